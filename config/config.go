@@ -1,0 +1,87 @@
+// Package config loads and validates a worker's YAML file.
+package config
+
+import (
+	"time"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+)
+
+// Config is a worker's whole configuration.
+type Config struct {
+	Kafka           Kafka               `yaml:"kafka" doc:"The cluster to read from."`
+	Plugins         Plugins             `yaml:"plugins" doc:"Where sink plugins are found."`
+	Admin           Admin               `yaml:"admin" doc:"The HTTP server for metrics, health and the REST API."`
+	Log             Log                 `yaml:"log" doc:"Logging, to standard error."`
+	MemoryLimit     connectors.ByteSize `yaml:"memory_limit" default:"256MiB" min:"1MiB" doc:"The budget for records held, shared evenly between connectors."`
+	ShutdownTimeout time.Duration       `yaml:"shutdown_timeout" default:"25s" min:"1ms" max:"1h" doc:"How long a stopping connector may flush before it commits what has settled."`
+	Connectors      []Connector         `yaml:"connectors" required:"true" doc:"The connectors that this worker runs."`
+}
+
+// Kafka says how to reach the cluster.
+type Kafka struct {
+	Brokers          []string        `yaml:"brokers" default:"localhost:9092" doc:"Bootstrap brokers, as host:port."`
+	ClientID         string          `yaml:"client_id" default:"holdfast" doc:"The name that brokers log and apply quotas to."`
+	InstanceID       string          `yaml:"instance_id" doc:"Turns on static membership; unique to each worker."`
+	SessionTimeout   time.Duration   `yaml:"session_timeout" default:"45s" min:"100ms" max:"1h" doc:"How long a silent worker keeps its partitions."`
+	RebalanceTimeout time.Duration   `yaml:"rebalance_timeout" default:"60s" min:"1s" max:"1h" doc:"How long the group waits for a worker; half of it may go to flushing a revoked partition."`
+	MetadataRefresh  time.Duration   `yaml:"metadata_refresh" default:"30s" min:"10ms" max:"24h" doc:"How often to look for new topics and partitions."`
+	TLS              *TLS            `yaml:"tls" doc:"Turns on TLS; {} trusts the system's authorities."`
+	SASL             *SASL           `yaml:"sasl" doc:"Turns on SASL authentication."`
+	SchemaRegistry   *SchemaRegistry `yaml:"schema_registry" doc:"The registry for avro, protobuf and json_schema."`
+}
+
+// TLS is a client's TLS settings.
+type TLS struct {
+	CAFile             string `yaml:"ca_file" doc:"PEM authorities to trust in place of the system's."`
+	CertFile           string `yaml:"cert_file" doc:"A PEM client certificate, for mutual TLS."`
+	KeyFile            string `yaml:"key_file" doc:"The PEM key of cert_file."`
+	ServerName         string `yaml:"server_name" doc:"The name to verify, if it is not the host's."`
+	InsecureSkipVerify bool   `yaml:"insecure_skip_verify" doc:"Accept any certificate; for trials only."`
+}
+
+// SASL is how to authenticate to the brokers.
+type SASL struct {
+	Mechanism    string            `yaml:"mechanism" required:"true" enum:"PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER" doc:"The SASL mechanism."`
+	Username     string            `yaml:"username" doc:"The user, for PLAIN and SCRAM."`
+	Password     connectors.Secret `yaml:"password" doc:"The password, for PLAIN and SCRAM."`
+	TokenFile    string            `yaml:"token_file" doc:"For OAUTHBEARER, a file with the token, read for each connection."`
+	TokenURL     string            `yaml:"token_url" doc:"For OAUTHBEARER, an OAuth2 endpoint that grants client credentials."`
+	ClientID     string            `yaml:"client_id" doc:"The OAuth2 client, with token_url."`
+	ClientSecret connectors.Secret `yaml:"client_secret" doc:"The OAuth2 client's secret, with token_url."`
+	Scopes       []string          `yaml:"scopes" doc:"The OAuth2 scopes, with token_url."`
+	Extensions   map[string]string `yaml:"extensions" doc:"SASL extensions, for OAUTHBEARER."`
+}
+
+// SchemaRegistry says how to reach a Confluent-compatible registry.
+type SchemaRegistry struct {
+	URL         string            `yaml:"url" required:"true" doc:"The registry's base URL."`
+	Username    string            `yaml:"username" doc:"The user, for basic authentication."`
+	Password    connectors.Secret `yaml:"password" doc:"The password, for basic authentication."`
+	BearerToken connectors.Secret `yaml:"bearer_token" doc:"A bearer token, in place of a user."`
+	TLS         *TLS              `yaml:"tls" doc:"TLS settings for an https URL."`
+}
+
+// Plugins says where to look for sink binaries.
+type Plugins struct {
+	Dirs []string `yaml:"dirs" default:"./plugins" doc:"Folders searched before the worker's own, relative to this file."`
+}
+
+// Admin configures the worker's HTTP server.
+type Admin struct {
+	Listen string            `yaml:"listen" default:"127.0.0.1:8083" doc:"The address to serve on, or off."`
+	Token  connectors.Secret `yaml:"token" doc:"The bearer token for routes that change things or show data; off loopback they are closed without one."`
+	TLS    *ServerTLS        `yaml:"tls" doc:"Serves HTTPS."`
+}
+
+// ServerTLS is a server's certificate.
+type ServerTLS struct {
+	CertFile string `yaml:"cert_file" required:"true" doc:"The PEM certificate chain."`
+	KeyFile  string `yaml:"key_file" required:"true" doc:"The PEM key."`
+}
+
+// Log configures logging.
+type Log struct {
+	Level  string `yaml:"level" default:"info" enum:"debug,info,warn,error" doc:"The least level logged."`
+	Format string `yaml:"format" default:"text" enum:"text,json" doc:"The form of each line."`
+}

@@ -1,0 +1,85 @@
+package config
+
+import (
+	"time"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+)
+
+// Connector moves the records of some topics into one sink.
+type Connector struct {
+	Name             string           `yaml:"name" required:"true" doc:"Unique in this file: letters, digits, dots, dashes and underscores."`
+	Topics           []string         `yaml:"topics" doc:"The topics to read."`
+	TopicsRegex      string           `yaml:"topics_regex" doc:"Reads every topic whose whole name matches, but for internal topics and the connector's DLQ."`
+	Group            string           `yaml:"group" doc:"The consumer group; holdfast-<name> if unset."`
+	StartFrom        string           `yaml:"start_from" default:"earliest" enum:"earliest,latest" doc:"Where a partition with no commit starts."`
+	OffsetOutOfRange string           `yaml:"offset_out_of_range" default:"fail" enum:"fail,earliest,latest" doc:"What to do when the log no longer has the next offset."`
+	Isolation        string           `yaml:"isolation" default:"read_committed" enum:"read_committed,read_uncommitted" doc:"Whether aborted transactions are left out."`
+	CommitInterval   time.Duration    `yaml:"commit_interval" default:"1s" min:"1ms" max:"1h" doc:"How often progress is committed."`
+	Key              Format           `yaml:"key" doc:"How keys are decoded."`
+	Value            Format           `yaml:"value" doc:"How values are decoded."`
+	Transforms       []map[string]any `yaml:"transforms" doc:"Changes made to each record, in order."`
+	Aggregation      Aggregation      `yaml:"aggregation" doc:"How records gather into batches."`
+	Delivery         Delivery         `yaml:"delivery" doc:"How batches are sent."`
+	DLQ              DLQ              `yaml:"dlq" doc:"Where records at fault go."`
+	Sink             Sink             `yaml:"sink" required:"true" doc:"The plugin that writes the batches."`
+}
+
+// Format says how to decode a key or a value.
+type Format struct {
+	Format string `yaml:"format" default:"bytes" enum:"bytes,string,json,connect_json,avro,protobuf,json_schema" doc:"The encoding in Kafka."`
+}
+
+// Aggregation says which records share a buffer, and when it closes.
+type Aggregation struct {
+	MaxRecords int                 `yaml:"max_records" default:"1000" min:"1" max:"10000000" doc:"A buffer closes at this many records, counted before the strategy."`
+	MaxBytes   connectors.ByteSize `yaml:"max_bytes" default:"4MiB" min:"1" max:"1GiB" doc:"A buffer closes before its keys, values and headers pass this size."`
+	MaxWait    time.Duration       `yaml:"max_wait" default:"500ms" min:"0s" max:"168h" doc:"A buffer closes this long after its oldest record was fetched."`
+	GroupBy    []GroupBy           `yaml:"group_by" doc:"Records that differ in any of these get separate buffers."`
+	Strategy   string              `yaml:"strategy" default:"keep_all" enum:"keep_all,latest_per_key" doc:"Which of a buffer's records are sent."`
+}
+
+// GroupBy is one property that separates buffers. Exactly one field is set.
+// In YAML it is topic, partition, key, {header: NAME}, {field: PATH} or
+// {time: DURATION}.
+type GroupBy struct {
+	Topic     bool
+	Partition bool
+	Key       bool
+	Header    string
+	Field     string
+	Time      time.Duration
+}
+
+// Delivery says how batches are ordered, retried and guaranteed.
+type Delivery struct {
+	Guarantee   string        `yaml:"guarantee" default:"at_least_once" enum:"at_least_once,exactly_once" doc:"Whether a crash may repeat records."`
+	Ordering    string        `yaml:"ordering" default:"partition" enum:"partition,key,none" doc:"Which records must arrive in offset order."`
+	MaxInFlight int           `yaml:"max_in_flight" default:"16" min:"1" max:"100000" doc:"The most batches being written at once."`
+	Timeout     time.Duration `yaml:"timeout" default:"30s" min:"1ms" max:"24h" doc:"How long one write may take."`
+	Retry       Retry         `yaml:"retry" doc:"The back-off between attempts."`
+}
+
+// Retry is the back-off between a batch's attempts.
+type Retry struct {
+	Initial     time.Duration `yaml:"initial" default:"100ms" min:"1ms" max:"24h" doc:"The first delay, which then doubles."`
+	Max         time.Duration `yaml:"max" default:"30s" min:"1ms" max:"24h" doc:"The longest delay."`
+	GiveUpAfter time.Duration `yaml:"give_up_after" min:"1ms" doc:"Sends a batch to the DLQ whole once it has failed for this long; never if unset."`
+}
+
+// DLQ configures the dead-letter queue.
+type DLQ struct {
+	Topic   string `yaml:"topic" doc:"The topic for dead letters; with none, a rejected record fails the connector."`
+	Isolate bool   `yaml:"isolate" default:"true" doc:"Halves a rejected batch until the records at fault stand alone."`
+	Create  bool   `yaml:"create" default:"true" doc:"Creates the topic if it is missing."`
+}
+
+// Sink names a plugin and its settings.
+type Sink struct {
+	Plugin    string         `yaml:"plugin" required:"true" doc:"Runs the binary holdfast-sink-<plugin>."`
+	Instances int            `yaml:"instances" default:"1" min:"1" max:"256" doc:"How many processes of the plugin run."`
+	Balance   string         `yaml:"balance" default:"least_backlog" enum:"least_backlog,round_robin" doc:"How a batch's instance is chosen."`
+	Env       []string       `yaml:"env" doc:"Environment variables granted to the plugin; a trailing * matches a prefix."`
+	SHA256    string         `yaml:"sha256" doc:"Refuses a binary with any other checksum."`
+	Config    map[string]any `yaml:"config" doc:"The plugin's own settings."`
+}

@@ -1,0 +1,82 @@
+package connectors
+
+import "time"
+
+// Batch is the records of one write. Those of one partition are in offset
+// order, unless the connector's ordering is by key or none.
+type Batch struct {
+	// ID is 32 hex digits that follow from which records the batch holds. It
+	// is the same on every attempt.
+	ID string
+	// Connector is the connector's name in the worker's config.
+	Connector string
+	// Attempt counts this worker's tries, from 1.
+	Attempt int
+	// Seal is set under exactly-once delivery.
+	Seal    *Seal
+	Records []Record
+
+	marks map[int]error
+}
+
+// Mark gives the record at index its own outcome, whatever Write returns: nil
+// for durable, a [Reject] for the dead-letter queue, any other error for a
+// retry. It panics on an index outside Records, and is not safe for concurrent
+// use.
+func (b *Batch) Mark(index int, outcome error) {
+	_ = b.Records[index]
+	if b.marks == nil {
+		b.marks = make(map[int]error)
+	}
+	b.marks[index] = outcome
+}
+
+// Marks returns the outcomes given to [Batch.Mark], by index.
+func (b *Batch) Marks() map[int]error { return b.marks }
+
+// Seal says that a batch's boundaries are stored in Kafka, so any worker that
+// sends these records sends them under this ID. It also lets a sink forget
+// old IDs safely.
+type Seal struct {
+	// Stream names one partition as one consumer group reads it. It changes
+	// when the group's offset is reset or the topic is made again.
+	Stream string
+	// Last is the highest offset that the batch covers.
+	Last int64
+	// Floor is an offset below which all of the stream is settled for good. A
+	// batch whose Last is below any Floor seen before is a repeat.
+	Floor int64
+}
+
+// Record is one Kafka record, after decoding and transforms. A nil Key, Value
+// or header value is Kafka's null; an empty one is not.
+type Record struct {
+	// Topic is where the record is routed: SourceTopic, unless a transform
+	// changed it.
+	Topic string
+	// SourceTopic, Partition and Offset are the record's place in Kafka.
+	SourceTopic string
+	Partition   int32
+	Offset      int64
+	// Timestamp has millisecond precision, and is zero if the record has none.
+	Timestamp time.Time
+
+	Key     []byte
+	Value   []byte
+	Headers []Header
+
+	// KeyJSON and ValueJSON say that the runtime decoded the bytes, which are
+	// now compact JSON. Otherwise they are as they were in Kafka.
+	KeyJSON   bool
+	ValueJSON bool
+	// KeySchema and ValueSchema type that JSON, if its format has a schema.
+	// They may be kept, and compared by pointer as a fast test of sameness.
+	KeySchema   *Schema
+	ValueSchema *Schema
+}
+
+// Header is one record header. Keys may repeat.
+type Header struct {
+	Key   string
+	Value []byte
+}

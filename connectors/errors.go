@@ -1,0 +1,56 @@
+package connectors
+
+import (
+	"errors"
+	"time"
+)
+
+// Class is what the runtime does about an error.
+type Class int
+
+const (
+	// ClassRetry holds the offset and tries again. It is the class of every
+	// error that was given no other.
+	ClassRetry Class = iota
+	// ClassReject sends the records at fault to the dead-letter queue.
+	ClassReject
+	// ClassFatal holds the offset and fails the connector.
+	ClassFatal
+)
+
+type classified struct {
+	cause error
+	class Class
+	delay time.Duration
+}
+
+func (e *classified) Unwrap() error { return e.cause }
+
+func (e *classified) Error() string {
+	if e.cause == nil {
+		return "the sink gave no reason"
+	}
+	return e.cause.Error()
+}
+
+// Reject says that the data is at fault and would be refused again. Returned
+// from Write, it must mean that no unmarked record was written: the runtime
+// halves the batch to find the records to blame.
+func Reject(cause error) error { return &classified{cause: cause, class: ClassReject} }
+
+// Fatal says that nothing can be written until a person steps in, as with
+// wrong credentials or a missing table.
+func Fatal(cause error) error { return &classified{cause: cause, class: ClassFatal} }
+
+// RetryAfter asks for another attempt, no sooner than delay.
+func RetryAfter(cause error, delay time.Duration) error {
+	return &classified{cause: cause, class: ClassRetry, delay: delay}
+}
+
+// Classify returns an error's class, and the delay that [RetryAfter] gave it.
+func Classify(err error) (Class, time.Duration) {
+	if known, ok := errors.AsType[*classified](err); ok {
+		return known.class, known.delay
+	}
+	return ClassRetry, 0
+}

@@ -1,0 +1,78 @@
+package wire
+
+import (
+	"slices"
+	"time"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+)
+
+// Request is one write, on its way to a sink.
+type Request struct {
+	ID      string
+	Attempt int
+	Seal    *connectors.Seal
+	// Frame holds Count records. It is reused once the write returns.
+	Frame []byte
+	Count int
+}
+
+// Verdict is what became of a batch or of one record.
+type Verdict uint8
+
+// The zero Verdict is Retry, so that a missing answer settles nothing.
+const (
+	Retry Verdict = iota
+	Delivered
+	Rejected
+	Fatal
+	// Crashed says that the plugin's process died while it had the batch.
+	Crashed
+)
+
+// Outcome is a verdict and its reason.
+type Outcome struct {
+	Verdict Verdict
+	Message string
+	// Delay is the least time before a retry.
+	Delay time.Duration
+}
+
+// Mark is the outcome of the record at Index in a request's frame.
+type Mark struct {
+	Index int
+	Outcome
+}
+
+// Result answers a request. Its Outcome stands for every unmarked record.
+type Result struct {
+	Outcome
+	Marks []Mark
+}
+
+// OutcomeOf classifies what a sink returned.
+func OutcomeOf(err error) Outcome {
+	if err == nil {
+		return Outcome{Verdict: Delivered}
+	}
+	class, delay := connectors.Classify(err)
+	outcome := Outcome{Verdict: Retry, Message: err.Error(), Delay: delay}
+	switch class {
+	case connectors.ClassReject:
+		outcome.Verdict = Rejected
+	case connectors.ClassFatal:
+		outcome.Verdict = Fatal
+	case connectors.ClassRetry:
+	}
+	return outcome
+}
+
+// ResultOf gathers what a sink returned for a batch and what it marked.
+func ResultOf(batch *connectors.Batch, err error) Result {
+	result := Result{Outcome: OutcomeOf(err)}
+	for index, outcome := range batch.Marks() {
+		result.Marks = append(result.Marks, Mark{index, OutcomeOf(outcome)})
+	}
+	slices.SortFunc(result.Marks, func(a, b Mark) int { return a.Index - b.Index })
+	return result
+}
