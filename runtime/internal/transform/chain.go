@@ -1,0 +1,104 @@
+// Package transform changes, routes and drops decoded records.
+//
+// The steps work on the bytes of compact JSON, so a value that no step names
+// is copied as it stands. docs/transforms.md is the manual.
+package transform
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+)
+
+// maxIdleBuffer is the most memory that a runner keeps after a large record.
+const maxIdleBuffer = 4 << 20
+
+// errDrop is how an action says that a rule has dropped the record.
+var errDrop = errors.New("dropped")
+
+// action is one transform's work. It replaces the record's fields, and never
+// writes through them.
+type action func(r *Runner, rec *connectors.Record) error
+
+type step struct {
+	label        string
+	when, unless predicate
+	action       action
+}
+
+// Chain is a connector's transforms. It is safe for concurrent use, and a nil
+// Chain changes nothing.
+type Chain struct {
+	steps      []step
+	caches     int
+	readsClock bool
+}
+
+// ReadsClock reports whether a replay of a record could give another result.
+func (c *Chain) ReadsClock() bool { return c != nil && c.readsClock }
+
+// Runner applies a chain, for one goroutine.
+type Runner struct {
+	steps  []step
+	recent []derivation // the last answer of each schemaCache
+
+	// buf holds all the bytes made for one record. It is only appended to, so
+	// what one step made stays valid while the next reads it.
+	buf []byte
+	// headers is the runner's own copy of the record's, once a step needs one.
+	headers     []connectors.Header
+	ownsHeaders bool
+
+	seen []bool // a stack of flags, for the objects being patched
+}
+
+// NewRunner returns a runner with its own buffers.
+func (c *Chain) NewRunner() *Runner {
+	if c == nil {
+		return &Runner{}
+	}
+	return &Runner{steps: c.steps, recent: make([]derivation, c.caches), buf: []byte{}}
+}
+
+// Apply runs the steps on rec. It changes rec's fields, but never the bytes or
+// the header slice that they pointed to; the results last until the next call.
+// An error names the step, and means that the record is at fault.
+func (r *Runner) Apply(rec *connectors.Record) (keep bool, err error) {
+	if cap(r.buf) > maxIdleBuffer {
+		r.buf = []byte{}
+	}
+	r.buf, r.seen, r.ownsHeaders = r.buf[:0], r.seen[:0], false
+	for i := range r.steps {
+		if err := r.steps[i].run(r, rec); err != nil {
+			if errors.Is(err, errDrop) {
+				return false, nil
+			}
+			return false, fmt.Errorf("%s: %w", r.steps[i].label, err)
+		}
+	}
+	return true, nil
+}
+
+func (s *step) run(r *Runner, rec *connectors.Record) error {
+	if s.when != nil {
+		if holds, err := s.when(r, rec); err != nil || !holds {
+			return err
+		}
+	}
+	if s.unless != nil {
+		if holds, err := s.unless(r, rec); err != nil || holds {
+			return err
+		}
+	}
+	return s.action(r, rec)
+}
+
+// claim takes r.buf with something appended, and returns that something.
+func (r *Runner) claim(extended []byte) []byte {
+	start := len(r.buf)
+	r.buf = extended
+	return extended[start:len(extended):len(extended)]
+}
+
+type predicate func(r *Runner, rec *connectors.Record) (bool, error)

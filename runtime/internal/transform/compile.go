@@ -1,0 +1,165 @@
+package transform
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/options"
+)
+
+const maxSteps = 1000
+
+// Input says which sides of a record are decoded to JSON before the chain.
+type Input struct{ KeyJSON, ValueJSON bool }
+
+// spec is one step as it is typed: a tagged struct whose first field is the
+// transform's own key.
+type spec interface {
+	build(b *builder) action
+}
+
+// specTypes lists the transforms in the order of the manual.
+var specTypes = []spec{
+	renameSpec{}, dropFieldsSpec{}, keepFieldsSpec{},
+}
+
+func nameOf(s spec) string { return reflect.TypeOf(s).Field(0).Tag.Get("yaml") }
+
+// Options describes each transform as the object that is one step of the list.
+// The first field has the transform's name; the others may stand beside it.
+func Options() []options.Option {
+	described := make([]options.Option, len(specTypes))
+	for i, s := range specTypes {
+		fields := describe(s)
+		fields[0].Required = true
+		described[i] = options.Option{Name: nameOf(s), Kind: options.Object, Doc: fields[0].Doc, Fields: fields}
+	}
+	return described
+}
+
+func describe(tagged any) []options.Option {
+	fields, err := options.Describe(reflect.TypeOf(tagged))
+	if err != nil {
+		panic(err) // a wrong tag in this package
+	}
+	return fields
+}
+
+// Compile checks a connector's transforms. The path of each problem starts at
+// the step's index. The chain is nil if there are problems, or no steps.
+func Compile(specs []map[string]any, in Input) (*Chain, []options.Problem) {
+	if len(specs) == 0 {
+		return nil, nil
+	}
+	if len(specs) > maxSteps {
+		return nil, []options.Problem{{Message: fmt.Sprintf("a connector may have at most %d transforms; one step can name many fields", maxSteps)}}
+	}
+	b := &builder{chain: &Chain{}, decoded: in}
+	for index, tree := range specs {
+		b.addStep(index, tree)
+	}
+	if len(b.problems) > 0 {
+		return nil, b.problems
+	}
+	return b.chain, nil
+}
+
+// builder gathers a chain and its problems.
+type builder struct {
+	chain    *Chain
+	problems []options.Problem
+	decoded  Input // what may be JSON after the steps so far
+
+	index string // of the step being built
+	key   string // the key of that step that problems are placed under
+}
+
+func (b *builder) addStep(index int, tree map[string]any) {
+	b.index, b.key = strconv.Itoa(index), ""
+	kind := b.kindOf(tree)
+	if kind == nil {
+		return
+	}
+	decoded := reflect.New(reflect.TypeOf(kind)).Interface().(spec)
+	if !b.decode(tree, decoded) {
+		return
+	}
+	built := step{label: fmt.Sprintf("transforms[%d] (%s)", index, nameOf(kind))}
+	b.key = nameOf(kind)
+	built.action = decoded.build(b)
+	b.chain.steps = append(b.chain.steps, built)
+}
+
+// kindOf finds the one transform that a step names.
+func (b *builder) kindOf(tree map[string]any) spec {
+	var kind spec
+	var known, named []string
+	for _, s := range specTypes {
+		known = append(known, nameOf(s))
+		if _, ok := tree[nameOf(s)]; ok {
+			kind, named = s, append(named, nameOf(s))
+		}
+	}
+	if len(named) == 1 {
+		return kind
+	}
+	if len(named) > 1 {
+		b.fail(fmt.Errorf("this step names %s; start each with its own dash, so that their order is clear", strings.Join(named, " and ")))
+		return nil
+	}
+	choices := "the transforms are " + strings.Join(known, ", ")
+	for _, key := range sortedKeys(tree) {
+		if key == "in" || key == "when" || key == "unless" {
+			continue
+		}
+		if key == "filter" {
+			choices = "use keep_if or drop_if"
+		} else if near := options.Suggest(key, known); near != "" {
+			choices = "did you mean " + near + "?"
+		}
+		b.fail(fmt.Errorf("there is no transform %q; %s", key, choices), key)
+		return nil
+	}
+	b.fail(fmt.Errorf("this step names no transform; %s", choices))
+	return nil
+}
+
+// fail notes a problem under the current key. A nil error is none.
+func (b *builder) fail(err error, below ...string) {
+	if err == nil {
+		return
+	}
+	at := []string{b.index}
+	if b.key != "" {
+		at = append(at, b.key)
+	}
+	b.problems = append(b.problems, options.Problem{Path: append(at, below...), Message: err.Error()})
+}
+
+func (b *builder) decode(tree, into any) bool {
+	problems := options.Decode(tree, into)
+	for _, problem := range problems {
+		b.fail(fmt.Errorf("%s", problem.Message), problem.Path...)
+	}
+	return len(problems) == 0
+}
+
+// needSome refuses an empty list or map, which is more likely a slip than meant.
+func (b *builder) needSome(count int, example string) {
+	if count == 0 {
+		b.fail(fmt.Errorf("is empty; write it as in %s: %s", b.key, example))
+	}
+}
+
+func (b *builder) cache(derive func(*connectors.Schema) (*connectors.Schema, error)) *schemaCache {
+	b.chain.caches++
+	return &schemaCache{derive: derive, slot: b.chain.caches - 1}
+}
+
+// sortedKeys gives a config's maps the same order on every worker.
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -1,0 +1,95 @@
+package transform
+
+import (
+	"sync"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+)
+
+// maxCachedSchemas bounds the derived schemas that one step remembers.
+const maxCachedSchemas = 1024
+
+var anySchema = &connectors.Schema{Type: connectors.TypeAny, Optional: true}
+
+// typeOf returns a schema's type, and TypeAny where there is no schema.
+func typeOf(schema *connectors.Schema) connectors.Type {
+	if schema == nil {
+		return connectors.TypeAny
+	}
+	return schema.Type
+}
+
+// fieldSchema returns the schema of a field, or nil if there can be none.
+func fieldSchema(parent *connectors.Schema, name string) *connectors.Schema {
+	switch typeOf(parent) {
+	case connectors.TypeStruct:
+		for _, field := range parent.Fields {
+			if field.Name == name {
+				return field.Schema
+			}
+		}
+	case connectors.TypeMap:
+		return itemSchema(parent)
+	case connectors.TypeAny:
+		return anySchema
+	}
+	return nil
+}
+
+func itemSchema(parent *connectors.Schema) *connectors.Schema {
+	if parent == nil || parent.Items == nil {
+		return anySchema
+	}
+	return parent.Items
+}
+
+func optional(schema *connectors.Schema) *connectors.Schema {
+	if schema.Optional {
+		return schema
+	}
+	changed := *schema
+	changed.Optional = true
+	return &changed
+}
+
+// derivation is what a step makes of one input schema.
+type derivation struct {
+	from, to *connectors.Schema
+	err      error
+}
+
+// schemaCache derives a step's output schema once for each input schema. The
+// runners share it, so they all hand on the same pointer.
+type schemaCache struct {
+	derive func(*connectors.Schema) (*connectors.Schema, error)
+	slot   int // in Runner.recent
+
+	mu    sync.Mutex
+	known map[*connectors.Schema]derivation
+}
+
+func (c *schemaCache) get(r *Runner, from *connectors.Schema) (*connectors.Schema, error) {
+	if from == nil {
+		return nil, nil
+	}
+	recent := &r.recent[c.slot]
+	if recent.from != from {
+		*recent = c.lookUp(from)
+	}
+	return recent.to, recent.err
+}
+
+func (c *schemaCache) lookUp(from *connectors.Schema) derivation {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	found, ok := c.known[from]
+	if !ok {
+		if c.known == nil || len(c.known) >= maxCachedSchemas {
+			c.known = make(map[*connectors.Schema]derivation)
+		}
+		found.from = from
+		found.to, found.err = c.derive(from)
+		c.known[from] = found
+	}
+	return found
+}

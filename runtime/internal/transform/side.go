@@ -1,0 +1,66 @@
+package transform
+
+import (
+	"fmt"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+)
+
+// Guard is the settings that every step has.
+type Guard struct {
+	When   any `yaml:"when" doc:"Runs the step only on records that meet this condition."`
+	Unless any `yaml:"unless" doc:"Skips the step for records that meet this condition."`
+}
+
+// Target is the settings of a step that works on either side of a record.
+type Target struct {
+	In side `yaml:"in" default:"value" enum:"key,value" doc:"The side of the record that the step works on."`
+	Guard
+}
+
+// side is a record's key or its value.
+type side string
+
+const (
+	keySide   side = "key"
+	valueSide side = "value"
+)
+
+// read returns the side's JSON, which is nil for Kafka's null.
+func (s side) read(rec *connectors.Record) ([]byte, *connectors.Schema, error) {
+	json, schema, decoded := rec.Value, rec.ValueSchema, rec.ValueJSON
+	if s == keySide {
+		json, schema, decoded = rec.Key, rec.KeySchema, rec.KeyJSON
+	}
+	if !decoded && json != nil {
+		return nil, nil, s.errRaw()
+	}
+	return json, schema, nil
+}
+
+// readObject is read for a step that needs fields. A null passes.
+func (s side) readObject(rec *connectors.Record) ([]byte, *connectors.Schema, error) {
+	json, schema, err := s.read(rec)
+	if err == nil && !isNull(json) && !isObject(json) {
+		err = fmt.Errorf("the %s is %s, which has no fields; hoist it first, or skip the step with unless", s, kindOf(json))
+	}
+	return json, schema, err
+}
+
+func (s side) write(rec *connectors.Record, json []byte, schema *connectors.Schema) {
+	if s == keySide {
+		rec.Key, rec.KeySchema, rec.KeyJSON = json, schema, rec.KeyJSON || json != nil
+	} else {
+		rec.Value, rec.ValueSchema, rec.ValueJSON = json, schema, rec.ValueJSON || json != nil
+	}
+}
+
+func (s side) errRaw() error {
+	return fmt.Errorf("the %s is raw bytes; decode it by setting %s.format to json, string, connect_json, avro, protobuf or json_schema", s, s)
+}
+
+func (b *builder) needJSON(s side) {
+	if s == keySide && !b.decoded.KeyJSON || s == valueSide && !b.decoded.ValueJSON {
+		b.fail(s.errRaw())
+	}
+}
