@@ -1,0 +1,77 @@
+// Package decode turns keys and values into the one form that sinks get:
+// compact JSON and, where the format has one, a typed schema.
+package decode
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+)
+
+// Limits on one key or value. docs/formats.md states them.
+const (
+	maxDepth = 1000
+	// The JSON may take baseOutput bytes, and outputPerByte more for each byte read.
+	baseOutput    = 16 << 20
+	outputPerByte = 64
+	// maxKeptBuffer keeps one huge record from pinning its memory.
+	maxKeptBuffer = 4 << 20
+)
+
+// Decoder decodes one format. It is not safe for concurrent use.
+type Decoder struct {
+	format   string
+	registry *Registry
+	out      output
+	scanner  scanner
+
+	// The schema of the last record, which is nearly always that of the next.
+	lastRef    schemaRef
+	lastSchema *registered
+}
+
+// New returns a decoder for a format, or nil for "bytes", which needs none.
+func New(format string, registry *Registry) (*Decoder, error) {
+	switch format {
+	case "bytes":
+		return nil, nil
+	case "string", "json", "connect_json":
+	case "avro", "protobuf", "json_schema":
+		if registry == nil {
+			return nil, fmt.Errorf("the format %s needs a schema registry; set kafka.schema_registry.url", format)
+		}
+	default:
+		return nil, fmt.Errorf("unknown format %q; use bytes, string, json, connect_json, avro, protobuf or json_schema", format)
+	}
+	return &Decoder{format: format, registry: registry}, nil
+}
+
+var stringSchema = &connectors.Schema{Type: connectors.TypeString}
+
+// Decode returns data as compact JSON, which lasts until the next call and may
+// alias data, and its schema if it has one. A tombstone gives nil for both.
+// Unless [IsOutage] or [IsFatal] says otherwise, an error is the record's fault.
+func (d *Decoder) Decode(ctx context.Context, data []byte, headers []connectors.Header, isKey bool) (json []byte, schema *connectors.Schema, err error) {
+	if data == nil {
+		return nil, nil, nil
+	}
+	switch d.format {
+	case "json":
+		json, err = d.scanner.compact(data)
+		return json, nil, err
+	case "string":
+		if !utf8.Valid(data) {
+			return nil, nil, errors.New("not valid UTF-8; read binary data with the format bytes")
+		}
+		d.out.reset(len(data))
+		d.out.validText(data)
+		return d.out.buf, stringSchema, nil
+	case "connect_json":
+		return d.decodeConnect(data)
+	default:
+		return d.decodeRegistered(ctx, data, headers, isKey)
+	}
+}

@@ -1,0 +1,187 @@
+package decode
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/holdfast-sink/holdfast/config"
+	"github.com/holdfast-sink/holdfast/connectors"
+)
+
+const (
+	maxCachedSchemas = 4096
+	maxCachedText    = 32 << 20
+
+	// lagGrace is how long a replica may take to hear of a new schema.
+	lagGrace = 5 * time.Second
+	// A missing schema is asked for this often, during the grace and after it.
+	recheckLagging = 250 * time.Millisecond
+	recheckMissing = 10 * time.Second
+	// failurePause follows each fruitless look-up.
+	failurePause = 20 * time.Millisecond
+
+	// After floodMisses schemas have proved missing, with less than floodMemory
+	// between them, unknown ids are garbage rather than news. Only the freshIDs
+	// above the highest known one then get the grace, or the topic would crawl.
+	floodMisses = 3
+	floodMemory = 5 * time.Minute
+	freshIDs    = 16
+)
+
+// Registry fetches, compiles and caches a registry's schemas. It is safe for concurrent use.
+type Registry struct {
+	client *registryClient
+	now    func() time.Time
+
+	mu      sync.RWMutex
+	schemas cache[schemaRef, *registered]
+
+	// turn lets one look-up run at a time, and guards the fields below it.
+	turn       chan struct{}
+	notBefore  time.Time
+	missing    cache[schemaRef, *absence]
+	highestID  int32
+	misses     int
+	lastMissAt time.Time
+}
+
+// registered is a schema that the registry has, ready for use unless err is set.
+type registered struct {
+	format string
+	codec  codec
+	err    error
+}
+
+// codec decodes the records of one schema. It is shared, and keeps its state in the Decoder.
+type codec interface {
+	decode(d *Decoder, f frame) ([]byte, *connectors.Schema, error)
+}
+
+// absence is a schema that the registry said it does not have.
+type absence struct {
+	since, recheckAt time.Time
+	confirmed        bool
+	err              error
+}
+
+// NewRegistry returns a registry without contacting it, or nil if cfg is nil.
+func NewRegistry(cfg *config.SchemaRegistry) (*Registry, error) {
+	if cfg == nil {
+		return nil, nil
+	}
+	client, err := newRegistryClient(cfg)
+	if err != nil {
+		return nil, err
+	}
+	return &Registry{
+		client:  client,
+		now:     time.Now,
+		schemas: cache[schemaRef, *registered]{maxEntries: maxCachedSchemas, maxWeight: maxCachedText},
+		turn:    make(chan struct{}, 1),
+		missing: cache[schemaRef, *absence]{maxEntries: maxCachedSchemas},
+	}, nil
+}
+
+func (r *Registry) cached(ref schemaRef) (*registered, bool) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.schemas.get(ref)
+}
+
+func (r *Registry) lookup(ctx context.Context, ref schemaRef) (*registered, error) {
+	if schema, ok := r.cached(ref); ok {
+		return schema, nil
+	}
+	select {
+	case r.turn <- struct{}{}:
+		defer func() { <-r.turn }()
+	case <-ctx.Done():
+		return nil, outageError{ctx.Err()}
+	}
+	if schema, ok := r.cached(ref); ok {
+		return schema, nil
+	}
+	if absent, ok := r.missing.get(ref); ok && r.now().Before(absent.recheckAt) {
+		return nil, absent.err
+	}
+	select {
+	case <-time.After(r.notBefore.Sub(r.now())):
+	case <-ctx.Done():
+		return nil, outageError{ctx.Err()}
+	}
+
+	source, err := r.client.fetch(ctx, ref)
+	if err != nil {
+		r.notBefore = r.now().Add(failurePause)
+	}
+	switch {
+	case errors.Is(err, errNotRegistered):
+		return nil, r.noteAbsence(ref, err)
+	case IsOutage(err), IsFatal(err):
+		return nil, err
+	}
+	schema := &registered{format: formatOf(source.Type), err: err}
+	if err == nil {
+		schema.codec, schema.err = compile(source)
+	}
+	r.missing.remove(ref)
+	r.highestID = max(r.highestID, ref.id)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.schemas.put(ref, schema, source.size)
+	return schema, nil
+}
+
+// noteAbsence returns an outage while the answer may be a lagging replica's,
+// and the record's own error after that.
+func (r *Registry) noteAbsence(ref schemaRef, cause error) error {
+	now := r.now()
+	absent, ok := r.missing.get(ref)
+	if !ok {
+		absent = &absence{since: now}
+		r.missing.put(ref, absent, 0)
+	}
+	if now.Sub(r.lastMissAt) > floodMemory {
+		r.misses = 0
+	}
+	fresh := ref.id > r.highestID && ref.id-r.highestID <= freshIDs
+	if !absent.confirmed && now.Sub(absent.since) < lagGrace && (fresh || r.misses < floodMisses) {
+		absent.recheckAt = now.Add(recheckLagging)
+		absent.err = outageError{fmt.Errorf("%w; waiting up to %v in case it is new", cause, lagGrace)}
+		return absent.err
+	}
+	if !absent.confirmed {
+		absent.confirmed = true
+		r.misses, r.lastMissAt = r.misses+1, now
+	}
+	absent.recheckAt = now.Add(recheckMissing)
+	absent.err = fmt.Errorf("%w; check that the producer uses the same registry", cause)
+	return absent.err
+}
+
+func formatOf(t sr.SchemaType) string {
+	switch t {
+	case sr.TypeProtobuf:
+		return "protobuf"
+	case sr.TypeJSON:
+		return "json_schema"
+	default:
+		return "avro"
+	}
+}
+
+func compile(src *source) (codec, error) {
+	switch src.Type {
+	case sr.TypeProtobuf:
+		return compileProtobuf(src)
+	case sr.TypeJSON:
+		return compileJSONSchema(src)
+	default:
+		return compileAvro(src)
+	}
+}
