@@ -1,0 +1,51 @@
+package file
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/holdfast-sink/holdfast/connectors/internal/objects"
+	"github.com/holdfast-sink/holdfast/connectors/internal/parquet"
+)
+
+const defaultName = "{topic}-{partition}-{first_offset}-{last_offset}-{batch_id}.{ext}"
+
+// Config is the file sink's settings.
+type Config struct {
+	Dir         string  `yaml:"dir" required:"true" doc:"The folder to write into; created if it is missing."`
+	Name        string  `yaml:"name" default:"{topic}-{partition}-{first_offset}-{last_offset}-{batch_id}.{ext}" doc:"The template of a file's path under dir."`
+	Format      string  `yaml:"format" default:"lines" enum:"lines,json_array,envelope,parquet" doc:"How records are written."`
+	Compression string  `yaml:"compression" enum:"none,gzip,zstd,snappy" doc:"If unset, snappy for parquet and none for the other formats, which cannot take snappy."`
+	NullValues  string  `yaml:"null_values" enum:"reject,skip,empty" doc:"What becomes of a null value. If unset, json_array and envelope write null, and lines and parquet reject it."`
+	Parquet     Parquet `yaml:"parquet" doc:"Settings of format parquet."`
+}
+
+type (
+	// Parquet says how values become a Parquet file's columns.
+	Parquet = parquet.Config
+	// Column is one column of a Parquet file.
+	Column = parquet.Column
+)
+
+// Validate checks the settings without touching the folder.
+func (c Config) Validate() error {
+	_, err := c.newSink()
+	return err
+}
+
+// newSink returns a sink that still lacks its store.
+func (c Config) newSink() (*objects.Sink, error) {
+	if c.Dir == "" {
+		return nil, errors.New("dir: it is empty; name a folder")
+	}
+	encoder, err := objects.NewEncoder(c.Format, c.Compression, c.NullValues, c.Parquet)
+	if err != nil {
+		return nil, err
+	}
+	name, err := objects.ParseName(cmp.Or(c.Name, defaultName), encoder.Ext())
+	if err != nil {
+		return nil, fmt.Errorf("name: %w", err)
+	}
+	return &objects.Sink{Name: name, Encoder: encoder}, nil
+}

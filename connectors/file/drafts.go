@@ -1,0 +1,87 @@
+package file
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A draft is a file in progress. Its writer locks it, so one that is unlocked
+// and old belongs to a process that has died. Removing a live one by mistake
+// would only fail its rename, and the batch would be written again.
+const (
+	draftPrefix = ".holdfast-"
+	draftSuffix = ".tmp"
+
+	abandonedAfter = time.Minute
+	sweepInterval  = 10 * time.Minute
+)
+
+func tryLock(file *os.File) error { return unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) }
+
+// linkAndRemove is a rename that cannot replace, on any POSIX file system.
+func linkAndRemove(from, to string) error {
+	if err := os.Link(from, to); err != nil {
+		return err
+	}
+	_ = os.Remove(from) // or else the sweep does
+	return nil
+}
+
+// startSweeping removes abandoned drafts in the background, since listing a
+// large folder must not delay the first write.
+func startSweeping(root string) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		for ctx.Err() == nil {
+			sweep(ctx, root)
+			select {
+			case <-ctx.Done():
+			case <-time.After(sweepInterval):
+			}
+		}
+	}()
+	return func() {
+		cancel()
+		<-done
+	}
+}
+
+// sweep ignores errors: a draft that stays harms nothing, and is tried again.
+func sweep(ctx context.Context, root string) {
+	dir, err := os.Open(root)
+	if err != nil {
+		return
+	}
+	defer dir.Close()
+	for err == nil && ctx.Err() == nil {
+		var entries []os.DirEntry
+		entries, err = dir.ReadDir(1024)
+		for _, entry := range entries {
+			if name := entry.Name(); entry.Type().IsRegular() && strings.HasPrefix(name, draftPrefix) && strings.HasSuffix(name, draftSuffix) {
+				removeIfAbandoned(filepath.Join(root, name))
+			}
+		}
+	}
+}
+
+func removeIfAbandoned(path string) {
+	if info, err := os.Lstat(path); err != nil || time.Since(info.ModTime()) < abandonedAfter {
+		return
+	}
+	draft, err := os.OpenFile(path, os.O_WRONLY, 0) // NFS locks only what is open for writing
+	if err != nil {
+		return
+	}
+	defer draft.Close()
+	if !errors.Is(tryLock(draft), unix.EWOULDBLOCK) {
+		_ = os.Remove(path)
+	}
+}

@@ -1,0 +1,184 @@
+package file
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/connectors/internal/objects"
+)
+
+const (
+	maxSegment      = 255
+	maxKnownFolders = 4096
+)
+
+// folder stores files under a root.
+type folder struct {
+	root string
+	// sync is (*os.File).Sync, but for tests of a failing disk.
+	sync func(*os.File) error
+
+	mu sync.Mutex
+	// durable holds the folders whose own entries this process has synced. That
+	// one exists proves nothing: its maker may have died before syncing.
+	durable map[string]bool
+}
+
+func openFolder(dir string) (*folder, error) {
+	root, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	f := &folder{root: root, sync: (*os.File).Sync, durable: map[string]bool{}}
+	return f, f.makeDurable(root)
+}
+
+// Borrows implements [objects.Borrower].
+func (*folder) Borrows() {}
+
+// Create implements [objects.Store].
+func (f *folder) Create(ctx context.Context, name string, data []byte) error {
+	for segment := range strings.SplitSeq(name, "/") {
+		if len(segment) > maxSegment {
+			return fmt.Errorf("%w: %q has more than %d bytes; give each long placeholder a folder of its own", objects.ErrNameTooLong, segment, maxSegment)
+		}
+	}
+	path := filepath.Join(f.root, name)
+	err := f.create(ctx, path, data)
+	if errors.Is(err, fs.ErrNotExist) {
+		// A reader that moves files away may remove their folders too.
+		f.mu.Lock()
+		clear(f.durable)
+		f.mu.Unlock()
+		err = f.create(ctx, path, data)
+	}
+	return classify(err)
+}
+
+func (f *folder) create(ctx context.Context, path string, data []byte) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	dir := filepath.Dir(path)
+	if err := f.makeDurable(dir); err != nil {
+		return err
+	}
+	// Drafts stay in the root, so that the sweep need not walk the tree.
+	draft := filepath.Join(f.root, draftPrefix+rand.Text()+draftSuffix)
+	err := f.writeDraft(draft, data)
+	if err == nil {
+		err = renameNoReplace(draft, path)
+	}
+	if err != nil {
+		_ = os.Remove(draft) // or else the sweep does
+	}
+	if errors.Is(err, fs.ErrExist) {
+		err = compare(path, data)
+	}
+	if err != nil {
+		return err
+	}
+	return f.syncFolder(dir)
+}
+
+func (f *folder) writeDraft(path string, data []byte) error {
+	draft, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	_ = tryLock(draft) // where there are no locks, its age protects it
+	if _, err = draft.Write(data); err == nil {
+		err = f.sync(draft)
+	}
+	return errors.Join(err, draft.Close())
+}
+
+// compare returns nil if the file at path holds exactly data.
+func compare(path string, data []byte) error {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return err
+	}
+	if !info.Mode().IsRegular() || info.Size() != int64(len(data)) {
+		return objects.ErrTaken
+	}
+	stored, err := os.ReadFile(path)
+	if err == nil && !bytes.Equal(stored, data) {
+		return objects.ErrTaken
+	}
+	return err
+}
+
+// makeDurable creates dir, and syncs each folder on the way to it.
+func (f *folder) makeDurable(dir string) error {
+	f.mu.Lock()
+	known := f.durable[dir]
+	f.mu.Unlock()
+	if known {
+		return nil
+	}
+	// Above the root, an existing folder is not ours, and may not even be readable.
+	_, missing := os.Stat(dir)
+	if missing == nil && len(dir) < len(f.root) {
+		return nil
+	}
+	if parent := filepath.Dir(dir); parent != dir {
+		if err := f.makeDurable(parent); err != nil {
+			return err
+		}
+		if err := os.MkdirAll(dir, 0o777); err != nil {
+			return err
+		}
+		if err := f.syncFolder(parent); err != nil && (missing != nil || dir != f.root) {
+			return err
+		}
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(f.durable) >= maxKnownFolders {
+		clear(f.durable)
+	}
+	f.durable[dir] = true
+	return nil
+}
+
+func (f *folder) syncFolder(dir string) error {
+	handle, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer handle.Close()
+	// Some network file systems have no such call, and rename durably without it.
+	if err := f.sync(handle); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+		return err
+	}
+	return nil
+}
+
+// classify makes fatal what waiting cannot mend. A full or failing disk is retried.
+func classify(err error) error {
+	var remedy string
+	switch {
+	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
+		remedy = "let the worker's user read and write dir, or choose another"
+	case errors.Is(err, syscall.ENOTDIR), errors.Is(err, syscall.ELOOP), errors.Is(err, syscall.ENAMETOOLONG):
+		remedy = "dir and name must lead through folders; correct them, or move what is in the way"
+	case errors.Is(err, syscall.EXDEV):
+		remedy = "everything under dir must be on one file system"
+	case errors.Is(err, errors.ErrUnsupported):
+		remedy = "dir's file system can neither link nor rename without replacing; choose another"
+	default:
+		return err
+	}
+	return connectors.Fatal(fmt.Errorf("%w; %s", err, remedy))
+}

@@ -1,0 +1,203 @@
+// Package http is the sink that sends each batch as an HTTP request.
+package http
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/oauth2"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/connectors/internal/encode"
+	"github.com/holdfast-sink/holdfast/connectors/internal/parts"
+	"github.com/holdfast-sink/holdfast/connectors/internal/template"
+)
+
+const (
+	version        = "1.0.0"
+	idempotencyKey = "Idempotency-Key"
+
+	// maxURL is what RFC 9110 asks every server to take.
+	maxURL = 8000
+
+	// A response's body is read only to quote it and to reuse the connection.
+	maxResponse     = 64 << 10
+	maxResponseWait = 2 * time.Second
+)
+
+// Plugin describes the http sink.
+func Plugin() connectors.Plugin[Config] {
+	return connectors.Plugin[Config]{
+		Name:       "http",
+		Version:    version,
+		Summary:    "Sends each batch as an HTTP request.",
+		Idempotent: true,
+		Env:        []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR"},
+		Open:       open,
+	}
+}
+
+type sink struct {
+	client   *http.Client
+	method   string
+	url      *template.Template
+	header   http.Header
+	encoder  *encode.Text
+	statuses statuses
+	tokens   *tokens
+	sender   parts.Sender
+
+	// label names the receiver in errors. It has no path, which may be a secret.
+	label  string
+	hidden secrets
+}
+
+func open(_ context.Context, config Config) (connectors.Sink, error) {
+	s, err := newSink(config)
+	if err != nil {
+		return nil, connectors.Fatal(err)
+	}
+	return s, nil
+}
+
+func newSink(config Config) (s *sink, err error) {
+	s = &sink{method: cmp.Or(config.Method, http.MethodPost)}
+	if s.encoder, err = encode.NewText(config.Format, config.Compression, config.NullValues); err != nil {
+		return nil, err
+	}
+	target, sample, err := config.parseURL(s.encoder.Ext())
+	if err != nil {
+		return nil, err
+	}
+	s.url, s.label, s.hidden = target, s.method+" "+origin(sample), secretsOf(config, sample)
+	if s.statuses, err = newStatuses(config.RetryStatuses, config.RejectStatuses); err != nil {
+		return nil, err
+	}
+	if s.client, err = newClient(config.TLS); err != nil {
+		return nil, err
+	}
+	if s.header, err = config.header(); err != nil {
+		return nil, err
+	}
+	s.header.Set("Content-Type", cmp.Or(s.header.Get("Content-Type"), s.encoder.ContentType()))
+	s.header.Set("User-Agent", cmp.Or(s.header.Get("User-Agent"), "holdfast-sink-http/"+version))
+	if cmp.Or(config.Compression, "none") != "none" {
+		s.header.Set("Content-Encoding", config.Compression)
+	}
+	switch auth := config.Auth; {
+	case auth.Basic != nil:
+		s.header.Set("Authorization", "Basic "+basicCredential(auth.Basic.Username, string(auth.Basic.Password)))
+	case auth.BearerToken != "":
+		s.header.Set("Authorization", "Bearer "+string(auth.BearerToken))
+	case auth.OAuth2 != nil:
+		s.tokens = newTokens(auth.OAuth2, s.client, s.hidden)
+	}
+	return s, nil
+}
+
+func (s *sink) SinglePartition() bool { return s.url.SinglePartition() }
+
+func (s *sink) Close() error {
+	s.client.CloseIdleConnections()
+	return nil
+}
+
+func (s *sink) Write(ctx context.Context, batch *connectors.Batch) error {
+	split := parts.Split(batch, s.url, nil)
+	return s.sender.Send(ctx, batch, split, func(part *parts.Part) (err error) {
+		var out message
+		// net/http may still read a body after it has returned the response, so
+		// this memory is neither the batch's nor pooled.
+		if out.body, part.Indexes, err = s.encoder.Encode(nil, batch, part.Indexes); err != nil || len(part.Indexes) == 0 {
+			return err
+		}
+		if out.url, err = part.Name(batch, s.url); err != nil {
+			return err
+		}
+		if len(out.url) > maxURL {
+			part.Mark(batch, connectors.Reject(fmt.Errorf("the record makes a URL of %d bytes, and the most is %d; leave its key or header out of url", len(out.url), maxURL)))
+			part.Indexes = nil
+			return nil
+		}
+		if batch.Seal != nil {
+			out.key = strings.Clone(batch.ID)
+			if len(split) > 1 {
+				out.key += "-" + strconv.Itoa(part.Number)
+			}
+		}
+		return s.deliver(ctx, out)
+	})
+}
+
+// message is one request, which may be sent twice.
+type message struct {
+	url, key string
+	body     []byte
+}
+
+func (s *sink) deliver(ctx context.Context, out message) error {
+	var token *oauth2.Token
+	for renewed := false; ; renewed = true {
+		var err error
+		if s.tokens != nil {
+			if token, err = s.tokens.get(ctx, token); err != nil {
+				return err
+			}
+		}
+		status, err := s.exchange(ctx, out, token)
+		if status != http.StatusUnauthorized || s.tokens == nil || renewed {
+			return err
+		}
+	}
+}
+
+func (s *sink) exchange(ctx context.Context, out message, token *oauth2.Token) (status int, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, s.method, out.url, bytes.NewReader(out.body))
+	if err != nil {
+		return 0, connectors.Fatal(errors.New("url does not give a valid URL once its placeholders are filled; check each % in it"))
+	}
+	request.Header = s.header.Clone()
+	request.Host = cmp.Or(s.header.Get("Host"), request.Host)
+	if out.key != "" {
+		request.Header.Set(idempotencyKey, out.key)
+	}
+	if token != nil {
+		token.SetAuthHeader(request)
+	}
+
+	response, err := s.client.Do(request)
+	if err != nil {
+		return 0, unreachable(s.label, err, s.hiddenWith(token))
+	}
+	defer response.Body.Close()
+	// The status is the answer; a body that never ends must not hold it up.
+	defer time.AfterFunc(maxResponseWait, cancel).Stop()
+	body := io.LimitReader(response.Body, maxResponse)
+	if response.StatusCode/100 == 2 {
+		_, _ = io.Copy(io.Discard, body)
+		return response.StatusCode, nil
+	}
+	text, _ := io.ReadAll(body)
+	cause := fmt.Sprintf("%s answered %d %s", s.label, response.StatusCode, http.StatusText(response.StatusCode))
+	if quoted := s.hiddenWith(token).quote(text); quoted != "" {
+		cause += ": " + quoted
+	}
+	return response.StatusCode, s.statuses.classify(response, errors.New(cause))
+}
+
+func (s *sink) hiddenWith(token *oauth2.Token) secrets {
+	if token == nil {
+		return s.hidden
+	}
+	return s.hidden.with(token.AccessToken)
+}

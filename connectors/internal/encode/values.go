@@ -1,0 +1,46 @@
+package encode
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+)
+
+var (
+	errNewline = errors.New("the value holds a newline, so format lines would make two records of it; use format envelope")
+	errNotJSON = errors.New("the value is not JSON, which format json_array needs; use format envelope")
+
+	// RFC 8259 allows a name twice, and the value is passed on as it is.
+	allowDuplicateNames = []jsontext.Options{jsontext.AllowDuplicateNames(true)}
+)
+
+func appendLine(dst []byte, r *connectors.Record) ([]byte, error) {
+	start := len(dst)
+	switch {
+	case !isDecodedString(r):
+		dst = append(dst, r.Value...)
+	case !isNull(r):
+		var err error
+		if dst, err = jsontext.AppendUnquote(dst, r.Value); err != nil {
+			return dst, fmt.Errorf("the value's schema says string, but it is not one: %w", err)
+		}
+	}
+	if bytes.IndexByte(dst[start:], '\n') >= 0 {
+		return dst, errNewline
+	}
+	return append(dst, '\n'), nil
+}
+
+func appendElement(dst []byte, r *connectors.Record) ([]byte, error) {
+	if r.Value == nil {
+		return append(dst, "null"...), nil
+	}
+	if !r.ValueJSON && !jsontext.Value(r.Value).IsValid(allowDuplicateNames...) {
+		return dst, errNotJSON
+	}
+	return append(dst, r.Value...), nil
+}

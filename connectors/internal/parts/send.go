@@ -1,0 +1,147 @@
+package parts
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+)
+
+// maxUnfinished bounds the memory of sealed batches that await a retry.
+// Forgetting one only costs sending its parts again.
+const maxUnfinished = 1024
+
+// Sender sends a batch's parts. The zero value is ready, and it is safe for
+// concurrent use.
+type Sender struct {
+	mu sync.Mutex
+	// unfinished holds the marks of sealed batches that failed part of the way.
+	// Such a batch comes back whole, and with too many parts for one timeout
+	// it would never finish if it began again each time.
+	unfinished map[string]map[int]error
+}
+
+// Send calls send for one part after another, and returns what Write should.
+// send drops from the part's Indexes any record that it marks.
+//
+// After a failure, later parts that share a partition with the failed one are
+// held back, so that they cannot overtake it. The other parts go on.
+func (s *Sender) Send(ctx context.Context, batch *connectors.Batch, parts []Part, send func(*Part) error) error {
+	if len(parts) == 1 {
+		return send(&parts[0])
+	}
+	var (
+		failure   error
+		delivered []*Part
+		held      = partitions{}
+		settled   = s.recall(batch)
+	)
+	for i := range parts {
+		part := &parts[i]
+		if part.restore(batch, settled) {
+			continue
+		}
+		if held.overlap(batch, part) {
+			held.add(batch, part)
+			continue
+		}
+		if err := ctx.Err(); err != nil {
+			failure = graver(failure, err)
+			break
+		}
+		err := send(part)
+		class, _ := connectors.Classify(err)
+		switch {
+		case err == nil:
+			delivered = append(delivered, part)
+		case class == connectors.ClassReject && len(part.Indexes) == 1:
+			part.Mark(batch, err)
+		default:
+			failure = graver(failure, err)
+			held.add(batch, part)
+		}
+		if class == connectors.ClassFatal {
+			break
+		}
+	}
+	if failure != nil {
+		for _, part := range delivered {
+			part.Mark(batch, nil)
+		}
+		s.remember(batch)
+	}
+	return failure
+}
+
+// graver picks the error that is safe for all the records that are left. A
+// reject must give way, or an outage's records would be dead-lettered.
+func graver(a, b error) error {
+	if a == nil {
+		return b
+	}
+	classA, delayA := connectors.Classify(a)
+	classB, delayB := connectors.Classify(b)
+	switch {
+	case classB == connectors.ClassFatal,
+		classB == connectors.ClassRetry && (classA == connectors.ClassReject || delayB > delayA):
+		return b
+	}
+	return a
+}
+
+// restore marks a part as an earlier attempt did, if that attempt settled all of it.
+func (p *Part) restore(batch *connectors.Batch, settled map[int]error) bool {
+	for _, index := range p.Indexes {
+		if _, ok := settled[index]; !ok {
+			return false
+		}
+	}
+	for _, index := range p.Indexes {
+		batch.Mark(index, settled[index])
+	}
+	return true
+}
+
+func (s *Sender) recall(batch *connectors.Batch) map[int]error {
+	if batch.Seal == nil {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	settled := s.unfinished[batch.ID]
+	delete(s.unfinished, batch.ID)
+	return settled
+}
+
+func (s *Sender) remember(batch *connectors.Batch) {
+	if batch.Seal == nil || len(batch.Marks()) == 0 {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.unfinished == nil || len(s.unfinished) >= maxUnfinished {
+		s.unfinished = map[string]map[int]error{}
+	}
+	s.unfinished[strings.Clone(batch.ID)] = maps.Clone(batch.Marks())
+}
+
+type partitions map[connectors.TopicPartition]bool
+
+func partitionOf(r *connectors.Record) connectors.TopicPartition {
+	return connectors.TopicPartition{Topic: r.SourceTopic, Partition: r.Partition}
+}
+
+func (set partitions) add(batch *connectors.Batch, part *Part) {
+	for _, index := range part.Indexes {
+		set[partitionOf(&batch.Records[index])] = true
+	}
+}
+
+func (set partitions) overlap(batch *connectors.Batch, part *Part) bool {
+	return len(set) > 0 && slices.ContainsFunc(part.Indexes, func(index int) bool {
+		return set[partitionOf(&batch.Records[index])]
+	})
+}

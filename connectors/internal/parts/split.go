@@ -1,0 +1,88 @@
+// Package parts splits a batch into the files or requests that its records'
+// names call for, and accounts for each one's outcome.
+package parts
+
+import (
+	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/connectors/internal/template"
+)
+
+// Part is the records of a batch that go into one file or request.
+type Part struct {
+	// Number counts the batch's parts from 0, in the order of their first records.
+	Number int
+	// Variant counts the earlier parts that differ from this one only in shape.
+	Variant int
+	// Indexes are the part's records, in the batch's order.
+	Indexes []int
+}
+
+// Shaper is a format whose files each hold records of one shape.
+type Shaper interface {
+	// Shape is equal for records that can share a file.
+	Shape(r *connectors.Record) string
+}
+
+// Split groups records by their rendered name and, given a shaper, by shape.
+// It marks those that have no name.
+func Split(batch *connectors.Batch, name *template.Template, shaper Shaper) []Part {
+	var (
+		parts    []Part
+		byName   = map[string][]int{}
+		shapes   []string
+		rendered []byte
+		previous *connectors.Record
+		current  int
+	)
+	for index := range batch.Records {
+		r := &batch.Records[index]
+		if previous == nil || r.ValueSchema != previous.ValueSchema || !name.Alike(previous, r) {
+			var err error
+			if rendered, err = name.Append(rendered[:0], r, template.Scope{}); err != nil {
+				batch.Mark(index, connectors.Reject(err))
+				continue
+			}
+			var shape string
+			if shaper != nil {
+				shape = shaper.Shape(r)
+			}
+			variants := byName[string(rendered)]
+			current = len(parts)
+			for _, number := range variants {
+				if shapes[number] == shape {
+					current = number
+				}
+			}
+			if current == len(parts) {
+				part := Part{Number: current, Variant: len(variants)}
+				if current == 0 {
+					part.Indexes = make([]int, 0, len(batch.Records))
+				}
+				parts, shapes = append(parts, part), append(shapes, shape)
+				byName[string(rendered)] = append(variants, current)
+			}
+			previous = r
+		}
+		parts[current].Indexes = append(parts[current].Indexes, index)
+	}
+	return parts
+}
+
+// Name renders the name of a part that has records.
+func (p *Part) Name(batch *connectors.Batch, name *template.Template) (string, error) {
+	first := &batch.Records[p.Indexes[0]]
+	scope := template.Scope{Connector: batch.Connector, BatchID: batch.ID, FirstOffset: first.Offset, LastOffset: first.Offset}
+	for _, index := range p.Indexes {
+		offset := batch.Records[index].Offset
+		scope.FirstOffset, scope.LastOffset = min(scope.FirstOffset, offset), max(scope.LastOffset, offset)
+	}
+	rendered, err := name.Append(make([]byte, 0, 256), first, scope)
+	return string(rendered), err
+}
+
+// Mark gives all of the part's records one outcome.
+func (p *Part) Mark(batch *connectors.Batch, outcome error) {
+	for _, index := range p.Indexes {
+		batch.Mark(index, outcome)
+	}
+}

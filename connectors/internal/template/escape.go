@@ -1,0 +1,77 @@
+package template
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"unicode"
+	"unicode/utf8"
+)
+
+const (
+	// maxPathText leaves room in a 255-byte file name for the offsets, the
+	// batch's id and an extension.
+	maxPathText = 120
+	digestBytes = 8
+
+	// No record's own text renders as these, since @ is always escaped.
+	nullText  = "@null"
+	emptyText = "@empty"
+)
+
+// appendText writes text that comes from a record; nil is null or absent.
+func (p piece) appendText(dst, text []byte) ([]byte, error) {
+	switch {
+	case p.place == inPath && text == nil:
+		return append(dst, nullText...), nil
+	case p.place == inPath && len(text) == 0:
+		return append(dst, emptyText...), nil
+	case text == nil:
+		return dst, errors.New("the record has none")
+	case p.place == inURLPath && (len(text) == 0 || string(text) == "." || string(text) == ".."):
+		// Servers resolve these even when they are percent-encoded.
+		return dst, errors.New(`the record's is empty, "." or "..", which would address another resource; put the placeholder in the query`)
+	}
+	return p.appendEscaped(dst, text), nil
+}
+
+func (p piece) appendEscaped(dst, text []byte) []byte {
+	if p.place != inPath {
+		for _, c := range text {
+			dst = appendByte(dst, c)
+		}
+		return dst
+	}
+	const keptWhenCut = maxPathText - 1 - 2*digestBytes
+	start := len(dst)
+	cut := start
+	for at := 0; at < len(text); {
+		char, size := utf8.DecodeRune(text[at:])
+		switch {
+		case at == 0 && char == '.':
+			dst = append(dst, "%2E"...)
+		case size > 1 && (unicode.IsLetter(char) || unicode.IsDigit(char)):
+			dst = append(dst, text[at:at+size]...)
+		default:
+			for _, c := range text[at : at+size] {
+				dst = appendByte(dst, c)
+			}
+		}
+		at += size
+		if length := len(dst) - start; length <= keptWhenCut {
+			cut = len(dst)
+		} else if length > maxPathText {
+			digest := sha256.Sum256(text)
+			return hex.AppendEncode(append(dst[:cut], '~'), digest[:digestBytes])
+		}
+	}
+	return dst
+}
+
+func appendByte(dst []byte, c byte) []byte {
+	if 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || c == '-' || c == '_' || c == '.' {
+		return append(dst, c)
+	}
+	const digits = "0123456789ABCDEF"
+	return append(dst, '%', digits[c>>4], digits[c&15])
+}
