@@ -16,6 +16,8 @@ type Config struct {
 	MemoryLimit     connectors.ByteSize `yaml:"memory_limit" default:"256MiB" min:"1MiB" doc:"The budget for records held, shared evenly between connectors."`
 	ShutdownTimeout time.Duration       `yaml:"shutdown_timeout" default:"25s" min:"1ms" max:"1h" doc:"How long a stopping connector may flush before it commits what has settled."`
 	Connectors      []Connector         `yaml:"connectors" required:"true" doc:"The connectors that this worker runs."`
+
+	source *source
 }
 
 // Kafka says how to reach the cluster.

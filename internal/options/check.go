@@ -56,7 +56,7 @@ func (c *checker) scalar(node any, opt Option, path []string) (any, bool) {
 func notScalar(node any, opt Option) string {
 	switch {
 	case node == nil && opt.Kind == String:
-		return `has no value; give it one, write "" for empty text, or remove it`
+		return `has no value; give it one or remove it, and put text that YAML reads otherwise (null, ~, #...) in quotes`
 	case node == nil:
 		return "has no value; give it one, or remove it"
 	case opt.Kind == String:

@@ -1,0 +1,153 @@
+package config
+
+import (
+	"fmt"
+	"os"
+	"reflect"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/holdfast-sink/holdfast/internal/options"
+	"github.com/holdfast-sink/holdfast/internal/options/textfile"
+)
+
+const maxFileSize = 4 << 20
+
+// Load reads the file at path and gives it to [Parse].
+func Load(path string) (*Config, error) {
+	data, err := textfile.Read(path, maxFileSize)
+	if err != nil {
+		return nil, fmt.Errorf("reading the config: %w", err)
+	}
+	return Parse(path, data)
+}
+
+// Parse reads a config from YAML, expands its ${...} references, applies the
+// environment's HOLDFAST_ overrides and checks the result. Errors are reported
+// under name, and relative paths start from its folder.
+//
+// The error is an [Errors]. If data is well-formed YAML, the config is returned
+// with it, filled in as far as possible, so that a caller can look for further
+// problems; it is not fit to run.
+func Parse(name string, data []byte) (*Config, error) {
+	env := map[string]string{}
+	for _, entry := range os.Environ() {
+		variable, value, _ := strings.Cut(entry, "=")
+		env[variable] = value
+	}
+	return parse(name, data, env)
+}
+
+func parse(name string, data []byte, env map[string]string) (*Config, error) {
+	found := &findings{source: newSource(name)}
+	references := substituter{env: env, readFile: found.readIncluded, used: map[string]bool{}}
+	tree, fatal := found.readTree(data, references.expand)
+	if fatal != nil {
+		fatal.File = name
+		return nil, Errors{*fatal}
+	}
+
+	root := options.Option{Kind: options.Object, Fields: mustDescribe[Config]()}
+	overrides := found.findOverrides(tree, root, env, references.used)
+	tree, err := layer(tree, overrides)
+	if err != nil {
+		return nil, err
+	}
+	for _, o := range overrides {
+		found.recordOverride(o.path, o.variable)
+	}
+
+	config := &Config{source: found.source}
+	for _, problem := range options.Decode(tree, config) {
+		found.report(problem.Path, "%s", problem.Message)
+	}
+	config.complete()
+	found.checkWorker(config)
+	found.checkConnectors(config)
+	if len(found.errors) > 0 {
+		return config, found.errors.sorted()
+	}
+	return config, nil
+}
+
+func (f *findings) readTree(data []byte, expand func(string) (string, error)) (map[string]any, *Error) {
+	if len(data) > maxFileSize {
+		return nil, &Error{Message: fmt.Sprintf("is larger than the limit of %d MiB", maxFileSize>>20)}
+	}
+	root, problem := parseYAML(textfile.UnixLines(textfile.Decode(data)))
+	if root == nil {
+		return map[string]any{}, problem
+	}
+	if root.Kind != yaml.MappingNode {
+		return nil, &Error{Line: root.Line, Message: "must be a YAML mapping with a connectors key; holdfast init writes one, and holdfast import converts Kafka Connect's files"}
+	}
+	f.lines[""] = root.Line
+	builder := treeBuilder{findings: f, expand: expand}
+	tree, _ := builder.build(root, nil).(map[string]any)
+	if tree == nil {
+		tree = map[string]any{}
+	}
+	return tree, builder.overflow
+}
+
+func mustDescribe[T any]() []options.Option {
+	opts, err := options.Describe(reflect.TypeFor[T]())
+	if err != nil {
+		panic(err)
+	}
+	return opts
+}
+
+// complete fills in what follows from other settings.
+func (c *Config) complete() {
+	for _, path := range c.paths() {
+		*path = c.source.resolve(*path)
+	}
+	c.Kafka.Brokers = splitCommas(c.Kafka.Brokers)
+	for i := range c.Connectors {
+		connector := &c.Connectors[i]
+		connector.Topics = splitCommas(connector.Topics)
+		connector.Sink.SHA256 = strings.ToLower(connector.Sink.SHA256)
+		if connector.Group == "" {
+			connector.Group = "holdfast-" + connector.Name
+		}
+	}
+}
+
+func (c *Config) paths() []*string {
+	var paths []*string
+	for i := range c.Plugins.Dirs {
+		paths = append(paths, &c.Plugins.Dirs[i])
+	}
+	clients := []*TLS{c.Kafka.TLS}
+	if c.Kafka.SchemaRegistry != nil {
+		clients = append(clients, c.Kafka.SchemaRegistry.TLS)
+	}
+	for _, client := range clients {
+		if client != nil {
+			paths = append(paths, &client.CAFile, &client.CertFile, &client.KeyFile)
+		}
+	}
+	if c.Kafka.SASL != nil {
+		paths = append(paths, &c.Kafka.SASL.TokenFile)
+	}
+	if c.Admin.TLS != nil {
+		paths = append(paths, &c.Admin.TLS.CertFile, &c.Admin.TLS.KeyFile)
+	}
+	return paths
+}
+
+// splitCommas takes lists as Kafka's own tools write them, which lets one
+// ${...} hold several items. Neither an address nor a topic can hold a comma.
+func splitCommas(items []string) []string {
+	var split []string
+	for _, item := range items {
+		parts := options.SplitList(item)
+		if parts == nil {
+			parts = []string{""}
+		}
+		split = append(split, parts...)
+	}
+	return split
+}
