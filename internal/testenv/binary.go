@@ -20,7 +20,7 @@ import (
 var (
 	root        = findRoot()
 	binaryCache = filepath.Join(cacheDir(), "test-bin")
-	buildEnv    = os.Environ()
+	startEnv    = os.Environ()
 )
 
 var builds sync.Map // of package to func() (string, error)
@@ -80,7 +80,7 @@ func build(pkg string) (string, error) {
 	defer unlock()
 
 	command := exec.Command("go", "build", "-buildvcs=false", "-o", latest, pkg)
-	command.Dir, command.Env = root, buildEnv
+	command.Dir, command.Env = root, startEnv
 	if output, err := command.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w\n%s", err, output)
 	}

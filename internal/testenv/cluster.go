@@ -141,7 +141,13 @@ func (c *Cluster) Committed(group, topic string, partition int32) (offset int64,
 	c.t.Helper()
 	ctx, cancel := patiently()
 	defer cancel()
-	commits, err := c.Admin().FetchOffsets(ctx, group)
+	var commits kadm.OffsetResponses
+	var err error
+	// A new cluster has no coordinator until some time after it is first asked for one.
+	Eventually(c.t, "the coordinator of "+group, func() bool {
+		commits, err = c.Admin().FetchOffsets(ctx, group)
+		return !kerr.IsRetriable(err)
+	})
 	if errors.Is(err, kerr.GroupIDNotFound) {
 		return -1, ""
 	}
