@@ -17,8 +17,8 @@ const (
 	maxRecordSize = 1 << 30
 	// maxHeaders bounds the headers of one record.
 	maxHeaders = 1 << 20
-	// maxHistory bounds how far back zstd or snappy may refer. It is what
-	// zstd's highest level uses.
+	// maxHistory bounds the earlier output kept for zstd or snappy to copy
+	// from. It is the window of zstd's highest level.
 	maxHistory = 128 << 20
 )
 

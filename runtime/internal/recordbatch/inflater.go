@@ -1,6 +1,7 @@
 package recordbatch
 
 import (
+	"encoding/binary"
 	"errors"
 	"io"
 	"sync"
@@ -105,7 +106,7 @@ func (f *inflater) fill(unread []byte, n int) ([]byte, error) {
 	}
 	// Memory that a large record needed goes once the records are small again.
 	// A few bytes are asked for only to learn the next record's size.
-	if size := cap(f.out.bytes); size > pooledSize && n < size/4 && len(unread) > 16 {
+	if size := cap(f.out.bytes); size > pooledSize && n < size/4 && n > binary.MaxVarintLen64 {
 		f.out.bytes = nil
 	}
 	f.out.bytes, f.out.goal = append(f.out.bytes[:0], unread...), n

@@ -34,6 +34,7 @@ func (z *zstdCodec) next(out *buffer) (err error) {
 		if z.decodeWhole(out) {
 			return io.EOF
 		}
+		out.bytes = nil // it grew for the attempt, and the stream needs little
 		// With a concurrency of 1, the decoder starts no goroutine.
 		z.stream, err = zstd.NewReader(bytes.NewReader(z.input),
 			zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(maxHistory))
