@@ -27,6 +27,8 @@ type Decoder struct {
 	registry *Registry
 	out      output
 	scanner  scanner
+	connect  connectDecoder
+	protobuf protoWriter
 
 	// The schema of the last record, which is nearly always that of the next.
 	lastRef    schemaRef
@@ -70,7 +72,7 @@ func (d *Decoder) Decode(ctx context.Context, data []byte, headers []connectors.
 		d.out.validText(data)
 		return d.out.buf, stringSchema, nil
 	case "connect_json":
-		return d.decodeConnect(data)
+		return d.connect.decode(&d.out, &d.scanner, data)
 	default:
 		return d.decodeRegistered(ctx, data, headers, isKey)
 	}

@@ -22,10 +22,12 @@ func IsOutage(err error) bool { return err != nil && errors.As(err, new(outageEr
 func IsFatal(err error) bool { return err != nil && errors.As(err, new(fatalError)) }
 
 var (
-	errTooDeep   = fmt.Errorf("nested more than %d levels deep", maxDepth)
-	errTooLarge  = fmt.Errorf("expands to more JSON than %d MiB plus %d times its own size", baseOutput>>20, outputPerByte)
-	errTruncated = errors.New("the data ends too soon")
-	errNotUTF8   = errors.New("a string is not valid UTF-8")
+	errTooDeep    = fmt.Errorf("nested more than %d levels deep", maxDepth)
+	errTooLarge   = fmt.Errorf("expands to more JSON than %d MiB plus %d times its own size", baseOutput>>20, outputPerByte)
+	errTruncated  = errors.New("the data ends too soon")
+	errNotUTF8    = errors.New("a string is not valid UTF-8")
+	errRequired   = errors.New("this required field is missing")
+	errUndeclared = errors.New("the schema has no such field")
 )
 
 // fieldError says where in a value an error arose.

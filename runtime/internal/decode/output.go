@@ -1,11 +1,14 @@
 package decode
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/binary"
 	"encoding/hex"
+	"fmt"
 	"math"
 	"math/big"
+	"slices"
 	"strconv"
 	"unicode/utf8"
 
@@ -17,10 +20,14 @@ type output struct {
 	buf   []byte
 	limit int
 
-	// Scratch space for decimals.
-	digits []byte
-	big    big.Int
+	// Scratch space.
+	digits   []byte
+	big      big.Int
+	keys     []span // of the maps that are open
+	embedded scanner
 }
+
+type span struct{ start, end int }
 
 func reuse(buf []byte) []byte {
 	if cap(buf) > maxKeptBuffer {
@@ -30,7 +37,7 @@ func reuse(buf []byte) []byte {
 }
 
 func (o *output) reset(inputSize int) {
-	o.buf = reuse(o.buf)
+	o.buf, o.keys = reuse(o.buf), o.keys[:0]
 	o.limit = baseOutput + outputPerByte*inputSize
 }
 
@@ -58,6 +65,30 @@ func (o *output) end(closer byte) {
 	} else {
 		o.char(closer)
 	}
+}
+
+// endKey follows a map's key, which was written from start, and makes a string of it.
+func (o *output) endKey(start int) {
+	if o.buf[start] != '"' {
+		o.buf = append(slices.Insert(o.buf, start, '"'), '"')
+	}
+	o.keys = append(o.keys, span{start, len(o.buf)})
+	o.char(':')
+}
+
+// endMap closes the map whose keys start at o.keys[first].
+func (o *output) endMap(first int) error {
+	keys := o.keys[first:]
+	o.keys = o.keys[:first]
+	compare := func(a, b span) int { return bytes.Compare(o.buf[a.start:a.end], o.buf[b.start:b.end]) }
+	slices.SortFunc(keys, compare)
+	for i := 1; i < len(keys); i++ {
+		if compare(keys[i-1], keys[i]) == 0 {
+			return fmt.Errorf("a map has the key %s twice", clip(string(o.buf[keys[i].start:keys[i].end])))
+		}
+	}
+	o.end('}')
+	return nil
 }
 
 func (o *output) float(v float64, bitSize int) {

@@ -1,0 +1,303 @@
+package decode
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/twmb/avro"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+)
+
+type avroKind uint8
+
+const (
+	avroNull avroKind = iota
+	avroBoolean
+	avroInt
+	avroLong
+	avroFloat
+	avroDouble
+	avroString
+	avroBytes // and fixed, as are the next three
+	avroDecimal
+	avroUUID
+	avroDuration
+	avroBigDecimal
+	avroVariableDecimal
+	avroEnum
+	avroArray
+	avroMap
+	avroUnion
+	avroRecord
+)
+
+// avroType is a schema compiled for writing JSON. A recursive one has cycles.
+type avroType struct {
+	kind     avroKind
+	fixed    bool
+	size     int
+	form     textForm
+	temporal *temporal
+	decimal  decimalType
+	symbols  []string // as JSON
+	items    *avroType
+	branches []*avroType
+	fields   []avroField
+	// schema lacks the items and fields, which avroTyper adds.
+	schema connectors.Schema
+}
+
+type avroField struct {
+	name   string
+	prefix string // "name":
+	typ    *avroType
+}
+
+var avroPrimitives = map[string]struct {
+	kind avroKind
+	typ  connectors.Type
+}{
+	"null":    {avroNull, connectors.TypeAny},
+	"boolean": {avroBoolean, connectors.TypeBool},
+	"int":     {avroInt, connectors.TypeInt32},
+	"long":    {avroLong, connectors.TypeInt64},
+	"float":   {avroFloat, connectors.TypeFloat32},
+	"double":  {avroDouble, connectors.TypeFloat64},
+	"string":  {avroString, connectors.TypeString},
+	"bytes":   {avroBytes, connectors.TypeBytes},
+}
+
+var avroTemporals = map[string]temporal{
+	"date":                   {connectors.TypeDate, 0},
+	"time-millis":            {connectors.TypeTime, 3},
+	"time-micros":            {connectors.TypeTime, 6},
+	"timestamp-millis":       {connectors.TypeTimestamp, 3},
+	"timestamp-micros":       {connectors.TypeTimestamp, 6},
+	"timestamp-nanos":        {connectors.TypeTimestamp, 9},
+	"local-timestamp-millis": {connectors.TypeLocalTimestamp, 3},
+	"local-timestamp-micros": {connectors.TypeLocalTimestamp, 6},
+	"local-timestamp-nanos":  {connectors.TypeLocalTimestamp, 9},
+}
+
+func compileAvro(src *source) (codec, error) {
+	c := avroCompiler{named: make(map[string]*avroType)}
+	seen := make(map[string]bool)
+	for _, ref := range src.imports {
+		if seen[ref.text] {
+			continue
+		}
+		seen[ref.text] = true
+		if _, err := c.parse(ref.text); err != nil {
+			return nil, fmt.Errorf("its reference %q: %w", clip(ref.name), err)
+		}
+	}
+	root, err := c.parse(src.Schema.Schema)
+	if err != nil {
+		return nil, err
+	}
+	// A union at the top is how one topic carries several kinds of event.
+	codec := &avroCodec{roots: []*avroType{root}, union: root.kind == avroUnion}
+	if codec.union {
+		codec.roots = root.branches
+	}
+	var t avroTyper
+	for _, root := range codec.roots {
+		codec.schemas = append(codec.schemas, new(t.schema(root)))
+	}
+	return codec, nil
+}
+
+type avroCompiler struct {
+	parsed avro.SchemaCache
+	named  map[string]*avroType
+}
+
+func (c *avroCompiler) parse(text string) (*avroType, error) {
+	var tree any
+	if err := json.Unmarshal([]byte(text), &tree); err != nil {
+		return nil, fmt.Errorf("it is not JSON: %w", err)
+	}
+	dropReaderAttributes(tree)
+	cleaned, err := json.Marshal(tree)
+	if err != nil {
+		return nil, err
+	}
+	schema, err := c.parsed.Parse(string(cleaned), avro.WithLaxNames(nil))
+	if err != nil {
+		// Some producers list a reference and also spell it out.
+		var alone error
+		if schema, alone = avro.Parse(string(cleaned), avro.WithLaxNames(nil)); alone != nil {
+			return nil, err
+		}
+	}
+	return c.compile(schema.Root(), "")
+}
+
+// dropReaderAttributes removes what has no bearing on the bytes written.
+// Registries accept defaults of the wrong type, which a strict parser does not.
+func dropReaderAttributes(tree any) {
+	switch tree := tree.(type) {
+	case []any:
+		for _, branch := range tree {
+			dropReaderAttributes(branch)
+		}
+	case map[string]any:
+		delete(tree, "default")
+		delete(tree, "aliases")
+		delete(tree, "order")
+		if tree["logicalType"] == "decimal" && !isValidDecimal(tree) {
+			delete(tree, "logicalType") // as the specification asks
+		}
+		for _, child := range tree {
+			dropReaderAttributes(child)
+		}
+	}
+}
+
+func isValidDecimal(attributes map[string]any) bool {
+	precision, _ := attributes["precision"].(float64)
+	scale, _ := attributes["scale"].(float64)
+	return precision > 0 && scale >= 0 && scale <= precision
+}
+
+func (c *avroCompiler) compile(node *avro.SchemaNode, namespace string) (*avroType, error) {
+	t := new(avroType)
+	var err error
+	if primitive, ok := avroPrimitives[node.Type]; ok {
+		t.kind, t.schema = primitive.kind, connectors.Schema{Type: primitive.typ, Optional: primitive.kind == avroNull}
+		t.applyLogicalType(node)
+		return t, nil
+	}
+	switch {
+	case node.Type == "array":
+		t.kind, t.schema.Type = avroArray, connectors.TypeArray
+		t.items, err = c.compile(node.Items, namespace)
+	case node.Type == "map":
+		t.kind, t.schema.Type = avroMap, connectors.TypeMap
+		t.items, err = c.compile(node.Values, namespace)
+	case node.Type == "union" && node.Branches != nil:
+		t.kind, t.branches = avroUnion, make([]*avroType, len(node.Branches))
+		for i := 0; i < len(t.branches) && err == nil; i++ {
+			t.branches[i], err = c.compile(&node.Branches[i], namespace)
+		}
+	case node.Name != "" && (node.Type == "record" || node.Type == "error" || node.Type == "enum" || node.Type == "fixed"):
+		err = c.define(t, node)
+	default:
+		for _, name := range []string{fullName(namespace, node.Type), strings.TrimPrefix(node.Type, ".")} {
+			if known := c.named[name]; known != nil {
+				return known, nil
+			}
+		}
+		err = fmt.Errorf("the type %q is not defined", clip(node.Type))
+	}
+	return t, err
+}
+
+func fullName(namespace, name string) string {
+	if namespace == "" || strings.Contains(name, ".") {
+		return strings.TrimPrefix(name, ".")
+	}
+	return namespace + "." + name
+}
+
+func (c *avroCompiler) define(t *avroType, node *avro.SchemaNode) error {
+	name := fullName(node.Namespace, node.Name)
+	c.named[name] = t
+	switch node.Type {
+	case "enum":
+		t.kind, t.schema.Type = avroEnum, connectors.TypeString
+		for _, symbol := range node.Symbols {
+			t.symbols = append(t.symbols, quoted(symbol))
+		}
+	case "fixed":
+		t.kind, t.schema.Type, t.fixed, t.size = avroBytes, connectors.TypeBytes, true, node.Size
+		t.applyLogicalType(node)
+	default:
+		t.kind, t.schema.Type = avroRecord, connectors.TypeStruct
+		namespace := name[:max(strings.LastIndexByte(name, '.'), 0)]
+		for _, f := range node.Fields {
+			typ, err := c.compile(&f.Type, namespace)
+			if err != nil {
+				return err
+			}
+			t.fields = append(t.fields, avroField{f.Name, quoted(f.Name) + ":", typ})
+		}
+		if name == variableDecimalName && len(t.fields) == 2 && t.fields[0].typ.kind == avroInt && t.fields[1].typ.kind == avroBytes && !t.fields[1].typ.fixed {
+			t.kind, t.schema, t.fields = avroVariableDecimal, variableDecimal, nil
+		}
+	}
+	t.schema.Name = name
+	return nil
+}
+
+func (t *avroType) applyLogicalType(node *avro.SchemaNode) {
+	var logical string
+	if node.OkLogicalType() {
+		logical = node.LogicalType
+	}
+	connectName, _ := node.Props["connect.name"].(string)
+	switch {
+	case t.kind == avroInt || t.kind == avroLong:
+		counted, ok := avroTemporals[logical]
+		if !ok {
+			counted, ok = connectTemporals[connectName]
+		}
+		if ok {
+			t.temporal, t.schema = &counted, counted.schema()
+		}
+	case t.kind == avroString:
+		if t.form = connectTextForms[connectName]; logical == "uuid" {
+			t.form = uuidText
+		}
+		t.schema = t.form.schema()
+	case logical == "decimal":
+		t.kind, t.decimal = avroDecimal, decimalType{node.Precision, node.Scale}
+		t.schema = t.decimal.schema()
+	case logical == "big-decimal":
+		t.kind, t.schema = avroBigDecimal, variableDecimal
+	case logical == "uuid":
+		t.kind, t.schema = avroUUID, uuidText.schema()
+	case logical == "duration":
+		count := connectors.Schema{Type: connectors.TypeInt64}
+		t.kind, t.schema.Type = avroDuration, connectors.TypeStruct
+		t.schema.Fields = []connectors.Field{field("months", count), field("days", count), field("milliseconds", count)}
+	}
+	t.schema.Name = connectName
+}
+
+type avroTyper struct{ typer[*avroType] }
+
+func (y *avroTyper) schema(t *avroType) connectors.Schema {
+	if !y.enter(t) {
+		return anySchema
+	}
+	defer y.leave(t, len(t.fields))
+	if t.kind == avroUnion {
+		return y.union(t.branches)
+	}
+	schema := t.schema
+	if t.items != nil {
+		schema.Items = new(y.schema(t.items))
+	}
+	for _, f := range t.fields {
+		schema.Fields = append(schema.Fields, field(f.name, y.schema(f.typ)))
+	}
+	return schema
+}
+
+func (y *avroTyper) union(branches []*avroType) connectors.Schema {
+	var values []*avroType
+	for _, branch := range branches {
+		if branch.kind != avroNull {
+			values = append(values, branch)
+		}
+	}
+	schema := connectors.Schema{Type: connectors.TypeAny}
+	if len(values) == 1 {
+		schema = y.schema(values[0])
+	}
+	schema.Optional = schema.Optional || len(values) < len(branches)
+	return schema
+}

@@ -1,0 +1,281 @@
+package decode
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"strconv"
+)
+
+// connectWriter converts a payload by its schema. The scanner has bounded its depth.
+type connectWriter struct {
+	out    *output
+	in     cursor
+	binary []byte
+	seen   []bool // the fields of the structs that are open
+}
+
+func (w *connectWriter) convert(o *output, payload []byte, t *connectType) error {
+	w.out, w.binary, w.seen = o, reuse(w.binary), w.seen[:0]
+	w.in.start(payload)
+	err := w.value(t)
+	w.in.json = nil
+	return err
+}
+
+func (w *connectWriter) value(t *connectType) error {
+	in, o := &w.in, w.out
+	if in.peek() == 'n' {
+		if !t.schema.Optional {
+			return errors.New("found null, but the schema is not optional")
+		}
+		o.raw(in.value())
+		return nil
+	}
+	switch t.kind {
+	case connectBoolean:
+		if err := in.expect(jsonBoolean); err != nil {
+			return err
+		}
+		o.raw(in.value())
+	case connectInteger:
+		v, err := w.integer(t.bits)
+		if err != nil {
+			return err
+		}
+		if t.temporal != nil {
+			return o.temporal(v, *t.temporal)
+		}
+		o.integer(v)
+	case connectFloat:
+		return w.float(t.bits)
+	case connectString:
+		if err := in.expect(jsonString); err != nil {
+			return err
+		}
+		return o.textAs(in.text(), t.form)
+	case connectBytes:
+		if err := w.readBinary(); err != nil {
+			return err
+		}
+		o.bytes(w.binary)
+	case connectDecimal:
+		if in.kind() == jsonNumber {
+			return o.rescaled(in.value(), t.decimal)
+		}
+		if err := w.readBinary(); err != nil {
+			return err
+		}
+		return o.unscaled(w.binary, t.decimal)
+	case connectVariableDecimal:
+		return w.variableDecimal()
+	case connectMap:
+		return w.object(t)
+	case connectStruct:
+		return w.structure(t)
+	default:
+		return w.array(t)
+	}
+	return nil
+}
+
+func (w *connectWriter) integer(bits int) (int64, error) {
+	if err := w.in.expect(jsonNumber); err != nil {
+		return 0, err
+	}
+	v, err := strconv.ParseInt(string(w.in.value()), 10, bits)
+	if err != nil {
+		return 0, fmt.Errorf("a number is not an int%d", bits)
+	}
+	return v, nil
+}
+
+func (w *connectWriter) float(bits int) error {
+	wrongKind := w.in.kind() != jsonNumber
+	text := w.in.value()
+	switch string(text) {
+	case `"NaN"`, `"Infinity"`, `"-Infinity"`:
+	default:
+		if _, err := strconv.ParseFloat(string(text), bits); wrongKind || err != nil {
+			return fmt.Errorf("a value is not a float%d", bits)
+		}
+	}
+	w.out.raw(text)
+	return nil
+}
+
+func (w *connectWriter) readBinary() (err error) {
+	if err := w.in.expect(jsonString); err != nil {
+		return err
+	}
+	if w.binary, err = base64.StdEncoding.AppendDecode(w.binary[:0], w.in.text()); err != nil {
+		return errors.New("bytes are not in padded base64")
+	}
+	return nil
+}
+
+var errVariableDecimal = errors.New(`a VariableScaleDecimal must have exactly the fields "scale" and "value"`)
+
+func (w *connectWriter) variableDecimal() error {
+	err := w.in.expect(jsonObject)
+	var scale int64
+	fields := 0
+	for ; err == nil && w.in.more(); fields++ {
+		switch string(w.in.key()) {
+		case "scale":
+			scale, err = w.integer(32)
+		case "value":
+			err = w.readBinary()
+		default:
+			err = errVariableDecimal
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if fields != 2 {
+		return errVariableDecimal
+	}
+	return w.out.unscaled(w.binary, decimalType{scale: int(scale)})
+}
+
+func (w *connectWriter) object(t *connectType) error {
+	if err := w.in.expect(jsonObject); err != nil {
+		return err
+	}
+	o := w.out
+	o.char('{')
+	for i := 0; w.in.more(); i++ {
+		o.validText(w.in.key())
+		o.char(':')
+		if err := w.value(t.items); err != nil {
+			return inItem(i, err)
+		}
+		o.char(',')
+	}
+	o.end('}')
+	return nil
+}
+
+// array reads an array, or a map that is written as one.
+func (w *connectWriter) array(t *connectType) error {
+	if err := w.in.expect(jsonArray); err != nil {
+		return err
+	}
+	o := w.out
+	firstKey := len(o.keys)
+	if t.kind == connectPairMap {
+		o.char('{')
+	} else {
+		o.char('[')
+	}
+	for i := 0; w.in.more(); i++ {
+		var err error
+		if t.kind == connectArray {
+			err = w.value(t.items)
+		} else {
+			err = w.pair(t)
+		}
+		if err != nil {
+			return inItem(i, err)
+		}
+		o.char(',')
+	}
+	if t.kind == connectPairMap {
+		return o.endMap(firstKey)
+	}
+	o.end(']')
+	return nil
+}
+
+var errPair = errors.New("a map's entry is not a [key, value] pair")
+
+func (w *connectWriter) pair(t *connectType) error {
+	in, o := &w.in, w.out
+	if in.peek() != '[' || !in.more() {
+		return errPair
+	}
+	start := len(o.buf)
+	if t.kind == connectPairList {
+		o.literal(`{"key":`)
+	}
+	if err := w.value(t.keys); err != nil {
+		return err
+	}
+	if !in.more() {
+		return errPair
+	}
+	if t.kind == connectPairList {
+		o.literal(`,"value":`)
+	} else {
+		o.endKey(start)
+	}
+	if err := w.value(t.items); err != nil {
+		return err
+	}
+	if in.more() {
+		return errPair
+	}
+	if t.kind == connectPairList {
+		o.char('}')
+	}
+	return nil
+}
+
+func (w *connectWriter) structure(t *connectType) error {
+	in, o := &w.in, w.out
+	if err := in.expect(jsonObject); err != nil {
+		return err
+	}
+	first := len(w.seen)
+	for range t.fields {
+		w.seen = append(w.seen, false)
+	}
+	o.char('{')
+	for i := 0; in.more(); i++ {
+		if name := in.key(); i >= len(t.fields) || string(name) != t.fields[i].name {
+			var known bool
+			if i, known = t.byName[string(name)]; !known {
+				return inField(string(name), errUndeclared)
+			}
+		}
+		w.seen[first+i] = true
+		if err := w.field(&t.fields[i]); err != nil {
+			return err
+		}
+	}
+	for i := range t.fields {
+		if !w.seen[first+i] {
+			if err := w.absent(&t.fields[i]); err != nil {
+				return err
+			}
+		}
+	}
+	w.seen = w.seen[:first]
+	o.end('}')
+	return o.enter(0)
+}
+
+func (w *connectWriter) field(f *connectField) error {
+	w.out.literal(f.prefix)
+	if err := w.value(f.typ); err != nil {
+		return inField(f.name, err)
+	}
+	w.out.char(',')
+	return nil
+}
+
+// absent gives a field that the payload leaves out its default, if it has one.
+func (w *connectWriter) absent(f *connectField) error {
+	if f.fallback == nil {
+		if f.typ.schema.Optional {
+			return nil
+		}
+		return inField(f.name, errRequired)
+	}
+	json, at := w.in.json, w.in.at
+	w.in.json, w.in.at = f.fallback, 0
+	err := w.field(f)
+	w.in.json, w.in.at = json, at
+	return err
+}

@@ -1,0 +1,127 @@
+package decode
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"unicode/utf8"
+)
+
+func is(data []byte, i int, c byte) bool { return uint(i) < uint(len(data)) && data[i] == c }
+
+func scanWord(data []byte, i int, word string) int {
+	if end := i + len(word); end <= len(data) && string(data[i:end]) == word {
+		return end
+	}
+	return invalid
+}
+
+func scanNumber(data []byte, i int) int {
+	if is(data, i, '-') {
+		i++
+	}
+	if is(data, i, '0') {
+		i++
+	} else if i = scanDigits(data, i); i == invalid {
+		return invalid
+	}
+	if is(data, i, '.') {
+		i = scanDigits(data, i+1)
+	}
+	if is(data, i, 'e') || is(data, i, 'E') {
+		if i++; is(data, i, '+') || is(data, i, '-') {
+			i++
+		}
+		i = scanDigits(data, i)
+	}
+	return i
+}
+
+func scanDigits(data []byte, start int) int {
+	i := start
+	for i < len(data) && data[i]-'0' <= 9 {
+		i++
+	}
+	if i == start {
+		return invalid
+	}
+	return i
+}
+
+// special is zero if eight bytes hold no quote, backslash, control character
+// or non-ASCII byte. Otherwise its lowest bit is in the first such byte.
+func special(word uint64) uint64 {
+	const ones = 0x0101010101010101
+	return (word | (word - ones*' ') | (word ^ ones*'"' - ones) | (word ^ ones*'\\' - ones)) & (ones * 0x80)
+}
+
+// scanString returns the position after the closing quote of the string whose text starts at i.
+func scanString(data []byte, i int) (end int, escaped bool) {
+	for i < len(data) {
+		if i+8 <= len(data) {
+			mask := special(binary.LittleEndian.Uint64(data[i:]))
+			if mask == 0 {
+				i += 8
+				continue
+			}
+			i += bits.TrailingZeros64(mask) / 8
+		}
+		switch c := data[i]; {
+		case c == '"':
+			return i + 1, escaped
+		case c == '\\':
+			if i, escaped = scanEscape(data, i), true; i == invalid {
+				return invalid, false
+			}
+		case c < ' ':
+			return invalid, false
+		case c < utf8.RuneSelf:
+			i++
+		default:
+			_, size := utf8.DecodeRune(data[i:])
+			if size == 1 {
+				return invalid, false
+			}
+			i += size
+		}
+	}
+	return invalid, false
+}
+
+func scanEscape(data []byte, i int) int {
+	if i+1 >= len(data) {
+		return invalid
+	}
+	switch data[i+1] {
+	case '"', '\\', '/', 'b', 'f', 'n', 'r', 't':
+		return i + 2
+	}
+	const high, low, half = 0xD800, 0xDC00, 0xFC00
+	switch unit := codeUnit(data, i); {
+	case unit == invalid, unit&half == low:
+		return invalid
+	case unit&half != high:
+		return i + 6
+	case codeUnit(data, i+6)&half == low:
+		return i + 12
+	}
+	return invalid
+}
+
+// codeUnit reads the \uXXXX at i.
+func codeUnit(data []byte, i int) int {
+	if i+6 > len(data) || data[i] != '\\' || data[i+1] != 'u' {
+		return invalid
+	}
+	unit := 0
+	for _, c := range data[i+2 : i+6] {
+		switch {
+		case c-'0' <= 9:
+			unit = unit<<4 | int(c-'0')
+		case c|0x20-'a' <= 5:
+			unit = unit<<4 | int(c|0x20-'a'+10)
+		default:
+			return invalid
+		}
+	}
+	return unit
+}

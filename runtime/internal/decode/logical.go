@@ -1,0 +1,73 @@
+package decode
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+)
+
+// Connect's and Debezium's logical types come both in JSON envelopes and in Avro.
+
+const (
+	connectDecimalName  = "org.apache.kafka.connect.data.Decimal"
+	variableDecimalName = "io.debezium.data.VariableScaleDecimal"
+	// unavailableValue is Debezium's stand-in for a large column that did not change.
+	unavailableValue = "__debezium_unavailable_value"
+)
+
+var connectTemporals = map[string]temporal{
+	"org.apache.kafka.connect.data.Date":      {connectors.TypeDate, 0},
+	"org.apache.kafka.connect.data.Time":      {connectors.TypeTime, 3},
+	"org.apache.kafka.connect.data.Timestamp": {connectors.TypeTimestamp, 3},
+	"io.debezium.time.Date":                   {connectors.TypeDate, 0},
+	"io.debezium.time.Time":                   {connectors.TypeTime, 3},
+	"io.debezium.time.MicroTime":              {connectors.TypeTime, 6},
+	"io.debezium.time.NanoTime":               {connectors.TypeTime, 9},
+	"io.debezium.time.Timestamp":              {connectors.TypeLocalTimestamp, 3},
+	"io.debezium.time.MicroTimestamp":         {connectors.TypeLocalTimestamp, 6},
+	"io.debezium.time.NanoTimestamp":          {connectors.TypeLocalTimestamp, 9},
+}
+
+// textForm is what a string holds.
+type textForm uint8
+
+const (
+	plainText textForm = iota
+	uuidText
+	timestampText
+	jsonText
+)
+
+var connectTextForms = map[string]textForm{
+	"io.debezium.data.Uuid":           uuidText,
+	"io.debezium.data.Json":           jsonText,
+	"io.debezium.time.ZonedTimestamp": timestampText,
+}
+
+func (f textForm) schema() connectors.Schema {
+	switch f {
+	case uuidText:
+		return connectors.Schema{Type: connectors.TypeUUID}
+	case timestampText:
+		return connectors.Schema{Type: connectors.TypeTimestamp, Scale: 9}
+	case jsonText:
+		return anySchema
+	default:
+		return connectors.Schema{Type: connectors.TypeString}
+	}
+}
+
+func (o *output) textAs(v []byte, form textForm) error {
+	switch {
+	case form == uuidText && !isUUID(v):
+		return errors.New("a UUID is not in the form 123e4567-e89b-12d3-a456-426614174000")
+	case form == timestampText && !isTimestamp(v):
+		return fmt.Errorf("%q is not an RFC 3339 timestamp", clip(string(v)))
+	case form == jsonText && string(v) != unavailableValue:
+		json, err := o.embedded.compact(v)
+		o.raw(json)
+		return err
+	}
+	return o.text(v)
+}
