@@ -80,6 +80,10 @@ func explainSyntax(text string, cause error) *Error {
 		_, err := parseDocuments(strings.Join(lines[:last+1], ""))
 		return err != nil && err.Error() == cause.Error()
 	})
+	// With no real space after its colon, a line runs on and the next one fails.
+	if faulty > 0 && strings.Contains(lines[faulty-1], ":\u00a0") {
+		faulty--
+	}
 	line := lines[faulty]
 	indent := line[:len(line)-len(strings.TrimLeft(line, " \t\u00a0"))]
 
@@ -90,6 +94,8 @@ func explainSyntax(text string, cause error) *Error {
 		message, remedy = "this line is indented with a tab", "use spaces"
 	case strings.Contains(line, "\u00a0"):
 		message, remedy = "this line has a no-break space", "use plain spaces"
+	case strings.HasPrefix(line, "```"):
+		message, remedy = "this line is a Markdown fence", "remove it"
 	case strings.Contains(message, "unknown anchor"):
 		message, remedy = "a value that starts with * names an anchor, and there is no such anchor", "put text in quotes"
 	case strings.Contains(message, "escape"), strings.Contains(message, "hexdecimal"):

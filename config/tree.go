@@ -83,6 +83,8 @@ func (b *treeBuilder) fill(entries map[string]any, mapping *yaml.Node, path []st
 			merges = append(merges, value)
 		case key.Kind != yaml.ScalarNode || strings.Contains(key.Value, pathDelimiter):
 			b.reportLine(key.Line, path, "a key must be plain text; put a value that starts with {{ in quotes")
+		case strings.HasPrefix(key.Value, "\u00a0"):
+			b.reportLine(key.Line, path, "this line is indented with a no-break space; use plain spaces")
 		case firstLine[key.Value] > 0:
 			b.reportLine(key.Line, keyPath, fmt.Sprintf("is already set on line %d; keep one", firstLine[key.Value]))
 		case taken, len(path) == 0 && strings.HasPrefix(key.Value, "x-"):
@@ -129,6 +131,8 @@ func (b *treeBuilder) scalar(node *yaml.Node, path []string) any {
 	switch {
 	case plain && (text == "" || text == "null" || text == "~"):
 		return nil
+	case plain && strings.Contains(text, ":\u00a0"):
+		b.report(path, "has a no-break space after a colon; use a plain space, or put the text in quotes")
 	case plain && (strings.HasPrefix(text, "“") && strings.HasSuffix(text, "”") || strings.HasPrefix(text, "‘") && strings.HasSuffix(text, "’")):
 		b.report(path, "is in curly quotes, which YAML keeps as part of the text; use straight quotes")
 	}

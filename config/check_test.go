@@ -1,0 +1,59 @@
+package config
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestCrossChecks(t *testing.T) {
+	const second = "  - {topics: [t], sink: {plugin: p}, "
+	for tail, want := range map[string]string{
+		second + "name: orders}":                                     "connectors[1].name: connectors[0] is also named",
+		second + "name: b, group: holdfast-orders}":                  "connectors[1].group: connectors[0] is also in the group",
+		second + "name: ../b}":                                       "connectors[1].name: must be up to 200 letters",
+		"    topics_regex: a.*":                                      "connectors[0].topics_regex: cannot be used with topics",
+		"  - {name: b, sink: {plugin: p}}":                           "connectors[1].topics: is required, unless",
+		"  - {name: b, sink: {plugin: p}, topics_regex: '('}":        "connectors[1].topics_regex: is not a regular expression",
+		"  - {name: b, sink: {plugin: p}, topics: [a*]}":             "connectors[1].topics[0]: a topic's name must be",
+		"  - {name: b, sink: {plugin: p}, topics: [a, a]}":           `connectors[1].topics[1]: "a" is listed twice`,
+		"  - {name: b, topics: t, sink: {plugin: ../p}}":             "connectors[1].sink.plugin: must be up to 200",
+		"  - {name: b, topics: t, sink: {plugin: p, sha256: abc}}":   "connectors[1].sink.sha256: must be 64 hex digits",
+		"  - {name: b, topics: t, sink: {plugin: p, env: [A=hush]}}": "connectors[1].sink.env[0]: must be a variable's name",
+		"    dlq: {topic: orders}":                                   "connectors[0].dlq.topic: is also one of the connector's topics",
+		"    delivery: {retry: {give_up_after: 1m}}":                 "connectors[0].delivery.retry.give_up_after: needs somewhere",
+		"    delivery: {retry: {initial: 1m}}":                       "connectors[0].delivery.retry.initial: is 1m, which is longer than max (30s)",
+		"    delivery: {retry: {max: 5}}":                            "connectors[0].delivery.retry.max: needs a unit",
+		"    key: {format: avro}":                                    "connectors[0].key.format: avro needs a registry",
+		second + "name: b, dlq: {topic: d}, delivery: {guarantee: exactly_once, retry: {give_up_after: 1m}}}": "connectors[1].delivery.retry.give_up_after: cannot be used with exactly_once",
+
+		"kafka: {brokers: [localhost]}":                                          "kafka.brokers[0]: must be host:port",
+		"kafka: {brokers: [SSL://a:1]}":                                          "kafka.brokers[0]: must be host:port with no scheme",
+		"kafka: {brokers: []}":                                                   "kafka.brokers: needs at least one",
+		"kafka: {tls: {cert_file: c}}":                                           "kafka.tls.key_file: is required with cert_file",
+		"kafka: {sasl: {mechanism: PLAIN, username: u}}":                         "kafka.sasl.password: is required with PLAIN",
+		"kafka: {sasl: {mechanism: PLAIN, username: u, pasword: hush}}":          "kafka.sasl.pasword: unknown key",
+		"kafka: {sasl: {mechanism: OAUTHBEARER}}":                                "kafka.sasl.token_url: is required with OAUTHBEARER",
+		"kafka: {sasl: {mechanism: OAUTHBEARER, token_file: f, password: hush}}": "kafka.sasl.password: is not used with",
+		"kafka: {schema_registry: {url: 'u:hush@registry'}}":                     "kafka.schema_registry.url: must be one URL",
+		"kafka: {schema_registry: {url: 'http://r', tls: {}}}":                   "kafka.schema_registry.tls: has no effect",
+		"admin: {listen: 8083}":                                                  "admin.listen: must be host:port, :port or off",
+	} {
+		wantErrors(t, minimal+tail+"\n", nil, "h.yaml:5: "+want)
+	}
+}
+
+func TestSettingsThatFitTogether(t *testing.T) {
+	config := mustParse(t, minimal+`    isolation: read_uncommitted
+    delivery: {guarantee: exactly_once}
+    value: {format: avro}
+  - {name: b, topics_regex: '.*', dlq: {topic: b.dlq}, sink: {plugin: p, sha256: `+strings.Repeat("AB", 32)+`}}
+admin: {listen: off}
+kafka:
+  brokers: "[::1]:9092, b:9092"
+  schema_registry: {url: "https://r", tls: {}}
+  sasl: {mechanism: OAUTHBEARER, token_url: "https://t", client_id: c, client_secret: s, extensions: {logicalCluster: l}}
+`, nil)
+	equal(t, config.Admin.Listen, "off")
+	equal(t, config.Kafka.Brokers, []string{"[::1]:9092", "b:9092"})
+	equal(t, config.Connectors[1].Sink.SHA256, strings.Repeat("ab", 32))
+}

@@ -1,0 +1,57 @@
+package config
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+)
+
+func TestClientConfig(t *testing.T) {
+	server := httptest.NewUnstartedServer(http.NotFoundHandler())
+	server.TLS = &tls.Config{ClientAuth: tls.RequireAnyClientCert}
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	defer server.Close()
+
+	dir := t.TempDir()
+	keyDER, err := x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)
+	if err != nil {
+		t.Fatal(err)
+	}
+	cert := writeFile(t, dir, "cert", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+	key := writeFile(t, dir, "key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})))
+
+	get := func(settings TLS) error {
+		client, err := settings.ClientConfig()
+		if err != nil {
+			return err
+		}
+		response, err := (&http.Client{Transport: &http.Transport{TLSClientConfig: client}}).Get(server.URL)
+		if err != nil {
+			return err
+		}
+		return response.Body.Close()
+	}
+	if err := get(TLS{CAFile: cert, CertFile: cert, KeyFile: key}); err != nil {
+		t.Error(err)
+	}
+	for settings, want := range map[TLS]string{
+		{CertFile: cert, KeyFile: key}:           "failed to verify",
+		{CAFile: cert, ServerName: "other.test"}: "not other.test",
+		{CAFile: key}:                            "holds no PEM certificate",
+		{CertFile: cert}:                         "set both or neither",
+	} {
+		if err := get(settings); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%+v: got %v, want %q", settings, err, want)
+		}
+	}
+	if client, err := (*TLS)(nil).ClientConfig(); client != nil || err != nil {
+		t.Errorf("no settings gave %v, %v", client, err)
+	}
+}
