@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/expr-lang/expr/vm"
+
 	"github.com/holdfast-sink/holdfast/connectors"
 )
 
@@ -50,7 +52,12 @@ type Runner struct {
 	headers     []connectors.Header
 	ownsHeaders bool
 
-	seen []bool // a stack of flags, for the objects being patched
+	seen    []bool // a stack of flags, for the objects being patched
+	flat    flattener
+	routes  map[routeKey]string
+	topics  map[string]string
+	machine vm.VM
+	scope   scope
 }
 
 // NewRunner returns a runner with its own buffers.
@@ -100,5 +107,3 @@ func (r *Runner) claim(extended []byte) []byte {
 	r.buf = extended
 	return extended[start:len(extended):len(extended)]
 }
-
-type predicate func(r *Runner, rec *connectors.Record) (bool, error)

@@ -1,6 +1,7 @@
 package transform
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -21,11 +22,16 @@ type Input struct{ KeyJSON, ValueJSON bool }
 // transform's own key.
 type spec interface {
 	build(b *builder) action
+	guard() Guard
 }
 
 // specTypes lists the transforms in the order of the manual.
 var specTypes = []spec{
-	renameSpec{}, dropFieldsSpec{}, keepFieldsSpec{},
+	renameSpec{}, dropFieldsSpec{}, keepFieldsSpec{}, insertSpec{}, insertMetadataSpec{},
+	maskSpec{}, castSpec{}, extractSpec{}, hoistSpec{}, flattenSpec{}, valueToKeySpec{},
+	setSchemaNameSpec{}, convertTimestampSpec{},
+	insertHeadersSpec{}, dropHeadersSpec{}, copyToHeadersSpec{}, moveToHeadersSpec{},
+	routeByRegexSpec{}, routeByTimeSpec{}, keepIfSpec{}, dropIfSpec{}, unwrapDebeziumSpec{},
 }
 
 func nameOf(s spec) string { return reflect.TypeOf(s).Field(0).Tag.Get("yaml") }
@@ -90,6 +96,15 @@ func (b *builder) addStep(index int, tree map[string]any) {
 		return
 	}
 	built := step{label: fmt.Sprintf("transforms[%d] (%s)", index, nameOf(kind))}
+	// A `when:` with nothing after it is a problem, not a step that always runs.
+	if _, given := tree["when"]; given {
+		b.key = "when"
+		built.when = b.condition(decoded.guard().When)
+	}
+	if _, given := tree["unless"]; given {
+		b.key = "unless"
+		built.unless = b.condition(decoded.guard().Unless)
+	}
 	b.key = nameOf(kind)
 	built.action = decoded.build(b)
 	b.chain.steps = append(b.chain.steps, built)
@@ -144,7 +159,7 @@ func (b *builder) fail(err error, below ...string) {
 func (b *builder) decode(tree, into any) bool {
 	problems := options.Decode(tree, into)
 	for _, problem := range problems {
-		b.fail(fmt.Errorf("%s", problem.Message), problem.Path...)
+		b.fail(errors.New(problem.Message), problem.Path...)
 	}
 	return len(problems) == 0
 }

@@ -31,10 +31,11 @@ type patch struct {
 	change   change
 	create   bool // add the field if it is absent
 
-	fields     []*patch
-	byName     map[string]*patch
-	onlyListed bool // remove the fields that have no patch
-	tracksSeen bool // some field is created or renamed
+	fields      []*patch
+	byName      map[string]*patch
+	onlyListed  bool // remove the fields that have no patch
+	skipsArrays bool // do not follow the path into an array's elements
+	tracksSeen  bool // some field is created or renamed
 }
 
 // child returns the patch of a field, adding it if need be.
@@ -66,6 +67,47 @@ func (p *patch) match(m *members) *patch {
 		}
 	}
 	return nil
+}
+
+// changeAt gives the field at a path a change, which takes the whole of it.
+func (b *builder) changeAt(root *patch, text string, c change, create bool) {
+	at := root
+	for _, name := range b.path(text, text) {
+		if at.change != nil {
+			b.fail(fmt.Errorf("lies inside %s, which this step replaces; use separate steps", at.path), text)
+		}
+		at.tracksSeen = create
+		at = at.child(name)
+		at.create = create
+	}
+	if at != root {
+		at.change = c
+	}
+}
+
+// changing returns the action that applies a change to a whole side.
+func (b *builder) changing(s side, c change) action {
+	b.needJSON(s)
+	schemas := b.cache(c.retype)
+	return func(r *Runner, rec *connectors.Record) error {
+		json, schema, err := s.read(rec)
+		if err != nil {
+			return err
+		}
+		derived, err := schemas.get(r, schema)
+		if err != nil {
+			return err
+		}
+		if !isNull(json) {
+			changed, err := c.apply(r.buf, json, schema, rec)
+			if err != nil {
+				return fmt.Errorf("the %s: %w", s, err)
+			}
+			json = r.claim(changed)
+		}
+		s.write(rec, json, derived)
+		return nil
+	}
 }
 
 // patching returns the action that applies a tree of patches to one side.
@@ -173,7 +215,7 @@ func (p *patch) appendValue(r *Runner, dst, value []byte, schema *connectors.Sch
 		return append(dst, value...), nil
 	case isObject(value):
 		return p.appendObject(r, dst, value, schema, rec)
-	case isArray(value):
+	case isArray(value) && !p.skipsArrays:
 		dst = append(dst, '[')
 		for e := (elements{array: value}); e.next(); {
 			if dst, err = p.appendValue(r, appendComma(dst), e.value(), itemSchema(schema), rec); err != nil {

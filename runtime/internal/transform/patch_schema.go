@@ -17,7 +17,7 @@ func (p *patch) derive(schema *connectors.Schema) (*connectors.Schema, error) {
 		}
 		return derived, nil
 	}
-	if p.fields == nil {
+	if p.fields == nil || p.skipsArrays && typeOf(schema) == connectors.TypeArray {
 		return schema, nil
 	}
 	if schema == nil {

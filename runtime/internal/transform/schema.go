@@ -52,6 +52,34 @@ func optional(schema *connectors.Schema) *connectors.Schema {
 	return &changed
 }
 
+// retyped returns a schema of another type for the values of old.
+func retyped(old *connectors.Schema, to connectors.Type) *connectors.Schema {
+	return &connectors.Schema{Type: to, Optional: old.Optional || old.Type == connectors.TypeAny}
+}
+
+func isTemporal(t connectors.Type) bool {
+	return t == connectors.TypeDate || t == connectors.TypeTime || t == connectors.TypeTimestamp || t == connectors.TypeLocalTimestamp
+}
+
+func isFloat(t connectors.Type) bool {
+	return t == connectors.TypeFloat32 || t == connectors.TypeFloat64
+}
+
+// bitsOf returns the width of an integer or float type, and otherwise 0.
+func bitsOf(t connectors.Type) int {
+	switch t {
+	case connectors.TypeInt8:
+		return 8
+	case connectors.TypeInt16:
+		return 16
+	case connectors.TypeInt32, connectors.TypeFloat32:
+		return 32
+	case connectors.TypeInt64, connectors.TypeFloat64:
+		return 64
+	}
+	return 0
+}
+
 // derivation is what a step makes of one input schema.
 type derivation struct {
 	from, to *connectors.Schema

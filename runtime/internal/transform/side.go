@@ -12,6 +12,8 @@ type Guard struct {
 	Unless any `yaml:"unless" doc:"Skips the step for records that meet this condition."`
 }
 
+func (g Guard) guard() Guard { return g }
+
 // Target is the settings of a step that works on either side of a record.
 type Target struct {
 	In side `yaml:"in" default:"value" enum:"key,value" doc:"The side of the record that the step works on."`
@@ -59,8 +61,10 @@ func (s side) errRaw() error {
 	return fmt.Errorf("the %s is raw bytes; decode it by setting %s.format to json, string, connect_json, avro, protobuf or json_schema", s, s)
 }
 
+func (in Input) has(s side) bool { return s == keySide && in.KeyJSON || s == valueSide && in.ValueJSON }
+
 func (b *builder) needJSON(s side) {
-	if s == keySide && !b.decoded.KeyJSON || s == valueSide && !b.decoded.ValueJSON {
+	if !b.decoded.has(s) {
 		b.fail(s.errRaw())
 	}
 }

@@ -1,0 +1,94 @@
+package transform
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/options"
+)
+
+// predicate reports whether a record meets a condition.
+type predicate func(r *Runner, rec *connectors.Record) (bool, error)
+
+// conditionSpec is a condition in its long form.
+type conditionSpec struct {
+	TopicMatches *string `yaml:"topic_matches" doc:"The whole topic, after any routing so far, matches this regular expression."`
+	HasHeader    *string `yaml:"has_header" doc:"The record has a header with this name."`
+	Tombstone    *bool   `yaml:"tombstone" doc:"The value is null (true), or is not (false); either, if unset."`
+	Expr         *string `yaml:"expr" doc:"This expression is true. It runs only if the other tests hold."`
+}
+
+// isTombstone counts a decoded JSON null, as Connect's JsonConverter does.
+func isTombstone(rec *connectors.Record) bool {
+	return rec.Value == nil || rec.ValueJSON && isNull(rec.Value)
+}
+
+func (b *builder) condition(tree any) predicate {
+	if source, ok := options.Text(tree); ok {
+		return b.expression(source)
+	}
+	var given conditionSpec
+	if !b.decode(tree, &given) {
+		return nil
+	}
+	if given == (conditionSpec{}) {
+		b.fail(errors.New("needs a condition: an expression, or one of topic_matches, has_header and tombstone"))
+	}
+	var tests []predicate
+	if given.Tombstone != nil {
+		tests = append(tests, func(_ *Runner, rec *connectors.Record) (bool, error) {
+			return isTombstone(rec) == *given.Tombstone, nil
+		})
+	}
+	if given.HasHeader != nil {
+		b.needHeaderName(*given.HasHeader, "has_header")
+		tests = append(tests, func(_ *Runner, rec *connectors.Record) (bool, error) {
+			return slices.ContainsFunc(rec.Headers, func(h connectors.Header) bool { return h.Key == *given.HasHeader }), nil
+		})
+	}
+	if given.TopicMatches != nil {
+		if *given.TopicMatches == "" {
+			b.fail(errors.New("is empty, so no topic would match"), "topic_matches")
+		}
+		pattern := b.wholePattern(*given.TopicMatches, "topic_matches")
+		tests = append(tests, func(_ *Runner, rec *connectors.Record) (bool, error) {
+			return pattern.MatchString(rec.Topic), nil
+		})
+	}
+	if given.Expr != nil {
+		tests = append(tests, b.expression(*given.Expr, "expr"))
+	}
+	return func(r *Runner, rec *connectors.Record) (bool, error) {
+		for _, test := range tests {
+			if holds, err := test(r, rec); err != nil || !holds {
+				return false, err
+			}
+		}
+		return true, nil
+	}
+}
+
+type keepIfSpec struct {
+	KeepIf any `yaml:"keep_if" doc:"Keeps the records that meet this condition, and drops the rest."`
+	Guard
+}
+
+func (s keepIfSpec) build(b *builder) action { return dropping(b.condition(s.KeepIf), false) }
+
+type dropIfSpec struct {
+	DropIf any `yaml:"drop_if" doc:"Drops the records that meet this condition, and keeps the rest."`
+	Guard
+}
+
+func (s dropIfSpec) build(b *builder) action { return dropping(b.condition(s.DropIf), true) }
+
+func dropping(condition predicate, on bool) action {
+	return func(r *Runner, rec *connectors.Record) error {
+		holds, err := condition(r, rec)
+		if err == nil && holds == on {
+			return errDrop
+		}
+		return err
+	}
+}
