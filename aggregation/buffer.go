@@ -1,0 +1,78 @@
+// Package aggregation gathers records into buffers: which records share one,
+// when it is full, and which of its records are sent. It has no goroutines,
+// clocks or I/O.
+package aggregation
+
+import (
+	"time"
+
+	"github.com/holdfast-sink/holdfast/internal/wire"
+)
+
+// Buffer owns copies of its records, so a record that waits pins no memory but
+// its own. The zero value is empty.
+type Buffer struct {
+	frame     block
+	originals block // parallel to frame; empty if the records are as they were fetched
+	count     int
+	lastAt    int
+	payload   int64
+}
+
+// Reserve makes room for a frame of that size.
+func (b *Buffer) Reserve(size int) { b.frame.reserve(size) }
+
+// Add copies in a record and, if decoding or transforms made it, its original.
+// Either every record of a buffer has an original or none has.
+func (b *Buffer) Add(record, original wire.Record) {
+	b.lastAt = len(b.frame.bytes)
+	b.frame.append(record)
+	if original != nil {
+		b.originals.append(original)
+	}
+	b.count++
+	b.payload += int64(record.PayloadSize())
+}
+
+// Len returns the number of records.
+func (b *Buffer) Len() int { return b.count }
+
+// Frame returns the records, packed for a sink.
+func (b *Buffer) Frame() []byte { return b.frame.bytes }
+
+// Last returns the record added last.
+func (b *Buffer) Last() wire.Record { return b.frame.bytes[b.lastAt:] }
+
+// Originals returns the originals given to Add, packed in the same order.
+func (b *Buffer) Originals() []byte { return b.originals.bytes }
+
+// Footprint returns the memory that the buffer holds.
+func (b *Buffer) Footprint() int64 { return int64(cap(b.frame.bytes) + cap(b.originals.bytes)) }
+
+// Release empties the buffer and recycles its memory.
+func (b *Buffer) Release() {
+	b.frame.release()
+	b.originals.release()
+	*b = Buffer{}
+}
+
+// Limits says when a buffer closes.
+type Limits struct {
+	MaxRecords int
+	// MaxBytes counts keys, values and headers.
+	MaxBytes int64
+	MaxWait  time.Duration
+}
+
+// maxFrame keeps millions of tiny records within what one call can carry.
+const maxFrame = 1536 << 20
+
+// Fits says whether record may join b. Any record fits an empty buffer.
+func (l Limits) Fits(b *Buffer, record wire.Record) bool {
+	return b.count == 0 || b.count < l.MaxRecords &&
+		b.payload+int64(record.PayloadSize()) <= l.MaxBytes &&
+		len(b.frame.bytes)+len(record) <= maxFrame
+}
+
+// Full says whether b has reached a limit of size.
+func (l Limits) Full(b *Buffer) bool { return b.count >= l.MaxRecords || b.payload >= l.MaxBytes }

@@ -1,0 +1,184 @@
+// Package status is what a worker reports of itself. The metrics, the admin
+// API, the status page and the command line all read these types, and their
+// JSON is part of the API.
+package status
+
+import "time"
+
+// Worker is one worker's whole status.
+type Worker struct {
+	ID         string      `json:"id"`
+	Version    string      `json:"version"`
+	Started    time.Time   `json:"started"`
+	Connectors []Connector `json:"connectors"`
+}
+
+// State is where a connector is in its life.
+type State string
+
+// The states.
+const (
+	Starting State = "starting"
+	Running  State = "running"
+	Paused   State = "paused"
+	Stopping State = "stopping"
+	Stopped  State = "stopped"
+	Failed   State = "failed"
+)
+
+// Connector is one connector on one worker.
+type Connector struct {
+	Name          string `json:"name"`
+	Group         string `json:"group"`
+	Plugin        string `json:"plugin"`
+	PluginVersion string `json:"plugin_version,omitempty"`
+	DLQTopic      string `json:"dlq_topic,omitempty"`
+	State         State  `json:"state"`
+	// Error is why the connector failed.
+	Error string `json:"error,omitempty"`
+	// Troubles are lasting conditions that are being retried.
+	Troubles []string `json:"troubles,omitempty"`
+	// Ready says that the connector is in its group and not stalled or failed.
+	Ready bool `json:"ready"`
+	// Stalled says that a partition has work and has made no progress for long.
+	Stalled bool `json:"stalled"`
+	// Rate is the records settled each second, lately.
+	Rate float64 `json:"rate"`
+	// Lag is the sum over the partitions that this worker owns.
+	Lag int64 `json:"lag"`
+	// OldestUnsettledSeconds is how long ago that record was fetched.
+	OldestUnsettledSeconds float64 `json:"oldest_unsettled_seconds"`
+	BufferedBytes          int64   `json:"buffered_bytes"`
+	MemoryLimitBytes       int64   `json:"memory_limit_bytes"`
+	InFlightBatches        int     `json:"in_flight_batches"`
+
+	Totals     Totals      `json:"totals"`
+	Partitions []Partition `json:"partitions"`
+	Instances  []Instance  `json:"instances"`
+	// RecentDeadLetters are the last few, newest first, without their data.
+	RecentDeadLetters []DeadLetter `json:"recent_dead_letters,omitempty"`
+}
+
+// Partition is one partition that this worker owns or, once the connector has
+// failed, last owned.
+type Partition struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	// Committed is the offset that Kafka has, or -1.
+	Committed int64 `json:"committed"`
+	// Held is the committable offset: the oldest unsettled record, or Position.
+	Held int64 `json:"held"`
+	// Position is the next offset to be read.
+	Position int64 `json:"position"`
+	// End is the log's end, or -1 if it is not known yet.
+	End int64 `json:"end"`
+	// Lag is End less Committed.
+	Lag int64 `json:"lag"`
+	// Settled counts records beyond Held that need no more work.
+	Settled int64 `json:"settled"`
+	// InFlight counts records being written, or waiting to be written again.
+	InFlight int64 `json:"in_flight"`
+	// Buffered counts all other unsettled records.
+	Buffered int64 `json:"buffered"`
+	Stalled  bool  `json:"stalled"`
+	// Paused says why no more is being read: "memory", "read_ahead" or "metadata".
+	Paused string `json:"paused,omitempty"`
+	// Hold is absent if nothing is unsettled and nothing keeps records out.
+	Hold *Hold `json:"hold,omitempty"`
+}
+
+// Stage is something that a record can wait for.
+type Stage string
+
+// The stages, in the order that a record meets them.
+const (
+	StageIntake   Stage = "intake" // decoding, or room in the memory budget
+	StageBuffer   Stage = "buffer"
+	StageOrdering Stage = "ordering"
+	StageSeal     Stage = "seal"
+	StageSlot     Stage = "slot"
+	StageSink     Stage = "sink"
+	StageBackoff  Stage = "backoff"
+	StageDLQ      Stage = "dlq"
+)
+
+// Hold explains a partition's held offset.
+type Hold struct {
+	Offset int64 `json:"offset"`
+	// BatchID is empty until the record's batch has been sealed or sent.
+	BatchID      string `json:"batch_id,omitempty"`
+	BatchRecords int    `json:"batch_records"`
+	Stage        Stage  `json:"stage"`
+	// WaitingFor reads on from "waiting for", and Advice says what would help.
+	WaitingFor string `json:"waiting_for"`
+	Advice     string `json:"advice"`
+	Attempts   int    `json:"attempts"`
+	// Seconds is the time since the record was fetched.
+	Seconds float64 `json:"seconds"`
+	// Behind counts the partition's other unsettled records in this worker.
+	Behind int64 `json:"behind"`
+}
+
+// Instance is one process of a connector's plugin.
+type Instance struct {
+	Up       bool     `json:"up"`
+	PID      int      `json:"pid,omitempty"`
+	Restarts int      `json:"restarts"`
+	Backlog  int64    `json:"backlog"`
+	LastExit string   `json:"last_exit,omitempty"`
+	Stderr   []string `json:"stderr,omitempty"`
+	Error    string   `json:"error,omitempty"`
+}
+
+// DeadLetter is one record that went to the DLQ.
+type DeadLetter struct {
+	Time      time.Time `json:"time"`
+	Topic     string    `json:"topic"`
+	Partition int32     `json:"partition"`
+	Offset    int64     `json:"offset"`
+	Stage     string    `json:"stage"`
+	Kind      string    `json:"kind"`
+	Message   string    `json:"message"`
+}
+
+// Why is a connector's status, with what takes longer to find out.
+type Why struct {
+	Connector
+	HotKeys []HotKey `json:"hot_keys,omitempty"`
+	// Elsewhere lists the partitions that other members of the group own.
+	Elsewhere []Owner `json:"elsewhere,omitempty"`
+}
+
+// HotKey is a key whose waiting records fill at least one more batch.
+type HotKey struct {
+	Topic string `json:"topic"`
+	// Key is quoted as a Go string, and cut short if it is long.
+	Key     string `json:"key"`
+	Waiting int64  `json:"waiting"`
+}
+
+// Owner names the member that owns a partition.
+type Owner struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	Member    string `json:"member"`
+	Host      string `json:"host"`
+}
+
+// Skip asks for the record that holds a partition to go to the DLQ.
+type Skip struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	// Offset must be the held one, so that a late request skips nothing else.
+	Offset int64 `json:"offset"`
+	// Batch takes the record's whole batch along.
+	Batch bool `json:"batch"`
+}
+
+// Skipped answers a Skip.
+type Skipped struct {
+	Records int `json:"records"`
+	// Pending says that the batch is being written, and is skipped only if
+	// that attempt fails.
+	Pending bool `json:"pending"`
+}
