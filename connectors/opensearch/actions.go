@@ -1,0 +1,168 @@
+package opensearch
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strconv"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+)
+
+// maxIDBytes is the cluster's limit. One longer id fails a whole request.
+const maxIDBytes = 512
+
+var (
+	errTombstone = connectors.Reject(errors.New("the value is null; set tombstones to delete or ignore"))
+	errNotObject = connectors.Reject(errors.New("the value is not a JSON object; set value.format, or wrap it in a field with a transform"))
+	errNoKey     = connectors.Reject(errors.New("the key is null or empty, and id is key"))
+	errBinaryKey = connectors.Reject(errors.New("the key is not UTF-8 text, so it cannot be an id; set key.format"))
+)
+
+// action is one record's lines in a bulk request.
+type action struct {
+	record     int
+	start, end int
+	version    int64
+	isDelete   bool
+}
+
+// actions is a batch in the bulk API's format.
+type actions struct {
+	config *Config
+	index  template
+	list   []action
+	lines  []byte
+
+	versioner       versioner
+	name, validName []byte
+	id              []byte
+}
+
+// encode marks the records that cannot be sent.
+func encode(config *Config, index template, batch *connectors.Batch) (*actions, error) {
+	const metadataBytes = 160
+	size := 0
+	for i := range batch.Records {
+		size += len(batch.Records[i].Value) + metadataBytes
+	}
+	// Not pooled: net/http may still read a body after the answer has come.
+	a := &actions{config: config, index: index, list: make([]action, 0, len(batch.Records)), lines: make([]byte, 0, size)}
+	for i := range batch.Records {
+		start := len(a.lines)
+		if err := a.add(i, &batch.Records[i]); err != nil {
+			if classOf(err) != connectors.ClassReject {
+				return nil, err
+			}
+			a.lines = a.lines[:start]
+			batch.Mark(i, err)
+		}
+	}
+	return a, nil
+}
+
+func (a *actions) add(index int, record *connectors.Record) (err error) {
+	next := action{record: index, start: len(a.lines), isDelete: record.Value == nil}
+	verb := `{"index":{"_index":`
+	switch {
+	case next.isDelete && a.config.tombstonePolicy() == policyIgnore:
+		return nil
+	case next.isDelete && a.config.tombstonePolicy() == policyReject:
+		return errTombstone
+	case next.isDelete:
+		verb = `{"delete":{"_index":`
+	case a.config.DataStream:
+		verb = `{"create":{"_index":`
+	}
+	if err := a.makeName(record); err != nil {
+		return err
+	}
+	if err := a.makeID(record); err != nil {
+		return err
+	}
+	a.lines, _ = jsontext.AppendQuote(append(a.lines, verb...), a.name)
+	a.lines, _ = jsontext.AppendQuote(append(a.lines, `,"_id":`...), a.id)
+	if a.config.Versioning != noVersioning && !a.config.DataStream {
+		if next.version, err = a.versioner.versionOf(record); err != nil {
+			return err
+		}
+		// With gte a replay is written again. A conflict with its own first try
+		// would not show that the first try became durable.
+		a.lines = strconv.AppendInt(append(a.lines, `,"version_type":"external_gte","version":`...), next.version, 10)
+	}
+	a.lines = append(a.lines, "}}\n"...)
+	if !next.isDelete {
+		if err := a.addDocument(record); err != nil {
+			return err
+		}
+	}
+	next.end = len(a.lines)
+	a.list = append(a.list, next)
+	return nil
+}
+
+func (a *actions) makeName(record *connectors.Record) (err error) {
+	if a.name, err = a.index.appendName(a.name[:0], record); err != nil {
+		return connectors.Reject(err)
+	}
+	if len(a.name) == 0 || !bytes.Equal(a.name, a.validName) {
+		if err := a.index.checkName(a.name); err != nil {
+			// Every record of the topic would fail, so the config is at fault.
+			return connectors.Fatal(fmt.Errorf("index: %w", err))
+		}
+		a.validName = append(a.validName[:0], a.name...)
+	}
+	return nil
+}
+
+func (a *actions) makeID(record *connectors.Record) (err error) {
+	switch key := record.Key; {
+	case a.config.ID != idFromKey:
+		a.id = append(a.id[:0], record.SourceTopic...)
+		a.id = strconv.AppendInt(append(a.id, '+'), int64(record.Partition), 10)
+		a.id = strconv.AppendInt(append(a.id, '+'), record.Offset, 10)
+	case record.KeyJSON && string(key) == "null":
+		return errNoKey
+	case record.KeyJSON && bytes.HasPrefix(key, []byte(`"`)):
+		a.id, err = jsontext.AppendUnquote(a.id[:0], key)
+	default:
+		a.id = append(a.id[:0], key...)
+	}
+	switch {
+	case err != nil || !utf8.Valid(a.id):
+		return errBinaryKey
+	case len(a.id) == 0:
+		return errNoKey
+	case len(a.id) > maxIDBytes:
+		return connectors.Reject(fmt.Errorf("the key has %d bytes, and an id may have %d; shorten it with a transform", len(a.id), maxIDBytes))
+	}
+	return nil
+}
+
+// addDocument writes the value on one line: a line break would start an action.
+func (a *actions) addDocument(record *connectors.Record) (err error) {
+	value := bytes.TrimLeft(record.Value, " \t\r\n")
+	if len(value) == 0 || value[0] != '{' {
+		return errNotObject
+	}
+	if record.ValueJSON && bytes.IndexByte(value, '\n') < 0 {
+		a.lines = append(a.lines, value...)
+	} else if a.lines, err = jsontext.AppendFormat(a.lines, value, jsontext.PreserveRawStrings(true)); err != nil {
+		return connectors.Reject(fmt.Errorf("the value is not valid JSON: %w", err))
+	}
+	a.lines = append(a.lines, '\n')
+	return nil
+}
+
+// firstRequest returns as many of the actions as fit in one request, and at least one.
+func firstRequest(list []action, maxBytes int) []action {
+	const maxActions = 10_000
+	count := 1
+	for count < min(len(list), maxActions) && list[count].end-list[0].start <= maxBytes {
+		count++
+	}
+	return list[:count]
+}

@@ -1,0 +1,186 @@
+package opensearch
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+)
+
+const (
+	maxErrorBytes = 64 << 10
+	// An answer may quote its document several times, so its limit is this plus a multiple of the request.
+	minAnswerBytes = 64 << 20
+	maxRetryAfter  = time.Hour
+	// A server that refuses a body in mid-flight may hang up before its 413 is read.
+	askFirstBytes = 1 << 20
+)
+
+var errTooLarge = errors.New("the cluster answered 413, too large")
+
+// client sends bulk requests to one node, until that node fails.
+type client struct {
+	http      *http.Client
+	endpoints []string
+	current   atomic.Uint64
+	auth      Auth
+	compress  bool
+}
+
+func newClient(config *Config) (*client, error) {
+	endpoints, err := config.endpoints()
+	if err != nil {
+		return nil, fmt.Errorf("urls: %w", err)
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConnsPerHost = transport.MaxIdleConns
+	if transport.TLSClientConfig, err = config.TLS.load(); err != nil {
+		return nil, fmt.Errorf("tls: %w", err)
+	}
+	// A redirect would turn the POST into a GET, and report that one's success.
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	c := &client{
+		http:      &http.Client{Transport: transport, CheckRedirect: stay},
+		endpoints: endpoints, auth: config.Auth, compress: config.Compression == "gzip",
+	}
+	c.current.Store(rand.Uint64N(uint64(len(endpoints))))
+	return c, nil
+}
+
+func (t TLS) load() (*tls.Config, error) {
+	config := &tls.Config{ServerName: t.ServerName, InsecureSkipVerify: t.InsecureSkipVerify}
+	if t.CAFile != "" {
+		authorities, err := os.ReadFile(t.CAFile)
+		if err != nil {
+			return nil, fmt.Errorf("ca_file: %w", err)
+		}
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(authorities) {
+			return nil, fmt.Errorf("ca_file: %s holds no PEM certificate", t.CAFile)
+		}
+	}
+	if t.CertFile != "" {
+		certificate, err := tls.LoadX509KeyPair(t.CertFile, t.KeyFile)
+		if err != nil {
+			return nil, fmt.Errorf("cert_file and key_file: %w", err)
+		}
+		config.Certificates = []tls.Certificate{certificate}
+	}
+	return config, nil
+}
+
+// bulk returns one item for each of the count actions in lines.
+func (c *client) bulk(ctx context.Context, lines []byte, count int) ([]item, error) {
+	node := c.current.Load()
+	items, err := c.post(ctx, c.endpoints[node%uint64(len(c.endpoints))], lines, count)
+	if err != nil && !errors.Is(err, errTooLarge) {
+		c.current.CompareAndSwap(node, node+1)
+	}
+	return items, err
+}
+
+func (c *client) post(ctx context.Context, endpoint string, lines []byte, count int) ([]item, error) {
+	request, err := c.newRequest(ctx, endpoint, lines)
+	if err != nil {
+		return nil, err
+	}
+	response, err := c.http.Do(request)
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return nil, fmt.Errorf("%w; check tls.ca_file and tls.server_name", err)
+	} else if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, refusal(response)
+	}
+	var body struct {
+		Items []item `json:"items"`
+	}
+	if err := json.NewDecoder(io.LimitReader(response.Body, minAnswerBytes+8*int64(len(lines)))).Decode(&body); err != nil {
+		return nil, fmt.Errorf("the answer of %s is not the bulk API's; check urls: %w", request.URL.Host, err)
+	}
+	if len(body.Items) != count {
+		return nil, fmt.Errorf("%s answered for %d of %d documents; check urls", request.URL.Host, len(body.Items), count)
+	}
+	return body.Items, nil
+}
+
+func (c *client) newRequest(ctx context.Context, endpoint string, lines []byte) (*http.Request, error) {
+	if c.compress {
+		var packed bytes.Buffer
+		writer, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed)
+		if _, err := writer.Write(lines); err != nil {
+			return nil, err
+		}
+		if err := writer.Close(); err != nil {
+			return nil, err
+		}
+		lines = packed.Bytes()
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint, bytes.NewReader(lines))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/x-ndjson")
+	request.Header.Set("User-Agent", "holdfast-sink-opensearch/"+pluginVersion)
+	if len(lines) > askFirstBytes {
+		request.Header.Set("Expect", "100-continue")
+	}
+	if c.compress {
+		request.Header.Set("Content-Encoding", "gzip")
+	}
+	if basic := c.auth.Basic; basic != nil {
+		request.SetBasicAuth(basic.Username, string(basic.Password))
+	} else if c.auth.APIKey != "" {
+		request.Header.Set("Authorization", "ApiKey "+string(c.auth.APIKey))
+	}
+	return request, nil
+}
+
+// refusal classifies the failure of a whole request. It quotes only the
+// cluster's own kind of error, as a proxy's page may echo the credentials.
+func refusal(response *http.Response) error {
+	status := response.StatusCode
+	if status == http.StatusRequestEntityTooLarge {
+		return errTooLarge
+	}
+	var body struct {
+		Error *failure `json:"error"`
+	}
+	err := fmt.Errorf("%s answered %d %s", response.Request.URL.Host, status, http.StatusText(status))
+	if json.NewDecoder(io.LimitReader(response.Body, maxErrorBytes)).Decode(&body) == nil && body.Error != nil && status != http.StatusUnauthorized {
+		err = fmt.Errorf("%w: %w", err, body.Error)
+	}
+	switch {
+	case isOutage(status, body.Error):
+		return connectors.RetryAfter(err, retryAfter(response.Header.Get("Retry-After")))
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+		return connectors.Fatal(fmt.Errorf("%w; check auth and the user's rights", err))
+	}
+	return connectors.Fatal(fmt.Errorf("%w; check urls and pipeline", err))
+}
+
+func retryAfter(header string) time.Duration {
+	var delay time.Duration
+	if seconds, err := strconv.ParseInt(header, 10, 32); err == nil {
+		delay = time.Duration(seconds) * time.Second
+	} else if when, err := http.ParseTime(header); err == nil {
+		delay = time.Until(when)
+	}
+	return min(max(delay, 0), maxRetryAfter)
+}

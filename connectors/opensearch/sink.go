@@ -1,0 +1,106 @@
+// Package opensearch is the sink that keeps records as documents in OpenSearch
+// or Elasticsearch. It uses only the public SDK, as any other plugin would.
+package opensearch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+)
+
+const pluginVersion = "1.0.0"
+
+// Plugin describes the sink.
+func Plugin() connectors.Plugin[Config] {
+	return connectors.Plugin[Config]{
+		Name:       "opensearch",
+		Version:    pluginVersion,
+		Summary:    "Indexes and deletes documents in OpenSearch or Elasticsearch.",
+		Idempotent: true,
+		Env:        []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR"},
+		Open:       open,
+	}
+}
+
+type sink struct {
+	config Config
+	index  template
+	client *client
+}
+
+// open sends nothing: a user with only the right to write may not even ping.
+func open(_ context.Context, config Config) (connectors.Sink, error) {
+	index, err := parseTemplate(config.Index)
+	if err != nil {
+		return nil, connectors.Fatal(fmt.Errorf("index: %w", err))
+	}
+	client, err := newClient(&config)
+	if err != nil {
+		return nil, connectors.Fatal(err)
+	}
+	return &sink{config, index, client}, nil
+}
+
+func (s *sink) Close() error {
+	s.client.http.CloseIdleConnections()
+	return nil
+}
+
+// Write gives each record its own outcome. It never rejects a batch as a whole.
+func (s *sink) Write(ctx context.Context, batch *connectors.Batch) error {
+	if batch.Seal != nil {
+		if err := s.config.checkIdempotent(); err != nil {
+			return connectors.Fatal(fmt.Errorf("these settings cannot deliver exactly once: %w, or use at_least_once", err))
+		}
+	}
+	encoded, err := encode(&s.config, s.index, batch)
+	if err != nil {
+		return err
+	}
+	maxBytes := int(s.config.MaxRequestBytes)
+	for sent := 0; sent < len(encoded.list); {
+		request := firstRequest(encoded.list[sent:], maxBytes)
+		lines := encoded.lines[request[0].start:request[len(request)-1].end]
+		items, err := s.client.bulk(ctx, lines, len(request))
+		switch {
+		case errors.Is(err, errTooLarge) && len(request) > 1:
+			maxBytes = len(lines) / 2
+			continue
+		case errors.Is(err, errTooLarge):
+			batch.Mark(request[0].record, connectors.Reject(fmt.Errorf("%w, for this document of %d bytes alone; raise http.max_content_length", err, len(lines))))
+			err = nil
+		case err == nil:
+			err = s.mark(batch, request, items)
+		}
+		if err != nil {
+			markDelivered(batch, encoded.list[:sent])
+			return err
+		}
+		sent += len(request)
+	}
+	return nil
+}
+
+// mark returns the first outcome that is fatal, which a mark cannot say.
+func (s *sink) mark(batch *connectors.Batch, request []action, items []item) error {
+	for i, sent := range request {
+		if err := items[i].answer().outcome(sent, s.config.DataStream); err != nil {
+			if classOf(err) == connectors.ClassFatal {
+				return err
+			}
+			batch.Mark(sent.record, err)
+		}
+	}
+	return nil
+}
+
+// markDelivered keeps the progress of a batch whose later request failed.
+func markDelivered(batch *connectors.Batch, answered []action) {
+	for _, done := range answered {
+		if _, marked := batch.Marks()[done.record]; !marked {
+			batch.Mark(done.record, nil)
+		}
+	}
+}

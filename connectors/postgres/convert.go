@@ -1,0 +1,182 @@
+package postgres
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+)
+
+const (
+	maxArrayDimensions = 6
+	debeziumJSON       = "io.debezium.data.Json"
+)
+
+var (
+	errNUL        = errors.New("the text has a NUL character, which PostgreSQL cannot store; use a bytea or json column")
+	errNotUTF8    = errors.New("the key is not UTF-8 text; use a bytea column, or set key.format")
+	errNotArray   = errors.New("the value is not an array")
+	errDeepArray  = fmt.Errorf("the array has more than %d dimensions; use a jsonb column", maxArrayDimensions)
+	errNotBase64  = errors.New("the value is not a base64 string")
+	errBinary     = errors.New("the value is binary; use a bytea column, or decode it first")
+	errRepeatName = errors.New("the value is not JSON with distinct names, and jsonb would keep only the last; use a json column")
+)
+
+// converter writes JSON values in PostgreSQL's text form. It refuses what the
+// server would alter silently; what the server refuses itself, it may let by.
+type converter struct {
+	unquoted []byte
+	binary   []byte
+	element  []byte
+}
+
+// appendField converts a field that is not null.
+func (c *converter) appendField(out []byte, to *valueType, f *field) ([]byte, error) {
+	switch {
+	case f.raw && to.oid == pgtype.ByteaOID && !to.isArray:
+		return appendBytea(out, f.value), nil
+	case f.raw && !utf8.Valid(f.value):
+		return out, errNotUTF8
+	case to.isArray && (f.raw || f.value[0] != '['):
+		return out, errNotArray
+	case to.isArray:
+		return c.appendArray(out, to, f.value, f.schema(), 1)
+	case f.raw && to.isJSON():
+		return jsontext.AppendQuote(out, f.value)
+	case f.raw:
+		return appendScalar(out, to, f.value, true)
+	}
+	var schema *connectors.Schema
+	if f.parent != nil && f.value[0] == '"' && dependsOnSchema(to) {
+		schema = f.schema()
+	}
+	return c.appendJSON(out, to, f.value, schema)
+}
+
+// dependsOnSchema reports whether a string's schema changes what the type makes of it.
+func dependsOnSchema(to *valueType) bool {
+	switch to.oid {
+	case pgtype.ByteaOID, pgtype.JSONOID, pgtype.JSONBOID, pgtype.NumericOID, moneyOID,
+		pgtype.Int2OID, pgtype.Int4OID, pgtype.Int8OID, pgtype.Float4OID, pgtype.Float8OID:
+		return true
+	}
+	return false
+}
+
+func (c *converter) appendJSON(out []byte, to *valueType, value []byte, schema *connectors.Schema) ([]byte, error) {
+	isString := value[0] == '"'
+	if to.isJSON() {
+		if isString && schema != nil && schema.Name == debeziumJSON {
+			value = unquote(value, &c.unquoted)
+		}
+		if to.oid == pgtype.JSONBOID && bytes.IndexByte(value, '{') >= 0 && !jsontext.Value(value).IsValid() {
+			return out, errRepeatName
+		}
+		return append(out, value...), nil
+	}
+	if isString {
+		value = unquote(value, &c.unquoted)
+	}
+	switch {
+	case to.oid == pgtype.ByteaOID && isString && schema != nil && schema.Type == connectors.TypeString:
+		return appendBytea(out, value), nil
+	case to.oid == pgtype.ByteaOID:
+		var err error
+		if c.binary, err = base64.StdEncoding.AppendDecode(c.binary[:0], value); err != nil || !isString {
+			return out, errNotBase64
+		}
+		return appendBytea(out, c.binary), nil
+	case schema != nil && schema.Type == connectors.TypeBytes && dependsOnSchema(to):
+		// Base64 can look like a number.
+		return out, errBinary
+	}
+	return appendScalar(out, to, value, isString)
+}
+
+func appendScalar(out []byte, to *valueType, text []byte, isString bool) ([]byte, error) {
+	switch to.oid {
+	case pgtype.Int2OID:
+		return appendInteger(out, text, 16)
+	case pgtype.Int4OID:
+		return appendInteger(out, text, 32)
+	case pgtype.Int8OID:
+		return appendInteger(out, text, 64)
+	case pgtype.NumericOID, moneyOID:
+		return appendNumeric(out, to, text)
+	case pgtype.Float4OID:
+		return appendFloat(out, to, text, 32)
+	case pgtype.Float8OID:
+		return appendFloat(out, to, text, 64)
+	case pgtype.DateOID, pgtype.TimeOID, pgtype.TimetzOID, pgtype.TimestampOID, pgtype.TimestamptzOID, pgtype.IntervalOID:
+		if !isString {
+			return out, fmt.Errorf("%.40s is not a string, and a number has no unit; convert it with a transform", text)
+		}
+		return appendTime(out, to, text)
+	}
+	if bytes.IndexByte(text, 0) >= 0 {
+		return out, errNUL
+	}
+	return append(out, text...), checkLength(to, text)
+}
+
+// checkLength catches the excess that the server cuts off without an error.
+func checkLength(to *valueType, text []byte) error {
+	switch to.oid {
+	case pgtype.VarcharOID, pgtype.BPCharOID:
+		if limit := int(to.modifier - varlenaHeader); limit >= 0 && len(text) > limit && utf8.RuneCount(text) > limit {
+			return fmt.Errorf("the text has %d characters; widen the column", utf8.RuneCount(text))
+		}
+	case pgtype.NameOID, pgtype.QCharOID:
+		if len(text) > maxIdentifier || to.oid == pgtype.QCharOID && len(text) > 1 {
+			return fmt.Errorf("the text has %d bytes; use a text column", len(text))
+		}
+	}
+	return nil
+}
+
+func appendBytea(out, value []byte) []byte { return hex.AppendEncode(append(out, `\x`...), value) }
+
+func (c *converter) appendArray(out []byte, to *valueType, array []byte, schema *connectors.Schema, depth int) ([]byte, error) {
+	if depth > maxArrayDimensions {
+		return out, errDeepArray
+	}
+	if schema != nil {
+		schema = schema.Items
+	}
+	out = append(out, '{')
+	start := len(out)
+	err := eachMember(array, func(_, value []byte) (err error) {
+		if len(out) > start {
+			out = append(out, ',')
+		}
+		switch {
+		case value[0] == 'n':
+			out = append(out, "NULL"...)
+		case value[0] == '[' && !to.isJSON():
+			out, err = c.appendArray(out, to, value, schema, depth+1)
+		default:
+			c.element, err = c.appendJSON(c.element[:0], to, value, schema)
+			out = appendArrayElement(out, c.element)
+		}
+		return err
+	})
+	return append(out, '}'), err
+}
+
+func appendArrayElement(out, text []byte) []byte {
+	out = append(out, '"')
+	for _, b := range text {
+		if b == '"' || b == '\\' {
+			out = append(out, '\\')
+		}
+		out = append(out, b)
+	}
+	return append(out, '"')
+}

@@ -1,0 +1,125 @@
+package postgres
+
+import (
+	"context"
+	"io"
+	"strings"
+	"sync"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// copyChunk is small, so that the server parses while the rest is encoded.
+const copyChunk = 16 << 10
+
+// copyableRun counts the leading rows that one COPY can take. An absent field
+// goes as null unless its column has a default, so rows must agree only on those.
+func (p *plan) copyableRun(rows []row) int {
+	t := rows[0].table
+	if p.config.Mode == modeUpsert || !t.copyable {
+		return 0
+	}
+	first := p.cellsOf(&rows[0])
+	var defaulted []int
+	columns := 0
+	for i := range t.columns {
+		if t.columns[i].hasDefault {
+			defaulted = append(defaulted, i)
+		}
+		if isCopied(&t.columns[i], first[i]) {
+			columns++
+		}
+	}
+	for count := range rows {
+		r := &rows[count]
+		if r.table != t || r.isDelete || columns == 0 {
+			return count
+		}
+		cells := p.cellsOf(r)
+		for _, i := range defaulted {
+			if (cells[i].state == absent) != (first[i].state == absent) {
+				return count
+			}
+		}
+	}
+	return len(rows)
+}
+
+func isCopied(c *column, given cell) bool { return given.state != absent || !c.hasDefault }
+
+// copyRows leaves its savepoint open if it fails.
+func (p *plan) copyRows(ctx context.Context, conn *pgconn.PgConn, rows []row) error {
+	t := rows[0].table
+	source := copySource{plan: p, rows: rows}
+	var names []string
+	for i, given := range p.cellsOf(&rows[0]) {
+		if isCopied(&t.columns[i], given) {
+			source.columns, names = append(source.columns, i), append(names, quote(t.columns[i].name))
+		}
+	}
+	_, err := conn.CopyFrom(ctx, &source,
+		openSavepoint+"; COPY "+t.name+" ("+strings.Join(names, ", ")+") FROM STDIN; "+releaseSavepoint)
+	// After a lost connection the driver's goroutine may still be reading.
+	source.stop()
+	return err
+}
+
+// copySource reads as rows in COPY's text format.
+type copySource struct {
+	mu      sync.Mutex
+	plan    *plan
+	rows    []row
+	columns []int
+	unread  []byte
+}
+
+func (s *copySource) stop() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.rows, s.unread = nil, nil
+}
+
+func (s *copySource) Read(into []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.unread) == 0 {
+		if len(s.rows) == 0 {
+			return 0, io.EOF
+		}
+		lines := s.plan.scratch[:0]
+		for ; len(s.rows) > 0 && len(lines) < copyChunk; s.rows = s.rows[1:] {
+			lines = s.appendLine(lines, &s.rows[0])
+		}
+		s.plan.scratch, s.unread = lines, lines
+	}
+	count := copy(into, s.unread)
+	s.unread = s.unread[count:]
+	return count, nil
+}
+
+func (s *copySource) appendLine(out []byte, r *row) []byte {
+	cells := s.plan.cellsOf(r)
+	for _, i := range s.columns {
+		if c := cells[i]; c.state == filled {
+			out = appendEscaped(out, s.plan.text[c.start:c.end])
+		} else {
+			out = append(out, `\N`...)
+		}
+		out = append(out, '\t')
+	}
+	out[len(out)-1] = '\n'
+	return out
+}
+
+var copyEscapes = [256]byte{'\\': '\\', '\t': 't', '\n': 'n', '\r': 'r'}
+
+func appendEscaped(out, text []byte) []byte {
+	plain := 0
+	for i, c := range text {
+		if escape := copyEscapes[c]; escape != 0 {
+			out = append(append(out, text[plain:i]...), '\\', escape)
+			plain = i + 1
+		}
+	}
+	return append(out, text[plain:]...)
+}

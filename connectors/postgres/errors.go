@@ -1,0 +1,120 @@
+package postgres
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+)
+
+// SQLSTATE codes.
+const (
+	sequenceExhausted     = "2200H"
+	checkViolation        = "23514"
+	readOnlyTransaction   = "25006"
+	insufficientPrivilege = "42501"
+	syntaxError           = "42601"
+	undefinedTable        = "42P01"
+	noUniqueIndex         = "42P10"
+	viewCheckViolation    = "44000"
+	limitExceeded         = "54000"
+	tooManyColumns        = "54011"
+	wrongObjectState      = "55000"
+	internalError         = "XX000"
+)
+
+const maxReasonBytes = 1000
+
+// rejection is one record at fault. Its JSON is part of the bookkeeping format.
+type rejection struct {
+	Index  int    `json:"index"`
+	Reason string `json:"reason"`
+}
+
+func (r rejection) Error() string { return r.Reason }
+
+// newRejection keeps the reason to what jsonb can store, so that a repeat of
+// the batch gives the very same one.
+func newRejection(index int, cause error) rejection {
+	reason := cause.Error()
+	if server, ok := errors.AsType[*pgconn.PgError](cause); ok && server.Detail != "" {
+		reason += ": " + server.Detail
+	}
+	reason = strings.ReplaceAll(reason[:min(len(reason), maxReasonBytes)], "\x00", `\0`)
+	return rejection{index, strings.ToValidUTF8(reason, "\uFFFD")}
+}
+
+func fatalf(format string, args ...any) error { return connectors.Fatal(fmt.Errorf(format, args...)) }
+
+func isFatal(err error) bool {
+	class, _ := connectors.Classify(err)
+	return class == connectors.ClassFatal
+}
+
+func sqlState(err error) string {
+	if server, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return server.Code
+	}
+	return ""
+}
+
+// rowSizeChecks are the server's source files whose limits are those of one
+// row. Others use the same code for outages, such as transaction ID wraparound.
+var rowSizeChecks = []string{
+	"indextuple.c", "nbtutils.c", "nbtinsert.c", "hashinsert.c", "ginentrypage.c", "gist.c", "gistsplit.c", "spgdoinsert.c",
+	"hio.c", "jsonb.c", "jsonb_util.c", "arrayfuncs.c", "tsvector.c", "to_tsany.c",
+}
+
+// isRowFault reports whether the row being written is to blame for err.
+func isRowFault(err error) bool {
+	server, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok {
+		return false
+	}
+	switch server.Code {
+	case sequenceExhausted:
+		return false
+	case checkViolation:
+		return !isMissingPartition(server)
+	case viewCheckViolation:
+		return true
+	case limitExceeded:
+		return slices.Contains(rowSizeChecks, server.File)
+	case syntaxError, internalError:
+		// Some types, such as tsquery and PostGIS's, report bad input so.
+		return strings.Contains(server.Where, "parameter $")
+	}
+	return strings.HasPrefix(server.Code, "22") || strings.HasPrefix(server.Code, "23")
+}
+
+func isMissingPartition(server *pgconn.PgError) bool { return server.Routine == "ExecFindPartition" }
+
+// classify makes fatal the errors that wait for a person. The rest are retried.
+func classify(err error) error {
+	server, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok || isFatal(err) {
+		return err
+	}
+	switch server.Code {
+	case insufficientPrivilege:
+		return fatalf("%w; grant the right to the sink's role", err)
+	case noUniqueIndex:
+		return fatalf("%w; add a unique index on exactly the columns of primary_key", err)
+	case sequenceExhausted, tooManyColumns, wrongObjectState:
+		return connectors.Fatal(err)
+	}
+	if isMissingPartition(server) {
+		return fmt.Errorf("%w; create the partition, or a default one: %s", err, server.Detail)
+	}
+	switch server.Code[:min(2, len(server.Code))] {
+	case "28":
+		return fatalf("%w; check the user and the password", err)
+	case "0A", "3D", "3F", "42": // unsupported; no such database; no such schema; a wrong name or type
+		return connectors.Fatal(err)
+	}
+	return err
+}

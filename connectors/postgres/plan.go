@@ -1,0 +1,194 @@
+package postgres
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+)
+
+// maxKeptBytes bounds the buffers that wait in the pool for another batch.
+const maxKeptBytes = 32 << 20
+
+var errTombstone = errors.New("the value is null; set tombstones to delete or ignore")
+
+// plan is a batch as rows in PostgreSQL's text form. Its memory is reused.
+type plan struct {
+	config  *Config
+	rows    []row
+	cells   []cell
+	text    []byte
+	rejects []rejection
+
+	fields    recordFields
+	unknown   []field
+	converter converter
+	scratch   []byte
+	params    [][]byte
+}
+
+type row struct {
+	record int
+	table  *table
+	// firstCell starts the row's cells, of which it has one for every column.
+	firstCell int
+	isDelete  bool
+}
+
+type cell struct {
+	start, end uint32
+	state      cellState
+	// fromKey marks a cell that the value may repeat, once.
+	fromKey bool
+}
+
+type cellState uint8
+
+const (
+	absent cellState = iota
+	null
+	filled
+)
+
+// reset empties the plan, and reports whether it is worth keeping.
+func (p *plan) reset() bool {
+	p.rows, p.cells, p.text, p.rejects = p.rows[:0], p.cells[:0], p.text[:0], nil
+	return cap(p.text)+cap(p.scratch)+cap(p.cells)*12 <= maxKeptBytes
+}
+
+func (p *plan) cellsOf(r *row) []cell { return p.cells[r.firstCell:][:len(r.table.columns)] }
+
+func (p *plan) reject(record int, cause error) {
+	p.rejects = append(p.rejects, newRejection(record, cause))
+}
+
+// build converts the records. It stops at the first that needs a new table or
+// column, and returns the statement for that record alone, so that the types
+// do not depend on where a batch ends.
+func (p *plan) build(records []connectors.Record, tableName template, lock func(name string) (*table, error)) (change string, err error) {
+	tables := make(map[string]*table)
+	for i := range records {
+		record := &records[i]
+		if record.Value == nil && p.config.Tombstones != policyDelete {
+			if p.config.Tombstones == policyReject {
+				p.reject(i, errTombstone)
+			}
+			continue
+		}
+		if p.scratch, err = tableName.appendName(p.scratch[:0], record); err != nil {
+			p.reject(i, err)
+			continue
+		}
+		t := tables[string(p.scratch)]
+		if t == nil {
+			if t, err = lock(string(p.scratch)); err != nil {
+				return "", err
+			}
+			tables[string(p.scratch)] = t
+		}
+		cellCount, textLength := len(p.cells), len(p.text)
+		switch change, err := p.addRecord(i, record, t); {
+		case change != "":
+			return change, nil
+		case err == nil:
+		case isFatal(err):
+			return "", err
+		default:
+			p.cells, p.text = p.cells[:cellCount], p.text[:textLength]
+			p.reject(i, err)
+		}
+	}
+	return "", nil
+}
+
+// addRecord's error rejects the record, unless it is fatal.
+func (p *plan) addRecord(index int, record *connectors.Record, t *table) (change string, err error) {
+	if err := p.fields.read(record, p.config.PrimaryKey, t); err != nil {
+		return "", err
+	}
+	r := row{record: index, table: t, firstCell: len(p.cells), isDelete: record.Value == nil}
+	if t.missing {
+		if r.isDelete {
+			return "", nil
+		}
+		return createTable(t.name, p.config, &p.fields, record.ValueSchema)
+	}
+	p.cells = slices.Grow(p.cells, len(t.columns))[:r.firstCell+len(t.columns)]
+	cells := p.cellsOf(&r)
+	clear(cells)
+	p.unknown = p.unknown[:0]
+	for i := range p.fields.all {
+		if err := p.addField(t, cells, &p.fields.all[i], i < p.fields.keyCount); err != nil {
+			return "", err
+		}
+	}
+	if err := p.checkKey(t, cells); err != nil {
+		return "", err
+	}
+	if len(p.unknown) > 0 && !r.isDelete {
+		if p.config.UnknownFields == policyReject {
+			return "", fmt.Errorf("the field %.80q has no column in %s; add one, or set unknown_fields", p.unknown[0].name, t.name)
+		}
+		if change, err := addColumns(t, p.unknown); change != "" || err != nil {
+			return change, err
+		}
+	}
+	p.rows = append(p.rows, r)
+	return "", nil
+}
+
+func (p *plan) addField(t *table, cells []cell, f *field, isKey bool) (err error) {
+	index, found := t.find(f.name)
+	if !found || t.columns[index].generated {
+		if p.config.UnknownFields == policyIgnore {
+			return nil
+		}
+		if found {
+			return fmt.Errorf("the column %q is generated; drop the field with a transform, or set unknown_fields to ignore", t.columns[index].name)
+		}
+		p.unknown = append(p.unknown, *f)
+		return nil
+	}
+	column, earlier := &t.columns[index], &cells[index]
+	next := cell{start: uint32(len(p.text)), state: null, fromKey: isKey}
+	if !f.isNull() {
+		next.state = filled
+		if p.text, err = p.converter.appendField(p.text, &column.valueType, f); err != nil {
+			return fmt.Errorf("column %q (%s): %w", column.name, column.sqlType, err)
+		}
+	}
+	next.end = uint32(len(p.text))
+	switch {
+	case earlier.state == absent:
+		*earlier = next
+	case isKey || !earlier.fromKey:
+		return fmt.Errorf("the record has two fields for the column %q; rename or drop one", column.name)
+	case next.state == filled && !bytes.Equal(p.text[earlier.start:earlier.end], p.text[next.start:]):
+		return fmt.Errorf("the key and the value differ on the column %q; rename or drop the value's field", column.name)
+	}
+	return nil
+}
+
+func (p *plan) checkKey(t *table, cells []cell) error {
+	key := p.config.PrimaryKey
+	for _, index := range t.key {
+		name, given := t.columns[index].name, cells[index]
+		if key.From == fromKey && !given.fromKey {
+			if len(key.Fields) == 0 {
+				// The table is as likely to be wrong as the record, and then so would all be.
+				return fatalf("a record's key has nothing for the column %q, of the primary key of %s; name the key's columns in primary_key.fields, and records without them will be rejected", name, t.name)
+			}
+			return missingKeyField(name)
+		}
+		if given.state != filled {
+			return missingKeyField(name)
+		}
+	}
+	return nil
+}
+
+func missingKeyField(name string) error {
+	return fmt.Errorf("the field %q, of the primary key, is null or absent", name)
+}

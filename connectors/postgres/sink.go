@@ -1,0 +1,167 @@
+// Package postgres is the sink that keeps records as rows of PostgreSQL tables.
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+)
+
+// Plugin describes the sink.
+func Plugin() connectors.Plugin[Config] {
+	return connectors.Plugin[Config]{
+		Name:       "postgres",
+		Version:    "1.0.0",
+		Summary:    "Inserts, upserts and deletes rows in PostgreSQL.",
+		Idempotent: true,
+		Env:        []string{"PG*", "HOME", "SSL_CERT_FILE", "SSL_CERT_DIR"},
+		Open:       open,
+	}
+}
+
+type sink struct {
+	config    Config
+	tableName template
+	pool      *pgxpool.Pool
+	tables    tableCache
+	plans     sync.Pool
+
+	bookkeepingExists atomic.Bool
+}
+
+func open(ctx context.Context, config Config) (connectors.Sink, error) {
+	tableName, err := parseTemplate(config.Table)
+	if err != nil {
+		return nil, connectors.Fatal(fmt.Errorf("table: %w", err))
+	}
+	poolConfig, err := config.poolConfig()
+	if err != nil {
+		return nil, connectors.Fatal(fmt.Errorf("url: %w", err))
+	}
+	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), poolConfig)
+	if err != nil {
+		return nil, connectors.Fatal(err)
+	}
+	if err := pool.Ping(ctx); err != nil {
+		pool.Close()
+		return nil, classify(err)
+	}
+	s := &sink{config: config.resolved(), tableName: tableName, pool: pool}
+	s.plans.New = func() any { return &plan{config: &s.config} }
+	return s, nil
+}
+
+func (s *sink) Close() error {
+	s.pool.Close()
+	return nil
+}
+
+// Write commits the batch in one transaction. It never rejects the batch as a
+// whole: it marks the records at fault, and commits the others.
+func (s *sink) Write(ctx context.Context, batch *connectors.Batch) error {
+	rejects, err := s.write(ctx, batch)
+	if err != nil {
+		if sqlState(err) == readOnlyTransaction {
+			// After a failover, new connections may find the new primary.
+			s.pool.Reset()
+		}
+		return classify(err)
+	}
+	for _, reject := range rejects {
+		batch.Mark(reject.Index, connectors.Reject(reject))
+	}
+	return nil
+}
+
+func (s *sink) write(ctx context.Context, batch *connectors.Batch) ([]rejection, error) {
+	allowed := time.Hour
+	if deadline, ok := ctx.Deadline(); ok {
+		allowed = time.Until(deadline)
+	}
+	pooled, err := s.pool.Acquire(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer pooled.Release()
+	tx := transaction{pooled.Conn(), allowed}
+	defer tx.rollback(ctx)
+
+	if batch.Attempt > 1 {
+		if err := endOverdueTransactions(ctx, tx.conn); err != nil {
+			return nil, err
+		}
+	}
+	if batch.Seal != nil && !s.bookkeepingExists.Load() {
+		if err := s.bookkeeping().create(ctx, tx); err != nil {
+			return nil, err
+		}
+		s.bookkeepingExists.Store(true)
+	}
+	var lastChange string
+	for {
+		rejects, change, err := s.attempt(ctx, tx, batch)
+		if err != nil || change == "" {
+			return rejects, err
+		}
+		if change == lastChange {
+			return nil, fmt.Errorf("the table is not as this statement should have left it: %s", change)
+		}
+		// On its own, so that the exclusive lock is brief and is no upgrade.
+		tx.rollback(ctx)
+		if err := tx.changeSchema(ctx, change); err != nil {
+			return nil, err
+		}
+		lastChange = change
+	}
+}
+
+// attempt commits the batch, or returns the statement that a table needs first.
+func (s *sink) attempt(ctx context.Context, tx transaction, batch *connectors.Batch) (rejects []rejection, change string, err error) {
+	var opening pgx.Batch
+	var claim claim
+	tx.queueBegin(&opening)
+	if batch.Seal != nil {
+		s.bookkeeping().queueClaim(&opening, batch, &claim)
+	}
+	if err := tx.conn.SendBatch(ctx, &opening).Close(); err != nil {
+		return nil, "", err
+	}
+	if batch.Seal != nil {
+		if repeat, rejects, err := claim.settle(ctx, tx, batch); repeat || err != nil {
+			return rejects, "", err
+		}
+	}
+
+	plan := s.plans.Get().(*plan)
+	defer func() {
+		if plan.reset() {
+			s.plans.Put(plan)
+		}
+	}()
+	change, err = plan.build(batch.Records, s.tableName, func(name string) (*table, error) {
+		return s.tables.lock(ctx, tx.conn, &s.config, name)
+	})
+	if err != nil || change != "" {
+		return nil, change, err
+	}
+	if err := plan.execute(ctx, tx.conn.PgConn()); err != nil {
+		return nil, "", err
+	}
+	if batch.Seal != nil && len(plan.rejects) > 0 {
+		if err := s.bookkeeping().recordRejects(ctx, tx.conn, batch, plan.rejects); err != nil {
+			return nil, "", err
+		}
+	}
+	return plan.rejects, "", tx.commit(ctx)
+}
+
+func (s *sink) bookkeeping() bookkeeping {
+	return bookkeeping(qualify(s.config.Schema, s.config.BookkeepingTable))
+}

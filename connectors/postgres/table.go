@@ -1,0 +1,210 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// table is a table's definition at one moment. It is shared, and never changed.
+type table struct {
+	name    string // quoted and qualified
+	missing bool
+	version string
+
+	columns []column
+	byName  map[string]int
+	// key is the columns that identify a row, if the config has a primary key.
+	key []int
+	// copyable is false where COPY would fail, or would pass over a rule.
+	copyable bool
+	// comparable says that a row can be looked up by key before an insert.
+	comparable bool
+}
+
+type column struct {
+	name       string
+	sqlType    string
+	baseOID    uint32
+	valueType  valueType
+	hasDefault bool
+	generated  bool
+	inKey      bool
+}
+
+// find returns a field's column: the one with its name, or else with its name
+// as PostgreSQL folds it when it is not quoted.
+func (t *table) find(field []byte) (index int, found bool) {
+	if index, found = t.byName[string(field)]; found || len(field) > maxIdentifier {
+		return index, found
+	}
+	var folded [maxIdentifier]byte
+	for i, c := range field {
+		if 'A' <= c && c <= 'Z' {
+			c += 'a' - 'A'
+		}
+		folded[i] = c
+	}
+	index, found = t.byName[string(folded[:len(field)])]
+	return index, found
+}
+
+const maxCachedTables = 4096
+
+type tableCache struct {
+	mu     sync.Mutex
+	byName map[string]*table
+}
+
+func (c *tableCache) get(name string) *table {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.byName[name]
+}
+
+func (c *tableCache) put(name string, t *table) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.byName == nil || len(c.byName) >= maxCachedTables {
+		c.byName = make(map[string]*table)
+	}
+	c.byName[name] = t
+}
+
+// versionQuery changes with any ALTER TABLE that bears on how a row is written.
+const versionQuery = `SELECT concat(oid, ' ', xmin,
+	ARRAY(SELECT xmin FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0),
+	ARRAY(SELECT indexrelid FROM pg_index WHERE indrelid = c.oid AND indisprimary))
+	FROM pg_class c WHERE oid = $1::text::regclass`
+
+// lock returns a table's definition, which holds until the transaction ends.
+// It is checked for every batch, because a stale one would drop a field whose
+// column is new, or let the server round a value whose column has shrunk.
+func (c *tableCache) lock(ctx context.Context, conn *pgx.Conn, config *Config, name string) (*table, error) {
+	if err := checkIdentifier(name); err != nil {
+		return nil, fatalf("table: %w, in the template or by routing the topic", err)
+	}
+	quoted, known := qualify(config.Schema, name), c.get(name)
+	if known == nil {
+		switch found, err := tableExists(ctx, conn, quoted); {
+		case err != nil:
+			return nil, err
+		case !found && config.CreateTables:
+			return &table{name: quoted, missing: true}, nil
+		case !found:
+			return nil, fatalf("the table %s does not exist; create it, or set create_tables", quoted)
+		}
+	}
+
+	var version string
+	var batch pgx.Batch
+	batch.Queue("LOCK TABLE ONLY " + quoted + " IN ROW EXCLUSIVE MODE")
+	batch.Queue(versionQuery, quoted).QueryRow(func(row pgx.Row) error { return row.Scan(&version) })
+	if err := conn.SendBatch(ctx, &batch).Close(); err != nil {
+		if sqlState(err) == undefinedTable {
+			c.put(name, nil)
+			// Not wrapped, so that the retry decides what to do about it.
+			return nil, errors.New("the table " + quoted + " has been dropped")
+		}
+		return nil, err
+	}
+	if known != nil && known.version == version {
+		return known, nil
+	}
+	t := &table{name: quoted, version: version, byName: make(map[string]int)}
+	if err := t.describe(ctx, conn, config); err != nil {
+		return nil, fmt.Errorf("table %s: %w", quoted, err)
+	}
+	c.put(name, t)
+	return t, nil
+}
+
+func tableExists(ctx context.Context, conn *pgx.Conn, quoted string) (found bool, err error) {
+	err = conn.QueryRow(ctx, "SELECT to_regclass($1) IS NOT NULL", quoted).Scan(&found)
+	return found, err
+}
+
+func (t *table) describe(ctx context.Context, conn *pgx.Conn, config *Config) error {
+	var unlogged, system, readable bool
+	err := conn.QueryRow(ctx, `SELECT relkind IN ('r', 'p') AND NOT relhasrules AND NOT relrowsecurity,
+		EXISTS (SELECT FROM pg_class WHERE relpersistence <> 'p'
+			AND oid = ANY (c.oid || ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid)))),
+		relnamespace = 'pg_catalog'::regnamespace, has_table_privilege(oid, 'SELECT')
+		FROM pg_class c WHERE oid = $1::text::regclass`, t.name).Scan(&t.copyable, &unlogged, &system, &readable)
+	switch {
+	case err != nil:
+		return err
+	case system:
+		return fatalf("it is a system catalog; set schema, or choose another name")
+	case unlogged:
+		return fatalf("it is unlogged, so a crash of the server would empty it; use ALTER TABLE … SET LOGGED")
+	}
+	primary, err := t.describeColumns(ctx, conn)
+	if err != nil {
+		return err
+	}
+	if err := t.chooseKey(config, primary); err != nil {
+		return err
+	}
+	t.comparable = readable && len(primary) > 0 && slices.Equal(primary, slices.Sorted(slices.Values(t.key)))
+	for i := range t.columns {
+		// A rounded key would name another row.
+		t.columns[i].valueType.mayRound = config.AllowRounding && !t.columns[i].inKey
+	}
+	return nil
+}
+
+func (t *table) describeColumns(ctx context.Context, conn *pgx.Conn) (primary []int, err error) {
+	// indkey counts from 0, and ends with the columns that are only INCLUDEd.
+	rows, _ := conn.Query(ctx, `SELECT attname, format_type(atttypid, atttypmod), atttypid, atttypmod,
+		atthasdef OR attidentity <> '' OR typdefault IS NOT NULL, attgenerated <> '',
+		EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND indisprimary AND attnum = ANY (indkey[0:indnkeyatts - 1]))
+		FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
+		WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, t.name)
+	var c column
+	var isPrimary bool
+	scans := []any{&c.name, &c.sqlType, &c.baseOID, &c.valueType.modifier, &c.hasDefault, &c.generated, &isPrimary}
+	_, err = pgx.ForEachRow(rows, scans, func() error {
+		if isPrimary {
+			primary = append(primary, len(t.columns))
+		}
+		t.byName[c.name] = len(t.columns)
+		t.columns = append(t.columns, c)
+		return nil
+	})
+	for i := 0; i < len(t.columns) && err == nil; i++ {
+		c := &t.columns[i]
+		c.baseOID, err = c.valueType.resolve(ctx, conn, c.baseOID)
+	}
+	return primary, err
+}
+
+func (t *table) chooseKey(config *Config, primary []int) error {
+	if !config.PrimaryKey.isSet() {
+		return nil
+	}
+	for _, field := range config.PrimaryKey.Fields {
+		index, found := t.find([]byte(field))
+		if !found {
+			return fatalf("it has no column %q for the primary key; add it, or change primary_key.fields", field)
+		}
+		t.key = append(t.key, index)
+	}
+	if t.key == nil {
+		t.key = primary
+	}
+	if t.key == nil && (config.Mode == modeUpsert || config.Tombstones == policyDelete) {
+		return fatalf("it has no primary key; add one, or name the columns of a unique index in primary_key.fields")
+	}
+	for _, index := range t.key {
+		if t.columns[index].generated {
+			return fatalf("its key column %q is generated; name other columns in primary_key.fields", t.columns[index].name)
+		}
+		t.columns[index].inKey = true
+	}
+	return nil
+}
