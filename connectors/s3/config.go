@@ -123,5 +123,3 @@ func (c Config) newSink() (*objects.Sink, error) {
 	}
 	return &objects.Sink{Name: name, Encoder: encoder}, nil
 }
-
-const maxKey = 1024

@@ -1,0 +1,182 @@
+package parquet
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/parquet-go/parquet-go"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+)
+
+const (
+	// maxDepth is where nesting stops; anything deeper is one JSON column.
+	maxDepth  = 32
+	maxLeaves = 10_000
+)
+
+// plan is how the values of one schema are written.
+type plan struct {
+	// value is the whole JSON value: a struct, or else the one column "value".
+	value  *column
+	schema *parquet.Schema
+	leaves int
+	// metadataAt is the first of the metadata's leaves, or -1.
+	metadataAt int
+	// shape is equal for plans that can share a file.
+	shape string
+	// err says why no record of this schema can be written.
+	err error
+}
+
+// column is a node of the value's tree, with its Dremel levels.
+type column struct {
+	path     string
+	kind     connectors.Type
+	optional bool
+	// defined is the definition level of a value that is not null.
+	defined int
+	// repeated is the repetition level of an array's or a map's later entries.
+	repeated int
+	// The node's leaves are the file's columns from first up to end. A map's
+	// first leaf holds its keys.
+	first, end int
+
+	fields  []*column
+	names   []string
+	byName  map[string]int
+	items   *column
+	convert converter
+}
+
+var metadataFields = []connectors.Field{
+	{Name: "_topic", Schema: &connectors.Schema{Type: connectors.TypeString}},
+	{Name: "_partition", Schema: &connectors.Schema{Type: connectors.TypeInt32}},
+	{Name: "_offset", Schema: &connectors.Schema{Type: connectors.TypeInt64}},
+	{Name: "_timestamp", Schema: &connectors.Schema{Type: connectors.TypeTimestamp, Scale: 3, Optional: true}},
+	{Name: "_key", Schema: &connectors.Schema{Type: connectors.TypeBytes, Optional: true}},
+}
+
+func newPlan(schema *connectors.Schema, metadata bool) *plan {
+	p := &plan{metadataAt: -1}
+	root := &orderedGroup{Group: parquet.Group{}}
+	required := *schema
+	required.Optional = false
+	if schema.Type == connectors.TypeStruct && len(schema.Fields) > 0 {
+		var node parquet.Node
+		p.value, node = p.build(&required, level{})
+		root = node.(*orderedGroup)
+	} else {
+		var node parquet.Node
+		p.value, node = p.build(schema, level{path: "value"})
+		root.add("value", node)
+	}
+	if metadata {
+		p.metadataAt = p.leaves
+		for _, field := range metadataFields {
+			_, node := p.build(field.Schema, level{})
+			if !root.add(field.Name, node) {
+				p.err = fmt.Errorf("the field %s has the name of a metadata column; rename it, or turn parquet.metadata off", field.Name)
+			}
+		}
+	}
+	if p.err != nil {
+		p.shape = p.err.Error()
+		return p
+	}
+	p.schema = parquet.NewSchema("record", root)
+	var shape strings.Builder
+	p.value.describe(&shape)
+	p.shape = p.schema.String() + shape.String()
+	return p
+}
+
+// level is where in the tree a node stands.
+type level struct {
+	path                     string
+	depth, defined, repeated int
+}
+
+func (p *plan) build(schema *connectors.Schema, at level) (*column, parquet.Node) {
+	if schema == nil {
+		schema = &connectors.Schema{Type: connectors.TypeAny, Optional: true}
+	}
+	if schema.Optional {
+		at.defined++
+	}
+	c := &column{path: at.path, kind: schema.Type, optional: schema.Optional, defined: at.defined, repeated: at.repeated + 1, first: p.leaves}
+	// Parquet has no group without fields.
+	if at.depth >= maxDepth || c.kind == connectors.TypeStruct && len(schema.Fields) == 0 {
+		c.kind = connectors.TypeAny
+	}
+	entry := level{path: at.path + "[]", depth: at.depth + 1, defined: at.defined + 1, repeated: at.repeated + 1}
+
+	var node parquet.Node
+	switch c.kind {
+	case connectors.TypeStruct:
+		node = p.buildStruct(c, schema.Fields, at)
+	case connectors.TypeArray:
+		c.items, node = p.build(schema.Items, entry)
+		node = parquet.List(node)
+	case connectors.TypeMap:
+		p.leaves++
+		c.items, node = p.build(schema.Items, entry)
+		node = parquet.Map(parquet.String(), node)
+	default:
+		p.leaves++
+		c.kind, node, c.convert = leafOf(c.kind, schema.Precision, schema.Scale)
+	}
+	c.end = p.leaves
+	if c.optional {
+		node = parquet.Optional(node)
+	}
+	return c, node
+}
+
+func (p *plan) buildStruct(c *column, fields []connectors.Field, at level) parquet.Node {
+	group := &orderedGroup{Group: parquet.Group{}}
+	c.byName = make(map[string]int, len(fields))
+	at.depth++
+	for i, field := range fields {
+		if p.leaves >= maxLeaves {
+			p.err = fmt.Errorf("the schema has more than %d columns; choose some with parquet.columns", maxLeaves)
+			break
+		}
+		at.path = strings.TrimPrefix(c.path+"."+field.Name, ".")
+		child, node := p.build(field.Schema, at)
+		if field.Name == "" || !group.add(field.Name, node) {
+			p.err = fmt.Errorf("the field %q has no name, or the same as another; rename it", at.path)
+		}
+		c.fields, c.names, c.byName[field.Name] = append(c.fields, child), append(c.names, field.Name), i
+	}
+	return group
+}
+
+// describe adds what the file's own schema does not show: how the JSON is read.
+func (c *column) describe(into *strings.Builder) {
+	fmt.Fprintf(into, "%s%q", c.kind, c.names)
+	for _, field := range c.fields {
+		field.describe(into)
+	}
+	if c.items != nil {
+		c.items.describe(into)
+	}
+}
+
+// orderedGroup keeps its fields' order, where the library's sorts them.
+type orderedGroup struct {
+	parquet.Group
+	fields []parquet.Field
+}
+
+func (g *orderedGroup) Fields() []parquet.Field { return slices.Clone(g.fields) }
+
+func (g *orderedGroup) add(name string, node parquet.Node) bool {
+	if _, taken := g.Group[name]; taken {
+		return false
+	}
+	g.Group[name] = node
+	g.fields = append(g.fields, parquet.Group{name: node}.Fields()...)
+	return true
+}

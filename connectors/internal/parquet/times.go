@@ -1,0 +1,88 @@
+package parquet
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/parquet-go/parquet-go"
+)
+
+const secondsPerDay = 24 * 60 * 60
+
+// unitOf returns the unit for so many digits after the seconds; 0 is not stated.
+func unitOf(scale int) (unit parquet.TimeUnit, digits int) {
+	switch {
+	case scale > 6:
+		return parquet.Nanosecond, 9
+	case scale > 3 || scale <= 0:
+		return parquet.Microsecond, 6
+	}
+	return parquet.Millisecond, 3
+}
+
+// parseTime refuses a fraction that the unit would cut. The example shows the layout.
+func parseTime(raw []byte, arena *arena, layout, example string, digits int) (time.Time, error) {
+	text, err := unquote(raw, arena)
+	if err != nil {
+		return time.Time{}, fmt.Errorf("it is not a string such as %q", example)
+	}
+	parsed, err := time.Parse(layout, string(text))
+	if err != nil {
+		return time.Time{}, fmt.Errorf("it is not a valid one in the form %q", example)
+	}
+	if at := bytes.IndexAny(text, ".,"); at >= 0 {
+		for i, c := range text[at+1:] {
+			if c < '0' || c > '9' {
+				break
+			}
+			if i >= digits && c != '0' {
+				return time.Time{}, fmt.Errorf("it has more than %d digits after the seconds", digits)
+			}
+		}
+	}
+	return parsed, nil
+}
+
+func convertDate(raw []byte, arena *arena) (parquet.Value, error) {
+	day, err := parseTime(raw, arena, time.DateOnly, "2024-02-29", 0)
+	return parquet.Int32Value(int32(day.Unix() / secondsPerDay)), err
+}
+
+func timeLeaf(scale int) (parquet.Node, converter) {
+	unit, digits := unitOf(scale)
+	return parquet.TimeAdjusted(unit, false), func(raw []byte, arena *arena) (parquet.Value, error) {
+		clock, err := parseTime(raw, arena, time.TimeOnly, "23:59:59.123", digits)
+		count := int64(clock.Sub(clock.Truncate(24*time.Hour)) / unit.Duration())
+		if digits == 3 {
+			return parquet.Int32Value(int32(count)), err
+		}
+		return parquet.Int64Value(count), err
+	}
+}
+
+var errNanosRange = errors.New("nanoseconds reach only from 1677 to 2262")
+
+func timestampLeaf(scale int, zoned bool) (parquet.Node, converter) {
+	unit, digits := unitOf(scale)
+	layout, example := time.RFC3339, "2024-02-29T23:59:59.123Z"
+	if !zoned {
+		layout, example = "2006-01-02T15:04:05", "2024-02-29T23:59:59.123"
+	}
+	return parquet.TimestampAdjusted(unit, zoned), func(raw []byte, arena *arena) (parquet.Value, error) {
+		instant, err := parseTime(raw, arena, layout, example, digits)
+		switch {
+		case err != nil:
+			return parquet.Value{}, err
+		case digits == 3:
+			return parquet.Int64Value(instant.UnixMilli()), nil
+		case digits == 6:
+			return parquet.Int64Value(instant.UnixMicro()), nil
+		case instant.Before(time.Unix(0, math.MinInt64)) || instant.After(time.Unix(0, math.MaxInt64)):
+			return parquet.Value{}, errNanosRange
+		}
+		return parquet.Int64Value(instant.UnixNano()), nil
+	}
+}
