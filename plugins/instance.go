@@ -1,0 +1,209 @@
+package plugins
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/wire"
+	"github.com/holdfast-sink/holdfast/plugins/internal/protocol"
+	"github.com/holdfast-sink/holdfast/plugins/internal/sinkpb"
+)
+
+var errClosed = errors.New("the sink is closed")
+
+// Instance is one supervised process of a plugin. It is safe for concurrent use.
+type Instance struct {
+	launcher *launcher
+	// current is the open session, or nil.
+	current atomic.Pointer[session]
+
+	// running ends at Close, and stopped when the supervisor has returned.
+	running context.Context
+	stop    context.CancelFunc
+	stopped chan struct{}
+
+	owned      atomic.Pointer[sinkpb.AssignRequest]
+	reassigned chan struct{}
+
+	mu sync.Mutex
+	// changed is closed and replaced when the sink opens.
+	changed  chan struct{}
+	info     *Info
+	status   Status
+	closeCtx context.Context
+	closeErr error
+}
+
+// Status is the state of an [Instance].
+type Status struct {
+	// Up says that the sink is open.
+	Up bool
+	// PID is 0 with no process.
+	PID      int
+	Restarts int
+	// LastExit is how the process before this one ended.
+	LastExit string
+	// Stderr is the last lines of the plugin's standard error.
+	Stderr []string
+	// Error is why the sink is not up, and Fatal says that it never will be.
+	Error string
+	Fatal bool
+}
+
+// Start returns at once. In the background it starts the plugin, checks the
+// config and opens the sink, and does so again after every crash or hang.
+func Start(l Launch) *Instance {
+	i := &Instance{
+		launcher:   newLauncher(l),
+		stopped:    make(chan struct{}),
+		reassigned: make(chan struct{}, 1),
+		changed:    make(chan struct{}),
+	}
+	i.running, i.stop = context.WithCancel(context.Background())
+	go i.supervise()
+	return i
+}
+
+// Ready waits until the sink has opened for the first time. An error is ctx's,
+// or else final.
+func (i *Instance) Ready(ctx context.Context) (Info, error) {
+	for {
+		i.mu.Lock()
+		info, status, changed := i.info, i.status, i.changed
+		i.mu.Unlock()
+		switch {
+		case info != nil:
+			return *info, nil
+		case status.Fatal:
+			return Info{}, errors.New(status.Error)
+		case i.running.Err() != nil:
+			return Info{}, errClosed
+		case ctx.Err() != nil && status.Error != "":
+			return Info{}, fmt.Errorf("%w: %s", ctx.Err(), status.Error)
+		case ctx.Err() != nil:
+			return Info{}, ctx.Err()
+		}
+		select {
+		case <-changed:
+		case <-i.stopped:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// Write sends one batch, and does not touch req.Frame after it returns.
+//
+// If the sink is not up, Write waits for it, within the timeout. The timeout
+// ends the sink's context, but Write waits some seconds more for its answer, so
+// that a retry never overlaps the attempt before it. After that the plugin is
+// killed as hung. The end of ctx cancels the call at once.
+func (i *Instance) Write(ctx context.Context, req wire.Request, timeout time.Duration) wire.Result {
+	if len(req.Frame) > protocol.MaxFrame {
+		message := fmt.Sprintf("the batch has %d bytes and a plugin takes at most %d; lower aggregation.max_bytes", len(req.Frame), protocol.MaxFrame)
+		return wire.Result{Outcome: wire.Outcome{Verdict: wire.Fatal, Message: message}}
+	}
+	deadline := time.Now().Add(timeout)
+	for {
+		s := i.open()
+		if s == nil {
+			if s = i.awaitOpen(ctx, deadline); s == nil {
+				return i.down(ctx)
+			}
+		}
+		result, sent := s.write(ctx, req, deadline)
+		if result.Verdict == wire.Crashed && i.running.Err() != nil {
+			result.Verdict = wire.Retry // the batch is not to blame
+		}
+		if sent {
+			return result
+		}
+	}
+}
+
+func (i *Instance) open() *session {
+	if s := i.current.Load(); s != nil && !s.ended() {
+		return s
+	}
+	return nil
+}
+
+func (i *Instance) awaitOpen(ctx context.Context, deadline time.Time) *session {
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	for {
+		i.mu.Lock()
+		changed := i.changed
+		i.mu.Unlock()
+		if s := i.open(); s != nil {
+			return s
+		}
+		select {
+		case <-changed:
+		case <-i.stopped:
+			return nil
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// down answers a write that found no open sink.
+func (i *Instance) down(ctx context.Context) wire.Result {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	switch {
+	case i.status.Fatal:
+		return wire.Result{Outcome: wire.Outcome{Verdict: wire.Fatal, Message: i.status.Error}}
+	case i.running.Err() != nil:
+		return retry(errClosed.Error())
+	case ctx.Err() != nil:
+		return retry("the write was cancelled")
+	case i.status.Error == "":
+		return retry("the sink is still starting")
+	}
+	return retry("the sink is down: " + i.status.Error)
+}
+
+// Assigned tells the sink, now and after every restart, all the partitions
+// that the worker owns. It does not block.
+func (i *Instance) Assigned(owned []connectors.TopicPartition) {
+	request := &sinkpb.AssignRequest{}
+	for _, one := range owned {
+		request.Owned = append(request.Owned, &sinkpb.TopicPartition{Topic: one.Topic, Partition: one.Partition})
+	}
+	i.owned.Store(request)
+	select {
+	case i.reassigned <- struct{}{}:
+	default:
+	}
+}
+
+// Up says whether the sink is open.
+func (i *Instance) Up() bool { return i.open() != nil }
+
+// Status returns the instance's state.
+func (i *Instance) Status() Status {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	status := i.status
+	status.Up, status.Stderr = i.Up(), i.launcher.relay.Tail()
+	return status
+}
+
+// Close waits for the writes in flight, closes the sink and ends its process.
+// At the end of ctx it kills the process instead.
+func (i *Instance) Close(ctx context.Context) error {
+	i.mu.Lock()
+	if i.closeCtx == nil {
+		i.closeCtx = ctx
+	}
+	i.mu.Unlock()
+	i.stop()
+	<-i.stopped
+	return i.closeErr
+}

@@ -1,0 +1,125 @@
+package protocol
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/experimental"
+
+	"github.com/holdfast-sink/holdfast/plugins/internal/sinkpb"
+)
+
+var (
+	// ErrNotSent marks a write of which the plugin saw nothing.
+	ErrNotSent = errors.New("the batch was not sent")
+	// ErrInterrupted marks a write that is known not to have caused the crash
+	// that ended it.
+	ErrInterrupted = errors.New("the write was interrupted")
+)
+
+// gRPC interleaves the messages that it is given, so the plugin would hold the
+// fragments of every frame in flight besides the frames. Large ones take turns.
+const (
+	largeFrame = 2 * pieceSize
+	turns      = 2
+)
+
+// DialOptions suit a connection to frames.
+func DialOptions() []grpc.DialOption {
+	return []grpc.DialOption{
+		experimental.WithBufferPool(pool),
+		grpc.WithStaticStreamWindowSize(window),
+		grpc.WithStaticConnWindowSize(window),
+		grpc.WithWriteBufferSize(ioBuffer),
+		grpc.WithIdleTimeout(0),
+		grpc.WithNoProxy(),
+		grpc.WithDefaultCallOptions(
+			grpc.ForceCodecV2(codec{}),
+			grpc.MaxRetryRPCBufferSize(0),
+			grpc.MaxCallRecvMsgSize(maxMessage),
+		),
+	}
+}
+
+type client struct {
+	conn    *grpc.ClientConn
+	sending chan struct{}
+}
+
+// NewClient calls a plugin over a connection made with DialOptions.
+func NewClient(conn *grpc.ClientConn) Service {
+	return &client{conn: conn, sending: make(chan struct{}, turns)}
+}
+
+const methodPrefix = "/" + serviceName + "/"
+
+func invoke[Response any](ctx context.Context, c *client, method string, request any) (*Response, error) {
+	response := new(Response)
+	if err := c.conn.Invoke(ctx, method, request, response); err != nil {
+		return nil, err
+	}
+	return response, nil
+}
+
+func (c *client) Write(ctx context.Context, request *sinkpb.WriteRequest) (*sinkpb.WriteResponse, error) {
+	write := &outgoingWrite{request: request}
+	if len(request.Frame) > largeFrame {
+		if err := c.awaitTurn(ctx, time.UnixMilli(request.DeadlineUnixMillis)); err != nil {
+			return nil, fmt.Errorf("%w: %w", ErrNotSent, err)
+		}
+		write.sent = sync.OnceFunc(func() { <-c.sending })
+		defer write.sent()
+	}
+	defer write.endLoan()
+	response, err := invoke[sinkpb.WriteResponse](ctx, c, methodPrefix+"Write", write)
+	if err != nil && !write.marshalled {
+		err = fmt.Errorf("%w: %w", ErrNotSent, err)
+	}
+	return response, err
+}
+
+func (c *client) awaitTurn(ctx context.Context, deadline time.Time) error {
+	select {
+	case c.sending <- struct{}{}:
+		return nil
+	default:
+	}
+	timer := time.NewTimer(time.Until(deadline))
+	defer timer.Stop()
+	select {
+	case c.sending <- struct{}{}:
+		return nil
+	case <-timer.C:
+		return context.DeadlineExceeded
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (c *client) Describe(ctx context.Context, request *sinkpb.DescribeRequest) (*sinkpb.DescribeResponse, error) {
+	return invoke[sinkpb.DescribeResponse](ctx, c, methodPrefix+"Describe", request)
+}
+
+func (c *client) Validate(ctx context.Context, request *sinkpb.ValidateRequest) (*sinkpb.ValidateResponse, error) {
+	return invoke[sinkpb.ValidateResponse](ctx, c, methodPrefix+"Validate", request)
+}
+
+func (c *client) Open(ctx context.Context, request *sinkpb.OpenRequest) (*sinkpb.OpenResponse, error) {
+	return invoke[sinkpb.OpenResponse](ctx, c, methodPrefix+"Open", request)
+}
+
+func (c *client) DefineSchemas(ctx context.Context, request *sinkpb.DefineSchemasRequest) (*sinkpb.DefineSchemasResponse, error) {
+	return invoke[sinkpb.DefineSchemasResponse](ctx, c, methodPrefix+"DefineSchemas", request)
+}
+
+func (c *client) Assign(ctx context.Context, request *sinkpb.AssignRequest) (*sinkpb.AssignResponse, error) {
+	return invoke[sinkpb.AssignResponse](ctx, c, methodPrefix+"Assign", request)
+}
+
+func (c *client) Close(ctx context.Context, request *sinkpb.CloseRequest) (*sinkpb.CloseResponse, error) {
+	return invoke[sinkpb.CloseResponse](ctx, c, methodPrefix+"Close", request)
+}

@@ -1,0 +1,47 @@
+// Package protocol carries holdfast_sink.proto over go-plugin's gRPC, for both
+// the worker and the plugin.
+package protocol
+
+import (
+	"context"
+	"math"
+
+	"github.com/hashicorp/go-plugin"
+
+	"github.com/holdfast-sink/holdfast/plugins/internal/sinkpb"
+)
+
+const (
+	// Version changes only when an old plugin could not serve a new worker.
+	Version = 1
+	// CookieKey and CookieValue tell a plugin that a worker started it.
+	CookieKey   = "HOLDFAST_PLUGIN"
+	CookieValue = "sink"
+	// LogLevelKey is the variable that holds the least level worth logging.
+	LogLevelKey = "HOLDFAST_PLUGIN_LOG_LEVEL"
+
+	// MaxFrame leaves room for a write's other fields in gRPC's largest message.
+	MaxFrame = maxMessage - 1<<20 + 1
+
+	maxMessage  = math.MaxInt32
+	serviceName = "holdfast.sink.v1.Sink"
+	window      = 16 << 20
+	ioBuffer    = 256 << 10
+)
+
+// Handshake is go-plugin's part of the protocol.
+func Handshake() plugin.HandshakeConfig {
+	return plugin.HandshakeConfig{ProtocolVersion: Version, MagicCookieKey: CookieKey, MagicCookieValue: CookieValue}
+}
+
+// Service is the Sink service of the .proto file.
+type Service interface {
+	Describe(context.Context, *sinkpb.DescribeRequest) (*sinkpb.DescribeResponse, error)
+	Validate(context.Context, *sinkpb.ValidateRequest) (*sinkpb.ValidateResponse, error)
+	Open(context.Context, *sinkpb.OpenRequest) (*sinkpb.OpenResponse, error)
+	DefineSchemas(context.Context, *sinkpb.DefineSchemasRequest) (*sinkpb.DefineSchemasResponse, error)
+	// Write does not touch the request's frame after it returns.
+	Write(context.Context, *sinkpb.WriteRequest) (*sinkpb.WriteResponse, error)
+	Assign(context.Context, *sinkpb.AssignRequest) (*sinkpb.AssignResponse, error)
+	Close(context.Context, *sinkpb.CloseRequest) (*sinkpb.CloseResponse, error)
+}

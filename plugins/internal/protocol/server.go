@@ -1,0 +1,74 @@
+package protocol
+
+import (
+	"context"
+	"runtime/debug"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/experimental"
+
+	"github.com/holdfast-sink/holdfast/plugins/internal/buffers"
+)
+
+const (
+	// Standing workers keep their grown stacks; further calls get new goroutines.
+	streamWorkers = 16
+	// The memory of a frame this large goes straight back to the system.
+	hugeFrame = 64 << 20
+)
+
+// NewServer returns a gRPC server that is sized for frames.
+func NewServer(options []grpc.ServerOption) *grpc.Server {
+	return grpc.NewServer(append(options,
+		grpc.ForceServerCodecV2(codec{}),
+		experimental.BufferPool(buffers.Pool{}),
+		grpc.MaxRecvMsgSize(maxMessage),
+		grpc.StaticStreamWindowSize(window),
+		grpc.StaticConnWindowSize(window),
+		grpc.ReadBufferSize(ioBuffer),
+		grpc.NumStreamWorkers(streamWorkers),
+	)...)
+}
+
+// Register serves service on a server from NewServer.
+func Register(server *grpc.Server, service Service) {
+	server.RegisterService(&grpc.ServiceDesc{
+		ServiceName: serviceName,
+		HandlerType: (*Service)(nil),
+		Metadata:    "holdfast_sink.proto",
+		Methods: []grpc.MethodDesc{
+			method("Describe", service.Describe),
+			method("Validate", service.Validate),
+			method("Open", service.Open),
+			method("DefineSchemas", service.DefineSchemas),
+			{MethodName: "Write", Handler: handleWrite},
+			method("Assign", service.Assign),
+			method("Close", service.Close),
+		},
+	}, service)
+}
+
+func method[Request, Response any](name string, call func(context.Context, *Request) (*Response, error)) grpc.MethodDesc {
+	handle := func(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
+		request := new(Request)
+		if err := decode(request); err != nil {
+			return nil, err
+		}
+		return call(ctx, request)
+	}
+	return grpc.MethodDesc{MethodName: name, Handler: handle}
+}
+
+func handleWrite(service any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
+	var write incomingWrite
+	if err := decode(&write); err != nil {
+		return nil, err
+	}
+	response, err := service.(Service).Write(ctx, &write.request)
+	huge := len(write.request.Frame) >= hugeFrame
+	write.release()
+	if huge {
+		go debug.FreeOSMemory()
+	}
+	return response, err
+}

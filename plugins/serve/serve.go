@@ -1,0 +1,106 @@
+// Package serve turns a sink into a plugin binary.
+package serve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/go-plugin"
+	"google.golang.org/grpc"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/plugins/internal/adapter"
+	"github.com/holdfast-sink/holdfast/plugins/internal/protocol"
+	"github.com/holdfast-sink/holdfast/plugins/internal/sinkpb"
+)
+
+// Main serves p to the worker that started this process, and never returns.
+// Run by hand, it says what the binary is.
+//
+// Whatever is logged through log/slog's default logger reaches the worker's
+// log at its level. So does anything printed.
+func Main[C any](p connectors.Plugin[C]) {
+	if os.Getenv(protocol.CookieKey) != protocol.CookieValue {
+		os.Exit(introduce(p))
+	}
+	// The worker decides when to stop, and needs the sink for its last flush.
+	// signal.Ignore would be inherited by the sink's own children.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	go exitWithWorker()
+
+	var level slog.Level
+	_ = level.UnmarshalText([]byte(os.Getenv(protocol.LogLevelKey))) // info if unset
+	stdout, stderr := os.Stdout, os.Stderr
+	slog.SetDefault(slog.New(slog.NewJSONHandler(stderr, &slog.HandlerOptions{Level: level})))
+
+	plugin.Serve(&plugin.ServeConfig{
+		HandshakeConfig: protocol.Handshake(),
+		GRPCServer:      protocol.NewServer,
+		Logger:          hclog.New(&hclog.LoggerOptions{Level: hclog.Error, Output: stderr, DisableTime: true}),
+		Plugins: plugin.PluginSet{"sink": &sinkPlugin{service: &directOutput{
+			Service: adapter.New(p),
+			restore: sync.OnceFunc(func() { os.Stdout, os.Stderr = stdout, stderr }),
+		}}},
+	})
+	os.Exit(1)
+}
+
+// exitWithWorker waits for the end of stdin, a pipe that only the worker holds.
+func exitWithWorker() {
+	_, _ = io.Copy(io.Discard, os.Stdin)
+	// os.Exit would linger for a second in a binary built with -race.
+	syscall.Exit(0)
+}
+
+func introduce[C any](p connectors.Plugin[C]) (exitCode int) {
+	fmt.Printf("holdfast-sink-%s %s (plugin protocol %d)\n", p.Name, p.Version, protocol.Version)
+	if p.Summary != "" {
+		fmt.Println(p.Summary)
+	}
+	fmt.Printf(`
+This is a sink plugin, which a Holdfast worker starts. Put it beside the holdfast
+binary or in a folder of plugins.dirs, and set "sink.plugin: %s" in a connector.
+"holdfast plugins" lists its options.
+`, p.Name)
+	if len(os.Args) == 2 {
+		switch os.Args[1] {
+		case "-h", "-help", "--help", "help", "-version", "--version", "version":
+			return 0
+		}
+	}
+	return 2
+}
+
+// directOutput undoes go-plugin's relay of os.Stdout and os.Stderr through
+// gRPC, which loses a dying plugin's last words. Describe is the first call.
+type directOutput struct {
+	protocol.Service
+	restore func()
+}
+
+func (d *directOutput) Describe(ctx context.Context, request *sinkpb.DescribeRequest) (*sinkpb.DescribeResponse, error) {
+	d.restore()
+	return d.Service.Describe(ctx, request)
+}
+
+type sinkPlugin struct {
+	plugin.NetRPCUnsupportedPlugin
+	service protocol.Service
+}
+
+func (s *sinkPlugin) GRPCServer(_ *plugin.GRPCBroker, server *grpc.Server) error {
+	protocol.Register(server, s.service)
+	return nil
+}
+
+func (*sinkPlugin) GRPCClient(context.Context, *plugin.GRPCBroker, *grpc.ClientConn) (any, error) {
+	return nil, errors.ErrUnsupported
+}

@@ -1,0 +1,231 @@
+package plugins
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/wire"
+	"github.com/holdfast-sink/holdfast/plugins/internal/protocol"
+	"github.com/holdfast-sink/holdfast/plugins/internal/sinkpb"
+)
+
+const (
+	openTimeout = time.Minute
+
+	firstDelay = 50 * time.Millisecond
+	// Isolating a record that crashes a plugin takes many restarts.
+	maxDelayAfterOpen = time.Second
+	maxDelay          = 10 * time.Second
+	// A process that lasts this long starts the back-off afresh.
+	steadyLife = 10 * time.Second
+
+	logInterval = 30 * time.Second
+)
+
+// supervisor is the state that only an instance's own goroutine touches.
+type supervisor struct {
+	*Instance
+	delay time.Duration
+
+	loggedAt time.Time
+	unlogged int
+	// warned says that the log's last word is that the sink is down.
+	warned bool
+}
+
+func (i *Instance) supervise() {
+	defer close(i.stopped)
+	v := &supervisor{Instance: i}
+	for {
+		opened, err := v.live()
+		if i.running.Err() != nil {
+			return
+		}
+		if v.report(err); isFatal(err) {
+			return
+		}
+		limit := maxDelay
+		if opened {
+			limit = maxDelayAfterOpen
+		}
+		if !v.backOff(limit, 0, nil) {
+			return
+		}
+		i.update(func(status *Status) { status.Restarts++ })
+	}
+}
+
+func isFatal(err error) bool {
+	class, _ := connectors.Classify(err)
+	return class == connectors.ClassFatal
+}
+
+func (i *Instance) update(change func(*Status)) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	change(&i.status)
+}
+
+// live runs one incarnation from its launch to its end.
+func (v *supervisor) live() (opened bool, err error) {
+	s, err := v.launcher.launch(v.running)
+	if err != nil {
+		return false, err
+	}
+	v.update(func(status *Status) { status.PID = s.PID() })
+	ending := v.running
+	defer func() {
+		crashed := s.ended()
+		s.end(ending)
+		v.update(func(status *Status) {
+			status.PID = 0
+			if crashed {
+				status.LastExit = s.Exit()
+			}
+		})
+	}()
+
+	info, err := v.openSink(s)
+	if err != nil {
+		return false, err
+	}
+	if err := v.publish(s, info); err != nil {
+		ctx, cancel := context.WithTimeout(v.running, grace)
+		defer cancel()
+		_ = s.close(ctx) // the refusal is the news
+		return true, err
+	}
+	openedAt := time.Now()
+	v.announce(s)
+	v.current.Store(nil)
+
+	if !s.ended() {
+		ending = v.closeCtx
+		v.closeErr = s.close(ending)
+		return true, errClosed
+	}
+	if s.delivered.Load() || time.Since(openedAt) > steadyLife {
+		v.delay = 0
+	}
+	return true, fmt.Errorf("the plugin died (%s)", s.Exit())
+}
+
+// openSink checks the config, and tries Open for as long as that may help.
+func (v *supervisor) openSink(s *session) (Info, error) {
+	config, problems, err := v.launcher.checkConfig(v.running, s)
+	if err != nil {
+		return Info{}, err
+	}
+	if len(problems) > 0 {
+		return Info{}, configError(problems)
+	}
+	for {
+		single, err := s.open(v.running, &sinkpb.OpenRequest{Connector: v.launcher.Connector, ConfigJson: config})
+		if err == nil || isFatal(err) || s.ended() {
+			return Info{Description: s.description, SinglePartition: single}, err
+		}
+		v.report(err)
+		if _, asked := connectors.Classify(err); !v.backOff(maxDelay, asked, s.Done()) {
+			return Info{}, err
+		}
+	}
+}
+
+func (s *session) open(ctx context.Context, request *sinkpb.OpenRequest) (singlePartition bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, openTimeout)
+	defer cancel()
+	response, err := s.Open(ctx, request)
+	if err != nil {
+		explained := s.startError(ctx, "open the sink", err)
+		if status.Code(err) != codes.Unimplemented {
+			explained = connectors.RetryAfter(explained, 0) // an uncaught exception may be an outage
+		}
+		return false, explained
+	}
+	outcome, _ := protocol.DecodeOutcome(response.Outcome)
+	if outcome.Verdict == wire.Delivered {
+		return response.SinglePartition, nil
+	}
+	err = errors.New("open the sink: " + s.relay.Clean(outcome.Message))
+	if outcome.Verdict == wire.Fatal {
+		return false, connectors.Fatal(err)
+	}
+	return false, connectors.RetryAfter(err, outcome.Delay)
+}
+
+// publish lets writes reach a session, if it keeps the promises that the
+// connector was started on.
+func (v *supervisor) publish(s *session, info Info) error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if first := v.info; first == nil {
+		v.info = &info
+	} else if first.Idempotent && !info.Idempotent || !first.SinglePartition && info.SinglePartition {
+		return connectors.Fatal(errors.New("the plugin was replaced by one that is not idempotent, or that needs batches of one partition; restart the connector"))
+	}
+	v.status.Error = ""
+	v.current.Store(s)
+	close(v.changed)
+	v.changed = make(chan struct{})
+	if v.warned {
+		v.launcher.Log.Info("the sink is open", "pid", s.PID(), "restarts", v.status.Restarts)
+		v.warned = false
+	}
+	return nil
+}
+
+// announce passes on assignments until the session ends or the instance closes.
+func (v *supervisor) announce(s *session) {
+	var told *sinkpb.AssignRequest
+	for {
+		if owned := v.owned.Load(); owned != told {
+			told = owned
+			ctx, cancel := context.WithTimeout(v.running, callTimeout)
+			if _, err := s.Assign(ctx, owned); err != nil && status.Code(err) != codes.Unimplemented {
+				v.launcher.Log.Debug("the sink did not take its assignment", "error", s.reason(err))
+			}
+			cancel()
+		}
+		select {
+		case <-v.reassigned:
+		case <-s.Done():
+			return
+		case <-v.running.Done():
+			return
+		}
+	}
+}
+
+// backOff waits, and returns false if it was cut short.
+func (v *supervisor) backOff(limit, atLeast time.Duration, interrupt <-chan struct{}) bool {
+	v.delay = min(max(2*v.delay, firstDelay), limit)
+	select {
+	case <-time.After(max(v.delay-rand.N(v.delay/5), atLeast)):
+		return true
+	case <-interrupt:
+	case <-v.running.Done():
+	}
+	return false
+}
+
+// report puts a failure in the status and, at a limited rate, in the log.
+func (v *supervisor) report(err error) {
+	fatal := isFatal(err)
+	v.update(func(status *Status) { status.Error, status.Fatal = err.Error(), fatal })
+	switch {
+	case fatal:
+		v.launcher.Log.Error("the sink cannot run", "error", err.Error())
+	case time.Since(v.loggedAt) < logInterval:
+		v.unlogged++
+	default:
+		v.launcher.Log.Warn("the sink is down, and will be tried again", "error", err.Error(), "failures", v.unlogged+1)
+		v.loggedAt, v.unlogged, v.warned = time.Now(), 0, true
+	}
+}
