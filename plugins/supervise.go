@@ -86,7 +86,7 @@ func (v *supervisor) live() (opened bool, err error) {
 		s.end(ending)
 		v.update(func(status *Status) {
 			status.PID = 0
-			if crashed {
+			if crashed || opened {
 				status.LastExit = s.Exit()
 			}
 		})
