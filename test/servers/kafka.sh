@@ -163,6 +163,7 @@ start() {
 	[[ $nodes =~ ^[1-9]$ ]] || fail "KAFKA_NODES must be from 1 to 9"
 	[ -r "$extra" ] || fail "cannot read $extra"
 	[ ! -d "$dir/1" ] || fail "$dir already holds a cluster; use restart, or an empty folder"
+	command -v ps >/dev/null || apt_install procps
 	prepare_java
 	for node in $(seq "$nodes"); do
 		mkdir "$dir/$node"
@@ -200,6 +201,20 @@ await_exit() {
 	! running "$1" || fail "node $1 is still running"
 }
 
+# A killed process loses its command line before it lets go of its files.
+kill_node() {
+	local pid deadline=$((SECONDS + 10))
+	pid=$(cat "$dir/$1/pid")
+	kill -KILL "$pid" 2>/dev/null || true
+	while kill -0 "$pid" 2>/dev/null && [ $SECONDS -lt $deadline ]; do
+		case $(ps -o stat= -p "$pid") in
+		Z*l*) ;; # some of its threads are still ending
+		Z*) break ;;
+		esac
+		sleep 0.1
+	done
+}
+
 restart() {
 	[ -f "$dir/$1/server.properties" ] || fail "$dir has no node $1"
 	await_exit "$1"
@@ -213,10 +228,7 @@ restart() {
 stop() {
 	local node
 	for node in 1 2 3 4 5 6 7 8 9; do
-		if running $node; then
-			kill -KILL "$(cat "$dir/$node/pid")" 2>/dev/null || true
-			await_exit $node
-		fi
+		! running $node || kill_node $node
 	done
 }
 
