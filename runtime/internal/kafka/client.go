@@ -1,0 +1,219 @@
+// Package kafka is the worker's Kafka client: group membership, fetching,
+// producing dead letters and a few administrative calls.
+//
+// It pools kafka-go's protocol.Conn itself, because kafka-go's Transport keeps
+// using a connection whose SASL session has expired, looks the coordinator up
+// for every group request, cannot say whether a failed request was sent, and
+// cannot read a fetch response into one buffer per partition.
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/segmentio/kafka-go/protocol"
+	"github.com/segmentio/kafka-go/sasl"
+
+	"github.com/holdfast-sink/holdfast/config"
+	"github.com/holdfast-sink/holdfast/connectors"
+)
+
+const (
+	dialTimeout   = 10 * time.Second
+	lookupTimeout = 10 * time.Second // for requests that a broker answers from memory
+	writeTimeout  = 30 * time.Second // for requests that wait for replication
+	maxIdleTime   = 4 * time.Minute  // below the idle limits of brokers and common load balancers
+	maxIdleConns  = 12               // per broker
+)
+
+// TopicPartition names one partition.
+type TopicPartition = connectors.TopicPartition
+
+// Client reaches one cluster. It is safe for concurrent use.
+type Client struct {
+	cfg  config.Kafka
+	log  *slog.Logger
+	tls  *tls.Config
+	sasl sasl.Mechanism
+
+	closed   context.Context
+	shutDown context.CancelFunc
+
+	mu           sync.Mutex
+	idle         map[string][]*conn // by address, the latest used last
+	addresses    []string           // the bootstrap brokers, then the others known
+	preferred    int                // the index of the address that lookups go to
+	coordinators map[string]string  // by group
+	routes       map[string]route   // by topic, for Produce
+	produceAfter time.Time          // the end of a produce quota's throttling
+}
+
+// NewClient checks the security settings. It does not touch the network.
+func NewClient(cfg config.Kafka, log *slog.Logger) (*Client, error) {
+	if len(cfg.Brokers) == 0 {
+		return nil, fatalf("kafka.brokers is empty; list at least one host:port")
+	}
+	cfg.ClientID = cmp.Or(cfg.ClientID, "holdfast")
+	cfg.SessionTimeout = cmp.Or(cfg.SessionTimeout, 45*time.Second)
+	cfg.RebalanceTimeout = cmp.Or(cfg.RebalanceTimeout, time.Minute)
+	cfg.MetadataRefresh = cmp.Or(cfg.MetadataRefresh, 30*time.Second)
+	tlsConfig, err := cfg.TLS.ClientConfig()
+	if err != nil {
+		return nil, fatalf("kafka.tls: %w", err)
+	}
+	mechanism, err := newMechanism(cfg.SASL)
+	if err != nil {
+		return nil, fatalf("kafka.sasl: %w", err)
+	}
+	c := &Client{
+		cfg:          cfg,
+		log:          cmp.Or(log, slog.New(slog.DiscardHandler)),
+		tls:          tlsConfig,
+		sasl:         mechanism,
+		idle:         map[string][]*conn{},
+		addresses:    slices.Clone(cfg.Brokers),
+		coordinators: map[string]string{},
+		routes:       map[string]route{},
+	}
+	c.closed, c.shutDown = context.WithCancel(context.Background())
+	return c, nil
+}
+
+// Close ends every connection, and with them any call in progress.
+func (c *Client) Close() {
+	c.shutDown()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, conns := range c.idle {
+		for _, cn := range conns {
+			cn.close()
+		}
+	}
+	clear(c.idle)
+}
+
+// exchange lends use a connection to addr. An error from use means that the
+// connection is spoilt, and that the broker may or may not have acted.
+func (c *Client) exchange(ctx context.Context, addr string, key protocol.ApiKey, timeout time.Duration, use func(*conn) error) error {
+	if c.closed.Err() != nil {
+		return errClosed
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	cn := c.takeIdle(addr)
+	fresh := cn == nil
+	if fresh {
+		var err error
+		if cn, err = c.connect(ctx, addr); err != nil {
+			return fmt.Errorf("connecting to broker %s: %w", addr, err)
+		}
+	}
+	if err := cn.supports(key); err != nil {
+		cn.close()
+		return err
+	}
+	err := c.guard(ctx, cn, timeout, func() error { return use(cn) })
+	if err == nil {
+		c.putIdle(addr, cn)
+		return nil
+	}
+	cn.close()
+	if fresh && c.sasl == nil && hungUp(err) && c.wantsSASL(ctx, addr) {
+		return fatalf("broker %s requires SASL authentication; set kafka.sasl", addr)
+	}
+	return unansweredError{fmt.Errorf("%v request to broker %s: %w", key, addr, err)}
+}
+
+// guard runs work under a deadline, and interrupts it if ctx or the client ends.
+func (c *Client) guard(ctx context.Context, cn *conn, timeout time.Duration, work func() error) error {
+	cn.allow(timeout)
+	defer context.AfterFunc(ctx, cn.close)()
+	defer context.AfterFunc(c.closed, cn.close)()
+	err := work()
+	if ctx.Err() != nil {
+		cn.close() // now, so that the pool cannot lend it out just before it is closed
+		if err != nil {
+			return ctx.Err()
+		}
+	}
+	return err
+}
+
+func (c *Client) takeIdle(addr string) *conn {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := time.Now()
+	for i, cn := range slices.Backward(c.idle[addr]) {
+		if now.Before(cn.mutedUntil) {
+			continue
+		}
+		c.idle[addr] = slices.Delete(c.idle[addr], i, i+1)
+		if cn.usable(now) {
+			return cn
+		}
+		cn.close()
+	}
+	return nil
+}
+
+func (c *Client) putIdle(addr string, cn *conn) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed.Err() != nil {
+		cn.close()
+		return
+	}
+	cn.idleSince = time.Now()
+	conns := append(c.idle[addr], cn)
+	if len(conns) > maxIdleConns || cn.idleSince.Sub(conns[0].idleSince) > maxIdleTime {
+		conns[0].close()
+		conns = slices.Delete(conns, 0, 1)
+	}
+	c.idle[addr] = conns
+}
+
+// call sends one request to addr.
+func call[R protocol.Message](ctx context.Context, c *Client, addr string, timeout time.Duration, request protocol.Message) (R, error) {
+	var response R
+	err := c.exchange(ctx, addr, request.ApiKey(), timeout, func(cn *conn) (err error) {
+		response, err = roundTrip[R](cn, request)
+		return err
+	})
+	return response, err
+}
+
+// callAny sends a request to the first broker that answers.
+func callAny[R protocol.Message](ctx context.Context, c *Client, timeout time.Duration, request protocol.Message) (response R, err error) {
+	c.mu.Lock()
+	addresses, first := c.addresses, c.preferred
+	c.mu.Unlock()
+	for i := range addresses {
+		at := (first + i) % len(addresses)
+		response, err = call[R](ctx, c, addresses[at], timeout, request)
+		if err == nil || IsFatal(err) || errors.Is(err, context.Canceled) {
+			return response, err
+		}
+		c.mu.Lock()
+		c.preferred = at + 1
+		c.mu.Unlock()
+		if ctx.Err() != nil {
+			break
+		}
+	}
+	return response, fmt.Errorf("no broker answers; check kafka.brokers and the network: %w", err)
+}
+
+// askAnother moves lookups on to the next broker, for when this one's view may be stale.
+func (c *Client) askAnother() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.preferred = (c.preferred + 1) % len(c.addresses)
+}

@@ -1,0 +1,209 @@
+package kafka
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"syscall"
+	"time"
+
+	kafkago "github.com/segmentio/kafka-go"
+	"github.com/segmentio/kafka-go/protocol"
+	"github.com/segmentio/kafka-go/protocol/apiversions"
+	"github.com/segmentio/kafka-go/protocol/saslhandshake"
+)
+
+const (
+	maxGreetingBytes = 1 << 20
+	tlsAlertRecord   = 0x15
+)
+
+var errSpeaksTLS = fatalf("the port expects TLS and was sent plain text; set kafka.tls")
+
+// conn is a connection that carries one request at a time.
+type conn struct {
+	wire     *protocol.Conn
+	socket   net.Conn                  // beneath any TLS
+	offered  map[protocol.ApiKey]int16 // the broker's highest versions
+	fetchSeq int32
+
+	idleSince  time.Time
+	mutedUntil time.Time // a broker does not read from a connection that it is throttling
+	retireAt   time.Time // shortly before the SASL session ends; zero if it never does
+}
+
+func (cn *conn) close() { _ = cn.socket.Close() }
+
+// allow sets the deadline. That fails only on a closed socket, which the next read reports.
+func (cn *conn) allow(d time.Duration) { _ = cn.socket.SetDeadline(time.Now().Add(d)) }
+
+func (cn *conn) usable(now time.Time) bool {
+	if now.Sub(cn.idleSince) > maxIdleTime || !cn.retireAt.IsZero() && now.After(cn.retireAt) {
+		return false
+	}
+	return stillOpen(cn.socket)
+}
+
+func (cn *conn) supports(key protocol.ApiKey) error {
+	oldest := key.MinVersion()
+	if key == protocol.Fetch {
+		oldest = fetchByName
+	}
+	if highest, ok := cn.offered[key]; !ok || highest < oldest {
+		return fatalf("broker %s does not offer %v version %d; Kafka 2.4 or later is needed, on a broker's port and not a controller's",
+			cn.socket.RemoteAddr(), key, oldest)
+	}
+	return nil
+}
+
+func roundTrip[R protocol.Message](cn *conn, request protocol.Message) (response R, err error) {
+	defer func() {
+		// kafka-go's decoder panics on some impossible lengths.
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%w: %v", errMalformed, cause)
+		}
+	}()
+	message, err := cn.wire.RoundTrip(request)
+	if err != nil {
+		return response, err
+	}
+	return message.(R), nil
+}
+
+// connect returns an authenticated connection, or an error that names the setting at fault.
+func (c *Client) connect(ctx context.Context, addr string) (*conn, error) {
+	cn, err := c.open(ctx, addr, c.tls)
+	if err != nil {
+		return nil, c.diagnose(ctx, addr, err)
+	}
+	if c.sasl != nil {
+		if err := c.guard(ctx, cn, dialTimeout, func() error { return c.authenticate(ctx, cn) }); err != nil {
+			cn.close()
+			return nil, err
+		}
+	}
+	return cn, nil
+}
+
+// open dials and agrees on versions. It sends no credentials but a TLS certificate.
+func (c *Client) open(ctx context.Context, addr string, tlsConfig *tls.Config) (*conn, error) {
+	dialer := net.Dialer{Timeout: dialTimeout}
+	socket, err := dialer.DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return nil, err
+	}
+	stream := socket
+	if tlsConfig != nil {
+		if tlsConfig.ServerName == "" {
+			tlsConfig = tlsConfig.Clone()
+			tlsConfig.ServerName, _, _ = net.SplitHostPort(addr)
+		}
+		stream = tls.Client(socket, tlsConfig)
+	}
+	cn := &conn{wire: protocol.NewConn(stream, c.cfg.ClientID), socket: socket}
+	if err := c.guard(ctx, cn, dialTimeout, func() error { return cn.greet(c.cfg.ClientID) }); err != nil {
+		cn.close()
+		return nil, err
+	}
+	return cn, nil
+}
+
+func (cn *conn) greet(clientID string) error {
+	if err := protocol.WriteRequest(cn.wire, 0, 0, clientID, &apiversions.Request{}); err != nil {
+		return err
+	}
+	// Look before decoding: whatever listens here may not be Kafka.
+	head, err := cn.wire.Peek(4)
+	if err != nil {
+		return err
+	}
+	size := binary.BigEndian.Uint32(head)
+	if head[0] == tlsAlertRecord && head[1] == 3 {
+		return errSpeaksTLS
+	}
+	if size > maxGreetingBytes {
+		return fatalf("the port does not speak Kafka's protocol (its answer starts with %q); check kafka.brokers", head)
+	}
+	r := wireReader{source: cn.wire, remain: 4 + int(size)}
+	r.skip(4 + 4) // size, correlation id
+	code := r.int16()
+	cn.offered = map[protocol.ApiKey]int16{}
+	chosen := map[protocol.ApiKey]int16{}
+	for range r.each() {
+		key, _, highest := protocol.ApiKey(r.int16()), r.int16(), r.int16()
+		cn.offered[key], chosen[key] = highest, min(highest, key.MaxVersion())
+	}
+	r.skip(r.remain)
+	cn.wire.SetVersions(chosen)
+	return errors.Join(r.err, codeError(code, ""))
+}
+
+// diagnose explains a failure to open a connection. A broker that is sent the
+// wrong protocol just hangs up, as one that is restarting does, so the other
+// protocol is tried to tell the two apart.
+func (c *Client) diagnose(ctx context.Context, addr string, err error) error {
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	switch {
+	case untrusted(err):
+		return fatalf("the broker's TLS certificate is not trusted; check kafka.tls.ca_file and server_name: %w", err)
+	case refusedTLS(err):
+		return fatalf("the broker refused the TLS handshake; if it requires a client certificate, check kafka.tls.cert_file and key_file: %w", err)
+	case !hungUp(err) && !notTLS:
+		return err
+	}
+	var other *tls.Config
+	if c.tls == nil {
+		other = &tls.Config{MinVersion: tls.VersionTLS12}
+	}
+	cn, otherErr := c.open(ctx, addr, other)
+	if otherErr == nil {
+		cn.close()
+	}
+	switch {
+	case c.tls == nil && (otherErr == nil || untrusted(otherErr) || refusedTLS(otherErr)):
+		return errSpeaksTLS
+	case c.tls != nil && otherErr == nil:
+		return fatalf("the port expects plain text and was sent TLS; remove kafka.tls or use the broker's TLS port")
+	}
+	return err
+}
+
+// wantsSASL reports whether the listener at addr takes part in a SASL handshake.
+func (c *Client) wantsSASL(ctx context.Context, addr string) (wants bool) {
+	cn, err := c.open(ctx, addr, c.tls)
+	if err != nil {
+		return false
+	}
+	defer cn.close()
+	err = c.guard(ctx, cn, dialTimeout, func() error {
+		response, err := roundTrip[*saslhandshake.Response](cn, &saslhandshake.Request{Mechanism: "PLAIN"})
+		wants = err == nil && (response.ErrorCode == 0 || kafkago.Error(response.ErrorCode) == kafkago.UnsupportedSASLMechanism)
+		return err
+	})
+	return err == nil && wants
+}
+
+func hungUp(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+}
+
+func untrusted(err error) bool {
+	_, ok := errors.AsType[*tls.CertificateVerificationError](err)
+	return ok
+}
+
+// refusedTLS reports an alert from the peer, other than those of one that is shutting down.
+func refusedTLS(err error) bool {
+	op, ok := errors.AsType[*net.OpError](err)
+	if !ok || op.Op != "remote error" {
+		return false
+	}
+	alert := op.Err.Error() // crypto/tls does not export the type
+	return !strings.Contains(alert, "internal error") && !strings.Contains(alert, "user canceled")
+}

@@ -1,0 +1,192 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	kafkago "github.com/segmentio/kafka-go"
+	"github.com/segmentio/kafka-go/protocol"
+	"github.com/segmentio/kafka-go/protocol/findcoordinator"
+	"github.com/segmentio/kafka-go/protocol/offsetcommit"
+	"github.com/segmentio/kafka-go/protocol/offsetfetch"
+)
+
+// callGroup sends one request to a group's coordinator.
+func callGroup[R protocol.Message](ctx context.Context, c *Client, group string, timeout time.Duration, request protocol.Message) (response R, err error) {
+	addr, err := c.coordinator(ctx, group)
+	if err != nil {
+		return response, err
+	}
+	if response, err = call[R](ctx, c, addr, timeout, request); err != nil {
+		c.forgetCoordinator(group)
+	}
+	return response, err
+}
+
+func (c *Client) coordinator(ctx context.Context, group string) (string, error) {
+	c.mu.Lock()
+	addr, ok := c.coordinators[group]
+	c.mu.Unlock()
+	if ok {
+		return addr, nil
+	}
+	response, err := callAny[*findcoordinator.Response](ctx, c, lookupTimeout, &findcoordinator.Request{Key: group})
+	if unanswered(err) {
+		// Flattened, or the caller would take its own request, never sent, for unanswered.
+		return "", fmt.Errorf("finding the coordinator of group %q: %s", group, err.Error())
+	} else if err != nil {
+		return "", err
+	}
+	if err := c.groupError(response.ErrorCode, group); err != nil {
+		return "", err
+	}
+	addr = address(response.Host, response.Port)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.coordinators[group] = addr
+	return addr, nil
+}
+
+func (c *Client) forgetCoordinator(group string) {
+	c.mu.Lock()
+	_, known := c.coordinators[group]
+	delete(c.coordinators, group)
+	c.mu.Unlock()
+	if known {
+		c.askAnother()
+	}
+}
+
+// groupError explains a code from a coordinator, and notes when the coordinator has moved.
+func (c *Client) groupError(code int16, group string) error {
+	err := codeError(code, "")
+	switch kafkago.Error(code) {
+	case 0:
+		return nil
+	case kafkago.NotCoordinatorForGroup, kafkago.GroupCoordinatorNotAvailable, kafkago.RequestTimedOut:
+		c.forgetCoordinator(group)
+	case kafkago.GroupAuthorizationFailed:
+		return fatalf("missing ACL: grant this user Read on group %q: %w", group, err)
+	case kafkago.FencedInstanceID:
+		return fatalf("another worker has joined group %q as %q; give each worker its own kafka.instance_id: %w", group, c.cfg.InstanceID, err)
+	case kafkago.InvalidSessionTimeout:
+		return fatalf("the broker does not allow a kafka.session_timeout of %v; keep it between the broker's group.min.session.timeout.ms and group.max.session.timeout.ms: %w",
+			c.cfg.SessionTimeout, err)
+	case kafkago.InvalidGroupId:
+		return fatalf("the broker does not allow the group name %q: %w", group, err)
+	case kafkago.InconsistentGroupProtocol:
+		return fmt.Errorf("group %q is held by members that do not offer the cooperative-sticky assignor, such as a Kafka Connect worker; stop them, or use another group: %w", group, err)
+	case kafkago.GroupMaxSizeReached:
+		return fmt.Errorf("group %q is full; run fewer workers or raise the broker's group.max.size: %w", group, err)
+	}
+	return fmt.Errorf("group %q: %w", group, err)
+}
+
+// offsetError explains a code about one partition's committed offset.
+func (c *Client) offsetError(code int16, group, topic string) error {
+	switch kafkago.Error(code) {
+	case kafkago.OffsetMetadataTooLarge:
+		return ErrMetadataTooLarge
+	case kafkago.InvalidCommitOffsetSize:
+		return fmt.Errorf("%w, or all partitions' together exceed the offsets topic's max.message.bytes", ErrMetadataTooLarge)
+	case kafkago.TopicAuthorizationFailed, kafkago.UnknownTopicOrPartition:
+		return topicError(code, topic, "Read")
+	}
+	return c.groupError(code, group)
+}
+
+// identity is who a request to the coordinator comes from.
+type identity struct {
+	memberID   string
+	generation int32
+}
+
+const noGeneration = -1
+
+// commitOffsets sends one request, and returns an error for each offset.
+func (c *Client) commitOffsets(ctx context.Context, group string, as identity, offsets []GroupOffset) []error {
+	request := &offsetcommit.Request{GroupID: group, GenerationID: as.generation, MemberID: as.memberID}
+	if as.memberID != "" {
+		request.GroupInstanceID = c.cfg.InstanceID
+	}
+	errs := make([]error, len(offsets))
+	topicAt := map[string]int{}
+	for i, o := range offsets {
+		if len(o.Metadata) > math.MaxInt16 {
+			errs[i] = ErrMetadataTooLarge
+			continue
+		}
+		if _, ok := topicAt[o.Topic]; !ok {
+			topicAt[o.Topic] = len(request.Topics)
+			request.Topics = append(request.Topics, offsetcommit.RequestTopic{Name: o.Topic})
+		}
+		t := &request.Topics[topicAt[o.Topic]]
+		t.Partitions = append(t.Partitions, offsetcommit.RequestPartition{
+			PartitionIndex: o.Partition, CommittedOffset: o.Offset, CommittedLeaderEpoch: -1, CommittedMetadata: o.Metadata,
+		})
+	}
+	if len(request.Topics) == 0 {
+		return errs
+	}
+	response, err := callGroup[*offsetcommit.Response](ctx, c, group, writeTimeout, request)
+	codes := make(map[TopicPartition]int16, len(offsets))
+	if err == nil {
+		for _, t := range response.Topics {
+			for _, p := range t.Partitions {
+				codes[partitionOf(t.Name, p.PartitionIndex)] = p.ErrorCode
+			}
+		}
+	}
+	for i, o := range offsets {
+		switch code, answered := codes[o.TopicPartition]; {
+		case errs[i] != nil:
+		case err != nil:
+			errs[i] = err
+		case !answered:
+			errs[i] = partitionError(o.TopicPartition, errOmitted)
+		default:
+			errs[i] = c.offsetError(code, group, o.Topic)
+		}
+	}
+	return errs
+}
+
+// fetchOffsets returns the commits that exist among parts or, if parts is nil, all of the group's.
+func (c *Client) fetchOffsets(ctx context.Context, group string, parts []TopicPartition) (map[TopicPartition]GroupOffset, error) {
+	request := &offsetfetch.Request{GroupID: group}
+	for topic, indexes := range byTopic(parts) {
+		request.Topics = append(request.Topics, offsetfetch.RequestTopic{Name: topic, PartitionIndexes: indexes})
+	}
+	response, err := callGroup[*offsetfetch.Response](ctx, c, group, lookupTimeout, request)
+	if err != nil {
+		return nil, err
+	}
+	commits := map[TopicPartition]GroupOffset{}
+	if kafkago.Error(response.ErrorCode) == kafkago.GroupIdNotFound && parts == nil {
+		return commits, nil
+	}
+	if err := c.groupError(response.ErrorCode, group); err != nil {
+		return nil, err
+	}
+	answered := map[TopicPartition]bool{}
+	for _, t := range response.Topics {
+		for _, p := range t.Partitions {
+			if err := c.offsetError(p.ErrorCode, group, t.Name); err != nil {
+				return nil, err
+			}
+			tp := partitionOf(t.Name, p.PartitionIndex)
+			answered[tp] = true
+			if p.CommittedOffset >= 0 {
+				commits[tp] = GroupOffset{tp, p.CommittedOffset, p.Metadata}
+			}
+		}
+	}
+	for _, tp := range parts {
+		if !answered[tp] { // taking silence for "no commit" could skip records
+			return nil, partitionError(tp, errOmitted)
+		}
+	}
+	return commits, nil
+}

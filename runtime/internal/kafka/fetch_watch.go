@@ -1,0 +1,56 @@
+package kafka
+
+import (
+	"context"
+	"time"
+)
+
+const surveyInterval = 2 * time.Second
+
+// keepSurveying keeps End fresh for partitions that are not being fetched.
+func (f *Fetcher) keepSurveying(ctx context.Context) {
+	for sleep(ctx, min(surveyInterval, max(f.client.cfg.MetadataRefresh, pollWait)), nil) {
+		stale := map[TopicPartition]*partition{}
+		f.mu.Lock()
+		cl := f.cluster
+		for tp, p := range f.partitions {
+			if !p.endIsNew {
+				stale[tp] = p
+			}
+			p.endIsNew = false
+		}
+		f.mu.Unlock()
+		if cl == nil || len(stale) == 0 {
+			continue
+		}
+		ends := f.client.listOffsets(ctx, cl, sortedPartitions(stale), logEnd(f.cfg.ReadCommitted))
+		f.mu.Lock()
+		for tp, p := range stale {
+			if end := ends[tp]; end.err != nil {
+				f.repair.raise() // its leader may have moved
+			} else if !p.endIsNew {
+				p.end = end.offset
+			}
+		}
+		f.mu.Unlock()
+	}
+}
+
+// keepReporting tells OnTrouble of the partition that has been failing longest.
+func (f *Fetcher) keepReporting(ctx context.Context) {
+	reported := false
+	for f.cfg.OnTrouble != nil && sleep(ctx, troubleAfter/2, nil) {
+		var worst condition
+		f.mu.Lock()
+		for _, p := range f.partitions {
+			if !p.resting && p.failure.lasting() && (worst.err == nil || p.failure.since.Before(worst.since)) {
+				worst = p.failure
+			}
+		}
+		f.mu.Unlock()
+		if worst.err != nil || reported {
+			f.cfg.OnTrouble(worst.err)
+		}
+		reported = worst.err != nil
+	}
+}

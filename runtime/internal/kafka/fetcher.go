@@ -1,0 +1,257 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/holdfast-sink/holdfast/runtime/internal/recordbatch"
+)
+
+// FetchConfig says how to fetch. Its functions are called with no lock held.
+type FetchConfig struct {
+	ReadCommitted bool
+	// MaxBytes is the budget for responses in flight and chunks not yet released.
+	// The last chunk taken in may overstep it, so a batch of any size gets through.
+	MaxBytes func() int64
+	// OnTrouble hears, repeatedly, of a lasting condition that is being retried, and then nil.
+	OnTrouble func(error)
+}
+
+// Chunk is whole record batches of one partition, or the news that its log is gone.
+type Chunk struct {
+	TopicPartition
+	Epoch   uint64
+	From    int64 // the offset asked for; the first batch may start before it
+	Data    []byte
+	Aborted []recordbatch.Aborted
+	Gone    *LogGone
+
+	fetcher *Fetcher
+	source  *partition
+	buffer  *[]byte // nil once released
+}
+
+// LogGone says that the fetch position no longer means what it did. The
+// partition is not fetched again until it is added again.
+type LogGone struct {
+	Reason     string
+	Start, End int64    // the log as it is now
+	TopicID    [16]byte // the topic as it is now
+	// Resume is the offset from which nothing that the log now holds is missed:
+	// where the logs diverge after a truncation, and otherwise Start.
+	Resume int64
+}
+
+// Fetcher reads partitions from their leaders. It is safe for concurrent use.
+type Fetcher struct {
+	client *Client
+	cfg    FetchConfig
+
+	schedule  signal // there may be a request to send
+	repair    signal // a partition was parked
+	available signal // there may be a chunk for Next
+	stopped   chan struct{}
+
+	mu         sync.Mutex
+	partitions map[TopicPartition]*partition
+	brokers    map[string]*broker // by address
+	parked     []*partition
+	chunks     []*Chunk // waiting for Next
+	cluster    *cluster // nil until the first lookup
+	limit      int64    // MaxBytes, as last read
+	buffered   int64    // the capacity of all chunks not yet released
+	reserved   int64    // what the requests for backlog may bring
+}
+
+// partition is one call of Add. Whoever took it out of a queue is the only one to move it on.
+type partition struct {
+	TopicPartition
+	epoch   uint64
+	topicID [16]byte
+
+	position  int64
+	readEpoch int32 // the leader epoch of the last batch read, or -1
+	leader    leader
+	checked   int32 // the leader epoch under which position is known to be good
+	end       int64 // -1 until known
+	endIsNew  bool  // a fetch has set end since the last survey
+
+	resting bool // paused, and in no queue
+	paused  bool
+	removed bool
+	quiet   bool // its last fetch brought nothing, whatever end says
+
+	needsLookup bool
+	outOfRange  bool
+	otherIDs    int // lookups in a row that gave its topic another id
+	failure     condition
+}
+
+var errFetcherStopped = errors.New("the fetcher has stopped")
+
+// NewFetcher prepares a fetcher. It fetches while Run runs.
+func (c *Client) NewFetcher(cfg FetchConfig) *Fetcher {
+	if cfg.MaxBytes == nil {
+		cfg.MaxBytes = func() int64 { return 2 * maxRequestBytes }
+	}
+	return &Fetcher{
+		client: c, cfg: cfg,
+		schedule: newSignal(), repair: newSignal(), available: newSignal(),
+		stopped:    make(chan struct{}),
+		partitions: map[TopicPartition]*partition{},
+		brokers:    map[string]*broker{},
+	}
+}
+
+// Run fetches until ctx ends, when it returns nil, or until a fatal error. It may be called once.
+func (f *Fetcher) Run(ctx context.Context) error {
+	defer close(f.stopped)
+	running, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	var workers sync.WaitGroup
+	workers.Go(func() { stop(f.keepRepairing(running)) })
+	workers.Go(func() { f.keepSurveying(running) })
+	workers.Go(func() { f.keepReporting(running) })
+	f.keepScheduling(running, func(r *fetchRequest) {
+		workers.Go(func() {
+			if err := f.fetch(running, r); err != nil {
+				stop(err)
+			}
+		})
+	})
+	workers.Wait()
+	if err := context.Cause(running); IsFatal(err) && ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+// Add starts a partition at a.Offset, unpaused, in place of any earlier state.
+func (f *Fetcher) Add(a Assignment) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.remove(a.TopicPartition)
+	p := &partition{
+		TopicPartition: a.TopicPartition, epoch: a.Epoch, topicID: a.TopicID,
+		position: a.Offset, readEpoch: -1, end: -1, needsLookup: true,
+	}
+	f.partitions[a.TopicPartition] = p
+	f.enqueue(p)
+}
+
+// Remove stops fetching a partition, and drops a chunk of it that Next has not handed out.
+func (f *Fetcher) Remove(tp TopicPartition) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.remove(tp)
+}
+
+func (f *Fetcher) remove(tp TopicPartition) {
+	p := f.partitions[tp]
+	if p == nil {
+		return
+	}
+	p.removed = true
+	delete(f.partitions, tp)
+	if i := slices.IndexFunc(f.chunks, func(c *Chunk) bool { return c.source == p }); i >= 0 {
+		f.recycle(f.chunks[i])
+		f.chunks = slices.Delete(f.chunks, i, i+1)
+	}
+}
+
+// SetPaused stops or resumes fetching. One chunk that is already on its way may still arrive.
+func (f *Fetcher) SetPaused(tp TopicPartition, paused bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if p := f.partitions[tp]; p != nil {
+		p.paused = paused
+		if !paused && p.resting {
+			f.enqueue(p)
+		}
+	}
+}
+
+// End returns the partition's last stable offset or, without ReadCommitted, its high watermark.
+func (f *Fetcher) End(tp TopicPartition) (offset int64, known bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if p := f.partitions[tp]; p != nil && p.end >= 0 {
+		return p.end, true
+	}
+	return 0, false
+}
+
+// Next waits for a chunk. It fails only when ctx ends or Run has returned.
+func (f *Fetcher) Next(ctx context.Context) (*Chunk, error) {
+	for ctx.Err() == nil {
+		if c := f.takeChunk(); c != nil {
+			return c, nil
+		}
+		select {
+		case <-f.available:
+			if ctx.Err() != nil {
+				f.available.raise() // it was meant for a caller that can use it
+			}
+		case <-ctx.Done():
+		case <-f.stopped:
+			if ctx.Err() == nil {
+				return nil, errFetcherStopped
+			}
+		}
+	}
+	return nil, ctx.Err()
+}
+
+func (f *Fetcher) takeChunk() *Chunk {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(f.chunks) == 0 {
+		return nil
+	}
+	c := f.chunks[0]
+	f.chunks[0], f.chunks = nil, f.chunks[1:]
+	if len(f.chunks) > 0 {
+		f.available.raise()
+	}
+	return c
+}
+
+// deliver needs f.mu.
+func (f *Fetcher) deliver(p *partition, c *Chunk) {
+	c.TopicPartition, c.Epoch, c.From, c.fetcher, c.source = p.TopicPartition, p.epoch, p.position, f, p
+	f.chunks = append(f.chunks, c)
+	f.available.raise()
+}
+
+// Release recycles Data and has the partition fetched again from next.
+// leaderEpoch is that of the last batch read, or -1. Only the first call counts.
+func (c *Chunk) Release(next int64, leaderEpoch int32) {
+	f, p := c.fetcher, c.source
+	if f == nil {
+		return
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if c.buffer == nil {
+		return
+	}
+	f.recycle(c)
+	p.position = next
+	if leaderEpoch >= 0 {
+		p.readEpoch = leaderEpoch
+	}
+	f.enqueue(p)
+}
+
+// recycle needs f.mu.
+func (f *Fetcher) recycle(c *Chunk) {
+	if c.buffer == nil {
+		return
+	}
+	f.buffered -= int64(len(*c.buffer))
+	putBuffer(c.buffer)
+	c.buffer, c.Data = nil, nil
+	f.schedule.raise()
+}

@@ -1,0 +1,274 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	kafkago "github.com/segmentio/kafka-go"
+)
+
+const leaveTimeout = 3 * time.Second
+
+// GroupConfig says which group to join and what to read.
+type GroupConfig struct {
+	Name    string
+	Topics  []string
+	Regex   *regexp.Regexp // already anchored
+	Exclude []string       // topics that Regex must not match
+	// StartFromLatest applies to partitions that have no commit and that existed
+	// when Run began. One that appears later is read from its start.
+	StartFromLatest bool
+	ReadCommitted   bool
+	// FenceLostCommits holds commits back, after one went unanswered, until a
+	// new generation makes sure that the broker would refuse it.
+	FenceLostCommits bool
+	// OnTrouble hears, repeatedly, of a lasting condition that is being retried, and then nil.
+	OnTrouble func(error)
+}
+
+// Assignment is one spell of owning a partition.
+type Assignment struct {
+	TopicPartition
+	Epoch     uint64   // unique within the process, and never 0
+	TopicID   [16]byte // zero if the broker has none
+	Offset    int64    // the commit or, without one, where to start
+	Committed bool
+	Metadata  string
+}
+
+// Listener hears of changes in ownership, from Run's goroutine. An assignment
+// ends with one call of Revoked or of Lost, or with the end of Run's context.
+type Listener interface {
+	Assigned([]Assignment)
+	// Revoked may block to flush and commit. Its context ends at half of the
+	// rebalance timeout, or once no commit can succeed any more.
+	Revoked(ctx context.Context, parts []TopicPartition)
+	// Lost means that another member may own the partitions already.
+	Lost([]TopicPartition)
+}
+
+// Group is a member of a consumer group.
+type Group struct {
+	client   *Client
+	cfg      GroupConfig
+	listener Listener
+	troubles troubles
+
+	wake    signal // for Run's goroutine: rejoin is set
+	beatNow signal
+	lookNow signal
+
+	mu       sync.Mutex
+	me       identity // the generation is the last one joined in this term
+	phase    phase
+	rejoin   bool
+	owned    map[TopicPartition]*ownership
+	leaseEnd time.Time               // when the coordinator may have given up on this member
+	lease    *time.Timer             // fires at leaseEnd; nil until the term's first join
+	endTerm  context.CancelCauseFunc // the first cause wins
+	term     context.Context
+	// doubt is who sent the last commit that went unanswered. Nothing more is committed under it.
+	doubt      identity
+	stopRevoke context.CancelFunc // nil unless Revoked is running
+
+	view         topicView
+	firstView    topicView
+	assignedFrom shape
+}
+
+type phase int
+
+const (
+	outside  phase = iota // no assignment yet in this term
+	stable                // the assignment of me.generation is known
+	awaiting              // rejoining; the broker takes commits of me.generation until all have joined
+	syncing               // in a new generation whose assignment is not known yet
+)
+
+type ownership struct {
+	epoch    uint64 // 0 until the listener has been told
+	revoking bool
+}
+
+var (
+	lastEpoch atomic.Uint64
+
+	errSessionExpired = errors.New("no heartbeat was answered for a whole session timeout")
+)
+
+// NewGroup prepares a member. It joins when Run is called.
+func (c *Client) NewGroup(cfg GroupConfig, l Listener) *Group {
+	return &Group{
+		client: c, cfg: cfg, listener: l,
+		troubles: troubles{report: cfg.OnTrouble},
+		wake:     newSignal(), beatNow: newSignal(), lookNow: newSignal(),
+		me:    identity{generation: noGeneration},
+		owned: map[TopicPartition]*ownership{},
+	}
+}
+
+// Joined reports whether this is a live member now.
+func (g *Group) Joined() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.live()
+}
+
+// MemberID returns the id that the coordinator gave this member, if any.
+func (g *Group) MemberID() string {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.me.memberID
+}
+
+// live needs g.mu. It reads the clock, since a process that was frozen may run before its timers do.
+func (g *Group) live() bool {
+	return g.phase != outside && g.term.Err() == nil && time.Now().Before(g.leaseEnd)
+}
+
+// Run keeps the membership until ctx ends, when it returns nil with no more
+// callbacks, or until a fatal error, which it returns after calling Lost.
+// Either way it leaves the group, unless the member is static.
+func (g *Group) Run(ctx context.Context) error {
+	defer g.leave(ctx)
+	var delay backoff
+	for {
+		began := time.Now()
+		err := g.runTerm(ctx)
+		lost := g.disown()
+		if ctx.Err() != nil {
+			return nil
+		}
+		if len(lost) > 0 {
+			g.client.log.Warn("lost the group's partitions", "group", g.cfg.Name, "partitions", len(lost), "cause", err)
+			g.listener.Lost(lost)
+		}
+		if IsFatal(err) {
+			return err
+		}
+		if time.Since(began) > maxBackoff {
+			delay = backoff{}
+		}
+		g.troubles.set(joining, err)
+		if !sleep(ctx, delay.next(), nil) {
+			return nil
+		}
+	}
+}
+
+// runTerm runs one unbroken spell of membership, and returns what ended it.
+func (g *Group) runTerm(ctx context.Context) error {
+	term, end := context.WithCancelCause(ctx)
+	g.mu.Lock()
+	g.term, g.endTerm, g.rejoin = term, end, true
+	g.mu.Unlock()
+
+	var helpers sync.WaitGroup
+	if err := g.awaitTopics(term); err != nil {
+		end(err)
+	} else {
+		helpers.Go(func() { end(g.keepBeating(term)) })
+		helpers.Go(func() { end(g.watchTopics(term)) })
+		end(g.keepAssigned(term))
+	}
+	helpers.Wait()
+	return context.Cause(term)
+}
+
+// keepAssigned rejoins when asked to, and finds the offsets of new partitions.
+func (g *Group) keepAssigned(term context.Context) error {
+	var delay backoff
+	for term.Err() == nil {
+		g.mu.Lock()
+		rejoin := g.rejoin
+		g.mu.Unlock()
+		var err error
+		if rejoin {
+			err = g.rebalance(term)
+			if isAny(err, kafkago.RebalanceInProgress, kafkago.MemberIDRequired) && delay.last == 0 {
+				delay.next()
+				continue
+			}
+		} else {
+			err = g.announce(term)
+		}
+		switch {
+		case term.Err() != nil:
+		case IsFatal(err), g.expelled(err):
+			return err
+		case rejoin:
+			g.troubles.set(joining, err)
+		default:
+			g.troubles.set(findingOffsets, err)
+		}
+		if err != nil {
+			sleep(term, delay.next(), g.wake)
+			continue
+		}
+		delay = backoff{}
+		if !rejoin {
+			sleep(term, time.Hour, g.wake)
+		}
+	}
+	return nil
+}
+
+// expelled reports whether err says that the group has gone on without this member.
+func (g *Group) expelled(err error) bool {
+	if isAny(err, kafkago.UnknownMemberId) {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.me.memberID = ""
+		g.endTerm(err)
+		return true
+	}
+	return isAny(err, kafkago.IllegalGeneration) || errors.Is(err, errMissedGeneration)
+}
+
+// requestRejoin needs g.mu.
+func (g *Group) requestRejoin() {
+	g.rejoin = true
+	g.wake.raise()
+}
+
+// disown forgets a term that has ended, and returns the partitions that the listener still holds.
+func (g *Group) disown() (lost []TopicPartition) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, tp := range sortedPartitions(g.owned) {
+		if g.owned[tp].epoch != 0 {
+			lost = append(lost, tp)
+		}
+	}
+	clear(g.owned)
+	if g.lease != nil {
+		g.lease.Stop()
+	}
+	g.phase, g.me.generation, g.lease, g.leaseEnd = outside, noGeneration, nil, time.Time{}
+	return lost
+}
+
+// leave spares the other members the wait for this one's session to expire.
+func (g *Group) leave(ctx context.Context) {
+	c, request := g.client, &leaveRequest{Group: g.cfg.Name, MemberID: g.MemberID()}
+	if c.cfg.InstanceID != "" || request.MemberID == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTimeout)
+	defer cancel()
+	var err error
+	for range 2 { // the coordinator may have moved
+		var response *leaveResponse
+		if response, err = callGroup[*leaveResponse](ctx, c, g.cfg.Name, leaveTimeout, request); err == nil {
+			err = c.groupError(response.ErrorCode, g.cfg.Name)
+		}
+		if err == nil || isAny(err, kafkago.UnknownMemberId) {
+			return
+		}
+	}
+	c.log.Warn("could not leave the group; its partitions move when the session times out", "group", g.cfg.Name, "error", err)
+}

@@ -1,0 +1,85 @@
+package kafka
+
+import (
+	"context"
+	"time"
+
+	kafkago "github.com/segmentio/kafka-go"
+)
+
+// keepBeating sends heartbeats, through rebalances too: their answers are
+// what tells a slow rebalance from a coordinator that is out of reach.
+func (g *Group) keepBeating(term context.Context) error {
+	defer g.troubles.set(heartbeating, nil)
+	interval := min(time.Second, g.client.cfg.SessionTimeout/3)
+	var delay backoff
+	for wait := interval; sleep(term, wait, g.beatNow); {
+		err := g.beat(term)
+		if term.Err() != nil {
+			break
+		}
+		if IsFatal(err) || g.expelled(err) {
+			return err
+		}
+		g.troubles.set(heartbeating, err)
+		if err != nil {
+			wait = min(interval, delay.next())
+		} else {
+			wait, delay = interval, backoff{}
+		}
+	}
+	return nil
+}
+
+func (g *Group) beat(term context.Context) error {
+	g.mu.Lock()
+	me := g.me
+	g.mu.Unlock()
+	if me.generation == noGeneration {
+		return nil
+	}
+	c, sent := g.client, time.Now()
+	// A third of the session leaves time to try another connection or coordinator.
+	ctx, cancel := context.WithTimeout(term, min(lookupTimeout, max(c.cfg.SessionTimeout/3, time.Second)))
+	defer cancel()
+	response, err := callGroup[*heartbeatResponse](ctx, c, g.cfg.Name, lookupTimeout,
+		&heartbeatRequest{Group: g.cfg.Name, Generation: me.generation, MemberID: me.memberID, InstanceID: c.cfg.InstanceID})
+	if err != nil {
+		return err
+	}
+	err = c.groupError(response.ErrorCode, g.cfg.Name)
+
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	current := g.me == me && g.phase == stable
+	switch {
+	case isAny(err, kafkago.IllegalGeneration) && !current:
+		return nil // overtaken by this member's own rejoin
+	case isAny(err, kafkago.RebalanceInProgress):
+		if current {
+			g.requestRejoin()
+		}
+	case err != nil:
+		return err
+	}
+	g.renewLease(sent)
+	return nil
+}
+
+// renewLease notes that the coordinator accepted a request sent at the given
+// time, and so keeps the member for a session from then. It needs g.mu.
+func (g *Group) renewLease(sent time.Time) {
+	end, endTerm := sent.Add(g.client.cfg.SessionTimeout), g.endTerm
+	switch {
+	case g.lease == nil:
+		g.lease = time.AfterFunc(time.Until(end), func() { endTerm(errSessionExpired) })
+	case time.Now().After(g.leaseEnd):
+		endTerm(errSessionExpired)
+		return
+	case end.After(g.leaseEnd):
+		g.lease.Reset(time.Until(end))
+	default:
+		return
+	}
+	g.leaseEnd = end
+}

@@ -1,0 +1,289 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	kafkago "github.com/segmentio/kafka-go"
+	"github.com/segmentio/kafka-go/protocol/joingroup"
+	"github.com/segmentio/kafka-go/protocol/syncgroup"
+)
+
+var errMissedGeneration = errors.New("the group went through a rebalance without this member")
+
+// rebalance joins the next generation and acts on its assignment.
+func (g *Group) rebalance(term context.Context) error {
+	g.mu.Lock()
+	if g.phase == stable {
+		g.phase = awaiting
+	}
+	memberID, view := g.me.memberID, g.view
+	mine := subscription{topics: view.topics, owned: sortedPartitions(g.owned), generation: g.me.generation}
+	g.mu.Unlock()
+
+	joined, err := g.join(term, memberID, mine)
+	if err != nil {
+		return err
+	}
+	var assignments []syncgroup.RequestAssignment
+	if joined.LeaderID == joined.MemberID {
+		if assignments, err = g.lead(term, joined.Members); err != nil {
+			return err
+		}
+	}
+	parts, from, err := g.sync(term, joined, assignments)
+	if err != nil {
+		return err
+	}
+	g.client.log.Debug("joined the group", "group", g.cfg.Name, "generation", joined.GenerationID,
+		"leader", joined.LeaderID == joined.MemberID, "partitions", len(parts))
+	if revoked := g.adopt(parts, view, from); len(revoked) > 0 {
+		g.revoke(term, revoked)
+	}
+	// The partitions gained need not wait for the round that hands the revoked ones on.
+	if err := g.announce(term); IsFatal(err) {
+		return err
+	}
+	return nil
+}
+
+func (g *Group) join(term context.Context, memberID string, mine subscription) (*joingroup.Response, error) {
+	c := g.client
+	response, err := callGroup[*joingroup.Response](term, c, g.cfg.Name, c.cfg.RebalanceTimeout+lookupTimeout, &joingroup.Request{
+		GroupID:            g.cfg.Name,
+		SessionTimeoutMS:   int32(c.cfg.SessionTimeout.Milliseconds()),
+		RebalanceTimeoutMS: int32(c.cfg.RebalanceTimeout.Milliseconds()),
+		MemberID:           memberID,
+		GroupInstanceID:    c.cfg.InstanceID,
+		ProtocolType:       protocolType,
+		Protocols:          []joingroup.RequestProtocol{{Name: assignorName, Metadata: mine.encode()}},
+	})
+	if err != nil {
+		return nil, err
+	}
+	err = c.groupError(response.ErrorCode, g.cfg.Name)
+
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if isAny(err, kafkago.MemberIDRequired) {
+		g.me.memberID = response.MemberID
+	}
+	if err != nil {
+		return nil, err
+	}
+	before := g.me
+	g.me = identity{response.MemberID, response.GenerationID}
+	if g.phase != outside {
+		g.phase = syncing
+	}
+	// In a generation that this member did not see, another may have owned its partitions.
+	step := g.me.generation - before.generation
+	if len(g.owned) > 0 && (g.me.memberID != before.memberID || step < 0 || step > 1) {
+		return nil, errMissedGeneration
+	}
+	if g.lease == nil {
+		g.renewLease(time.Now())
+	}
+	return response, nil
+}
+
+// lead works out every member's assignment.
+func (g *Group) lead(term context.Context, members []joingroup.ResponseMember) ([]syncgroup.RequestAssignment, error) {
+	// Static members come in a fixed order, whatever ids they were given this time.
+	slices.SortFunc(members, func(a, b joingroup.ResponseMember) int {
+		return cmp.Or(cmp.Compare(a.GroupInstanceID, b.GroupInstanceID), cmp.Compare(a.MemberID, b.MemberID))
+	})
+	subscriptions := make([]subscription, len(members))
+	var topics []string
+	for i, m := range members {
+		var err error
+		if subscriptions[i], err = decodeSubscription(m.Metadata); err != nil {
+			g.client.log.Warn("a member's subscription cannot be read, so it gets no partitions", "group", g.cfg.Name, "member", m.MemberID)
+		}
+		topics = append(topics, subscriptions[i].topics...)
+	}
+	cl, err := g.client.describe(term, topics)
+	if err != nil {
+		return nil, err
+	}
+	counts := map[string]int{}
+	for topic, info := range cl.topics {
+		counts[topic] = len(info.leaders)
+	}
+	assignments := make([]syncgroup.RequestAssignment, len(members))
+	for i, parts := range assign(subscriptions, counts) {
+		assignments[i].MemberID = members[i].MemberID
+		assignments[i].Assignment = encodeAssignment(parts, shapeOf(subscriptions[i].topics, counts))
+	}
+	return assignments, nil
+}
+
+func (g *Group) sync(term context.Context, joined *joingroup.Response, assignments []syncgroup.RequestAssignment) ([]TopicPartition, shape, error) {
+	c, sent := g.client, time.Now()
+	response, err := callGroup[*syncgroup.Response](term, c, g.cfg.Name, c.cfg.RebalanceTimeout+lookupTimeout, &syncgroup.Request{
+		GroupID:         g.cfg.Name,
+		GenerationID:    joined.GenerationID,
+		MemberID:        joined.MemberID,
+		GroupInstanceID: c.cfg.InstanceID,
+		ProtocolType:    protocolType,
+		ProtocolName:    assignorName,
+		Assignments:     assignments,
+	})
+	if err != nil {
+		return nil, 0, err
+	}
+	if err := c.groupError(response.ErrorCode, g.cfg.Name); err != nil {
+		return nil, 0, err
+	}
+	parts, from, err := decodeAssignment(response.Assignments)
+	if err != nil {
+		return nil, 0, fmt.Errorf("the assignment from %s, the leader of group %q: %w", joined.LeaderID, g.cfg.Name, err)
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.renewLease(sent)
+	return parts, from, term.Err()
+}
+
+// adopt makes parts the owned set, but for those that the listener must first give up, which it returns.
+func (g *Group) adopt(parts []TopicPartition, view topicView, from shape) (revoked []TopicPartition) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.phase, g.rejoin = stable, g.inDoubt()
+	if g.assignedFrom = cmp.Or(from, view.shape); g.assignedFrom != g.view.shape {
+		g.lookNow.raise()
+	}
+	assigned := make(map[TopicPartition]bool, len(parts))
+	for _, tp := range parts {
+		if _, subscribed := slices.BinarySearch(view.topics, tp.Topic); !subscribed {
+			g.rejoin = true // a static member's assignment from before its topics were changed
+			continue
+		}
+		assigned[tp] = true
+		if g.owned[tp] == nil {
+			g.owned[tp] = &ownership{}
+		}
+	}
+	for _, tp := range sortedPartitions(g.owned) {
+		if assigned[tp] {
+			continue
+		}
+		g.rejoin = true
+		if o := g.owned[tp]; o.epoch == 0 {
+			delete(g.owned, tp)
+		} else {
+			o.revoking = true
+			revoked = append(revoked, tp)
+		}
+	}
+	return revoked
+}
+
+func (g *Group) revoke(term context.Context, parts []TopicPartition) {
+	ctx, cancel := context.WithTimeout(term, g.client.cfg.RebalanceTimeout/2)
+	defer cancel()
+	g.mu.Lock()
+	g.stopRevoke = cancel
+	if g.inDoubt() {
+		cancel()
+	}
+	g.mu.Unlock()
+
+	g.listener.Revoked(ctx, slices.Clone(parts))
+
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.stopRevoke = nil
+	for _, tp := range parts {
+		delete(g.owned, tp)
+	}
+}
+
+// announce tells the listener of each new partition whose offset can be found
+// now. One without a leader holds up neither the rest nor a rebalance.
+func (g *Group) announce(term context.Context) error {
+	var waiting []TopicPartition
+	g.mu.Lock()
+	for tp, o := range g.owned {
+		if o.epoch == 0 && !g.inDoubt() {
+			waiting = append(waiting, tp)
+		}
+	}
+	g.mu.Unlock()
+	if len(waiting) == 0 {
+		return nil
+	}
+	found, err := g.findOffsets(term, waiting)
+	if len(found) == 0 || IsFatal(err) {
+		return err
+	}
+	slices.SortFunc(found, func(a, b Assignment) int { return comparePartitions(a.TopicPartition, b.TopicPartition) })
+
+	g.mu.Lock()
+	if !g.live() {
+		g.mu.Unlock()
+		return errSessionExpired
+	}
+	for i := range found {
+		found[i].Epoch = lastEpoch.Add(1)
+		g.owned[found[i].TopicPartition].epoch = found[i].Epoch
+	}
+	g.mu.Unlock()
+	g.listener.Assigned(found)
+	return err
+}
+
+// findOffsets returns the assignments that it could complete, and why not the others.
+func (g *Group) findOffsets(term context.Context, parts []TopicPartition) (found []Assignment, failure error) {
+	c := g.client
+	cl, err := c.describe(term, topicsOf(parts))
+	if err != nil {
+		return nil, err
+	}
+	note := func(err error) {
+		if failure == nil || IsFatal(err) {
+			failure = err
+		}
+	}
+	parts = slices.DeleteFunc(parts, func(tp TopicPartition) bool {
+		err := cl.topic(tp.Topic).err
+		if err != nil {
+			note(err)
+		}
+		return err != nil
+	})
+	if len(parts) == 0 {
+		return nil, failure
+	}
+	commits, err := c.fetchOffsets(term, g.cfg.Name, parts)
+	if err != nil {
+		return nil, err
+	}
+	uncommitted := map[logEdge][]TopicPartition{}
+	for _, tp := range parts {
+		id := cl.topics[tp.Topic].id
+		if commit, ok := commits[tp]; ok {
+			found = append(found, Assignment{TopicPartition: tp, TopicID: id, Offset: commit.Offset, Committed: true, Metadata: commit.Metadata})
+			continue
+		}
+		edge := logStart
+		if g.cfg.StartFromLatest && g.firstView.has(tp, id) {
+			edge = logEnd(g.cfg.ReadCommitted)
+		}
+		uncommitted[edge] = append(uncommitted[edge], tp)
+	}
+	for edge, parts := range uncommitted {
+		for tp, answer := range c.listOffsets(term, cl, parts, edge) {
+			if answer.err != nil {
+				note(answer.err)
+				continue
+			}
+			found = append(found, Assignment{TopicPartition: tp, TopicID: cl.topics[tp.Topic].id, Offset: answer.offset})
+		}
+	}
+	return found, failure
+}

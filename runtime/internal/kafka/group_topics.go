@@ -1,0 +1,128 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// topicView is the member's topics, as last looked up.
+type topicView struct {
+	cluster *cluster
+	topics  []string // the subscription, in order
+	shape   shape
+	missing error // why some or all of it cannot be read
+}
+
+func (v topicView) has(tp TopicPartition, id [16]byte) bool {
+	info := v.cluster.topics[tp.Topic]
+	return info.id == id && int(tp.Partition) < len(info.leaders)
+}
+
+func (g *Group) lookAtTopics(ctx context.Context) (view topicView, err error) {
+	if g.cfg.Regex != nil {
+		view.cluster, err = g.client.describeAll(ctx)
+	} else {
+		view.cluster, err = g.client.describe(ctx, g.cfg.Topics)
+	}
+	if err != nil {
+		return view, err
+	}
+	topics := slices.Clone(g.cfg.Topics)
+	if g.cfg.Regex != nil {
+		for name, info := range view.cluster.topics {
+			if !info.internal && g.cfg.Regex.MatchString(name) && !slices.Contains(g.cfg.Exclude, name) {
+				topics = append(topics, name)
+			}
+		}
+		if len(topics) == 0 {
+			view.missing = fmt.Errorf("no topic that this user may see matches %s; waiting for one", g.cfg.Regex)
+		}
+	}
+	view.topics = sortedSet(topics)
+	counts := map[string]int{}
+	for _, name := range view.topics {
+		info := view.cluster.topic(name)
+		counts[name] = len(info.leaders)
+		switch {
+		case IsFatal(info.err):
+			return view, info.err
+		case view.missing != nil:
+		case errors.Is(info.err, ErrUnknownTopic):
+			view.missing = fmt.Errorf("%w; waiting for it to be created", info.err)
+		default:
+			view.missing = info.err
+		}
+	}
+	view.shape = shapeOf(view.topics, counts)
+	return view, nil
+}
+
+// awaitTopics waits until a broker says what there is to subscribe to.
+func (g *Group) awaitTopics(term context.Context) error {
+	view, err := retry(term, func() (topicView, error) {
+		view, err := g.lookAtTopics(term)
+		if term.Err() == nil && !IsFatal(err) {
+			g.troubles.set(watchingTopics, errors.Join(err, view.missing))
+		}
+		return view, err
+	})
+	if err != nil {
+		return err
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.view = view
+	if g.firstView.cluster == nil {
+		g.firstView = view
+	}
+	return nil
+}
+
+// watchTopics asks for a rebalance when the topics are not what the assignment
+// was made from. Every member does so, since a leader may not know that it is one.
+func (g *Group) watchTopics(term context.Context) error {
+	refresh := g.client.cfg.MetadataRefresh
+	g.mu.Lock()
+	problem := g.view.missing
+	g.mu.Unlock()
+	var lastMismatch [2]shape
+	var repeats backoff
+	var nextRepeat time.Time
+	for {
+		wait := refresh
+		if problem != nil || lastMismatch != [2]shape{} {
+			wait = min(refresh, time.Second)
+		}
+		if !sleep(term, wait, g.lookNow) {
+			return nil
+		}
+		view, err := g.lookAtTopics(term)
+		if IsFatal(err) || term.Err() != nil {
+			return err
+		}
+		problem = errors.Join(err, view.missing)
+		g.troubles.set(watchingTopics, problem)
+		if err != nil {
+			continue
+		}
+
+		g.mu.Lock()
+		g.view = view
+		switch mismatch := [2]shape{view.shape, g.assignedFrom}; {
+		case g.phase != stable:
+		case view.shape == g.assignedFrom:
+			lastMismatch = [2]shape{}
+		case mismatch != lastMismatch:
+			lastMismatch, repeats = mismatch, backoff{}
+			fallthrough
+		case time.Now().After(nextRepeat):
+			// A leader that goes on seeing other topics must not cause a storm of rebalances.
+			nextRepeat = time.Now().Add(60 * repeats.next())
+			g.requestRejoin()
+		}
+		g.mu.Unlock()
+	}
+}

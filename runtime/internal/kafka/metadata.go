@@ -1,0 +1,153 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"iter"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+)
+
+// cluster is one broker's view of the cluster, at one moment.
+type cluster struct {
+	id         string
+	controller string // an address; empty if there is none
+	topics     map[string]topicInfo
+}
+
+type topicInfo struct {
+	err      error
+	id       [16]byte
+	internal bool
+	leaders  []leader // by partition
+}
+
+type leader struct {
+	addr  string // empty if the partition has no leader
+	epoch int32
+}
+
+func (cl *cluster) topic(name string) topicInfo {
+	info, ok := cl.topics[name]
+	if !ok {
+		info.err = topicError(int16(unknownTopicID), name, "")
+	}
+	return info
+}
+
+func (cl *cluster) leader(tp TopicPartition) (leader, error) {
+	info := cl.topic(tp.Topic)
+	switch {
+	case info.err != nil:
+		return leader{}, info.err
+	case tp.Partition < 0 || int(tp.Partition) >= len(info.leaders):
+		return leader{}, partitionError(tp, errNoPartition)
+	case info.leaders[tp.Partition].addr == "":
+		return leader{}, partitionError(tp, errNoLeader)
+	}
+	return info.leaders[tp.Partition], nil
+}
+
+// describe looks up the given topics. It never creates one.
+func (c *Client) describe(ctx context.Context, topics []string) (*cluster, error) {
+	request := &metadataRequest{Topics: []metadataRequestTopic{}}
+	for _, name := range sortedSet(topics) {
+		request.Topics = append(request.Topics, metadataRequestTopic{Name: name})
+	}
+	return c.metadata(ctx, request)
+}
+
+// describeAll looks up every topic that the user may see.
+func (c *Client) describeAll(ctx context.Context) (*cluster, error) {
+	return c.metadata(ctx, &metadataRequest{})
+}
+
+func (c *Client) metadata(ctx context.Context, request *metadataRequest) (*cluster, error) {
+	response, err := callAny[*metadataResponse](ctx, c, lookupTimeout, request)
+	if err != nil {
+		return nil, err
+	}
+	brokers := map[int32]string{}
+	for _, b := range response.Brokers {
+		brokers[b.ID] = address(b.Host, b.Port)
+	}
+	c.learnAddresses(slices.Sorted(maps.Values(brokers)))
+
+	cl := &cluster{id: response.ClusterID, controller: brokers[response.Controller], topics: map[string]topicInfo{}}
+	for _, t := range response.Topics {
+		info := topicInfo{
+			err:      topicError(t.ErrorCode, t.Name, "Describe, with Read to consume or Write for dead letters,"),
+			internal: t.Internal,
+			leaders:  make([]leader, len(t.Partitions)),
+		}
+		binary.BigEndian.PutUint64(info.id[:], uint64(t.IDHigh))
+		binary.BigEndian.PutUint64(info.id[8:], uint64(t.IDLow))
+		for _, p := range t.Partitions {
+			if p.Index >= 0 && int(p.Index) < len(info.leaders) {
+				info.leaders[p.Index] = leader{brokers[p.Leader], p.LeaderEpoch}
+			}
+		}
+		if info.err == nil && len(info.leaders) == 0 {
+			info.err = partitionError(TopicPartition{Topic: t.Name}, errNoLeader)
+		}
+		cl.topics[t.Name] = info
+	}
+	return cl, nil
+}
+
+func (c *Client) learnAddresses(known []string) {
+	addresses := slices.Clone(c.cfg.Brokers)
+	for _, addr := range known {
+		if !slices.Contains(addresses, addr) {
+			addresses = append(addresses, addr)
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.addresses = addresses
+}
+
+func address(host string, port int32) string {
+	return net.JoinHostPort(host, strconv.Itoa(int(port)))
+}
+
+func sortedSet(names []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
+func comparePartitions(a, b TopicPartition) int {
+	return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
+}
+
+func sortedPartitions[V any](m map[TopicPartition]V) []TopicPartition {
+	return slices.SortedFunc(maps.Keys(m), comparePartitions)
+}
+
+// byTopic yields each topic once, in order, with its partitions.
+func byTopic(parts []TopicPartition) iter.Seq2[string, []int32] {
+	indexes := map[string][]int32{}
+	for _, tp := range parts {
+		indexes[tp.Topic] = append(indexes[tp.Topic], tp.Partition)
+	}
+	return func(yield func(string, []int32) bool) {
+		for _, topic := range slices.Sorted(maps.Keys(indexes)) {
+			if !yield(topic, indexes[topic]) {
+				return
+			}
+		}
+	}
+}
+
+func topicsOf(parts []TopicPartition) (topics []string) {
+	for topic := range byTopic(parts) {
+		topics = append(topics, topic)
+	}
+	return topics
+}
+
+func partitionOf(topic string, index int32) TopicPartition {
+	return TopicPartition{Topic: topic, Partition: index}
+}

@@ -1,0 +1,125 @@
+package kafka
+
+import (
+	"context"
+	"sync"
+
+	"github.com/segmentio/kafka-go/protocol/listoffsets"
+)
+
+// logEdge is an end of a partition's log.
+type logEdge struct {
+	timestamp     int64
+	readCommitted bool
+}
+
+var (
+	logStart      = logEdge{timestamp: -2}
+	highWatermark = logEdge{timestamp: -1}
+)
+
+// logEnd is the last stable offset or the high watermark.
+func logEnd(readCommitted bool) logEdge { return logEdge{-1, readCommitted} }
+
+func isolationLevel(readCommitted bool) int8 {
+	if readCommitted {
+		return 1
+	}
+	return 0
+}
+
+type offsetAnswer struct {
+	offset int64
+	err    error
+}
+
+type offsetAnswers map[TopicPartition]offsetAnswer
+
+// askLeaders calls ask for each leader's share of parts, all at once. Every partition gets an answer.
+func askLeaders(cl *cluster, parts []TopicPartition, ask func(addr string, share []TopicPartition) (offsetAnswers, error)) offsetAnswers {
+	all := make(offsetAnswers, len(parts))
+	shares := map[string][]TopicPartition{}
+	for _, tp := range parts {
+		if l, err := cl.leader(tp); err != nil {
+			all[tp] = offsetAnswer{err: err}
+		} else {
+			shares[l.addr] = append(shares[l.addr], tp)
+		}
+	}
+	var mu sync.Mutex
+	var asking sync.WaitGroup
+	for addr, share := range shares {
+		asking.Go(func() {
+			answers, err := ask(addr, share)
+			mu.Lock()
+			defer mu.Unlock()
+			for _, tp := range share {
+				answer, ok := answers[tp]
+				if err != nil {
+					answer.err = err
+				} else if !ok {
+					answer.err = partitionError(tp, errOmitted)
+				}
+				all[tp] = answer
+			}
+		})
+	}
+	asking.Wait()
+	return all
+}
+
+func (c *Client) listOffsets(ctx context.Context, cl *cluster, parts []TopicPartition, edge logEdge) offsetAnswers {
+	return askLeaders(cl, parts, func(addr string, share []TopicPartition) (offsetAnswers, error) {
+		request := &listoffsets.Request{ReplicaID: -1, IsolationLevel: isolationLevel(edge.readCommitted)}
+		for topic, indexes := range byTopic(share) {
+			t := listoffsets.RequestTopic{Topic: topic}
+			for _, i := range indexes {
+				t.Partitions = append(t.Partitions, listoffsets.RequestPartition{
+					Partition: i, CurrentLeaderEpoch: cl.topics[topic].leaders[i].epoch, Timestamp: edge.timestamp,
+				})
+			}
+			request.Topics = append(request.Topics, t)
+		}
+		response, err := call[*listoffsets.Response](ctx, c, addr, lookupTimeout, request)
+		if err != nil {
+			return nil, err
+		}
+		answers := offsetAnswers{}
+		for _, t := range response.Topics {
+			for _, p := range t.Partitions {
+				if p.ErrorCode != 0 || p.Offset >= 0 {
+					answers[partitionOf(t.Topic, p.Partition)] = offsetAnswer{p.Offset, topicError(p.ErrorCode, t.Topic, "Describe")}
+				}
+			}
+		}
+		return answers, nil
+	})
+}
+
+// epochEnds asks where each partition's given leader epoch ends in its present
+// leader's log. The offset is negative if the leader cannot say.
+func (c *Client) epochEnds(ctx context.Context, cl *cluster, epochs map[TopicPartition]int32) offsetAnswers {
+	return askLeaders(cl, sortedPartitions(epochs), func(addr string, share []TopicPartition) (offsetAnswers, error) {
+		request := &epochEndRequest{ReplicaID: -1}
+		for topic, indexes := range byTopic(share) {
+			t := epochEndTopic{Name: topic}
+			for _, i := range indexes {
+				t.Partitions = append(t.Partitions, epochEndPartition{
+					Index: i, CurrentLeaderEpoch: cl.topics[topic].leaders[i].epoch, LeaderEpoch: epochs[partitionOf(topic, i)],
+				})
+			}
+			request.Topics = append(request.Topics, t)
+		}
+		response, err := call[*epochEndResponse](ctx, c, addr, lookupTimeout, request)
+		if err != nil {
+			return nil, err
+		}
+		answers := offsetAnswers{}
+		for _, t := range response.Topics {
+			for _, p := range t.Partitions {
+				answers[partitionOf(t.Name, p.Index)] = offsetAnswer{p.EndOffset, topicError(p.ErrorCode, t.Name, "Describe")}
+			}
+		}
+		return answers, nil
+	})
+}

@@ -1,0 +1,196 @@
+package kafka
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	kafkago "github.com/segmentio/kafka-go"
+	"github.com/segmentio/kafka-go/protocol"
+	"github.com/segmentio/kafka-go/protocol/produce"
+	"github.com/segmentio/kafka-go/protocol/rawproduce"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+)
+
+const (
+	maxProduceBatch = 1_000_000 // below the default max.message.bytes
+	// A broker hangs up, without an answer, on a request above its socket.request.max.bytes.
+	defaultRequestLimit = 100 << 20
+	maxMessageBytes     = 1 << 30
+)
+
+// Message is a record to produce. Nil and empty are distinct in keys, values and header values.
+type Message struct {
+	Key, Value []byte
+	Headers    []connectors.Header
+	Timestamp  time.Time // zero for none
+}
+
+// route is a topic's leaders, as last looked up.
+type route struct {
+	cluster *cluster
+	expires time.Time
+}
+
+// Produce writes messages in order to partition spread % count, and waits for
+// all in-sync replicas. It makes one attempt and returns an error per message.
+// A message that is refused for what it is does not hold up the others. After
+// any other failure the rest are not sent, so that a retry keeps their order.
+func (c *Client) Produce(ctx context.Context, topic string, spread uint32, messages []Message) []error {
+	errs := make([]error, len(messages))
+	if len(messages) == 0 {
+		return errs
+	}
+	p := producer{client: c}
+	p.target, p.addr, p.failure = c.route(ctx, topic, spread)
+	for from := 0; from < len(messages); {
+		to, size := from+1, messages[from].sizeBound()
+		for to < len(messages) {
+			if size += messages[to].sizeBound(); size > maxProduceBatch {
+				break
+			}
+			to++
+		}
+		p.write(ctx, messages[from:to], errs[from:to])
+		from = to
+	}
+	if p.failure != nil {
+		c.mu.Lock()
+		delete(c.routes, topic)
+		c.mu.Unlock()
+	}
+	return errs
+}
+
+func (c *Client) route(ctx context.Context, topic string, spread uint32) (TopicPartition, string, error) {
+	c.mu.Lock()
+	r := c.routes[topic]
+	c.mu.Unlock()
+	if time.Now().After(r.expires) {
+		cl, err := c.describe(ctx, []string{topic})
+		if err == nil {
+			err = cl.topic(topic).err
+		}
+		if errors.Is(err, ErrUnknownTopic) {
+			err = fmt.Errorf("%w; create it", err)
+		}
+		if err != nil {
+			return TopicPartition{}, "", err
+		}
+		r = route{cl, time.Now().Add(c.cfg.MetadataRefresh)}
+		c.mu.Lock()
+		c.routes[topic] = r
+		c.mu.Unlock()
+	}
+	tp := partitionOf(topic, int32(spread%uint32(len(r.cluster.topics[topic].leaders))))
+	l, err := r.cluster.leader(tp)
+	return tp, l.addr, err
+}
+
+// producer is the state of one call to Produce.
+type producer struct {
+	client  *Client
+	target  TopicPartition
+	addr    string
+	failure error // ends the call
+}
+
+// write sends messages as one batch, and halves a batch that is refused for its content.
+func (p *producer) write(ctx context.Context, messages []Message, errs []error) {
+	if p.failure == nil {
+		err := p.send(ctx, messages)
+		refusal := p.refusal(err, &messages[0])
+		switch {
+		case refusal == nil:
+			p.failure = err
+		case len(messages) == 1:
+			errs[0] = refusal
+			return
+		default:
+			half := len(messages) / 2
+			p.write(ctx, messages[:half], errs[:half])
+			p.write(ctx, messages[half:], errs[half:])
+			return
+		}
+	}
+	for i := range errs {
+		errs[i] = p.failure
+	}
+}
+
+// refusal explains err if it is about a message and not about the topic or the cluster.
+func (p *producer) refusal(err error, m *Message) error {
+	topic := p.target.Topic
+	switch {
+	case isAny(err, kafkago.MessageSizeTooLarge, kafkago.RecordListTooLarge):
+		return fmt.Errorf("%w for topic %q; raise the topic's max.message.bytes to at least %d", ErrMessageTooLarge, topic, m.sizeBound()+batchHeaderBytes)
+	case unanswered(err) && hungUp(err) && m.sizeBound() > defaultRequestLimit:
+		return fmt.Errorf("%w for the broker; raise its socket.request.max.bytes, and max.message.bytes of topic %q, above %d", ErrMessageTooLarge, topic, m.sizeBound())
+	case errors.Is(err, ErrMessageTooLarge):
+		return err
+	case isAny(err, kafkago.InvalidTimestamp):
+		return fmt.Errorf("topic %q refuses the record's timestamp; raise its message.timestamp.before.max.ms and message.timestamp.after.max.ms: %w", topic, err)
+	case isAny(err, kafkago.InvalidRecord, kafkago.InvalidMessage) && m.Key == nil:
+		return fmt.Errorf("topic %q refuses a record with no key, as a compacted topic does; set its cleanup.policy to delete: %w", topic, err)
+	case isAny(err, kafkago.InvalidRecord, kafkago.InvalidMessage):
+		return fmt.Errorf("topic %q refuses the record; turn off any validation of records on it: %w", topic, err)
+	}
+	return nil
+}
+
+func (p *producer) send(ctx context.Context, messages []Message) error {
+	c, topic := p.client, p.target.Topic
+	if messages[0].sizeBound() > maxMessageBytes {
+		return fmt.Errorf("%w: the limit is 1 GiB", ErrMessageTooLarge)
+	}
+	c.mu.Lock()
+	throttled := time.Until(c.produceAfter)
+	c.mu.Unlock()
+	if throttled > 0 && !sleep(ctx, throttled, nil) {
+		return fmt.Errorf("waiting out the broker's produce quota: %w", ctx.Err())
+	}
+	request := &rawproduce.Request{
+		Acks:    -1,
+		Timeout: int32(writeTimeout.Milliseconds()),
+		Topics: []rawproduce.RequestTopic{{Topic: topic, Partitions: []rawproduce.RequestPartition{{
+			Partition: p.target.Partition,
+			RecordSet: protocol.RawRecordSet{Reader: bytes.NewReader(encodeRecordSet(messages))},
+		}}}},
+	}
+	var response *produce.Response
+	err := c.exchange(ctx, p.addr, protocol.Produce, writeTimeout+lookupTimeout, func(cn *conn) (err error) {
+		if response, err = roundTrip[*produce.Response](cn, request); err == nil && response.ThrottleTimeMs > 0 {
+			cn.mutedUntil = throttleEnd(response.ThrottleTimeMs)
+			c.mu.Lock()
+			c.produceAfter = cn.mutedUntil
+			c.mu.Unlock()
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
+		return partitionError(p.target, errOmitted)
+	}
+	answer := response.Topics[0].Partitions[0]
+	if len(answer.RecordErrors) > 0 {
+		answer.ErrorMessage = answer.RecordErrors[0].BatchIndexErrorMessage
+	}
+	err = codeError(answer.ErrorCode, answer.ErrorMessage)
+	switch {
+	case isAny(err, kafkago.NotEnoughReplicas, kafkago.NotEnoughReplicasAfterAppend):
+		return fmt.Errorf("topic %q has fewer replicas in sync than its min.insync.replicas; bring its brokers back: %w", topic, err)
+	case p.refusal(err, &messages[0]) != nil:
+		return err
+	}
+	return topicError(answer.ErrorCode, topic, "Write")
+}
+
+// throttleEnd is when a broker's throttling ends. An absurd time is cut short, and the broker says so again.
+func throttleEnd(ms int32) time.Time {
+	return time.Now().Add(min(time.Duration(ms)*time.Millisecond, 5*time.Minute))
+}

@@ -1,0 +1,88 @@
+package kafka
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+)
+
+const (
+	batchHeaderBytes = 61
+	noTimestamp      = -1
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// sizeBound is at least the size of the message as a record.
+func (m *Message) sizeBound() int {
+	size := 1 + binary.MaxVarintLen64 + 5*binary.MaxVarintLen32 + len(m.Key) + len(m.Value)
+	for _, h := range m.Headers {
+		size += 2*binary.MaxVarintLen32 + len(h.Key) + len(h.Value)
+	}
+	return size
+}
+
+func (m *Message) millis() int64 {
+	if m.Timestamp.IsZero() {
+		return noTimestamp
+	}
+	return m.Timestamp.UnixMilli()
+}
+
+// encodeRecordSet returns a length and one uncompressed batch. kafka-go's
+// encoder would replace an absent timestamp, and 1970's first, with the present time.
+func encodeRecordSet(messages []Message) []byte {
+	first, latest, size := messages[0].millis(), int64(noTimestamp), 4+batchHeaderBytes
+	for i := range messages {
+		latest = max(latest, messages[i].millis())
+		size += messages[i].sizeBound()
+	}
+	w := wireWriter{out: make([]byte, 0, size)}
+	w.int32(0) // the set's size
+	w.int64(0) // base offset
+	lengthAt := len(w.out)
+	w.int32(0)
+	w.int32(-1) // leader epoch
+	w.int8(2)   // magic
+	crcAt := len(w.out)
+	w.int32(0)
+	w.int16(0) // attributes
+	w.int32(int32(len(messages) - 1))
+	w.int64(first)
+	w.int64(latest)
+	w.int64(-1) // producer id
+	w.int16(-1) // producer epoch
+	w.int32(-1) // base sequence
+	w.int32(int32(len(messages)))
+
+	var record wireWriter
+	for i := range messages {
+		m := &messages[i]
+		record.out = record.out[:0]
+		record.int8(0) // attributes
+		record.varint(m.millis() - first)
+		record.varint(int64(i))
+		record.nullable(m.Key)
+		record.nullable(m.Value)
+		record.varint(int64(len(m.Headers)))
+		for _, h := range m.Headers {
+			record.varint(int64(len(h.Key)))
+			record.raw([]byte(h.Key))
+			record.nullable(h.Value)
+		}
+		w.varint(int64(len(record.out)))
+		w.raw(record.out)
+	}
+	w.sizeAt(0)
+	w.sizeAt(lengthAt)
+	binary.BigEndian.PutUint32(w.out[crcAt:], crc32.Checksum(w.out[crcAt+4:], castagnoli))
+	return w.out
+}
+
+func (w *wireWriter) nullable(b []byte) {
+	if b == nil {
+		w.varint(-1)
+		return
+	}
+	w.varint(int64(len(b)))
+	w.raw(b)
+}

@@ -1,0 +1,127 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+)
+
+const (
+	firstBackoff = 10 * time.Millisecond
+	maxBackoff   = time.Second
+	// troubleAfter keeps routine failures, such as a leader's move, from being reported.
+	troubleAfter = 500 * time.Millisecond
+)
+
+// backoff gives growing, jittered delays. The zero value starts afresh.
+type backoff struct{ last time.Duration }
+
+func (b *backoff) next() time.Duration {
+	b.last = min(max(2*b.last, firstBackoff), maxBackoff)
+	return b.last/2 + rand.N(b.last/2)
+}
+
+// sleep waits for d or a signal on wake, which may be nil. It reports whether ctx is still live.
+func sleep(ctx context.Context, d time.Duration, wake signal) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+	case <-timer.C:
+	case <-wake:
+	}
+	return ctx.Err() == nil
+}
+
+// signal wakes one goroutine. Signals that it has not yet seen count as one.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// retry repeats attempt until it succeeds, waiting would not help, or ctx ends.
+func retry[T any](ctx context.Context, attempt func() (T, error)) (T, error) {
+	var delay backoff
+	var cause error
+	for {
+		result, err := attempt()
+		if err == nil || IsFatal(err) || errors.Is(err, ErrUnknownTopic) || errors.Is(err, ErrGroupActive) {
+			return result, err
+		}
+		if cause == nil || ctx.Err() == nil {
+			cause = err
+		}
+		if !sleep(ctx, delay.next(), nil) {
+			return result, fmt.Errorf("%w (gave up: %w)", cause, ctx.Err())
+		}
+	}
+}
+
+func retryErr(ctx context.Context, attempt func() error) error {
+	_, err := retry(ctx, func() (struct{}, error) { return struct{}{}, attempt() })
+	return err
+}
+
+// condition is a failure and when its unbroken run began.
+type condition struct {
+	err   error
+	since time.Time
+}
+
+func (c *condition) set(err error) {
+	if c.err == nil && err != nil {
+		c.since = time.Now()
+	}
+	c.err = err
+}
+
+func (c *condition) lasting() bool { return c.err != nil && time.Since(c.since) >= troubleAfter }
+
+// troubles merges the conditions of several activities into one OnTrouble callback.
+type troubles struct {
+	report func(error) // may be nil
+
+	mu         sync.Mutex
+	conditions [activities]condition
+	reported   bool
+}
+
+// activity is a source of trouble. Earlier ones are reported before later ones.
+type activity int
+
+const (
+	joining activity = iota
+	heartbeating
+	watchingTopics
+	findingOffsets
+	activities
+)
+
+func (t *troubles) set(a activity, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.report == nil || err == nil && t.conditions[a].err == nil {
+		return
+	}
+	t.conditions[a].set(err)
+	for _, c := range t.conditions {
+		if c.lasting() {
+			t.reported = true
+			t.report(c.err)
+			return
+		}
+	}
+	if t.reported {
+		t.reported = false
+		t.report(nil)
+	}
+}

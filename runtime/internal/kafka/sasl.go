@@ -1,0 +1,98 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	kafkago "github.com/segmentio/kafka-go"
+	"github.com/segmentio/kafka-go/protocol/saslauthenticate"
+	"github.com/segmentio/kafka-go/protocol/saslhandshake"
+	"github.com/segmentio/kafka-go/sasl"
+	"github.com/segmentio/kafka-go/sasl/plain"
+	"github.com/segmentio/kafka-go/sasl/scram"
+
+	"github.com/holdfast-sink/holdfast/config"
+)
+
+func newMechanism(cfg *config.SASL) (sasl.Mechanism, error) {
+	if cfg == nil {
+		return nil, nil
+	}
+	switch cfg.Mechanism {
+	case "PLAIN":
+		return plain.Mechanism{Username: cfg.Username, Password: string(cfg.Password)}, nil
+	case "SCRAM-SHA-256":
+		return newSCRAM(scram.SHA256, cfg)
+	case "SCRAM-SHA-512":
+		return newSCRAM(scram.SHA512, cfg)
+	case "OAUTHBEARER":
+		return newBearer(cfg)
+	}
+	return nil, fmt.Errorf("unknown mechanism %q; use PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER", cfg.Mechanism)
+}
+
+func newSCRAM(algorithm scram.Algorithm, cfg *config.SASL) (sasl.Mechanism, error) {
+	mechanism, err := scram.Mechanism(algorithm, cfg.Username, string(cfg.Password))
+	if err != nil {
+		// The library's error quotes the password.
+		return nil, errors.New("the username or password has a character that SCRAM forbids, such as a control character")
+	}
+	return mechanism, nil
+}
+
+// authenticate logs in and notes when the session ends. The connection is
+// replaced before then, which every broker allows and needs no second code path.
+func (c *Client) authenticate(ctx context.Context, cn *conn) error {
+	name := c.sasl.Name()
+	offer, err := roundTrip[*saslhandshake.Response](cn, &saslhandshake.Request{Mechanism: name})
+	if err != nil {
+		return fmt.Errorf("SASL handshake: %w", err)
+	}
+	switch kafkago.Error(offer.ErrorCode) {
+	case 0:
+	case kafkago.UnsupportedSASLMechanism:
+		return fatalf("the broker does not offer SASL %s; set kafka.sasl.mechanism to one of: %s", name, strings.Join(offer.Mechanisms, ", "))
+	case kafkago.IllegalSASLState:
+		return fatalf("the port does not use SASL; remove kafka.sasl or use the broker's SASL port")
+	default:
+		return fmt.Errorf("SASL handshake: %w", codeError(offer.ErrorCode, ""))
+	}
+
+	session, message, err := c.sasl.Start(ctx)
+	if err != nil {
+		return err
+	}
+	for done := false; !done; {
+		sent := time.Now()
+		answer, err := roundTrip[*saslauthenticate.Response](cn, &saslauthenticate.Request{AuthBytes: message})
+		if err != nil {
+			return fmt.Errorf("SASL %s authentication was cut short; if this lasts, check the credentials in kafka.sasl: %w", name, err)
+		}
+		if err := codeError(answer.ErrorCode, answer.ErrorMessage); err != nil {
+			if errors.Is(err, kafkago.SASLAuthenticationFailed) {
+				return c.badCredentials(err)
+			}
+			return err
+		}
+		if answer.SessionLifetimeMs > 0 {
+			const longest = 24 * time.Hour // also keeps the product below from overflowing
+			lifetime := time.Duration(min(answer.SessionLifetimeMs, longest.Milliseconds())) * time.Millisecond
+			cn.retireAt = sent.Add(lifetime * 3 / 4)
+		}
+		if done, message, err = session.Next(ctx, answer.AuthBytes); err != nil {
+			return c.badCredentials(err)
+		}
+	}
+	return nil
+}
+
+func (c *Client) badCredentials(cause error) error {
+	if b, ok := c.sasl.(*bearer); ok {
+		b.forget()
+		return fatalf("the broker refused the OAUTHBEARER token; check its expiry, audience and scopes: %w", cause)
+	}
+	return fatalf("wrong username or password for SASL %s as %q; check kafka.sasl: %w", c.sasl.Name(), c.cfg.SASL.Username, cause)
+}
