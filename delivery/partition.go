@@ -143,7 +143,9 @@ func (p *Partition) records(states ...state) (sum int64) {
 func (e *Engine) Drain(now time.Time, parts ...*Partition) {
 	e.setTime(now)
 	for _, p := range parts {
-		p.draining = true
+		if p.draining = true; len(p.rebuilding) > 0 {
+			e.Halt(now, p) // a half-read seal cannot go, nor can what follows it
+		}
 	}
 	for _, pc := range parcelsOf(parts) {
 		switch {
