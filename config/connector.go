@@ -16,6 +16,7 @@ type Connector struct {
 	OffsetOutOfRange string           `yaml:"offset_out_of_range" default:"fail" enum:"fail,earliest,latest" doc:"What to do when the log no longer has the next offset."`
 	Isolation        string           `yaml:"isolation" default:"read_committed" enum:"read_committed,read_uncommitted" doc:"Whether aborted transactions are left out."`
 	CommitInterval   time.Duration    `yaml:"commit_interval" default:"1s" min:"1ms" max:"1h" doc:"How often progress is committed."`
+	StallAfter       time.Duration    `yaml:"stall_after" default:"30s" min:"1ms" max:"168h" doc:"How long work may make no progress before the connector is reported as stalled."`
 	Key              Format           `yaml:"key" doc:"How keys are decoded."`
 	Value            Format           `yaml:"value" doc:"How values are decoded."`
 	Transforms       []map[string]any `yaml:"transforms" doc:"Changes made to each record, in order."`
