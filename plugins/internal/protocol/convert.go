@@ -105,7 +105,7 @@ func EncodeOptions(described []options.Option) (encoded []*sinkpb.Option) {
 	for _, o := range described {
 		option := &sinkpb.Option{
 			Name: o.Name, Kind: string(o.Kind), Doc: o.Doc, DefaultValue: o.Default, Required: o.Required,
-			Secret: o.Secret, Allowed: o.Enum, Min: o.Min, Max: o.Max, Fields: EncodeOptions(o.Fields),
+			Secret: o.Secret, Allowed: o.Enum, Min: o.Min, Max: o.Max, Fields: EncodeOptions(o.Fields), OmitIfAbsent: o.Optional,
 		}
 		if o.Items != nil {
 			option.Items = EncodeOptions([]options.Option{*o.Items})[0]
@@ -121,7 +121,7 @@ func DecodeOptions(encoded []*sinkpb.Option) (described []options.Option) {
 	for _, o := range encoded {
 		option := options.Option{
 			Name: o.Name, Kind: options.Kind(o.Kind), Doc: o.Doc, Default: o.DefaultValue, Required: o.Required,
-			Secret: o.Secret, Enum: o.Allowed, Min: o.Min, Max: o.Max, Fields: DecodeOptions(o.Fields),
+			Secret: o.Secret, Enum: o.Allowed, Min: o.Min, Max: o.Max, Fields: DecodeOptions(o.Fields), Optional: o.OmitIfAbsent,
 		}
 		switch option.Kind {
 		case options.String, options.Bool, options.Int, options.Float, options.Duration, options.Size, options.Object:

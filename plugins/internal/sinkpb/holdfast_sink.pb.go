@@ -224,7 +224,10 @@ type Option struct {
 	// An object's settings.
 	Fields []*Option `protobuf:"bytes,10,rep,name=fields,proto3" json:"fields,omitempty"`
 	// A list's elements or a map's values.
-	Items         *Option `protobuf:"bytes,11,opt,name=items,proto3" json:"items,omitempty"`
+	Items *Option `protobuf:"bytes,11,opt,name=items,proto3" json:"items,omitempty"`
+	// An object that stays absent when it is not given, rather than getting its
+	// defaults.
+	OmitIfAbsent  bool `protobuf:"varint,12,opt,name=omit_if_absent,json=omitIfAbsent,proto3" json:"omit_if_absent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -334,6 +337,13 @@ func (x *Option) GetItems() *Option {
 		return x.Items
 	}
 	return nil
+}
+
+func (x *Option) GetOmitIfAbsent() bool {
+	if x != nil {
+		return x.OmitIfAbsent
+	}
+	return false
 }
 
 type ValidateRequest struct {
@@ -1262,7 +1272,7 @@ const file_holdfast_sink_proto_rawDesc = "" +
 	"idempotent\x18\x04 \x01(\bR\n" +
 	"idempotent\x12\x10\n" +
 	"\x03env\x18\x05 \x03(\tR\x03env\x122\n" +
-	"\aoptions\x18\x06 \x03(\v2\x18.holdfast.sink.v1.OptionR\aoptions\"\xbb\x02\n" +
+	"\aoptions\x18\x06 \x03(\v2\x18.holdfast.sink.v1.OptionR\aoptions\"\xe1\x02\n" +
 	"\x06Option\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x10\n" +
@@ -1275,7 +1285,8 @@ const file_holdfast_sink_proto_rawDesc = "" +
 	"\x03max\x18\t \x01(\tR\x03max\x120\n" +
 	"\x06fields\x18\n" +
 	" \x03(\v2\x18.holdfast.sink.v1.OptionR\x06fields\x12.\n" +
-	"\x05items\x18\v \x01(\v2\x18.holdfast.sink.v1.OptionR\x05items\"2\n" +
+	"\x05items\x18\v \x01(\v2\x18.holdfast.sink.v1.OptionR\x05items\x12$\n" +
+	"\x0eomit_if_absent\x18\f \x01(\bR\fomitIfAbsent\"2\n" +
 	"\x0fValidateRequest\x12\x1f\n" +
 	"\vconfig_json\x18\x01 \x01(\tR\n" +
 	"configJson\"I\n" +
