@@ -3,6 +3,7 @@ package decode
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/twmb/avro"
@@ -159,6 +160,9 @@ func dropReaderAttributes(tree any) {
 func isValidDecimal(attributes map[string]any) bool {
 	precision, _ := attributes["precision"].(float64)
 	scale, _ := attributes["scale"].(float64)
+	if size, fixed := attributes["size"].(float64); fixed && precision > (8*size-1)*math.Log10(2) {
+		return false
+	}
 	return precision > 0 && scale >= 0 && scale <= precision
 }
 
@@ -255,6 +259,12 @@ func (t *avroType) applyLogicalType(node *avro.SchemaNode) {
 	case logical == "decimal":
 		t.kind, t.decimal = avroDecimal, decimalType{node.Precision, node.Scale}
 		t.schema = t.decimal.schema()
+	case t.kind == avroBytes && connectName == connectDecimalName:
+		// Connect has decimals that Avro's own type cannot declare, such as with a negative scale.
+		parameters, _ := node.Props["connect.parameters"].(map[string]any)
+		if declared, ok := connectDecimalType(parameters); ok {
+			t.kind, t.decimal, t.schema = avroDecimal, declared, declared.schema()
+		}
 	case logical == "big-decimal":
 		t.kind, t.schema = avroBigDecimal, variableDecimal
 	case logical == "uuid":

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
 
 	"github.com/holdfast-sink/holdfast/connectors"
 )
@@ -123,20 +122,12 @@ func (s *connectSchema) compilePrimitive(t *connectType) error {
 		t.form = connectTextForms[s.Name]
 		t.schema = t.form.schema()
 	case t.kind == connectBytes && s.Name == connectDecimalName:
-		scale, ok := s.parameter("scale")
-		if !ok {
+		if t.decimal, ok = connectDecimalType(s.Parameters); !ok {
 			return errors.New("a Decimal has no integer scale among its parameters")
 		}
-		precision, _ := s.parameter("connect.decimal.precision")
-		t.kind, t.decimal = connectDecimal, decimalType{precision, scale}
-		t.schema = t.decimal.schema()
+		t.kind, t.schema = connectDecimal, t.decimal.schema()
 	}
 	return nil
-}
-
-func (s *connectSchema) parameter(name string) (int, bool) {
-	v, err := strconv.ParseInt(fmt.Sprint(s.Parameters[name]), 10, 32)
-	return int(v), err == nil
 }
 
 func (s *connectSchema) compileMap(t *connectType) (err error) {

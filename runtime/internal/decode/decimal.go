@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"math/bits"
 	"strconv"
 
 	"github.com/holdfast-sink/holdfast/connectors"
@@ -38,18 +39,8 @@ func (o *output) unscaled(v []byte, t decimalType) error {
 		return errDecimalSize
 	}
 	negative := v[0] >= 0x80
-	for len(v) > 1 && (v[0] == 0 && v[1] < 0x80 || v[0] == 0xFF && v[1] >= 0x80) {
-		v = v[1:]
-	}
-	if len(v) <= 8 {
-		small := uint64(int8(v[0]))
-		for _, b := range v[1:] {
-			small = small<<8 | uint64(b)
-		}
-		if negative {
-			small = -small
-		}
-		o.digits = strconv.AppendUint(o.digits[:0], small, 10)
+	if len(v) <= 16 {
+		o.digits = appendMagnitude(o.digits[:0], v)
 		return o.decimal(negative, o.digits, t)
 	}
 	o.big.SetBytes(v)
@@ -58,6 +49,25 @@ func (o *output) unscaled(v []byte, t decimalType) error {
 	}
 	o.digits = o.big.Append(o.digits[:0], 10)
 	return o.decimal(negative, o.digits, t)
+}
+
+// appendMagnitude spares integers of up to 128 bits the allocations of math/big.
+func appendMagnitude(buf, v []byte) []byte {
+	sign := uint64(int8(v[0]) >> 7)
+	high, low := sign, sign
+	for _, b := range v {
+		high, low = high<<8|low>>56, low<<8|uint64(b)
+	}
+	low, carry := bits.Add64(low^sign, sign&1, 0)
+	if high = (high ^ sign) + carry; high == 0 {
+		return strconv.AppendUint(buf, low, 10)
+	}
+	high, low = bits.Div64(high, low, 1e19) // high is at most 2^63, so the quotient fits
+	buf = append(strconv.AppendUint(buf, high, 10), "0000000000000000000"...)
+	for i := len(buf) - 1; low > 0; i, low = i-1, low/10 {
+		buf[i] = '0' + byte(low%10)
+	}
+	return buf
 }
 
 // decimal writes digits with the point t.scale places from their right.

@@ -3,6 +3,7 @@ package decode
 import (
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/holdfast-sink/holdfast/connectors"
 )
@@ -27,6 +28,12 @@ var connectTemporals = map[string]temporal{
 	"io.debezium.time.Timestamp":              {connectors.TypeLocalTimestamp, 3},
 	"io.debezium.time.MicroTimestamp":         {connectors.TypeLocalTimestamp, 6},
 	"io.debezium.time.NanoTimestamp":          {connectors.TypeLocalTimestamp, 9},
+}
+
+func connectDecimalType(parameters map[string]any) (decimalType, bool) {
+	scale, err := strconv.ParseInt(fmt.Sprint(parameters["scale"]), 10, 32)
+	precision, _ := strconv.ParseInt(fmt.Sprint(parameters["connect.decimal.precision"]), 10, 32) // 0 if there is none
+	return decimalType{int(precision), int(scale)}, err == nil
 }
 
 // textForm is what a string holds.

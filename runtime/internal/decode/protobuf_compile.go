@@ -34,13 +34,13 @@ import (
 	_ "google.golang.org/genproto/googleapis/type/timeofday"
 )
 
-const confluentDecimal = `syntax = "proto3"; package confluent.type;
-message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }`
-
 var confluentFiles = map[string]string{
-	"confluent/meta.proto":          `syntax = "proto3"; package confluent;`, // only options, which are dropped
-	"confluent/type/decimal.proto":  confluentDecimal,
-	"confluent/types/decimal.proto": confluentDecimal,
+	"confluent/meta.proto": `syntax = "proto3"; package confluent;`, // only options, which are dropped
+	"confluent/type/decimal.proto": `syntax = "proto3"; package confluent.type;
+		message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }`,
+	"confluent/types/decimal.proto": `syntax = "proto3"; import public "confluent/type/decimal.proto";`,
+	"confluent/type/variant.proto": `syntax = "proto3"; package confluent.type;
+		message Variant { bytes metadata = 1; bytes value = 2; }`,
 }
 
 // linkProtobuf compiles a schema with its references.
@@ -80,6 +80,7 @@ func parseProtobuf(path, text string) (*descriptorpb.FileDescriptorProto, error)
 			return nil, fmt.Errorf("it is neither a .proto file nor a descriptor: %w", err)
 		}
 		file.Name = &path
+		simplify(file.ProtoReflect())
 		return file, nil
 	}
 	handler := reporter.NewHandler(nil)
@@ -93,13 +94,16 @@ func parseProtobuf(path, text string) (*descriptorpb.FileDescriptorProto, error)
 		return nil, err
 	}
 	file := result.FileDescriptorProto()
-	trimOptions(file.ProtoReflect())
+	simplify(file.ProtoReflect())
 	return file, nil
 }
 
-// trimOptions drops the options that have no bearing on the bytes written,
-// since registries accept custom ones that are defined nowhere.
-func trimOptions(node protoreflect.Message) {
+// simplify drops what has no bearing on the bytes written but could fail the
+// linker: custom options that are defined nowhere, and missing JSON names.
+func simplify(node protoreflect.Message) {
+	if f, ok := node.Interface().(*descriptorpb.FieldDescriptorProto); ok && f.Extendee == nil {
+		f.JsonName = f.Name
+	}
 	node.Range(func(f protoreflect.FieldDescriptor, v protoreflect.Value) bool {
 		switch {
 		case f.Name() == "uninterpreted_option":
@@ -114,10 +118,10 @@ func trimOptions(node protoreflect.Message) {
 			list.Truncate(kept)
 		case f.Message() != nil && f.IsList():
 			for i := range v.List().Len() {
-				trimOptions(v.List().Get(i).Message())
+				simplify(v.List().Get(i).Message())
 			}
 		case f.Message() != nil:
-			trimOptions(v.Message())
+			simplify(v.Message())
 		}
 		return true
 	})
@@ -131,5 +135,5 @@ func keepOption(options proto.Message, option *descriptorpb.UninterpretedOption)
 	if message, ok := options.(*descriptorpb.MessageOptions); ok && name == "map_entry" {
 		message.MapEntry = new(option.GetIdentifierValue() == "true")
 	}
-	return name == "features" || name == "allow_alias" || name == "json_name"
+	return name == "features" || name == "allow_alias"
 }

@@ -16,6 +16,7 @@ import (
 const (
 	maxCachedSchemas = 4096
 	maxCachedText    = 32 << 20
+	maxParserMessage = 500
 
 	// lagGrace is how long a replica may take to hear of a new schema.
 	lagGrace = 5 * time.Second
@@ -127,7 +128,9 @@ func (r *Registry) lookup(ctx context.Context, ref schemaRef) (*registered, erro
 	}
 	schema := &registered{format: formatOf(source.Type), err: err}
 	if err == nil {
-		schema.codec, schema.err = compile(source)
+		if schema.codec, err = compile(source); err != nil {
+			schema.err = errors.New(clipTo(err.Error(), maxParserMessage))
+		}
 	}
 	r.missing.remove(ref)
 	r.highestID = max(r.highestID, ref.id)
@@ -175,7 +178,13 @@ func formatOf(t sr.SchemaType) string {
 	}
 }
 
-func compile(src *source) (codec, error) {
+func compile(src *source) (_ codec, err error) {
+	// A schema is outside input, and must not take the other connectors down.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("its parser failed: %v", cause)
+		}
+	}()
 	switch src.Type {
 	case sr.TypeProtobuf:
 		return compileProtobuf(src)

@@ -25,7 +25,7 @@ const (
 
 var (
 	errNotRegistered = errors.New("is not in the schema registry")
-	errNoSchema      = errors.New("its answer holds no schema; check kafka.schema_registry.url")
+	errNoSchema      = errors.New("its answer is cut short or holds no schema; check kafka.schema_registry.url")
 	errSchemaTooBig  = fmt.Errorf("with its references it passes %d MiB or %d schemas", maxSchemaText>>20, maxReferences)
 )
 
