@@ -1,0 +1,48 @@
+package postgres
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/options"
+)
+
+func TestConfigProblems(t *testing.T) {
+	for members, want := range map[string]string{
+		`"url": "postgres://me:hunter2@127.0.0.1:port/db"`:             "url: this is not a connection string",
+		`"url": "host=127.0.0.1 password = hunter2 sslmode=sometimes"`: "url: this is not a connection string",
+		`"table": "public.orders"`:                                     "table: a dot",
+		`"table": "{topik}"`:                                           "table: {topik} is not a placeholder",
+		`"table": "a{topic"`:                                           "table: its braces",
+		`"table": "` + strings.Repeat("é", 32) + `"`:                   "64 bytes",
+		`"mode": "upsert"`:                                             "mode: upsert needs a primary key",
+		`"tombstones": "delete"`:                                       "tombstones: ",
+		`"primary_key": {"fields": ["id"]}`:                            "primary_key.from: ",
+		`"primary_key": {"from": "value"}`:                             "primary_key.fields: ",
+		`"primary_key": {"from": "kafka", "fields": ["a"]}`:            "three columns",
+		`"primary_key": {"from": "key", "fields": ["a", "a"]}`:         "twice",
+	} {
+		tree := settingsOf(t, map[string]any{"url": "postgres://127.0.0.1/db"}, members)
+		got := fmt.Sprint(options.Decode(tree, new(Config)))
+		if !strings.Contains(got, want) || strings.Contains(got, "hunter2") {
+			t.Errorf("%s: got %s, want %q and no password", members, got, want)
+		}
+	}
+}
+
+func TestTableTemplate(t *testing.T) {
+	parsed, err := parseTemplate("x_{topic}_{source_topic}_{partition}_{year}{month}{day}{hour}_{date}")
+	if err != nil {
+		t.Fatal(err)
+	}
+	record := recordsOf("{}")[0]
+	record.Topic, record.Partition = "routed", 7
+	if name, _ := parsed.appendName(nil, &record); string(name) != "x_routed_t_7_2024022923_2024-02-29" {
+		t.Errorf("name = %s", name)
+	}
+	if _, err := parsed.appendName(nil, &connectors.Record{}); err == nil {
+		t.Error("a record with no timestamp got a name")
+	}
+}
