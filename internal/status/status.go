@@ -182,3 +182,13 @@ type Skipped struct {
 	// that attempt fails.
 	Pending bool `json:"pending"`
 }
+
+// Reloaded says what a reload did, by connector.
+type Reloaded struct {
+	Added     []string `json:"added"`
+	Restarted []string `json:"restarted"`
+	Removed   []string `json:"removed"`
+	Unchanged []string `json:"unchanged"`
+	// NeedRestart lists changed keys that only a new worker applies.
+	NeedRestart []string `json:"need_restart"`
+}

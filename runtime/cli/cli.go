@@ -1,0 +1,133 @@
+// Package cli is Holdfast's command line. A program that calls [Main] with
+// sinks of its own has every command of the holdfast binary.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-sink/holdfast/config"
+	"github.com/holdfast-sink/holdfast/runtime"
+	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
+)
+
+// The exit codes. 0 is success.
+const (
+	exitFailed = 1
+	// exitUsage is for a wrong command line or config file.
+	exitUsage = 2
+)
+
+// Main runs the command in os.Args, and exits.
+func Main(options ...runtime.Option) {
+	var setup supervisor.Setup
+	for _, option := range options {
+		option(&setup)
+	}
+	os.Exit(execute(untilSignal(), setup, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+// untilSignal returns a context that ends at SIGTERM or SIGINT. A second
+// signal exits at once.
+func untilSignal() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, syscall.SIGTERM, os.Interrupt)
+	go func() {
+		<-signals
+		cancel()
+		second := <-signals
+		fmt.Fprintln(os.Stderr, "holdfast: second signal; exiting at once")
+		os.Exit(128 + int(second.(syscall.Signal)))
+	}()
+	return ctx
+}
+
+// commands each make one subcommand. Their files add them.
+var commands []func(supervisor.Setup) *cobra.Command
+
+func execute(ctx context.Context, setup supervisor.Setup, args []string, stdout, stderr io.Writer) int {
+	root := &cobra.Command{
+		Use:           "holdfast",
+		Short:         "Move Kafka records into other systems, and lose none",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	for _, command := range commands {
+		root.AddCommand(command(setup))
+	}
+	began := false
+	noteBeginning(root, &began)
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	command, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	if problems, ok := errors.AsType[config.Errors](err); ok {
+		fmt.Fprintln(stderr, problems)
+		return exitUsage
+	}
+	code := exitFailed
+	if coded, ok := errors.AsType[exitError](err); ok {
+		code = coded.code
+	}
+	if err.Error() != "" {
+		fmt.Fprintln(stderr, "holdfast:", err)
+	}
+	if !began {
+		fmt.Fprintf(stderr, "See %s --help.\n", command.CommandPath())
+		return exitUsage
+	}
+	return code
+}
+
+// noteBeginning tells a command's own errors from cobra's, which are all about usage.
+func noteBeginning(command *cobra.Command, began *bool) {
+	if run := command.RunE; run != nil {
+		command.RunE = func(command *cobra.Command, args []string) error {
+			*began = true
+			return run(command, args)
+		}
+	}
+	for _, sub := range command.Commands() {
+		noteBeginning(sub, began)
+	}
+}
+
+// exitError ends the program with its code. An empty message prints nothing.
+type exitError struct {
+	code    int
+	message string
+}
+
+func (e exitError) Error() string { return e.message }
+
+func configFlag(command *cobra.Command) *string {
+	path := command.Flags().StringP("config", "c", "holdfast.yaml", "the config file")
+	_ = command.MarkFlagFilename("config", "yaml", "yml") // the flag exists
+	return path
+}
+
+func jsonFlag(command *cobra.Command) *bool { return command.Flags().Bool("json", false, "print JSON") }
+
+func printJSON(out io.Writer, value any) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// newTable aligns tab-separated columns when it is flushed.
+func newTable(out io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(out, 0, 0, 2, ' ', 0) }

@@ -1,0 +1,99 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/holdfast-sink/holdfast/delivery"
+	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
+)
+
+const (
+	commitTimeout      = 15 * time.Second
+	firstCommitDelay   = 10 * time.Millisecond
+	longestCommitDelay = time.Second
+	// Commits are refused for a moment in every rebalance, which is no trouble.
+	commitTroubleAfter = 5 * time.Second
+)
+
+func (p *Pipeline) commitRegularly(ctx context.Context) error {
+	ticker := time.NewTicker(p.spec.Connector.CommitInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticker.C:
+		case <-p.commitWake:
+		}
+		if err := p.commitUntilDone(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// commitUntilDone returns an error only if it is fatal or ctx has ended.
+func (p *Pipeline) commitUntilDone(ctx context.Context) error {
+	began := time.Now()
+	for delay := firstCommitDelay; ; delay = min(2*delay, longestCommitDelay) {
+		err := p.commit(ctx)
+		if err == nil || time.Since(began) > commitTroubleAfter {
+			p.troubles.report("commit", err)
+		}
+		if err == nil || kafka.IsFatal(err) || !sleep(ctx, delay) {
+			return err
+		}
+	}
+}
+
+// commit sends every changed partition in one request. Commits never overlap,
+// so none can overtake a later one.
+func (p *Pipeline) commit(ctx context.Context) error {
+	select {
+	case p.committing <- struct{}{}:
+		defer func() { <-p.committing }()
+	case <-ctx.Done():
+		return errors.New("the commit before it got no answer in time")
+	}
+
+	var (
+		checkpoints []delivery.Checkpoint
+		commits     []kafka.Commit
+	)
+	p.locked(func(now time.Time) {
+		checkpoints = p.engine.Checkpoints(now)
+		for _, c := range checkpoints {
+			part := p.byHandle[c.Partition]
+			commits = append(commits, kafka.Commit{TopicPartition: part.TopicPartition, Epoch: part.Epoch, Offset: c.Offset, Metadata: c.Metadata})
+		}
+	})
+	if len(commits) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
+	defer cancel()
+	errs := p.group.Commit(ctx, commits)
+
+	var failure error
+	p.locked(func(now time.Time) {
+		for i, err := range errs {
+			switch {
+			case err == nil:
+				p.engine.Committed(now, checkpoints[i])
+			case errors.Is(err, kafka.ErrNotOwner): // the group is about to say so
+			case errors.Is(err, kafka.ErrMetadataTooLarge):
+				p.engine.TooLarge(checkpoints[i])
+				failure = err
+			default:
+				failure = err
+			}
+		}
+		if failure == nil {
+			p.totals.Commits++
+		} else {
+			p.totals.CommitFailures++
+		}
+	})
+	return failure
+}

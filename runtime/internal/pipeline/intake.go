@@ -1,0 +1,256 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/delivery"
+	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
+	"github.com/holdfast-sink/holdfast/runtime/internal/prepare"
+	"github.com/holdfast-sink/holdfast/runtime/internal/recordbatch"
+)
+
+// Records are prepared outside the lock and admitted a slab at a time. The
+// budget is checked between slabs, so it holds however far a chunk expands.
+const (
+	slabBytes   = 64 << 10
+	slabRecords = 512
+	// largestKeptSlab stops one huge record from being paid for ever after.
+	largestKeptSlab = 1 << 20
+
+	firstOutageDelay   = 100 * time.Millisecond
+	longestOutageDelay = 5 * time.Second
+)
+
+// intake hands chunks to the goroutines that read them.
+type intake struct {
+	queue []*reading
+	ready sync.Cond
+	// parkedBytes is held by chunks that wait for the engine.
+	parkedBytes int64
+}
+
+// reading is a chunk, and how far it has been read.
+type reading struct {
+	part    *partition
+	chunk   *kafka.Chunk
+	fetched time.Time
+	cursor  recordbatch.Cursor
+	// position is the offset up to which the engine has the chunk's records.
+	position int64
+}
+
+func (r *reading) footprint() int64 { return int64(len(r.chunk.Data) + r.cursor.Footprint()) }
+
+// release lets the partition be fetched again, from the first unread record.
+func (r *reading) release() {
+	epoch := r.cursor.LeaderEpoch()
+	if r.position != r.cursor.Position() {
+		epoch = -1 // it may be that of a later batch
+	}
+	r.cursor.Close()
+	r.chunk.Release(r.position, epoch)
+}
+
+// outage is a partition's wait for the schema registry.
+type outage struct {
+	err   error
+	since time.Time
+	delay time.Duration
+}
+
+func (p *Pipeline) receiveChunks(ctx context.Context) error {
+	for {
+		chunk, err := p.fetcher.Next(ctx)
+		if err != nil {
+			return err
+		}
+		p.locked(func(now time.Time) {
+			part := p.partitions[chunk.TopicPartition]
+			switch {
+			case part == nil || part.Epoch != chunk.Epoch || part.leaving || part.handle == nil:
+				chunk.Release(chunk.From, -1)
+			case chunk.Gone != nil:
+				p.logGone(now, part, chunk.Gone.Reason)
+			default:
+				r := &reading{part: part, chunk: chunk, fetched: now, position: chunk.From}
+				r.cursor.Reset(chunk.Data, chunk.From, chunk.Aborted, p.spec.Connector.Isolation == "read_committed")
+				p.enqueue(r)
+			}
+		})
+	}
+}
+
+func (p *Pipeline) enqueue(r *reading) {
+	p.intake.queue = append(p.intake.queue, r)
+	p.intake.ready.Signal()
+}
+
+// nextReading waits for a chunk whose partition wants records.
+func (p *Pipeline) nextReading() *reading {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for p.working.Err() == nil {
+		if len(p.intake.queue) == 0 {
+			p.intake.ready.Wait()
+			continue
+		}
+		r := p.intake.queue[0]
+		p.intake.queue[0], p.intake.queue = nil, p.intake.queue[1:]
+		if p.mayRead(r) {
+			return r
+		}
+	}
+	return nil
+}
+
+func (p *Pipeline) readChunks(preparer *prepare.Preparer) {
+	var (
+		slab   delivery.Intake
+		record connectors.Record
+	)
+	for r := p.nextReading(); r != nil; r = p.nextReading() {
+		record.Topic, record.SourceTopic, record.Partition = r.part.Topic, r.part.Topic, r.part.Partition
+		for more := true; more; {
+			finished, err := p.fill(&slab, r, &record, preparer)
+			p.locked(func(now time.Time) {
+				p.engine.Admit(now, r.part.handle, &slab)
+				r.position = slab.Position
+				more = p.afterSlab(now, r, finished, err)
+			})
+			if cap(slab.Frame)+cap(slab.Originals) > largestKeptSlab {
+				slab = delivery.Intake{}
+			}
+		}
+	}
+}
+
+// fill prepares a chunk's next records. After an error, the slab has the
+// records before the one that met it.
+func (p *Pipeline) fill(slab *delivery.Intake, r *reading, record *connectors.Record, preparer *prepare.Preparer) (finished bool, err error) {
+	*slab = delivery.Intake{Frame: slab.Frame[:0], Originals: slab.Originals[:0], Fetched: r.fetched}
+	for count := 0; count < slabRecords && len(slab.Frame) < slabBytes && slab.Refused == nil; count++ {
+		if finished = !r.cursor.Next(record); finished {
+			err = r.cursor.Err()
+			break
+		}
+		if err := preparer.Add(p.working, record, slab); err != nil {
+			slab.Position = record.Offset
+			return false, err
+		}
+	}
+	slab.Position = r.cursor.Position()
+	return finished, err
+}
+
+// afterSlab says whether to read on; if not, it has disposed of the chunk.
+func (p *Pipeline) afterSlab(now time.Time, r *reading, finished bool, err error) bool {
+	part := r.part
+	if errors.Is(err, prepare.ErrOutage) {
+		p.awaitRegistry(now, r, err)
+		return false
+	}
+	if part.outage.err != nil {
+		part.outage = outage{}
+		p.troubles.report("registry", nil)
+	}
+	switch {
+	case err != nil:
+		p.failLocked(now, fmt.Errorf("read %s/%d at offset %d: %w", part.Topic, part.Partition, r.position, err))
+	case !finished:
+		return p.mayRead(r)
+	}
+	if err != nil || !p.wants(part) {
+		p.pauseFetch(part)
+	}
+	r.release()
+	return false
+}
+
+func (p *Pipeline) awaitRegistry(now time.Time, r *reading, err error) {
+	part := r.part
+	if part.outage.err == nil {
+		part.outage.since = now
+	}
+	part.outage.err, part.outage.delay = err, min(max(2*part.outage.delay, firstOutageDelay), longestOutageDelay)
+	if p.working.Err() == nil {
+		p.troubles.report("registry", err)
+	}
+	p.pauseFetch(part)
+	r.release()
+	time.AfterFunc(part.outage.delay, func() { p.locked(func(time.Time) { p.resume(part) }) })
+}
+
+func (p *Pipeline) wants(part *partition) bool { return !p.paused && p.engine.Wants(part.handle) }
+
+// mayRead says whether the chunk's partition wants records. If not, the chunk
+// is parked or, when too many are, given back to be fetched again.
+func (p *Pipeline) mayRead(r *reading) bool {
+	part := r.part
+	switch {
+	case !p.owns(part) || part.leaving:
+		r.release()
+	case p.wants(part):
+		return true
+	case p.intake.parkedBytes+r.footprint() <= p.fetchBudget()/2:
+		part.parked = r
+		p.intake.parkedBytes += r.footprint()
+	default:
+		p.pauseFetch(part)
+		r.release()
+	}
+	return false
+}
+
+func (p *Pipeline) pauseFetch(part *partition) {
+	if p.owns(part) {
+		part.fetchPaused = true
+		p.fetcher.SetPaused(part.TopicPartition, true)
+	}
+}
+
+func (p *Pipeline) unpark(part *partition) *reading {
+	r := part.parked
+	if r != nil {
+		part.parked = nil
+		p.intake.parkedBytes -= r.footprint()
+	}
+	return r
+}
+
+func (p *Pipeline) resume(part *partition) {
+	if p.paused || p.err != nil || !p.owns(part) || part.leaving {
+		return
+	}
+	if r := p.unpark(part); r != nil {
+		p.enqueue(r)
+	}
+	if part.fetchPaused {
+		part.fetchPaused = false
+		p.fetcher.SetPaused(part.TopicPartition, false)
+	}
+}
+
+func (p *Pipeline) stopReading(part *partition) {
+	if p.owns(part) {
+		p.fetcher.Remove(part.TopicPartition)
+	}
+	if r := p.unpark(part); r != nil {
+		r.release()
+	}
+}
+
+// SetPaused stops or resumes reading. What has been read is still delivered,
+// and the connector keeps its partitions.
+func (p *Pipeline) SetPaused(paused bool) {
+	p.locked(func(time.Time) {
+		p.paused = paused
+		for _, part := range p.partitions {
+			p.resume(part)
+		}
+	})
+}

@@ -1,0 +1,158 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"time"
+
+	"github.com/holdfast-sink/holdfast/delivery"
+	"github.com/holdfast-sink/holdfast/dlq"
+	"github.com/holdfast-sink/holdfast/internal/status"
+	"github.com/holdfast-sink/holdfast/internal/wire"
+	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
+)
+
+const (
+	postTimeout = 30 * time.Second
+	// lettersPerRound bounds the messages built at once, headers and all.
+	lettersPerRound = 1000
+	recentLetters   = 20
+)
+
+// A letter keeps its record's timestamp, so retention by time could delete it
+// as soon as it arrives; and compaction would merge letters that share a key.
+var dlqTopicSettings = map[string]string{"retention.ms": "-1", "cleanup.policy": "delete"}
+
+func (p *Pipeline) postLetters(ctx context.Context) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-p.postWake:
+		}
+		var posts []*delivery.Post
+		p.locked(func(now time.Time) {
+			for count := 0; count < lettersPerRound; {
+				post := p.engine.NextPost(now)
+				if post == nil {
+					break
+				}
+				posts, count = append(posts, post), count+post.Count
+			}
+		})
+		if err := p.post(ctx, posts); err != nil {
+			return err
+		}
+	}
+}
+
+func (p *Pipeline) post(ctx context.Context, posts []*delivery.Post) error {
+	var letters []dlq.Letter
+	for _, post := range posts {
+		records, err := new(wire.Decoder).Decode(post.Frame)
+		if err != nil {
+			return fmt.Errorf("unpack dead letters: %w", err)
+		}
+		for _, record := range records {
+			letters = append(letters, dlq.Letter{
+				Record: record, Cause: post.Cause, Connector: p.spec.Connector.Name, Component: p.componentAt(post.Cause.Stage), FailedAt: time.Now(),
+			})
+		}
+	}
+	var errs []error
+	for round := range slices.Chunk(letters, lettersPerRound) {
+		errs = append(errs, p.produce(ctx, round)...)
+	}
+	if len(errs) == 0 || ctx.Err() != nil {
+		return nil
+	}
+
+	p.troubles.report("dlq", cmp.Or(errs...))
+	p.locked(func(now time.Time) {
+		p.noteLetters(letters, errs)
+		for _, post := range posts {
+			p.engine.Posted(now, post, errs[:post.Count])
+			errs = errs[post.Count:]
+		}
+	})
+	return nil
+}
+
+func (p *Pipeline) componentAt(stage string) string {
+	switch c := p.spec.Connector; stage {
+	case dlq.StageKey:
+		return c.Key.Format
+	case dlq.StageValue:
+		return c.Value.Format
+	case dlq.StageTransform:
+		return "transforms"
+	default:
+		return "holdfast-sink-" + c.Sink.Plugin
+	}
+}
+
+// produce keeps each source partition's letters in one partition of the DLQ,
+// in order.
+func (p *Pipeline) produce(ctx context.Context, letters []dlq.Letter) []error {
+	bySpread := map[uint32][]int{}
+	for i, letter := range letters {
+		spread := crc32.ChecksumIEEE([]byte(letter.Record.SourceTopic)) + uint32(letter.Record.Partition)
+		bySpread[spread] = append(bySpread[spread], i)
+	}
+	errs := make([]error, len(letters))
+	for spread, indexes := range bySpread {
+		messages := make([]kafka.Message, len(indexes))
+		for i, index := range indexes {
+			r := &letters[index].Record
+			messages[i] = kafka.Message{Key: r.Key, Value: r.Value, Headers: letters[index].Headers(), Timestamp: r.Timestamp}
+		}
+		for i, err := range p.produceOrCreate(ctx, spread, messages) {
+			if r := &letters[indexes[i]].Record; err != nil {
+				errs[indexes[i]] = fmt.Errorf("the dead letter for %s/%d offset %d: %w", r.SourceTopic, r.Partition, r.Offset, err)
+			}
+		}
+	}
+	return errs
+}
+
+func (p *Pipeline) produceOrCreate(ctx context.Context, spread uint32, messages []kafka.Message) []error {
+	ctx, cancel := context.WithTimeout(ctx, postTimeout)
+	defer cancel()
+	settings := p.spec.Connector.DLQ
+	errs := p.client.Produce(ctx, settings.Topic, spread, messages)
+	if !errors.Is(errs[0], kafka.ErrUnknownTopic) {
+		return errs
+	}
+	err := fmt.Errorf("the topic %s does not exist; create it, or set dlq.create", settings.Topic)
+	if settings.Create {
+		if err = p.client.CreateTopic(ctx, settings.Topic, dlqTopicSettings); err == nil {
+			p.log.Info("created the DLQ's topic", "topic", settings.Topic)
+			return p.client.Produce(ctx, settings.Topic, spread, messages)
+		}
+		err = fmt.Errorf("the topic %s does not exist and could not be created, so create it by hand: %w", settings.Topic, err)
+	}
+	return slices.Repeat([]error{err}, len(messages))
+}
+
+func (p *Pipeline) noteLetters(letters []dlq.Letter, errs []error) {
+	recent := p.report.recentLetters
+	for i, letter := range letters {
+		if errs[i] != nil {
+			continue
+		}
+		r := letter.Record
+		recent = append(recent, status.DeadLetter{
+			Time: letter.FailedAt, Topic: r.SourceTopic, Partition: r.Partition, Offset: r.Offset,
+			Stage: letter.Stage, Kind: letter.Kind, Message: letter.Message,
+		})
+		if skipped, due := p.report.letterLog.allow(letter.FailedAt); due {
+			p.log.Warn("dead letter", "topic", r.SourceTopic, "partition", r.Partition, "offset", r.Offset,
+				"kind", letter.Kind, "cause", letter.Message, "not_logged", skipped)
+		}
+	}
+	p.report.recentLetters = slices.Clone(recent[max(len(recent)-recentLetters, 0):])
+}

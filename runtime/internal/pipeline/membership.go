@@ -1,0 +1,119 @@
+package pipeline
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/delivery"
+	"github.com/holdfast-sink/holdfast/internal/status"
+	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
+)
+
+// partition is one assignment of a partition to this pipeline.
+type partition struct {
+	kafka.Assignment
+	// handle is nil while the partition has no valid offset to start from.
+	handle *delivery.Partition
+	// leaving says that it is being given up.
+	leaving bool
+	// parked is the rest of a chunk that the engine has no room for.
+	parked      *reading
+	fetchPaused bool
+	outage      outage
+	// end is the log's end when it was last known, or -1.
+	end int64
+}
+
+// membership is the pipeline as its consumer group sees it.
+type membership Pipeline
+
+func (m *membership) Assigned(assignments []kafka.Assignment) {
+	p := (*Pipeline)(m)
+	p.locked(func(now time.Time) {
+		if p.state != status.Running || len(assignments) == 0 {
+			return
+		}
+		for _, a := range assignments {
+			p.assign(now, a)
+		}
+		p.announce("partitions assigned", len(assignments))
+	})
+}
+
+func (m *membership) Revoked(ctx context.Context, names []connectors.TopicPartition) {
+	p := (*Pipeline)(m)
+	var parts []*partition
+	p.locked(func(time.Time) { parts = p.owned(names) })
+	p.handOver(ctx, parts, p.spec.Kafka.RebalanceTimeout/2)
+	p.locked(func(now time.Time) {
+		// One may have started anew meanwhile, after its log was gone.
+		p.drop(now, p.owned(names))
+		p.announce("partitions revoked", len(names))
+	})
+}
+
+func (m *membership) Lost(names []connectors.TopicPartition) {
+	p := (*Pipeline)(m)
+	p.log.Warn("partitions lost; their next owner will repeat what was not committed", "count", len(names))
+	p.locked(func(now time.Time) {
+		p.drop(now, p.owned(names))
+		p.announce("partitions dropped", len(names))
+	})
+}
+
+func (p *Pipeline) assign(now time.Time, a kafka.Assignment) {
+	part := &partition{Assignment: a, end: -1}
+	p.partitions[a.TopicPartition] = part
+	start := delivery.Assignment{TopicPartition: a.TopicPartition, TopicID: a.TopicID, Offset: a.Offset, Committed: a.Committed, Metadata: a.Metadata}
+	if start.OfAnotherTopic() {
+		p.logGone(now, part, "its commit was made for an earlier topic of the same name")
+		return
+	}
+	part.handle = p.engine.Assign(now, start)
+	p.byHandle[part.handle] = part
+	p.fetcher.Add(a)
+	if !a.Committed {
+		wake(p.commitWake) // a crash must not resolve start_from a second time
+	}
+}
+
+func (p *Pipeline) owned(names []connectors.TopicPartition) (parts []*partition) {
+	for _, name := range names {
+		if part := p.partitions[name]; part != nil {
+			parts = append(parts, part)
+		}
+	}
+	return parts
+}
+
+func (p *Pipeline) owns(part *partition) bool { return p.partitions[part.TopicPartition] == part }
+
+func handlesOf(parts []*partition) (handles []*delivery.Partition) {
+	for _, part := range parts {
+		if part.handle != nil {
+			handles = append(handles, part.handle)
+		}
+	}
+	return handles
+}
+
+func (p *Pipeline) drop(now time.Time, parts []*partition) {
+	parts = slices.DeleteFunc(slices.Clone(parts), func(part *partition) bool { return !p.owns(part) })
+	p.engine.Drop(now, handlesOf(parts)...)
+	for _, part := range parts {
+		p.stopReading(part)
+		delete(p.partitions, part.TopicPartition)
+		delete(p.byHandle, part.handle)
+	}
+}
+
+func (p *Pipeline) announce(what string, count int) {
+	p.log.Info(what, "count", count, "owned", len(p.partitions))
+	owned := slices.SortedFunc(maps.Keys(p.partitions), compareNames)
+	for _, instance := range p.instances {
+		instance.Assigned(owned)
+	}
+}

@@ -1,0 +1,324 @@
+// Package pipeline runs one connector: the goroutines, clocks and I/O around a
+// delivery engine.
+//
+// One mutex guards the engine and all that stands beside it. Each goroutine
+// does its I/O outside the lock, tells the engine what happened, and calls
+// pump, which starts whatever the engine then asks for.
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"regexp"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/holdfast-sink/holdfast/config"
+	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/delivery"
+	"github.com/holdfast-sink/holdfast/dlq"
+	"github.com/holdfast-sink/holdfast/internal/status"
+	"github.com/holdfast-sink/holdfast/plugins"
+	"github.com/holdfast-sink/holdfast/runtime/internal/decode"
+	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
+	"github.com/holdfast-sink/holdfast/runtime/internal/prepare"
+)
+
+// maxReaders bounds the goroutines that decompress, decode and transform.
+const maxReaders = 8
+
+// Spec is all that a pipeline is made from.
+type Spec struct {
+	Kafka           config.Kafka
+	Connector       config.Connector
+	ShutdownTimeout time.Duration
+	// Source finds the plugin, when the pipeline starts.
+	Source func() (plugins.Source, error)
+	Memory int64
+	Paused bool
+	// Totals are where the counters start.
+	Totals status.Totals
+	Log    *slog.Logger
+}
+
+// Pipeline is one run of a connector, from its start to its stop or failure.
+type Pipeline struct {
+	spec     Spec
+	log      *slog.Logger
+	troubles *troubles
+	memory   atomic.Int64
+	failed   chan struct{}
+
+	// These are set while starting, before any goroutine that uses them.
+	plan    *prepare.Plan
+	client  *kafka.Client
+	group   *kafka.Group
+	fetcher *kafka.Fetcher
+	// working ends when the pipeline has stopped waiting for writes.
+	working    context.Context
+	goroutines sync.WaitGroup
+
+	commitWake, postWake chan struct{}
+	committing           chan struct{} // held for the length of a commit
+
+	mu         sync.Mutex
+	state      status.State
+	paused     bool
+	err        error
+	totals     status.Totals
+	engine     *delivery.Engine
+	balancer   *delivery.Balancer
+	instances  []*plugins.Instance
+	plugin     plugins.Info
+	partitions map[connectors.TopicPartition]*partition
+	byHandle   map[*delivery.Partition]*partition
+	intake     intake
+	timer      *time.Timer
+	timerDue   time.Time
+	// progress is closed, and replaced, for those who wait for a drain.
+	progress chan struct{}
+	report   report
+}
+
+// New returns a pipeline that has not started.
+func New(spec Spec) *Pipeline {
+	p := &Pipeline{
+		spec: spec, log: spec.Log, troubles: newTroubles(spec.Log),
+		failed:     make(chan struct{}),
+		commitWake: make(chan struct{}, 1), postWake: make(chan struct{}, 1), committing: make(chan struct{}, 1),
+		state: status.Starting, paused: spec.Paused, totals: spec.Totals,
+		partitions: map[connectors.TopicPartition]*partition{},
+		byHandle:   map[*delivery.Partition]*partition{},
+	}
+	p.memory.Store(spec.Memory)
+	p.intake.ready.L = &p.mu
+	return p
+}
+
+// Run moves records until ctx ends or the connector fails. It then flushes
+// what it can, commits, and leaves the group.
+func (p *Pipeline) Run(ctx context.Context) error {
+	var stopWorking context.CancelFunc
+	p.working, stopWorking = context.WithCancel(context.WithoutCancel(ctx))
+	defer stopWorking()
+
+	if err := p.start(ctx); err == nil {
+		p.log.Info("connector started", "group", p.spec.Connector.Group, "plugin", p.spec.Connector.Sink.Plugin)
+		select {
+		case <-ctx.Done():
+		case <-p.failed:
+		}
+		p.shutDown()
+	} else if ctx.Err() == nil {
+		p.fail(err)
+	}
+
+	stopWorking()
+	p.locked(func(time.Time) { p.intake.ready.Broadcast() })
+	p.goroutines.Wait()
+	p.closeSinks()
+	if p.client != nil {
+		p.client.Close()
+	}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.timer != nil {
+		p.timer.Stop()
+	}
+	if p.state = status.Failed; p.err == nil {
+		p.state = status.Stopped
+		p.log.Info("connector stopped")
+	}
+	return p.err
+}
+
+func (p *Pipeline) start(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	c := p.spec.Connector
+	plan, problems := prepare.Compile(c)
+	if len(problems) > 0 {
+		return errors.New(problems[0].Message)
+	}
+	p.plan = plan
+	preparers, err := p.newPreparers()
+	if err != nil {
+		return err
+	}
+	if p.client, err = kafka.NewClient(p.spec.Kafka, p.log); err != nil {
+		return err
+	}
+	info, err := p.openSinks(ctx)
+	if err != nil {
+		return err
+	}
+	groupConfig, err := p.groupConfig()
+	if err != nil {
+		return err
+	}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.group = p.client.NewGroup(groupConfig, (*membership)(p))
+	p.fetcher = p.client.NewFetcher(kafka.FetchConfig{
+		ReadCommitted: groupConfig.ReadCommitted, MaxBytes: p.fetchBudget, OnTrouble: p.troubles.reporter("fetch"),
+	})
+	p.plugin, p.state = info, status.Running
+	p.engine = delivery.New(p.engineConfig(), time.Now())
+	p.balancer = delivery.NewBalancer(c.Sink.Instances, c.Sink.Balance == "round_robin", rand.Uint64())
+
+	for _, run := range []func(context.Context) error{p.group.Run, p.fetcher.Run, p.receiveChunks, p.commitRegularly, p.postLetters, p.sampleRate} {
+		p.goroutines.Go(func() {
+			if err := run(p.working); err != nil && p.working.Err() == nil {
+				p.fail(err)
+			}
+		})
+	}
+	for _, preparer := range preparers {
+		p.goroutines.Go(func() { p.readChunks(preparer) })
+	}
+	return nil
+}
+
+func (p *Pipeline) newPreparers() ([]*prepare.Preparer, error) {
+	registry, err := decode.NewRegistry(p.spec.Kafka.SchemaRegistry)
+	if err != nil {
+		return nil, err
+	}
+	preparers := make([]*prepare.Preparer, min(runtime.GOMAXPROCS(0), maxReaders))
+	for i := range preparers {
+		if preparers[i], err = p.plan.NewPreparer(registry); err != nil {
+			return nil, err
+		}
+	}
+	return preparers, nil
+}
+
+func (p *Pipeline) exactlyOnce() bool { return p.spec.Connector.Delivery.Guarantee == "exactly_once" }
+
+func (p *Pipeline) groupConfig() (kafka.GroupConfig, error) {
+	c := p.spec.Connector
+	group := kafka.GroupConfig{
+		Name: c.Group, Topics: c.Topics, Exclude: []string{c.DLQ.Topic},
+		StartFromLatest:  c.StartFrom == "latest",
+		ReadCommitted:    c.Isolation == "read_committed",
+		FenceLostCommits: p.exactlyOnce(),
+		OnTrouble:        p.troubles.reporter("group"),
+	}
+	if c.TopicsRegex != "" {
+		var err error
+		if group.Regex, err = regexp.Compile("^(?:" + c.TopicsRegex + ")$"); err != nil {
+			return group, fmt.Errorf("topics_regex: %w", err)
+		}
+	}
+	return group, nil
+}
+
+func (p *Pipeline) engineConfig() delivery.Config {
+	c := p.spec.Connector
+	return delivery.Config{
+		Group: c.Group, Limits: p.plan.Limits, GroupBy: p.plan.GroupBy, Strategy: p.plan.Strategy,
+		SinglePartition: p.plugin.SinglePartition,
+		Ordering:        delivery.Ordering(c.Delivery.Ordering),
+		ExactlyOnce:     p.exactlyOnce(),
+		MaxInFlight:     c.Delivery.MaxInFlight,
+		RetryInitial:    c.Delivery.Retry.Initial,
+		RetryMax:        c.Delivery.Retry.Max,
+		HasDLQ:          c.DLQ.Topic != "",
+		Policy:          dlq.Policy{Isolate: c.DLQ.Isolate, GiveUpAfter: c.Delivery.Retry.GiveUpAfter},
+		Memory:          p.engineBudget(),
+		Seed:            rand.Uint64(),
+		Totals:          &p.totals,
+	}
+}
+
+// A quarter of the connector's memory is for records that are fetched and not
+// yet admitted, and the rest for the engine.
+func (p *Pipeline) fetchBudget() int64  { return p.memory.Load() / 4 }
+func (p *Pipeline) engineBudget() int64 { return p.memory.Load() - p.fetchBudget() }
+
+// SetMemory changes the connector's share of the budget.
+func (p *Pipeline) SetMemory(bytes int64) {
+	p.memory.Store(bytes)
+	p.locked(func(time.Time) {
+		if p.engine != nil {
+			p.engine.SetMemory(p.engineBudget())
+		}
+	})
+}
+
+// locked runs change under the lock, and then acts on what it changed.
+func (p *Pipeline) locked(change func(now time.Time)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now := time.Now()
+	change(now)
+	if p.engine != nil && p.working.Err() == nil {
+		p.pump(now)
+	}
+}
+
+func (p *Pipeline) pump(now time.Time) {
+	for w := p.engine.NextWrite(now); w != nil; w = p.engine.NextWrite(now) {
+		p.startWrite(now, w)
+	}
+	for handle := p.engine.NextResumed(); handle != nil; handle = p.engine.NextResumed() {
+		p.resume(p.byHandle[handle])
+	}
+	if p.engine.HasPosts() {
+		wake(p.postWake)
+	}
+	if p.engine.WantsCommit() {
+		wake(p.commitWake)
+	}
+	if err := p.engine.Err(); err != nil {
+		p.failLocked(now, err)
+	}
+	if p.progress != nil {
+		close(p.progress)
+		p.progress = nil
+	}
+	// A timer that fires too soon does no harm, so it is only ever brought forward.
+	if due, ok := p.engine.Deadline(); ok && (p.timerDue.IsZero() || due.Before(p.timerDue)) {
+		if p.timerDue = due; p.timer != nil {
+			p.timer.Reset(due.Sub(now))
+			return
+		}
+		p.timer = time.AfterFunc(due.Sub(now), func() { p.locked(func(time.Time) { p.timerDue = time.Time{} }) })
+	}
+}
+
+func wake(waiter chan struct{}) {
+	select {
+	case waiter <- struct{}{}:
+	default:
+	}
+}
+
+func (p *Pipeline) fail(err error) { p.locked(func(now time.Time) { p.failLocked(now, err) }) }
+
+func (p *Pipeline) failLocked(now time.Time, err error) {
+	if p.err != nil {
+		return
+	}
+	p.err, p.report.atFailure = err, p.partitionStatus(now)
+	p.log.Error("connector failed; its offsets are held", "error", err)
+	close(p.failed)
+}
+
+// sleep returns false if ctx ended first.
+func sleep(ctx context.Context, delay time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(delay):
+		return true
+	}
+}

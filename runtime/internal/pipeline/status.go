@@ -1,0 +1,181 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/status"
+)
+
+// rateSamples is how many seconds the rate is averaged over.
+const rateSamples = 10
+
+// report is what is kept only to be shown.
+type report struct {
+	samples       []sample
+	recentLetters []status.DeadLetter
+	letterLog     logLimit
+	// atFailure keeps the holds that a failure left, after the partitions go.
+	atFailure []status.Partition
+}
+
+type sample struct {
+	at      time.Time
+	settled int64
+}
+
+func (p *Pipeline) sampleRate(ctx context.Context) error {
+	for running := true; running; running = sleep(ctx, time.Second) {
+		p.mu.Lock()
+		samples := append(p.report.samples, sample{time.Now(), p.totals.Settled()})
+		p.report.samples = samples[max(len(samples)-rateSamples, 0):]
+		p.mu.Unlock()
+	}
+	return nil
+}
+
+// Status reports on the connector, during its run or after it.
+func (p *Pipeline) Status() status.Connector {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now, c := time.Now(), p.spec.Connector
+	s := status.Connector{
+		Name: c.Name, Group: c.Group, Plugin: c.Sink.Plugin, PluginVersion: p.plugin.Version, DLQTopic: c.DLQ.Topic,
+		State: p.state, MemoryLimitBytes: p.memory.Load(),
+		Partitions: p.partitionStatus(now), Instances: p.instanceStatus(),
+		RecentDeadLetters: slices.Clone(p.report.recentLetters),
+	}
+	slices.Reverse(s.RecentDeadLetters)
+	if p.engine != nil {
+		s.BufferedBytes, s.InFlightBatches = p.engine.Usage()
+		s.BufferedBytes += p.intake.parkedBytes
+	}
+	s.Totals = p.totals.Clone()
+
+	switch {
+	case p.err != nil:
+		s.State, s.Error, s.Partitions = status.Failed, p.err.Error(), append([]status.Partition{}, p.report.atFailure...)
+	case p.state == status.Running:
+		s.Troubles = p.troubles.list()
+		if len(p.report.samples) > 0 {
+			oldest := p.report.samples[0]
+			s.Rate = float64(p.totals.Settled()-oldest.settled) / max(now.Sub(oldest.at).Seconds(), 1)
+		}
+		s.Stalled = max(p.troubles.lasting("fetch"), p.troubles.lasting("commit")) >= c.StallAfter
+		if p.paused {
+			s.State = status.Paused
+		}
+	}
+	for _, part := range s.Partitions {
+		s.Lag += part.Lag
+		s.Stalled = s.Stalled || part.Stalled
+		if part.Hold != nil {
+			s.OldestUnsettledSeconds = max(s.OldestUnsettledSeconds, part.Hold.Seconds)
+		}
+	}
+	s.Ready = p.state == status.Running && p.err == nil && !s.Stalled && p.group.Joined() && p.troubles.lasting("group") == 0
+	return s
+}
+
+func compareNames(a, b connectors.TopicPartition) int {
+	return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
+}
+
+func (p *Pipeline) partitionStatus(now time.Time) []status.Partition {
+	patience := p.spec.Connector.StallAfter
+	all := []status.Partition{}
+	for _, name := range slices.SortedFunc(maps.Keys(p.partitions), compareNames) {
+		part := p.partitions[name]
+		if part.handle == nil {
+			continue
+		}
+		s := p.engine.Status(now, part.handle, patience)
+		if end, known := p.fetcher.End(name); known {
+			part.end = end
+		}
+		if s.End = part.end; s.End >= 0 {
+			// The end is as of the last fetch, and the position may be newer.
+			s.End = max(s.End, s.Position)
+			if s.Lag = s.End - s.Committed; s.Committed < 0 || s.Lag < 0 {
+				s.Lag = max(s.End-s.Held, 0)
+			}
+		}
+		if waited := now.Sub(part.outage.since); s.Hold == nil && part.outage.err != nil {
+			s.Stalled = waited >= patience
+			s.Hold = &status.Hold{
+				Offset: s.Held, Stage: status.StageIntake, Seconds: waited.Seconds(),
+				WaitingFor: "the schema registry, after: " + part.outage.err.Error(),
+				Advice:     "bring the registry back, or check kafka.schema_registry",
+			}
+		}
+		all = append(all, s)
+	}
+	return all
+}
+
+func (p *Pipeline) instanceStatus() []status.Instance {
+	all := make([]status.Instance, len(p.instances))
+	for i, instance := range p.instances {
+		s := instance.Status()
+		all[i] = status.Instance{Up: s.Up, PID: s.PID, Restarts: s.Restarts, LastExit: s.LastExit, Stderr: s.Stderr, Error: s.Error}
+		if p.balancer != nil {
+			all[i].Backlog = p.balancer.Backlog(i)
+		}
+	}
+	return all
+}
+
+// Why adds the hot keys and the group's other owners to the status. If Kafka
+// does not answer before ctx ends, the owners are left out.
+func (p *Pipeline) Why(ctx context.Context) status.Why {
+	why := status.Why{Connector: p.Status()}
+	p.mu.Lock()
+	running := p.state == status.Running
+	if running {
+		why.HotKeys = p.engine.HotKeys()
+	}
+	p.mu.Unlock()
+	if !running {
+		return why
+	}
+
+	members, err := p.client.GroupMembers(ctx, why.Group)
+	if err != nil {
+		why.Troubles = append(why.Troubles, "the group's other members are not known: "+err.Error())
+	}
+	for _, member := range members {
+		for _, name := range member.Partitions {
+			if member.ID != p.group.MemberID() {
+				why.Elsewhere = append(why.Elsewhere, status.Owner{Topic: name.Topic, Partition: name.Partition, Member: cmp.Or(member.InstanceID, member.ID), Host: member.Host})
+			}
+		}
+	}
+	slices.SortFunc(why.Elsewhere, func(a, b status.Owner) int {
+		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
+	})
+	return why
+}
+
+// Skip sends the record that holds a partition, or its batch, to the DLQ.
+func (p *Pipeline) Skip(request status.Skip) (skipped status.Skipped, err error) {
+	p.locked(func(now time.Time) {
+		part := p.partitions[connectors.TopicPartition{Topic: request.Topic, Partition: request.Partition}]
+		switch {
+		case p.err != nil || p.state != status.Running:
+			err = fmt.Errorf("the connector %s is not running; mend the cause and restart it", p.spec.Connector.Name)
+		case part == nil || part.handle == nil:
+			err = fmt.Errorf("this worker does not own %s/%d; holdfast why names its owner", request.Topic, request.Partition)
+		default:
+			skipped, err = p.engine.Skip(now, part.handle, request.Offset, request.Batch)
+		}
+	})
+	if err == nil {
+		p.log.Warn("an operator skipped records", "topic", request.Topic, "partition", request.Partition, "offset", request.Offset, "records", skipped.Records)
+	}
+	return skipped, err
+}

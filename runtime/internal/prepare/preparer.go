@@ -1,0 +1,103 @@
+package prepare
+
+import (
+	"context"
+	"errors"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/delivery"
+	"github.com/holdfast-sink/holdfast/dlq"
+	"github.com/holdfast-sink/holdfast/internal/wire"
+	"github.com/holdfast-sink/holdfast/runtime/internal/decode"
+	"github.com/holdfast-sink/holdfast/runtime/internal/transform"
+)
+
+// ErrOutage wraps an error that says nothing against the record, and may pass.
+var ErrOutage = errors.New("the schema registry is not available")
+
+// Preparer is one goroutine's decoders and transforms.
+type Preparer struct {
+	schemas    *wire.Schemas
+	key, value *decode.Decoder
+	runner     *transform.Runner
+
+	prepared               connectors.Record
+	keySchema, valueSchema knownSchema
+}
+
+type knownSchema struct {
+	schema *connectors.Schema
+	id     wire.SchemaID
+}
+
+// Add puts a record into in: packed, counted as dropped, or as its Refused.
+// On an error nothing is added, and unless it is an ErrOutage it is fatal.
+func (p *Preparer) Add(ctx context.Context, original *connectors.Record, in *delivery.Intake) error {
+	if p.schemas == nil {
+		in.Frame = wire.Append(in.Frame, original, 0, 0)
+		return nil
+	}
+
+	p.prepared = *original
+	keep, cause, err := p.change(ctx, &p.prepared)
+	switch {
+	case err == nil:
+	case decode.IsOutage(err) || ctx.Err() != nil:
+		return outage{err}
+	case decode.IsFatal(err):
+		return err
+	default:
+		cause.Message = err.Error()
+		in.Refused, in.Cause = wire.Append(nil, original, 0, 0), cause
+		return nil
+	}
+	if !keep {
+		in.Dropped++
+		return nil
+	}
+
+	if err := errors.Join(p.register(&p.keySchema, p.prepared.KeySchema), p.register(&p.valueSchema, p.prepared.ValueSchema)); err != nil {
+		return err
+	}
+	in.Frame = wire.Append(in.Frame, &p.prepared, p.keySchema.id, p.valueSchema.id)
+	in.Originals = wire.Append(in.Originals, original, 0, 0)
+	return nil
+}
+
+func (p *Preparer) change(ctx context.Context, r *connectors.Record) (keep bool, cause dlq.Cause, err error) {
+	if p.key != nil {
+		r.KeyJSON = true
+		if r.Key, r.KeySchema, err = p.key.Decode(ctx, r.Key, r.Headers, true); err != nil {
+			return false, dlq.Cause{Stage: dlq.StageKey, Kind: dlq.KindUndecodable}, err
+		}
+	}
+	if p.value != nil {
+		r.ValueJSON = true
+		if r.Value, r.ValueSchema, err = p.value.Decode(ctx, r.Value, r.Headers, false); err != nil {
+			return false, dlq.Cause{Stage: dlq.StageValue, Kind: dlq.KindUndecodable}, err
+		}
+	}
+	if p.runner == nil {
+		return true, cause, nil
+	}
+	if keep, err = p.runner.Apply(r); err != nil {
+		return false, dlq.Cause{Stage: dlq.StageTransform, Kind: dlq.KindTransform}, err
+	}
+	return keep, cause, nil
+}
+
+func (p *Preparer) register(known *knownSchema, schema *connectors.Schema) error {
+	if known.schema == schema {
+		return nil
+	}
+	id, err := p.schemas.Register(schema)
+	if err == nil {
+		*known = knownSchema{schema, id}
+	}
+	return err
+}
+
+// outage is an ErrOutage in its cause's own words.
+type outage struct{ error }
+
+func (outage) Is(target error) bool { return target == ErrOutage }

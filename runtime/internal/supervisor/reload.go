@@ -1,0 +1,112 @@
+package supervisor
+
+import (
+	"context"
+	"os"
+	"reflect"
+	"time"
+
+	"github.com/holdfast-sink/holdfast/config"
+	"github.com/holdfast-sink/holdfast/internal/status"
+)
+
+// recipe is all that a connector's run depends on. It restarts if this changes.
+type recipe struct {
+	settings        config.Connector
+	kafka           config.Kafka
+	shutdownTimeout time.Duration
+	plugin          string
+	binary          os.FileInfo // nil for a sink in this process
+}
+
+func (s *Supervisor) recipeOf(cfg *config.Config, settings config.Connector) recipe {
+	r := recipe{settings: settings, kafka: cfg.Kafka, shutdownTimeout: cfg.ShutdownTimeout}
+	if _, inProcess := s.Sinks[settings.Sink.Plugin]; !inProcess {
+		if source, err := s.Source(cfg, settings.Sink.Plugin); err == nil {
+			r.plugin = source.String()
+			r.binary, _ = os.Stat(r.plugin)
+		}
+	}
+	return r
+}
+
+func (r recipe) same(other recipe) bool {
+	a, b := r.binary, other.binary
+	r.binary, other.binary = nil, nil
+	sameBinary := a == nil && b == nil || a != nil && b != nil && os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
+	return sameBinary && reflect.DeepEqual(r, other)
+}
+
+// Reload reads the config file again and applies it. Connectors that changed
+// drain and restart; if the file has any problem, nothing changes.
+func (s *Supervisor) Reload(ctx context.Context) (status.Reloaded, error) {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	if s.running == nil || s.running.Err() != nil {
+		return status.Reloaded{}, ErrNotRunning
+	}
+	old, before := s.Config(), s.current()
+	cfg, err := s.Load(ctx, old.Path())
+	if err != nil {
+		s.Log.Error("reload refused; nothing has changed", "error", err)
+		return status.Reloaded{}, err
+	}
+
+	result := status.Reloaded{Added: []string{}, Restarted: []string{}, Removed: []string{}, Unchanged: []string{}, NeedRestart: keepFixed(old, cfg)}
+	after := make([]*connector, len(cfg.Connectors))
+	kept := map[*connector]bool{}
+	for i, settings := range cfg.Connectors {
+		last, err := find(before, settings.Name)
+		switch {
+		case err != nil:
+			after[i], result.Added = &connector{}, append(result.Added, settings.Name)
+		case last.recipe.same(s.recipeOf(cfg, settings)):
+			after[i], kept[last], result.Unchanged = last, true, append(result.Unchanged, settings.Name)
+		default:
+			after[i], result.Restarted = last, append(result.Restarted, settings.Name)
+		}
+	}
+	for _, c := range before {
+		if _, err := find(after, c.name); err != nil {
+			result.Removed = append(result.Removed, c.name)
+		}
+		if !kept[c] {
+			c.stop()
+		}
+	}
+	for _, c := range before {
+		if kept[c] {
+			c.pipeline.SetMemory(memoryShare(cfg))
+		} else {
+			<-c.done
+		}
+	}
+	for i, c := range after {
+		if !kept[c] {
+			after[i] = s.launch(cfg, cfg.Connectors[i], c)
+		}
+	}
+	s.publish(cfg, after)
+	s.Log.Info("config reloaded", "added", result.Added, "restarted", result.Restarted, "removed", result.Removed)
+	if len(result.NeedRestart) > 0 {
+		s.Log.Warn("some changes take effect only when the worker restarts", "keys", result.NeedRestart)
+	}
+	return result, nil
+}
+
+// keepFixed puts back the settings that a running worker cannot change, and
+// names those that differed.
+func keepFixed(old, next *config.Config) []string {
+	differing := []string{}
+	if old.Admin.Listen != next.Admin.Listen {
+		differing = append(differing, "admin.listen")
+	}
+	if !reflect.DeepEqual(old.Admin.TLS, next.Admin.TLS) {
+		differing = append(differing, "admin.tls")
+	}
+	if old.Log != next.Log {
+		differing = append(differing, "log")
+	}
+	next.Admin.Listen, next.Admin.TLS, next.Log = old.Admin.Listen, old.Admin.TLS, old.Log
+	return differing
+}

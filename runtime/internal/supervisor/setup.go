@@ -1,0 +1,125 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/holdfast-sink/holdfast/config"
+	"github.com/holdfast-sink/holdfast/internal/options"
+	"github.com/holdfast-sink/holdfast/plugins"
+	"github.com/holdfast-sink/holdfast/runtime/internal/pipeline"
+	"github.com/holdfast-sink/holdfast/runtime/internal/prepare"
+)
+
+// checksAtOnce bounds the plugin processes that validation runs.
+const checksAtOnce = 8
+
+// Setup is what a program adds to the config file.
+type Setup struct {
+	// Sinks run in this process, and hide binaries of the same name.
+	Sinks map[string]plugins.Source
+	// Log, if set, takes the place of the config's log section.
+	Log *slog.Logger
+	// Applied, if set, hears of each config that comes into force.
+	Applied func(*config.Config)
+}
+
+// Logger returns the worker's logger.
+func (s Setup) Logger(cfg config.Log) *slog.Logger {
+	if s.Log != nil {
+		return s.Log
+	}
+	var level slog.Level
+	_ = level.UnmarshalText([]byte(cfg.Level)) // the config allows only levels that parse
+	settings := &slog.HandlerOptions{Level: level}
+	if cfg.Format == "json" {
+		return slog.New(slog.NewJSONHandler(os.Stderr, settings))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, settings))
+}
+
+// Source finds a plugin by its name.
+func (s Setup) Source(cfg *config.Config, name string) (plugins.Source, error) {
+	if source, ok := s.Sinks[name]; ok {
+		return source, nil
+	}
+	path, err := plugins.Find(name, cfg.Plugins.Dirs)
+	return plugins.Binary(path), err
+}
+
+// Load reads a config file and checks it. The problems of the file, of its
+// transforms and of each plugin's settings come back together, as config.Errors.
+func (s Setup) Load(ctx context.Context, path string) (*config.Config, error) {
+	cfg, err := config.Load(path)
+	found, _ := errors.AsType[config.Errors](err)
+	if cfg == nil {
+		return nil, err
+	}
+	return cfg, s.Check(ctx, cfg, found)
+}
+
+// Check adds to the problems found so far those that only the transforms and
+// the plugins can see. It touches neither Kafka nor any destination.
+func (s Setup) Check(ctx context.Context, cfg *config.Config, found config.Errors) error {
+	problems := make([][]options.Problem, len(cfg.Connectors))
+	var checks errgroup.Group
+	checks.SetLimit(checksAtOnce)
+	for i, c := range cfg.Connectors {
+		checks.Go(func() error {
+			_, problems[i] = prepare.Compile(c)
+			problems[i] = append(problems[i], s.checkSink(ctx, cfg, c)...)
+			return ctx.Err()
+		})
+	}
+	if err := checks.Wait(); err != nil {
+		return err
+	}
+
+	all := slices.Clone(found)
+	for i := range problems {
+		for _, problem := range problems[i] {
+			located := cfg.ErrorAt(append([]string{"connectors", strconv.Itoa(i)}, problem.Path...), problem.Message)
+			// A value that could not be read has been reported once already.
+			if !slices.ContainsFunc(found, func(e config.Error) bool { return e.Path == located.Path }) {
+				all = append(all, located)
+			}
+		}
+	}
+	if len(all) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(all, func(a, b config.Error) int { return a.Line - b.Line })
+	return all
+}
+
+func (s Setup) checkSink(ctx context.Context, cfg *config.Config, c config.Connector) []options.Problem {
+	if c.Sink.Plugin == "" {
+		return nil
+	}
+	var (
+		described plugins.Description
+		problems  []options.Problem
+	)
+	source, err := s.Source(cfg, c.Sink.Plugin)
+	if err == nil {
+		described, problems, err = plugins.Validate(ctx, plugins.Launch{
+			Source: source, Connector: c.Name, Config: c.Sink.Config, Env: c.Sink.Env, SHA256: c.Sink.SHA256,
+		})
+	}
+	if err != nil {
+		return []options.Problem{{Path: []string{"sink", "plugin"}, Message: err.Error()}}
+	}
+	for i := range problems {
+		problems[i].Path = append([]string{"sink", "config"}, problems[i].Path...)
+	}
+	if c.Delivery.Guarantee == "exactly_once" && !described.Idempotent {
+		problems = append(problems, options.Problem{Path: []string{"delivery", "guarantee"}, Message: pipeline.ErrNotIdempotent.Error()})
+	}
+	return problems
+}

@@ -1,0 +1,48 @@
+// Package runtime is the Holdfast worker, for a program to embed.
+package runtime
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/holdfast-sink/holdfast/config"
+	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/plugins"
+	"github.com/holdfast-sink/holdfast/runtime/internal/admin"
+	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
+)
+
+// Option adds to what the config says.
+type Option func(*supervisor.Setup)
+
+// WithSink lets the config name a sink that runs in this process. It hides a
+// plugin binary of the same name.
+func WithSink[C any](plugin connectors.Plugin[C]) Option {
+	return func(setup *supervisor.Setup) {
+		if setup.Sinks == nil {
+			setup.Sinks = map[string]plugins.Source{}
+		}
+		setup.Sinks[plugin.Name] = plugins.InProcess(plugin)
+	}
+}
+
+// WithLogger logs there, in place of what the config's log section says.
+func WithLogger(log *slog.Logger) Option { return func(setup *supervisor.Setup) { setup.Log = log } }
+
+// Run runs a worker until ctx ends. It then flushes, commits and leaves its
+// groups, within the config's shutdown_timeout.
+//
+// cfg comes from [config.Load] or [config.Parse]. If a transform or a plugin
+// finds fault with it, Run returns [config.Errors] and starts nothing.
+// Otherwise its error names the connectors that had failed when it stopped.
+// With no admin server to restart them through, it also stops once all have.
+func Run(ctx context.Context, cfg *config.Config, options ...Option) error {
+	var setup supervisor.Setup
+	for _, option := range options {
+		option(&setup)
+	}
+	if err := setup.Check(ctx, cfg, nil); err != nil {
+		return err
+	}
+	return admin.Run(ctx, supervisor.New(cfg, setup))
+}
