@@ -1,0 +1,120 @@
+package connectimport
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/holdfast-sink/holdfast/internal/options"
+)
+
+func sortedKeys[V any](entries map[string]V) []string { return slices.Sorted(maps.Keys(entries)) }
+
+func (c *converter) note(key, reason string) {
+	c.read[key] = true
+	if note := (Note{key, reason}); !slices.Contains(c.notes, note) {
+		c.notes = append(c.notes, note)
+	}
+}
+
+func (c *converter) fail(key, format string, args ...any) {
+	c.problems = append(c.problems, fmt.Errorf("%s: %s", printable(key), fmt.Sprintf(format, args...)))
+}
+
+// peek returns a value, trimmed as Connect trims it, and leaves it unread.
+func (c *converter) peek(key string) string { return strings.TrimSpace(c.settings[key]) }
+
+func (c *converter) has(key string) bool { return c.peek(key) != "" }
+
+// first returns the first of a setting's names that is set, or else the first.
+func (c *converter) first(keys ...string) string {
+	return keys[max(slices.IndexFunc(keys, c.has), 0)]
+}
+
+func (c *converter) text(key string) string {
+	c.read[key] = true
+	return c.resolveProviders(key, c.peek(key))
+}
+
+func (c *converter) required(key string) string {
+	if !c.has(key) {
+		c.fail(key, "is missing, and the connector cannot work without it")
+	}
+	return c.text(key)
+}
+
+func (c *converter) list(key string) []string { return options.SplitList(c.text(key)) }
+
+// accept marks a setting as carried if it asks for what Holdfast does anyway.
+func (c *converter) accept(key string, values ...string) bool {
+	same := slices.ContainsFunc(values, func(value string) bool { return strings.EqualFold(value, c.peek(key)) })
+	c.read[key] = c.read[key] || same
+	return same
+}
+
+// choice returns one of allowed, in lower case: the first if the key is unset.
+func (c *converter) choice(key string, allowed ...string) string {
+	value := strings.ToLower(c.text(key))
+	if slices.Contains(allowed, value) {
+		return value
+	}
+	if value != "" {
+		c.fail(key, "must be one of %s", strings.Join(allowed, ", "))
+	}
+	return allowed[0]
+}
+
+func (c *converter) flag(key string) bool { return c.choice(key, "false", "true") == "true" }
+
+// number returns an origin, a reference, or nil if the key is unset.
+func (c *converter) number(key string) any {
+	text := c.text(key)
+	if text == "" {
+		return nil
+	}
+	if hasReference(text) {
+		return text
+	}
+	number, err := strconv.ParseInt(text, 10, 64)
+	if err != nil {
+		c.fail(key, "must be a whole number")
+		return nil
+	}
+	return origin{key, number}
+}
+
+// origin is a number that remembers its key, in case it must be changed to fit.
+type origin struct {
+	key   string
+	value any
+}
+
+func (c *converter) millis(key string) any { return c.duration(key, time.Millisecond, "ms") }
+
+func (c *converter) duration(key string, unit time.Duration, suffix string) any {
+	switch number := c.number(key).(type) {
+	case origin:
+		count := max(min(number.value.(int64), int64(math.MaxInt64/unit)), 0)
+		return origin{key, time.Duration(count) * unit}
+	case string:
+		return number + suffix
+	}
+	return nil
+}
+
+// pairs reads a list of name:value.
+func (c *converter) pairs(key string, items []string) (pairs [][2]string) {
+	for _, item := range items {
+		name, value, ok := strings.Cut(item, ":")
+		if ok {
+			pairs = append(pairs, [2]string{strings.TrimSpace(name), strings.TrimSpace(value)})
+		} else if strings.TrimSpace(item) != "" {
+			c.fail(key, "each item must be two parts with a colon between them")
+		}
+	}
+	return pairs
+}

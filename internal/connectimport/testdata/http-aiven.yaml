@@ -1,0 +1,43 @@
+# Imported from Kafka Connect. Stop the connector there before starting this one: they share a group.
+#
+# Set these environment variables:
+#   EVENTS_KAFKA_CLIENTSECRET: the clientSecret in sasl.jaas.config
+#   EVENTS_OAUTH2_CLIENT_SECRET: the value of oauth2.client.secret
+#
+# Left out or changed:
+#   group.id: left out: it has no equivalent, or no effect beside the other settings
+kafka:
+  brokers: ['kafka.example.com:9093']
+  sasl:
+    mechanism: OAUTHBEARER
+    client_id: sinks
+    client_secret: ${EVENTS_KAFKA_CLIENTSECRET}
+    extensions:
+      logicalCluster: one
+    scopes: [kafka]
+    token_url: https://login.example.com/token
+  tls: {}
+connectors:
+  - name: events
+    topics: [events]
+    group: connect-events
+    start_from: latest
+    offset_out_of_range: latest
+    value:
+      format: string
+    aggregation:
+      max_records: 500
+    delivery:
+      timeout: 1m30s
+    sink:
+      plugin: http
+      config:
+        url: https://api.example.com/events
+        auth:
+          oauth2:
+            client_id: events
+            client_secret: ${EVENTS_OAUTH2_CLIENT_SECRET}
+            token_url: https://login.example.com/token
+        format: json_array
+        headers:
+          Content-Type: application/json

@@ -1,0 +1,38 @@
+# Imported from Kafka Connect. Stop the connector there before starting this one: they share a group.
+#
+# Set these environment variables:
+#   HOOKS_API_KEY: the parameter api_key in http.api.url
+#   HOOKS_CONNECTION_PASSWORD: the value of connection.password
+#   HOOKS_X_API_KEY: the whole value of the header X-Api-Key in headers
+#
+# Left out or changed:
+#   behavior.on.error: a bad record is never discarded; it goes to dlq.topic
+#   bootstrap.servers: is in the Connect worker's file; set kafka.brokers or KAFKA_BROKERS, and any kafka.tls and kafka.sasl
+#   confluent.license: left out: no licence is needed
+#   reporter.result.topic.name: left out: only records at fault are reported, in dlq.topic
+kafka:
+  brokers: ['${KAFKA_BROKERS:-localhost:9092}']
+connectors:
+  - name: hooks
+    topics: [orders]
+    group: connect-hooks
+    value:
+      format: json
+    aggregation:
+      max_records: 50
+    dlq:
+      topic: hooks.dlq
+    sink:
+      plugin: http
+      config:
+        url: https://api.example.com/in/{topic}?v=2&api_key=${HOOKS_API_KEY}
+        auth:
+          basic:
+            username: "007"
+            password: ${HOOKS_CONNECTION_PASSWORD}
+        format: json_array
+        headers:
+          X-Api-Key: ${HOOKS_X_API_KEY}
+          X-Origin: "café"
+        method: POST
+        null_values: skip

@@ -1,0 +1,56 @@
+# Imported from Kafka Connect. Stop the connector there before starting this one: they share a group.
+#
+# Set these environment variables:
+#   ORDERS_DB_CONNECTION_PASSWORD: the value of connection.password
+#   ORDERS_DB_KAFKA_PASSWORD: the password in consumer.override.sasl.jaas.config
+#   ORDERS_DB_REGISTRY_PASSWORD: the registry's password, after the colon in basic.auth.user.info
+#
+# Left out or changed:
+#   connection.url: its parameter reWriteBatchedInserts is left out
+#   consumer.override.ssl.truststore.location: left out: export the store to unencrypted PEM files, and name them in ca_file, cert_file and key_file
+#   consumer.override.ssl.truststore.password: left out: export the store to unencrypted PEM files, and name them in ca_file, cert_file and key_file
+#   errors.deadletterqueue.topic.replication.factor: left out: a missing DLQ topic gets the brokers' default; create it first to choose
+#   max.retries: left out: an outage is retried until it ends; see delivery.retry.give_up_after
+#   tasks.max: left out: a worker writes all its partitions at once; start more workers to scale out
+kafka:
+  brokers: ['a.example.com:9093', 'b.example.com:9093']
+  sasl:
+    mechanism: SCRAM-SHA-512
+    username: orders
+    password: ${ORDERS_DB_KAFKA_PASSWORD}
+  schema_registry:
+    url: https://registry.example.com
+    username: reader
+    password: ${ORDERS_DB_REGISTRY_PASSWORD}
+  tls: {}
+connectors:
+  - name: orders-db
+    topics: [orders, refunds]
+    group: connect-orders-db
+    isolation: read_committed
+    key:
+      format: avro
+    value:
+      format: avro
+    aggregation:
+      max_records: 3000
+    delivery:
+      retry:
+        initial: 1m
+        max: 1m
+    dlq:
+      topic: orders.dlq
+    sink:
+      plugin: postgres
+      config:
+        url: postgres://db.example.com:5432/shop?sslmode=verify-full&user=shop%20writer
+        create_tables: true
+        mode: upsert
+        password: ${ORDERS_DB_CONNECTION_PASSWORD}
+        primary_key:
+          from: key
+          fields: [id]
+        schema: sales
+        table: kafka_{topic}
+        tombstones: delete
+        unknown_fields: add_column

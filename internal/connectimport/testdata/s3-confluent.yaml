@@ -1,0 +1,41 @@
+# Imported from Kafka Connect. Stop the connector there before starting this one: they share a group.
+#
+# Set these environment variables:
+#   CLICKS_TO_S3_AWS_ACCESS_KEY_ID: the value of aws.access.key.id
+#   CLICKS_TO_S3_AWS_SECRET_ACCESS_KEY: the value of aws.secret.access.key
+#
+# Left out or changed:
+#   bootstrap.servers: is in the Connect worker's file; set kafka.brokers or KAFKA_BROKERS, and any kafka.tls and kafka.sasl
+#   flush.size: changed to 10000000, the limit of max_records
+#   name: changed to fit a connector's name; the group keeps the original
+#   partition.duration.ms: left out: it has no equivalent, or no effect beside the other settings
+#   rotate.schedule.interval.ms: became max_wait, which counts from a buffer's first record by the wall clock; an object also closes at max_bytes
+#   timezone: folders are in UTC
+kafka:
+  brokers: ['${KAFKA_BROKERS:-localhost:9092}']
+connectors:
+  - name: clicks_to_S3
+    topics_regex: clicks\..*
+    group: connect-clicks to S3
+    value:
+      format: json
+    aggregation:
+      max_bytes: 64MiB
+      max_records: 10000000
+      max_wait: 5m
+    sink:
+      plugin: s3
+      config:
+        bucket: lake
+        prefix: topics
+        name: '{topic}/dt={year}-{month}-{day}/hour={hour}/{topic}+{partition}+{first_offset}+{batch_id}.{ext}'
+        compression: gzip
+        encryption:
+          type: kms
+          kms_key_id: alias/lake
+        format: lines
+        null_values: skip
+        part_size: 5242880
+        region: eu-west-1
+        access_key_id: ${CLICKS_TO_S3_AWS_ACCESS_KEY_ID}
+        secret_access_key: ${CLICKS_TO_S3_AWS_SECRET_ACCESS_KEY}
