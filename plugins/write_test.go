@@ -75,22 +75,18 @@ func raceDetecting() bool {
 	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
-func TestHugeBatch(t *testing.T) {
-	size := 64 << 20
+func TestABatchOf256MiBInRecordsOf64MiB(t *testing.T) {
+	recordSize := 64 << 20
 	if raceDetecting() {
-		size = 5 << 20 // TestRealHugeBatch has the full size, without the detector's memory
+		recordSize = 5 << 20 // the detector would need gigabytes
 	}
-	checkHugeBatch(t, self(), size)
-}
-
-func checkHugeBatch(t *testing.T, source Source, recordSize int) {
 	value := []byte(strings.Repeat("0123456789abcde", recordSize/15+1))
 	req, hash := wire.Request{Count: 4, Frame: make([]byte, 0, 4*recordSize+1<<10)}, sha256.New()
 	for i := range req.Count {
 		req.Frame = wire.Append(req.Frame, &connectors.Record{Key: []byte("digest"), Value: value[i:]}, 0, 0)
 		hash.Write(value[i:])
 	}
-	expect(t, openRig(t, Launch{Source: source}).Write(t.Context(), req, patience), wire.Rejected, fmt.Sprintf("%x", hash.Sum(nil)))
+	expect(t, openRig(t, Launch{Source: self()}).Write(t.Context(), req, patience), wire.Rejected, fmt.Sprintf("%x", hash.Sum(nil)))
 }
 
 func TestTenThousandWritesAreInTheSinkAtOnce(t *testing.T) {

@@ -1,0 +1,79 @@
+// Package scaffold writes the Go module of a new sink plugin.
+package scaffold
+
+import (
+	"bytes"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"text/template"
+)
+
+//go:embed template
+var templates embed.FS
+
+var validName = regexp.MustCompile(`^[a-z0-9]([a-z0-9_-]{0,62}[a-z0-9])?$`)
+
+// New writes the plugin called name into dir, which must be empty or absent. An
+// empty dir means holdfast-sink-<name> in the working folder.
+//
+// The SDK is not published, so the module points at a clone of Holdfast:
+// holdfastSource if it is given, or else one that can be found.
+func New(name, dir, holdfastSource string) error {
+	if !validName.MatchString(name) {
+		return fmt.Errorf("%q cannot name a plugin; use up to 64 lower-case letters and digits, with - or _ between them", name)
+	}
+	if dir == "" {
+		dir = "holdfast-sink-" + name
+	}
+	if entries, err := os.ReadDir(dir); len(entries) > 0 {
+		return fmt.Errorf("%s is not empty; choose another folder", dir)
+	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	sdk, err := findClone(holdfastSource)
+	if err != nil {
+		return err
+	}
+	files, err := render(name, sdk)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	for file, content := range files {
+		if err := os.WriteFile(filepath.Join(dir, file), content, 0o644); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func render(name string, sdk clone) (files map[string][]byte, err error) {
+	files = map[string][]byte{}
+	if files["go.mod"], err = sdk.dependentModule("holdfast-sink-" + name); err != nil {
+		return nil, err
+	}
+	if files["go.sum"], err = os.ReadFile(filepath.Join(sdk.dir, "go.sum")); err != nil {
+		return nil, err
+	}
+	parsed, err := template.ParseFS(templates, "template/*")
+	if err != nil {
+		return nil, err
+	}
+	for file, source := range map[string]string{
+		"main.go": "main.go.tmpl", "main_test.go": "main_test.go.tmpl", "README.md": "README.md.tmpl", ".gitignore": "gitignore.tmpl",
+	} {
+		var content bytes.Buffer
+		if err := parsed.ExecuteTemplate(&content, source, struct{ Name string }{name}); err != nil {
+			return nil, err
+		}
+		files[file] = content.Bytes()
+	}
+	return files, nil
+}
