@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -31,13 +32,15 @@ func (s castSpec) build(b *builder) action {
 	return b.patching(s.In, root)
 }
 
+var castTypes = []string{"int8", "int16", "int32", "int64", "float32", "float64", "boolean", "string"}
+
 func (b *builder) castTo(name string, at ...string) cast {
-	to := connectors.Type(strings.ToLower(name))
-	if to == "boolean" {
-		to = connectors.TypeBool
+	to := strings.ToLower(name)
+	if to == "boolean" || to == "bool" {
+		return cast(connectors.TypeBool)
 	}
-	if to != connectors.TypeBool && to != connectors.TypeString && bitsOf(to) == 0 {
-		b.fail(fmt.Errorf("must be int8, int16, int32, int64, float32, float64, boolean or string (got %q); for times, use convert_timestamp", name), at...)
+	if !slices.Contains(castTypes, to) {
+		b.fail(fmt.Errorf("must be one of %s (got %q); for times, use convert_timestamp", strings.Join(castTypes, ", "), name), at...)
 	}
 	return cast(to)
 }
@@ -72,7 +75,7 @@ func (c cast) convert(dst, old []byte, schema *connectors.Schema) ([]byte, error
 	case from == connectors.TypeBytes:
 		return nil, errors.New("it holds bytes")
 	case isTemporal(from):
-		count, err := temporalCount(text, schema)
+		count, err := temporalCount(textOf(old), schema)
 		if err != nil {
 			return nil, err
 		}

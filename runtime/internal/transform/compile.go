@@ -43,9 +43,26 @@ func Options() []options.Option {
 	for i, s := range specTypes {
 		fields := describe(s)
 		fields[0].Required = true
+		for j := range fields {
+			fields[j].OneOf = formsOf(fields[j].Name)
+		}
 		described[i] = options.Option{Name: nameOf(s), Kind: options.Object, Doc: fields[0].Doc, Fields: fields}
 	}
 	return described
+}
+
+// formsOf describes the settings that can be written in more than one way.
+func formsOf(key string) []options.Option {
+	text, castType := options.Option{Kind: options.String}, options.Option{Kind: options.String, Enum: castTypes}
+	switch key {
+	case "mask":
+		return []options.Option{{Kind: options.List, Items: &text}, {Kind: options.Map, Items: &text}}
+	case "cast":
+		return []options.Option{{Kind: options.Map, Items: &castType}, castType}
+	case "when", "unless", "keep_if", "drop_if":
+		return []options.Option{text, {Kind: options.Object, Fields: describe(conditionSpec{})}}
+	}
+	return nil
 }
 
 func describe(tagged any) []options.Option {

@@ -24,7 +24,7 @@ type unwrapSettings struct {
 	FieldPrefix  string   `yaml:"field_prefix" default:"__" doc:"Goes before each added field's name."`
 	AddHeaders   []string `yaml:"add_headers" doc:"Parts of the event to add as headers, written as in add_fields."`
 	HeaderPrefix string   `yaml:"header_prefix" default:"__" doc:"Goes before each added header's name."`
-	RouteByField string   `yaml:"route_by_field" doc:"The path in the row of a field that names the new topic."`
+	RouteByField string   `yaml:"route_by_field" doc:"The path in the row of a field that names the new topic; a null leaves the topic as it is."`
 }
 
 const deletedField = "__deleted"
@@ -163,11 +163,7 @@ func (u *unwrapper) apply(r *Runner, rec *connectors.Record) error {
 		r.addFieldHeader(rec, part.name, part.from.find(json))
 	}
 	if u.routeBy != nil {
-		topic := u.routeBy.find(row)
-		if isNull(topic) || isObject(topic) || isArray(topic) {
-			return fmt.Errorf("the row has no text in %s to route by; check route_by_field", u.routeBy)
-		}
-		if err := route(rec, r.topicNamed(textOf(topic))); err != nil {
+		if err := u.route(r, rec, row); err != nil {
 			return err
 		}
 	}
@@ -181,6 +177,17 @@ func (u *unwrapper) apply(r *Runner, rec *connectors.Record) error {
 	derived, err := schemas.get(r, schema)
 	valueSide.write(rec, row, derived)
 	return err
+}
+
+func (u *unwrapper) route(r *Runner, rec *connectors.Record, row []byte) error {
+	switch topic := u.routeBy.find(row); {
+	case topic == nil || isObject(topic) || isArray(topic):
+		return fmt.Errorf("the row has no text in %s to route by; check route_by_field", u.routeBy)
+	case isNull(topic):
+		return nil
+	default:
+		return route(rec, r.topicNamed(textOf(topic)))
+	}
 }
 
 func (u *unwrapper) tombstone(r *Runner, rec *connectors.Record) error {
@@ -224,14 +231,15 @@ func (u *unwrapper) extend(r *Runner, row, event []byte, deleted bool) ([]byte, 
 }
 
 func (u *unwrapper) rowSchema(event *connectors.Schema, field string) (*connectors.Schema, error) {
-	row, err := path{field}.needSchema(event)
-	if err != nil || u.replaced.fields == nil {
-		return row, err
+	declared, err := path{field}.needSchema(event)
+	if err != nil {
+		return nil, err
 	}
-	if row.Type != connectors.TypeStruct {
+	if declared.Type != connectors.TypeStruct {
 		return anySchema, nil
 	}
-	if row, err = u.replaced.derive(row); err != nil {
+	row := &connectors.Schema{Type: connectors.TypeStruct, Name: declared.Name}
+	if row.Fields, err = u.replaced.deriveFields(declared); err != nil {
 		return nil, err
 	}
 	if u.Deletes == "rewrite" {

@@ -9,16 +9,20 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
+	_ "time/tzdata" // for timezone() on a machine without the zone files
 
 	"github.com/expr-lang/expr"
 	"github.com/expr-lang/expr/ast"
+	"github.com/expr-lang/expr/builtin"
 	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/parser/lexer"
 	"github.com/expr-lang/expr/vm/runtime"
 )
 
 // Expr compares an integer with a float by rounding it, has no number beyond
-// 64 bits, and lists a map in random order. This file mends those three.
+// 64 bits, lists a map in random order and looks at the machine's time zone.
+// This file mends those four.
 
 // longNumber is the text of a number that no int or float64 holds.
 type longNumber string
@@ -82,6 +86,8 @@ func (exactOperators) Visit(node *ast.Node) {
 			n.Arguments[0] = call("exact text", n.Arguments[0])
 		case "keys", "values", "toPairs":
 			ast.Patch(node, call("sorted "+n.Name, n.Arguments...))
+		case "date", "now":
+			ast.Patch(node, call("utc "+n.Name, n.Arguments...))
 		}
 	}
 }
@@ -129,6 +135,7 @@ func exactFunctions() []expr.Option {
 			}
 			return a
 		}),
+		inUTC("date"), inUTC("now"),
 		listing("sorted keys", func(key, _ any) any { return key }),
 		listing("sorted values", func(_, value any) any { return value }),
 		listing("sorted toPairs", func(key, value any) any { return []any{key, value} }),
@@ -142,6 +149,15 @@ func exactFunctions() []expr.Option {
 
 func unary(name string, f func(any) any) expr.Option {
 	return expr.Function(name, func(args ...any) (any, error) { return f(args[0]), nil }, f)
+}
+
+// inUTC keeps the machine's zone from a builtin that takes a zone first.
+// expr.Timezone does the same, but fails on date(x).Unix().
+func inUTC(name string) expr.Option {
+	original := builtin.Builtins[builtin.Index[name]].Func
+	return expr.Function("utc "+name, func(args ...any) (any, error) {
+		return original(append([]any{time.UTC}, args...)...)
+	}, new(func(...any) time.Time))
 }
 
 func listing(name string, entry func(key, value any) any) expr.Option {

@@ -48,7 +48,7 @@ func (b *builder) expression(source string, at ...string) predicate {
 		b.fail(expressionError(err), at...)
 		return nil
 	}
-	program, err := expr.Compile(source, append(settings, expr.Timezone("UTC"), expr.Patch(exactOperators{}))...)
+	program, err := expr.Compile(source, append(settings, expr.Patch(exactOperators{}))...)
 	if err != nil {
 		b.fail(expressionError(err), at...)
 		return nil

@@ -61,8 +61,9 @@ func (p *patch) match(m *members) *patch {
 	if len(p.fields) > indexAbove {
 		return p.byName[string(unescape(m.rawName()))]
 	}
+	raw := m.rawName()
 	for _, field := range p.fields {
-		if m.named(field.name) {
+		if m.escaped && m.named(field.name) || !m.escaped && string(raw) == field.name {
 			return field
 		}
 	}

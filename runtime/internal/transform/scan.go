@@ -2,6 +2,8 @@ package transform
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math/bits"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -39,29 +41,42 @@ func kindOf(value []byte) string {
 }
 
 // endOfString returns the index after the string whose quote is at start.
-func endOfString(src []byte, start int) int {
+func endOfString(src []byte, start int) (end int, escaped bool) {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	for at := start + 1; at < len(src); at++ {
+		// Eight bytes at a time, up to the first quote or backslash.
+		for at+8 < len(src) {
+			word := binary.LittleEndian.Uint64(src[at:])
+			quotes, slashes := word^(ones*'"'), word^(ones*'\\')
+			if found := ((quotes-ones)&^quotes | (slashes-ones)&^slashes) & highs; found != 0 {
+				at += bits.TrailingZeros64(found) / 8
+				break
+			}
+			at += 8
+		}
 		switch src[at] {
 		case '"':
-			return at + 1
+			return at + 1, escaped
 		case '\\':
-			at++
+			at, escaped = at+1, true
 		}
 	}
-	return len(src)
+	return len(src), escaped
 }
 
 // endOfValue returns the index after the value that begins at start.
 func endOfValue(src []byte, start int) int {
 	switch src[start] {
 	case '"':
-		return endOfString(src, start)
+		end, _ := endOfString(src, start)
+		return end
 	case '{', '[':
 		depth := 0
 		for at := start; at < len(src); at++ {
 			switch src[at] {
 			case '"':
-				at = endOfString(src, at) - 1
+				end, _ := endOfString(src, at)
+				at = end - 1
 			case '{', '[':
 				depth++
 			case '}', ']':
@@ -91,17 +106,11 @@ func (m *members) next() bool {
 	if start >= len(object) || object[start] != '"' {
 		return false
 	}
-	at, escaped := start+1, false
-	for ; at < len(object) && object[at] != '"'; at++ {
-		if object[at] == '\\' {
-			escaped = true
-			at++
-		}
-	}
-	if at+2 >= len(object) {
+	colon, escaped := endOfString(object, start)
+	if colon+1 >= len(object) {
 		return false
 	}
-	m.start, m.colon, m.end, m.escaped = start, at+1, endOfValue(object, at+2), escaped
+	m.start, m.colon, m.end, m.escaped = start, colon, endOfValue(object, colon+1), escaped
 	return true
 }
 
@@ -141,18 +150,15 @@ func (e *elements) next() bool {
 
 func (e *elements) value() []byte { return e.array[e.start:e.end:e.end] }
 
-// member returns the value of an object's field, or nil. Where a name repeats
-// the last one counts, as it does in Connect and PostgreSQL.
-func member(object []byte, name string) (value []byte) {
-	if !isObject(object) {
-		return nil
-	}
-	for m := (members{object: object}); m.next(); {
+// member returns the value of an object's field, or nil. The decoder lets no
+// name repeat, so the first is the only one.
+func member(object []byte, name string) []byte {
+	for m := (members{object: object}); isObject(object) && m.next(); {
 		if m.named(name) {
-			value = m.value()
+			return m.value()
 		}
 	}
-	return value
+	return nil
 }
 
 // nextRune reads one character from the inside of a JSON string.
@@ -178,7 +184,7 @@ func nextRune(raw []byte) (r rune, size int) {
 func hexRune(digits []byte) (r rune) {
 	for _, c := range digits {
 		if !isDigit(c) {
-			c = c | 0x20 - 'a' + '0' + 10
+			c = (c | 0x20) - 'a' + 10 + '0'
 		}
 		r = r<<4 | rune(c-'0')
 	}
