@@ -46,7 +46,7 @@ type Status struct {
 	// PID is 0 with no process.
 	PID      int
 	Restarts int
-	// LastExit is how the process before this one ended.
+	// LastExit is how the last process to end did so.
 	LastExit string
 	// Stderr is the last lines of the plugin's standard error.
 	Stderr []string

@@ -174,7 +174,7 @@ func spelledMap[V any](values map[string]V) map[string]any {
 func configError(problems []options.Problem) error {
 	lines := make([]string, len(problems))
 	for i, problem := range problems {
-		lines[i] = strings.Join(append([]string{"sink.config"}, problem.Path...), ".") + ": " + problem.Message
+		lines[i] = options.Problem{Path: append([]string{"sink", "config"}, problem.Path...), Message: problem.Message}.String()
 	}
 	return connectors.Fatal(errors.New(strings.Join(lines, "; ")))
 }

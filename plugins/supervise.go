@@ -26,7 +26,9 @@ const (
 	// A process that lasts this long starts the back-off afresh.
 	steadyLife = 10 * time.Second
 
-	logInterval = 30 * time.Second
+	// A failure is logged again this often, and a different one sooner.
+	repeatInterval = 30 * time.Second
+	newsInterval   = time.Second
 )
 
 // supervisor is the state that only an instance's own goroutine touches.
@@ -34,6 +36,7 @@ type supervisor struct {
 	*Instance
 	delay time.Duration
 
+	logged   string
 	loggedAt time.Time
 	unlogged int
 	// warned says that the log's last word is that the sink is down.
@@ -219,13 +222,17 @@ func (v *supervisor) backOff(limit, atLeast time.Duration, interrupt <-chan stru
 func (v *supervisor) report(err error) {
 	fatal := isFatal(err)
 	v.update(func(status *Status) { status.Error, status.Fatal = err.Error(), fatal })
+	interval := repeatInterval
+	if err.Error() != v.logged {
+		interval = newsInterval
+	}
 	switch {
 	case fatal:
 		v.launcher.Log.Error("the sink cannot run", "error", err.Error())
-	case time.Since(v.loggedAt) < logInterval:
+	case time.Since(v.loggedAt) < interval:
 		v.unlogged++
 	default:
 		v.launcher.Log.Warn("the sink is down, and will be tried again", "error", err.Error(), "failures", v.unlogged+1)
-		v.loggedAt, v.unlogged, v.warned = time.Now(), 0, true
+		v.logged, v.loggedAt, v.unlogged, v.warned = err.Error(), time.Now(), 0, true
 	}
 }

@@ -20,9 +20,9 @@ func TestACrashIsExplainedAndSurvived(t *testing.T) {
 	bothWays(t, func(t *testing.T, source Source) {
 		r := openRig(t, Launch{Source: source})
 		r.Assigned([]connectors.TopicPartition{{Topic: "orders", Partition: 4}})
-		for round := range 3 {
+		for range 3 {
 			testenv.Eventually(t, "the assignment", func() bool { return r.do("owned", "").Message == "[{orders 4}]" })
-			expect(t, r.do("panic", fmt.Sprint(round)), wire.Crashed, fmt.Sprint("panic: boom ", round))
+			expect(t, r.do("panic", "2"), wire.Crashed, "panic: boom 2")
 		}
 		expect(t, r.do("", ""), wire.Delivered)
 		status := r.Status()

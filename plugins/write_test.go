@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"os"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -164,6 +165,32 @@ func TestWriteAllocatesNothingPerRecord(t *testing.T) {
 			t.Errorf("%.3f allocations a record", perRecord)
 		}
 	})
+}
+
+func TestAPluginsMemoryFollowsWhatIsInFlight(t *testing.T) {
+	if raceDetecting() || runtime.GOOS != "linux" {
+		t.Skip("it reads /proc, and the race detector multiplies memory")
+	}
+	r := openRig(t, Launch{Source: self()})
+	var writers sync.WaitGroup
+	for writer := range 8 {
+		req := benchRequest(12_000 + 700*writer)
+		writers.Go(func() {
+			for range 32 {
+				if result := r.Write(t.Context(), req, patience); result.Verdict != wire.Delivered {
+					t.Errorf("got %+v", result)
+				}
+			}
+		})
+	}
+	writers.Wait()
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", r.Status().PID))
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	var kibibytes int
+	if _, err := fmt.Sscan(peak, &kibibytes); err != nil || kibibytes > 128<<10 {
+		t.Errorf("%d KiB resident, with 30 MB in flight and 900 MB written (%v)", kibibytes, err)
+	}
+	t.Logf("%d KiB resident", kibibytes)
 }
 
 func BenchmarkWrite(b *testing.B) {

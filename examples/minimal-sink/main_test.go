@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"testing"
@@ -27,4 +28,12 @@ func TestConformance(t *testing.T) {
 		Config:   map[string]any{"path": path},
 		ReadBack: sinktest.Command(`cat "$VALUES"`),
 	})
+}
+
+func TestTheGuideQuotesThisProgram(t *testing.T) {
+	program, err := os.ReadFile("main.go")
+	guide, _ := os.ReadFile("../../docs/writing-a-sink.md")
+	if err != nil || !bytes.Contains(guide, program) {
+		t.Error("docs/writing-a-sink.md differs from main.go", err)
+	}
 }

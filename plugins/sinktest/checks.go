@@ -63,8 +63,7 @@ func checkConfig(ctx context.Context, s *suite) error {
 		return err
 	}
 	if len(problems) > 0 {
-		return fmt.Errorf("the config given to the suite is refused: %s: %s",
-			strings.Join(append([]string{"config"}, problems[0].Path...), "."), problems[0].Message)
+		return fmt.Errorf("the config given to the suite is refused: %s", problems[0])
 	}
 
 	garbled := map[string]any{}

@@ -93,7 +93,7 @@ func (a *adapter[C]) Open(ctx context.Context, request *sinkpb.OpenRequest) (*si
 func (a *adapter[C]) open(ctx context.Context, request *sinkpb.OpenRequest) error {
 	config, problems := decodeConfig[C](request.ConfigJson)
 	if len(problems) > 0 {
-		return connectors.Fatal(fmt.Errorf("%s: %s", strings.Join(problems[0].Path, "."), problems[0].Message))
+		return connectors.Fatal(errors.New(problems[0].String()))
 	}
 	// Client libraries often keep the context that they were made with, so
 	// after a successful Open it lasts until Close.
