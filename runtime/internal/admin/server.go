@@ -2,6 +2,7 @@
 package admin
 
 import (
+	"encoding/json"
 	"fmt"
 	"net"
 	"net/http"
@@ -21,6 +22,15 @@ func Serve(worker *supervisor.Supervisor) (stop func(), err error) {
 	}
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
+	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		for _, c := range worker.Status().Connectors {
+			if !c.Ready {
+				http.Error(w, c.Name+" is not ready", http.StatusServiceUnavailable)
+				return
+			}
+		}
+	})
+	routes.HandleFunc("GET /v1/status", func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(worker.Status()) })
 	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second}
 	go func() { _ = server.Serve(listener) }()
 	return func() { _ = server.Close() }, nil
