@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/holdfast-sink/holdfast/internal/testenv"
 )
@@ -42,7 +43,7 @@ func TestRealConnectAnswers(t *testing.T) {
 			t.Logf("%s: not checked, as Debezium is not on the class path", q.Name)
 			answer = stored[q.Name]
 		}
-		if diff := cmp.Diff(stored[q.Name], answer); diff != "" && !*update {
+		if diff := cmp.Diff(stored[q.Name], answer, cmpopts.EquateEmpty()); diff != "" && !*update {
 			t.Errorf("%s: run with -update if Connect has changed; -stored +live:\n%s", q.Name, diff)
 		}
 		lines = append(lines, fmt.Sprintf("%s: %s", toJSON(t, q.Name), toJSON(t, answer)))

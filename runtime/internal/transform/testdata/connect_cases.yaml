@@ -255,6 +255,11 @@ cases:
     steps: {convert_timestamp: {to: unix, format: "EEE, d MMM yy h:mm a z", unit: seconds}}
     records: ['"Thu, 29 Feb 24 12:05 AM GMT"', '"thursday, 29 FEBRUARY 2024 12:05 pm UTC"', '"Fri,  5 Jan 24 1:05 PM GMT+01:00"', '"Fri, 5 Jan 24 1:05 PM -0330"']
     differs: {'"Fri, 5 Jan 24 1:05 PM CST"': "error: not a real time"}
+  seconds before 1970:
+    connect: {type: TimestampConverter$Value, target.type: unix, format: "yyyy.SSS", unix.precision: seconds}
+    steps: {convert_timestamp: {to: unix, format: "yyyy.SSS", unit: seconds}}
+    records: ['"1970.500"']
+    differs: {'"1969.500"': '-31536000'}
   parse the day of the year:
     connect: {type: TimestampConverter$Value, target.type: unix, format: yyyy.DDD kk}
     steps: {convert_timestamp: {to: unix, format: yyyy.DDD kk}}
@@ -287,6 +292,10 @@ cases:
     connect: [{type: DropHeaders, headers: "trace,absent"}, {type: InsertHeader, header: region, value.literal: us east}]
     steps: [{drop_headers: [trace, absent]}, {insert_headers: {region: us east}}]
     records: [plain, typed, tombstone]
+  insert a header that looks like a number:
+    connect: {type: InsertHeader, header: h, value.literal: "007"}
+    steps: {insert_headers: {h: "007"}}
+    differs: {'{}': '{}'}
   copy to headers:
     connect: {type: HeaderFrom$Value, operation: copy, fields: "id,name,note,paid,price", headers: "i,n,trace,p,q"}
     steps: {copy_to_headers: {id: i, name: n, note: trace, paid: p, price: q}}
@@ -348,3 +357,7 @@ cases:
     connect: {type: *unwrap, route.by.field: city, add.fields: transaction.id, add.fields.prefix: "", add.headers: table}
     steps: {unwrap_debezium: {route_by_field: city, add_fields: [transaction.id], field_prefix: "", add_headers: [table]}}
     records: [created, deleted, updated]
+  debezium turns deletes into tombstones:
+    connect: {type: *unwrap, delete.tombstone.handling.mode: delete-to-tombstone}
+    steps: {unwrap_debezium: {deletes: tombstone, tombstones: drop}}
+    records: [created, deleted, tombstone]
