@@ -64,15 +64,22 @@ var (
 		"cannot be changed from type", "can't merge a non", "DocValuesField", "startOffset must be",
 		"object field starting or ending with", "field name cannot", "Field name [",
 	}
-	outages = []string{"cluster_block_exception", "index_create_block_exception", "index_closed_exception", "validation_exception"}
+	setupFaultReasons = []string{"pipeline with id", "write index", "data stream", "ingest node", "index template", "setting ["}
+	outages           = []string{"cluster_block_exception", "index_create_block_exception", "index_closed_exception", "validation_exception"}
 )
 
-func (f *failure) blamesDocument() bool {
-	if f.Header.Processor != nil || slices.Contains(documentFaults, f.Type) {
+func (f *failure) blamesDocument(pipelined bool) bool {
+	mentions := func(phrase string) bool { return strings.Contains(f.Reason, phrase) }
+	switch {
+	case f.Header.Processor != nil || f.Type == "script_exception" && f.Reason == "runtime error":
 		return true
+	case f.Type != "illegal_argument_exception":
+		return slices.Contains(documentFaults, f.Type)
+	case pipelined:
+		// OpenSearch does not say that a failure is a processor's, and each has its own words.
+		return !slices.ContainsFunc(setupFaultReasons, mentions)
 	}
-	return f.Type == "illegal_argument_exception" &&
-		slices.ContainsFunc(documentFaultReasons, func(phrase string) bool { return strings.Contains(f.Reason, phrase) })
+	return slices.ContainsFunc(documentFaultReasons, mentions)
 }
 
 // isOutage reports whether a failure may pass with nobody's help.
@@ -82,7 +89,7 @@ func isOutage(status int, f *failure) bool {
 }
 
 // outcome is nil if the action took effect, or a newer one already has.
-func (a answer) outcome(sent action, dataStream bool) error {
+func (a answer) outcome(sent action, config *Config) error {
 	f := a.Error
 	switch {
 	case f == nil && (a.Status/100 == 2 || a.Status == http.StatusNotFound && sent.isDelete):
@@ -90,8 +97,8 @@ func (a answer) outcome(sent action, dataStream bool) error {
 	case f == nil:
 		return fmt.Errorf("the cluster answered status %d for a document, with no reason", a.Status)
 	case f.Type == "version_conflict_engine_exception":
-		return conflictOutcome(f, sent, dataStream)
-	case f.Type == "fail_processor_exception" || a.Status == http.StatusBadRequest && f.blamesDocument():
+		return conflictOutcome(f, sent, config.DataStream)
+	case f.Type == "fail_processor_exception" || a.Status == http.StatusBadRequest && f.blamesDocument(config.Pipeline != ""):
 		return connectors.Reject(f)
 	case isOutage(a.Status, f):
 		return f

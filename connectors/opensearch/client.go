@@ -140,6 +140,7 @@ func (c *client) newRequest(ctx context.Context, endpoint string, lines []byte) 
 	request.Header.Set("User-Agent", "holdfast-sink-opensearch/"+pluginVersion)
 	if len(lines) > askFirstBytes {
 		request.Header.Set("Expect", "100-continue")
+		request.Close = true // or net/http sends the body even after a refusal
 	}
 	if c.compress {
 		request.Header.Set("Content-Encoding", "gzip")

@@ -86,7 +86,7 @@ func (s *sink) Write(ctx context.Context, batch *connectors.Batch) error {
 // mark returns the first outcome that is fatal, which a mark cannot say.
 func (s *sink) mark(batch *connectors.Batch, request []action, items []item) error {
 	for i, sent := range request {
-		if err := items[i].answer().outcome(sent, s.config.DataStream); err != nil {
+		if err := items[i].answer().outcome(sent, &s.config); err != nil {
 			if classOf(err) == connectors.ClassFatal {
 				return err
 			}

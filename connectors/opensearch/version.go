@@ -9,13 +9,13 @@ import (
 	"github.com/holdfast-sink/holdfast/connectors"
 )
 
-// A document's version is its offset plus one, above 16 bits that tag its
+// A document's version is its offset plus one, above 10 bits that tag its
 // topic and partition. Offsets of different partitions do not compare, and the
 // tag lets a conflict between two of them be told from a replay.
 //
 // Indexes hold these numbers, so the layout never changes.
 const (
-	tagBits   = 16
+	tagBits   = 10
 	tagMask   = 1<<tagBits - 1
 	maxOffset = 1<<(63-tagBits) - 2
 )

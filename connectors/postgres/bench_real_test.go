@@ -26,6 +26,9 @@ func BenchmarkRealInsertAgainstCopy(b *testing.B) {
 			}
 			batch := mustWrite(b, s, batchOf(lines...))
 			wantRejects(b, batch, nil)
+			for i := range batch.Records {
+				batch.Records[i].ValueJSON = true // as with value.format: json
+			}
 			conn, err := d.pool.Acquire(b.Context())
 			if err != nil {
 				b.Fatal(err)

@@ -26,7 +26,7 @@ var (
 	errDeepArray  = fmt.Errorf("the array has more than %d dimensions; use a jsonb column", maxArrayDimensions)
 	errNotBase64  = errors.New("the value is not a base64 string")
 	errBinary     = errors.New("the value is binary; use a bytea column, or decode it first")
-	errRepeatName = errors.New("the value is not JSON with distinct names, and jsonb would keep only the last; use a json column")
+	errRepeatName = errors.New("the names in an object are not distinct, and jsonb would keep only the last; use a json column")
 )
 
 // converter writes JSON values in PostgreSQL's text form. It refuses what the
@@ -70,25 +70,21 @@ func dependsOnSchema(to *valueType) bool {
 	return false
 }
 
-func (c *converter) appendJSON(out []byte, to *valueType, value []byte, schema *connectors.Schema) ([]byte, error) {
+func (c *converter) appendJSON(out []byte, to *valueType, value []byte, schema *connectors.Schema) (_ []byte, err error) {
 	isString := value[0] == '"'
-	if to.isJSON() {
-		if isString && schema != nil && schema.Name == debeziumJSON {
-			value = unquote(value, &c.unquoted)
+	if isString && (!to.isJSON() || schema != nil && schema.Name == debeziumJSON) {
+		if value, err = unquote(value, &c.unquoted); err != nil {
+			return out, err
 		}
-		if to.oid == pgtype.JSONBOID && bytes.IndexByte(value, '{') >= 0 && !jsontext.Value(value).IsValid() {
-			return out, errRepeatName
-		}
-		return append(out, value...), nil
-	}
-	if isString {
-		value = unquote(value, &c.unquoted)
 	}
 	switch {
+	case to.oid == pgtype.JSONBOID && hasRepeatedName(value):
+		return out, errRepeatName
+	case to.isJSON():
+		return append(out, value...), nil
 	case to.oid == pgtype.ByteaOID && isString && schema != nil && schema.Type == connectors.TypeString:
 		return appendBytea(out, value), nil
 	case to.oid == pgtype.ByteaOID:
-		var err error
 		if c.binary, err = base64.StdEncoding.AppendDecode(c.binary[:0], value); err != nil || !isString {
 			return out, errNotBase64
 		}

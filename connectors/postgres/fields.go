@@ -76,7 +76,7 @@ func (r *recordFields) read(record *connectors.Record, key PrimaryKey, t *table)
 	if !startsObject(record.Value) {
 		return errNotObject
 	}
-	if err := r.readObject(record.Value, record.ValueSchema); err != nil {
+	if err := r.readObject(record.Value, record.ValueJSON, record.ValueSchema); err != nil {
 		return fmt.Errorf("the value is not valid JSON: %w", err)
 	}
 	return nil
@@ -86,15 +86,17 @@ func (r *recordFields) readKey(record *connectors.Record, wanted []string, t *ta
 	if record.Key == nil {
 		return errNullKey
 	}
-	if startsObject(record.Key) && r.readObject(record.Key, record.KeySchema) == nil {
+	if startsObject(record.Key) && r.readObject(record.Key, false, record.KeySchema) == nil {
 		if len(wanted) > 0 {
 			r.all = slices.DeleteFunc(r.all, func(f field) bool { return indexOfName(wanted, f.name) < 0 })
 		}
 		return nil
 	}
 	r.all = r.all[:0]
-	if record.KeyJSON && !jsontext.Value(record.Key).IsValid() {
-		return errors.New("the key is not valid JSON")
+	if record.KeyJSON {
+		if err := validateJSON(record.Key); err != nil {
+			return fmt.Errorf("the key is not valid JSON: %w", err)
+		}
 	}
 	name := scalarKeyColumn
 	if len(wanted) > 0 {
@@ -110,12 +112,19 @@ func indexOfName(names []string, name []byte) int {
 	return slices.IndexFunc(names, func(known string) bool { return bytes.EqualFold([]byte(known), name) })
 }
 
-func (r *recordFields) readObject(object []byte, schema *connectors.Schema) error {
-	return eachMember(object, func(quoted, value []byte) error {
+func (r *recordFields) readObject(object []byte, validated bool, schema *connectors.Schema) error {
+	if !validated {
+		if err := validateJSON(object); err != nil {
+			return err
+		}
+	}
+	return eachMember(object, func(quoted, value []byte) (err error) {
 		name := quoted[1 : len(quoted)-1]
 		if bytes.IndexByte(name, '\\') >= 0 {
 			start := len(r.made)
-			r.made, _ = jsontext.AppendUnquote(r.made, quoted)
+			if r.made, err = jsontext.AppendUnquote(r.made, quoted); err != nil {
+				return err
+			}
 			name = r.made[start:]
 		}
 		r.all = append(r.all, field{name: name, value: value, parent: schema})

@@ -93,9 +93,11 @@ func FuzzEveryRecordIsARowOrAReject(f *testing.F) {
 		column{name: "list", valueType: valueType{oid: pgtype.Int2OID, isArray: true}})
 	p := &plan{config: &Config{PrimaryKey: PrimaryKey{From: fromKey, Fields: []string{"id"}}, UnknownFields: policyIgnore, Tombstones: policyReject}}
 	f.Fuzz(func(t *testing.T, key, value []byte) {
-		buildPlan(t, p, target, []connectors.Record{{Topic: "t", Key: key, Value: value}})
-		if len(p.rows)+len(p.rejects) != 1 || len(p.rows) == 1 && !json.Valid(value) {
-			t.Errorf("%d rows and rejects %v", len(p.rows), p.rejects)
+		for _, decoded := range []bool{false, true} {
+			buildPlan(t, p, target, []connectors.Record{{Topic: "t", Key: key, Value: value, KeyJSON: decoded, ValueJSON: decoded}})
+			if len(p.rows)+len(p.rejects) != 1 || len(p.rows) == 1 && !decoded && !json.Valid(value) {
+				t.Errorf("%d rows and rejects %v", len(p.rows), p.rejects)
+			}
 		}
 	})
 }
@@ -110,5 +112,20 @@ func TestBookkeepingFormatIsGolden(t *testing.T) {
 		if !strings.Contains(string(golden), want) {
 			t.Errorf("the format has changed; give it a new version. Not in the golden file:\n%s", want)
 		}
+	}
+}
+
+func BenchmarkConvert(b *testing.B) {
+	lines := make([]string, 1000)
+	for i := range lines {
+		lines[i] = orderJSON(i)
+	}
+	p, target, records := &plan{config: &Config{}}, ordersTable(), recordsOf(lines...)
+	for i := range records {
+		records[i].ValueJSON = true
+	}
+	b.ReportAllocs()
+	for b.Loop() {
+		buildPlan(b, p, target, records)
 	}
 }

@@ -145,3 +145,12 @@ func TestRealTablesThatCopyCannotFill(t *testing.T) {
 	mustWrite(t, d.open(`"table": "guarded"`), batchOf(lines...))
 	d.want("SELECT sum(d), (SELECT count(*) FROM guarded) FROM base", "(140,20)")
 }
+
+func TestRealForwardReferenceFailsInAnyBatch(t *testing.T) {
+	d := newDatabase(t, "CREATE TABLE t (id int PRIMARY KEY, parent int REFERENCES t)")
+	lines := []string{`{"id":0,"parent":1}`}
+	for id := 1; id < 2*minCopyRows; id++ {
+		lines = append(lines, fmt.Sprintf(`{"id":%d,"parent":1}`, id))
+	}
+	wantRejects(t, mustWrite(t, d.open(""), batchOf(lines...)), map[int]string{0: "foreign key"})
+}

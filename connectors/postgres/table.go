@@ -20,7 +20,8 @@ type table struct {
 	byName  map[string]int
 	// key is the columns that identify a row, if the config has a primary key.
 	key []int
-	// copyable is false where COPY would fail, or would pass over a rule.
+	// copyable is false where COPY would fail, pass over a rule, or let a row
+	// refer to a later one only because they share a batch.
 	copyable bool
 	// comparable says that a row can be looked up by key before an insert.
 	comparable bool
@@ -130,7 +131,8 @@ func tableExists(ctx context.Context, conn *pgx.Conn, quoted string) (found bool
 
 func (t *table) describe(ctx context.Context, conn *pgx.Conn, config *Config) error {
 	var unlogged, system, readable bool
-	err := conn.QueryRow(ctx, `SELECT relkind IN ('r', 'p') AND NOT relhasrules AND NOT relrowsecurity,
+	err := conn.QueryRow(ctx, `SELECT relkind IN ('r', 'p') AND NOT relhasrules AND NOT relrowsecurity
+			AND NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND confrelid = c.oid),
 		EXISTS (SELECT FROM pg_class WHERE relpersistence <> 'p'
 			AND oid = ANY (c.oid || ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid)))),
 		relnamespace = 'pg_catalog'::regnamespace, has_table_privilege(oid, 'SELECT')

@@ -1,0 +1,25 @@
+//go:build real
+
+package opensearch
+
+import (
+	"context"
+	"testing"
+
+	"github.com/holdfast-sink/holdfast/internal/testenv"
+	"github.com/holdfast-sink/holdfast/plugins/sinktest"
+)
+
+func TestRealConformance(t *testing.T) {
+	c := newCluster(t)
+	c.call("PUT", "/INDEX", `{"mappings":{"properties":{"text":{"type":"text","index":false}}}}`)
+	sinktest.Binary(t, testenv.Binary(t, "./cmd/holdfast-sink-opensearch"), sinktest.Options{
+		Config: settingsOf(t, c.url, `"index": "`+c.index+`"`),
+		ReadBack: func(context.Context) (values [][]byte, _ error) {
+			for _, hit := range c.hits() {
+				values = append(values, []byte(hit.Get("_source").Raw))
+			}
+			return values, nil
+		},
+	})
+}
