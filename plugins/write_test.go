@@ -187,7 +187,7 @@ func TestAPluginsMemoryFollowsWhatIsInFlight(t *testing.T) {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", r.Status().PID))
 	_, peak, _ := strings.Cut(string(status), "VmHWM:")
 	var kibibytes int
-	if _, err := fmt.Sscan(peak, &kibibytes); err != nil || kibibytes > 128<<10 {
+	if _, err := fmt.Sscan(peak, &kibibytes); err != nil || kibibytes > 160<<10 {
 		t.Errorf("%d KiB resident, with 30 MB in flight and 900 MB written (%v)", kibibytes, err)
 	}
 	t.Logf("%d KiB resident", kibibytes)

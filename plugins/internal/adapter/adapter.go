@@ -16,20 +16,15 @@ import (
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/internal/options"
 	"github.com/holdfast-sink/holdfast/internal/wire"
-	"github.com/holdfast-sink/holdfast/plugins/internal/buffers"
 	"github.com/holdfast-sink/holdfast/plugins/internal/protocol"
 	"github.com/holdfast-sink/holdfast/plugins/internal/sinkpb"
 )
-
-// maxPooledRecords keeps one huge batch from leaving a huge decoder behind.
-const maxPooledRecords = 1 << 16
 
 var errNotOpen = errors.New("the sink is not open")
 
 type adapter[C any] struct {
 	plugin   connectors.Plugin[C]
-	schemas  wire.Schemas
-	decoders sync.Pool
+	decoders decoders
 
 	// Calls to the sink share mu, so that Close comes after all of them.
 	mu        sync.RWMutex
@@ -117,7 +112,7 @@ func (a *adapter[C]) DefineSchemas(_ context.Context, request *sinkpb.DefineSche
 		if err := json.Unmarshal([]byte(encoded.Json), schema); err != nil {
 			return nil, fmt.Errorf("read a schema: %w", err)
 		}
-		if err := a.schemas.Put(wire.SchemaID(encoded.Id), schema); err != nil {
+		if err := a.decoders.schemas.Put(wire.SchemaID(encoded.Id), schema); err != nil {
 			return nil, err
 		}
 	}
@@ -130,10 +125,7 @@ func (a *adapter[C]) Write(ctx context.Context, request *sinkpb.WriteRequest) (*
 	if a.sink == nil {
 		return nil, errNotOpen
 	}
-	decoder, reused := a.decoders.Get().(*wire.Decoder)
-	if !reused {
-		decoder = &wire.Decoder{Schemas: &a.schemas}
-	}
+	decoder := a.decoders.get(int(request.RecordCount))
 	records, err := decoder.Decode(request.Frame)
 	if err != nil {
 		return nil, err
@@ -149,9 +141,7 @@ func (a *adapter[C]) Write(ctx context.Context, request *sinkpb.WriteRequest) (*
 	ctx, cancel := context.WithDeadline(ctx, time.UnixMilli(request.DeadlineUnixMillis))
 	defer cancel()
 	response := protocol.EncodeResult(wire.ResultOf(batch, a.sink.Write(ctx, batch)))
-	if len(records) <= maxPooledRecords && len(request.Frame) <= buffers.MaxPooled {
-		a.decoders.Put(decoder)
-	}
+	a.decoders.put(decoder, records, len(request.Frame))
 	return response, nil
 }
 

@@ -8,41 +8,51 @@ import (
 
 const (
 	smallestBits = 8
-	largestBits  = 24
+	smallBits    = 17
 	// Four sizes to each doubling waste at most a fifth of a buffer.
 	stepBits = 2
 
+	// MaxSmall is the most that is worth keeping in a sync.Pool, not on a Shelf.
+	MaxSmall = 1 << smallBits
 	// MaxPooled is the largest buffer that is kept for reuse.
-	MaxPooled = 1 << largestBits
+	MaxPooled = 16 << 20
 )
 
-var classes [(largestBits-smallestBits)<<stepBits + 1]sync.Pool
+var (
+	small [(smallBits-smallestBits)<<stepBits + 1]sync.Pool
+	large Shelf[[]byte]
+)
 
 // Pool is a gRPC buffer pool. Unlike gRPC's own it does not zero what it hands
-// out. The garbage collector takes back what lies unused.
+// out.
 type Pool struct{}
 
 // Get returns a buffer of that length, with any content.
 func (Pool) Get(length int) *[]byte {
-	capacity := length
-	if length <= MaxPooled {
-		var class int
-		class, capacity = classOf(length)
-		if buffer, ok := classes[class].Get().(*[]byte); ok {
-			*buffer = (*buffer)[:length]
-			return buffer
-		}
+	var buffer *[]byte
+	class, capacity := classOf(length)
+	switch {
+	case length <= MaxSmall:
+		buffer, _ = small[class].Get().(*[]byte)
+	case length <= MaxPooled:
+		buffer = large.Take(length, 2*length)
+	default:
+		capacity = length
 	}
-	buffer := make([]byte, length, capacity)
-	return &buffer
+	if buffer == nil {
+		return new(make([]byte, length, capacity))
+	}
+	*buffer = (*buffer)[:length]
+	return buffer
 }
 
 // Put takes back a buffer that Get returned.
 func (Pool) Put(buffer *[]byte) {
-	if size := cap(*buffer); size <= MaxPooled {
-		if class, capacity := classOf(size); capacity == size {
-			classes[class].Put(buffer)
-		}
+	size := cap(*buffer)
+	if size > MaxSmall {
+		large.Put(buffer, size)
+	} else if class, capacity := classOf(size); capacity == size {
+		small[class].Put(buffer)
 	}
 }
 

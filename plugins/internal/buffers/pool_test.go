@@ -1,12 +1,16 @@
 package buffers
 
-import "testing"
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+)
 
 func TestEveryLengthHasAClassThatFitsItClosely(t *testing.T) {
 	capacities := map[int]int{}
-	for length := 0; length <= MaxPooled; length += 1 + length/1000 {
+	for length := 0; length <= MaxSmall; length += 1 + length/1000 {
 		class, capacity := classOf(length)
-		if again, _ := classOf(capacity); capacity < length || capacity > max(256, length+length/4) || class >= len(classes) || again != class {
+		if again, _ := classOf(capacity); capacity < length || capacity > max(256, length+length/4) || class >= len(small) || again != class {
 			t.Fatalf("length %d has class %d of capacity %d", length, class, capacity)
 		}
 		if known, seen := capacities[class]; seen && known != capacity {
@@ -14,7 +18,29 @@ func TestEveryLengthHasAClassThatFitsItClosely(t *testing.T) {
 		}
 		capacities[class] = capacity
 	}
-	if len(capacities) != len(classes) {
-		t.Errorf("%d of %d classes are used", len(capacities), len(classes))
+	if len(capacities) != len(small) {
+		t.Errorf("%d of %d classes are used", len(capacities), len(small))
 	}
+}
+
+func TestAShelfIsBoundedInSizeAndTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var shelf Shelf[int]
+		for size := 1 << 20; size <= 32<<20; size += 1 << 20 {
+			shelf.Put(&size, size)
+		}
+		if shelf.bytes > maxShelvedBytes || shelf.Take(MaxPooled+1, 1<<30) != nil {
+			t.Errorf("%d bytes are kept", shelf.bytes)
+		}
+		for _, size := range []int{300, 100, 200} {
+			shelf.Put(&size, size)
+		}
+		if got := shelf.Take(101, 1000); got == nil || *got != 200 || shelf.Take(101, 299) != nil {
+			t.Error("the closest fit was not taken, once")
+		}
+		time.Sleep(2 * shelfLife)
+		if shelf.Take(0, 1<<30) != nil {
+			t.Error("an idle item was kept")
+		}
+	})
 }
