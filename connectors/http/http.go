@@ -40,7 +40,6 @@ func Plugin() connectors.Plugin[Config] {
 		Version:    version,
 		Summary:    "Sends each batch as an HTTP request.",
 		Idempotent: true,
-		Env:        []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR"},
 		Open:       open,
 	}
 }

@@ -27,11 +27,8 @@ func Plugin() connectors.Plugin[Config] {
 		Version:    "1.0.0",
 		Summary:    "Writes each batch as an object in Amazon S3 or a compatible store.",
 		Idempotent: true,
-		Env: []string{
-			"AWS_*", "HOME", "SSL_CERT_FILE", "SSL_CERT_DIR",
-			"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy",
-		},
-		Open: open,
+		Env:        []string{"AWS_*"},
+		Open:       open,
 	}
 }
 

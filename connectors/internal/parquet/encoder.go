@@ -128,10 +128,11 @@ func (e *Encoder) Encode(dst []byte, batch *connectors.Batch, indexes []int) ([]
 	if len(kept) == 0 {
 		return dst, nil, nil
 	}
-	if err := errors.Join(file.flush(), file.writer.Close()); err != nil {
+	data, err := file.finish()
+	if err != nil {
 		return dst, nil, fmt.Errorf("write Parquet: %w", err)
 	}
-	return file.out.Bytes(), kept, nil
+	return data, kept, nil
 }
 
 // file is a Parquet file in the making.
@@ -151,6 +152,8 @@ func (e *Encoder) newFile(dst []byte, p *plan) *file {
 		writer: parquet.NewWriter(out, p.schema, parquet.Compression(e.codec),
 			// The oldest page layout and encoding, which every reader knows.
 			parquet.DataPageVersion(1), parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.Plain),
+			// A long value would pass the size that readers allow a page's header.
+			parquet.DataPageStatistics(false),
 			// Each column has a buffer, so a wide schema gets small ones.
 			parquet.PageBufferSize(min(max(8<<20/p.leaves, 4<<10), 256<<10)), parquet.WriteBufferSize(0),
 			// No build's details, so that another build writes the same bytes.
@@ -170,4 +173,11 @@ func (f *file) flush() error {
 	_, err := f.writer.WriteRows(f.rows)
 	f.values, f.rows, f.arena = f.values[:0], f.rows[:0], f.arena[:0]
 	return err
+}
+
+func (f *file) finish() ([]byte, error) {
+	if err := errors.Join(f.flush(), f.writer.Close()); err != nil {
+		return nil, err
+	}
+	return dropLongBounds(f.out.Bytes())
 }
