@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -30,6 +31,7 @@ const (
 	lookupTimeout = 10 * time.Second // for requests that a broker answers from memory
 	writeTimeout  = 30 * time.Second // for requests that wait for replication
 	maxIdleTime   = 4 * time.Minute  // below the idle limits of brokers and common load balancers
+	avoidFor      = 5 * time.Minute  // how long a failed broker is asked last, unless it answers something
 	maxIdleConns  = 12               // per broker
 )
 
@@ -47,12 +49,13 @@ type Client struct {
 	shutDown context.CancelFunc
 
 	mu           sync.Mutex
-	idle         map[string][]*conn // by address, the latest used last
-	addresses    []string           // the bootstrap brokers, then the others known
-	preferred    int                // the index of the address that lookups go to
-	coordinators map[string]string  // by group
-	routes       map[string]route   // by topic, for Produce
-	produceAfter time.Time          // the end of a produce quota's throttling
+	idle         map[string][]*conn   // by address, the latest used last
+	addresses    []string             // the bootstrap brokers, then the others known
+	preferred    int                  // the index of the address that lookups go to
+	failedAt     map[string]time.Time // by address, until its next answer
+	coordinators map[string]string    // by group
+	routes       map[string]route     // by topic, for Produce
+	produceAfter time.Time            // the end of a produce quota's throttling
 }
 
 // NewClient checks the security settings. It does not touch the network.
@@ -79,6 +82,7 @@ func NewClient(cfg config.Kafka, log *slog.Logger) (*Client, error) {
 		sasl:         mechanism,
 		idle:         map[string][]*conn{},
 		addresses:    slices.Clone(cfg.Brokers),
+		failedAt:     map[string]time.Time{},
 		coordinators: map[string]string{},
 		routes:       map[string]route{},
 	}
@@ -113,6 +117,7 @@ func (c *Client) exchange(ctx context.Context, addr string, key protocol.ApiKey,
 	if fresh {
 		var err error
 		if cn, err = c.connect(ctx, addr); err != nil {
+			c.noteFailure(addr, err)
 			return fmt.Errorf("connecting to broker %s: %w", addr, err)
 		}
 	}
@@ -126,6 +131,7 @@ func (c *Client) exchange(ctx context.Context, addr string, key protocol.ApiKey,
 		return nil
 	}
 	cn.close()
+	c.noteFailure(addr, err)
 	if fresh && c.sasl == nil && hungUp(err) && c.wantsSASL(ctx, addr) {
 		return fatalf("broker %s requires SASL authentication; set kafka.sasl", addr)
 	}
@@ -171,6 +177,7 @@ func (c *Client) putIdle(addr string, cn *conn) {
 		cn.close()
 		return
 	}
+	delete(c.failedAt, addr)
 	cn.idleSince = time.Now()
 	conns := append(c.idle[addr], cn)
 	if len(conns) > maxIdleConns || cn.idleSince.Sub(conns[0].idleSince) > maxIdleTime {
@@ -192,23 +199,35 @@ func call[R protocol.Message](ctx context.Context, c *Client, addr string, timeo
 
 // callAny sends a request to the first broker that answers.
 func callAny[R protocol.Message](ctx context.Context, c *Client, timeout time.Duration, request protocol.Message) (response R, err error) {
-	c.mu.Lock()
-	addresses, first := c.addresses, c.preferred
-	c.mu.Unlock()
-	for i := range addresses {
-		at := (first + i) % len(addresses)
-		response, err = call[R](ctx, c, addresses[at], timeout, request)
+	for _, addr := range c.lookupOrder() {
+		response, err = call[R](ctx, c, addr, timeout, request)
 		if err == nil || IsFatal(err) || errors.Is(err, context.Canceled) {
 			return response, err
 		}
-		c.mu.Lock()
-		c.preferred = at + 1
-		c.mu.Unlock()
 		if ctx.Err() != nil {
 			break
 		}
 	}
 	return response, fmt.Errorf("no broker answers; check kafka.brokers and the network: %w", err)
+}
+
+// lookupOrder puts brokers that have failed last, since a frozen one costs a whole timeout.
+func (c *Client) lookupOrder() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	maps.DeleteFunc(c.failedAt, func(_ string, at time.Time) bool { return time.Since(at) > avoidFor })
+	first := c.preferred % len(c.addresses)
+	order := slices.Concat(c.addresses[first:], c.addresses[:first])
+	slices.SortStableFunc(order, func(a, b string) int { return c.failedAt[a].Compare(c.failedAt[b]) })
+	return order
+}
+
+func (c *Client) noteFailure(addr string, err error) {
+	if !errors.Is(err, context.Canceled) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.failedAt[addr] = time.Now()
+	}
 }
 
 // askAnother moves lookups on to the next broker, for when this one's view may be stale.

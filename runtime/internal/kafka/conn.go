@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"strings"
 	"syscall"
 	"time"
@@ -153,9 +154,13 @@ func (c *Client) diagnose(ctx context.Context, addr string, err error) error {
 		return fatalf("the broker's TLS certificate is not trusted; check kafka.tls.ca_file and server_name: %w", err)
 	case refusedTLS(err):
 		return fatalf("the broker refused the TLS handshake; if it requires a client certificate, check kafka.tls.cert_file and key_file: %w", err)
+	case c.tls != nil && errors.Is(err, os.ErrDeadlineExceeded):
+		// A broker that allows huge requests takes a TLS greeting for the start of one, and waits.
 	case !hungUp(err) && !notTLS:
 		return err
 	}
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout/2)
+	defer cancel()
 	var other *tls.Config
 	if c.tls == nil {
 		other = &tls.Config{MinVersion: tls.VersionTLS12}

@@ -98,7 +98,11 @@ func (f *Fetcher) admit(r *fetchRequest, p *partition, answer *fetchAnswer) bool
 		p.end = answer.lastStable
 	}
 	p.failure.set(nil)
-	if answer.size == 0 || p.removed || p.paused && r.wait > 0 || f.buffered >= f.limit {
+	if answer.size == 0 || p.removed || p.paused && r.wait > 0 {
+		return false
+	}
+	if f.buffered >= f.limit {
+		f.singleFile = singleFileRequests
 		return false
 	}
 	_, capacity := bufferClass(answer.size)

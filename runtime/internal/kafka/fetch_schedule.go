@@ -26,6 +26,10 @@ const (
 	lingerPerPartition = 10 * time.Microsecond
 	fewPartitions      = 64
 
+	// After records had to be dropped for lack of room, this many requests go one
+	// at a time. Otherwise the quickest broker would win the room every time.
+	singleFileRequests = 32
+
 	budgetRecheck = 20 * time.Millisecond // MaxBytes can grow without notice
 )
 
@@ -53,6 +57,7 @@ func (f *Fetcher) enqueue(p *partition) {
 		f.repair.raise()
 	case p.paused:
 		p.resting = true
+		p.failure.set(nil)
 	default:
 		b := f.brokers[p.leader.addr]
 		if b == nil {
@@ -112,7 +117,7 @@ func (f *Fetcher) scheduleBacklog(b *broker, behind int, send func(*fetchRequest
 		// Taking half of what is left keeps room for other brokers, and for
 		// other partitions if these chunks are held for long.
 		room := f.limit - f.buffered - f.reserved
-		if room <= 0 || room < minPartitionBytes && f.reserved > 0 {
+		if room <= 0 || f.reserved > 0 && (room < minPartitionBytes || f.singleFile > 0) {
 			return budgetRecheck
 		}
 		allowed := min(max(room/2, min(room, minPartitionBytes)), maxRequestBytes)
@@ -129,6 +134,7 @@ func (f *Fetcher) scheduleBacklog(b *broker, behind int, send func(*fetchRequest
 		if len(r.items) > 0 {
 			r.maxBytes = int32(min(allowed, each*int64(len(r.items))))
 			f.reserved += int64(r.maxBytes)
+			f.singleFile = max(f.singleFile-1, 0)
 			b.backlogRequests++
 			send(r)
 		}

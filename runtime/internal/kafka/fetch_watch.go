@@ -43,7 +43,7 @@ func (f *Fetcher) keepReporting(ctx context.Context) {
 		var worst condition
 		f.mu.Lock()
 		for _, p := range f.partitions {
-			if !p.resting && p.failure.lasting() && (worst.err == nil || p.failure.since.Before(worst.since)) {
+			if p.failure.lasting() && (worst.err == nil || p.failure.since.Before(worst.since)) {
 				worst = p.failure
 			}
 		}

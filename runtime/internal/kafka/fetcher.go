@@ -63,6 +63,7 @@ type Fetcher struct {
 	limit      int64    // MaxBytes, as last read
 	buffered   int64    // the capacity of all chunks not yet released
 	reserved   int64    // what the requests for backlog may bring
+	singleFile int      // how many more of those must go one at a time
 }
 
 // partition is one call of Add. Whoever took it out of a queue is the only one to move it on.

@@ -178,3 +178,33 @@ func TestOldBrokers(t *testing.T) {
 	_, err := clientFor(t, tooOld.Brokers).Topics(ctx)
 	wantFatal(t, err, "Kafka 2.4 or later")
 }
+
+func TestSlowBrokerGetsItsTurnAtASmallBudget(t *testing.T) {
+	t.Parallel()
+	k := testenv.FakeKafka(t, kfake.NumBrokers(2))
+	const batches = 40
+	c, topic := clientFor(t, k.Brokers), k.Topic(2)
+	for p := range int32(2) {
+		must(t, k.Fake.MoveTopicPartition(topic, p, p))
+	}
+	for i := range 2 * batches {
+		must(t, c.Produce(testContext(t), topic, uint32(i), []Message{{Value: make([]byte, 300<<10)}})...)
+	}
+	intercept(k, kmsg.Fetch, func(kmsg.Request) (kmsg.Response, error, bool) {
+		if k.Fake.CurrentNode() == 1 {
+			k.Fake.SleepControl(func() { time.Sleep(10 * time.Millisecond) })
+		}
+		return nil, nil, false
+	})
+	r := startReader(t, c, 256<<10)
+	r.addAll(topic, 2)
+	for range batches - 1 {
+		chunk := r.next()
+		if chunk.Partition == 1 {
+			return
+		}
+		time.Sleep(30 * time.Millisecond) // a slow sink
+		r.consume(chunk)
+	}
+	t.Error("the slow broker's partition was never read")
+}

@@ -10,7 +10,6 @@ import (
 // keepBeating sends heartbeats, through rebalances too: their answers are
 // what tells a slow rebalance from a coordinator that is out of reach.
 func (g *Group) keepBeating(term context.Context) error {
-	defer g.troubles.set(heartbeating, nil)
 	interval := min(time.Second, g.client.cfg.SessionTimeout/3)
 	var delay backoff
 	for wait := interval; sleep(term, wait, g.beatNow); {

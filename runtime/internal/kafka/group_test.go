@@ -9,7 +9,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/internal/testenv"
@@ -69,6 +72,9 @@ func onlyMovedPartitionsAreDisturbed(t *testing.T, k *testenv.Cluster) {
 			t.Errorf("%v was disturbed", tp)
 		}
 		a.commit(kept, 3, "")
+		if k.Fake != nil { // it has no limit of its own
+			k.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetCommit}, Err: kerr.OffsetMetadataTooLarge})
+		}
 		if err := a.tryCommit(t.Context(), kept, 4, strings.Repeat("x", 5000)); !errors.Is(err, ErrMetadataTooLarge) {
 			t.Errorf("oversized metadata: %v", err)
 		}

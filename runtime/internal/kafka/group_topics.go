@@ -66,6 +66,9 @@ func (g *Group) awaitTopics(term context.Context) error {
 		view, err := g.lookAtTopics(term)
 		if term.Err() == nil && !IsFatal(err) {
 			g.troubles.set(watchingTopics, errors.Join(err, view.missing))
+			if err != nil {
+				g.troubles.set(joining, err) // says more than what ended the last term
+			}
 		}
 		return view, err
 	})

@@ -18,11 +18,11 @@ import (
 )
 
 var adminScenarios = map[string]scenario{
-	"messages arrive exactly":         messagesArriveExactly,
-	"oversized message stands alone":  oversizedMessageStandsAlone,
-	"missing topic":                   missingTopic,
-	"offsets from outside the group":  offsetsFromOutsideTheGroup,
-	"ranges follow the isolation set": rangesFollowTheIsolation,
+	"messages arrive exactly":        messagesArriveExactly,
+	"oversized message stands alone": oversizedMessageStandsAlone,
+	"missing topic":                  missingTopic,
+	"offsets from outside the group": offsetsFromOutsideTheGroup,
+	"ranges follow the isolation":    rangesFollowTheIsolation,
 }
 
 func TestProduceAndAdmin(t *testing.T) {
