@@ -139,8 +139,8 @@ func FuzzConnect(f *testing.F) {
 		d := newDecoder(t, "connect_json", nil)
 		json, _, err := d.Decode(t.Context(), data, nil, false)
 		checkWellFormed(t, json, err)
-		first := fmt.Sprint(json, err)
-		if json, _, err = d.Decode(t.Context(), data, nil, false); fmt.Sprint(json, err) != first {
+		first := fmt.Sprint(string(json), err)
+		if json, _, err = d.Decode(t.Context(), data, nil, false); fmt.Sprint(string(json), err) != first {
 			t.Fatalf("with its schema cached it gave %s, %v", json, err)
 		}
 	})

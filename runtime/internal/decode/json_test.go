@@ -78,21 +78,23 @@ func FuzzJSONAgreesWithLibraries(f *testing.F) {
 			f.Add([]byte(c.in))
 		}
 	}
+	f.Fuzz(checkAgainstLibraries)
+}
+
+func checkAgainstLibraries(t *testing.T, data []byte) {
 	var s scanner
-	f.Fuzz(func(t *testing.T, data []byte) {
-		got, err := s.compact(data)
-		if s.tooDeep {
-			return
-		}
-		data = bytes.TrimPrefix(data, []byte("\uFEFF"))
-		if valid := jsontext.Value(data).IsValid(); valid != (err == nil) {
-			t.Fatalf("%q: valid is %v, but the error is %v", data, valid, err)
-		}
-		var want bytes.Buffer
-		if err == nil && (json.Compact(&want, data) != nil || !bytes.Equal(got, want.Bytes())) {
-			t.Fatalf("%q gave %q, want %q", data, got, want.Bytes())
-		}
-	})
+	got, err := s.compact(data)
+	if s.tooDeep {
+		return
+	}
+	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
+	if valid := jsontext.Value(data).IsValid(); valid != (err == nil) {
+		t.Fatalf("%q: valid is %v, but the error is %v", data, valid, err)
+	}
+	var want bytes.Buffer
+	if err == nil && (json.Compact(&want, data) != nil || !bytes.Equal(got, want.Bytes())) {
+		t.Fatalf("%q gave %q, want %q", data, got, want.Bytes())
+	}
 }
 
 // BenchmarkJSON shows why the scanner exists. Of the libraries, only jsontext checks as much.

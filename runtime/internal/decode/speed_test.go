@@ -21,7 +21,7 @@ func typicalRecords(t testing.TB) map[string]func() {
 	add("string", "string", nil, []byte(sampleJSON), nil)
 	add("json", "json", nil, []byte(sampleJSON), nil)
 	add("json_spaced", "json", nil, []byte(`{"a": [1, 2], "b": "é"}`), nil)
-	add("connect_json", "connect_json", nil, connectRecords(t)["plain"], nil)
+	add("connect_json", "connect_json", nil, connectRecords(t)["debezium"], nil)
 	fixture, registry := loadFixture(t)
 	for _, r := range fixture.Records {
 		switch r.Name {
