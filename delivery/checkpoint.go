@@ -54,7 +54,7 @@ func (e *Engine) stateToStore(p *Partition) (storedState, bool) {
 		return e.addSeals(p, stored)
 	}
 	// Cutting the newest part repeats records, each key's in order, and loses none.
-	room := payloadRoom(e.metadataLimit)
+	room := e.payloadRoom(stored.offset)
 	keep := sort.Search(len(stored.settled), func(n int) bool { return stored.settled[:n+1].encodedSize(stored.offset) > room })
 	stored.settled = stored.settled[:keep]
 	return stored, true
@@ -94,8 +94,14 @@ func (e *Engine) Committed(now time.Time, c Checkpoint) {
 		return
 	}
 	p.committed, p.metadata, p.inDoubt = c.Offset, c.Metadata, false
-	e.largestAccepted = max(e.largestAccepted, len(c.Metadata))
+	e.noteAccepted(c.Metadata)
 	e.confirmSeals(p)
+}
+
+func (e *Engine) noteAccepted(metadata string) {
+	e.largestAccepted = max(e.largestAccepted, len(metadata))
+	e.metadataLimit = max(e.metadataLimit, len(metadata))
+	e.largestPossible = max(e.largestPossible, len(metadata))
 }
 
 // TooLarge takes Kafka's refusal of a checkpoint's metadata for its size.
@@ -104,7 +110,8 @@ func (e *Engine) TooLarge(c Checkpoint) {
 	if e.largestAccepted >= size {
 		e.largestAccepted = 0 // the broker's limit has been lowered
 	}
+	e.largestPossible = min(e.largestPossible, size-1)
 	e.metadataLimit = min(e.metadataLimit, max(e.largestAccepted, size*3/4))
-	e.withdrawProposals(c.Partition)
+	e.withdrawSeals(c.Partition, func(s *seal) bool { return !s.durable })
 	e.wantsCommit = true
 }

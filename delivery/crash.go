@@ -2,6 +2,7 @@ package delivery
 
 import (
 	"encoding/hex"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 
@@ -38,18 +39,35 @@ type witness struct {
 	part   *Partition
 }
 
-func (w *witness) forget() { w.part = nil }
-
-func (e *Engine) remember(delivered *parcel) {
-	w := &e.dispatch.witness
-	w.forget()
-	if e.cfg.ExactlyOnce || delivered.packed.into != nil {
+// remember keeps the batch's last record among those that delivered picks.
+func (e *Engine) remember(pc *parcel, delivered func(sent int) bool) {
+	if e.cfg.ExactlyOnce {
 		return
 	}
-	last := delivered.runs[len(delivered.runs)-1]
-	if record := delivered.buffer.Last(); len(record) <= largestWitness {
-		w.record, w.part = append(w.record[:0], record...), last.part
+	p, source := pc.packed, pc.buffer.Len()
+	for _, r := range slices.Backward(pc.runs) {
+		for range r.count {
+			if source--; !delivered(p.sentAs(source)) {
+				continue
+			}
+			record := pc.buffer.Last()
+			if p.into != nil || source < p.count-1 {
+				record = recordAt(p.frame, p.sentAs(source))
+			}
+			w := &e.dispatch.witness
+			if w.part = nil; len(record) <= largestWitness {
+				w.record, w.part = append(w.record[:0], record...), r.part
+			}
+			return
+		}
 	}
+}
+
+func recordAt(frame []byte, index int) (record wire.Record) {
+	for range index + 1 {
+		record, frame = wire.Next(frame)
+	}
+	return record
 }
 
 func (e *Engine) suspect(pc *parcel, w *Write, verdict wire.Verdict) {
@@ -92,23 +110,31 @@ func (e *Engine) nextSuspect() *Write {
 	return e.start(d.suspects.pop())
 }
 
-// probeFor returns the last record delivered or, with none, one from behind
-// the suspect: a different one each time, in case that crashes the plugin too.
+// probeFor returns the last record delivered or, with none, another of the
+// suspect's partition: the next one each time, in case that crashes it too.
 func (e *Engine) probeFor(suspect *parcel) wire.Record {
 	if w := &e.dispatch.witness; w.part != nil && !w.part.draining {
 		return w.record
 	}
-	var probe wire.Record
-	skip := suspect.soloCrashes - suspect.convictions - 1
-	for _, pc := range parcelsOf([]*Partition{suspect.runs[0].part}) {
-		if pc == suspect || pc.state == stateLetter {
-			continue
-		}
-		for frame := pc.buffer.Frame(); len(frame) > 0; skip-- {
-			if probe, frame = wire.Next(frame); skip <= 0 {
-				return probe
-			}
+	var parts []*Partition
+	for _, r := range suspect.runs {
+		if !slices.Contains(parts, r.part) {
+			parts = append(parts, r.part)
 		}
 	}
-	return probe
+	candidates := slices.DeleteFunc(parcelsOf(parts), func(pc *parcel) bool {
+		return pc.state == stateLetter || pc == suspect && pc.buffer.Len() == 1
+	})
+	total := 0
+	for _, pc := range candidates {
+		total += pc.buffer.Len()
+	}
+	index := (suspect.soloCrashes - suspect.convictions - 1) % max(total, 1)
+	for _, pc := range candidates {
+		if index < pc.buffer.Len() {
+			return recordAt(pc.buffer.Frame(), index)
+		}
+		index -= pc.buffer.Len()
+	}
+	return nil
 }

@@ -170,6 +170,9 @@ func (e *Engine) start(pc *parcel) *Write {
 		e.totals.BatchRecords.Observe(float64(p.count), 1)
 		e.totals.BatchBytes.Observe(float64(len(p.frame)), 1)
 	}
+	if pc.seal != nil {
+		pc.seal.sent = true
+	}
 	e.dispatch.inFlight++
 	e.dispatch.solo = pc.solo
 	return &Write{

@@ -85,9 +85,10 @@ type Engine struct {
 	spareRuns     *run
 	scratch       []byte
 
-	metadataLimit   int
-	largestAccepted int
-	wantsCommit     bool
+	// Brokers do not tell their limit, so metadataLimit is a guess between the
+	// largest size that they took and the largest that they have not refused.
+	metadataLimit, largestAccepted, largestPossible int
+	wantsCommit                                     bool
 }
 
 // New returns an engine that owns no partitions.
@@ -95,16 +96,17 @@ func New(cfg Config, now time.Time) *Engine {
 	// A seal belongs to one partition's commit, and moves with it.
 	cfg.SinglePartition = cfg.SinglePartition || cfg.ExactlyOnce
 	e := &Engine{
-		cfg:           cfg,
-		totals:        cfg.Totals,
-		random:        rand.New(rand.NewPCG(cfg.Seed, 0)),
-		salt:          xxh3.HashString(cfg.Group),
-		origin:        now,
-		open:          map[xxh3.Uint128]*parcel{},
-		domains:       domains{byID: map[xxh3.Uint128]*domain{}},
-		dispatch:      dispatcher{braked: never},
-		limbo:         &parcel{state: stateLimbo, hollow: true},
-		metadataLimit: defaultMetadataLimit,
+		cfg:             cfg,
+		totals:          cfg.Totals,
+		random:          rand.New(rand.NewPCG(cfg.Seed, 0)),
+		salt:            xxh3.HashString(cfg.Group),
+		origin:          now,
+		open:            map[xxh3.Uint128]*parcel{},
+		domains:         domains{byID: map[xxh3.Uint128]*domain{}},
+		dispatch:        dispatcher{braked: never},
+		limbo:           &parcel{state: stateLimbo, hollow: true},
+		metadataLimit:   defaultMetadataLimit,
+		largestPossible: defaultMetadataLimit,
 	}
 	e.timers.buffers.examined, e.timers.retries.examined = &e.totals.Examined, &e.totals.Examined
 	return e

@@ -39,7 +39,7 @@ func (e *Engine) Status(now time.Time, p *Partition, patience time.Duration) sta
 		Hold:     e.explain(p),
 	}
 	if p.head != nil {
-		s.Settled = max(int64(p.seq-p.head.seq)-s.InFlight-s.Buffered, 0)
+		s.Settled = int64(p.seq-p.head.seq) + p.unnumbered - s.InFlight - s.Buffered
 		s.Hold.Behind = s.InFlight + s.Buffered - 1
 		pc, since := p.head.parcel, max(p.head.since, p.progressed)
 		if pc.failures > 0 {

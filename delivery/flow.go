@@ -133,7 +133,7 @@ func (e *Engine) metadataNearlyFull(p *Partition) bool {
 	}
 	width := p.position - p.head.first
 	asRuns := int64(p.holes) * int64(1+uvarintLen(uint64(width)/uint64(p.holes)))
-	room := int64(payloadRoom(e.metadataLimit))
+	room := int64(e.payloadRoom(p.head.first))
 	return room > 0 && min(asRuns, width/8) >= room*3/4
 }
 

@@ -29,6 +29,8 @@ type ledger struct {
 	holes int
 	// seq is the number of the next record to be admitted.
 	seq uint64
+	// unnumbered counts the unsettled records that took no number.
+	unnumbered int64
 }
 
 func hole(left, right *run) int {

@@ -29,9 +29,7 @@ const (
 	defaultMetadataLimit = 4096
 	// largestOffset keeps sums of numbers from outside far from overflow.
 	largestOffset = 1 << 60
-	// fixedPayload is the most that the fields other than sets and digests take.
-	fixedPayload = 9 + 4 + 2 + 8 + 4
-	digestSize   = 8
+	digestSize    = 8
 )
 
 var (
@@ -54,9 +52,15 @@ type storedSeal struct {
 	digest uint64
 }
 
-// payloadRoom returns the bytes that sets and digests may take, for metadata
-// of at most limit characters.
-func payloadRoom(limit int) int { return (limit-len(metadataPrefix))*3/4 - fixedPayload }
+// payloadRoom returns the bytes that sets and digests may take in the metadata
+// of a commit at offset.
+func (e *Engine) payloadRoom(offset int64) int {
+	fixed := uvarintLen(uint64(offset)) + 4 + 1 + crc32.Size
+	if e.cfg.ExactlyOnce {
+		fixed += 1 + 8 // a second byte of the count, and the lineage
+	}
+	return (e.metadataLimit-len(metadataPrefix))*3/4 - fixed
+}
 
 func checksum(name connectors.TopicPartition, payload []byte) uint32 {
 	sum := crc32.ChecksumIEEE(binary.BigEndian.AppendUint32([]byte(name.Topic), uint32(name.Partition)))

@@ -44,7 +44,7 @@ func (e *Engine) Finish(now time.Time, w *Write, result wire.Result) {
 	case outcomes != nil:
 		e.sortOut(pc, outcomes, failure)
 	case failure.Verdict == wire.Delivered:
-		e.remember(pc)
+		e.remember(pc, everyRecord)
 		e.totals.Delivered += int64(w.Count)
 		e.totals.Replaced += e.settle(pc) - int64(w.Count)
 	}
@@ -99,9 +99,11 @@ func gravity(v wire.Verdict) int {
 // leaves the others in the parcel.
 func (e *Engine) sortOut(pc *parcel, outcomes []*wire.Outcome, failure wire.Outcome) {
 	p := pc.packed
-	if failure.Verdict != wire.Rejected {
+	// What is left of a rejected batch goes again only if it is to be halved.
+	if !e.cfg.ExactlyOnce && (failure.Verdict != wire.Rejected || e.cfg.Policy.Isolate) {
 		keepOrder(pc, outcomes)
 	}
+	e.remember(pc, func(sent int) bool { return outcomes[sent] != nil && outcomes[sent].Verdict == wire.Delivered })
 	delivered := e.newParcel(stateGone, pc.group, e.now)
 	delivered.hollow = true
 	var letters []*parcel
@@ -130,9 +132,6 @@ func (e *Engine) sortOut(pc *parcel, outcomes []*wire.Outcome, failure wire.Outc
 	}
 	e.totals.Delivered += sent
 	e.totals.Replaced += e.settle(delivered) - sent
-	if sent > 0 {
-		e.dispatch.witness.forget() // it may no longer be its key's latest
-	}
 	for _, letter := range letters {
 		e.post(letter)
 	}

@@ -121,6 +121,9 @@ func (e *Engine) book(r *run, s state, records, bytes int64) {
 	load := &r.part.load[s]
 	load.records += records
 	load.bytes += bytes
+	if r.seq == r.seqEnd {
+		r.part.unnumbered += records
+	}
 	if s == stateReady || s == stateWriting || s == stateSealing {
 		e.leaving += bytes
 	}

@@ -90,8 +90,7 @@ func (e *Engine) restore(p *Partition, a Assignment) {
 		// Not ours, or left over from before a reset: deliver everything.
 	default:
 		p.remembered = stored.settled
-		e.largestAccepted = max(e.largestAccepted, len(a.Metadata))
-		e.metadataLimit = max(e.metadataLimit, e.largestAccepted)
+		e.noteAccepted(a.Metadata)
 		if e.cfg.ExactlyOnce {
 			e.restoreSeals(p, stored)
 		}

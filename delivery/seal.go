@@ -26,6 +26,8 @@ type seal struct {
 	parcel *parcel
 	// durable says that Kafka has it.
 	durable bool
+	// sent says that some worker may have written the batch.
+	sent bool
 	// rebuilding says that it was restored, and not all its records are back.
 	rebuilding bool
 }
@@ -87,14 +89,19 @@ func (e *Engine) confirmSeals(p *Partition) {
 	}
 }
 
-func (e *Engine) withdrawProposals(p *Partition) {
+// withdrawSeals takes back seals of batches that were never sent, and says
+// whether there were any. A waiting batch asks again when its turn comes.
+func (e *Engine) withdrawSeals(p *Partition, picks func(*seal) bool) (withdrew bool) {
 	for _, s := range slices.Clone(p.seals) {
-		if !s.durable {
-			if s.lift(); s.parcel.state != stateGone {
-				e.requestSeal(s.parcel)
-			}
+		if !picks(s) {
+			continue
+		}
+		withdrew = true
+		if s.lift(); s.parcel.state == stateSealing {
+			e.requestSeal(s.parcel)
 		}
 	}
+	return withdrew
 }
 
 // sealRoom tracks what a partition's metadata takes while seals are added.
@@ -125,12 +132,14 @@ func (e *Engine) addSeals(p *Partition, stored storedState) (storedState, bool) 
 			return stored, false // its batch keeps its seal until the DLQ has it
 		}
 	}
-	room := sealRoom{base: stored.offset, room: payloadRoom(e.metadataLimit), used: stored.settled.encodedSize(stored.offset), final: stored.settled}
+	room := sealRoom{base: stored.offset, room: e.payloadRoom(stored.offset), used: stored.settled.encodedSize(stored.offset), final: stored.settled}
 	for _, s := range p.seals {
 		room.add(s.spans)
 	}
 	if !p.halted {
-		e.proposeSeals(p, &room)
+		if full := e.proposeSeals(p, &room); full || room.used > room.room {
+			e.makeRoomForSeals(p, &room)
+		}
 	}
 	for _, s := range p.seals {
 		stored.seals = append(stored.seals, s.storedSeal)
@@ -138,12 +147,12 @@ func (e *Engine) addSeals(p *Partition, stored storedState) (storedState, bool) 
 	return stored, room.used <= room.room
 }
 
-func (e *Engine) proposeSeals(p *Partition, room *sealRoom) {
+// proposeSeals says whether a batch whose turn has come was left without a seal.
+func (e *Engine) proposeSeals(p *Partition, room *sealRoom) (full bool) {
 	if p.head != nil && p.head.parcel.state == stateSealing && p.head.parcel.seal == nil {
 		e.sealPrefix(p.head.parcel, room, true)
 	}
 	var left queue[*parcel]
-	full := false
 	for p.unsealed.len() > 0 {
 		pc := p.unsealed.pop()
 		if pc.seal != nil || !pc.sealRequested || pc.state == stateGone {
@@ -162,24 +171,27 @@ func (e *Engine) proposeSeals(p *Partition, room *sealRoom) {
 		}
 		left.push(pc)
 	}
-	if p.unsealed = left; full {
-		e.makeRoomForSeals(p, room)
-	}
+	p.unsealed = left
+	return full
 }
 
-// makeRoomForSeals sees to it that something will settle and free room.
+// makeRoomForSeals sees to it that something will settle and free room, and
+// fails the connector only when nothing can.
 func (e *Engine) makeRoomForSeals(p *Partition, room *sealRoom) {
+	sealsNext := func(pc *parcel) bool {
+		return pc.state == stateSealing && pc.seal == nil && e.sealPrefix(pc, room, false)
+	}
 	switch {
-	case p.head.parcel.state == stateOpen:
+	case p.head != nil && p.head.parcel.state == stateOpen:
 		e.close(p.head.parcel)
-	case p.head.parcel.state == stateWaiting, p.records(stateReady, stateWriting, stateBackoff, stateLetter) > 0:
+	case p.records(stateReady, stateWriting, stateBackoff, stateLetter) > 0, len(p.rebuilding) > 0:
 	case room.used <= room.room && slices.ContainsFunc(p.seals, func(s *seal) bool { return s.parcel.state == stateSealing }):
+	case slices.ContainsFunc(p.unsealed.all(), sealsNext):
+	case e.withdrawSeals(p, func(s *seal) bool { return !s.sent && s.parcel.state == stateWaiting }):
+		e.wantsCommit = true
+	case e.metadataLimit < e.largestPossible:
+		e.metadataLimit, e.wantsCommit = e.largestPossible, true
 	default:
-		for _, pc := range p.unsealed.all() {
-			if pc.state == stateSealing && e.sealPrefix(pc, room, false) {
-				return
-			}
-		}
 		e.fail(fmt.Errorf("the seals of %s do not fit in %d bytes of commit metadata; raise the brokers' offset.metadata.max.bytes, or lower aggregation.max_records",
 			p, e.metadataLimit))
 	}
