@@ -78,7 +78,7 @@ func (t template) checkName(name []byte) error {
 	case len(name) == 0 || len(name) > maxIndexBytes:
 		return fmt.Errorf("the name %.80q has %d bytes, and must have 1 to %d", name, len(name), maxIndexBytes)
 	case bytes.ContainsFunc(name, forbidden):
-		return fmt.Errorf(`the name %q may not hold capitals, spaces or any of \/*?"<>|,#:`, name)
+		return fmt.Errorf(`the name %q may not hold any of \/*?"<>|,#: nor capitals or spaces`, name)
 	case strings.IndexByte("_-+", name[0]) >= 0 || name[0] == '.' && t[0].literal == "":
 		return fmt.Errorf("the name %q may not start with %q; put a prefix before it", name, name[0])
 	}

@@ -86,7 +86,7 @@ func appendTime(out []byte, to *valueType, text []byte) ([]byte, error) {
 		return out, fmt.Errorf("%.40q is not a date or time in the form 2024-02-29T23:59:59Z; convert it with a transform", text)
 	case !needsDate && m.date != nil:
 		return out, fmt.Errorf("%.40s would lose its date; use a timestamptz column", text)
-	case to.oid == pgtype.DateOID && !(isZero(m.clock) && isZero(m.fraction) && isZero(m.zone)):
+	case to.oid == pgtype.DateOID && (!isZero(m.clock) || !isZero(m.fraction) || !isZero(m.zone)):
 		return out, fmt.Errorf("%.40s would lose its time of day; use a timestamptz column", text)
 	case to.oid == pgtype.TimeOID && !isZero(m.zone):
 		return out, fmt.Errorf("%.40s would lose its zone; use a timetz column", text)
