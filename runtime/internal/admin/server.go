@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/holdfast-sink/holdfast/runtime/internal/metrics"
 	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
 
@@ -21,6 +22,7 @@ func Serve(worker *supervisor.Supervisor) (stop func(), err error) {
 		return nil, fmt.Errorf("admin.listen: %w; choose another address, or off", err)
 	}
 	routes := http.NewServeMux()
+	routes.Handle("GET /metrics", metrics.Handler(worker.Status))
 	routes.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
 	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		for _, c := range worker.Status().Connectors {

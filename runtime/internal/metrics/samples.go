@@ -1,0 +1,82 @@
+package metrics
+
+import (
+	"strconv"
+
+	"github.com/holdfast-sink/holdfast/internal/status"
+)
+
+// Every state and stage is always shown, so that rate() sees a first increase.
+var (
+	states = []status.State{status.Starting, status.Running, status.Paused, status.Stopping, status.Stopped, status.Failed}
+	stages = []status.Stage{
+		status.StageIntake, status.StageBuffer, status.StageOrdering, status.StageSeal,
+		status.StageSlot, status.StageSink, status.StageBackoff, status.StageDLQ,
+	}
+)
+
+func (s scrape) connector(c *status.Connector) {
+	s.put(connectorInfo, 1, c.Group, c.Plugin, c.PluginVersion)
+	for _, candidate := range states {
+		s.flag(state, c.State == candidate, string(candidate))
+	}
+	s.flag(ready, c.Ready)
+	s.flag(stalled, c.Stalled)
+	s.count(lag, c.Lag)
+	s.put(oldest, c.OldestUnsettledSeconds)
+	s.count(buffered, c.BufferedBytes)
+	s.count(memoryLimit, c.MemoryLimitBytes)
+	s.count(inFlight, int64(c.InFlightBatches))
+	for i, instance := range c.Instances {
+		// Prometheus has its own use for a label named instance.
+		process := s.with(strconv.Itoa(i))
+		process.flag(pluginUp, instance.Up)
+		process.count(pluginBacklog, instance.Backlog)
+		process.count(pluginRestarts, int64(instance.Restarts))
+	}
+}
+
+func (s scrape) totals(t *status.Totals) {
+	s.count(recordsRead, t.Read)
+	s.count(records, t.Delivered, "delivered")
+	s.count(records, t.Replaced, "replaced")
+	s.count(records, t.Dropped, "dropped")
+	s.count(records, t.DeadLettered, "dead_lettered")
+	s.count(records, t.Remembered, "remembered")
+	s.count(records, t.Abandoned, "abandoned")
+	s.count(unsettled, t.Unsettled())
+
+	s.histogram(batchRecords, t.BatchRecords)
+	s.histogram(batchBytes, t.BatchBytes)
+	s.histogram(writeTime, t.WriteSeconds)
+	s.histogram(residence, t.ResidenceSeconds)
+	for _, stage := range stages {
+		s.put(stageTime, t.StageSeconds[stage], string(stage))
+	}
+
+	s.count(retries, t.Retries)
+	s.count(splits, t.Splits)
+	s.count(deadLetters, t.DeadLettered)
+	s.count(dlqFailures, t.DLQFailures)
+	s.count(commits, t.Commits)
+	s.count(commitFailures, t.CommitFailures)
+	s.count(logGone, t.LogGone)
+}
+
+func (s scrape) partition(p status.Partition) {
+	s = s.with(p.Topic, strconv.Itoa(int(p.Partition)))
+	if p.Committed >= 0 {
+		s.count(committedOffset, p.Committed)
+	}
+	s.count(heldOffset, p.Held)
+	if p.End >= 0 {
+		s.count(endOffset, p.End)
+		s.count(partitionLag, p.Lag)
+	}
+	var age float64
+	if p.Hold != nil {
+		age = p.Hold.Seconds
+	}
+	s.put(partitionOldest, age)
+	s.flag(partitionStalled, p.Stalled)
+}
