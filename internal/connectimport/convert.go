@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // Result is a config, and what it could not take over.
@@ -61,6 +62,8 @@ func Convert(name string, data []byte) (Result, error) {
 	switch {
 	case class == "":
 		return Result{}, fmt.Errorf("%s: there is no connector.class; give one sink connector's .properties or JSON", name)
+	case strings.ContainsAny(class, `"'`):
+		return Result{}, fmt.Errorf("%s: connector.class is in quotes, which .properties keeps as part of a value; remove the quotes around the values", name)
 	case strings.Contains(simpleName(class), "Source") || strings.HasPrefix(class, "io.debezium.") && !strings.Contains(class, "Sink"):
 		return Result{}, fmt.Errorf("%s: %.100q is a source connector, and Holdfast runs only sinks", name, class)
 	}
@@ -93,6 +96,9 @@ func (c *converter) convertName(file string) {
 	if original == "" {
 		original = strings.TrimSuffix(filepath.Base(file), filepath.Ext(file))
 		c.note("name", "missing, so it is taken from the file's name; the group must be connect- and the connector's real name, or it starts over")
+	}
+	if strings.ContainsFunc(original, unicode.IsControl) {
+		c.fail("name", "holds a control character, which no group's name may; remove it")
 	}
 	c.name = unsafeInName.ReplaceAllString(original, "_")
 	if c.name == "" {

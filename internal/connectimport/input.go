@@ -27,8 +27,13 @@ func readSettings(data []byte) (map[string]string, error) {
 	if start := strings.TrimSpace(text); strings.HasPrefix(start, "{") || strings.HasPrefix(start, "[") {
 		return readJSON(text)
 	}
+	if classInJSON.MatchString(text) {
+		return nil, errors.New("it looks like JSON with something before it; remove all that stands outside the braces")
+	}
 	return readProperties(text)
 }
+
+var classInJSON = regexp.MustCompile(`(?m)^[^#!=\n]*"connector\.class"\s*:`)
 
 // An escaped backslash is matched too, so that it cannot start a pair.
 var surrogatePair = regexp.MustCompile(`\\\\|\\u(?i:d[89ab][0-9a-f]{2})\\u(?i:d[c-f][0-9a-f]{2})`)
