@@ -87,6 +87,10 @@ func (e *Engine) reason(r *run) (waitingFor, advice string) {
 		return "the earlier half of its batch, which was split", "wait while the records at fault are isolated"
 	case pc.state == stateSealing && pc.seal != nil && pc.seal.rebuilding:
 		return "the rest of a sealed batch to be read again", "wait for the fetch"
+	case pc.state == stateSealing && r.part.blocker() != r:
+		blocker := r.part.blocker()
+		return fmt.Sprintf("room in the commit's metadata, held by the batch at offset %d, after: %s", blocker.first, blocker.parcel.lastError),
+			"mend the destination, skip that batch with holdfast skip, or raise the brokers' offset.metadata.max.bytes"
 	case pc.state == stateSealing:
 		return "the commit of its batch's seal", "check that the group's coordinator takes commits"
 	case pc.state == stateReady && pc.solo:

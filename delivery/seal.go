@@ -40,6 +40,8 @@ type sealing struct {
 	seals      []*seal
 	rebuilding []*seal
 	unsealed   queue[*parcel]
+	// crowded says that the last checkpoint had no room for a seal that is due.
+	crowded bool
 }
 
 func (s *seal) allowsWrite() bool { return s != nil && s.durable && !s.rebuilding }
@@ -137,7 +139,7 @@ func (e *Engine) addSeals(p *Partition, stored storedState) (storedState, bool) 
 		room.add(s.spans)
 	}
 	if !p.halted {
-		if full := e.proposeSeals(p, &room); full || room.used > room.room {
+		if p.crowded = e.proposeSeals(p, &room) || room.used > room.room; p.crowded {
 			e.makeRoomForSeals(p, &room)
 		}
 	}
@@ -195,6 +197,19 @@ func (e *Engine) makeRoomForSeals(p *Partition, room *sealRoom) {
 		e.fail(fmt.Errorf("the seals of %s do not fit in %d bytes of commit metadata; raise the brokers' offset.metadata.max.bytes, or lower aggregation.max_records",
 			p, e.metadataLimit))
 	}
+}
+
+// blocker returns the run that keeps the partition's held offset from moving.
+// That is the oldest, unless a failing batch has the room that its seal needs.
+func (p *Partition) blocker() *run {
+	if p.crowded && p.head.parcel.state == stateSealing {
+		for r := p.head; r != nil; r = r.next {
+			if r.parcel.seal.allowsWrite() && r.parcel.failures > 0 {
+				return r
+			}
+		}
+	}
+	return p.head
 }
 
 // sealPrefix seals as much of a batch as fits, and leaves the rest to follow.

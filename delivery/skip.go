@@ -18,7 +18,8 @@ type skipOrder struct {
 }
 
 // Skip sends the record at the partition's held offset, or its whole batch, to
-// the DLQ. A batch that is being written is skipped if that attempt fails.
+// the DLQ. A batch that is being written is skipped if that attempt fails. The
+// offset may also be that of a batch which the held one is said to wait for.
 func (e *Engine) Skip(now time.Time, p *Partition, offset int64, wholeBatch bool) (status.Skipped, error) {
 	e.setTime(now)
 	switch {
@@ -26,10 +27,13 @@ func (e *Engine) Skip(now time.Time, p *Partition, offset int64, wholeBatch bool
 		return status.Skipped{}, errors.New("the connector has no DLQ, so the record would be lost; set dlq.topic and reload")
 	case p.head == nil || p.halted:
 		return status.Skipped{}, fmt.Errorf("%s holds no record in this worker", p)
-	case p.head.first != offset:
+	case p.head.first != offset && p.blocker().first != offset:
 		return status.Skipped{}, fmt.Errorf("%s is held at offset %d, not %d; look again before you skip", p, p.head.first, offset)
 	}
 	pc := p.head.parcel
+	if p.head.first != offset {
+		pc = p.blocker().parcel
+	}
 	switch {
 	case pc.state == stateLetter:
 		return status.Skipped{}, fmt.Errorf("%s offset %d is already on its way to the DLQ", p, offset)

@@ -1,0 +1,221 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/holdfast-sink/holdfast/delivery"
+)
+
+const (
+	// The most that the budget may count for a record beyond its bytes, which
+	// is when it has a buffer and an ordering domain to itself.
+	mostOverhead = 1200
+	// Buffers double as they grow, and a folded batch is a second copy.
+	mostGrowth = 4
+	// largestRecord is a record and its original, with their fixed fields.
+	largestRecord = 1000
+)
+
+// check compares a worker's engine with the model, after every step.
+func (k *worker) check() {
+	if k.dead {
+		return
+	}
+	// While partitions are being given up, the model does not say which of
+	// their records the engine still has.
+	var records, bytes int64
+	exact := true
+	for _, t := range k.tenures {
+		if t == nil {
+			continue
+		}
+		t.checkStatus()
+		if exact = exact && !t.leaving; !t.leaving {
+			records, bytes = records+t.pending, bytes+t.bytes
+		}
+	}
+	for _, c := range k.calls {
+		exact = exact && !slices.ContainsFunc(c.sources, func(e *entry) bool { return e.tenure.dropped })
+	}
+	exact = exact && !k.posting
+
+	totals := k.totals
+	if unsettled := totals.Unsettled(); unsettled < records || exact && unsettled != records {
+		k.violate("conservation", "w%d counts %d unsettled records, not %d", k.id, unsettled, records)
+	}
+	if counted := totals.Delivered + totals.Replaced + totals.DeadLettered; counted != k.acknowledged {
+		k.violate("conservation", "w%d counts %d acknowledged records, not %d", k.id, counted, k.acknowledged)
+	}
+
+	used, inFlight := k.engine.Usage()
+	if inFlight != len(k.calls) {
+		k.violate("conservation", "w%d counts %d writes, not %d", k.id, inFlight, len(k.calls))
+	}
+	// Intake stops at the budget, so only the last slab goes beyond it.
+	if bytes > k.Memory+int64(k.Slab*largestRecord)+k.overdraft {
+		k.violate("the memory budget", "w%d holds %d bytes of records", k.id, bytes)
+	}
+	// A waiting buffer may reserve as much as the batch before it took.
+	if reserved := min(k.Memory, int64(k.Records*largestRecord)) * min(records, 1); used < bytes || exact && used > mostGrowth*bytes+mostOverhead*records+reserved {
+		k.violate("the memory budget", "w%d counts %d bytes for %d records of %d", k.id, used, records, bytes)
+	}
+}
+
+func (t *tenure) checkStatus() {
+	k := t.worker
+	s := k.engine.Status(k.now(), t.handle, time.Minute)
+	if s.Held != t.committable() || s.Position != t.position {
+		k.violate("the held offset", "%v is held at %d and has read to %d, not %d and %d", t, s.Held, s.Position, t.committable(), t.position)
+	}
+	var settled int64
+	for i := t.oldest; i < t.next; i++ {
+		if e := &t.entries[i]; e.remembered || e.settled && !(k.ExactlyOnce && e.nature == undecodable) {
+			settled++
+		}
+	}
+	if s.InFlight+s.Buffered != t.pending || s.Settled != settled {
+		k.violate("conservation", "%v has %d unsettled and %d settled beyond them, but says %+v", t, t.pending, settled, s)
+	}
+	if t.pending > 0 && (s.Hold == nil || s.Hold.Offset != s.Held || s.Hold.WaitingFor == "" || s.Hold.Advice == "") {
+		k.violate("a held offset explains itself", "%v says %+v", t, s.Hold)
+	}
+}
+
+func (k *worker) checkBatch(c *call) {
+	if len(c.sent) != c.write.Count || k.ExactlyOnce != (c.write.Seal != nil) || k.ExactlyOnce && c.write.Probe {
+		k.violate("exact bytes", "a batch of %d records says %d, with the seal %v", len(c.sent), c.write.Count, c.write.Seal)
+	}
+	if known, seen := k.sink.frames[c.write.ID]; seen && known != c.hash {
+		k.violate("exactly once", "the id %s names two different batches", c.write.ID)
+	}
+	k.sink.frames[c.write.ID] = c.hash
+
+	var payload int64
+	for _, e := range c.sources {
+		first := c.sources[0]
+		payload += int64(e.packed.PayloadSize())
+		switch {
+		case !e.pending || e.lettered || e.call == c || slices.Contains(k.calls, e.call):
+			k.violate("no needless repeat", "%v was sent, though it is settled, a dead letter or in flight", e.record)
+		case e.tenure.halted:
+			k.violate("a former owner changes nothing", "%v was sent after its partition halted", e.record)
+		case e.group != first.group, e.log != first.log && (k.SinglePartition || k.ExactlyOnce):
+			k.violate("group_by", "%v and %v share a batch", first.record, e.record)
+		case c.write.Seal != nil && e.offset > c.write.Seal.Last:
+			k.violate("exactly once", "%v lies beyond its seal", e.record)
+		}
+		e.call = c
+	}
+	if len(c.sources) > k.Limits.MaxRecords || len(c.sources) > 1 && payload > k.Limits.MaxBytes {
+		k.violate("batch limits", "%d records of %d bytes", len(c.sources), payload)
+	}
+}
+
+// checkSurvivors finds the sent record that stands for each source record.
+func (k *worker) checkSurvivors(c *call) {
+	var survivors []*entry
+	for i, e := range c.sources {
+		survivor := e
+		if k.LatestPerKey && e.key != nullKey {
+			for _, other := range c.sources[i:] {
+				if other.log == e.log && other.key == e.key && other.offset > survivor.offset {
+					survivor = other
+				}
+			}
+		}
+		// A half whose seal does not fit is cut again, by offset. Nothing of it
+		// has been written, so it is as if the buffer had closed sooner.
+		if recut := k.ExactlyOnce && k.everRefused; e.survivor != nil && e.survivor != survivor && !recut {
+			k.violate("one fate", "%v was parted from %v, which replaced it", e.record, e.survivor.record)
+		}
+		if e.survivor = survivor; survivor == e {
+			survivors = append(survivors, e)
+		}
+	}
+	if !c.write.Probe && !slices.Equal(survivors, c.sent) {
+		k.violate("latest_per_key", "%v were sent, not %v", c.sent, survivors)
+	}
+}
+
+func (k *worker) checkOrder(c *call) {
+	newest := map[[2]int]int64{}
+	for _, e := range c.sources {
+		if e.domain == unordered {
+			continue
+		}
+		place := [2]int{int(e.log.partition), e.domain}
+		before, seen := newest[place]
+		if newest[place] = e.offset; e.overtaken && e.survivor == e || seen && before > e.offset {
+			k.violate("order", "%v was sent after a later record of its %s", e.record, k.Ordering)
+		}
+		for r := e.previous; r != nil && r.index >= e.tenure.oldest; r = r.previous {
+			earlier := &e.tenure.entries[r.index]
+			if earlier.call == c || earlier.overtaken {
+				break
+			}
+			earlier.overtaken = true
+		}
+		if !seen {
+			k.checkAlone(e)
+		}
+	}
+}
+
+func (k *worker) checkAlone(e *entry) {
+	acrossPartitions := k.Ordering == delivery.ByKey && !k.ExactlyOnce
+	for _, c := range k.calls {
+		for _, other := range c.sources {
+			if other.domain == e.domain && (other.tenure == e.tenure || acrossPartitions) {
+				k.violate("order", "%v and %v are of one %s, and in two batches in flight", e.record, other.record, k.Ordering)
+			}
+		}
+	}
+}
+
+// checkAllRead runs long after healing, yet before any buffer's max_wait.
+func (w *world) checkAllRead() {
+	for _, l := range w.logs {
+		if l.owner == nil || l.owner.position != l.end {
+			w.violate("no deadlock", "reading waits for max_wait: %s", w.describe())
+		}
+	}
+	if w.Memory < 1<<20 {
+		w.saw("read to the end without max_wait")
+	}
+}
+
+func (w *world) checkEnd() {
+	for _, l := range w.logs {
+		if l.offset != l.end {
+			w.violate("lag reaches zero", "partition %d is committed at %d of %d: %s", l.partition, l.offset, l.end, w.describe())
+		}
+	}
+	for _, k := range w.workers {
+		if used, _ := k.engine.Usage(); used != 0 || k.totals.Unsettled() != 0 {
+			w.violate("the memory budget", "w%d ends with %d bytes and %d records", k.id, used, k.totals.Unsettled())
+		}
+	}
+	// A key ends at its newest record, unless a replay could not deliver that.
+	var wrong *row
+	for _, r := range w.sink.rows {
+		if r.current != r.newest && !r.stale && r.newest.letters == 0 && !r.newest.compacted && !r.newest.replaced &&
+			(wrong == nil || r.current.String() < wrong.current.String()) {
+			wrong = r
+		}
+	}
+	if wrong != nil {
+		w.violate("the final state", "a key ends at %v, not %v", wrong.current, wrong.newest)
+	}
+}
+
+func (w *world) describe() (text string) {
+	for _, l := range w.logs {
+		if t := l.owner; t != nil {
+			s := t.worker.engine.Status(w.now(), t.handle, time.Minute)
+			text += fmt.Sprintf("\n  %v read to %d of %d, paused %q, hold %+v", t, s.Position, l.end, s.Paused, s.Hold)
+		}
+	}
+	return text
+}
