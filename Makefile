@@ -1,8 +1,75 @@
 GO      ?= go
 PREFIX  ?= /usr/local
+DIST    ?= dist
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 LDFLAGS := -X github.com/holdfast-sink/holdfast/internal/version.stamped=$(VERSION)
 
-.PHONY: build
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+SERVERS   ?= kafka postgres s3 opensearch python chromium promtool
+WITH      := test/servers/with.sh
+# These run on the embedded broker in `make test`, and again on Apache Kafka.
+END_TO_END := ./test/e2e ./test/ops ./test/dlq
+SEEDS     ?= 1000000
+FUZZTIME  ?= 30s
+FAULTS    ?= 200
+BENCH     ?=
+
+.PHONY: build demo test test-real lint soak mutants fuzz chaos bench install dist clean
+
 build:
 	$(GO) build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+
+demo: build
+	$(GO) run ./examples/demo
+
+# The worker and the plugins that the tests start have the race detector too.
+test:
+	$(GO) build -race -o bin/race/ ./cmd/holdfast ./cmd/holdfast-sink-file ./cmd/holdfast-sink-http
+	HOLDFAST_TEST_BIN=bin/race GORACE=atexit_sleep_ms=0 $(GO) test -race -parallel 4 ./...
+
+test-real:
+	$(WITH) $(SERVERS) -- sh -c '\
+		$(GO) test -count 1 -tags real -parallel 4 $(END_TO_END) && \
+		$(GO) test -count 1 -tags real -run ^TestReal $(filter-out $(END_TO_END),$(REAL_PACKAGES))'
+REAL_PACKAGES = $(sort $(patsubst %/,%,$(dir $(shell grep -rl --include '*_test.go' '^func TestReal' .))))
+
+lint:
+	$(GO) vet -tags real,chaos,mutants ./...
+	golangci-lint run --build-tags real,chaos,mutants ./...
+	$(WITH) python -- sh -c '"$$HOLDFAST_TEST_PYTHON" -m ruff check . && "$$HOLDFAST_TEST_PYTHON" -m mypy --strict examples/python-sink'
+
+soak:
+	$(GO) test -count 1 -timeout 0 ./test/sim -seeds $(SEEDS)
+
+mutants:
+	$(GO) test -count 1 -tags mutants ./test/mutants
+
+fuzz:
+	@grep -ro --include '*_test.go' '^func Fuzz[A-Za-z]*' . | while IFS=: read -r file target; do \
+		$(GO) test -run '^$$' -fuzz "^$${target#func }$$" -fuzztime $(FUZZTIME) "$${file%/*}" || exit 1; \
+	done
+
+chaos:
+	$(WITH) postgres s3 -- $(GO) test -count 1 -timeout 0 -tags chaos -v ./test/chaos -faults $(FAULTS)
+
+bench: build
+	$(WITH) kafka postgres -- $(GO) run ./bench $(BENCH)
+
+# The worker finds the plugins beside its own binary.
+install: build
+	install -d '$(DESTDIR)$(PREFIX)/bin'
+	install -m 755 $(addprefix bin/,$(notdir $(wildcard cmd/*))) '$(DESTDIR)$(PREFIX)/bin'
+
+dist:
+	mkdir -p '$(DIST)'
+	set -e; for platform in $(PLATFORMS); do \
+		name=holdfast-$(VERSION)-$${platform%/*}-$${platform#*/}; \
+		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} $(GO) build -trimpath -ldflags '-s -w $(LDFLAGS)' -o "$(DIST)/$$name/" ./cmd/...; \
+		cp LICENSE README.md "$(DIST)/$$name/"; \
+		tar -C '$(DIST)' -czf "$(DIST)/$$name.tar.gz" "$$name"; \
+		rm -r "$(DIST)/$$name"; \
+	done
+	cd '$(DIST)' && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) holdfast-$(VERSION)-*.tar.gz > SHA256SUMS
+
+clean:
+	rm -rf bin dist
