@@ -135,8 +135,8 @@ func TestEqualBytesFromTwoTopicsAreBothKept(t *testing.T) {
 
 func TestSealStopsWhereSamenessIsLost(t *testing.T) {
 	dir := t.TempDir()
-	if err := fixture.Write(t, openAt(t, dir, byOffset), fixture.Sealed(fixture.Batch("a")), "fatal"); !strings.Contains(err.Error(), "{batch_id}") {
-		t.Errorf("no remedy in %v", err)
+	if message := fixture.Write(t, openAt(t, dir, byOffset), fixture.Sealed(fixture.Batch("a")), "fatal"); !strings.Contains(message, "{batch_id}") {
+		t.Errorf("no remedy in %v", message)
 	}
 	sink := openAt(t, dir, `{"name": "{batch_id}"}`)
 	fixture.Write(t, sink, fixture.Sealed(fixture.Batch("a")), "ok")

@@ -66,8 +66,8 @@ func TestOAuth2RenewsOnce(t *testing.T) {
 		}
 	}
 	a.oldest.Store(100)
-	if err := fixture.Write(t, sink, fixture.Batch("v"), "fatal"); a.issued.Load() != 3 || strings.Contains(err.Error(), "hush") {
-		t.Errorf("after %d tokens: %v", a.issued.Load(), err)
+	if message := fixture.Write(t, sink, fixture.Batch("v"), "fatal"); a.issued.Load() != 3 || strings.Contains(message, "hush") {
+		t.Errorf("after %d tokens: %v", a.issued.Load(), message)
 	}
 }
 
@@ -76,8 +76,8 @@ func TestTokenEndpointFailures(t *testing.T) {
 	sink := a.open(t)
 	for status, want := range map[int32]string{-1: "retry", 429: "retry", 503: "retry", 400: "fatal", 401: "fatal"} {
 		a.status.Store(status)
-		if err := fixture.Write(t, sink, fixture.Batch("v"), want); strings.Contains(err.Error(), "hush") {
-			t.Errorf("%d: %v", status, err)
+		if message := fixture.Write(t, sink, fixture.Batch("v"), want); strings.Contains(message, "hush") {
+			t.Errorf("%d: %v", status, message)
 		}
 	}
 	a.status.Store(0)

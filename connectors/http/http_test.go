@@ -115,7 +115,7 @@ func TestRetryAfter(t *testing.T) {
 		"7": 7 * time.Second, "Mon, 01 Jan 2024 00:01:30 GMT": 90 * time.Second, "Sun, 31 Dec 2023 00:00:00 GMT": 0,
 		"99999999999999999999999": time.Hour, "-1": 0, "soon": 0,
 	} {
-		if _, got := connectors.Classify(fixture.Write(t, sink, fixture.Keyed(value+"=v"), "retry")); got != want {
+		if _, got := connectors.Classify(sink.Write(t.Context(), fixture.Keyed(value+"=v"))); got != want {
 			t.Errorf("%q: got %v, want %v", value, got, want)
 		}
 	}

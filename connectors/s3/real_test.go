@@ -161,9 +161,9 @@ func TestRealFailedUploadLeavesNothing(t *testing.T) {
 }
 
 func TestRealWrongSecretIsFatal(t *testing.T) {
-	err := fixture.Write(t, newRealStore(t).open(t, `{"secret_access_key": "hush-wrong"}`), fixture.Batch("v"), "fatal")
-	if strings.Contains(err.Error(), "hush") || !strings.Contains(err.Error(), "check the credentials") {
-		t.Errorf("got %v", err)
+	message := fixture.Write(t, newRealStore(t).open(t, `{"secret_access_key": "hush-wrong"}`), fixture.Batch("v"), "fatal")
+	if strings.Contains(message, "hush") || !strings.Contains(message, "check the credentials") {
+		t.Errorf("got %v", message)
 	}
 }
 

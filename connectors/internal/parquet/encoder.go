@@ -139,7 +139,7 @@ func (e *Encoder) Encode(dst []byte, batch *connectors.Batch, indexes []int) ([]
 type file struct {
 	shredder
 	out    *bytes.Buffer
-	writer *parquet.Writer
+	writer *parquet.GenericWriter[any]
 	values parquet.Row
 	rows   []parquet.Row
 }
@@ -149,7 +149,7 @@ func (e *Encoder) newFile(dst []byte, p *plan) *file {
 	return &file{
 		shredder: shredder{plan: p, ignoreUnknown: e.config.UnknownFields == "ignore", leaves: make([][]parquet.Value, p.leaves)},
 		out:      out,
-		writer: parquet.NewWriter(out, p.schema, parquet.Compression(e.codec),
+		writer: parquet.NewGenericWriter[any](out, p.schema, parquet.Compression(e.codec),
 			// The oldest page layout and encoding, which every reader knows.
 			parquet.DataPageVersion(1), parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.Plain),
 			// A long value would pass the size that readers allow a page's header.
