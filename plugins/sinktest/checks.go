@@ -202,10 +202,18 @@ func checkConcurrent(t *trial) error {
 
 func checkLarge(t *trial) error {
 	// Both pass the 4 MiB at which gRPC servers stop by default.
-	if err := t.deliverAndVerify(t.ordinary(0, 5000, 900)); err != nil {
+	records, huge := t.ordinary(0, 5000, 900), t.ordinary(0, 1, 5<<20)
+	if err := t.deliver(records); err != nil {
 		return err
 	}
-	return t.offer(oddity{"a record of 5 MiB", t.record(0, new(strings.Repeat("large ", 5<<20/6)))})
+	result, err := t.send(t.pack(huge))
+	if err != nil {
+		return fmt.Errorf("a record of 5 MiB must be stored or rejected, but %w", err)
+	}
+	if outcomes(result, 1)[0].Verdict == wire.Delivered {
+		records = append(records, huge...)
+	}
+	return t.expectStored(records)
 }
 
 func checkShutdown(t *trial) error {
