@@ -18,7 +18,7 @@ import (
 func shortSession(cfg *config.Kafka) { cfg.SessionTimeout = 1500 * time.Millisecond }
 
 // intercept has the fake cluster offer every request with the key to hook.
-func intercept[R kmsg.Request](k *testenv.Cluster, key kmsg.Key, hook func(R) (kmsg.Response, error, bool)) { //nolint:staticcheck // kfake's order of results
+func intercept[R kmsg.Request](k *testenv.Cluster, key kmsg.Key, hook func(R) (kmsg.Response, error, bool)) {
 	k.Fake.ControlKey(key.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		k.Fake.KeepControl()
 		return hook(request.(R))

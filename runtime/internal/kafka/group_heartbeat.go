@@ -27,7 +27,7 @@ func (g *Group) keepBeating(term context.Context) error {
 			wait, delay = interval, backoff{}
 		}
 	}
-	return nil
+	return term.Err()
 }
 
 func (g *Group) beat(term context.Context) error {
