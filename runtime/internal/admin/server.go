@@ -1,39 +1,109 @@
-// Package admin is a worker's HTTP server.
 package admin
 
 import (
-	"encoding/json"
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
 	"fmt"
+	"log"
+	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
-	"github.com/holdfast-sink/holdfast/runtime/internal/metrics"
+	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
 
-// Off is the admin.listen that asks for no server.
-const Off = "off"
+const (
+	headerTimeout = 10 * time.Second
+	// transferTimeout is for reading a request, and again for writing its answer.
+	transferTimeout = 30 * time.Second
+	idleTimeout     = 2 * time.Minute
+	closeTimeout    = time.Second
+	maxHeaderBytes  = 64 << 10
+	maxBodyBytes    = 4 << 20
+)
 
-// Serve binds admin.listen and serves in the background until stop is called.
-func Serve(worker *supervisor.Supervisor) (stop func(), err error) {
-	listener, err := net.Listen("tcp", worker.Config().Admin.Listen)
-	if err != nil {
-		return nil, fmt.Errorf("admin.listen: %w; choose another address, or off", err)
+// serve binds admin.listen and serves in the background until stop is called.
+// The end of running makes the worker unready.
+func serve(running context.Context, worker *supervisor.Supervisor) (address string, stop func(), err error) {
+	settings := worker.Config().Admin
+	server := &http.Server{
+		ReadHeaderTimeout: headerTimeout, ReadTimeout: transferTimeout, WriteTimeout: transferTimeout,
+		IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes, ErrorLog: log.New(serverLog{worker.Log}, "", 0),
 	}
-	routes := http.NewServeMux()
-	routes.Handle("GET /metrics", metrics.Handler(worker.Status))
-	routes.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
-	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		for _, c := range worker.Status().Connectors {
-			if !c.Ready {
-				http.Error(w, c.Name+" is not ready", http.StatusServiceUnavailable)
-				return
-			}
+	if settings.TLS != nil {
+		pair := &keyPair{files: *settings.TLS}
+		if _, err := pair.current(nil); err != nil {
+			return "", nil, fmt.Errorf("admin.tls must name a PEM certificate and its unencrypted key: %w", err)
+		}
+		server.TLSConfig = &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: pair.current}
+	}
+	listener, err := net.Listen("tcp", settings.Listen)
+	if err != nil {
+		return "", nil, fmt.Errorf("admin.listen: %w; choose another address, or off", err)
+	}
+	address = listener.Addr().String()
+	server.Handler = newHandler(running, worker, address)
+	switch {
+	case isLoopback(address):
+	case settings.Token == "":
+		worker.Log.Info("admin.listen is not on loopback, so only /metrics and the probes answer until admin.token is set")
+	case settings.TLS == nil:
+		worker.Log.Warn("admin.token crosses the network in the clear; set admin.tls")
+	}
+
+	var serving sync.WaitGroup
+	serving.Go(func() {
+		var err error
+		if settings.TLS != nil {
+			err = server.ServeTLS(listener, "", "")
+		} else {
+			err = server.Serve(listener)
+		}
+		if !errors.Is(err, http.ErrServerClosed) {
+			worker.Log.Error("the admin server has stopped", "error", err)
 		}
 	})
-	routes.HandleFunc("GET /v1/status", func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(worker.Status()) })
-	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second}
-	go func() { _ = server.Serve(listener) }()
-	return func() { _ = server.Close() }, nil
+	return address, func() {
+		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+		defer cancel()
+		_ = server.Shutdown(ctx) // Close ends what it leaves
+		_ = server.Close()
+		serving.Wait()
+	}, nil
+}
+
+// keyPair reads its files for each handshake, so a renewed certificate needs no restart.
+type keyPair struct {
+	files config.ServerTLS
+	mu    sync.Mutex
+	last  *tls.Certificate
+}
+
+func (k *keyPair) current(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	// In the middle of a renewal the files do not match, and the last pair serves.
+	if pair, err := tls.LoadX509KeyPair(k.files.CertFile, k.files.KeyFile); err == nil {
+		k.last = &pair
+	} else if k.last == nil {
+		return nil, err
+	}
+	return k.last, nil
+}
+
+// serverLog keeps failed handshakes, which every TCP probe causes, at debug level.
+type serverLog struct{ log *slog.Logger }
+
+func (s serverLog) Write(line []byte) (int, error) {
+	level := slog.LevelWarn
+	if bytes.Contains(line, []byte("TLS handshake error")) {
+		level = slog.LevelDebug
+	}
+	s.log.Log(context.Background(), level, "admin server", "error", string(bytes.TrimSpace(line)))
+	return len(line), nil
 }

@@ -1,0 +1,90 @@
+package admin
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
+	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
+)
+
+// Failure is the body of every answer that is not a success, in Connect's shape.
+type Failure struct {
+	Code    int    `json:"error_code"`
+	Message string `json:"message"`
+	// Problems are those of a config file that a reload refused.
+	Problems []Problem `json:"problems,omitempty"`
+}
+
+// Problem is a config.Error, which it converts to and from, in JSON.
+type Problem struct {
+	File    string `json:"file"`
+	Line    int    `json:"line"`
+	Path    string `json:"path"`
+	Message string `json:"message"`
+}
+
+func (f *Failure) Error() string { return f.Message }
+
+func refuse(code int, format string, args ...any) error {
+	return &Failure{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// answer is a status code and, unless it is nil, a body to send as JSON.
+type answer struct {
+	code int
+	body any
+}
+
+func ok(body any) (answer, error) { return answer{http.StatusOK, body}, nil }
+
+func failed(err error) answer {
+	if failure, is := errors.AsType[*Failure](err); is {
+		return answer{failure.Code, failure}
+	}
+	code := http.StatusInternalServerError
+	switch {
+	case errors.Is(err, supervisor.ErrUnknownConnector):
+		code = http.StatusNotFound
+	case errors.Is(err, supervisor.ErrNotRunning):
+		code = http.StatusServiceUnavailable
+	case errors.Is(err, kafka.ErrGroupActive):
+		code = http.StatusConflict
+	}
+	return answer{code, &Failure{Code: code, Message: err.Error()}}
+}
+
+func (a answer) write(w http.ResponseWriter) {
+	if a.code == http.StatusUnauthorized {
+		// Never Basic: a browser would keep that login, and send it for other pages.
+		w.Header().Set("WWW-Authenticate", `Bearer realm="holdfast"`)
+	}
+	if a.body == nil {
+		w.WriteHeader(a.code)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(a.code)
+	_ = json.NewEncoder(w).Encode(a.body) // the caller has gone
+}
+
+// readJSON refuses unknown fields: a misspelt one must not change what is done.
+func readJSON(r *http.Request, into any) error {
+	decoder := json.NewDecoder(r.Body)
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(into)
+	if err == nil {
+		if _, rest := decoder.Token(); rest != io.EOF {
+			err = errors.Join(errors.New("something follows its value"), rest)
+		}
+	}
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return refuse(http.StatusRequestEntityTooLarge, "the body is larger than the limit of %d MiB; send it in parts", maxBodyBytes>>20)
+	} else if err != nil {
+		return refuse(http.StatusBadRequest, "the body is not the JSON that this route takes: %v", err)
+	}
+	return nil
+}

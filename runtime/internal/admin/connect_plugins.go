@@ -1,0 +1,104 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/holdfast-sink/holdfast/config"
+	"github.com/holdfast-sink/holdfast/plugins"
+)
+
+const (
+	describeTimeout = 15 * time.Second
+	// describeAgainAfter keeps a poller from running a broken plugin at every call.
+	describeAgainAfter = 10 * time.Second
+)
+
+// descriptions remembers what each plugin said of itself, until its binary changes.
+type descriptions struct {
+	mu     sync.Mutex
+	byName map[string]description
+}
+
+type description struct {
+	plugins.Description
+	err    error
+	at     time.Time
+	binary os.FileInfo // nil for a sink in this process
+}
+
+func (d description) holdsFor(binary os.FileInfo) bool {
+	if d.err != nil && time.Since(d.at) > describeAgainAfter {
+		return false
+	}
+	if d.binary == nil || binary == nil {
+		return d.binary == binary
+	}
+	return os.SameFile(d.binary, binary) && d.binary.ModTime().Equal(binary.ModTime())
+}
+
+func (a *api) describe(ctx context.Context, cfg *config.Config, sink config.Sink) (plugins.Description, error) {
+	source, err := a.worker.Source(cfg, sink.Plugin)
+	if err != nil {
+		return plugins.Description{}, err
+	}
+	var binary os.FileInfo
+	if _, inProcess := a.worker.Sinks[sink.Plugin]; !inProcess {
+		if binary, err = os.Stat(source.String()); err != nil {
+			return plugins.Description{}, err
+		}
+	}
+
+	a.described.mu.Lock()
+	defer a.described.mu.Unlock()
+	known, found := a.described.byName[sink.Plugin]
+	if !found || !known.holdsFor(binary) {
+		// A caller that leaves must not have the plugin remembered as broken.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), describeTimeout)
+		defer cancel()
+		known.Description, known.err = plugins.Describe(ctx, plugins.Launch{Source: source, Env: sink.Env, SHA256: sink.SHA256})
+		known.at, known.binary = time.Now(), binary
+		a.described.byName[sink.Plugin] = known
+	}
+	return known.Description, known.err
+}
+
+type pluginInfo struct {
+	Class   string `json:"class"`
+	Type    string `json:"type"`
+	Version string `json:"version"`
+}
+
+func (a *api) listPlugins(r *http.Request) (answer, error) {
+	cfg := a.worker.Config()
+	sinks := map[string]config.Sink{}
+	for name := range a.worker.Sinks {
+		sinks[name] = config.Sink{Plugin: name}
+	}
+	for _, path := range plugins.Discover(cfg.Plugins.Dirs) {
+		name := strings.TrimPrefix(filepath.Base(path), "holdfast-sink-")
+		sinks[name] = config.Sink{Plugin: name}
+	}
+	// A binary that a connector pins by its checksum is not run without that check.
+	for _, c := range cfg.Connectors {
+		if sinks[c.Sink.Plugin].SHA256 == "" {
+			sinks[c.Sink.Plugin] = c.Sink
+		}
+	}
+
+	listed := []pluginInfo{}
+	for _, name := range slices.Sorted(maps.Keys(sinks)) {
+		if described, err := a.describe(r.Context(), cfg, sinks[name]); err == nil {
+			listed = append(listed, pluginInfo{Class: name, Type: "sink", Version: cmp.Or(described.Version, unknownVersion)})
+		}
+	}
+	return ok(listed)
+}

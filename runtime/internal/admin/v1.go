@@ -1,0 +1,64 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/holdfast-sink/holdfast/config"
+	"github.com/holdfast-sink/holdfast/internal/status"
+	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
+)
+
+// ownersTimeout is short, since why is most wanted when Kafka is in trouble.
+const ownersTimeout = 3 * time.Second
+
+func (a *api) status(*http.Request) (answer, error) { return ok(a.worker.Status()) }
+
+func (a *api) why(r *http.Request) (answer, error) {
+	pipeline, err := a.worker.Pipeline(r.PathValue("name"))
+	if err != nil {
+		return answer{}, err
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), ownersTimeout)
+	defer cancel()
+	return ok(pipeline.Why(ctx))
+}
+
+func (a *api) skip(r *http.Request) (answer, error) {
+	pipeline, err := a.worker.Pipeline(r.PathValue("name"))
+	if err != nil {
+		return answer{}, err
+	}
+	request := status.Skip{Partition: -1, Offset: -1} // so that one left out does not mean 0
+	if err := readJSON(r, &request); err != nil {
+		return answer{}, err
+	}
+	if request.Topic == "" || request.Partition < 0 || request.Offset < 0 {
+		return answer{}, refuse(http.StatusBadRequest, "give the topic, partition and offset of the held record")
+	}
+	skipped, err := pipeline.Skip(request)
+	if err != nil {
+		return answer{}, refuse(http.StatusConflict, "%v", err)
+	}
+	return ok(skipped)
+}
+
+func (a *api) reload(r *http.Request) (answer, error) {
+	reloaded, err := a.worker.Reload(r.Context())
+	if err == nil {
+		return ok(reloaded)
+	} else if errors.Is(err, supervisor.ErrNotRunning) {
+		return answer{}, err
+	}
+	problems, located := errors.AsType[config.Errors](err)
+	if !located {
+		problems = config.Errors{{Message: err.Error()}}
+	}
+	failure := &Failure{Code: http.StatusBadRequest, Message: "the worker refused its config file, and nothing has changed"}
+	for _, problem := range problems {
+		failure.Problems = append(failure.Problems, Problem(problem))
+	}
+	return answer{}, failure
+}
