@@ -20,9 +20,8 @@ type Batch struct {
 }
 
 // Mark gives the record at index its own outcome, whatever Write returns: nil
-// for durable, a [Reject] for the dead-letter queue, any other error for a
-// retry. It panics on an index outside Records, and is not safe for concurrent
-// use.
+// for durable, or an error of any class. It panics on an index outside Records,
+// and is not safe for concurrent use.
 func (b *Batch) Mark(index int, outcome error) {
 	_ = b.Records[index]
 	if b.marks == nil {

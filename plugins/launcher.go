@@ -118,7 +118,7 @@ func (l *launcher) checkConfig(ctx context.Context, s *session) (string, []optio
 
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	response, err := s.Validate(ctx, &sinkpb.ValidateRequest{ConfigJson: string(encoded)})
+	response, err := s.Validate(ctx, &sinkpb.ValidateRequest{ConfigJson: string(encoded), ExactlyOnce: l.ExactlyOnce})
 	if err != nil && status.Code(err) != codes.Unimplemented {
 		return "", nil, s.startError(ctx, "check its config", err)
 	}

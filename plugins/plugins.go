@@ -40,6 +40,8 @@ type Launch struct {
 	Connector string
 	// Config is the sink's own settings.
 	Config map[string]any
+	// ExactlyOnce has the plugin check that Config can keep that promise.
+	ExactlyOnce bool
 	// Env grants environment variables: NAME, PREFIX* or NAME=value.
 	Env []string
 	// SHA256, if set, is checked against the binary at every launch.

@@ -34,6 +34,15 @@ func (c Config) Validate() error {
 	return err
 }
 
+// ValidateIdempotent refuses a name that exactly-once delivery cannot use.
+func (c Config) ValidateIdempotent() error {
+	sink, err := c.newSink()
+	if err != nil {
+		return err
+	}
+	return sink.ValidateIdempotent()
+}
+
 // newSink returns a sink that still lacks its store.
 func (c Config) newSink() (*objects.Sink, error) {
 	if c.Dir == "" {

@@ -130,8 +130,8 @@ func (c Config) tombstonePolicy() string {
 	return policyReject
 }
 
-// checkIdempotent says why a late repeat of a batch could change the index.
-func (c Config) checkIdempotent() error {
+// ValidateIdempotent says why a late repeat of a batch could change the index.
+func (c Config) ValidateIdempotent() error {
 	switch {
 	case c.DataStream:
 		return errors.New("a data stream forgets its ids when it rolls over; write to an index")

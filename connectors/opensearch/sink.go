@@ -51,7 +51,7 @@ func (s *sink) Close() error {
 // Write gives each record its own outcome. It never rejects a batch as a whole.
 func (s *sink) Write(ctx context.Context, batch *connectors.Batch) error {
 	if batch.Seal != nil {
-		if err := s.config.checkIdempotent(); err != nil {
+		if err := s.config.ValidateIdempotent(); err != nil {
 			return connectors.Fatal(fmt.Errorf("these settings cannot deliver exactly once: %w, or use at_least_once", err))
 		}
 	}

@@ -108,6 +108,15 @@ func (e Encryption) rawCustomerKey() []byte {
 
 func (c Config) conditional() bool { return c.ConditionalWrites == nil || *c.ConditionalWrites }
 
+// ValidateIdempotent refuses a name that exactly-once delivery cannot use.
+func (c Config) ValidateIdempotent() error {
+	sink, err := c.newSink()
+	if err != nil {
+		return err
+	}
+	return sink.ValidateIdempotent()
+}
+
 // newSink returns a sink that still lacks its store.
 func (c Config) newSink() (*objects.Sink, error) {
 	encoder, err := objects.NewEncoder(c.Format, c.Compression, c.NullValues, c.Parquet)

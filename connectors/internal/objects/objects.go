@@ -64,10 +64,20 @@ func ParseName(text, ext string) (*template.Template, error) {
 // SinglePartition implements [connectors.SinglePartitionSink].
 func (s *Sink) SinglePartition() bool { return s.Name.SinglePartition() }
 
+// ValidateIdempotent says why the sink could not recognise a repeated batch.
+func (s *Sink) ValidateIdempotent() error {
+	if !s.Name.Uses(template.BatchID) {
+		return errors.New("a batch is known by its id; add {batch_id} to the sink's name")
+	}
+	return nil
+}
+
 // Write implements [connectors.Sink].
 func (s *Sink) Write(ctx context.Context, batch *connectors.Batch) error {
-	if batch.Seal != nil && !s.Name.Uses(template.BatchID) {
-		return connectors.Fatal(errors.New("exactly-once delivery knows a batch by its id; add {batch_id} to the sink's name"))
+	if batch.Seal != nil {
+		if err := s.ValidateIdempotent(); err != nil {
+			return connectors.Fatal(err)
+		}
 	}
 	shaper, _ := s.Encoder.(parts.Shaper)
 	return s.sender.Send(ctx, batch, parts.Split(batch, s.Name, shaper), func(part *parts.Part) error {

@@ -52,7 +52,12 @@ func (a *adapter[C]) Describe(context.Context, *sinkpb.DescribeRequest) (*sinkpb
 }
 
 func (a *adapter[C]) Validate(_ context.Context, request *sinkpb.ValidateRequest) (*sinkpb.ValidateResponse, error) {
-	_, problems := decodeConfig[C](request.ConfigJson)
+	config, problems := decodeConfig[C](request.ConfigJson)
+	if checker, checks := any(&config).(interface{ ValidateIdempotent() error }); checks && request.ExactlyOnce && len(problems) == 0 {
+		if err := checker.ValidateIdempotent(); err != nil {
+			problems = append(problems, options.Problem{Message: "exactly_once cannot be kept: " + err.Error()})
+		}
+	}
 	response := &sinkpb.ValidateResponse{}
 	for _, problem := range problems {
 		response.Problems = append(response.Problems, &sinkpb.Problem{Path: problem.Path, Message: protocol.Text(problem.Message)})

@@ -349,7 +349,10 @@ func (x *Option) GetOmitIfAbsent() bool {
 type ValidateRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A JSON object that fits the options, with defaults filled in.
-	ConfigJson    string `protobuf:"bytes,1,opt,name=config_json,json=configJson,proto3" json:"config_json,omitempty"`
+	ConfigJson string `protobuf:"bytes,1,opt,name=config_json,json=configJson,proto3" json:"config_json,omitempty"`
+	// The batches will be sealed, so a config that cannot keep the promise of
+	// idempotent is a problem.
+	ExactlyOnce   bool `protobuf:"varint,2,opt,name=exactly_once,json=exactlyOnce,proto3" json:"exactly_once,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -389,6 +392,13 @@ func (x *ValidateRequest) GetConfigJson() string {
 		return x.ConfigJson
 	}
 	return ""
+}
+
+func (x *ValidateRequest) GetExactlyOnce() bool {
+	if x != nil {
+		return x.ExactlyOnce
+	}
+	return false
 }
 
 type ValidateResponse struct {
@@ -1286,10 +1296,11 @@ const file_holdfast_sink_proto_rawDesc = "" +
 	"\x06fields\x18\n" +
 	" \x03(\v2\x18.holdfast.sink.v1.OptionR\x06fields\x12.\n" +
 	"\x05items\x18\v \x01(\v2\x18.holdfast.sink.v1.OptionR\x05items\x12$\n" +
-	"\x0eomit_if_absent\x18\f \x01(\bR\fomitIfAbsent\"2\n" +
+	"\x0eomit_if_absent\x18\f \x01(\bR\fomitIfAbsent\"U\n" +
 	"\x0fValidateRequest\x12\x1f\n" +
 	"\vconfig_json\x18\x01 \x01(\tR\n" +
-	"configJson\"I\n" +
+	"configJson\x12!\n" +
+	"\fexactly_once\x18\x02 \x01(\bR\vexactlyOnce\"I\n" +
 	"\x10ValidateResponse\x125\n" +
 	"\bproblems\x18\x01 \x03(\v2\x19.holdfast.sink.v1.ProblemR\bproblems\"7\n" +
 	"\aProblem\x12\x12\n" +
