@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-sink/holdfast/runtime/internal/deadletters"
+)
+
+// causeWidth is how much of a message a table shows.
+const causeWidth = 120
+
+func dlqListCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "list [CONNECTOR]",
+		Short: "Count dead letters by cause",
+		Long:  "Count dead letters by cause. Messages that differ only in numbers or ids are one cause.",
+	}
+	flags := addDLQFlags(command)
+	addPendingFlag(command, flags)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		queue, err := flags.open(command, args)
+		if err != nil {
+			return err
+		}
+		defer queue.Close()
+		summary, err := queue.Summarise(command.Context(), flags.filter)
+		switch {
+		case err != nil:
+			return err
+		case *flags.asJSON:
+			return printInertJSON(command.OutOrStdout(), summary)
+		}
+		noteOtherConnectors(command.ErrOrStderr(), summary.Others)
+		return printLetterSummary(command.OutOrStdout(), summary)
+	}
+	return command
+}
+
+func addPendingFlag(command *cobra.Command, flags *dlqFlags) {
+	command.Flags().BoolVar(&flags.filter.Pending, "pending", false, "only letters that have not been replayed")
+}
+
+func printLetterSummary(out io.Writer, s deadletters.Summary) error {
+	fmt.Fprintf(out, "%s: %s in %s, %d replayed", s.Connector, countOfLetters(s.Letters), s.Topic, s.Replayed)
+	if s.Repeats > 0 {
+		fmt.Fprintf(out, ", %d repeating an earlier letter's record", s.Repeats)
+	}
+	fmt.Fprintln(out)
+	if s.Letters == 0 {
+		return nil
+	}
+	table := newTable(out)
+	fmt.Fprintln(table, "CAUSE\tLETTERS\tREPLAYED\tLAST\tKIND\tEXAMPLE")
+	for _, g := range s.Causes {
+		fmt.Fprintf(table, "%s\t%d\t%d\t%s\t%s\n", g.ID, g.Letters, g.Replayed, letterTime(g.Last), causeColumns(g))
+	}
+	return table.Flush()
+}
+
+// causeColumns returns a group's kind, without its package, a tab and its message.
+func causeColumns(g *deadletters.Group) string {
+	kind, message := g.Kind[strings.LastIndex(g.Kind, ".")+1:], []rune(inert(g.Message))
+	if g.Stage+g.Kind+g.Message == "" {
+		message = []rune("(the letter does not say why it failed)")
+	}
+	if len(message) > causeWidth {
+		message = append(message[:causeWidth], '…')
+	}
+	return inert(cmp.Or(kind, "-")) + "\t" + string(message)
+}
+
+func noteOtherConnectors(out io.Writer, others deadletters.Others) {
+	var counts []string
+	for _, name := range slices.Sorted(maps.Keys(others)) {
+		counts = append(counts, fmt.Sprintf("%s (%d)", inert(name), others[name]))
+	}
+	if len(counts) > 0 {
+		fmt.Fprintf(out, "note: left out the letters of other connectors: %s; see --any-connector\n", strings.Join(counts, ", "))
+	}
+}

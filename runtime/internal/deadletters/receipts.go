@@ -1,0 +1,159 @@
+package deadletters
+
+import (
+	"cmp"
+	"context"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
+)
+
+// What has been replayed is a log of receipts, in partition 0 of a topic of its
+// own. A group's commits would not do: brokers delete them after a week without
+// members, and their metadata has room for few scattered letters.
+const (
+	receiptsPrefix = "_holdfast-replayed."
+	receiptVersion = 1
+	// placesPerReceipt keeps a receipt far below the brokers' message limit.
+	placesPerReceipt = 4096
+	retryDelay       = 200 * time.Millisecond
+)
+
+var receiptsSettings = map[string]string{"retention.ms": "-1", "cleanup.policy": "delete"}
+
+// receipt says that letters have been replayed, or are to count as not replayed.
+type receipt struct {
+	Version int `json:"version"`
+	// Group tells apart the connectors that share the DLQ.
+	Group string `json:"group"`
+	// TopicID tells apart the DLQ from earlier topics of the same name.
+	TopicID   string `json:"topic_id"`
+	Partition int32  `json:"partition"`
+	Replayed  bool   `json:"replayed"`
+	// Offsets are the first and the last of each run.
+	Offsets [][2]int64 `json:"offsets"`
+}
+
+func (q *Queue) receiptsTopic() string { return receiptsPrefix + q.Topic() }
+
+func (q *Queue) newReceipt(partition int32, replayed bool) receipt {
+	return receipt{
+		Version: receiptVersion, Group: q.spec.Connector.Group, TopicID: hex.EncodeToString(q.ranges[0].TopicID[:]),
+		Partition: partition, Replayed: replayed, Offsets: [][2]int64{},
+	}
+}
+
+// receiptsFor sorts letters.
+func (q *Queue) receiptsFor(letters []Place, replayed bool) (receipts []receipt) {
+	slices.SortFunc(letters, func(a, b Place) int {
+		return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset))
+	})
+	for i, p := range letters {
+		if i%placesPerReceipt == 0 || p.Partition != letters[i-1].Partition {
+			receipts = append(receipts, q.newReceipt(p.Partition, replayed))
+		}
+		r := &receipts[len(receipts)-1]
+		if n := len(r.Offsets); n > 0 && r.Offsets[n-1][1]+1 == p.Offset {
+			r.Offsets[n-1][1] = p.Offset
+		} else {
+			r.Offsets = append(r.Offsets, [2]int64{p.Offset, p.Offset})
+		}
+	}
+	return receipts
+}
+
+// readReceipts returns the letters that this connector has replayed.
+func (q *Queue) readReceipts(ctx context.Context) (places, error) {
+	replayed := places{}
+	if q.ranges == nil {
+		return replayed, nil
+	}
+	ranges, err := q.rangesOf(ctx, q.receiptsTopic())
+	if err != nil || ranges == nil {
+		return replayed, err
+	}
+	return replayed, q.scan(ctx, "reading what was replayed", ranges[:1], func(stored *connectors.Record) error {
+		if err := q.applyReceipt(stored.Value, replayed); err != nil {
+			return fmt.Errorf("the record at offset %d of %s %w", stored.Offset, q.receiptsTopic(), err)
+		}
+		return nil
+	})
+}
+
+func (q *Queue) applyReceipt(value []byte, replayed places) error {
+	var r receipt
+	switch err := json.Unmarshal(value, &r); {
+	case r.Version > receiptVersion:
+		return fmt.Errorf("is a receipt of version %d; use the newer Holdfast that wrote it", r.Version)
+	case err != nil || r.Version != receiptVersion:
+		return errors.New("is not a receipt; delete that topic, which forgets what was replayed")
+	}
+	if ours := q.newReceipt(0, false); r.Group != ours.Group || r.TopicID != ours.TopicID || r.Partition < 0 || int(r.Partition) >= len(q.ranges) {
+		return nil
+	}
+	held := q.ranges[r.Partition]
+	for _, run := range r.Offsets {
+		for offset := max(run[0], held.Start); offset <= min(run[1], held.End-1); offset++ {
+			replayed.set(Place{r.Partition, offset}, r.Replayed)
+		}
+	}
+	return nil
+}
+
+// prepareReceipts makes sure that receipts can be written, before any is owed.
+func (q *Queue) prepareReceipts(ctx context.Context) error {
+	topic := q.receiptsTopic()
+	ranges, err := q.rangesOf(ctx, topic)
+	switch {
+	case err != nil:
+		return err
+	case ranges == nil && !q.spec.Connector.DLQ.Create:
+		return fmt.Errorf("a replay records what it has done in the topic %s, which does not exist; create it with retention.ms=-1, or set dlq.create", topic)
+	case ranges == nil:
+		creating, cancel := context.WithTimeout(ctx, q.spec.Patience)
+		defer cancel()
+		if err := q.client.CreateTopic(creating, topic, receiptsSettings); err != nil {
+			return fmt.Errorf("create the topic in which a replay records what it has done: %w", err)
+		}
+	}
+	return q.writeReceipts(ctx, []receipt{q.newReceipt(0, true)})
+}
+
+func (q *Queue) writeReceipts(ctx context.Context, receipts []receipt) error {
+	if len(receipts) == 0 {
+		return nil
+	}
+	messages := make([]kafka.Message, len(receipts))
+	for i, r := range receipts {
+		value, _ := json.Marshal(r) // it has only plain fields
+		// With no key, a compacted topic refuses it rather than losing it later.
+		messages[i] = kafka.Message{Value: value, Timestamp: time.Now()}
+	}
+	ctx, cancel := context.WithTimeout(ctx, q.spec.Patience)
+	defer cancel()
+	for {
+		err := cmp.Or(q.client.Produce(ctx, q.receiptsTopic(), 0, messages)...)
+		if err == nil {
+			return nil
+		}
+		if kafka.IsFatal(err) || !pause(ctx) {
+			return fmt.Errorf("record what was replayed in the topic %s: %w", q.receiptsTopic(), err)
+		}
+	}
+}
+
+// pause waits before a retry, and returns false if ctx ended first.
+func pause(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(retryDelay):
+		return true
+	}
+}

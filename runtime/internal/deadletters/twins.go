@@ -1,0 +1,39 @@
+package deadletters
+
+import (
+	"github.com/zeebo/xxh3"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/wire"
+)
+
+// twinWindow is how many letters may lie between two of the same record.
+const twinWindow = 200_000
+
+// fingerprint covers a record's content as well as its coordinates, which a
+// topic that was made again uses for other records.
+type fingerprint = xxh3.Uint128
+
+type fingerprinter struct{ packed []byte }
+
+func (f *fingerprinter) of(r *connectors.Record) fingerprint {
+	f.packed = wire.Append(f.packed[:0], r, 0, 0)
+	return xxh3.Hash128(f.packed)
+}
+
+// recent is a set that keeps at least its last twinWindow members, and at most
+// twice that. The zero value is empty.
+type recent struct{ newer, older map[fingerprint]struct{} }
+
+func (r *recent) has(f fingerprint) bool {
+	_, inNewer := r.newer[f]
+	_, inOlder := r.older[f]
+	return inNewer || inOlder
+}
+
+func (r *recent) add(f fingerprint) {
+	if r.newer == nil || len(r.newer) >= twinWindow {
+		r.newer, r.older = map[fingerprint]struct{}{}, r.newer
+	}
+	r.newer[f] = struct{}{}
+}

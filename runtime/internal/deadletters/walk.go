@@ -1,0 +1,95 @@
+package deadletters
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/dlq"
+)
+
+// maxOthers bounds the names kept of other connectors.
+const maxOthers = 100
+
+// Entry is a letter in the DLQ. Its bytes last until the visit returns.
+type Entry struct {
+	dlq.Letter
+	Place Place
+	// HasContext is false for a letter without error headers. Its record then
+	// has its place in the DLQ for coordinates.
+	HasContext bool
+	// Replayed says that this letter, or another of the same record, was replayed.
+	Replayed bool
+	// Repeat says that the walk has already visited a letter of the same record.
+	Repeat bool
+}
+
+// Time returns when the record failed or, failing that, its timestamp.
+func (e *Entry) Time() time.Time {
+	if e.FailedAt.IsZero() {
+		return e.Record.Timestamp
+	}
+	return e.FailedAt
+}
+
+// Others counts the letters that were left out as other connectors', by name.
+type Others map[string]int64
+
+// ErrEnough, returned by a visit, ends a walk early and is no error.
+var ErrEnough = errors.New("enough letters")
+
+// Walk visits the letters that filter selects, by DLQ partition and offset.
+func (q *Queue) Walk(ctx context.Context, filter Filter, visit func(*Entry) error) (Others, error) {
+	replayed, err := q.readReceipts(ctx)
+	if err != nil && ctx.Err() == nil {
+		q.spec.Note("cannot tell which letters were replayed, so none is shown as replayed: " + err.Error())
+		replayed = places{}
+	}
+	others, err := q.walk(ctx, "reading", filter, replayed, visit)
+	if errors.Is(err, ErrEnough) {
+		err = nil
+	}
+	return others, err
+}
+
+func (q *Queue) walk(ctx context.Context, stage string, filter Filter, replayed places, visit func(*Entry) error) (Others, error) {
+	var (
+		prints        fingerprinter
+		done, visited recent
+		others        = Others{}
+	)
+	// The letter that was replayed may come after another of the same record.
+	if len(replayed) > 0 {
+		err := q.scan(ctx, "looking for repeats", q.ranges, func(stored *connectors.Record) error {
+			if replayed.has(Place{stored.Partition, stored.Offset}) {
+				letter, _ := dlq.Parse(*stored)
+				done.add(prints.of(&letter.Record))
+			}
+			return nil
+		})
+		if err != nil {
+			return others, err
+		}
+	}
+	return others, q.scan(ctx, stage, q.ranges, func(stored *connectors.Record) error {
+		e := Entry{Place: Place{stored.Partition, stored.Offset}}
+		e.Letter, e.HasContext = dlq.Parse(*stored)
+		record := prints.of(&e.Record)
+		if e.Replayed = replayed.has(e.Place) || done.has(record); e.Replayed {
+			done.add(record)
+		}
+		if !filter.AnyConnector && e.Connector != "" && e.Connector != q.spec.Connector.Name {
+			if name := clip(e.Connector); len(others) < maxOthers || others[name] > 0 {
+				others[name]++
+			}
+			return nil
+		}
+		if !filter.selects(&e) {
+			return nil
+		}
+		e.Repeat = visited.has(record)
+		visited.add(record)
+		return visit(&e)
+	})
+}
