@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/signal"
 	"syscall"
@@ -78,6 +79,9 @@ func execute(ctx context.Context, setup supervisor.Setup, args []string, stdout,
 	if problems, ok := errors.AsType[config.Errors](err); ok {
 		fmt.Fprintln(stderr, problems)
 		return exitUsage
+	}
+	if unread, ok := errors.AsType[*fs.PathError](err); ok && command.Flag("config") != nil && unread.Path == command.Flag("config").Value.String() {
+		err = exitError{exitUsage, err.Error() + "; name the file with -c, or write one with holdfast init"}
 	}
 	code := exitFailed
 	if coded, ok := errors.AsType[exitError](err); ok {
