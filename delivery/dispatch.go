@@ -10,23 +10,18 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/wire"
 )
 
-// longestBrake is the slowest pace at which new batches test a sink that has
-// been failing everything.
-const longestBrake = 100 * time.Millisecond
-
 type dispatcher struct {
 	// Records that had to wait are older than those in fresh, and would lose
 	// their lead in one queue with them: a hot key would wait twice.
 	fresh, released, retries queue[*parcel]
 	suspects                 queue[*parcel]
 
-	inFlight int
-	solo     bool // the one write in flight must stay alone
-	// failing counts failed writes since the last answer that was no failure.
-	failing   int
-	lastFresh instant
-	braked    instant // when a new batch may go, or never if none is held back
-	witness   witness
+	// retrying counts those of the writes in flight that are not first attempts.
+	inFlight, retrying int
+	lastWasRetry       bool
+	solo               bool // the one write in flight must stay alone
+	brake
+	witness witness
 }
 
 // Write is one attempt to deliver a batch. Every Write must be finished.
@@ -132,24 +127,19 @@ func (e *Engine) NextWrite(now time.Time) *Write {
 	if e.firstReady(&d.suspects) != nil {
 		return e.nextSuspect()
 	}
-	if e.firstReady(&d.retries) != nil {
+	// Retries and new batches share the slots evenly: retries that time out
+	// could otherwise keep them all for ever.
+	from, tests := e.nextFresh()
+	retriesTurn := 2*d.retrying < d.inFlight || 2*d.retrying == d.inFlight && !d.lastWasRetry
+	if e.firstReady(&d.retries) != nil && (from == nil || retriesTurn) {
 		return e.start(d.retries.pop())
 	}
-
-	from := &d.fresh
-	fresh, released := e.firstReady(&d.fresh), e.firstReady(&d.released)
-	if released != nil && (fresh == nil || released.opened <= fresh.opened) {
-		from = &d.released
-	} else if fresh == nil {
+	if from == nil {
 		return nil
 	}
-	// A batch in back-off frees its slot, so that stuck keys block no others.
-	// In an outage that would throw the whole backlog at the sink.
-	if due := d.lastFresh + min(e.cfg.RetryInitial, longestBrake); d.failing >= e.cfg.MaxInFlight && e.now < due {
-		d.braked = due
-		return nil
+	if tests {
+		d.nextTest = e.now + min(e.cfg.RetryInitial, longestBrake)
 	}
-	d.lastFresh = e.now
 	return e.start(from.pop())
 }
 
@@ -172,6 +162,9 @@ func (e *Engine) start(pc *parcel) *Write {
 	}
 	if pc.seal != nil {
 		pc.seal.sent = true
+	}
+	if e.dispatch.lastWasRetry = pc.attempts > 1; pc.attempts > 1 {
+		e.dispatch.retrying++
 	}
 	e.dispatch.inFlight++
 	e.dispatch.solo = pc.solo

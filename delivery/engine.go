@@ -103,12 +103,12 @@ func New(cfg Config, now time.Time) *Engine {
 		origin:          now,
 		open:            map[xxh3.Uint128]*parcel{},
 		domains:         domains{byID: map[xxh3.Uint128]*domain{}},
-		dispatch:        dispatcher{braked: never},
+		dispatch:        dispatcher{brake: brake{braked: never}},
 		limbo:           &parcel{state: stateLimbo, hollow: true},
 		metadataLimit:   defaultMetadataLimit,
 		largestPossible: defaultMetadataLimit,
 	}
-	e.timers.buffers.examined, e.timers.retries.examined = &e.totals.Examined, &e.totals.Examined
+	e.timers.buffers.outOfTurn.examined, e.timers.retries.outOfTurn.examined = &e.totals.Examined, &e.totals.Examined
 	return e
 }
 

@@ -20,7 +20,9 @@ var stageOf = [stateCount]status.Stage{
 // totals up to date.
 func (e *Engine) Usage() (bytes int64, inFlight int) {
 	for s, seconds := range e.spent {
-		e.totals.StageSeconds[stageOf[s]] += seconds
+		if seconds > 0 {
+			e.totals.StageSeconds[stageOf[s]] += seconds
+		}
 	}
 	clear(e.spent[:])
 	return e.used, e.dispatch.inFlight
@@ -76,7 +78,7 @@ func (e *Engine) explain(p *Partition) *status.Hold {
 func (e *Engine) reason(r *run) (waitingFor, advice string) {
 	const mendOrSkip = "mend the destination, or send the record to the DLQ with holdfast skip"
 	pc := r.parcel
-	left := (pc.due - e.now).Round(100 * time.Millisecond)
+	left := (pc.timer.due - e.now).Round(100 * time.Millisecond)
 	switch {
 	case pc.state == stateOpen:
 		return fmt.Sprintf("a buffer at %d of %d records, with %s left", pc.buffer.Len(), e.cfg.Limits.MaxRecords, left),
@@ -102,7 +104,7 @@ func (e *Engine) reason(r *run) (waitingFor, advice string) {
 		return fmt.Sprintf("the sink's answer to attempt %d", pc.attempts), "if this lasts, see why the destination is slow"
 	case pc.state == stateWriting:
 		return fmt.Sprintf("the sink's answer to attempt %d, after: %s", pc.attempts, pc.lastError), mendOrSkip
-	case pc.state == stateBackoff && pc.timer == nil:
+	case pc.state == stateBackoff && pc.timer.queue == nil:
 		return "a restart, after: " + pc.lastError, "mend the cause, then restart the connector"
 	case pc.state == stateBackoff:
 		return fmt.Sprintf("attempt %d in %s, after: %s", pc.attempts+1, left, pc.lastError), mendOrSkip

@@ -101,7 +101,7 @@ func (e *Engine) readAheadFull(p *Partition) bool {
 	// one that is stuck leaves room for the others.
 	var queued int64
 	for _, s := range []state{stateBehind, stateSealing, stateReady, stateBackoff, stateWaiting, stateLetter} {
-		queued += p.load[s].bytes
+		queued += p.load[s].bytes + p.load[s].overhead
 	}
 	if queued > e.cfg.Memory/int64(2*len(e.partitions)) {
 		return true
@@ -140,7 +140,7 @@ func (e *Engine) metadataNearlyFull(p *Partition) bool {
 // flushForMemory closes the oldest buffers early while the budget is tight, so
 // that half-full buffers never hold it all.
 func (e *Engine) flushForMemory() {
-	for e.tight() && e.leaving <= e.cfg.Memory/8 && e.timers.buffers.Len() > 0 {
-		e.close(e.timers.buffers.parcels[0])
+	for e.tight() && e.leaving <= e.cfg.Memory/8 && e.timers.buffers.first() != nil {
+		e.close(e.timers.buffers.first())
 	}
 }

@@ -124,7 +124,7 @@ func (e *Engine) admit(it *item) {
 	}
 	if e.cfg.Limits.Full(&open.buffer) {
 		e.close(open)
-	} else if open.timer == nil {
+	} else if open.timer.queue == nil {
 		e.keepOpen(open)
 	}
 }

@@ -16,6 +16,8 @@ type run struct {
 	seq, seqEnd uint64
 	count       int
 	bytes       int64
+	// overhead is its part of the bookkeeping, which dwarfs a small record.
+	overhead int64
 
 	fetched instant
 	since   instant // when the records entered their parcel's state

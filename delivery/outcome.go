@@ -21,23 +21,25 @@ func (e *Engine) Finish(now time.Time, w *Write, result wire.Result) {
 	}
 	w.finished = true
 	d := &e.dispatch
-	d.inFlight--
+	if d.inFlight--; w.Attempt > 1 {
+		d.retrying--
+	}
 	d.solo = false
 	e.totals.WriteSeconds.Observe((e.now - w.started).Seconds(), 1)
 
 	outcomes, failure := e.outcomesOf(w, result)
-	if failure.Verdict == wire.Delivered || failure.Verdict == wire.Rejected {
-		d.failing = 0
-		d.witness.answers++
+	answered := failure.Verdict == wire.Delivered || failure.Verdict == wire.Rejected
+	if answered {
+		e.countAnswer(w)
 	} else {
-		d.failing++
+		e.countFailure(w)
 	}
 	if w.Probe {
 		return
 	}
 
 	pc := w.parcel
-	if e.cfg.ExactlyOnce && (failure.Verdict == wire.Delivered || failure.Verdict == wire.Rejected) {
+	if e.cfg.ExactlyOnce && answered {
 		pc.seal.lift()
 	}
 	switch {
@@ -168,6 +170,10 @@ func (e *Engine) handleFailure(pc *parcel, w *Write, failure wire.Outcome) {
 		return
 	}
 
+	if failure.Verdict != wire.Fatal && e.applySkip(pc) {
+		return
+	}
+
 	p := e.pack(pc)
 	action := e.cfg.Policy.Decide(dlq.Failure{
 		Verdict: failure.Verdict, Records: p.count, Failing: e.now - pc.failingSince,
@@ -202,6 +208,5 @@ func (e *Engine) handleFailure(pc *parcel, w *Write, failure wire.Outcome) {
 			due = min(due, pc.failingSince+limit)
 		}
 		e.timers.retries.set(pc, max(due, e.now+min(failure.Delay, longestAskedDelay)))
-		e.applySkip(pc)
 	}
 }

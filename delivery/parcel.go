@@ -49,9 +49,7 @@ type parcel struct {
 	// complete says that a waiting parcel takes no more records.
 	complete bool
 
-	due       instant
-	timer     *timerHeap // the one that it is in, if any
-	timerSlot int
+	timer timer
 
 	packed        *packed
 	seal          *seal
@@ -103,6 +101,13 @@ func (e *Engine) place(pc *parcel, it *item, left *run) *run {
 			part: it.part, parcel: pc, domain: it.domain, fetched: it.fetched, since: e.now,
 			first: offset, last: offset, seq: it.seq, seqEnd: it.seqEnd,
 		}
+		if r.overhead = runOverhead; len(pc.runs) == 0 {
+			r.overhead += parcelOverhead
+		}
+		if it.domain != nil {
+			r.overhead += domainOverhead
+		}
+		it.part.load[pc.state].overhead += r.overhead
 		it.part.insert(r, left)
 		if pc == e.limbo {
 			e.used -= runOverhead // it is never recycled; it goes with its ledger
@@ -143,6 +148,7 @@ func (e *Engine) unbook(r *run) {
 	e.spent[s] += float64(r.count) * (e.now - r.since).Seconds()
 	r.since = e.now
 	e.book(r, s, -int64(r.count), -r.bytes)
+	r.part.load[s].overhead -= r.overhead
 	e.reconsider(r.part)
 }
 
@@ -152,14 +158,15 @@ func (e *Engine) moveTo(pc *parcel, s state) {
 	for _, r := range pc.runs {
 		e.unbook(r)
 		e.book(r, s, int64(r.count), r.bytes)
+		r.part.load[s].overhead += r.overhead
 	}
 	pc.state = s
 }
 
 // unschedule takes a parcel out of the timers and the open buffers.
 func (e *Engine) unschedule(pc *parcel) {
-	if pc.timer != nil {
-		pc.timer.remove(pc)
+	if pc.timer.queue != nil {
+		pc.timer.queue.remove(pc)
 	}
 	if pc.state == stateOpen && e.open[pc.group] == pc {
 		delete(e.open, pc.group)

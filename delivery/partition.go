@@ -49,11 +49,13 @@ type Partition struct {
 	draining, halted, dropped bool
 	pause                     pause
 	reconsidering             bool
+	// failing counts its failed writes since the last that was no failure.
+	failing int
 	// progressed is when a record last settled, or work last began.
 	progressed instant
 }
 
-type load struct{ records, bytes int64 }
+type load struct{ records, bytes, overhead int64 }
 
 // Assign starts a partition. Records must then be admitted from a.Offset.
 func (e *Engine) Assign(now time.Time, a Assignment) *Partition {
@@ -86,7 +88,7 @@ func (e *Engine) restore(p *Partition, a Assignment) {
 		p.halted, p.frozen = true, true
 		e.fail(fmt.Errorf("the commit of %s has metadata that is damaged or from a newer Holdfast, so its sealed batches cannot be sent again as they were; "+
 			"run the newer version, or run once with delivery.guarantee: at_least_once, which may repeat records", p))
-	case err != nil, stored.offset != a.Offset, stored.topicTag != p.topicTag:
+	case err != nil, stored.offset != a.Offset, differ(stored.topicTag, p.topicTag):
 		// Not ours, or left over from before a reset: deliver everything.
 	default:
 		p.remembered = stored.settled
@@ -101,9 +103,12 @@ func (e *Engine) restore(p *Partition, a Assignment) {
 // same name, so its offset means nothing in this one.
 func (a Assignment) OfAnotherTopic() bool {
 	stored, err := decodeMetadata(a.TopicPartition, a.Metadata)
-	tag := topicTag(a.TopicID)
-	return a.Committed && err == nil && stored.offset == a.Offset && stored.topicTag != 0 && tag != 0 && stored.topicTag != tag
+	return a.Committed && err == nil && stored.offset == a.Offset && differ(stored.topicTag, topicTag(a.TopicID))
 }
+
+// differ says that two tags are of two topics. A topic gains an id when its
+// brokers are upgraded, and is still the same one.
+func differ(a, b uint32) bool { return a != 0 && b != 0 && a != b }
 
 func topicTag(id [16]byte) uint32 {
 	if id == [16]byte{} {

@@ -94,6 +94,8 @@ func (e *Engine) confirmSeals(p *Partition) {
 // withdrawSeals takes back seals of batches that were never sent, and says
 // whether there were any. A waiting batch asks again when its turn comes.
 func (e *Engine) withdrawSeals(p *Partition, picks func(*seal) bool) (withdrew bool) {
+	newer := p.unsealed.all()
+	p.unsealed = queue[*parcel]{}
 	for _, s := range slices.Clone(p.seals) {
 		if !picks(s) {
 			continue
@@ -102,6 +104,9 @@ func (e *Engine) withdrawSeals(p *Partition, picks func(*seal) bool) (withdrew b
 		if s.lift(); s.parcel.state == stateSealing {
 			e.requestSeal(s.parcel)
 		}
+	}
+	for _, pc := range newer {
+		p.unsealed.push(pc)
 	}
 	return withdrew
 }
@@ -189,7 +194,7 @@ func (e *Engine) makeRoomForSeals(p *Partition, room *sealRoom) {
 	case p.records(stateReady, stateWriting, stateBackoff, stateLetter) > 0, len(p.rebuilding) > 0:
 	case room.used <= room.room && slices.ContainsFunc(p.seals, func(s *seal) bool { return s.parcel.state == stateSealing }):
 	case slices.ContainsFunc(p.unsealed.all(), sealsNext):
-	case e.withdrawSeals(p, func(s *seal) bool { return !s.sent && s.parcel.state == stateWaiting }):
+	case e.withdrawSeals(p, func(s *seal) bool { return !s.durable || !s.sent && s.parcel.state == stateWaiting }):
 		e.wantsCommit = true
 	case e.metadataLimit < e.largestPossible:
 		e.metadataLimit, e.wantsCommit = e.largestPossible, true

@@ -77,19 +77,22 @@ func (e *Engine) skipPicks(pc *parcel) func(index int) bool {
 	return func(index int) bool { return p.sentAs(index) == p.sentAs(source) }
 }
 
-func (e *Engine) applySkip(pc *parcel) {
+// applySkip says whether it had an order to carry out. What is left of the
+// batch then goes again at once.
+func (e *Engine) applySkip(pc *parcel) bool {
 	picks := e.skipPicks(pc)
 	pc.skip = skipOrder{}
 	if picks == nil {
-		return
+		return false
 	}
-	if e.cfg.ExactlyOnce {
+	if pc.seal != nil {
 		pc.seal.lift()
 	}
 	pc.lastError = "skipped by an operator after: " + pc.lastError
 	e.condemn(pc, dlq.KindSkipped, e.pack(pc).id, picks)
 	if pc.state == stateBackoff {
 		pc.failures, pc.suspicion = 0, suspicion{}
-		e.makeReady(pc)
+		e.close(pc)
 	}
+	return true
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/holdfast-sink/holdfast/delivery"
+	"github.com/holdfast-sink/holdfast/internal/status"
 )
 
 const (
@@ -78,6 +79,9 @@ func (t *tenure) checkStatus() {
 	if s.InFlight+s.Buffered != t.pending || s.Settled != settled {
 		k.violate("conservation", "%v has %d unsettled and %d settled beyond them, but says %+v", t, t.pending, settled, s)
 	}
+	if t.leaving && s.Hold != nil && s.Hold.Stage == status.StageBuffer {
+		k.violate("a revoked partition is flushed", "%v waits for %s", t, s.Hold.WaitingFor)
+	}
 	if t.pending > 0 && (s.Hold == nil || s.Hold.Offset != s.Held || s.Hold.WaitingFor == "" || s.Hold.Advice == "") {
 		k.violate("a held offset explains itself", "%v says %+v", t, s.Hold)
 	}
@@ -125,10 +129,13 @@ func (k *worker) checkSurvivors(c *call) {
 				}
 			}
 		}
-		// A half whose seal does not fit is cut again, by offset. Nothing of it
-		// has been written, so it is as if the buffer had closed sooner.
-		if recut := k.ExactlyOnce && k.everRefused; e.survivor != nil && e.survivor != survivor && !recut {
-			k.violate("one fate", "%v was parted from %v, which replaced it", e.record, e.survivor.record)
+		if e.survivor != nil && e.survivor != survivor {
+			// A half whose seal does not fit is cut again, by offset. Nothing of it
+			// has been written, so its replaced records may be sent after all.
+			if !k.ExactlyOnce || !k.everRefused {
+				k.violate("one fate", "%v was parted from %v, which replaced it", e.record, e.survivor.record)
+			}
+			e.overtaken = false
 		}
 		if e.survivor = survivor; survivor == e {
 			survivors = append(survivors, e)

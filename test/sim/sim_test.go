@@ -75,6 +75,8 @@ func (d *digestWriter) Write(text []byte) (int, error) {
 // coverage counts events, so that a simulator that does nothing cannot pass.
 type coverage map[string]int
 
+const rareStop = "stopped for a metadata limit that has room for a seal"
+
 var requiredEvents = []string{
 	"revoked", "halted with records left", "lost", "worker crashed", "worker frozen", "former owner wrote", "former owner fenced",
 	"result for a dropped partition", "doubled result", "doubled DLQ answer", "doubled commit answer",
@@ -97,6 +99,9 @@ func checkCoverage(t *testing.T, parts []coverage) {
 		if total[event] == 0 {
 			t.Errorf("no seed met %q", event)
 		}
+	}
+	if stops := total[rareStop]; uint64(stops) > *seedCount/500 {
+		t.Errorf("%d seeds %s", stops, rareStop)
 	}
 	t.Log(fmt.Sprint(total))
 }

@@ -120,12 +120,21 @@ func (k *worker) excuseStop(reason string) {
 	case strings.Contains(reason, "there is no DLQ") && !k.hasDLQ && k.holdsRecordAtFault():
 		k.saw("stopped without a DLQ")
 		k.HasDLQ = k.HasDLQ || k.healed
-	case strings.Contains(reason, "offset.metadata.max.bytes") && k.ExactlyOnce && k.everRefused && k.smallestRefused <= leastSealLimit+leastSealLimit/2:
-		k.saw("stopped for the metadata limit")
+	case strings.Contains(reason, "offset.metadata.max.bytes") && k.ExactlyOnce && k.limitIsTooLow():
+		if k.MetadataLimit >= leastSealLimit && k.MetadataLimit < defaultLimit {
+			k.saw(rareStop)
+		}
 		k.MetadataLimit = defaultLimit
 	default:
 		k.violate("no needless stop", "%s", reason)
 	}
+}
+
+// limitIsTooLow says that the broker has no room for one seal, or that an earlier
+// owner, which had not learnt of the low limit, left seals that fill it.
+func (k *worker) limitIsTooLow() bool {
+	inherited := slices.ContainsFunc(k.owned(), func(t *tenure) bool { return len(t.inherited.seals)+len(t.inherited.settled) > 0 })
+	return k.everRefused && (k.smallestRefused <= leastSealLimit+leastSealLimit/2 || inherited)
 }
 
 func (k *worker) tenureOf(handle *delivery.Partition) *tenure {

@@ -1,0 +1,192 @@
+package delivery_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sort"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/holdfast-sink/holdfast/delivery"
+	"github.com/holdfast-sink/holdfast/internal/wire"
+)
+
+const sinkLatency = 50 * ms
+
+// rate feeds an endless backlog to a sink that takes about 50 ms a write, and
+// returns the records delivered in a second of virtual time, once warm.
+func (r *rig) rate(length time.Duration, key func() string) float64 {
+	type pending struct {
+		write *delivery.Write
+		due   time.Time
+	}
+	var (
+		p, jitter       = r.assign(0, 0), rand.New(rand.NewPCG(1, 1))
+		writing         []pending
+		began, reading  = r.now, true
+		deliveredIfCold int64
+	)
+	for tick := 0; r.now.Sub(began) < length; tick++ {
+		writing = slices.DeleteFunc(writing, func(w pending) bool {
+			if w.due.After(r.now) {
+				return false
+			}
+			r.answer(w.write, wire.Delivered)
+			return true
+		})
+		for reading = reading || r.NextResumed() != nil; reading && r.Wants(p.Partition); {
+			in := delivery.Intake{Fetched: r.now}
+			for range 512 {
+				in.Frame = r.pack(in.Frame, p, key())
+			}
+			in.Position = p.next
+			r.Admit(r.now, p.Partition, &in)
+		}
+		reading = false
+		if tick%1000 == 0 || tick%5 == 0 && r.WantsCommit() {
+			r.commit()
+		}
+		for _, w := range r.writes() {
+			writing = append(writing, pending{w, r.now.Add(sinkLatency + time.Duration(jitter.IntN(3)-1)*ms)})
+		}
+		if r.wait(ms); r.now.Sub(began) <= length/2 {
+			deliveredIfCold = r.totals.Delivered
+		}
+	}
+	return float64(r.totals.Delivered-deliveredIfCold) / (length / 2).Seconds()
+}
+
+func uniformKeys(n int) func() string {
+	random := rand.New(rand.NewPCG(2, 2))
+	return func() string { return strconv.Itoa(random.IntN(n)) }
+}
+
+// zipfKeys has an exponent of exactly 1, which rand.Zipf does not take.
+func zipfKeys(n int) func() string {
+	random, sums := rand.New(rand.NewPCG(3, 3)), make([]float64, n+1)
+	for rank := 1; rank <= n; rank++ {
+		sums[rank] = sums[rank-1] + 1/float64(rank)
+	}
+	return func() string { return strconv.Itoa(sort.SearchFloat64s(sums, random.Float64()*sums[n])) }
+}
+
+func defaultWait(c *delivery.Config) { c.Limits.MaxWait = 500 * ms }
+
+func TestBatchesOfOneKeepEverySlotBusy(t *testing.T) {
+	rate := newRig(t, ordered(delivery.ByKey), batchesOf(1), inFlight(200), defaultWait).rate(4*time.Second, uniformKeys(100_000))
+	t.Logf("%.0f records a second", rate)
+	atLeast(t, "records a second", rate, 0.9*200/sinkLatency.Seconds())
+}
+
+func TestSkewedKeysOutrunPartitionOrder(t *testing.T) {
+	byKey := newRig(t, ordered(delivery.ByKey), batchesOf(100), defaultWait).rate(8*time.Second, zipfKeys(100_000))
+	byPartition := newRig(t, batchesOf(100), defaultWait).rate(8*time.Second, zipfKeys(100_000))
+	t.Logf("%.0f against %.0f records a second", byKey, byPartition)
+	atLeast(t, "records a second in partition order", byPartition, 0.95*100/sinkLatency.Seconds())
+	atLeast(t, "speed-up", byKey/byPartition, 8)
+}
+
+func TestSealsAreCommittedAheadOfTheirTurn(t *testing.T) {
+	rate := newRig(t, exactlyOnce, batchesOf(100), defaultWait).rate(4*time.Second, uniformKeys(1000))
+	atLeast(t, "records a second", rate, 0.95*100/sinkLatency.Seconds())
+}
+
+func expectFlat(t *testing.T, sizes []int, examinedPerRecord func(size int) float64) {
+	t.Helper()
+	var costs []float64
+	for _, size := range sizes {
+		costs = append(costs, examinedPerRecord(size))
+	}
+	t.Logf("entries examined per record at %v: %.2f", sizes, costs)
+	if slices.Max(costs) > 1.1*costs[0] {
+		t.Error("the cost grows")
+	}
+}
+
+func (r *rig) examinedPerRecord() float64 {
+	equal(r.t, "unsettled", r.totals.Unsettled(), 0)
+	return float64(r.totals.Examined) / float64(r.totals.Read)
+}
+
+func TestCostDoesNotGrowWithWritesInFlight(t *testing.T) {
+	expectFlat(t, []int{10, 1000, 10_000}, func(slots int) float64 {
+		r := newRig(t, ordered(delivery.ByKey), batchesOf(1), inFlight(slots))
+		r.admitMany(r.assign(0, 0), 2*slots)
+		writing, random := r.writes(), rand.New(rand.NewPCG(4, 4))
+		equal(t, "in flight", len(writing), slots)
+		for len(writing) > 0 {
+			at, last := random.IntN(len(writing)), len(writing)-1
+			r.answer(writing[at], wire.Delivered)
+			writing[at] = writing[last]
+			writing = append(writing[:last], r.writes()...)
+		}
+		return r.examinedPerRecord()
+	})
+}
+
+func TestCostDoesNotGrowWithPartitions(t *testing.T) {
+	expectFlat(t, []int{10, 100, 1000}, func(partitions int) float64 {
+		r := newRig(t, func(c *delivery.Config) { c.SinglePartition = true })
+		for partition := range partitions {
+			r.assign(int32(partition), 0)
+		}
+		for range 4 {
+			for _, p := range r.parts {
+				r.admitMany(p, 3)
+				r.wait(time.Microsecond)
+			}
+		}
+		r.run(time.Hour, takesAll)
+		return r.examinedPerRecord()
+	})
+}
+
+func TestCostDoesNotGrowWithOpenGroups(t *testing.T) {
+	expectFlat(t, []int{10, 1000, 10_000}, func(groups int) float64 {
+		r := newRig(t, groupedByKey)
+		p := r.assign(0, 0)
+		for n := range 2 * groups {
+			r.admit(p, fmt.Sprint(n%groups))
+			r.wait(time.Microsecond)
+		}
+		r.expect("")
+		r.run(time.Hour, takesAll)
+		return r.examinedPerRecord()
+	})
+}
+
+// BenchmarkRecord is the engine's whole work for one record of 200 bytes.
+func BenchmarkRecord(b *testing.B) {
+	for _, ordering := range []delivery.Ordering{delivery.ByPartition, delivery.ByKey, delivery.Unordered} {
+		b.Run(string(ordering), func(b *testing.B) {
+			r := newRig(b, ordered(ordering), batchesOf(1000))
+			r.value = make([]byte, 200)
+			const slab = 250
+			source := &part{}
+			slabs := make([]delivery.Intake, 16)
+			for i := range slabs {
+				for range slab {
+					slabs[i].Frame = r.pack(slabs[i].Frame, source, fmt.Sprint(source.next))
+				}
+				slabs[i].Position = source.next
+			}
+			b.ReportAllocs()
+			b.ResetTimer()
+			for n := 0; n < b.N; n += len(slabs) * slab {
+				p := r.Assign(r.now, delivery.Assignment{})
+				for i := range slabs {
+					slabs[i].Fetched = r.now
+					r.Admit(r.now, p, &slabs[i])
+					for w := r.NextWrite(r.now); w != nil; w = r.NextWrite(r.now) {
+						r.answer(w, wire.Delivered)
+					}
+					r.wait(time.Microsecond)
+				}
+				r.Drop(r.now, p)
+			}
+			equal(b, "delivered", r.totals.Delivered, r.totals.Read)
+		})
+	}
+}
