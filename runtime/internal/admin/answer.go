@@ -11,6 +11,9 @@ import (
 	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
 
+// NoSuchRoute is the message for an unknown path, as it is in Connect.
+const NoSuchRoute = "HTTP 404 Not Found"
+
 // Failure is the body of every answer that is not a success, in Connect's shape.
 type Failure struct {
 	Code    int    `json:"error_code"`

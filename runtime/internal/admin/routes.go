@@ -73,7 +73,7 @@ func newHandler(running context.Context, worker *supervisor.Supervisor, address 
 		}
 	}
 	routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		failed(refuse(http.StatusNotFound, "HTTP 404 Not Found")).write(w)
+		failed(refuse(http.StatusNotFound, NoSuchRoute)).write(w)
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")

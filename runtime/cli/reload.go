@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-sink/holdfast/config"
+	"github.com/holdfast-sink/holdfast/internal/status"
+	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
+)
+
+const reloadProgressEvery = 3 * time.Second
+
+func init() { commands = append(commands, reloadCommand) }
+
+func reloadCommand(supervisor.Setup) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "reload",
+		Short: "Have a running worker apply its changed config file",
+		Long: `Have a worker read again the file that it was started with, as SIGHUP does.
+Connectors whose settings or plugin binary changed drain and restart. If the
+file has any problem, nothing changes.
+
+Exit codes: 0 applied; 1 the worker is stopping; 2 the file has problems, or a
+wrong command line; 3 the worker does not answer, or denies access.`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	flags := addWorkerFlags(command)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		client, err := flags.client()
+		if err != nil {
+			return err
+		}
+		reloaded, err := awaitReload(command, client)
+		problems, refused := errors.AsType[config.Errors](err)
+		switch {
+		case refused && *flags.asJSON:
+			return printProblems(command, problems)
+		case refused:
+			for line := range strings.SplitSeq(problems.Error(), "\n") {
+				printTerminalLine(command.ErrOrStderr(), "%s", line)
+			}
+			return exitError{exitUsage, "the worker refused its config file, and nothing has changed"}
+		case err != nil:
+			return err
+		case *flags.asJSON:
+			return printTerminalJSON(command.OutOrStdout(), reloaded)
+		}
+		return printReloaded(command.OutOrStdout(), reloaded)
+	}
+	return command
+}
+
+// awaitReload has no time limit of its own, since a drain may take all of
+// shutdown_timeout. It gives up when the worker stops answering.
+func awaitReload(command *cobra.Command, client *adminClient) (status.Reloaded, error) {
+	var reloaded status.Reloaded
+	done := make(chan error, 1)
+	go func() { done <- client.send(command.Context(), http.MethodPost, "v1/reload", nil, &reloaded) }()
+	for {
+		select {
+		case err := <-done:
+			return reloaded, err
+		case <-time.After(reloadProgressEvery):
+		}
+		worker, err := client.status(command.Context())
+		if err != nil {
+			select {
+			case err := <-done: // the reload may have changed the token
+				return reloaded, err
+			case <-time.After(reloadProgressEvery):
+				return status.Reloaded{}, err
+			}
+		}
+		for _, c := range worker.Connectors {
+			if c.State == status.Stopping {
+				printTerminalLine(command.ErrOrStderr(), "%s is draining; unsettled records: %d", c.Name, c.Totals.Unsettled())
+			}
+		}
+	}
+}
+
+func printReloaded(out io.Writer, reloaded status.Reloaded) error {
+	table := newTable(out)
+	fmt.Fprintln(table, "CONNECTOR\tCHANGE")
+	list := func(change string, names []string) {
+		for _, name := range names {
+			fmt.Fprintf(table, "%s\t%s\n", terminalText(name), change)
+		}
+	}
+	list("added", reloaded.Added)
+	list("restarted", reloaded.Restarted)
+	list("removed", reloaded.Removed)
+	list("unchanged", reloaded.Unchanged)
+	err := table.Flush()
+	if len(reloaded.NeedRestart) > 0 {
+		printTerminalLine(out, "These take effect only when the worker restarts: %s", strings.Join(reloaded.NeedRestart, ", "))
+	}
+	return err
+}

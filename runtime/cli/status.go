@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-sink/holdfast/internal/status"
+	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
+)
+
+// pluginLinesShown is how much of a plugin's last output the text shows.
+const pluginLinesShown = 10
+
+func init() { commands = append(commands, statusCommand) }
+
+func statusCommand(supervisor.Setup) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "status [CONNECTOR...]",
+		Short: "Show a running worker's connectors",
+		Long: `Show each connector's state, rate, lag, oldest unsettled record and dead letters.
+
+Exit codes: 0 all is well; 1 a connector has failed or stalled; 2 a wrong
+command line or admin section; 3 the worker does not answer, or denies access.`,
+	}
+	flags := addWorkerFlags(command)
+	command.ValidArgsFunction = flags.completeConnectors
+	command.RunE = func(command *cobra.Command, names []string) error {
+		client, err := flags.client()
+		if err != nil {
+			return err
+		}
+		worker, err := client.status(command.Context(), names...)
+		if err != nil {
+			return err
+		}
+		if *flags.asJSON {
+			err = printTerminalJSON(command.OutOrStdout(), worker)
+		} else {
+			err = printWorkerStatus(command.OutOrStdout(), worker)
+		}
+		if err == nil && slices.ContainsFunc(worker.Connectors, func(c status.Connector) bool { return c.Stalled || c.State == status.Failed }) {
+			return exitError{code: exitFailed}
+		}
+		return err
+	}
+	return command
+}
+
+func printWorkerStatus(out io.Writer, worker status.Worker) error {
+	table := newTable(out)
+	fmt.Fprintln(table, "CONNECTOR\tSTATE\tPARTITIONS\tRECORDS/S\tLAG\tOLDEST UNSETTLED\tDELIVERED\tDEAD LETTERS")
+	for _, c := range worker.Connectors {
+		oldest := "-"
+		if c.OldestUnsettledSeconds > 0 {
+			oldest = roundSeconds(c.OldestUnsettledSeconds)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\t%s\t%s\t%s\n", terminalText(c.Name), terminalText(stateInWords(c)), len(c.Partitions),
+			humanize.CommafWithDigits(c.Rate, 1), humanize.Comma(c.Lag), oldest, humanize.Comma(c.Totals.Delivered), humanize.Comma(c.Totals.DeadLettered))
+	}
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	for _, c := range worker.Connectors {
+		notes := connectorNotes(c)
+		if c.Stalled {
+			notes = append(notes, "holdfast why "+c.Name+" says what it waits for")
+		}
+		if len(notes) > 0 {
+			fmt.Fprintln(out)
+			printTerminalLine(out, "%s:", c.Name)
+		}
+		for _, note := range notes {
+			printTerminalLine(out, "  %s", note)
+		}
+	}
+	return nil
+}
+
+func stateInWords(c status.Connector) string {
+	switch {
+	case c.State == status.Running && c.Stalled:
+		return "stalled"
+	case c.State == status.Running && !c.Ready:
+		return "joining"
+	case c.State == status.Paused && c.Stalled:
+		return "paused, stalled"
+	}
+	return string(c.State)
+}
+
+// connectorNotes lists what is wrong with a connector as a whole.
+func connectorNotes(c status.Connector) (notes []string) {
+	if c.Error != "" {
+		notes = append(notes, "failed: "+c.Error)
+	}
+	for _, trouble := range c.Troubles {
+		notes = append(notes, "retrying: "+trouble)
+	}
+	for i, instance := range c.Instances {
+		if instance.Error != "" && c.Error == "" && c.State != status.Stopped {
+			notes = append(notes, fmt.Sprintf("plugin process %d: %s", i, instance.Error))
+		}
+		if instance.LastExit == "" {
+			continue
+		}
+		notes = append(notes, fmt.Sprintf("plugin process %d (restarts: %d) last ended: %s", i, instance.Restarts, instance.LastExit))
+		for _, line := range instance.Stderr[:min(len(instance.Stderr), pluginLinesShown)] {
+			notes = append(notes, "  | "+line)
+		}
+		if more := len(instance.Stderr) - pluginLinesShown; more > 0 {
+			notes = append(notes, fmt.Sprintf("  | and %d more lines, which --json shows", more))
+		}
+	}
+	return notes
+}

@@ -1,0 +1,140 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/holdfast-sink/holdfast/internal/status"
+	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
+)
+
+// whysAtOnce keeps a silent Kafka from costing its timeout for each connector.
+const whysAtOnce = 16
+
+func init() { commands = append(commands, whyCommand) }
+
+func whyCommand(supervisor.Setup) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "why [CONNECTOR...]",
+		Short: "Explain each held offset",
+		Long: `For each held partition, show the offset, its batch, what it waits for and for
+how long, how many records wait behind it, and what would help.
+
+Exit codes: 0 the worker answered; 2 a wrong command line or admin section;
+3 the worker does not answer, or denies access.`,
+	}
+	flags := addWorkerFlags(command)
+	command.ValidArgsFunction = flags.completeConnectors
+	command.RunE = func(command *cobra.Command, names []string) error {
+		client, err := flags.client()
+		if err != nil {
+			return err
+		}
+		worker, err := client.status(command.Context(), names...)
+		if err != nil {
+			return err
+		}
+		whys := make([]status.Why, len(worker.Connectors))
+		var asking errgroup.Group
+		asking.SetLimit(whysAtOnce)
+		for i, c := range worker.Connectors {
+			asking.Go(func() error {
+				return client.call(command.Context(), http.MethodGet, "v1/connectors/"+url.PathEscape(c.Name)+"/why", nil, &whys[i])
+			})
+		}
+		if err := asking.Wait(); err != nil {
+			return err
+		}
+		out := command.OutOrStdout()
+		if *flags.asJSON {
+			return printTerminalJSON(out, whys)
+		}
+		for i, why := range whys {
+			if i > 0 {
+				fmt.Fprintln(out)
+			}
+			printWhy(out, why)
+		}
+		return nil
+	}
+	return command
+}
+
+func printWhy(out io.Writer, why status.Why) {
+	held := slices.DeleteFunc(slices.Clone(why.Partitions), func(p status.Partition) bool { return p.Hold == nil })
+	printTerminalLine(out, "%s: %s; %d of %s held; lag %s", why.Name, stateInWords(why.Connector),
+		len(held), english.Plural(len(why.Partitions), "partition", ""), humanize.Comma(why.Lag))
+	for _, note := range connectorNotes(why.Connector) {
+		printTerminalLine(out, "  %s", note)
+	}
+	if why.State == status.Paused || why.State == status.Stopped {
+		printTerminalLine(out, "  it reads nothing until PUT /connectors/%s/resume", why.Name)
+	}
+
+	// The stalled come last, where a terminal leaves them in view.
+	for _, stalled := range []bool{false, true} {
+		for _, p := range held {
+			if p.Stalled == stalled {
+				fmt.Fprintln(out)
+				printHold(out, p)
+			}
+		}
+	}
+	if len(why.HotKeys) > 0 {
+		fmt.Fprintln(out, "\n  Hot keys, each limited to one batch at a time; a higher aggregation.max_records would help:")
+	}
+	for _, hot := range why.HotKeys {
+		printTerminalLine(out, "    %s in %s: %s records waiting", hot.Key, hot.Topic, humanize.Comma(hot.Waiting))
+	}
+	printOtherOwners(out, why.Elsewhere)
+}
+
+var readingPausedBy = map[string]string{
+	"memory":     "the memory budget is full; a higher memory_limit would let it read on",
+	"read_ahead": "the partition has read as far ahead as it may",
+	"metadata":   "the commit's metadata can remember no more settled records",
+}
+
+func printHold(out io.Writer, p status.Partition) {
+	hold, verb := p.Hold, "held"
+	if p.Stalled {
+		verb = "STALLED"
+	}
+	printTerminalLine(out, "  %s is %s at offset %d, for %s", partitionLabel(p), verb, hold.Offset, roundSeconds(hold.Seconds))
+	printTerminalLine(out, "    waiting for  %s", hold.WaitingFor)
+	if hold.BatchID != "" {
+		printTerminalLine(out, "    batch        %s, %s", hold.BatchID, english.Plural(hold.BatchRecords, "record", ""))
+	}
+	printTerminalLine(out, "    behind it    %s unsettled, %s settled, %s not yet read",
+		humanize.Comma(hold.Behind), humanize.Comma(p.Settled), humanize.Comma(max(p.End-p.Position, 0)))
+	if reason, paused := readingPausedBy[p.Paused]; paused {
+		printTerminalLine(out, "    not reading  %s", reason)
+	}
+	printTerminalLine(out, "    what helps   %s", hold.Advice)
+}
+
+func partitionLabel(p status.Partition) string { return fmt.Sprintf("%s/%d", p.Topic, p.Partition) }
+
+func printOtherOwners(out io.Writer, owners []status.Owner) {
+	byMember := map[string][]string{}
+	for _, o := range owners {
+		member := fmt.Sprintf("%s at %s", o.Member, strings.TrimPrefix(o.Host, "/"))
+		byMember[member] = append(byMember[member], fmt.Sprintf("%s/%d", o.Topic, o.Partition))
+	}
+	if len(byMember) > 0 {
+		fmt.Fprintln(out, "\n  Owned by other workers; ask them with --admin:")
+	}
+	for _, member := range slices.Sorted(maps.Keys(byMember)) {
+		printTerminalLine(out, "    %s: %s", member, strings.Join(byMember[member], ", "))
+	}
+}
