@@ -1,0 +1,133 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"golang.org/x/sync/errgroup"
+)
+
+const postgresVariable = "HOLDFAST_TEST_POSTGRES"
+
+func (b *bench) postgresScenario() scenario {
+	const single, parallel = "one COPY", "8 COPYs"
+	data := b.sized(dataset{smallJSON, uniform, 1_000_000, 8}, 1000)
+	return scenario{
+		name: "postgres", columns: []metric{rate, drainTime, cpu, pluginCPU, memory},
+		method: commas(data.records) + " JSON records on 8 partitions become rows of a nine-column table with no index, timed from the worker's start. " +
+			"The bare COPY sends the same rows from memory, already in its text format, over one connection and over eight.",
+		arms: []arm{{holdfast, data, insertRows}, {single, data, copyRows(1)}, {parallel, data, copyRows(8)}},
+		targets: []target{
+			ratio(rate, holdfast, single).atLeast(0.5), ratio(rate, holdfast, parallel),
+		},
+	}
+}
+
+// appendRow writes the order as COPY does.
+func (o order) appendRow(to []byte) []byte {
+	paid := "f"
+	if o.Paid {
+		paid = "t"
+	}
+	return append(to, strings.Join([]string{
+		strconv.FormatInt(o.ID, 10), o.Customer, o.Trace, placedAt(o.ID).Format("2006-01-02 15:04:05.999-07"),
+		o.Status, o.Country, strconv.FormatInt(o.Cents, 10), paid, o.Note,
+	}, "\t")...)
+}
+
+// table is an empty table that lasts as long as its trial.
+type table struct {
+	name string
+	conn *pgconn.PgConn
+}
+
+func (t *trial) connectPostgres() (*pgconn.PgConn, error) {
+	url := os.Getenv(postgresVariable)
+	if url == "" {
+		return nil, errors.New(postgresVariable + " is not set; add postgres to the servers of with.sh")
+	}
+	conn, err := pgconn.Connect(t.ctx, url)
+	if err == nil {
+		t.later(func() { _ = conn.Close(context.Background()) })
+	}
+	return conn, err
+}
+
+func (t *trial) newTable() (table, error) {
+	conn, err := t.connectPostgres()
+	if err != nil {
+		return table{}, err
+	}
+	name := strings.ToLower(strings.ReplaceAll(t.id, "-", "_"))
+	t.later(func() { _ = conn.Exec(context.Background(), "DROP TABLE "+name).Close() })
+	return table{name, conn}, conn.Exec(t.ctx, `SET timezone = 'UTC'; SET datestyle = 'ISO'; CREATE TABLE `+name+` (id bigint, customer text,
+		trace text, placed timestamptz, status text, country varchar(2), cents bigint, paid boolean, note text)
+		WITH (autovacuum_enabled = false); CHECKPOINT`).Close()
+}
+
+func (t *trial) checkRows(in table) error {
+	var text bytes.Buffer
+	if _, err := in.conn.CopyTo(t.ctx, &text, fmt.Sprintf("COPY %s TO STDOUT", in.name)); err != nil {
+		return err
+	}
+	return tallyLines(text.Bytes(), rows).Check(t.expect(t.data, rows))
+}
+
+func insertRows(t *trial) (sample, error) {
+	into, err := t.newTable()
+	if err != nil {
+		return nil, err
+	}
+	w, err := t.startWorker(workerConfig{
+		plugin: "./cmd/holdfast-sink-postgres", connector: object{"value": object{"format": "json"}},
+		sink: object{"config": object{"url": strings.ReplaceAll(os.Getenv(postgresVariable), "${", "$${"), "table": into.name}},
+	})
+	if err != nil {
+		return nil, err
+	}
+	if _, err := w.awaitDelivered(t.data.records); err != nil {
+		return nil, err
+	}
+	took := time.Since(w.started)
+	used, err := w.usage()
+	return cost(t.data.records, took, used), errors.Join(err, w.finish(t.data.records), t.checkRows(into))
+}
+
+func copyRows(connections int) func(*trial) (sample, error) {
+	return func(t *trial) (sample, error) {
+		into, err := t.newTable()
+		if err != nil {
+			return nil, err
+		}
+		texts, conns := make([][]byte, connections), make([]*pgconn.PgConn, connections)
+		for id := range t.data.records {
+			texts[id%connections] = append(t.data.order(id).appendRow(texts[id%connections]), '\n')
+		}
+		for i := range conns {
+			if conns[i], err = t.connectPostgres(); err != nil {
+				return nil, err
+			}
+		}
+		settleDisk()
+		var copies errgroup.Group
+		began := time.Now()
+		for i, conn := range conns {
+			copies.Go(func() error {
+				_, err := conn.CopyFrom(t.ctx, bytes.NewReader(texts[i]), fmt.Sprintf("COPY %s FROM STDIN", into.name))
+				return err
+			})
+		}
+		if err := copies.Wait(); err != nil {
+			return nil, err
+		}
+		took := time.Since(began)
+		return sample{rate: float64(t.data.records) / took.Seconds(), drainTime: milliseconds(took)}, t.checkRows(into)
+	}
+}

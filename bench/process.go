@@ -1,0 +1,84 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+// process is a program that a trial started, with its children.
+type process struct {
+	*os.Process
+	started  time.Time
+	exited   chan error
+	stopping atomic.Bool
+}
+
+// usage is what a process and its children have used so far. The peak is the
+// sum of their own peaks, so pages that they share count more than once.
+type usage struct {
+	cpu, childrenCPU time.Duration
+	peakMiB          float64
+}
+
+// start runs a command until the trial ends, and fails the trial if it exits
+// unasked.
+func (t *trial) start(command *exec.Cmd) (*process, error) {
+	logFile, err := os.CreateTemp(t.dir, "log")
+	if err != nil {
+		return nil, err
+	}
+	defer logFile.Close()
+	command.Stdout, command.Stderr = logFile, logFile
+	dieWithParent(command)
+	settleDisk()
+	p := &process{started: time.Now(), exited: make(chan error, 1)}
+	if err := command.Start(); err != nil {
+		return nil, err
+	}
+	p.Process = command.Process
+	go func() {
+		defer close(p.exited)
+		err := command.Wait()
+		if err != nil || !p.stopping.Load() {
+			text, _ := os.ReadFile(logFile.Name())
+			err = fmt.Errorf("%s ended with %v:\n%s", filepath.Base(command.Path), command.ProcessState, text[max(len(text)-3000, 0):])
+			t.fail(err)
+		}
+		p.exited <- err
+	}()
+	t.later(func() {
+		_ = p.Kill() // it may be gone already
+		<-p.exited
+	})
+	return p, nil
+}
+
+// stop asks a process to end, and fails unless it does so cleanly.
+func (t *trial) stop(p *process) error {
+	p.stopping.Store(true)
+	if err := p.Signal(syscall.SIGTERM); err != nil {
+		return err
+	}
+	exit, err := await(t.ctx, p.exited)
+	if err != nil {
+		return err
+	}
+	return exit
+}
+
+// cost turns the use of resources over a job into a sample.
+func cost(records int, took time.Duration, used usage) sample {
+	s := sample{
+		rate: float64(records) / took.Seconds(), drainTime: milliseconds(took),
+		cpu: float64(used.cpu) / float64(records), memory: used.peakMiB,
+	}
+	if used.childrenCPU > 0 {
+		s[pluginCPU] = float64(used.childrenCPU) / float64(records)
+	}
+	return s
+}

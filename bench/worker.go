@@ -1,0 +1,176 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+
+	"github.com/holdfast-sink/holdfast/internal/status"
+)
+
+type object = map[string]any
+
+// worker is a running Holdfast with one connector.
+type worker struct {
+	*process
+	t     *trial
+	admin string
+}
+
+// workerConfig is what differs from the defaults.
+type workerConfig struct {
+	// plugin is a main package.
+	plugin          string
+	connector, sink object
+	topic           string
+	memoryLimit     string
+}
+
+func (t *trial) startWorker(c workerConfig) (*worker, error) {
+	program, programErr := t.binary(t.ctx, "./cmd/holdfast")
+	plugin, pluginErr := t.binary(t.ctx, c.plugin)
+	admin, adminErr := freeAddress()
+	if err := errors.Join(programErr, pluginErr, adminErr); err != nil {
+		return nil, err
+	}
+	c.sink["plugin"] = strings.TrimPrefix(filepath.Base(plugin), "holdfast-sink-")
+	c.connector["name"], c.connector["group"], c.connector["sink"] = "bench", t.id, c.sink
+	c.connector["topics"] = []string{cmp.Or(c.topic, t.data.topic())}
+	kafka := object{"brokers": strings.Split(t.brokers, ",")}
+	if t.data.shape == avroOrders {
+		kafka["schema_registry"] = object{"url": t.registry.URL()}
+	}
+	config := object{
+		"kafka": kafka, "admin": object{"listen": admin}, "connectors": []object{c.connector},
+		"plugins": object{"dirs": []string{filepath.Dir(plugin)}},
+	}
+	if c.memoryLimit != "" {
+		config["memory_limit"] = c.memoryLimit
+	}
+	text, err := json.Marshal(config)
+	path := filepath.Join(t.dir, "holdfast.yaml")
+	if err = errors.Join(err, os.WriteFile(path, text, 0o600)); err != nil {
+		return nil, err
+	}
+	p, err := t.start(exec.Command(program, "run", "-c", path))
+	if err != nil {
+		return nil, err
+	}
+	w := &worker{p, t, "http://" + admin}
+	go w.watchForFailure()
+	return w, nil
+}
+
+// watchForFailure spares a trial the wait for its timeout.
+func (w *worker) watchForFailure() {
+	for sleep(w.t.ctx, 10*time.Second) == nil {
+		if c, _ := w.status(); c.State == status.Failed {
+			w.t.fail(errors.New("the connector failed: " + c.Error))
+		}
+	}
+}
+
+func call(ctx context.Context, method, url string, body []byte) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	answer, err := io.ReadAll(response.Body)
+	if response.StatusCode >= http.StatusMultipleChoices {
+		return nil, fmt.Errorf("%s %s: %s: %s", method, url, response.Status, answer)
+	}
+	return answer, err
+}
+
+func (w *worker) status() (status.Connector, error) {
+	var all status.Worker
+	text, err := call(w.t.ctx, http.MethodGet, w.admin+"/v1/status", nil)
+	if err == nil {
+		err = json.Unmarshal(text, &all)
+	}
+	if err != nil || len(all.Connectors) == 0 {
+		return status.Connector{}, cmp.Or(err, errors.New("the worker has no connector"))
+	}
+	return all.Connectors[0], nil
+}
+
+func (w *worker) awaitStatus(every time.Duration, holds func(status.Connector) bool) (c status.Connector, err error) {
+	err = poll(w.t.ctx, every, func() (bool, error) {
+		var silent error
+		c, silent = w.status()
+		return silent == nil && holds(c), nil
+	})
+	return c, err
+}
+
+func (w *worker) awaitDelivered(records int) (status.Connector, error) {
+	return w.awaitStatus(25*time.Millisecond, func(c status.Connector) bool { return c.Totals.Delivered >= int64(records) })
+}
+
+// finish stops the worker, and fails unless it has committed every record with
+// no plugin restarted, which would hide its memory.
+func (w *worker) finish(records int) error {
+	c, err := w.awaitDelivered(records)
+	if err != nil {
+		return err
+	}
+	for _, instance := range c.Instances {
+		if instance.Restarts > 0 {
+			return errors.New("a plugin was restarted after " + instance.LastExit)
+		}
+	}
+	if err := w.t.stop(w.process); err != nil {
+		return err
+	}
+	return w.t.checkCommitted(w.t.id, records)
+}
+
+// scrape is the part of /metrics that the benchmark reads.
+type scrape struct {
+	mallocs, read float64
+	residence     sample
+}
+
+func (w *worker) scrape() (s scrape, err error) {
+	text, err := call(w.t.ctx, http.MethodGet, w.admin+"/metrics", nil)
+	if err != nil {
+		return s, err
+	}
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+	families, err := parser.TextToMetricFamilies(bytes.NewReader(text))
+	mallocs, read := families["go_memstats_mallocs_total"].GetMetric(), families["holdfast_records_read_total"].GetMetric()
+	residence := families["holdfast_residence_seconds"].GetMetric()
+	if err != nil || len(mallocs) == 0 || len(read) == 0 || len(residence) == 0 {
+		return s, cmp.Or(err, errors.New("/metrics lacks the allocations, the records read or the residence time"))
+	}
+	s.mallocs, s.read = mallocs[0].GetCounter().GetValue(), read[0].GetCounter().GetValue()
+	if h := residence[0].GetHistogram(); h.GetSampleCount() > 0 {
+		var buckets []bucket
+		for _, b := range h.GetBucket() {
+			buckets = append(buckets, bucket{b.GetUpperBound(), float64(b.GetCumulativeCount())})
+		}
+		s.residence = sample{
+			residenceMean: 1000 * h.GetSampleSum() / float64(h.GetSampleCount()), residenceP99: 1000 * bucketPercentile(buckets, 99),
+		}
+	}
+	return s, nil
+}
