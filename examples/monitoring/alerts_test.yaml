@@ -1,0 +1,127 @@
+rule_files: [alerts.yaml]
+evaluation_interval: 1m
+tests:
+  - name: a worker that is down for long
+    interval: 1m
+    input_series:
+      - {series: 'up{job="holdfast", instance="a"}', values: 1 0x10}
+      - {series: 'up{job="other", instance="b"}', values: 0x11}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: HoldfastDown, exp_alerts: []}
+      - eval_time: 8m
+        alertname: HoldfastDown
+        exp_alerts:
+          - exp_labels: {severity: critical, job: holdfast, instance: a}
+            exp_annotations: {summary: "The worker at a does not answer."}
+
+  - name: each trouble raises its own alert alone, and an operator's stop raises none
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_connector_state{connector="broken", state="failed"}', values: 1x20}
+      - {series: 'holdfast_connector_stalled{connector="broken"}', values: 1x20}
+      - {series: 'holdfast_connector_ready{connector="broken"}', values: 0x20}
+      - {series: 'holdfast_connector_state{connector="stuck", state="running"}', values: 1x20}
+      - {series: 'holdfast_connector_state{connector="stuck", state="failed"}', values: 0x20}
+      - {series: 'holdfast_connector_stalled{connector="stuck"}', values: 1x20}
+      - {series: 'holdfast_connector_ready{connector="stuck"}', values: 0x20}
+      - {series: 'holdfast_connector_state{connector="outside", state="starting"}', values: 1x20}
+      - {series: 'holdfast_connector_state{connector="outside", state="running"}', values: 0x20}
+      - {series: 'holdfast_connector_stalled{connector="outside"}', values: 0x20}
+      - {series: 'holdfast_connector_ready{connector="outside"}', values: 0x20}
+      - {series: 'holdfast_connector_state{connector="halted", state="stopped"}', values: 1x20}
+      - {series: 'holdfast_connector_state{connector="halted", state="running"}', values: 0x20}
+      - {series: 'holdfast_connector_ready{connector="halted"}', values: 0x20}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: HoldfastConnectorStalled, exp_alerts: []}
+      - eval_time: 15m
+        alertname: HoldfastConnectorFailed
+        exp_alerts:
+          - exp_labels: {severity: critical, connector: broken, state: failed}
+            exp_annotations: {summary: "broken has failed, and stays so until it is restarted. See holdfast status."}
+      - eval_time: 15m
+        alertname: HoldfastConnectorStalled
+        exp_alerts:
+          - exp_labels: {severity: critical, connector: stuck}
+            exp_annotations: {summary: "stuck has work and makes no progress. See holdfast why."}
+      - eval_time: 15m
+        alertname: HoldfastConnectorNotReady
+        exp_alerts:
+          - exp_labels: {severity: critical, connector: outside}
+            exp_annotations: {summary: "outside cannot open its sink or join its group. See holdfast status."}
+
+  - name: a log that was gone before the first scrape
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_log_gone_total{connector="late"}', values: 1x90}
+      - {series: 'holdfast_log_gone_total{connector="fine"}', values: 0x90}
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: HoldfastLogGone
+        exp_alerts:
+          - exp_labels: {severity: critical, connector: late}
+            exp_annotations: {summary: "Kafka no longer had the records that late was to read next."}
+      - {eval_time: 80m, alertname: HoldfastLogGone, exp_alerts: []}
+
+  - name: a log that goes later
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_log_gone_total{connector="slow"}', values: 0x70 1x20}
+    alert_rule_test:
+      - {eval_time: 65m, alertname: HoldfastLogGone, exp_alerts: []}
+      - eval_time: 80m
+        alertname: HoldfastLogGone
+        exp_alerts:
+          - exp_labels: {severity: critical, connector: slow}
+            exp_annotations: {summary: "Kafka no longer had the records that slow was to read next."}
+
+  - name: lag that grows, and not lag that shrinks or is small
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_lag_records{connector="losing"}', values: 20000+1000x40}
+      - {series: 'holdfast_lag_records{connector="gaining"}', values: 900000-1000x40}
+      - {series: 'holdfast_lag_records{connector="filling"}', values: 0+10x40}
+    alert_rule_test:
+      - eval_time: 35m
+        alertname: HoldfastLagGrowing
+        exp_alerts:
+          - exp_labels: {severity: warning, connector: losing}
+            exp_annotations: {summary: "losing is falling further behind. See where its time goes, by stage."}
+
+  - name: new dead letters, and not old ones
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_dead_letters_total{connector="orders"}', values: 5x30 6x30}
+    alert_rule_test:
+      - {eval_time: 25m, alertname: HoldfastDeadLetters, exp_alerts: []}
+      - eval_time: 35m
+        alertname: HoldfastDeadLetters
+        exp_alerts:
+          - exp_labels: {severity: warning, connector: orders}
+            exp_annotations: {summary: "orders has sent records to its DLQ. See holdfast dlq list."}
+      - {eval_time: 55m, alertname: HoldfastDeadLetters, exp_alerts: []}
+
+  - name: commits that mostly fail
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_commit_failures_total{connector="refused"}', values: 0+60x20}
+      - {series: 'holdfast_commits_total{connector="refused"}', values: 7x20}
+      - {series: 'holdfast_commit_failures_total{connector="busy"}', values: 0+1x20}
+      - {series: 'holdfast_commits_total{connector="busy"}', values: 0+60x20}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: HoldfastCommitsFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, connector: refused}
+            exp_annotations: {summary: "Most of the commits of refused fail."}
+
+  - name: a plugin that crashes again and again
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_plugin_restarts_total{connector="flaky", process="0"}', values: 0+1x20}
+      - {series: 'holdfast_plugin_restarts_total{connector="once", process="0"}', values: 0x10 1x10}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: HoldfastPluginCrashing
+        exp_alerts:
+          - exp_labels: {severity: warning, connector: flaky, process: "0"}
+            exp_annotations: {summary: "The plugin of flaky keeps crashing. See holdfast status."}

@@ -1,0 +1,114 @@
+package metrics
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/holdfast-sink/holdfast/internal/status"
+)
+
+// sample gives each figure a value of its own, so that no two can be swapped unseen.
+func sample() status.Worker {
+	totals := status.NewTotals()
+	totals.Read, totals.Delivered, totals.Replaced, totals.Dropped = 1000, 900, 2, 3
+	totals.DeadLettered, totals.Remembered, totals.Abandoned = 4, 5, 6
+	totals.Retries, totals.Splits, totals.Commits, totals.CommitFailures, totals.DLQFailures, totals.LogGone = 7, 8, 9, 10, 11, 12
+	totals.StageSeconds[status.StageSink] = 1.5
+	totals.BatchRecords.Observe(5, 2)
+	totals.BatchRecords.Observe(6, 1)
+	totals.BatchRecords.Observe(2e6, 1)
+	totals.BatchBytes.Observe(13, 1)
+	totals.WriteSeconds.Observe(14, 1)
+	totals.ResidenceSeconds.Observe(15, 1)
+	return status.Worker{Version: "v1", Connectors: []status.Connector{{
+		Name: "c", Group: "g", Plugin: "http", PluginVersion: "1\xff\"", State: status.Running, Stalled: true,
+		Lag: 16, OldestUnsettledSeconds: 17, BufferedBytes: 18, MemoryLimitBytes: 19, InFlightBatches: 20, Totals: *totals,
+		Instances: []status.Instance{{Up: true, Restarts: 21, Backlog: 22}},
+		Partitions: []status.Partition{
+			{Topic: "t", Committed: 23, Held: 24, End: 25, Lag: 26, Stalled: true, Hold: &status.Hold{Seconds: 27}},
+			{Topic: "t", Partition: 1, Committed: -1, End: -1},
+		},
+	}}}
+}
+
+func scraped(t *testing.T) string {
+	t.Helper()
+	answer := httptest.NewRecorder()
+	Handler(sample).ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	if answer.Code != http.StatusOK {
+		t.Fatalf("answered %d: %s", answer.Code, answer.Body)
+	}
+	return answer.Body.String()
+}
+
+func TestSamplesFollowTheStatus(t *testing.T) {
+	text := scraped(t)
+	for line := range strings.Lines(`connector_info{connector="c",group="g",plugin="http",plugin_version="1�\""} 1
+connector_state{connector="c",state="running"} 1
+connector_state{connector="c",state="failed"} 0
+connector_ready{connector="c"} 0
+connector_stalled{connector="c"} 1
+records_read_total{connector="c"} 1000
+records_total{connector="c",outcome="delivered"} 900
+records_total{connector="c",outcome="replaced"} 2
+records_total{connector="c",outcome="dropped"} 3
+records_total{connector="c",outcome="dead_lettered"} 4
+records_total{connector="c",outcome="remembered"} 5
+records_total{connector="c",outcome="abandoned"} 6
+unsettled_records{connector="c"} 80
+dead_letters_total{connector="c"} 4
+retries_total{connector="c"} 7
+splits_total{connector="c"} 8
+commits_total{connector="c"} 9
+commit_failures_total{connector="c"} 10
+dlq_failures_total{connector="c"} 11
+log_gone_total{connector="c"} 12
+stage_seconds_total{connector="c",stage="sink"} 1.5
+stage_seconds_total{connector="c",stage="dlq"} 0
+batch_records_bucket{connector="c",le="1"} 0
+batch_records_bucket{connector="c",le="5"} 2
+batch_records_bucket{connector="c",le="1e+06"} 3
+batch_records_count{connector="c"} 4
+batch_bytes_sum{connector="c"} 13
+write_seconds_sum{connector="c"} 14
+residence_seconds_sum{connector="c"} 15
+lag_records{connector="c"} 16
+oldest_unsettled_seconds{connector="c"} 17
+buffered_bytes{connector="c"} 18
+memory_limit_bytes{connector="c"} 19
+in_flight_batches{connector="c"} 20
+plugin_up{connector="c",process="0"} 1
+plugin_restarts_total{connector="c",process="0"} 21
+plugin_backlog_records{connector="c",process="0"} 22
+partition_committed_offset{connector="c",partition="0",topic="t"} 23
+partition_held_offset{connector="c",partition="0",topic="t"} 24
+partition_end_offset{connector="c",partition="0",topic="t"} 25
+partition_lag_records{connector="c",partition="0",topic="t"} 26
+partition_oldest_unsettled_seconds{connector="c",partition="0",topic="t"} 27
+partition_stalled{connector="c",partition="0",topic="t"} 1
+`) {
+		if !strings.Contains(text, "\nholdfast_"+line) {
+			t.Errorf("missing: holdfast_%s", line)
+		}
+	}
+	for _, unknown := range []string{"committed_offset", "end_offset", "lag_records"} {
+		if strings.Contains(text, unknown+`{connector="c",partition="1"`) {
+			t.Errorf("%s is shown before it is known", unknown)
+		}
+	}
+}
+
+func TestEveryMetricIsServed(t *testing.T) {
+	text := scraped(t)
+	want := []string{"go_goroutines gauge", "process_cpu_seconds_total counter"}
+	for _, m := range catalogue {
+		want = append(want, m.name+" "+string(m.kind))
+	}
+	for _, declared := range want {
+		if !strings.Contains(text, "# TYPE "+declared+"\n") {
+			t.Errorf("missing: %s", declared)
+		}
+	}
+}
