@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -29,7 +30,7 @@ func dlqCommand(setup supervisor.Setup) *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE:  func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
-	command.AddCommand(dlqListCommand())
+	command.AddCommand(dlqListCommand(), dlqShowCommand(), dlqReplayCommand(setup))
 	return command
 }
 
@@ -124,10 +125,21 @@ func (f *dlqFlags) open(command *cobra.Command, args []string) (target dlqTarget
 	target.Queue, err = deadletters.Open(command.Context(), deadletters.Spec{
 		Kafka: target.cfg.Kafka, Connector: target.connector, Patience: f.patience,
 		Log:      slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: slog.LevelWarn})),
-		Note:     func(note string) { fmt.Fprintln(stderr, "note:", inert(note)) },
+		Note:     func(note string) { fmt.Fprintln(stderr, "note:", terminalText(note)) },
 		Progress: dlqProgress(stderr),
 	})
-	return target, err
+	return target, dlqFailure(err)
+}
+
+// dlqFailure words an error that may quote a record or a sink.
+func dlqFailure(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case err.Error() == context.Canceled.Error():
+		return errors.New("interrupted")
+	}
+	return errors.New(terminalText(err.Error()))
 }
 
 func connectorsWithDLQ(cfg *config.Config) (names []string) {

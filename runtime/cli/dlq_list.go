@@ -33,9 +33,9 @@ func dlqListCommand() *cobra.Command {
 		summary, err := queue.Summarise(command.Context(), flags.filter)
 		switch {
 		case err != nil:
-			return err
+			return dlqFailure(err)
 		case *flags.asJSON:
-			return printInertJSON(command.OutOrStdout(), summary)
+			return printTerminalJSON(command.OutOrStdout(), summary)
 		}
 		noteOtherConnectors(command.ErrOrStderr(), summary.Others)
 		return printLetterSummary(command.OutOrStdout(), summary)
@@ -66,20 +66,20 @@ func printLetterSummary(out io.Writer, s deadletters.Summary) error {
 
 // causeColumns returns a group's kind, without its package, a tab and its message.
 func causeColumns(g *deadletters.Group) string {
-	kind, message := g.Kind[strings.LastIndex(g.Kind, ".")+1:], []rune(inert(g.Message))
+	kind, message := g.Kind[strings.LastIndex(g.Kind, ".")+1:], []rune(terminalText(g.Message))
 	if g.Stage+g.Kind+g.Message == "" {
 		message = []rune("(the letter does not say why it failed)")
 	}
 	if len(message) > causeWidth {
 		message = append(message[:causeWidth], '…')
 	}
-	return inert(cmp.Or(kind, "-")) + "\t" + string(message)
+	return terminalText(cmp.Or(kind, "-")) + "\t" + string(message)
 }
 
 func noteOtherConnectors(out io.Writer, others deadletters.Others) {
 	var counts []string
 	for _, name := range slices.Sorted(maps.Keys(others)) {
-		counts = append(counts, fmt.Sprintf("%s (%d)", inert(name), others[name]))
+		counts = append(counts, fmt.Sprintf("%s (%d)", terminalText(name), others[name]))
 	}
 	if len(counts) > 0 {
 		fmt.Fprintf(out, "note: left out the letters of other connectors: %s; see --any-connector\n", strings.Join(counts, ", "))

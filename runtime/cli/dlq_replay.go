@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-sink/holdfast/config"
+	"github.com/holdfast-sink/holdfast/runtime/internal/deadletters"
+	"github.com/holdfast-sink/holdfast/runtime/internal/prepare"
+	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
+)
+
+// exitFailedAgain tells a replay that ran to its end from one to run again.
+const exitFailedAgain = 4
+
+func dlqReplayCommand(setup supervisor.Setup) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "replay [CONNECTOR]",
+		Short: "Send dead letters through the connector's decoding, transforms and sink",
+		Long: `Send dead letters through the connector's decoding, transforms and sink.
+
+Old records may overwrite newer ones at the destination. Nothing is written to
+the source topic or the DLQ. Kafka keeps which letters were replayed, so the
+next replay takes only the others.
+
+The exit code is 4 if some letters failed again, and 1 if the replay stopped early.`,
+	}
+	flags := addDLQFlags(command)
+	var request deadletters.Request
+	command.Flags().BoolVar(&request.DryRun, "dry-run", false, "decode and transform, but write and remember nothing")
+	command.Flags().BoolVar(&request.Again, "again", false, "forget that the selected letters were replayed, and replay them again")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		queue, err := flags.open(command, args)
+		if err != nil {
+			return err
+		}
+		defer queue.Close()
+		if err := checkDLQTransforms(queue); err != nil {
+			return err
+		}
+		ctx, stderr := command.Context(), command.ErrOrStderr()
+		if request.Source, err = setup.Source(queue.cfg, queue.connector.Sink.Plugin); err != nil && !request.DryRun {
+			return exitError{exitUsage, err.Error()}
+		}
+		request.Filter, request.Memory = flags.filter, int64(queue.cfg.MemoryLimit)
+
+		fmt.Fprintln(stderr, "warning: a replay writes old records, which may overwrite newer ones with the same key at the destination")
+		if queue.connector.Delivery.Guarantee == "exactly_once" {
+			fmt.Fprintln(stderr, "warning: a replay is at least once, even for this connector: a kill or a retry may repeat a batch")
+		}
+		report, failure := queue.Replay(ctx, request)
+		if *flags.asJSON {
+			err = printTerminalJSON(command.OutOrStdout(), report)
+		} else {
+			noteOtherConnectors(stderr, report.Others)
+			err = printReplayReport(command.OutOrStdout(), report)
+		}
+		switch {
+		case failure != nil:
+			return replayStopped(failure, report)
+		case err == nil && report.FailedAgain > 0:
+			return exitError{code: exitFailedAgain}
+		}
+		return err
+	}
+	return command
+}
+
+// checkDLQTransforms gives the lines of problems, which a replay could not.
+func checkDLQTransforms(queue dlqTarget) error {
+	index := slices.IndexFunc(queue.cfg.Connectors, func(c config.Connector) bool { return c.Name == queue.connector.Name })
+	_, problems := prepare.Compile(queue.connector)
+	var located config.Errors
+	for _, problem := range problems {
+		located = append(located, queue.cfg.ErrorAt(append([]string{"connectors", strconv.Itoa(index)}, problem.Path...), problem.Message))
+	}
+	if located == nil {
+		return nil
+	}
+	return located
+}
+
+func replayStopped(failure error, report deadletters.Report) error {
+	switch why := dlqFailure(failure); {
+	case report.DryRun:
+		return why
+	case report.Forgot:
+		return fmt.Errorf("%w\nNo letter is lost. To go on from here, run the command without --again", why)
+	default:
+		return fmt.Errorf("%w\nNo letter is lost. To go on from here, run the command again", why)
+	}
+}
+
+func printReplayReport(out io.Writer, r deadletters.Report) error {
+	if r.DryRun {
+		fmt.Fprintf(out, "%s: dry run: %d would be sent to the sink, %d would fail before it", r.Connector, r.Replayed, r.FailedAgain)
+	} else {
+		fmt.Fprintf(out, "%s: %d replayed, %d failed again", r.Connector, r.Replayed, r.FailedAgain)
+	}
+	for _, extra := range []struct {
+		count int64
+		what  string
+	}{{r.Dropped, "dropped by a transform"}, {r.AlreadyReplayed, "replayed before"}, {r.Repeats, "left out as repeats"}} {
+		if extra.count > 0 {
+			fmt.Fprintf(out, ", %d %s", extra.count, extra.what)
+		}
+	}
+	fmt.Fprintln(out)
+	if r.FailedAgain == 0 {
+		return nil
+	}
+	fmt.Fprintf(out, "These stay in %s, for a later replay:\n", r.Topic)
+	table := newTable(out)
+	fmt.Fprintln(table, "LETTERS\tRECORD\tKIND\tEXAMPLE")
+	for _, g := range r.Failures {
+		fmt.Fprintf(table, "%d\t%s\t%s\n", g.Letters, terminalText(g.Example.String()), causeColumns(g))
+	}
+	return table.Flush()
+}

@@ -1,0 +1,238 @@
+package deadletters
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/delivery"
+	"github.com/holdfast-sink/holdfast/dlq"
+	"github.com/holdfast-sink/holdfast/plugins"
+	"github.com/holdfast-sink/holdfast/runtime/internal/decode"
+	"github.com/holdfast-sink/holdfast/runtime/internal/prepare"
+)
+
+// Request says what to replay.
+type Request struct {
+	Filter Filter
+	// DryRun decodes and transforms, and changes nothing.
+	DryRun bool
+	// Again first forgets that the selected letters were replayed.
+	Again  bool
+	Source plugins.Source
+	Memory int64
+}
+
+// Report is what came of a replay. Each letter that was selected, and reached,
+// is in one of its counts.
+type Report struct {
+	Connector string `json:"connector"`
+	Topic     string `json:"topic"`
+	DryRun    bool   `json:"dry_run"`
+	// Complete says that the replay reached the DLQ's end.
+	Complete bool `json:"complete"`
+	// Forgot says that Again has done its part, so a plain replay would resume.
+	Forgot bool `json:"-"`
+
+	// Replayed letters were confirmed by the sink, or replaced by one that was.
+	// In a dry run, they would have been sent.
+	Replayed int64 `json:"replayed"`
+	// Dropped letters were dropped by a transform, and are not replayed again.
+	Dropped         int64 `json:"dropped"`
+	FailedAgain     int64 `json:"failed_again"`
+	AlreadyReplayed int64 `json:"already_replayed"`
+	Repeats         int64 `json:"repeats"`
+
+	// Failures are the new causes of the letters that failed again.
+	Failures []*Group `json:"failures"`
+	Others   Others   `json:"other_connectors"`
+}
+
+// replay is one run. It gathers letters into rounds, which bound its memory.
+type replay struct {
+	*Queue
+	request  Request
+	plan     *prepare.Plan
+	preparer *prepare.Preparer
+	lock     *lock
+	sinks    *sinks // nil until there is something to write
+
+	round *round
+	// owed are the letters that have been replayed and have no receipt yet.
+	owed     []Place
+	report   Report
+	failures groups
+	outage   outage
+	// sending counts the letters that have joined a round.
+	sending          int64
+	warnedOfNoOrigin bool
+	lastRetryNote    time.Time
+}
+
+// Replay sends letters through the connector's decoding, transforms, strategy
+// and sink. When ctx ends it waits for the writes in flight, and records them.
+// The report is valid after an error too.
+func (q *Queue) Replay(ctx context.Context, request Request) (Report, error) {
+	r := &replay{
+		Queue: q, request: request, round: newRound(), failures: groups{},
+		report: Report{Connector: q.spec.Connector.Name, Topic: q.Topic(), DryRun: request.DryRun, Others: Others{}},
+	}
+	err := r.run(ctx)
+	r.report.Complete, r.report.Failures = err == nil, r.failures.largestFirst()
+	return r.report, err
+}
+
+func (r *replay) run(ctx context.Context) (err error) {
+	if err := r.compile(); err != nil || r.ranges == nil {
+		return err
+	}
+	if !r.request.DryRun {
+		if err := r.prepareReceipts(ctx); err != nil {
+			return err
+		}
+		if r.lock, err = r.takeLock(ctx); err != nil {
+			return err
+		}
+		defer r.lock.release()
+		defer r.closeSinks()
+	}
+	replayed, err := r.readReceipts(ctx)
+	if err != nil {
+		return err
+	}
+	if r.request.Again {
+		if err := r.forget(ctx, replayed); err != nil {
+			return err
+		}
+		replayed, r.report.Forgot = places{}, true
+	}
+	r.report.Others, err = r.walk(ctx, "reading", r.request.Filter, replayed, func(e *Entry) error { return r.take(ctx, e) })
+	if err != nil {
+		return errors.Join(err, r.payReceipts(ctx))
+	}
+	return r.flush(ctx)
+}
+
+func (r *replay) compile() error {
+	plan, problems := prepare.Compile(r.spec.Connector)
+	if len(problems) > 0 {
+		return errors.New(problems[0].Message)
+	}
+	registry, err := decode.NewRegistry(r.spec.Kafka.SchemaRegistry)
+	if err != nil {
+		return err
+	}
+	r.plan = plan
+	r.preparer, err = plan.NewPreparer(registry)
+	return err
+}
+
+// forget comes before any write, so that a replay without Again resumes this one.
+func (r *replay) forget(ctx context.Context, replayed places) error {
+	if r.request.DryRun || len(replayed) == 0 {
+		return nil
+	}
+	var letters []Place
+	write := func() error {
+		defer func() { letters = letters[:0] }()
+		return r.writeReceipts(ctx, r.receiptsFor(letters, false))
+	}
+	_, err := r.walk(ctx, "forgetting", r.request.Filter, nil, func(e *Entry) error {
+		if replayed.has(e.Place) {
+			letters = append(letters, e.Place)
+		}
+		if len(letters) < placesPerReceipt {
+			return nil
+		}
+		return write()
+	})
+	if err != nil {
+		return err
+	}
+	return write()
+}
+
+func (r *replay) take(ctx context.Context, e *Entry) error {
+	switch {
+	case e.Replayed:
+		r.report.AlreadyReplayed++
+		return nil
+	case e.Repeat:
+		r.report.Repeats++
+		return nil
+	case !e.HasContext:
+		r.adopt(&e.Record)
+	}
+	prepared, err := r.prepare(ctx, &e.Record)
+	switch {
+	case err != nil:
+		return fmt.Errorf("prepare the record %s: %w", e.Origin(), err)
+	case prepared.Refused != nil:
+		r.failAgain(e.Origin(), prepared.Cause)
+		return nil
+	case prepared.Dropped > 0:
+		r.report.Dropped++
+		if r.owed = append(r.owed, e.Place); len(r.owed) < placesPerReceipt {
+			return nil
+		}
+		return r.payReceipts(ctx)
+	case r.request.DryRun:
+		r.report.Replayed++
+		return nil
+	}
+	// Two records share coordinates if their topic was made again.
+	if r.round.letters[e.Origin()] != nil || r.round.bytes >= r.request.Memory/4 {
+		if err := r.flush(ctx); err != nil {
+			return err
+		}
+	}
+	r.round.add(e.Origin(), e.Place, prepared.Frame)
+	r.sending++
+	return nil
+}
+
+// adopt routes a record of unknown origin as the connector's one topic. Its
+// coordinates stay those in the DLQ, where they can clash with no other record's.
+func (r *replay) adopt(record *connectors.Record) {
+	if topics := r.spec.Connector.Topics; len(topics) == 1 {
+		record.Topic = topics[0]
+	}
+	if !r.warnedOfNoOrigin {
+		r.warnedOfNoOrigin = true
+		r.spec.Note(fmt.Sprintf("some letters name neither their connector nor their origin; they are taken as this connector's, "+
+			"routed as the topic %s, with their place in the DLQ for coordinates", record.Topic))
+	}
+}
+
+func (r *replay) prepare(ctx context.Context, record *connectors.Record) (prepared delivery.Intake, err error) {
+	for began := time.Now(); ; {
+		err = r.preparer.Add(ctx, record, &prepared)
+		switch {
+		case !errors.Is(err, prepare.ErrOutage):
+			return prepared, err
+		case time.Since(began) >= r.spec.Patience:
+			return prepared, fmt.Errorf("gave up on the schema registry after %v: %w", r.spec.Patience, err)
+		case !pause(ctx):
+			return prepared, ctx.Err()
+		}
+	}
+}
+
+func (r *replay) failAgain(origin Origin, cause dlq.Cause) {
+	r.report.FailedAgain++
+	r.failures.count(cause, origin, time.Time{})
+}
+
+// payReceipts goes on after ctx has ended, or the next replay would repeat letters.
+func (r *replay) payReceipts(ctx context.Context) error {
+	owed := r.owed
+	if r.owed = nil; r.request.DryRun {
+		return nil
+	}
+	if err := r.writeReceipts(context.WithoutCancel(ctx), r.receiptsFor(owed, true)); err != nil {
+		return fmt.Errorf("%w; the next replay may repeat up to %d letters", err, len(owed))
+	}
+	return nil
+}

@@ -1,0 +1,215 @@
+package deadletters
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/holdfast-sink/holdfast/delivery"
+	"github.com/holdfast-sink/holdfast/dlq"
+	"github.com/holdfast-sink/holdfast/internal/status"
+	"github.com/holdfast-sink/holdfast/internal/wire"
+)
+
+const (
+	// longestWait is how soon a signal, a lost lock or the end of patience is noticed.
+	longestWait       = 100 * time.Millisecond
+	retryNoteInterval = 10 * time.Second
+)
+
+// outage is a spell in which writes have failed and the sink has settled nothing.
+type outage struct {
+	since   time.Time
+	message string
+}
+
+type answer struct {
+	write    *delivery.Write
+	instance int
+	result   wire.Result
+}
+
+// sender drives one round's engine.
+type sender struct {
+	*replay
+	engine   *delivery.Engine
+	answers  chan answer
+	inFlight int
+}
+
+// flush sends the round, and starts an empty one.
+func (r *replay) flush(ctx context.Context) error {
+	if err := r.payReceipts(ctx); err != nil || len(r.round.letters) == 0 {
+		return err
+	}
+	if r.sinks == nil {
+		if err := r.openSinks(ctx); err != nil {
+			return err
+		}
+	}
+	cfg := r.engineConfig()
+	s := &sender{replay: r, engine: delivery.New(cfg, time.Now()), answers: make(chan answer, cfg.MaxInFlight)}
+	names, parts := r.round.admit(s.engine)
+	for _, instance := range r.sinks.instances {
+		instance.Assigned(names)
+	}
+	err := s.run(ctx, parts)
+	r.round = newRound()
+	return err
+}
+
+// engineConfig never seals. A seal of the worker's stream would lie below its
+// floor and pass for a repeat, and a sink repeats a sealed batch's rejections
+// even once their cause is mended.
+func (r *replay) engineConfig() delivery.Config {
+	c := r.spec.Connector
+	return delivery.Config{
+		Group:  c.Group + lockGroupSuffix, // so no batch has the id of one that the worker sent
+		Limits: r.plan.Limits, GroupBy: r.plan.GroupBy, Strategy: noting{r.plan.Strategy, r.round},
+		SinglePartition: r.sinks.info.SinglePartition || c.Delivery.Guarantee == "exactly_once",
+		Ordering:        delivery.Ordering(c.Delivery.Ordering),
+		MaxInFlight:     c.Delivery.MaxInFlight,
+		RetryInitial:    c.Delivery.Retry.Initial,
+		RetryMax:        c.Delivery.Retry.Max,
+		HasDLQ:          true,
+		Policy:          dlq.Policy{Isolate: c.DLQ.Isolate, GiveUpAfter: c.Delivery.Retry.GiveUpAfter},
+		Memory:          math.MaxInt64, // the round's size is the bound
+		Seed:            rand.Uint64(),
+		Totals:          status.NewTotals(),
+	}
+}
+
+// run writes each answer's receipts before it starts another write, so a kill
+// repeats only the batches that were in flight.
+func (s *sender) run(ctx context.Context, parts []*delivery.Partition) (stop error) {
+	unsettled := func(p *delivery.Partition) bool { return !s.engine.Drained(p) }
+	for {
+		s.keepFailed()
+		if err := s.payReceipts(ctx); err != nil {
+			stop = errors.Join(stop, err)
+		}
+		s.spec.Progress("replaying", s.sending-int64(s.round.unsettled), s.sending)
+		if s.inFlight == 0 && !slices.ContainsFunc(parts, unsettled) {
+			return stop
+		}
+		if stop == nil {
+			stop = s.reasonToStop(ctx)
+		}
+		if stop == nil {
+			s.startWrites(ctx)
+		} else if s.inFlight == 0 {
+			return stop
+		}
+		s.await(stop == nil)
+	}
+}
+
+func (s *sender) reasonToStop(ctx context.Context) error {
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case !s.lock.held():
+		return errLockLost
+	case s.outage.since.IsZero() || time.Since(s.outage.since) < s.spec.Patience:
+		return s.engine.Err()
+	}
+	return fmt.Errorf("gave up on the destination, which has taken nothing for %v: %s", s.spec.Patience, s.outage.message)
+}
+
+func (s *sender) startWrites(ctx context.Context) {
+	ctx, now := context.WithoutCancel(ctx), time.Now()
+	for w := s.engine.NextWrite(now); w != nil; w = s.engine.NextWrite(now) {
+		index := s.sinks.balancer.Pick(now, w.Count, s.sinks.up)
+		s.inFlight++
+		go func() {
+			s.answers <- answer{w, index, s.sinks.instances[index].Write(ctx, w.Request, s.spec.Connector.Delivery.Timeout)}
+		}()
+	}
+}
+
+// await takes every answer that is there, once there is one or a retry is due.
+func (s *sender) await(retrying bool) {
+	wait := longestWait
+	if due, ok := s.engine.Deadline(); ok && retrying {
+		wait = min(wait, time.Until(due))
+	}
+	select {
+	case a := <-s.answers:
+		s.finish(a)
+	case <-time.After(wait):
+	}
+	for len(s.answers) > 0 {
+		s.finish(<-s.answers)
+	}
+}
+
+func (s *sender) finish(a answer) {
+	s.inFlight--
+	now := time.Now()
+	if !a.write.Probe {
+		s.noteOutcomes(now, a.write, a.result)
+	}
+	s.sinks.balancer.Done(now, a.instance, a.write.Count, a.result.Verdict)
+	s.engine.Finish(now, a.write, a.result)
+}
+
+// noteOutcomes owes a receipt for each record that the sink confirmed.
+func (s *sender) noteOutcomes(now time.Time, w *delivery.Write, result wire.Result) {
+	outcomes := slices.Repeat([]wire.Outcome{result.Outcome}, w.Count)
+	for _, mark := range result.Marks {
+		if mark.Index < 0 || mark.Index >= w.Count {
+			return // the engine stops for it
+		}
+		if result.Verdict != wire.Crashed {
+			outcomes[mark.Index] = mark.Outcome
+		}
+	}
+	var failure *wire.Outcome
+	for i, origin := range s.round.originsIn(w.Frame) {
+		switch letter := s.round.letters[origin]; outcomes[i].Verdict {
+		case wire.Delivered:
+			s.confirm(letter)
+			for _, replaced := range letter.replaces {
+				s.confirm(replaced)
+			}
+		case wire.Rejected:
+			s.outage = outage{}
+		default:
+			failure = &outcomes[i]
+		}
+	}
+	if failure == nil {
+		return
+	}
+	if s.outage.message = failure.Message; s.outage.since.IsZero() {
+		s.outage.since = now
+	}
+	if failure.Verdict != wire.Fatal && now.Sub(s.lastRetryNote) >= retryNoteInterval {
+		s.lastRetryNote = now
+		s.spec.Note("a write failed, and will be tried again: " + failure.Message)
+	}
+}
+
+func (s *sender) confirm(letter *outgoing) {
+	if s.round.settle(letter) {
+		s.report.Replayed++
+		s.owed, s.outage = append(s.owed, letter.place), outage{}
+	}
+}
+
+// keepFailed takes the engine's dead letters, which are in the DLQ already.
+func (s *sender) keepFailed() {
+	now := time.Now()
+	for post := s.engine.NextPost(now); post != nil; post = s.engine.NextPost(now) {
+		for _, origin := range s.round.originsIn(post.Frame) {
+			if s.round.settle(s.round.letters[origin]) {
+				s.failAgain(origin, post.Cause)
+			}
+		}
+		s.engine.Posted(now, post, make([]error, post.Count))
+	}
+}
