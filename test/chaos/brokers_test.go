@@ -1,0 +1,114 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/holdfast-sink/holdfast/internal/testenv"
+)
+
+const brokerCount = 3
+
+func (r *run) kafkaScript(verb string, args ...string) (string, error) {
+	script := filepath.Join(testenv.Root(), "test", "servers", "kafka.sh")
+	command := exec.Command(script, append([]string{verb, r.path("kafka")}, args...)...)
+	command.Env = append(os.Environ(), fmt.Sprint("KAFKA_NODES=", brokerCount), "KAFKA_PORT=")
+	command.Stderr = os.Stderr
+	output, err := command.Output()
+	if err != nil {
+		return "", fmt.Errorf("kafka.sh %s: %w", verb, err)
+	}
+	return string(output), nil
+}
+
+func (r *run) startBrokers() {
+	r.Cleanup(func() {
+		_, err := r.kafkaScript("stop")
+		r.must(err)
+	})
+	variables, err := r.kafkaScript("start", "testdata/kafka.properties")
+	r.must(err)
+	for line := range strings.FieldsSeq(variables) {
+		if brokers, ok := strings.CutPrefix(line, "HOLDFAST_TEST_KAFKA="); ok {
+			r.kafka = testenv.KafkaAt(r.T, strings.Split(brokers, ",")...)
+		}
+	}
+	r.mustAwait("the brokers to join", r.inSync)
+	r.kafka.CreateTopic(topic, partitions)
+	r.kafka.Committed(connectors[0].group(), topic, 0) // makes the offsets topic
+	r.note("the brokers are up")
+}
+
+// broker returns a node's current process. Nodes count from 1.
+func (r *run) broker(node int) (*os.Process, error) {
+	text, err := os.ReadFile(r.path("kafka", strconv.Itoa(node), "pid"))
+	if err != nil {
+		return nil, err
+	}
+	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	if err != nil {
+		return nil, err
+	}
+	if !strings.Contains(commandLine(pid), r.dir) {
+		return nil, fmt.Errorf("broker %d has ended by itself", node)
+	}
+	return os.FindProcess(pid)
+}
+
+// briefly bounds a question that a frozen broker may be asked.
+func (r *run) briefly() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(r.ctx, 2*time.Second)
+}
+
+func (r *run) inSync() bool {
+	ctx, cancel := r.briefly()
+	defer cancel()
+	metadata, err := r.kafka.Admin().Metadata(ctx)
+	whole := err == nil && len(metadata.Brokers) == brokerCount
+	metadata.Topics.EachPartition(func(p kadm.PartitionDetail) { whole = whole && len(p.ISR) == brokerCount })
+	return whole
+}
+
+func (r *run) caughtUp() bool {
+	ctx, cancel := r.briefly()
+	defer cancel()
+	ends, err := r.kafka.Admin().ListEndOffsets(ctx, topic)
+	if err != nil || ends.Error() != nil || len(ends[topic]) != partitions {
+		return false
+	}
+	for _, c := range connectors {
+		commits, err := r.kafka.Admin().FetchOffsets(ctx, c.group())
+		for partition, end := range ends[topic] {
+			if err != nil || commits[topic][partition].At != end.Offset {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// evicted says that every group has gone on without a worker.
+func (r *run) evicted(w *worker) bool {
+	ctx, cancel := r.briefly()
+	defer cancel()
+	for _, c := range connectors {
+		groups, err := r.kafka.Admin().DescribeGroups(ctx, c.group())
+		group := groups[c.group()]
+		if err != nil || group.Err != nil || len(group.Members) == 0 ||
+			slices.ContainsFunc(group.Members, func(m kadm.DescribedGroupMember) bool { return m.ClientID == w.name }) {
+			return false
+		}
+	}
+	return true
+}

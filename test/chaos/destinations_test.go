@@ -1,0 +1,102 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/errgroup"
+)
+
+func parseLines[T any](r *run, text []byte) (values []T) {
+	for line := range bytes.Lines(text) {
+		var value T
+		if err := json.Unmarshal(line, &value); err != nil {
+			r.Errorf("a destination holds %q: %v", line, err)
+		}
+		values = append(values, value)
+	}
+	return values
+}
+
+func (r *run) connect() *pgx.Conn {
+	conn, err := pgx.Connect(r.ctx, os.Getenv("HOLDFAST_TEST_POSTGRES"))
+	r.must(err)
+	return conn
+}
+
+// createTable makes no unique key, which would hide repeats.
+func (r *run) createTable() {
+	conn := r.connect()
+	defer conn.Close(r.ctx)
+	_, err := conn.Exec(r.ctx, `CREATE SCHEMA `+r.name+`; CREATE TABLE `+r.name+`.events (
+		arrival bigserial, key text, seq bigint, kind text CHECK (kind <> 'refused'), amount bigint)`)
+	r.must(err)
+}
+
+func (r *run) readTable(string) []record {
+	conn := r.connect()
+	defer conn.Close(r.ctx)
+	rows, _ := conn.Query(r.ctx, `SELECT key, seq, kind, amount FROM `+r.name+`.events ORDER BY arrival`)
+	records, err := pgx.CollectRows(rows, pgx.RowToStructByPos[record])
+	r.must(err)
+	return records
+}
+
+// readBucket's client loads no configuration, so it asks no metadata service.
+func (r *run) readBucket(string) []record {
+	client := s3.New(s3.Options{
+		Region: "us-east-1", BaseEndpoint: aws.String(os.Getenv("HOLDFAST_TEST_S3")), UsePathStyle: true,
+		Credentials: credentials.NewStaticCredentialsProvider(os.Getenv("HOLDFAST_TEST_S3_ACCESS_KEY"), os.Getenv("HOLDFAST_TEST_S3_SECRET_KEY"), ""),
+	})
+	bucket := os.Getenv("HOLDFAST_TEST_S3_BUCKET")
+	var keys []*string
+	for pages := s3.NewListObjectsV2Paginator(client, &s3.ListObjectsV2Input{Bucket: &bucket, Prefix: aws.String(r.name + "/")}); pages.HasMorePages(); {
+		page, err := pages.NextPage(r.ctx)
+		r.must(err)
+		for _, object := range page.Contents {
+			keys = append(keys, object.Key)
+		}
+	}
+
+	bodies := make([][]byte, len(keys))
+	var reading errgroup.Group
+	reading.SetLimit(8)
+	for i, key := range keys {
+		reading.Go(func() error {
+			object, err := client.GetObject(r.ctx, &s3.GetObjectInput{Bucket: &bucket, Key: key})
+			if err != nil {
+				return err
+			}
+			defer object.Body.Close()
+			bodies[i], err = io.ReadAll(object.Body)
+			return err
+		})
+	}
+	r.must(reading.Wait())
+	return parseLines[record](r, bytes.Join(bodies, nil))
+}
+
+func (r *run) readFiles(string) (records []record) {
+	r.must(filepath.WalkDir(r.path("files"), func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || strings.HasPrefix(entry.Name(), ".") {
+			return err
+		}
+		text, err := os.ReadFile(path)
+		for _, hoisted := range parseLines[struct{ Event record }](r, text) {
+			records = append(records, hoisted.Event)
+		}
+		return err
+	}))
+	return records
+}

@@ -1,0 +1,91 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+)
+
+// What is tallied, besides faults and late writes, which go by their names.
+const (
+	midWriteSuffix = ", mid-write"
+	pluginsChecked = "plugins checked"
+	orphans        = "orphans"
+	abortedRecords = "aborted records"
+)
+
+type tally struct {
+	mu     sync.Mutex
+	counts map[string]int
+}
+
+func (t *tally) add(what string) { t.addMany(what, 1) }
+
+func (t *tally) addMany(what string, count int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.counts == nil {
+		t.counts = map[string]int{}
+	}
+	t.counts[what] += count
+}
+
+func (t *tally) of(what string) int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.counts[what]
+}
+
+// report is Markdown, for the docs.
+func (r *run) report(took time.Duration, records int, results []findings, commits []commit) string {
+	var out strings.Builder
+	row := func(cells ...any) {
+		for _, cell := range cells {
+			fmt.Fprint(&out, "| ", cell, " ")
+		}
+		out.WriteString("|\n")
+	}
+	table := func(headings ...any) {
+		out.WriteString("\n")
+		row(headings...)
+		out.WriteString("|---" + strings.Repeat("|--:", len(headings)-1) + "|\n")
+	}
+
+	total := 0
+	for _, kind := range faultKinds {
+		total += r.tally.of(kind.name)
+	}
+	fmt.Fprintf(&out, "\n%d faults in %v, with seed %d. Kafka held %d committed records and %d aborted ones.\n",
+		total, took.Round(time.Second), *seed, records, r.tally.of(abortedRecords))
+
+	table("Fault", "Times", "Seen to cut into a write")
+	for _, kind := range faultKinds {
+		var midWrite any = r.tally.of(kind.name + midWriteSuffix)
+		if kind.target == aBroker {
+			midWrite = ""
+		}
+		row(kind.name, r.tally.of(kind.name), midWrite)
+	}
+
+	table("Connector", "Delivered", "Filtered", "Dead letters", "Lost", "Repeated", "Out of order", "Repeated dead letters")
+	for i, c := range connectors {
+		f := results[i]
+		var reordered any = len(f.reordered)
+		if c.domain == nil {
+			reordered = "not checked"
+		}
+		row(c.summary, f.delivered, f.dropped, f.deadLetters, len(f.lost), len(f.repeated), reordered, f.repeatedLetters)
+	}
+
+	table("A worker that had lost its partitions woke and sent", "Times")
+	for _, m := range lateMoments {
+		row(m.name, r.tally.of(m.name))
+	}
+
+	fmt.Fprintf(&out, "\nOf %d commits, %d moved back. Of %d plugins whose worker ended, %d outlived it.\n\n",
+		len(commits), len(retreats(commits)), r.tally.of(pluginsChecked), r.tally.of(orphans))
+	return out.String()
+}
