@@ -1,0 +1,61 @@
+# Archives Avro events on S3 as Parquet, each exactly once, in hourly folders:
+#
+#   s3://lake/events/clicks/year=2024/month=02/day=29/hour=23/clicks-0-...parquet
+#
+#   holdfast validate -c examples/avro-to-parquet-s3.yaml
+#   holdfast run -c examples/avro-to-parquet-s3.yaml
+#
+# ${NAME:-default} is an environment variable, or the default if it is unset.
+
+kafka:
+  brokers: ${KAFKA_BROKERS:-localhost:9092}   # several may stand between commas
+  schema_registry:
+    url: ${SCHEMA_REGISTRY_URL:-http://localhost:8081}
+
+admin:
+  listen: ${ADMIN_LISTEN:-127.0.0.1:8083}     # /ui shows the progress
+
+# Each partition fills a buffer for each open hour. Near this limit they are
+# written early, which makes smaller objects and loses nothing.
+memory_limit: 1GiB
+
+connectors:
+  - name: clicks-archive
+    topics: [clicks]
+
+    # Each record names its schema in the registry, and the Parquet columns and
+    # their types come from that. A new version of it starts a new object.
+    value: {format: avro}
+
+    aggregation:
+      # Keep hours apart, by each record's Kafka timestamp in UTC. A late event
+      # still lands in its own hour's folder.
+      group_by: [{time: 1h}]
+      # An object is written at the first of these, and when the worker stops.
+      max_records: 500000
+      max_bytes: 64MiB
+      max_wait: ${MAX_WAIT:-10m}
+
+    delivery:
+      # After a crash the same records get the same name, so none is stored twice.
+      guarantee: exactly_once
+      timeout: 5m   # for one upload
+
+    # A record that is not Avro, or does not fit Parquet, goes here with the reason.
+    dlq: {topic: clicks-archive.dlq}
+
+    sink:
+      plugin: s3
+      config:
+        bucket: ${S3_BUCKET:-lake}   # it must exist
+        prefix: ${S3_PREFIX:-events}
+        region: ${S3_REGION:-us-east-1}
+        endpoint: ${S3_ENDPOINT:-}   # for a store other than Amazon's: http://localhost:8333
+        # Without these two, the usual AWS profiles and roles apply.
+        access_key_id: ${S3_ACCESS_KEY:-}
+        secret_access_key: ${S3_SECRET_KEY:-}
+
+        format: parquet
+        compression: zstd
+        null_values: skip            # a tombstone has no row to store
+        parquet: {metadata: true}    # adds _topic, _partition, _offset, _timestamp and _key

@@ -1,0 +1,2 @@
+// Package examples runs the worked configs in examples/ against real servers.
+package examples
