@@ -2,12 +2,9 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
-	"maps"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -31,13 +28,13 @@ func (o *connectOptions) register() {
 	flag.IntVar(&o.tasks, "connect-tasks", 4, "Connect's tasks.max")
 	flag.IntVar(&o.heapMiB, "connect-heap", 160, "Connect's heap in MiB; it is doubled for large records and many partitions")
 	flag.StringVar(&o.java, "connect-java", "-XX:+UseSerialGC -XX:NewRatio=1 -XX:-UsePerfData", "Connect's other JVM flags")
-	flag.StringVar(&o.consumer, "connect-consumer", "max.poll.records=1000 max.partition.fetch.bytes=1048576 fetch.max.bytes=4194304 receive.buffer.bytes=-1",
+	flag.StringVar(&o.consumer, "connect-consumer", "max.poll.records=1000 max.partition.fetch.bytes=1048576 fetch.max.bytes=4194304 fetch.max.wait.ms=50 receive.buffer.bytes=-1",
 		"the settings of Connect's consumers")
-	flag.DurationVar(&o.warmUp, "connect-warm-up", 8*time.Second, "how long Connect does the job before it is timed, times -scale")
+	flag.DurationVar(&o.warmUp, "connect-warm-up", 15*time.Second, "the longest that Connect does the job before it is timed, times -scale if that is below 1")
 }
 
 func (o connectOptions) String() string {
-	return fmt.Sprintf("standalone, %d tasks, a heap of %d MiB (doubled for large records and many partitions), `%s`, `%s`, warmed up for %v",
+	return fmt.Sprintf("standalone, %d tasks, a heap of %d MiB (doubled for large records and many partitions), `%s`, `%s`, warmed up on the same job until the JIT takes under a twentieth of its CPU, or for %v; what the JIT uses after that is not counted",
 		o.tasks, o.heapMiB, o.java, o.consumer, o.warmUp)
 }
 
@@ -112,151 +109,4 @@ func (t *trial) startConnect(connectors ...map[string]string) (*connectWorker, e
 	}
 	p, err := t.start(exec.Command("java", args...))
 	return &connectWorker{p, t, "http://" + address}, err
-}
-
-func (j fileJob) connectorSettings(t *trial, out *folder, tasks int) map[string]string {
-	settings := map[string]string{
-		"name": t.id + filepath.Base(out.dir), "connector.class": "FileSink", "tasks.max": strconv.Itoa(tasks),
-		"topics": t.data.topic(), "dir": out.dir, "batch": strconv.Itoa(j.batch),
-	}
-	switch j.form {
-	case decoded:
-		maps.Copy(settings, map[string]string{"value.converter": "AvroConverter", "value.converter.registry": t.registry.URL()})
-	case transformed:
-		maps.Copy(settings, map[string]string{
-			"value.converter": "org.apache.kafka.connect.json.JsonConverter", "value.converter.schemas.enable": "false",
-			"transforms":                     "replace,insert",
-			"transforms.replace.type":        "org.apache.kafka.connect.transforms.ReplaceField$Value",
-			"transforms.replace.exclude":     "trace",
-			"transforms.replace.renames":     "customer:customer_id",
-			"transforms.insert.type":         "org.apache.kafka.connect.transforms.InsertField$Value",
-			"transforms.insert.static.field": "origin",
-			"transforms.insert.static.value": "bench",
-		})
-	}
-	return settings
-}
-
-// pass is one connector's run through the topic.
-type pass struct {
-	*folder
-	name, gate string
-}
-
-// preparePass returns once every task has its partitions and waits at the gate.
-func (c *connectWorker) preparePass(j fileJob) (pass, error) {
-	t := c.t
-	out, err := t.newFolder()
-	if err != nil {
-		return pass{}, err
-	}
-	settings := j.connectorSettings(t, out, t.connect.tasks)
-	p := pass{out, settings["name"], out.dir + ".gate"}
-	settings["gate"] = p.gate
-	body, _ := json.Marshal(settings)
-	if _, err := call(t.ctx, http.MethodPut, c.url+"/connectors/"+p.name+"/config", body); err != nil {
-		return p, err
-	}
-	go c.watchForFailure(p.name)
-	return p, poll(t.ctx, 50*time.Millisecond, func() (bool, error) {
-		groups, _ := t.admin.DescribeGroups(t.ctx, "connect-"+p.name) // it may not exist yet
-		group := groups["connect-"+p.name]
-		return group.State == "Stable" && len(group.Members) == t.connect.tasks, nil
-	})
-}
-
-// watchForFailure waits long, because Connect's answers cost it CPU.
-func (c *connectWorker) watchForFailure(connector string) {
-	for sleep(c.t.ctx, 45*time.Second) == nil {
-		text, err := call(c.t.ctx, http.MethodGet, c.url+"/connectors/"+connector+"/status", nil)
-		if err != nil {
-			return
-		}
-		if strings.Contains(string(text), `"FAILED"`) {
-			c.t.fail(fmt.Errorf("a task failed: %.3000s", text))
-		}
-	}
-}
-
-func (c *connectWorker) delete(connector string) error {
-	_, err := call(c.t.ctx, http.MethodDelete, c.url+"/connectors/"+connector, nil)
-	return err
-}
-
-// warmUp does the job in at least two passes, so that the JIT has also seen a
-// connector end and another begin.
-func (c *connectWorker) warmUp(j fileJob) error {
-	t := c.t
-	if err := poll(t.ctx, 100*time.Millisecond, func() (bool, error) {
-		_, silent := call(t.ctx, http.MethodGet, c.url+"/health", nil)
-		return silent == nil, nil
-	}); err != nil {
-		return err
-	}
-	total := time.Duration(float64(t.connect.warmUp) * min(t.scale, 1))
-	for left := total; left > total/10; {
-		p, err := c.preparePass(j)
-		if err != nil {
-			return err
-		}
-		began := time.Now()
-		if err := os.WriteFile(p.gate, nil, 0o600); err != nil {
-			return err
-		}
-		ctx, cancel := context.WithTimeout(t.ctx, min(left, total/2))
-		_, _ = await(ctx, p.all) // either end will do
-		cancel()
-		left -= time.Since(began)
-		if err := errors.Join(c.delete(p.name), os.RemoveAll(p.dir)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (j fileJob) connect(t *trial) (sample, error) {
-	c, err := t.startConnect()
-	if err != nil {
-		return nil, err
-	}
-	if err := c.warmUp(j); err != nil {
-		return nil, err
-	}
-	p, err := c.preparePass(j)
-	if err != nil {
-		return nil, err
-	}
-	settleDisk()
-	before, err := c.usage()
-	began := time.Now()
-	if err = errors.Join(err, os.WriteFile(p.gate, nil, 0o600)); err != nil {
-		return nil, err
-	}
-	ended, err := await(t.ctx, p.all)
-	if err != nil {
-		return nil, err
-	}
-	used, err := c.usage()
-	used.cpu -= before.cpu
-	if err = errors.Join(err, c.delete(p.name), t.checkCommitted("connect-"+p.name, t.data.records)); err != nil {
-		return nil, err
-	}
-	return j.check(t, p.folder, cost(t.data.records, ended.Sub(began), used))
-}
-
-// connectCold has one task, as more would only add a rebalance.
-func (j fileJob) connectCold(t *trial) (sample, error) {
-	out, err := t.newFolder()
-	if err != nil {
-		return nil, err
-	}
-	c, err := t.startConnect(j.connectorSettings(t, out, 1))
-	if err != nil {
-		return nil, err
-	}
-	s, err := t.measureFromStart(c.process, out)
-	if err != nil {
-		return nil, err
-	}
-	return j.check(t, out, s)
 }

@@ -19,6 +19,7 @@ const (
 	rate           metric = "records/s"
 	cpu            metric = "CPU ns/record"
 	pluginCPU      metric = "of which plugin"
+	compilerCPU    metric = "JIT, not counted"
 	memory         metric = "peak MiB"
 	recoveryMemory metric = "peak MiB, recovery included"
 	drainTime      metric = "drain ms"

@@ -34,7 +34,8 @@ func (b *bench) againstConnect() []scenario {
 	orders, asBytes := b.orders(1), fileJob{batch: 1000}
 	versus := func(name string, data dataset, job fileJob, method string) scenario {
 		s := scenario{
-			name: name, method: commas(data.records) + " " + method, columns: costColumns, charted: 3,
+			name: name, method: commas(data.records) + " " + method,
+			columns: []metric{rate, cpu, memory, pluginCPU, compilerCPU, drainTime, files}, charted: 3,
 			arms:    []arm{{holdfast, data, job.holdfast}, {connect, data, job.connect}},
 			targets: []target{ratio(rate, holdfast, connect), ratio(cpu, holdfast, connect), ratio(memory, holdfast, connect)},
 		}

@@ -100,7 +100,7 @@ func (b *bench) latencyScenario() scenario {
 		for _, times := range bothTimes {
 			job := httpJob{ordering: "key", batch: 100, inFlight: 16, times: times}
 			var capacities []float64
-			s.arms = append(s.arms, arm{fmt.Sprintf("%s, %s, capacity", keys, times), b.onePartition(keys, 60_000, 1000), func(t *trial) (sample, error) {
+			s.arms = append(s.arms, arm{fmt.Sprintf("%s, %s, capacity", keys, times), b.onePartition(keys, 80_000, 1000), func(t *trial) (sample, error) {
 				measured, err := job.drain(t)
 				if err == nil {
 					capacities = append(capacities, measured[rate])

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -22,13 +23,15 @@ func dieWithParent(command *exec.Cmd) {
 // Fields of /proc/PID/stat, counted from the one after the name.
 const (
 	statParent       = 1
+	statUser         = 11
+	statSystem       = 12
 	statReapedUser   = 13
 	statReapedSystem = 14
 	statTick         = 10 * time.Millisecond
 )
 
-func statField(pid, field int) int {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+func statField(dir string, field int) int {
+	text, _ := os.ReadFile(dir + "/stat")
 	fields := strings.Fields(string(text[bytes.LastIndexByte(text, ')')+1:]))
 	if field >= len(fields) {
 		return 0
@@ -44,7 +47,7 @@ func (p *process) usage() (usage, error) {
 	}
 	entries, err := os.ReadDir("/proc")
 	for _, entry := range entries {
-		if pid, _ := strconv.Atoi(entry.Name()); pid > 0 && statField(pid, statParent) == p.Pid {
+		if pid, _ := strconv.Atoi(entry.Name()); pid > 0 && statField("/proc/"+entry.Name(), statParent) == p.Pid {
 			child, err := usageOf(pid)
 			if err != nil {
 				return total, err
@@ -61,8 +64,9 @@ func usageOf(pid int) (used usage, err error) {
 	if err := unix.ClockGettime(int32(^pid<<3|2), &spent); err != nil {
 		return used, fmt.Errorf("read the CPU clock of process %d: %w", pid, err)
 	}
-	used.cpu = time.Duration(spent.Nano()) + statTick*time.Duration(statField(pid, statReapedUser)+statField(pid, statReapedSystem))
-	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	dir := "/proc/" + strconv.Itoa(pid)
+	used.cpu = time.Duration(spent.Nano()) + statTick*time.Duration(statField(dir, statReapedUser)+statField(dir, statReapedSystem))
+	text, err := os.ReadFile(dir + "/status")
 	if err != nil {
 		return used, err
 	}
@@ -70,6 +74,17 @@ func usageOf(pid int) (used usage, err error) {
 	_, err = fmt.Sscan(peak, &used.peakMiB)
 	used.peakMiB /= 1024
 	return used, err
+}
+
+// compilerTime is the CPU that a JVM's JIT threads have used.
+func (p *process) compilerTime() (total time.Duration) {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*", p.Pid))
+	for _, dir := range threads {
+		if name, _ := os.ReadFile(dir + "/comm"); bytes.Contains(name, []byte("CompilerThre")) {
+			total += statTick * time.Duration(statField(dir, statUser)+statField(dir, statSystem))
+		}
+	}
+	return total
 }
 
 // watchRenames calls renamed for each file that is renamed into dir, until the

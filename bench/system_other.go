@@ -5,10 +5,12 @@ package main
 import (
 	"errors"
 	"os/exec"
+	"time"
 )
 
 var errNotLinux = errors.New("the benchmark needs Linux, for /proc and inotify")
 
 func dieWithParent(*exec.Cmd)                          {}
 func (*process) usage() (usage, error)                 { return usage{}, errNotLinux }
+func (*process) compilerTime() time.Duration           { return 0 }
 func (*trial) watchRenames(string, func(string)) error { return errNotLinux }
