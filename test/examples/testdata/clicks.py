@@ -4,7 +4,7 @@ import base64
 import io
 import json
 import sys
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ FIELDS: list[dict[str, Any]] = [
 ]
 CAMPAIGN: dict[str, Any] = {"name": "campaign", "type": ["null", "string"], "default": None}
 SCHEMAS: list[dict[str, Any]] = [{"type": "record", "name": "Click", "fields": f} for f in (FIELDS, [*FIELDS, CAMPAIGN])]
-START = datetime(2024, 2, 29, 22, 30, 0, 1, tzinfo=timezone.utc)
+START = datetime(2024, 2, 29, 22, 30, 0, 1, tzinfo=UTC)
 COUNT = 120
 
 
