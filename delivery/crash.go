@@ -107,6 +107,7 @@ func (e *Engine) nextSuspect() *Write {
 			}
 		}
 	}
+	d.othersRound = e.cfg.MaxInFlight
 	return e.start(d.suspects.pop())
 }
 

@@ -20,6 +20,7 @@ type dispatcher struct {
 	inFlight, retrying int
 	lastWasRetry       bool
 	solo               bool // the one write in flight must stay alone
+	othersRound        int  // how many batches may go before the next suspect
 	brake
 	witness witness
 }
@@ -124,15 +125,28 @@ func (e *Engine) NextWrite(now time.Time) *Write {
 	if e.err != nil || d.solo || d.inFlight >= e.cfg.MaxInFlight {
 		return nil
 	}
-	if e.firstReady(&d.suspects) != nil {
+	// A suspect stops all else, so the others get a round between two of them.
+	suspected := e.firstReady(&d.suspects) != nil
+	if !suspected || d.othersRound > 0 {
+		if pc := e.nextBatch(); pc != nil {
+			d.othersRound--
+			return e.start(pc)
+		}
+	}
+	if suspected {
 		return e.nextSuspect()
 	}
+	return nil
+}
+
+func (e *Engine) nextBatch() *parcel {
+	d := &e.dispatch
 	// Retries and new batches share the slots evenly: retries that time out
 	// could otherwise keep them all for ever.
 	from, tests := e.nextFresh()
 	retriesTurn := 2*d.retrying < d.inFlight || 2*d.retrying == d.inFlight && !d.lastWasRetry
 	if e.firstReady(&d.retries) != nil && (from == nil || retriesTurn) {
-		return e.start(d.retries.pop())
+		return d.retries.pop()
 	}
 	if from == nil {
 		return nil
@@ -140,7 +154,7 @@ func (e *Engine) NextWrite(now time.Time) *Write {
 	if tests {
 		d.nextTest = e.now + min(e.cfg.RetryInitial, longestBrake)
 	}
-	return e.start(from.pop())
+	return from.pop()
 }
 
 func (e *Engine) firstReady(q *queue[*parcel]) *parcel {

@@ -77,7 +77,7 @@ func (e *Engine) explain(p *Partition) *status.Hold {
 
 func (e *Engine) reason(r *run) (waitingFor, advice string) {
 	const mendOrSkip = "mend the destination, or send the record to the DLQ with holdfast skip"
-	pc := r.parcel
+	pc, failing := r.parcel, max(e.dispatch.failing, r.part.failing)
 	left := (pc.timer.due - e.now).Round(100 * time.Millisecond)
 	switch {
 	case pc.state == stateOpen:
@@ -87,7 +87,7 @@ func (e *Engine) reason(r *run) (waitingFor, advice string) {
 		return fmt.Sprintf("an earlier record of its %s", e.cfg.Ordering), "see the partition that holds that record, or loosen delivery.ordering"
 	case pc.state == stateBehind:
 		return "the earlier half of its batch, which was split", "wait while the records at fault are isolated"
-	case pc.state == stateSealing && pc.seal != nil && pc.seal.rebuilding:
+	case pc.state == stateSealing && pc.seal.isRebuilding():
 		return "the rest of a sealed batch to be read again", "wait for the fetch"
 	case pc.state == stateSealing && r.part.blocker() != r:
 		blocker := r.part.blocker()
@@ -97,6 +97,10 @@ func (e *Engine) reason(r *run) (waitingFor, advice string) {
 		return "the commit of its batch's seal", "check that the group's coordinator takes commits"
 	case pc.state == stateReady && pc.solo:
 		return "the other writes to end, to be sent alone after: " + pc.lastError, "see the plugin's last output in holdfast status"
+	case pc.state == stateReady && (e.dispatch.solo || e.dispatch.suspects.len() > 0):
+		return "a batch that crashed the plugin to be tried alone", "see the plugin's last output in holdfast status"
+	case pc.state == stateReady && pc.attempts == 0 && failing >= e.cfg.MaxInFlight:
+		return fmt.Sprintf("the sink to recover, after %d failed writes in a row", failing), "mend the destination"
 	case pc.state == stateReady:
 		return fmt.Sprintf("a free slot, with %d of %d in use", e.dispatch.inFlight, e.cfg.MaxInFlight),
 			"raise delivery.max_in_flight, or see why the sink is slow or failing"

@@ -63,6 +63,19 @@ func TestAHeldOffsetExplainsItself(t *testing.T) {
 			r.wait(backoff)
 			r.expect("")
 		}},
+		{status.StageSlot, "the sink to recover, after 2 failed writes in a row", []option{batchesOf(1), inFlight(1)}, func(r *rig, p *part) {
+			fail(wire.Retry)(r, r.assign(1, 0))
+			fail(wire.Retry)(r, r.assign(2, 0))
+			r.admit(p, "a")
+			r.expect("")
+		}},
+		{status.StageSlot, "a batch that crashed the plugin", one, func(r *rig, p *part) {
+			r.admit(r.assign(1, 0), "a")
+			r.run(backoff, always(wire.Crashed))
+			r.wait(backoff)
+			r.expect("[0]")
+			r.admit(p, "a")
+		}},
 		{status.StageDLQ, "the DLQ's acknowledgement", one, fail(wire.Rejected)},
 		{status.StageDLQ, "a DLQ to go to", []option{batchesOf(1), withoutDLQ}, fail(wire.Rejected)},
 		{status.StageDLQ, "the DLQ, after: forbidden", one, func(r *rig, p *part) {

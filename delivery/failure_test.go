@@ -108,6 +108,22 @@ func TestARecordThatCrashesThePluginIsIsolated(t *testing.T) {
 	}
 }
 
+func TestBatchesThatKeepCrashingThePluginStarveNoOthers(t *testing.T) {
+	r := newRig(t, exactlyOnce, ordered(delivery.Unordered), batchesOf(1))
+	p := r.assign(0, 0)
+	r.admitMany(p, 3)
+	r.run(time.Minute, always(wire.Crashed))
+	r.admitMany(p, 1)
+	r.commit()
+	for range 2 { // each crash takes so long that another suspect is always due
+		r.wait(2 * backoff)
+		for _, w := range r.writes() {
+			r.answer(w, answersFor(wire.Crashed, 0, 1, 2)(offsetsIn(w.Frame)))
+		}
+	}
+	equal(t, "delivered", r.totals.Delivered, 1)
+}
+
 func TestACrashOnTheOnlyRecordProvesNothing(t *testing.T) {
 	r := newRig(t, batchesOf(1))
 	p := r.assign(0, 0)

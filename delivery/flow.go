@@ -77,10 +77,10 @@ func (e *Engine) reconsiderAll() {
 
 func (e *Engine) pauseFor(p *Partition) pause {
 	if len(p.rebuilding) > 0 {
-		// A restored seal can only be sent whole. It overruns the budget when
-		// nothing else of its partition can make room, by no more than its last
-		// owner held.
-		if e.used >= e.cfg.Memory && p.records(stateReady, stateWriting, stateBackoff) > 0 {
+		// A restored seal can only be sent whole. It overruns the budget when it
+		// holds the offset, or nothing else of its partition can make room, by no
+		// more than its last owner held.
+		if e.used >= e.cfg.Memory && p.records(stateReady, stateWriting, stateBackoff) > 0 && !p.head.parcel.seal.isRebuilding() {
 			return pauseMemory
 		}
 		return notPaused

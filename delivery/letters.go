@@ -31,6 +31,9 @@ func (e *Engine) newLetter(cause dlq.Cause) *parcel {
 
 // condemn makes dead letters of the batch's records that picks names.
 func (e *Engine) condemn(pc *parcel, kind, batchID string, picks func(index int) bool) {
+	if e.cfg.ExactlyOnce {
+		pc.runs[0].part.awaitNextCommit()
+	}
 	letter := e.newLetter(dlq.Cause{Stage: dlq.StageSink, Kind: kind, Message: pc.lastError, Attempts: pc.attempts, BatchID: batchID})
 	e.carve(pc, func(index int, _ *run) *parcel {
 		if picks(index) {
@@ -95,6 +98,7 @@ func (e *Engine) Posted(now time.Time, post *Post, errs []error) {
 		return letter
 	})
 	e.totals.DeadLettered += e.settle(written)
+	e.wantsCommit = e.wantsCommit || e.cfg.ExactlyOnce && letter.cause.BatchID != "" // it has held up the seals
 	if e.shedHalted(letter); letter.state == stateGone {
 		return
 	}

@@ -58,7 +58,7 @@ func (e *Engine) finishRebuilding(p *Partition) {
 			return true
 		}
 		if s.rebuilding = false; s.parcel.state == stateSealing {
-			e.makeReady(s.parcel)
+			e.close(s.parcel)
 		}
 		return true
 	})

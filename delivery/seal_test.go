@@ -99,6 +99,21 @@ func TestASealStaysUntilItsDeadLettersAreWritten(t *testing.T) {
 	equal(t, "id", r.expect("[0 1 2]")[0].ID, first.ID)
 }
 
+func TestNothingOvertakesABatchThatASuccessorWouldSendAgain(t *testing.T) {
+	r := newRig(t, exactlyOnce, batchesOf(1))
+	p := r.assign(0, 0)
+	r.admit(p, "a a")
+	r.commit()
+	r.answer(r.expect("[0]")[0], wire.Rejected)
+	r.commit()
+	r.expect("")
+
+	r.post()
+	equal(t, "wants a commit", r.WantsCommit(), true)
+	r.expectCommit(p, 1)
+	r.expect("[1]")
+}
+
 func TestABatchThatCannotBeRebuiltStopsTheConnector(t *testing.T) {
 	for name, replay := range map[string]func(*rig, *part){
 		"another strategy": func(r *rig, p *part) { r.admit(r.crash(p, latestPerKey), "a b a") },

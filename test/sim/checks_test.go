@@ -135,10 +135,11 @@ func (k *worker) checkSurvivors(c *call) {
 			if !k.ExactlyOnce || !k.everRefused {
 				k.violate("one fate", "%v was parted from %v, which replaced it", e.record, e.survivor.record)
 			}
-			e.overtaken = false
 		}
 		if e.survivor = survivor; survivor == e {
 			survivors = append(survivors, e)
+		} else {
+			e.folded = true
 		}
 	}
 	if !c.write.Probe && !slices.Equal(survivors, c.sent) {
@@ -154,7 +155,7 @@ func (k *worker) checkOrder(c *call) {
 		}
 		place := [2]int{int(e.log.partition), e.domain}
 		before, seen := newest[place]
-		if newest[place] = e.offset; e.overtaken && e.survivor == e || seen && before > e.offset {
+		if newest[place] = e.offset; e.overtaken && (!e.folded || k.Ordering == delivery.ByKey) || seen && before > e.offset {
 			k.violate("order", "%v was sent after a later record of its %s", e.record, k.Ordering)
 		}
 		for r := e.previous; r != nil && r.index >= e.tenure.oldest; r = r.previous {
@@ -184,6 +185,9 @@ func (k *worker) checkAlone(e *entry) {
 // checkAllRead runs long after healing, yet before any buffer's max_wait.
 func (w *world) checkAllRead() {
 	for _, l := range w.logs {
+		if l.owner != nil && slices.ContainsFunc(l.owner.worker.owned(), (*tenure).holdsACrash) {
+			continue // that is an obstacle too, and cannot be skipped until it is the oldest
+		}
 		if l.owner == nil || l.owner.position != l.end {
 			w.violate("no deadlock", "reading waits for max_wait: %s", w.describe())
 		}
@@ -191,6 +195,10 @@ func (w *world) checkAllRead() {
 	if w.Memory < 1<<20 {
 		w.saw("read to the end without max_wait")
 	}
+}
+
+func (t *tenure) holdsACrash() bool {
+	return slices.ContainsFunc(t.entries, func(e entry) bool { return e.pending && e.nature == crashes && e.failures > 0 })
 }
 
 func (w *world) checkEnd() {

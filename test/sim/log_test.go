@@ -40,6 +40,9 @@ type record struct {
 
 	writes, letters     int
 	replaced, compacted bool
+	// folded says that some batch has left it out. Its place in the order was
+	// then its survivor's, and it may follow other keys if it is sent after all.
+	folded bool
 }
 
 func (r *record) safe() bool {
