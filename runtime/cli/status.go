@@ -108,11 +108,11 @@ func connectorNotes(c status.Connector) (notes []string) {
 			continue
 		}
 		notes = append(notes, fmt.Sprintf("plugin process %d (restarts: %d) last ended: %s", i, instance.Restarts, instance.LastExit))
-		for _, line := range instance.Stderr[:min(len(instance.Stderr), pluginLinesShown)] {
+		for _, line := range instance.Stderr[max(len(instance.Stderr)-pluginLinesShown, 0):] {
 			notes = append(notes, "  | "+line)
 		}
 		if more := len(instance.Stderr) - pluginLinesShown; more > 0 {
-			notes = append(notes, fmt.Sprintf("  | and %d more lines, which --json shows", more))
+			notes = append(notes, fmt.Sprintf("  --json shows the %d lines before these", more))
 		}
 	}
 	return notes

@@ -82,8 +82,7 @@ func shapeOf(key string, node any) any {
 	return node
 }
 
-func answerShape(address, line string) []any {
-	code, body := request(address, line)
+func answerShape(code int, body string) []any {
 	var tree any = body
 	_ = json.Unmarshal([]byte(body), &tree) // what is not JSON is compared as text
 	return []any{code, shapeOf("", tree)}
@@ -109,7 +108,11 @@ func TestRealAnswersMatchKafkaConnect(t *testing.T) {
 					}
 				}()
 				testenv.Eventually(t, "the same answer to "+line, func() bool {
-					difference = cmp.Diff(answerShape(connect, line), answerShape(w.Admin, line))
+					code, body := request(connect, line)
+					if code == 409 || code == 500 {
+						return false // Connect is rebalancing, or its task has yet to leave the group
+					}
+					difference = cmp.Diff(answerShape(code, body), answerShape(request(w.Admin, line)))
 					return difference == "" || !strings.HasPrefix(line, "GET")
 				})
 			}()

@@ -34,7 +34,7 @@ func pickyDestination(t *testing.T, replies map[string]string) (url string) {
 		}
 	}))
 	t.Cleanup(server.Close)
-	return server.URL
+	return server.URL + "/orders"
 }
 
 // startShop has one customer's order stuck, two refused, and buffers filling.

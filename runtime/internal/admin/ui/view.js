@@ -56,7 +56,8 @@ export function showConnector(parts, c) {
     oldest: c.oldest_unsettled_seconds > 0 ? duration(c.oldest_unsettled_seconds) : "none",
     delivered: whole(c.totals.delivered),
     dead: whole(c.totals.dead_lettered),
-    memory: `${size(c.buffered_bytes)} / ${size(c.memory_limit_bytes)}`,
+    memory: size(c.buffered_bytes),
+    budget: `Memory, of ${size(c.memory_limit_bytes)}`,
     troubles: troubles.join("\n"),
     letterCaption: `Recent dead letters, in ${c.dlq_topic}`,
   };
@@ -121,6 +122,6 @@ function showBar(parts, p) {
 function showLetter(parts, letter) {
   setText(parts.age, `${duration((Date.now() - Date.parse(letter.time)) / 1000)} ago`);
   setText(parts.origin, `${letter.topic}/${letter.partition} offset ${letter.offset}`);
-  setText(parts.kind, `${letter.stage}: ${letter.kind}`);
+  setText(parts.kind, letter.kind);
   setText(parts.message, letter.message);
 }
