@@ -19,8 +19,8 @@ const (
 	maxCauses = 1000
 	// maxText bounds what is kept, and compared, of a header's text.
 	maxText = 512
-	// OtherCauses is the id under which the causes beyond maxCauses are counted.
-	OtherCauses = "other"
+	// otherCauses is the id under which the causes beyond maxCauses are counted.
+	otherCauses = "other"
 )
 
 var (
@@ -85,7 +85,7 @@ type groups map[string]*Group
 func (all groups) count(cause dlq.Cause, origin Origin, at time.Time) *Group {
 	id := CauseID(cause)
 	if all[id] == nil && len(all) >= maxCauses {
-		id, cause = OtherCauses, dlq.Cause{Message: fmt.Sprintf("causes beyond the first %d; narrow the filters to see them", maxCauses)}
+		id, cause = otherCauses, dlq.Cause{Message: fmt.Sprintf("causes beyond the first %d; narrow the filters to see them", maxCauses)}
 	}
 	g := all[id]
 	if g == nil {

@@ -97,7 +97,9 @@ func (s *sender) run(ctx context.Context, parts []*delivery.Partition) (stop err
 			return stop
 		}
 		if stop == nil {
-			stop = s.reasonToStop(ctx)
+			if stop = s.reasonToStop(ctx); stop != nil && s.inFlight > 0 {
+				s.spec.Note("stopping; waiting for the writes in flight, so that the next replay need not repeat them")
+			}
 		}
 		if stop == nil {
 			s.startWrites(ctx)

@@ -1,0 +1,2 @@
+// Package connect tests the move from a real Kafka Connect worker, and back.
+package connect
