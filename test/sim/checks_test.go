@@ -72,7 +72,7 @@ func (t *tenure) checkStatus() {
 	}
 	var settled int64
 	for i := t.oldest; i < t.next; i++ {
-		if e := &t.entries[i]; e.remembered || e.settled && !(k.ExactlyOnce && e.nature == undecodable) {
+		if e := &t.entries[i]; e.remembered || e.settled && (!k.ExactlyOnce || e.nature != undecodable) {
 			settled++
 		}
 	}

@@ -119,7 +119,7 @@ func (k *worker) excuseStop(reason string) {
 	case strings.Contains(reason, "cannot go on") && k.sawFatal:
 	case strings.Contains(reason, "there is no DLQ") && !k.hasDLQ && k.holdsRecordAtFault():
 		k.saw("stopped without a DLQ")
-		k.HasDLQ = k.HasDLQ || k.healed
+		k.HasDLQ = k.HasDLQ || !k.fault(.7)
 	case strings.Contains(reason, "offset.metadata.max.bytes") && k.ExactlyOnce && k.limitIsTooLow():
 		if k.MetadataLimit >= leastSealLimit && k.MetadataLimit < defaultLimit {
 			k.saw(rareStop)

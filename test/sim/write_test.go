@@ -113,7 +113,7 @@ func (k *worker) learn(c *call) {
 			k.saw("result for a dropped partition")
 		}
 		verdict := verdicts[e.survivor]
-		if verdict == wire.Delivered && !(retried && k.ExactlyOnce) {
+		if verdict == wire.Delivered && (!retried || !k.ExactlyOnce) {
 			e.settle()
 			k.witness = e.tenure
 			continue
