@@ -55,6 +55,7 @@ func (k *worker) assign(l *partitionLog) {
 	}
 	if len(t.inherited.seals) > 0 {
 		k.saw("seal restored")
+		k.overdraft += int64(k.Slab * largestRecord)
 	}
 	k.log("%v assigned at %d %v", t, l.offset, t.inherited)
 	t.handle = k.engine.Assign(k.now(), delivery.Assignment{

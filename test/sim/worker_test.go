@@ -35,7 +35,8 @@ type worker struct {
 
 	// acknowledged counts the records that the sink or the DLQ answered for.
 	acknowledged int64
-	// overdraft is the bytes of restored seals, which are read whatever the budget.
+	// overdraft is the bytes of restored seals, which are read whatever the
+	// budget, and of the rest of the slab in which each partition's seals end.
 	overdraft int64
 }
 
