@@ -50,7 +50,7 @@ func (s *scene) startConnect(classpath string) (address string) {
 		}
 	})
 	testenv.Eventually(s, "Connect to take a connector", func() bool {
-		code, _ := request(address, `PUT /connectors/c/config {"connector.class":"Discard","topics":"`+s.topic+`"}`)
+		code, _ := request(address, fmt.Sprintf(`PUT /connectors/c/config {"connector.class":"Discard","topics":%q,"consumer.override.group.id":%q}`, s.topic, s.group("connect")))
 		return code == 200 || code == 201
 	})
 	return address

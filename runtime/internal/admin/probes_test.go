@@ -35,6 +35,7 @@ func TestReadinessSaysWhyNot(t *testing.T) {
 
 func TestAWorkerIsUnreadyAsItStartsAndStops(t *testing.T) {
 	running, stop := context.WithCancel(t.Context())
+	defer stop()
 	handler := newHandler(running, idleWorker(t, "{}"), "127.0.0.1:8083")
 	for _, want := range []string{"starting", "stopping"} {
 		if answer := ask(handler, http.MethodGet, "/readyz"); answer.Code != 503 || !strings.Contains(answer.Body.String(), want) {

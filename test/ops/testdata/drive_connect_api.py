@@ -4,7 +4,7 @@ import sys
 import time
 
 from kafka_connect import KafkaConnect  # type: ignore[import-untyped]
-from requests import HTTPError  # type: ignore[import-untyped]
+from requests import HTTPError
 
 
 def await_state(client: KafkaConnect, state: str) -> None:
@@ -29,7 +29,9 @@ def main(url: str, token: str, topic: str) -> None:
     await_state(client, "running")
 
     assert client.get_cluster_info()["kafka_cluster_id"]
-    assert client.list_connectors(expand="info")["c"]["info"] == client.get_connector("c")
+    assert client.list_connectors(expand="info")["c"]["info"] == client.get_connector(
+        "c"
+    )
     assert client.get_connector_config("c")["topics"] == topic
     assert client.list_connector_topics("c") == {"c": {"topics": [topic]}}
     assert [task["id"]["task"] for task in client.list_connector_tasks("c")] == [0]
@@ -43,7 +45,10 @@ def main(url: str, token: str, topic: str) -> None:
     client.resume_connector("c")
     await_state(client, "running")
     assert client.restart_connector("c") is None
-    assert client.restart_connector("c", include_tasks=True)["connector"]["state"] == "RESTARTING"
+    assert (
+        client.restart_connector("c", include_tasks=True)["connector"]["state"]
+        == "RESTARTING"
+    )
     client.restart_connector_task("c", 0)
     await_state(client, "running")
 
