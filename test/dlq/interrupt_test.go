@@ -113,3 +113,24 @@ func TestADestinationThatStaysDownIsGivenUpOn(t *testing.T) {
 	s.replay(counts{Replayed: 20, AlreadyReplayed: 10})
 	s.want(s.http.Lines(), values(0, 30)...)
 }
+
+func TestAStuckKeyHoldsUpNoOtherAndKeepsItsOrder(t *testing.T) {
+	s := newScene(t, "delivery: {ordering: key}", "aggregation: {max_records: 2, group_by: [key]}")
+	letters := s.letters(12)
+	for i, letter := range letters {
+		letter.Record.Key = []byte{byte(i % 3)}
+	}
+	s.post(0, letters...)
+	s.http.Refuse("v0", 503)
+	s.run(1, "replay", "--give-up-after", "2s").wantText("8 replayed")
+	s.http.Answer(nil)
+	s.want(s.replay(counts{Replayed: 4, AlreadyReplayed: 8}), "v0", "v3", "v6", "v9")
+}
+
+func TestARegistryThatStaysDownBlamesNoLetter(t *testing.T) {
+	s := newScene(t)
+	s.configure(`^  schema_registry: {url: "$URL"}`, "value: {format: avro}")
+	s.http.Answer(func([]string) int { return 503 })
+	s.post(0, s.letter(0, "\x00\x00\x00\x00\x01\x02"))
+	s.run(1, "replay", "--dry-run", "--give-up-after", "2s").wantText("gave up on the schema registry", "0 would fail")
+}

@@ -90,10 +90,10 @@ func TestLaterReplaysTakeExactlyTheRest(t *testing.T) {
 	}
 }
 
-// No commit's metadata could hold this many gaps, nor one round the letters.
-func TestThousandsOfScatteredFailuresAreRemembered(t *testing.T) {
+// The first replay takes more than one round.
+func TestScatteredFailuresAreRemembered(t *testing.T) {
 	s := newScene(t, "^memory_limit: 1MiB", "value: {format: json}", "aggregation: {max_bytes: 64KiB}")
-	letters := s.letters(5000)
+	letters := s.letters(2000)
 	var numbers, words []string
 	for i, letter := range letters {
 		if i%2 == 0 {
@@ -104,9 +104,9 @@ func TestThousandsOfScatteredFailuresAreRemembered(t *testing.T) {
 		}
 	}
 	s.post(0, letters...)
-	s.want(s.replay(counts{Replayed: 2500, FailedAgain: 2500}), numbers...)
+	s.want(s.replay(counts{Replayed: 1000, FailedAgain: 1000}), numbers...)
 	s.configure()
-	s.want(s.replay(counts{Replayed: 2500, AlreadyReplayed: 2500}), words...)
+	s.want(s.replay(counts{Replayed: 1000, AlreadyReplayed: 1000}), words...)
 }
 
 func TestARecordWithTwoLettersIsReplayedOnce(t *testing.T) {

@@ -92,7 +92,7 @@ func (s *sender) run(ctx context.Context, parts []*delivery.Partition) (stop err
 		if err := s.payReceipts(ctx); err != nil {
 			stop = errors.Join(stop, err)
 		}
-		s.spec.Progress("replaying", s.sending-int64(s.round.unsettled), s.sending)
+		s.spec.Progress("sending the letters read so far", s.sending-int64(s.round.unsettled), s.sending)
 		if s.inFlight == 0 && !slices.ContainsFunc(parts, unsettled) {
 			return stop
 		}

@@ -32,8 +32,12 @@ func (r *recent) has(f fingerprint) bool {
 }
 
 func (r *recent) add(f fingerprint) {
-	if r.newer == nil || len(r.newer) >= twinWindow {
-		r.newer, r.older = map[fingerprint]struct{}{}, r.newer
+	if len(r.newer) >= twinWindow {
+		r.newer, r.older = r.older, r.newer
+		clear(r.newer)
+	}
+	if r.newer == nil {
+		r.newer = map[fingerprint]struct{}{}
 	}
 	r.newer[f] = struct{}{}
 }
