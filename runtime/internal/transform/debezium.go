@@ -20,6 +20,7 @@ type unwrapSettings struct {
 	Deletes      string   `yaml:"deletes" default:"tombstone" enum:"tombstone,rewrite,drop" doc:"What a delete becomes. With rewrite it is the old row, and every row gets __deleted, the string true or false."`
 	Tombstones   string   `yaml:"tombstones" default:"drop" enum:"drop,keep" doc:"What happens to the tombstone that follows a delete."`
 	Truncates    string   `yaml:"truncates" default:"reject" enum:"reject,drop" doc:"What happens to a truncate event, which has no row."`
+	Unavailable  string   `yaml:"unavailable" default:"reject" enum:"reject,omit,keep" doc:"What happens to Debezium's stand-in for a large value that did not change: the record is refused, the field is left out, or the stand-in passes as data."`
 	AddFields    []string `yaml:"add_fields" doc:"Parts of the event to add to the row, each as name, struct.name or name:new_name."`
 	FieldPrefix  string   `yaml:"field_prefix" default:"__" doc:"Goes before each added field's name."`
 	AddHeaders   []string `yaml:"add_headers" doc:"Parts of the event to add as headers, written as in add_fields."`
@@ -171,6 +172,9 @@ func (u *unwrapper) apply(r *Runner, rec *connectors.Record) error {
 		valueSide.write(rec, nil, nil)
 		return nil
 	}
+	if row, err = u.withoutStandIns(r, row); err != nil {
+		return err
+	}
 	if row, err = u.extend(r, row, json, deleted); err != nil {
 		return err
 	}
@@ -241,6 +245,11 @@ func (u *unwrapper) rowSchema(event *connectors.Schema, field string) (*connecto
 	row := &connectors.Schema{Type: connectors.TypeStruct, Name: declared.Name}
 	if row.Fields, err = u.replaced.deriveFields(declared); err != nil {
 		return nil, err
+	}
+	if u.Unavailable == "omit" {
+		for i := range row.Fields {
+			row.Fields[i].Schema = optional(row.Fields[i].Schema)
+		}
 	}
 	if u.Deletes == "rewrite" {
 		row.Fields = append(row.Fields, connectors.Field{Name: deletedField, Schema: deletedSchema})

@@ -1,0 +1,50 @@
+package transform
+
+import "fmt"
+
+// isStandIn reports whether a value is what Debezium sends for a column that
+// the source's log left out. Each type of column has its own spelling.
+func isStandIn(value []byte) bool {
+	const (
+		text   = `"__debezium_unavailable_value"`
+		binary = `"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="`
+		codes  = `[95,95,100,101,98,101,122,105,117,109,95,117,110,97,118,97,105,108,97,98,108,101,95,118,97,108,117,101]`
+		uuids  = `["b68a35a7-17ad-35b3-af2a-ae46edb4545a"]`
+		// An hstore is a map or, read with no schema, that map's text.
+		hstore     = "{" + text + ":" + text + "}"
+		hstoreText = `"{\"__debezium_unavailable_value\":\"__debezium_unavailable_value\"}"`
+	)
+	switch string(value) {
+	case text, binary, "[" + text + "]", "[" + binary + "]", codes, uuids, hstore, hstoreText:
+		return true
+	}
+	return false
+}
+
+// withoutStandIns keeps a stand-in from overwriting the value that it stands for.
+func (u *unwrapper) withoutStandIns(r *Runner, row []byte) ([]byte, error) {
+	if u.Unavailable == "keep" || !isObject(row) {
+		return row, nil
+	}
+	for m := (members{object: row}); m.next(); {
+		if !isStandIn(m.value()) {
+			continue
+		}
+		if u.Unavailable == "omit" {
+			return r.claim(appendAvailable(r.buf, row)), nil
+		}
+		return nil, fmt.Errorf("the event has only a stand-in for the field %.200q; have the source log whole rows "+
+			"(REPLICA IDENTITY FULL), or set unavailable: omit if the sink keeps the old value of an absent field", unescape(m.rawName()))
+	}
+	return row, nil
+}
+
+func appendAvailable(dst, row []byte) []byte {
+	dst = append(dst, '{')
+	for m := (members{object: row}); m.next(); {
+		if !isStandIn(m.value()) {
+			dst = append(appendComma(dst), row[m.start:m.end]...)
+		}
+	}
+	return append(dst, '}')
+}
