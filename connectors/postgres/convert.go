@@ -70,9 +70,15 @@ func dependsOnSchema(to *valueType) bool {
 	return false
 }
 
+// holdsJSONText reports whether a string is a document's text. A decoder gives
+// the document itself, typed any under the same name, and that may be a string.
+func holdsJSONText(schema *connectors.Schema) bool {
+	return schema != nil && schema.Type == connectors.TypeString && schema.Name == debeziumJSON
+}
+
 func (c *converter) appendJSON(out []byte, to *valueType, value []byte, schema *connectors.Schema) (_ []byte, err error) {
 	isString := value[0] == '"'
-	if isString && (!to.isJSON() || schema != nil && schema.Name == debeziumJSON) {
+	if isString && (!to.isJSON() || holdsJSONText(schema)) {
 		if value, err = unquote(value, &c.unquoted); err != nil {
 			return out, err
 		}

@@ -101,3 +101,15 @@ func TestRealSchemaTypesAStringsMeaning(t *testing.T) {
 	wantRejects(t, mustWrite(t, d.open(""), batch), map[int]string{1: "binary"})
 	d.want("SELECT convert_from(word, 'UTF8'), doc->'a' FROM t", "(test,1)")
 }
+
+func TestRealADecodedJSONColumnIsNotParsedTwice(t *testing.T) {
+	d := newDatabase(t, "")
+	batch := batchOf(`{"doc":"123"}`, `{"doc":"word"}`, `{"doc":"[1]"}`, `{"doc":[1]}`)
+	for i := range batch.Records {
+		batch.Records[i].ValueSchema = &connectors.Schema{Type: connectors.TypeStruct, Fields: []connectors.Field{
+			{Name: "doc", Schema: &connectors.Schema{Type: connectors.TypeAny, Name: debeziumJSON, Optional: true}},
+		}}
+	}
+	wantRejects(t, mustWrite(t, d.open(`"create_tables": true`), batch), nil)
+	d.want("SELECT jsonb_typeof(doc), doc #>> '{}' FROM t", "(string,123) (string,word) (string,[1]) (array,[1])")
+}
