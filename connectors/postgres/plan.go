@@ -186,6 +186,11 @@ func (p *plan) checkKey(t *table, cells []cell) error {
 			return missingKeyField(name)
 		}
 	}
+	replaces := p.config.Mode == modeUpsert || p.config.Tombstones == policyDelete
+	if replaces && key.From == fromKey && len(key.Fields) == 0 && p.fields.keyCount > len(t.key) {
+		return fatalf("a record's key has %d fields and the primary key of %s has %d, so different keys could overwrite or delete one row; "+
+			"widen the primary key, or name the fields that identify a row in primary_key.fields", p.fields.keyCount, t.name, len(t.key))
+	}
 	return nil
 }
 

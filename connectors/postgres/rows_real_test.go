@@ -154,3 +154,14 @@ func TestRealForwardReferenceFailsInAnyBatch(t *testing.T) {
 	}
 	wantRejects(t, mustWrite(t, d.open(""), batchOf(lines...)), map[int]string{0: "foreign key"})
 }
+
+func TestRealAKeyWiderThanThePrimaryKeyMergesNoRows(t *testing.T) {
+	d := newDatabase(t, "CREATE TABLE t (id int PRIMARY KEY, tenant text); INSERT INTO t VALUES (1, 'a')")
+	s := d.open(`"mode": "upsert", "primary_key": {"from": "key"}`)
+	for _, value := range []string{"{}", "-"} {
+		wantError(t, s.Write(t.Context(), batchOf(`{"tenant":"b","id":1} => `+value)), connectors.ClassFatal, "primary_key.fields")
+	}
+	d.want("TABLE t", "(1,a)")
+	mustWrite(t, d.open(`"mode": "upsert", "primary_key": {"from": "key", "fields": ["id"]}`), batchOf(`{"tenant":"b","id":1} => {"tenant":"b"}`))
+	d.want("TABLE t", "(1,b)")
+}
