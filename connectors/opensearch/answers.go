@@ -96,6 +96,9 @@ func (a answer) outcome(sent action, config *Config) error {
 		return nil
 	case f == nil:
 		return fmt.Errorf("the cluster answered status %d for a document, with no reason", a.Status)
+	case f.Type == "index_not_found_exception" && sent.isDelete && sent.version == 0:
+		// Only a delete with a version makes the cluster create the index.
+		return nil
 	case f.Type == "version_conflict_engine_exception":
 		return conflictOutcome(f, sent, config.DataStream)
 	case f.Type == "fail_processor_exception" || a.Status == http.StatusBadRequest && f.blamesDocument(config.Pipeline != ""):

@@ -51,6 +51,14 @@ func TestItemsUnderLoadAreRetriedAlone(t *testing.T) {
 	wantMarks(t, batch, retry, map[int]string{1: "rejected_execution", 2: "unavailable_shards", 3: "no reason"})
 }
 
+func TestADeleteMayComeBeforeItsIndex(t *testing.T) {
+	url := always(t, 200, items(`{"delete":{"status":404,"error":{"type":"index_not_found_exception"}}}`))
+	unversioned := openSink(t, url, `"id": "key", "versioning": "none"`)
+	wantMarks(t, mustWrite(t, unversioned, batchOf("t", 0, "k => -")), reject, nil)
+	wantError(t, unversioned.Write(t.Context(), batchOf("t", 0, "k => {}")), fatal, "index_not_found")
+	wantError(t, openSink(t, url, `"id": "key"`).Write(t.Context(), batchOf("t", 0, "k => -")), fatal, "index_not_found")
+}
+
 func TestFailedRequestsAcknowledgeNothing(t *testing.T) {
 	for _, c := range []struct {
 		status int

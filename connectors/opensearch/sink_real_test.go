@@ -184,3 +184,12 @@ func TestRealOversizedDocumentSparesItsNeighbours(t *testing.T) {
 	wantMarks(t, batch, reject, map[int]string{1: "http.max_content_length"})
 	c.wantDocuments(`+0+0 {"n":0}`, `+0+2 {"n":2}`)
 }
+
+func TestRealATopicMayStartWithATombstone(t *testing.T) {
+	for _, versioning := range []string{"offset", "none"} {
+		c, members := newCluster(t), `"id": "key", "versioning": "`+versioning+`"`
+		wantMarks(t, c.write(members, 0, "gone => -"), reject, nil)
+		c.write(members, 1, "k => {}")
+		c.wantDocuments("k {}")
+	}
+}
