@@ -161,3 +161,16 @@ func TestBadTypes(t *testing.T) {
 		}
 	}
 }
+
+func TestARecordTypedAnyIsStoredWhole(t *testing.T) {
+	type row struct {
+		Value []byte `parquet:"value,optional"`
+	}
+	const value = `{"z":9223372036854775808,"extra":[{}]}`
+	batch := fixture.Batch(value)
+	batch.Records[0].ValueSchema = &connectors.Schema{Type: connectors.TypeAny, Optional: true}
+	data := write(t, Config{}, "", batch)
+	if got, err := parquet.Read[row](bytes.NewReader(data), int64(len(data))); err != nil || len(got) != 1 || string(got[0].Value) != value {
+		t.Errorf("read back %s: %v", got, err)
+	}
+}

@@ -20,7 +20,8 @@ func (c jsonSchemaCodec) decode(d *Decoder, f frame) ([]byte, *connectors.Schema
 		return nil, nil, err
 	}
 	if check.loose {
-		return json, nil, nil
+		// Not nil: a sink that needs types takes that for a wrong config, and stops.
+		return json, &anySchema, nil
 	}
 	return json, &c.root.schema, nil
 }
