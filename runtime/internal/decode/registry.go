@@ -49,6 +49,7 @@ type Registry struct {
 	highestID  int32
 	misses     int
 	lastMissAt time.Time
+	stockedAt  time.Time // when the registry last did not look empty
 }
 
 // registered is a schema that the registry has, ready for use unless err is set.
@@ -122,7 +123,7 @@ func (r *Registry) lookup(ctx context.Context, ref schemaRef) (*registered, erro
 	}
 	switch {
 	case errors.Is(err, errNotRegistered):
-		return nil, r.noteAbsence(ref, err)
+		return nil, r.noteAbsence(ctx, ref, err)
 	case IsOutage(err), IsFatal(err):
 		return nil, err
 	}
@@ -141,8 +142,8 @@ func (r *Registry) lookup(ctx context.Context, ref schemaRef) (*registered, erro
 }
 
 // noteAbsence returns an outage while the answer may be a lagging replica's,
-// and the record's own error after that.
-func (r *Registry) noteAbsence(ref schemaRef, cause error) error {
+// or an empty registry's, and the record's own error after that.
+func (r *Registry) noteAbsence(ctx context.Context, ref schemaRef, cause error) error {
 	now := r.now()
 	absent, ok := r.missing.get(ref)
 	if !ok {
@@ -157,6 +158,14 @@ func (r *Registry) noteAbsence(ref schemaRef, cause error) error {
 		absent.recheckAt = now.Add(recheckLagging)
 		absent.err = outageError{fmt.Errorf("%w; waiting up to %v in case it is new", cause, lagGrace)}
 		return absent.err
+	}
+	if now.Sub(r.stockedAt) >= recheckMissing {
+		if err := r.client.checkStocked(ctx); err != nil {
+			// A registry that is being filled again gets the whole grace.
+			*absent = absence{since: now, recheckAt: now.Add(recheckLagging), err: outageError{fmt.Errorf("%w: %w", cause, err)}}
+			return absent.err
+		}
+		r.stockedAt = now
 	}
 	if !absent.confirmed {
 		absent.confirmed = true

@@ -129,6 +129,21 @@ func (c *registryClient) fetchImports(ctx context.Context, src *source, of sr.Sc
 	return nil
 }
 
+// checkStocked fails for a registry with no subjects, which has lost its data or
+// is the wrong one, and would condemn every record. One that will not list
+// them is taken at its word.
+func (c *registryClient) checkStocked(ctx context.Context) error {
+	subjects, err := c.api.Subjects(sr.WithParams(ctx, sr.ShowDeleted))
+	if err == nil && len(subjects) == 0 {
+		return fmt.Errorf("the registry at %s has no schemas at all; restore them, or check kafka.schema_registry.url", c.host)
+	}
+	answer, answered := errors.AsType[*sr.ResponseError](err)
+	if _, unreachable := errors.AsType[*url.Error](err); unreachable || answered && answer.StatusCode >= http.StatusInternalServerError {
+		return fmt.Errorf("the registry at %s failed to list its subjects, so it may be down", c.host)
+	}
+	return nil
+}
+
 // judge classifies an answer. Only the registry's own word that it lacks a
 // schema can count against a record. No body is quoted, as a proxy's page may
 // echo the credentials.

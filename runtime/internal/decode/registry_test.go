@@ -142,6 +142,23 @@ func TestALaggingReplicaIsWaitedFor(t *testing.T) {
 	expect(t, registry, 100001, "decoded")
 }
 
+func TestAnEmptyRegistryIsAnOutage(t *testing.T) {
+	fake, registry := newRegistry(t)
+	advance := stopClock(registry)
+	for range 3 {
+		expect(t, registry, 7, "outage")
+		advance(recheckMissing)
+	}
+	if _, err := outcome(t, registry, 7); !strings.Contains(fmt.Sprint(err), "no schemas at all") {
+		t.Errorf("got %v", err)
+	}
+	fake.SeedSchema("s", 1, 1, intSchema)
+	advance(recheckLagging)
+	expect(t, registry, 7, "outage")
+	advance(lagGrace)
+	expect(t, registry, 7, "dead letter")
+}
+
 func TestAFloodOfUnknownIDs(t *testing.T) {
 	fake, registry := newRegistry(t)
 	advance := stopClock(registry)
@@ -156,7 +173,7 @@ func TestAFloodOfUnknownIDs(t *testing.T) {
 			expect(t, registry, 1000+id, "dead letter")
 		}
 	}
-	if n := requests.Load(); n != 2*floodMisses {
+	if n := requests.Load(); n > 3*floodMisses { // two for each id, and at most one for the subjects
 		t.Errorf("%d requests for %d ids", n, floodMisses)
 	}
 
