@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/holdfast-sink/holdfast/internal/testenv"
 )
@@ -98,17 +99,27 @@ func (r *run) caughtUp() bool {
 	return true
 }
 
-// evicted says that every group has gone on without a worker.
-func (r *run) evicted(w *worker) bool {
-	ctx, cancel := r.briefly()
-	defer cancel()
+// awaitEviction says whether every group went on without a frozen worker.
+func (r *run) awaitEviction(w *worker, limit time.Duration) bool {
+	var waiting []string
 	for _, c := range connectors {
-		groups, err := r.kafka.Admin().DescribeGroups(ctx, c.group())
-		group := groups[c.group()]
-		if err != nil || group.Err != nil || len(group.Members) == 0 ||
-			slices.ContainsFunc(group.Members, func(m kadm.DescribedGroupMember) bool { return m.ClientID == w.name }) {
+		waiting = append(waiting, c.group())
+	}
+	return r.await(limit, func() bool {
+		// A client that lasts would go on asking a coordinator that has died.
+		client, err := kgo.NewClient(kgo.SeedBrokers(r.kafka.Brokers...), kgo.DisableClientMetrics(), kgo.RequestRetries(0))
+		if err != nil {
 			return false
 		}
-	}
-	return true
+		defer client.Close()
+		ctx, cancel := r.briefly()
+		defer cancel()
+		groups, _ := kadm.NewClient(client).DescribeGroups(ctx, waiting...) // some may have been answered
+		waiting = slices.DeleteFunc(waiting, func(name string) bool {
+			group, answered := groups[name]
+			return answered && group.Err == nil &&
+				!slices.ContainsFunc(group.Members, func(m kadm.DescribedGroupMember) bool { return m.ClientID == w.name })
+		})
+		return len(waiting) == 0
+	})
 }

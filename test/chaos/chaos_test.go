@@ -91,6 +91,7 @@ func TestChaos(t *testing.T) {
 
 	acknowledged := stopProducing()
 	r.heal()
+	r.note("auditing")
 	for _, w := range r.workers {
 		r.end(w, syscall.SIGTERM)
 		r.checkLog(w)

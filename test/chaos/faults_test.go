@@ -66,7 +66,10 @@ func (r *run) freezeMidWrite(f fault) bool {
 	defer w.Signal(syscall.SIGCONT)
 
 	frozen := time.Now()
-	evicted := r.await(writeTimeout, func() bool { return time.Since(frozen) > sessionTimeout && r.evicted(w) })
+	evicted := r.sleep(sessionTimeout) && r.awaitEviction(w, writeTimeout-sessionTimeout)
+	if !evicted {
+		r.note("fault %d: %s was not seen to leave its groups", f.number, w.name)
+	}
 	r.sleep(f.between(time.Second, 3*time.Second))
 	if f.long {
 		// Long enough for its successor to have to break its locks.
@@ -111,6 +114,7 @@ func (r *run) hitPlugin(f fault, signal syscall.Signal) (hit *os.Process, midWri
 	m := pick(f, append([]*moment{{plugin: "file"}}, inDoubt...)...)
 	instance := f.dice.IntN(6)
 	if !r.await(patience, func() (reached bool) {
+		r.awaitWork(w)
 		processes := w.plugins(m.plugin)
 		if len(processes) == 0 {
 			return false
