@@ -28,6 +28,7 @@ import (
 
 	"github.com/holdfast-sink/holdfast/plugins/internal/output"
 	"github.com/holdfast-sink/holdfast/plugins/internal/protocol"
+	"github.com/holdfast-sink/holdfast/plugins/internal/shared"
 )
 
 const (
@@ -61,6 +62,7 @@ type Process struct {
 	child  *child
 	client *plugin.Client
 	conn   *grpc.ClientConn
+	frames *shared.Memory
 }
 
 // Start runs a plugin and connects to it. ctx covers only the start.
@@ -69,7 +71,7 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 		return nil, err
 	}
 	spec.Relay.Hide(secretsIn(spec.Env))
-	p := &Process{}
+	p := &Process{frames: shared.New()}
 	var socketDir string
 	// Nothing else can connect once the socket is gone, and a worker that is
 	// killed leaves nothing behind.
@@ -97,6 +99,7 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 	if err == nil {
 		return p, nil
 	}
+	defer p.frames.Close()
 	if socketDir == "" {
 		return nil, fmt.Errorf("make a folder for the plugin's socket (set TMPDIR to a writable one): %w", err)
 	}
@@ -108,7 +111,9 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 }
 
 func (p *Process) launch(ctx context.Context, spec Spec, env []string, socketDir string) error {
-	c := newChild(spec.Path, env, spec.Relay)
+	files, offer := p.frames.Offer()
+	c := newChild(spec.Path, append(env, offer...), spec.Relay)
+	c.command.ExtraFiles = files
 	if err := c.start(); err != nil {
 		for _, passing := range []error{syscall.ETXTBSY, syscall.EAGAIN, syscall.ENOMEM, syscall.EMFILE, syscall.ENFILE} {
 			if errors.Is(err, passing) {
@@ -156,7 +161,7 @@ func (p *Process) connect(ctx context.Context) error {
 		return fmt.Errorf("connect to the plugin: %w", err)
 	}
 	p.conn = connected.(*plugin.GRPCClient).Conn
-	p.Service = protocol.NewClient(p.conn)
+	p.Service = protocol.NewClient(p.conn, p.frames)
 	if !p.Alive(ctx) {
 		return fmt.Errorf("the plugin died as it started (%s)", p.Exit())
 	}
@@ -242,4 +247,5 @@ func (p *Process) PID() int { return p.child.pid() }
 func (p *Process) Release() {
 	<-p.child.exited
 	p.client.Kill()
+	p.frames.Close()
 }

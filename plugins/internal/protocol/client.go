@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/experimental"
 
+	"github.com/holdfast-sink/holdfast/plugins/internal/shared"
 	"github.com/holdfast-sink/holdfast/plugins/internal/sinkpb"
 )
 
@@ -48,11 +49,18 @@ func DialOptions() []grpc.DialOption {
 type client struct {
 	conn    *grpc.ClientConn
 	sending chan struct{}
+	offered *shared.Memory
+
+	// These are set by Describe, before any write.
+	streams bool
+	frames  *shared.Memory // nil unless the plugin has attached to it
+	idle    chan stream
 }
 
-// NewClient calls a plugin over a connection made with DialOptions.
-func NewClient(conn *grpc.ClientConn) Service {
-	return &client{conn: conn, sending: make(chan struct{}, turns)}
+// NewClient calls a plugin over a connection made with DialOptions. offered is
+// the memory that the plugin was offered, if any.
+func NewClient(conn *grpc.ClientConn, offered *shared.Memory) Service {
+	return &client{conn: conn, offered: offered, sending: make(chan struct{}, turns), idle: make(chan stream, maxIdleStreams)}
 }
 
 const methodPrefix = "/" + serviceName + "/"
@@ -66,6 +74,9 @@ func invoke[Response any](ctx context.Context, c *client, method string, request
 }
 
 func (c *client) Write(ctx context.Context, request *sinkpb.WriteRequest) (*sinkpb.WriteResponse, error) {
+	if response, taken, err := c.writeFast(ctx, request); taken {
+		return response, err
+	}
 	write := &outgoingWrite{request: request}
 	if len(request.Frame) > largeFrame {
 		if err := c.awaitTurn(ctx, time.UnixMilli(request.DeadlineUnixMillis)); err != nil {
@@ -101,7 +112,11 @@ func (c *client) awaitTurn(ctx context.Context, deadline time.Time) error {
 }
 
 func (c *client) Describe(ctx context.Context, request *sinkpb.DescribeRequest) (*sinkpb.DescribeResponse, error) {
-	return invoke[sinkpb.DescribeResponse](ctx, c, methodPrefix+"Describe", request)
+	response, err := invoke[sinkpb.DescribeResponse](ctx, c, methodPrefix+"Describe", request)
+	if c.streams = response.GetWriteStream(); response.GetSharedFrames() {
+		c.frames = c.offered
+	}
+	return response, err
 }
 
 func (c *client) Validate(ctx context.Context, request *sinkpb.ValidateRequest) (*sinkpb.ValidateResponse, error) {

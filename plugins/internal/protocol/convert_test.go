@@ -69,7 +69,8 @@ func TestTheGoCodeFollowsTheProtoFile(t *testing.T) {
 	}
 
 	service, methods := files[0].Services().Get(0), reflect.TypeFor[Service]()
-	if service.FullName() != serviceName || service.Methods().Len() != methods.NumMethod() {
+	// WriteStream is answered by Write.
+	if service.FullName() != serviceName || service.Methods().Len() != methods.NumMethod()+1 {
 		t.Errorf("Service is not %s", service.FullName())
 	}
 }

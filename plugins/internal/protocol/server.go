@@ -8,6 +8,8 @@ import (
 	"google.golang.org/grpc/experimental"
 
 	"github.com/holdfast-sink/holdfast/plugins/internal/buffers"
+	"github.com/holdfast-sink/holdfast/plugins/internal/shared"
+	"github.com/holdfast-sink/holdfast/plugins/internal/sinkpb"
 )
 
 const (
@@ -32,12 +34,23 @@ func NewServer(options []grpc.ServerOption) *grpc.Server {
 
 // Register serves service on a server from NewServer.
 func Register(server *grpc.Server, service Service) {
+	frames := shared.Attach()
+	describe := func(ctx context.Context, request *sinkpb.DescribeRequest) (*sinkpb.DescribeResponse, error) {
+		response, err := service.Describe(ctx, request)
+		if err == nil {
+			response.WriteStream, response.SharedFrames = true, frames != nil
+		}
+		return response, err
+	}
+	writes := writeStream
+	writes.Handler = func(_ any, s grpc.ServerStream) error { return serveWrites(service, frames, s) }
 	server.RegisterService(&grpc.ServiceDesc{
 		ServiceName: serviceName,
 		HandlerType: (*Service)(nil),
 		Metadata:    "holdfast_sink.proto",
+		Streams:     []grpc.StreamDesc{writes},
 		Methods: []grpc.MethodDesc{
-			method("Describe", service.Describe),
+			method("Describe", describe),
 			method("Validate", service.Validate),
 			method("Open", service.Open),
 			method("DefineSchemas", service.DefineSchemas),

@@ -129,8 +129,12 @@ type DescribeResponse struct {
 	Idempotent bool `protobuf:"varint,4,opt,name=idempotent,proto3" json:"idempotent,omitempty"`
 	// The worker's environment variables that the sink needs. A trailing *
 	// matches a prefix.
-	Env           []string  `protobuf:"bytes,5,rep,name=env,proto3" json:"env,omitempty"`
-	Options       []*Option `protobuf:"bytes,6,rep,name=options,proto3" json:"options,omitempty"`
+	Env     []string  `protobuf:"bytes,5,rep,name=env,proto3" json:"env,omitempty"`
+	Options []*Option `protobuf:"bytes,6,rep,name=options,proto3" json:"options,omitempty"`
+	// The plugin serves WriteStream.
+	WriteStream bool `protobuf:"varint,7,opt,name=write_stream,json=writeStream,proto3" json:"write_stream,omitempty"`
+	// It has also mapped the memory that HOLDFAST_PLUGIN_FRAMES offers.
+	SharedFrames  bool `protobuf:"varint,8,opt,name=shared_frames,json=sharedFrames,proto3" json:"shared_frames,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -205,6 +209,20 @@ func (x *DescribeResponse) GetOptions() []*Option {
 		return x.Options
 	}
 	return nil
+}
+
+func (x *DescribeResponse) GetWriteStream() bool {
+	if x != nil {
+		return x.WriteStream
+	}
+	return false
+}
+
+func (x *DescribeResponse) GetSharedFrames() bool {
+	if x != nil {
+		return x.SharedFrames
+	}
+	return false
 }
 
 // Option describes one setting.
@@ -747,6 +765,10 @@ type WriteRequest struct {
 	// When to give up and answer RETRY.
 	DeadlineUnixMillis int64  `protobuf:"varint,4,opt,name=deadline_unix_millis,json=deadlineUnixMillis,proto3" json:"deadline_unix_millis,omitempty"`
 	RecordCount        uint32 `protobuf:"varint,5,opt,name=record_count,json=recordCount,proto3" json:"record_count,omitempty"`
+	// With shared_frames and a length above 0, where the frame lies in the
+	// shared memory.
+	SharedStart  uint64 `protobuf:"varint,6,opt,name=shared_start,json=sharedStart,proto3" json:"shared_start,omitempty"`
+	SharedLength uint64 `protobuf:"varint,7,opt,name=shared_length,json=sharedLength,proto3" json:"shared_length,omitempty"`
 	// Packed records, end to end.
 	Frame         []byte `protobuf:"bytes,15,opt,name=frame,proto3" json:"frame,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -814,6 +836,20 @@ func (x *WriteRequest) GetDeadlineUnixMillis() int64 {
 func (x *WriteRequest) GetRecordCount() uint32 {
 	if x != nil {
 		return x.RecordCount
+	}
+	return 0
+}
+
+func (x *WriteRequest) GetSharedStart() uint64 {
+	if x != nil {
+		return x.SharedStart
+	}
+	return 0
+}
+
+func (x *WriteRequest) GetSharedLength() uint64 {
+	if x != nil {
+		return x.SharedLength
 	}
 	return 0
 }
@@ -1273,7 +1309,7 @@ var File_holdfast_sink_proto protoreflect.FileDescriptor
 const file_holdfast_sink_proto_rawDesc = "" +
 	"\n" +
 	"\x13holdfast_sink.proto\x12\x10holdfast.sink.v1\"\x11\n" +
-	"\x0fDescribeRequest\"\xc0\x01\n" +
+	"\x0fDescribeRequest\"\x88\x02\n" +
 	"\x10DescribeResponse\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x18\n" +
@@ -1282,7 +1318,9 @@ const file_holdfast_sink_proto_rawDesc = "" +
 	"idempotent\x18\x04 \x01(\bR\n" +
 	"idempotent\x12\x10\n" +
 	"\x03env\x18\x05 \x03(\tR\x03env\x122\n" +
-	"\aoptions\x18\x06 \x03(\v2\x18.holdfast.sink.v1.OptionR\aoptions\"\xe1\x02\n" +
+	"\aoptions\x18\x06 \x03(\v2\x18.holdfast.sink.v1.OptionR\aoptions\x12!\n" +
+	"\fwrite_stream\x18\a \x01(\bR\vwriteStream\x12#\n" +
+	"\rshared_frames\x18\b \x01(\bR\fsharedFrames\"\xe1\x02\n" +
 	"\x06Option\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x10\n" +
@@ -1318,13 +1356,15 @@ const file_holdfast_sink_proto_rawDesc = "" +
 	"\x06Schema\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x12\n" +
 	"\x04json\x18\x02 \x01(\tR\x04json\"\x17\n" +
-	"\x15DefineSchemasResponse\"\xda\x01\n" +
+	"\x15DefineSchemasResponse\"\xa2\x02\n" +
 	"\fWriteRequest\x12\x19\n" +
 	"\bbatch_id\x18\x01 \x01(\tR\abatchId\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x12*\n" +
 	"\x04seal\x18\x03 \x01(\v2\x16.holdfast.sink.v1.SealR\x04seal\x120\n" +
 	"\x14deadline_unix_millis\x18\x04 \x01(\x03R\x12deadlineUnixMillis\x12!\n" +
-	"\frecord_count\x18\x05 \x01(\rR\vrecordCount\x12\x14\n" +
+	"\frecord_count\x18\x05 \x01(\rR\vrecordCount\x12!\n" +
+	"\fshared_start\x18\x06 \x01(\x04R\vsharedStart\x12#\n" +
+	"\rshared_length\x18\a \x01(\x04R\fsharedLength\x12\x14\n" +
 	"\x05frame\x18\x0f \x01(\fR\x05frame\"H\n" +
 	"\x04Seal\x12\x16\n" +
 	"\x06stream\x18\x01 \x01(\tR\x06stream\x12\x12\n" +
@@ -1355,13 +1395,14 @@ const file_holdfast_sink_proto_rawDesc = "" +
 	"VERDICT_OK\x10\x01\x12\x11\n" +
 	"\rVERDICT_RETRY\x10\x02\x12\x12\n" +
 	"\x0eVERDICT_REJECT\x10\x03\x12\x11\n" +
-	"\rVERDICT_FATAL\x10\x042\xb6\x04\n" +
+	"\rVERDICT_FATAL\x10\x042\x8a\x05\n" +
 	"\x04Sink\x12Q\n" +
 	"\bDescribe\x12!.holdfast.sink.v1.DescribeRequest\x1a\".holdfast.sink.v1.DescribeResponse\x12Q\n" +
 	"\bValidate\x12!.holdfast.sink.v1.ValidateRequest\x1a\".holdfast.sink.v1.ValidateResponse\x12E\n" +
 	"\x04Open\x12\x1d.holdfast.sink.v1.OpenRequest\x1a\x1e.holdfast.sink.v1.OpenResponse\x12`\n" +
 	"\rDefineSchemas\x12&.holdfast.sink.v1.DefineSchemasRequest\x1a'.holdfast.sink.v1.DefineSchemasResponse\x12H\n" +
-	"\x05Write\x12\x1e.holdfast.sink.v1.WriteRequest\x1a\x1f.holdfast.sink.v1.WriteResponse\x12K\n" +
+	"\x05Write\x12\x1e.holdfast.sink.v1.WriteRequest\x1a\x1f.holdfast.sink.v1.WriteResponse\x12R\n" +
+	"\vWriteStream\x12\x1e.holdfast.sink.v1.WriteRequest\x1a\x1f.holdfast.sink.v1.WriteResponse(\x010\x01\x12K\n" +
 	"\x06Assign\x12\x1f.holdfast.sink.v1.AssignRequest\x1a .holdfast.sink.v1.AssignResponse\x12H\n" +
 	"\x05Close\x12\x1e.holdfast.sink.v1.CloseRequest\x1a\x1f.holdfast.sink.v1.CloseResponseB;Z9github.com/holdfast-sink/holdfast/plugins/internal/sinkpbb\x06proto3"
 
@@ -1421,17 +1462,19 @@ var file_holdfast_sink_proto_depIdxs = []int32{
 	7,  // 14: holdfast.sink.v1.Sink.Open:input_type -> holdfast.sink.v1.OpenRequest
 	9,  // 15: holdfast.sink.v1.Sink.DefineSchemas:input_type -> holdfast.sink.v1.DefineSchemasRequest
 	12, // 16: holdfast.sink.v1.Sink.Write:input_type -> holdfast.sink.v1.WriteRequest
-	17, // 17: holdfast.sink.v1.Sink.Assign:input_type -> holdfast.sink.v1.AssignRequest
-	20, // 18: holdfast.sink.v1.Sink.Close:input_type -> holdfast.sink.v1.CloseRequest
-	2,  // 19: holdfast.sink.v1.Sink.Describe:output_type -> holdfast.sink.v1.DescribeResponse
-	5,  // 20: holdfast.sink.v1.Sink.Validate:output_type -> holdfast.sink.v1.ValidateResponse
-	8,  // 21: holdfast.sink.v1.Sink.Open:output_type -> holdfast.sink.v1.OpenResponse
-	11, // 22: holdfast.sink.v1.Sink.DefineSchemas:output_type -> holdfast.sink.v1.DefineSchemasResponse
-	14, // 23: holdfast.sink.v1.Sink.Write:output_type -> holdfast.sink.v1.WriteResponse
-	19, // 24: holdfast.sink.v1.Sink.Assign:output_type -> holdfast.sink.v1.AssignResponse
-	21, // 25: holdfast.sink.v1.Sink.Close:output_type -> holdfast.sink.v1.CloseResponse
-	19, // [19:26] is the sub-list for method output_type
-	12, // [12:19] is the sub-list for method input_type
+	12, // 17: holdfast.sink.v1.Sink.WriteStream:input_type -> holdfast.sink.v1.WriteRequest
+	17, // 18: holdfast.sink.v1.Sink.Assign:input_type -> holdfast.sink.v1.AssignRequest
+	20, // 19: holdfast.sink.v1.Sink.Close:input_type -> holdfast.sink.v1.CloseRequest
+	2,  // 20: holdfast.sink.v1.Sink.Describe:output_type -> holdfast.sink.v1.DescribeResponse
+	5,  // 21: holdfast.sink.v1.Sink.Validate:output_type -> holdfast.sink.v1.ValidateResponse
+	8,  // 22: holdfast.sink.v1.Sink.Open:output_type -> holdfast.sink.v1.OpenResponse
+	11, // 23: holdfast.sink.v1.Sink.DefineSchemas:output_type -> holdfast.sink.v1.DefineSchemasResponse
+	14, // 24: holdfast.sink.v1.Sink.Write:output_type -> holdfast.sink.v1.WriteResponse
+	14, // 25: holdfast.sink.v1.Sink.WriteStream:output_type -> holdfast.sink.v1.WriteResponse
+	19, // 26: holdfast.sink.v1.Sink.Assign:output_type -> holdfast.sink.v1.AssignResponse
+	21, // 27: holdfast.sink.v1.Sink.Close:output_type -> holdfast.sink.v1.CloseResponse
+	20, // [20:28] is the sub-list for method output_type
+	12, // [12:20] is the sub-list for method input_type
 	12, // [12:12] is the sub-list for extension type_name
 	12, // [12:12] is the sub-list for extension extendee
 	0,  // [0:12] is the sub-list for field type_name

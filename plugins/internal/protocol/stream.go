@@ -1,0 +1,110 @@
+package protocol
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"google.golang.org/grpc"
+
+	"github.com/holdfast-sink/holdfast/plugins/internal/sinkpb"
+)
+
+const (
+	// smallFrame is the most that is worth copying into a stream's message.
+	smallFrame = 16 << 10
+	// maxIdleStreams is how many are kept open between writes.
+	maxIdleStreams = 256
+)
+
+var writeStream = grpc.StreamDesc{StreamName: "WriteStream", ServerStreams: true, ClientStreams: true}
+
+// stream carries one write at a time. Reusing it spares each write the headers
+// and the hundreds of allocations of a call.
+type stream struct {
+	grpc.ClientStream
+	cancel context.CancelFunc
+}
+
+// writeFast sends a small frame on a stream, and a larger one in shared memory.
+// If it can do neither, taken is false.
+func (c *client) writeFast(ctx context.Context, request *sinkpb.WriteRequest) (response *sinkpb.WriteResponse, taken bool, err error) {
+	frame := request.Frame
+	if !c.streams {
+		return nil, false, nil
+	}
+	if len(frame) <= smallFrame {
+		response, err = c.exchange(ctx, request)
+		return response, true, err
+	}
+	start := c.frames.Put(frame)
+	if start == 0 {
+		return nil, false, nil
+	}
+	request.Frame, request.SharedStart, request.SharedLength = nil, uint64(start), uint64(len(frame))
+	// With no answer the plugin may still be reading, so the room stays taken.
+	if response, err = c.exchange(ctx, request); err == nil || errors.Is(err, ErrNotSent) {
+		c.frames.Free(start, len(frame))
+	}
+	return response, true, err
+}
+
+func (c *client) exchange(ctx context.Context, request *sinkpb.WriteRequest) (*sinkpb.WriteResponse, error) {
+	var s stream
+	select {
+	case s = <-c.idle:
+	default:
+		var life context.Context
+		life, s.cancel = context.WithCancel(context.Background())
+		keep := context.AfterFunc(ctx, s.cancel)
+		opened, err := c.conn.NewStream(life, &writeStream, methodPrefix+writeStream.StreamName)
+		if keep(); err != nil {
+			s.cancel()
+			return nil, fmt.Errorf("%w: %w", ErrNotSent, err)
+		}
+		s.ClientStream = opened
+	}
+
+	keep := context.AfterFunc(ctx, s.cancel)
+	response := new(sinkpb.WriteResponse)
+	err := s.SendMsg(request)
+	if err != nil {
+		err = fmt.Errorf("%w: %w", ErrNotSent, err)
+	} else {
+		err = s.RecvMsg(response)
+	}
+	if keep() && err == nil {
+		select {
+		case c.idle <- s:
+			return response, nil
+		default:
+		}
+	}
+	s.cancel()
+	return response, err
+}
+
+// serveWrites answers a stream's writes in turn. frames may be nil.
+func serveWrites(service Service, frames []byte, s grpc.ServerStream) error {
+	for write := new(incomingWrite); ; write.request.Reset() {
+		if err := s.RecvMsg(write); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if start, length := write.request.SharedStart, write.request.SharedLength; length > 0 {
+			if start > uint64(len(frames)) || length > uint64(len(frames))-start {
+				return errors.New("the frame lies outside the shared memory")
+			}
+			write.request.Frame = frames[start : start+length : start+length]
+		}
+		response, err := service.Write(s.Context(), &write.request)
+		if write.release(); err == nil {
+			err = s.SendMsg(response)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}

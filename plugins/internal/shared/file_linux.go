@@ -1,0 +1,22 @@
+package shared
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// anonymousFile returns a file that no plugin can shrink, which would fault the
+// worker at its next copy.
+func anonymousFile() (*os.File, error) {
+	fd, err := unix.MemfdCreate("holdfast-frames", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
+	if err != nil {
+		return nil, err
+	}
+	file := os.NewFile(uintptr(fd), "holdfast-frames")
+	if _, err := unix.FcntlInt(file.Fd(), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK); err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	return file, nil
+}

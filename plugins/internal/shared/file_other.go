@@ -1,0 +1,10 @@
+//go:build !linux
+
+package shared
+
+import (
+	"errors"
+	"os"
+)
+
+func anonymousFile() (*os.File, error) { return nil, errors.ErrUnsupported }
