@@ -101,7 +101,7 @@ func (c *connectWorker) warmUp(j fileJob) error {
 		}
 		s, err := c.runPass(p, min(left, total/3))
 		if err == nil {
-			err = os.RemoveAll(p.dir)
+			err = emptyFiles(p.dir)
 		}
 		if err != nil || s[compilerCPU] < s[cpu]/20 {
 			return err

@@ -112,7 +112,7 @@ func (b *bench) runArm(ctx context.Context, a arm) (sample, error) {
 		for _, cleanup := range slices.Backward(t.cleanups) {
 			cleanup()
 		}
-		_ = os.RemoveAll(t.dir)
+		_ = emptyFiles(t.dir)
 	}()
 	return a.run(t)
 }
@@ -121,3 +121,15 @@ func (b *bench) runArm(ctx context.Context, a arm) (sample, error) {
 func settleDisk() { syscall.Sync() }
 
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
+
+// emptyFiles frees a run's disk space, and leaves its files to be deleted when
+// the benchmark ends. For a minute after a deletion, ext4 with no journal steps
+// over each freed inode at every creation, which would tax the next run.
+func emptyFiles(dir string) error {
+	return filepath.WalkDir(dir, func(path string, entry os.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() {
+			return err
+		}
+		return os.Truncate(path, 0)
+	})
+}
