@@ -106,7 +106,7 @@ func New(cfg Config, now time.Time) *Engine {
 		dispatch:        dispatcher{brake: brake{braked: never}},
 		limbo:           &parcel{state: stateLimbo, hollow: true},
 		metadataLimit:   defaultMetadataLimit,
-		largestPossible: defaultMetadataLimit,
+		largestPossible: longestMetadata,
 	}
 	e.timers.buffers.outOfTurn.examined, e.timers.retries.outOfTurn.examined = &e.totals.Examined, &e.totals.Examined
 	return e

@@ -53,8 +53,13 @@ func (e *Engine) post(letter *parcel) {
 		return
 	}
 	first := letter.runs[0]
-	e.fail(fmt.Errorf("the record at %s offset %d cannot be delivered (%s: %s), and there is no DLQ; set dlq.topic, or mend the cause and restart the connector",
-		first.part, first.first, letter.cause.Kind, letter.cause.Message))
+	remedy := "set dlq.topic, or mend the cause and restart the connector"
+	if e.cfg.ExactlyOnce && letter.cause.BatchID != "" {
+		// The sink must give a sealed batch the same marks again, mended or not.
+		remedy = "set dlq.topic and restart the connector, then mend the cause and run holdfast dlq replay"
+	}
+	e.fail(fmt.Errorf("the record at %s offset %d cannot be delivered (%s: %s), and there is no DLQ; %s",
+		first.part, first.first, letter.cause.Kind, letter.cause.Message, remedy))
 }
 
 // NextPost returns the next dead letters to write, or nil.

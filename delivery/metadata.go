@@ -27,6 +27,9 @@ const metadataPrefix = "hf1:"
 const (
 	// defaultMetadataLimit is the brokers' default offset.metadata.max.bytes.
 	defaultMetadataLimit = 4096
+	// longestMetadata is the longest string in Kafka's protocol. Only seals that
+	// fit no other way try more than the default.
+	longestMetadata = 32767
 	// largestOffset keeps sums of numbers from outside far from overflow.
 	largestOffset = 1 << 60
 	digestSize    = 8

@@ -200,7 +200,27 @@ func (e *Engine) Halt(now time.Time, parts ...*Partition) {
 			e.shedHalted(pc)
 		}
 	}
+	// A seal binds the next owner, so none is left on a batch that was never sent.
+	for _, p := range parts {
+		e.withdrawSeals(p, func(*seal) bool { return true })
+	}
 	e.releaseDomains()
+}
+
+// MoveOn goes on reading at a later offset, as the log has lost the records
+// before it. What was read, settled or sealed stays so, but for restored seals
+// that can no longer be rebuilt.
+func (e *Engine) MoveOn(now time.Time, p *Partition, offset int64) {
+	p.rebuilding = slices.DeleteFunc(p.rebuilding, func(s *seal) bool {
+		if !slices.ContainsFunc(s.spans, func(sp span) bool { return sp.first < offset && sp.last >= p.position }) {
+			return false
+		}
+		if s.lift(); s.parcel.state == stateSealing {
+			e.requestSeal(s.parcel)
+		}
+		return true
+	})
+	e.Admit(now, p, &Intake{Position: offset, Fetched: now})
 }
 
 // Drop forgets partitions that were revoked or lost.

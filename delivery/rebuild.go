@@ -52,7 +52,7 @@ func (e *Engine) finishRebuilding(p *Partition) {
 		if s.parcel == e.limbo || e.pack(s.parcel).hash.Lo != s.digest {
 			p.frozen = true
 			e.fail(fmt.Errorf("the batch sealed for %s offsets %d to %d no longer comes out the same, so sending it again could repeat or lose records: "+
-				"its format, transforms or strategy changed, or compaction removed some of it; "+
+				"its format, transforms or strategy changed, the schema registry now answers differently, or compaction removed some of it; "+
 				"restore the config until the batch is delivered, or run once with delivery.guarantee: at_least_once, which may repeat it",
 				p, s.spans[0].first, s.spans.last()))
 			return true

@@ -232,3 +232,37 @@ func TestASealedBatchThatCrashesThePluginIsNeverCut(t *testing.T) {
 	equal(t, "delivered", fmt.Sprint(r.run(time.Minute, answersFor(wire.Crashed, 2))), "[5 6 7 8 9]")
 	equal(t, "dead letters", fmt.Sprint(r.letters), "[0 1 2 3 4]")
 }
+
+func TestAHandOverLeavesNoSealOnABatchThatWasNeverSent(t *testing.T) {
+	r := newRig(t, exactlyOnce, batchesOf(2))
+	p := r.assign(0, 0)
+	r.admit(p, "a b c d e f")
+	r.commit()
+	first := r.expect("[0 1]")[0]
+	r.Halt(r.now, p.Partition)
+	r.answer(first, wire.Delivered)
+	r.commit()
+
+	r.admit(r.crash(p, batchesOf(3)), "x y z")
+	r.commit()
+	r.expect("[2 3 4]")
+}
+
+func TestMovingOnKeepsWhatIsSettledAndSealedBeyondTheLogsStart(t *testing.T) {
+	r := newRig(t, exactlyOnce, batchesOf(2), ordered(delivery.Unordered))
+	p := r.assign(0, 0)
+	r.admit(p, "a b c d e f")
+	r.commit()
+	sent := r.expect("[0 1] [2 3] [4 5]")
+	r.answer(sent[1], wire.Delivered)
+	r.commit()
+
+	p = r.crash(p)
+	p.next = 2
+	r.MoveOn(r.now, p.Partition, p.next)
+	r.admit(p, "c d e f")
+	again := r.expect("[4 5]")[0]
+	equal(t, "id", again.ID, sent[2].ID)
+	r.answer(again, wire.Delivered)
+	r.expectCommit(p, 6)
+}

@@ -5,11 +5,13 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
@@ -129,11 +131,22 @@ func (s *sink) Write(ctx context.Context, batch *connectors.Batch) error {
 		if batch.Seal != nil {
 			out.key = strings.Clone(batch.ID)
 			if len(split) > 1 {
-				out.key += "-" + strconv.Itoa(part.Number)
+				out.key += "-" + digestOf(part.Indexes)
 			}
 		}
 		return s.deliver(ctx, out)
 	})
+}
+
+// digestOf tells a part by its records. Its number could come to mean other
+// records if url changed before a replay, and the receiver would drop those.
+func digestOf(indexes []int) string {
+	var listed []byte
+	for _, index := range indexes {
+		listed = binary.AppendUvarint(listed, uint64(index))
+	}
+	sum := sha256.Sum256(listed)
+	return hex.EncodeToString(sum[:8])
 }
 
 // message is one request, which may be sent twice.

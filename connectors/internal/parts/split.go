@@ -9,8 +9,6 @@ import (
 
 // Part is the records of a batch that go into one file or request.
 type Part struct {
-	// Number counts the batch's parts from 0, in the order of their first records.
-	Number int
 	// Variant counts the earlier parts that differ from this one only in shape.
 	Variant int
 	// Indexes are the part's records, in the batch's order.
@@ -54,7 +52,7 @@ func Split(batch *connectors.Batch, name *template.Template, shaper Shaper) []Pa
 				}
 			}
 			if current == len(parts) {
-				part := Part{Number: current, Variant: len(variants)}
+				part := Part{Variant: len(variants)}
 				if current == 0 {
 					part.Indexes = make([]int, 0, len(batch.Records))
 				}
