@@ -5,10 +5,11 @@ package chaos
 import (
 	"os"
 	"strconv"
-	"sync"
 	"syscall"
 	"time"
 )
+
+const soon = 2 * time.Second
 
 // inDoubt are the moments at which a death leaves a write half done, or done
 // and not confirmed.
@@ -28,7 +29,7 @@ func (r *run) killWorker(f fault) bool {
 		// A frozen plugin cannot notice its worker's death by itself.
 		signalAll(syscall.SIGSTOP, w.plugins("file")...)
 	}
-	midWrite := w.ambush(pick(f, inDoubt...), func() { w.Signal(syscall.SIGKILL) })
+	midWrite := w.ambush(pick(f, inDoubt...), soon, func() { w.Signal(syscall.SIGKILL) })
 	r.checkExit(w, syscall.SIGKILL, plugins)
 	r.sleep(f.between(0, sessionTimeout))
 	r.start(w)
@@ -38,7 +39,7 @@ func (r *run) killWorker(f fault) bool {
 func (r *run) restartWorker(f fault) bool {
 	w := r.workers[f.victim]
 	plugins := w.plugins("")
-	midWrite := w.ambush(pick(f, inDoubt...), func() { w.Signal(syscall.SIGTERM) })
+	midWrite := w.ambush(pick(f, inDoubt...), soon, func() { w.Signal(syscall.SIGTERM) })
 	r.checkExit(w, syscall.SIGTERM, plugins)
 	r.start(w)
 	return midWrite
@@ -47,7 +48,7 @@ func (r *run) restartWorker(f fault) bool {
 // freezeWorker ends on either side of the session's end. The plugins run on.
 func (r *run) freezeWorker(f fault) bool {
 	w := r.workers[f.victim]
-	midWrite := w.ambush(pick(f, inDoubt...), func() { w.Signal(syscall.SIGSTOP) })
+	midWrite := w.ambush(pick(f, inDoubt...), soon, func() { w.Signal(syscall.SIGSTOP) })
 	r.sleep(f.between(sessionTimeout/3, 2*sessionTimeout))
 	w.Signal(syscall.SIGCONT)
 	return midWrite
@@ -59,7 +60,6 @@ func (r *run) freezeWorker(f fault) bool {
 func (r *run) freezeMidWrite(f fault) bool {
 	w := r.workers[f.victim]
 	r.awaitWork(w)
-	plugins := w.plugins("")
 	midWrite := r.freezePlugins(f, w)
 	r.sleep(time.Second) // the idle plugins are sent a batch meanwhile
 	w.Signal(syscall.SIGSTOP)
@@ -80,7 +80,7 @@ func (r *run) freezeMidWrite(f fault) bool {
 	for _, m := range lateMoments {
 		watches[m] = w.watch(m, func() {})
 	}
-	signalAll(syscall.SIGCONT, plugins...)
+	signalAll(syscall.SIGCONT, w.plugins("")...)
 	r.sleep(time.Second)
 	for m, stop := range watches {
 		if stop() && evicted {
@@ -97,13 +97,13 @@ var lateMoments = []*moment{postgresRows, postgresClaim, s3Upload, httpRequest}
 // PostgreSQL's stops either with its batch's row locked, so that the successor
 // must wait for it, or idle, so that the successor moves far ahead.
 func (r *run) freezePlugins(f fault, w *worker) (midWrite bool) {
-	s3, postgres := w.plugins("s3"), w.plugins("postgres")
-	var ambushes sync.WaitGroup
-	ambushes.Go(func() { midWrite = w.ambush(s3Lookup, func() { signalAll(syscall.SIGSTOP, s3...) }) })
+	s3 := w.plugins("s3")
+	// This one waits out a rebalance or a change of leaders, when nothing is written.
+	midWrite = w.ambush(s3Lookup, 4*soon, func() { signalAll(syscall.SIGSTOP, s3...) })
 	if pick(f, true, false) {
-		w.ambush(postgresClaim, func() { signalAll(syscall.SIGSTOP, postgres...) })
+		postgres := w.plugins("postgres")
+		w.ambush(postgresClaim, soon, func() { signalAll(syscall.SIGSTOP, postgres...) })
 	}
-	ambushes.Wait()
 	signalAll(syscall.SIGSTOP, w.plugins("")...)
 	return midWrite
 }
@@ -124,7 +124,7 @@ func (r *run) hitPlugin(f fault, signal syscall.Signal) (hit *os.Process, midWri
 			return signalAll(signal, hit)
 		}
 		// The tap cannot tell which of several processes is writing.
-		midWrite = w.ambush(m, func() { reached = signalAll(signal, hit) }) && len(processes) == 1
+		midWrite = w.ambush(m, soon, func() { reached = signalAll(signal, hit) }) && len(processes) == 1
 		return reached
 	}) {
 		r.Errorf("%s has no %s plugin running", w.name, m.plugin)

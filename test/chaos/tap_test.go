@@ -95,8 +95,8 @@ func (w *worker) watch(m *moment, act func()) (stop func() (acted bool)) {
 	}
 }
 
-// ambush acts at the worker's next such moment, or anyway if none comes soon.
-func (w *worker) ambush(m *moment, act func()) (midWrite bool) {
+// ambush acts at the worker's next such moment, or anyway if none comes in time.
+func (w *worker) ambush(m *moment, limit time.Duration, act func()) (midWrite bool) {
 	acted := make(chan struct{})
 	stop := w.watch(m, func() {
 		act()
@@ -104,7 +104,7 @@ func (w *worker) ambush(m *moment, act func()) (midWrite bool) {
 	})
 	select {
 	case <-acted:
-	case <-time.After(2 * time.Second):
+	case <-time.After(limit):
 	}
 	if stop() {
 		return true
