@@ -38,6 +38,12 @@ type Write struct {
 	finished bool
 }
 
+// Halted says that some of the batch's records are of a partition that has been
+// halted or dropped since, and so should not be sent.
+func (w *Write) Halted() bool {
+	return !w.Probe && slices.ContainsFunc(w.parcel.runs, func(r *run) bool { return r.part.halted })
+}
+
 // packed is a parcel as the sink sees it.
 type packed struct {
 	frame []byte

@@ -114,6 +114,9 @@ func (i *Instance) Write(ctx context.Context, req wire.Request, timeout time.Dur
 			if s = i.awaitOpen(ctx, deadline); s == nil {
 				return i.down(ctx)
 			}
+			if req.Withdrawn != nil && req.Withdrawn() {
+				return retry("the batch was withdrawn while the plugin restarted")
+			}
 		}
 		result, sent := s.write(ctx, req, deadline)
 		if result.Verdict == wire.Crashed && i.running.Err() != nil {

@@ -30,7 +30,7 @@ func WithSink[C any](plugin connectors.Plugin[C]) Option {
 func WithLogger(log *slog.Logger) Option { return func(setup *supervisor.Setup) { setup.Log = log } }
 
 // Run runs a worker until ctx ends. It then flushes, commits and leaves its
-// groups, within the config's shutdown_timeout.
+// groups, within the config's shutdown_timeout and a few seconds more.
 //
 // cfg comes from [config.Load] or [config.Parse]. If a transform or a plugin
 // finds fault with it, Run returns [config.Errors] and starts nothing.

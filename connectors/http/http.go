@@ -56,7 +56,8 @@ type sink struct {
 	tokens   *tokens
 	sender   parts.Sender
 
-	// label names the receiver in errors. It has no path, which may be a secret.
+	// label names the receiver in errors. It has no path, which may be a secret,
+	// and no scheme, with which it could be the whole secret url and be masked.
 	label  string
 	hidden secrets
 }
@@ -78,7 +79,7 @@ func newSink(config Config) (s *sink, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s.url, s.label, s.hidden = target, s.method+" "+origin(sample), secretsOf(config, sample)
+	s.url, s.label, s.hidden = target, s.method+" to "+sample.Host, secretsOf(config, sample)
 	if s.statuses, err = newStatuses(config.RetryStatuses, config.RejectStatuses); err != nil {
 		return nil, err
 	}

@@ -15,6 +15,9 @@ type Request struct {
 	// Frame holds Count records. It is reused once the write returns.
 	Frame []byte
 	Count int
+	// Withdrawn, if set, is asked after a wait for the plugin whether the batch
+	// must no longer be sent.
+	Withdrawn func() bool
 }
 
 // Verdict is what became of a batch or of one record.

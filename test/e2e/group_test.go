@@ -72,7 +72,7 @@ func TestAJoiningWorkerDisturbsOnlyThePartitionsThatMove(t *testing.T) {
 func TestAFrozenWorkerThatWakesChangesNothing(t *testing.T) {
 	s := newScene(t, 1)
 	s.produce(0, values("v", 0, 3)...)
-	frozen := s.start("aggregation: {max_wait: 1h}")
+	frozen := s.start("aggregation: {max_wait: 5s}") // due long before it wakes
 	frozen.Await("c", "the records buffered", hasRead(3))
 	frozen.Signal(syscall.SIGSTOP)
 
@@ -165,7 +165,7 @@ func TestRecordsReadBeforeRetentionPassedThemAreStillDelivered(t *testing.T) {
 	s.want("delivered", s.http.Lines(), []string{"v0", "v1"})
 }
 
-func (s *scene) makeTopicAgain() {
+func (s *scene) deleteTopic() {
 	if _, err := s.kafka.Admin().DeleteTopic(s.Context(), s.topic); err != nil {
 		s.Fatal(err)
 	}
@@ -173,8 +173,7 @@ func (s *scene) makeTopicAgain() {
 		topics, err := s.kafka.Admin().ListTopics(s.Context())
 		return err == nil && !topics.Has(s.topic)
 	})
-	s.kafka = testenv.KafkaAt(s, s.kafka.Brokers...) // a producer that has not seen the old one
-	s.kafka.CreateTopic(s.topic, 1)
+	s.kafka = testenv.KafkaAt(s, s.kafka.Brokers...) // a producer that has not seen it
 }
 
 func TestATopicMadeAgainIsReadFromItsStart(t *testing.T) {
@@ -184,10 +183,27 @@ func TestATopicMadeAgainIsReadFromItsStart(t *testing.T) {
 			s.produce(0, values("old", 0, 3)...)
 			s.start(toFiles, "aggregation: {max_wait: 0s}", "offset_out_of_range: earliest", "delivery: {guarantee: "+guarantee+"}")
 			s.awaitCommit(0, 3)
-			s.makeTopicAgain()
+			s.deleteTopic()
+			s.kafka.CreateTopic(s.topic, 1)
 			s.produce(0, values("new", 0, 5)...)
 			s.awaitCommit(0, 5)
 			s.wantInAnyOrder("written", s.fileLines(), slices.Concat(values("old", 0, 3), values("new", 0, 5)))
 		})
 	}
+}
+
+func TestRecordsOfADeletedTopicAreDeliveredAndItsReturnFollowsThePolicy(t *testing.T) {
+	s := newScene(t, 1)
+	s.produce(0, "v0", "v1")
+	s.http.Refuse("", http.StatusServiceUnavailable)
+	w := s.start("^  rebalance_timeout: 1s", quickRetries, "aggregation: {max_records: 1}")
+	w.Await("c", "the records read", hasRead(2))
+	s.deleteTopic()
+	gone := w.Await("c", "the event to be counted", func(c status.Connector) bool { return c.Totals.LogGone == 1 })
+	w.Await("c", "retries past the deadline of a hand-over", func(c status.Connector) bool { return c.Totals.Retries > gone.Totals.Retries+25 })
+	s.http.Answer(nil)
+	s.want("delivered", s.http.AwaitLines(2), []string{"v0", "v1"})
+
+	s.kafka.CreateTopic(s.topic, 1)
+	s.wantText("the error", w.Await("c", "the failure", hasFailed).Error, "made again", "offset_out_of_range")
 }

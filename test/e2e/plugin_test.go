@@ -98,3 +98,10 @@ func TestExactlyOnceRefusesAPluginThatDoesNotDeclareIt(t *testing.T) {
 		t.Fatalf("validate exited with %d", code)
 	}
 }
+
+func TestExactlyOnceRefusesASinkConfigThatCannotKeepIt(t *testing.T) {
+	s := newScene(t, 0)
+	sink := `sink: {plugin: file, config: {dir: "$DIR", name: "{topic}-{partition}-{first_offset}"}}`
+	output, _ := harness.NewWorker(t, s.kafka, s.config(sink, exactlyOnce)).Command("validate")
+	s.wantText("the output", output, "exactly_once cannot be kept", "{batch_id}")
+}

@@ -1,10 +1,13 @@
 package project
 
 import (
+	"crypto/x509"
 	"encoding/json"
+	"encoding/pem"
 	"flag"
 	"fmt"
 	"maps"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -43,6 +46,7 @@ func withPlugins(t *testing.T) (holdfast string) {
 var (
 	yamlBlock     = regexp.MustCompile("(?s)```yaml\n(.*?)```")
 	fileReference = regexp.MustCompile(`\$\{file:[^}]*\}`)
+	pemFile       = regexp.MustCompile(`\b(ca|cert|key)_file: [^\s,}]+`)
 	variable      = regexp.MustCompile(`\$\{([A-Z][A-Z0-9_]*)\}`)
 )
 
@@ -99,10 +103,10 @@ func TestEveryYAMLSampleIsValidAndFitsTheSchema(t *testing.T) {
 		t.Error("the schema takes a misspelt option of a plugin")
 	}
 
-	all := samples(t, holdfast)
+	all, pemPath := samples(t, holdfast), writePEM(t)
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		t.Run(name, func(t *testing.T) {
-			config := whole(t, all[name])
+			config := whole(t, pemFile.ReplaceAllString(all[name], "${1}_file: "+pemPath))
 			if err := schema.Validate(asJSON(t, config)); err != nil {
 				t.Error(err)
 			}
@@ -118,6 +122,19 @@ func TestEveryYAMLSampleIsValidAndFitsTheSchema(t *testing.T) {
 			run(t, dir, env, holdfast, "validate", "-c", write(t, filepath.Join(dir, "sample.yaml"), string(text)))
 		})
 	}
+}
+
+// writePEM returns a file with a certificate and its key.
+func writePEM(t *testing.T) string {
+	server := httptest.NewTLSServer(nil)
+	defer server.Close()
+	key, err := x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return write(t, filepath.Join(t.TempDir(), "sample.pem"),
+		string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))+
+			string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
 }
 
 func asJSON(t *testing.T, value any) any {

@@ -100,8 +100,9 @@ func TestWrongUseHasItsOwnExitCodeAndAllProblemsComeAtOnce(t *testing.T) {
     transforms: [{renam: {a: b}}]
     sink: {plugin: file, config: {dir: out, fromat: lines}}
   - {name: d, topics: [t], sink: {plugin: htp}}
+kafka: {tls: {ca_file: absent.pem}}
 `)
-	problems := []string{":4: ", "needs a unit", ":5: ", "mean rename", ":6: ", `"format"`, ":7: ", "http"}
+	problems := []string{":4: ", "needs a unit", ":5: ", "mean rename", ":6: ", `"format"`, ":7: ", "http", ":8: ", "absent.pem"}
 	for args, want := range map[string][]string{
 		"validate -c " + path:        problems,
 		"run -c " + path:             problems,

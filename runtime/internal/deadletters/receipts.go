@@ -18,7 +18,7 @@ import (
 // own. A group's commits would not do: brokers delete them after a week without
 // members, and their metadata has room for few scattered letters.
 const (
-	receiptsPrefix = "_holdfast-replayed."
+	receiptsPrefix = kafka.OwnTopicPrefix + "replayed."
 	receiptVersion = 1
 	// placesPerReceipt keeps a receipt far below the brokers' message limit.
 	placesPerReceipt = 4096

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"time"
@@ -90,7 +91,7 @@ func (c *Client) offsetError(code int16, group, topic string) error {
 	case kafkago.OffsetMetadataTooLarge:
 		return ErrMetadataTooLarge
 	case kafkago.InvalidCommitOffsetSize:
-		return fmt.Errorf("%w, or all partitions' together exceed the offsets topic's max.message.bytes", ErrMetadataTooLarge)
+		return errors.New("the commit is too large for the offsets topic; raise its max.message.bytes to 1 MiB")
 	case kafkago.TopicAuthorizationFailed, kafkago.UnknownTopicOrPartition:
 		return topicError(code, topic, "Read")
 	}

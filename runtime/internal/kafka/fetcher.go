@@ -226,6 +226,14 @@ func (f *Fetcher) deliver(p *partition, c *Chunk) {
 	f.available.raise()
 }
 
+// Size returns what the chunk takes of the budget, which may be far more than Data.
+func (c *Chunk) Size() int {
+	if c.buffer == nil {
+		return 0
+	}
+	return len(*c.buffer)
+}
+
 // Release recycles Data and has the partition fetched again from next.
 // leaderEpoch is that of the last batch read, or -1. Only the first call counts.
 func (c *Chunk) Release(next int64, leaderEpoch int32) {

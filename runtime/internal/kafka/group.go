@@ -26,6 +26,9 @@ type GroupConfig struct {
 	// FenceLostCommits holds commits back, after one went unanswered, until a
 	// new generation makes sure that the broker would refuse it.
 	FenceLostCommits bool
+	// OnDeleted, if set, is called in place of Revoked for partitions whose
+	// topic is gone. Nobody will own them next, and no commit can succeed.
+	OnDeleted func([]TopicPartition)
 	// OnTrouble hears, repeatedly, of a lasting condition that is being retried, and then nil.
 	OnTrouble func(error)
 }
@@ -91,6 +94,7 @@ const (
 
 type ownership struct {
 	epoch    uint64 // 0 until the listener has been told
+	topicID  [16]byte
 	revoking bool
 }
 

@@ -193,7 +193,9 @@ func (g *Group) revoke(term context.Context, parts []TopicPartition) {
 	}
 	g.mu.Unlock()
 
-	g.listener.Revoked(ctx, slices.Clone(parts))
+	if moving := g.reportDeleted(ctx, parts); len(moving) > 0 {
+		g.listener.Revoked(ctx, moving)
+	}
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -230,7 +232,7 @@ func (g *Group) announce(term context.Context) error {
 	}
 	for i := range found {
 		found[i].Epoch = lastEpoch.Add(1)
-		g.owned[found[i].TopicPartition].epoch = found[i].Epoch
+		*g.owned[found[i].TopicPartition] = ownership{epoch: found[i].Epoch, topicID: found[i].TopicID}
 	}
 	g.mu.Unlock()
 	g.listener.Assigned(found)

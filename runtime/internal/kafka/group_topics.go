@@ -5,8 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
+
+// OwnTopicPrefix starts the names of topics that Holdfast keeps for itself,
+// which no regex matches.
+const OwnTopicPrefix = "_holdfast-"
+
+const deletedLookupTimeout = 2 * time.Second
 
 // topicView is the member's topics, as last looked up.
 type topicView struct {
@@ -33,7 +40,7 @@ func (g *Group) lookAtTopics(ctx context.Context) (view topicView, err error) {
 	topics := slices.Clone(g.cfg.Topics)
 	if g.cfg.Regex != nil {
 		for name, info := range view.cluster.topics {
-			if !info.internal && g.cfg.Regex.MatchString(name) && !slices.Contains(g.cfg.Exclude, name) {
+			if !info.internal && !strings.HasPrefix(name, OwnTopicPrefix) && g.cfg.Regex.MatchString(name) && !slices.Contains(g.cfg.Exclude, name) {
 				topics = append(topics, name)
 			}
 		}
@@ -58,6 +65,35 @@ func (g *Group) lookAtTopics(ctx context.Context) (view topicView, err error) {
 	}
 	view.shape = shapeOf(view.topics, counts)
 	return view, nil
+}
+
+// reportDeleted tells OnDeleted of the revoked partitions whose topic is gone,
+// and returns the others. The member's own view may be older than the leader's.
+func (g *Group) reportDeleted(ctx context.Context, revoked []TopicPartition) (moving []TopicPartition) {
+	if g.cfg.OnDeleted == nil {
+		return slices.Clone(revoked)
+	}
+	ctx, cancel := context.WithTimeout(ctx, deletedLookupTimeout)
+	defer cancel()
+	cl, err := g.client.describe(ctx, topicsOf(revoked))
+	if err != nil {
+		return slices.Clone(revoked)
+	}
+	var deleted []TopicPartition
+	g.mu.Lock()
+	for _, tp := range revoked {
+		info, was := cl.topic(tp.Topic), g.owned[tp].topicID
+		if errors.Is(info.err, ErrUnknownTopic) || info.err == nil && was != [16]byte{} && info.id != was {
+			deleted = append(deleted, tp)
+		} else {
+			moving = append(moving, tp)
+		}
+	}
+	g.mu.Unlock()
+	if len(deleted) > 0 {
+		g.cfg.OnDeleted(deleted)
+	}
+	return moving
 }
 
 // awaitTopics waits until a broker says what there is to subscribe to.

@@ -15,6 +15,11 @@ const (
 	longestCommitDelay = time.Second
 	// Commits are refused for a moment in every rebalance, which is no trouble.
 	commitTroubleAfter = 5 * time.Second
+
+	// largestCommit is half of the brokers' default limit on a message.
+	largestCommit = 512 << 10
+	// commitOverhead allows for the group's name and an entry's fixed fields.
+	commitOverhead = 320
 )
 
 func (p *Pipeline) commitRegularly(ctx context.Context) error {
@@ -47,8 +52,19 @@ func (p *Pipeline) commitUntilDone(ctx context.Context) error {
 	}
 }
 
-// commit sends every changed partition in one request. Commits never overlap,
-// so none can overtake a later one.
+// firstRequest returns as many commits as the offsets topic takes in one message.
+func firstRequest(commits []kafka.Commit) []kafka.Commit {
+	size := 0
+	for i, commit := range commits {
+		if size += len(commit.Topic) + len(commit.Metadata) + commitOverhead; size > largestCommit {
+			return commits[:i]
+		}
+	}
+	return commits
+}
+
+// commit sends every changed partition. Commits never overlap, and the group
+// fences one that went unanswered, so none can overtake a later one.
 func (p *Pipeline) commit(ctx context.Context) error {
 	select {
 	case p.committing <- struct{}{}:
@@ -73,7 +89,10 @@ func (p *Pipeline) commit(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
-	errs := p.group.Commit(ctx, commits)
+	var errs []error
+	for len(errs) < len(commits) {
+		errs = append(errs, p.group.Commit(ctx, firstRequest(commits[len(errs):]))...)
+	}
 
 	var failure error
 	p.locked(func(now time.Time) {

@@ -17,13 +17,10 @@ func (p *Pipeline) shutDown() {
 	var parts []*partition
 	p.locked(func(time.Time) {
 		p.state = status.Stopping
-		parts = slices.Collect(maps.Values(p.partitions))
+		parts = slices.Collect(maps.Values(p.byHandle))
 	})
 	p.handOver(p.working, parts, p.spec.ShutdownTimeout)
 	p.locked(func(now time.Time) {
-		if unsettled := p.totals.Unsettled(); unsettled > 0 {
-			p.log.Warn("stopping with records unsettled; the commit is held, so they will be read again", "records", unsettled)
-		}
 		for _, current := range p.partitionStatus(now) {
 			for i, last := range p.report.atFailure {
 				if current.Topic == last.Topic && current.Partition == last.Partition {

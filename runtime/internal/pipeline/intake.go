@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,7 +45,7 @@ type reading struct {
 	position int64
 }
 
-func (r *reading) footprint() int64 { return int64(len(r.chunk.Data) + r.cursor.Footprint()) }
+func (r *reading) footprint() int64 { return int64(r.chunk.Size() + r.cursor.Footprint()) }
 
 // release lets the partition be fetched again, from the first unread record.
 func (r *reading) release() {
@@ -56,11 +57,12 @@ func (r *reading) release() {
 	r.chunk.Release(r.position, epoch)
 }
 
-// outage is a partition's wait for the schema registry.
+// outage is a partition's wait to read its next record again.
 type outage struct {
-	err   error
-	since time.Time
-	delay time.Duration
+	awaits, advice string
+	err            error
+	since          time.Time
+	delay          time.Duration
 }
 
 func (p *Pipeline) receiveChunks(ctx context.Context) error {
@@ -72,10 +74,12 @@ func (p *Pipeline) receiveChunks(ctx context.Context) error {
 		p.locked(func(now time.Time) {
 			part := p.partitions[chunk.TopicPartition]
 			switch {
-			case part == nil || part.Epoch != chunk.Epoch || part.leaving || part.handle == nil:
+			case part == nil || part.Epoch != chunk.Epoch || part.leaving:
 				chunk.Release(chunk.From, -1)
 			case chunk.Gone != nil:
-				p.logGone(now, part, chunk.Gone.Reason)
+				p.logGone(now, part, chunk)
+			case part.handle == nil:
+				chunk.Release(chunk.From, -1)
 			default:
 				r := &reading{part: part, chunk: chunk, fetched: now, position: chunk.From}
 				r.cursor.Reset(chunk.Data, chunk.From, chunk.Aborted, p.spec.Connector.Isolation == "read_committed")
@@ -150,13 +154,16 @@ func (p *Pipeline) fill(slab *delivery.Intake, r *reading, record *connectors.Re
 // afterSlab says whether to read on; if not, it has disposed of the chunk.
 func (p *Pipeline) afterSlab(now time.Time, r *reading, finished bool, err error) bool {
 	part := r.part
-	if errors.Is(err, prepare.ErrOutage) {
-		p.awaitRegistry(now, r, err)
+	switch {
+	case errors.Is(err, prepare.ErrOutage):
+		p.readLater(now, r, outage{err: err, awaits: "the schema registry", advice: "bring the registry back, or check kafka.schema_registry"})
 		return false
-	}
-	if part.outage.err != nil {
+	case errors.Is(err, recordbatch.ErrDamaged):
+		p.readLater(now, r, outage{err: err, awaits: "a sound copy of its record batch", advice: "if this lasts, move the partition's leader to another replica"})
+		return false
+	case part.outage.err != nil:
 		part.outage = outage{}
-		p.troubles.report("registry", nil)
+		p.troubles.report("read", nil)
 	}
 	switch {
 	case err != nil:
@@ -171,14 +178,11 @@ func (p *Pipeline) afterSlab(now time.Time, r *reading, finished bool, err error
 	return false
 }
 
-func (p *Pipeline) awaitRegistry(now time.Time, r *reading, err error) {
+func (p *Pipeline) readLater(now time.Time, r *reading, next outage) {
 	part := r.part
-	if part.outage.err == nil {
-		part.outage.since = now
-	}
-	part.outage.err, part.outage.delay = err, min(max(2*part.outage.delay, firstOutageDelay), longestOutageDelay)
-	if p.working.Err() == nil {
-		p.troubles.report("registry", err)
+	next.since, next.delay = cmp.Or(part.outage.since, now), min(max(2*part.outage.delay, firstOutageDelay), longestOutageDelay)
+	if part.outage = next; p.working.Err() == nil {
+		p.troubles.report("read", fmt.Errorf("%s/%d offset %d: %w", part.Topic, part.Partition, r.position, next.err))
 	}
 	p.pauseFetch(part)
 	r.release()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/holdfast-sink/holdfast/delivery"
@@ -20,7 +21,9 @@ const (
 	postTimeout = 30 * time.Second
 	// lettersPerRound bounds the messages built at once, headers and all.
 	lettersPerRound = 1000
-	recentLetters   = 20
+	// letterLanes bounds the DLQ partitions, and so the requests, used at once.
+	letterLanes   = 32
+	recentLetters = 20
 )
 
 // A letter keeps its record's timestamp, so retention by time could delete it
@@ -100,22 +103,27 @@ func (p *Pipeline) componentAt(stage string) string {
 func (p *Pipeline) produce(ctx context.Context, letters []dlq.Letter) []error {
 	bySpread := map[uint32][]int{}
 	for i, letter := range letters {
-		spread := crc32.ChecksumIEEE([]byte(letter.Record.SourceTopic)) + uint32(letter.Record.Partition)
+		spread := (crc32.ChecksumIEEE([]byte(letter.Record.SourceTopic)) + uint32(letter.Record.Partition)) % letterLanes
 		bySpread[spread] = append(bySpread[spread], i)
 	}
 	errs := make([]error, len(letters))
+	// Side by side, so that one slow broker holds up a round only once.
+	var producing sync.WaitGroup
 	for spread, indexes := range bySpread {
 		messages := make([]kafka.Message, len(indexes))
 		for i, index := range indexes {
 			r := &letters[index].Record
 			messages[i] = kafka.Message{Key: r.Key, Value: r.Value, Headers: letters[index].Headers(), Timestamp: r.Timestamp}
 		}
-		for i, err := range p.produceOrCreate(ctx, spread, messages) {
-			if r := &letters[indexes[i]].Record; err != nil {
-				errs[indexes[i]] = fmt.Errorf("the dead letter for %s/%d offset %d: %w", r.SourceTopic, r.Partition, r.Offset, err)
+		producing.Go(func() {
+			for i, err := range p.produceOrCreate(ctx, spread, messages) {
+				if r := &letters[indexes[i]].Record; err != nil {
+					errs[indexes[i]] = fmt.Errorf("the dead letter for %s/%d offset %d: %w", r.SourceTopic, r.Partition, r.Offset, err)
+				}
 			}
-		}
+		})
 	}
+	producing.Wait()
 	return errs
 }
 

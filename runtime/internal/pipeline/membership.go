@@ -68,10 +68,14 @@ func (p *Pipeline) assign(now time.Time, a kafka.Assignment) {
 	part := &partition{Assignment: a, end: -1}
 	p.partitions[a.TopicPartition] = part
 	start := delivery.Assignment{TopicPartition: a.TopicPartition, TopicID: a.TopicID, Offset: a.Offset, Committed: a.Committed, Metadata: a.Metadata}
-	if start.OfAnotherTopic() {
-		p.logGone(now, part, "its commit was made for an earlier topic of the same name")
+	known := p.topicIDs[a.Topic]
+	if start.OfAnotherTopic() || !a.Committed && known != [16]byte{} && known != a.TopicID {
+		// Asked for another id, the fetcher reports the log as gone, with its bounds.
+		a.TopicID[0]++
+		p.fetcher.Add(a)
 		return
 	}
+	p.topicIDs[a.Topic] = a.TopicID
 	part.handle = p.engine.Assign(now, start)
 	p.byHandle[part.handle] = part
 	p.fetcher.Add(a)
@@ -101,12 +105,20 @@ func handlesOf(parts []*partition) (handles []*delivery.Partition) {
 }
 
 func (p *Pipeline) drop(now time.Time, parts []*partition) {
-	parts = slices.DeleteFunc(slices.Clone(parts), func(part *partition) bool { return !p.owns(part) })
+	before := p.totals.Unsettled()
 	p.engine.Drop(now, handlesOf(parts)...)
+	if left := before - p.totals.Unsettled(); left > 0 {
+		p.log.Warn("unsettled records are left to their partitions' next owner", "records", left)
+	}
 	for _, part := range parts {
-		p.stopReading(part)
-		delete(p.partitions, part.TopicPartition)
+		p.disown(part)
 		delete(p.byHandle, part.handle)
+	}
+}
+
+func (p *Pipeline) disown(part *partition) {
+	if p.stopReading(part); p.owns(part) {
+		delete(p.partitions, part.TopicPartition)
 	}
 }
 

@@ -77,9 +77,14 @@ type Pipeline struct {
 	plugin     plugins.Info
 	partitions map[connectors.TopicPartition]*partition
 	byHandle   map[*delivery.Partition]*partition
-	intake     intake
-	timer      *time.Timer
-	timerDue   time.Time
+	// topicIDs outlasts assignments, to tell a topic that was made again.
+	topicIDs map[string][16]byte
+	// rescuing counts partitions whose log is gone and that still hold records.
+	rescuing  int
+	lossError error
+	intake    intake
+	timer     *time.Timer
+	timerDue  time.Time
 	// progress is closed, and replaced, for those who wait for a drain.
 	progress chan struct{}
 	report   report
@@ -94,6 +99,7 @@ func New(spec Spec) *Pipeline {
 		state: status.Starting, paused: spec.Paused, totals: spec.Totals,
 		partitions: map[connectors.TopicPartition]*partition{},
 		byHandle:   map[*delivery.Partition]*partition{},
+		topicIDs:   map[string][16]byte{},
 	}
 	p.memory.Store(spec.Memory)
 	p.intake.ready.L = &p.mu
@@ -209,7 +215,8 @@ func (p *Pipeline) groupConfig() (kafka.GroupConfig, error) {
 		Name: c.Group, Topics: c.Topics, Exclude: []string{c.DLQ.Topic},
 		StartFromLatest:  c.StartFrom == "latest",
 		ReadCommitted:    c.Isolation == "read_committed",
-		FenceLostCommits: p.exactlyOnce(),
+		FenceLostCommits: true,
+		OnDeleted:        p.deleted,
 		OnTrouble:        p.troubles.reporter("group"),
 	}
 	if c.TopicsRegex != "" {
@@ -266,8 +273,12 @@ func (p *Pipeline) locked(change func(now time.Time)) {
 }
 
 func (p *Pipeline) pump(now time.Time) {
-	for w := p.engine.NextWrite(now); w != nil; w = p.engine.NextWrite(now) {
-		p.startWrite(now, w)
+	// A worker that wakes from a freeze may get here before it hears of its loss.
+	if p.group.Joined() {
+		for w := p.engine.NextWrite(now); w != nil; w = p.engine.NextWrite(now) {
+			p.startWrite(now, w)
+		}
+		p.armTimer(now)
 	}
 	for handle := p.engine.NextResumed(); handle != nil; handle = p.engine.NextResumed() {
 		p.resume(p.byHandle[handle])
@@ -285,7 +296,10 @@ func (p *Pipeline) pump(now time.Time) {
 		close(p.progress)
 		p.progress = nil
 	}
-	// A timer that fires too soon does no harm, so it is only ever brought forward.
+}
+
+// armTimer only ever brings the timer forward, as firing too soon does no harm.
+func (p *Pipeline) armTimer(now time.Time) {
 	if due, ok := p.engine.Deadline(); ok && (p.timerDue.IsZero() || due.Before(p.timerDue)) {
 		if p.timerDue = due; p.timer != nil {
 			p.timer.Reset(due.Sub(now))

@@ -32,7 +32,7 @@ func (p *Pipeline) openSinks(ctx context.Context) (plugins.Info, error) {
 			log = log.With("instance", i)
 		}
 		instances[i] = plugins.Start(plugins.Launch{
-			Source: source, Connector: p.spec.Connector.Name, Config: sink.Config,
+			Source: source, Connector: p.spec.Connector.Name, Config: sink.Config, ExactlyOnce: p.exactlyOnce(),
 			Env: sink.Env, SHA256: sink.SHA256, Schemas: p.plan.Schemas, Log: log,
 		})
 	}
@@ -66,6 +66,11 @@ func (p *Pipeline) instanceUp(index int) bool { return p.instances[index].Up() }
 
 func (p *Pipeline) startWrite(now time.Time, w *delivery.Write) {
 	index := p.balancer.Pick(now, w.Count, p.instanceUp)
+	w.Withdrawn = func() bool {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return w.Halted() || !p.group.Joined()
+	}
 	p.goroutines.Go(func() {
 		result := p.instances[index].Write(p.working, w.Request, p.spec.Connector.Delivery.Timeout)
 		if p.working.Err() != nil {

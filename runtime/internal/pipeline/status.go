@@ -31,10 +31,11 @@ type sample struct {
 
 func (p *Pipeline) sampleRate(ctx context.Context) error {
 	for running := true; running; running = sleep(ctx, time.Second) {
-		p.mu.Lock()
-		samples := append(p.report.samples, sample{time.Now(), p.totals.Settled()})
-		p.report.samples = samples[max(len(samples)-rateSamples, 0):]
-		p.mu.Unlock()
+		// Its pump also wakes an engine that a rejoin gave no other event.
+		p.locked(func(now time.Time) {
+			samples := append(p.report.samples, sample{now, p.totals.Settled()})
+			p.report.samples = samples[max(len(samples)-rateSamples, 0):]
+		})
 	}
 	return nil
 }
@@ -89,11 +90,14 @@ func compareNames(a, b connectors.TopicPartition) int {
 func (p *Pipeline) partitionStatus(now time.Time) []status.Partition {
 	patience := p.spec.Connector.StallAfter
 	all := []status.Partition{}
-	for _, name := range slices.SortedFunc(maps.Keys(p.partitions), compareNames) {
-		part := p.partitions[name]
-		if part.handle == nil {
-			continue
+	shown := map[connectors.TopicPartition]*partition{}
+	for _, part := range p.byHandle {
+		if shown[part.TopicPartition] == nil || p.owns(part) {
+			shown[part.TopicPartition] = part
 		}
+	}
+	for _, name := range slices.SortedFunc(maps.Keys(shown), compareNames) {
+		part := shown[name]
 		s := p.engine.Status(now, part.handle, patience)
 		if end, known := p.fetcher.End(name); known {
 			part.end = end
@@ -109,8 +113,7 @@ func (p *Pipeline) partitionStatus(now time.Time) []status.Partition {
 			s.Stalled = waited >= patience
 			s.Hold = &status.Hold{
 				Offset: s.Held, Stage: status.StageIntake, Seconds: waited.Seconds(),
-				WaitingFor: "the schema registry, after: " + part.outage.err.Error(),
-				Advice:     "bring the registry back, or check kafka.schema_registry",
+				WaitingFor: part.outage.awaits + ", after: " + part.outage.err.Error(), Advice: part.outage.advice,
 			}
 		}
 		all = append(all, s)

@@ -81,7 +81,7 @@ func (s Setup) Check(ctx context.Context, cfg *config.Config, found config.Error
 		return err
 	}
 
-	all := slices.Clone(found)
+	all := slices.Concat(found, checkCertificates(cfg))
 	for i := range problems {
 		for _, problem := range problems[i] {
 			located := cfg.ErrorAt(append([]string{"connectors", strconv.Itoa(i)}, problem.Path...), problem.Message)
@@ -98,6 +98,21 @@ func (s Setup) Check(ctx context.Context, cfg *config.Config, found config.Error
 	return all
 }
 
+// checkCertificates reads the TLS files, so that a reload with a wrong path
+// stops nothing.
+func checkCertificates(cfg *config.Config) (problems config.Errors) {
+	check := func(settings *config.TLS, path ...string) {
+		if _, err := settings.ClientConfig(); err != nil {
+			problems = append(problems, cfg.ErrorAt(path, err.Error()))
+		}
+	}
+	check(cfg.Kafka.TLS, "kafka", "tls")
+	if registry := cfg.Kafka.SchemaRegistry; registry != nil {
+		check(registry.TLS, "kafka", "schema_registry", "tls")
+	}
+	return problems
+}
+
 func (s Setup) checkSink(ctx context.Context, cfg *config.Config, c config.Connector) []options.Problem {
 	if c.Sink.Plugin == "" {
 		return nil
@@ -106,10 +121,11 @@ func (s Setup) checkSink(ctx context.Context, cfg *config.Config, c config.Conne
 		described plugins.Description
 		problems  []options.Problem
 	)
+	exactlyOnce := c.Delivery.Guarantee == "exactly_once"
 	source, err := s.Source(cfg, c.Sink.Plugin)
 	if err == nil {
 		described, problems, err = plugins.Validate(ctx, plugins.Launch{
-			Source: source, Connector: c.Name, Config: c.Sink.Config, Env: c.Sink.Env, SHA256: c.Sink.SHA256,
+			Source: source, Connector: c.Name, Config: c.Sink.Config, ExactlyOnce: exactlyOnce, Env: c.Sink.Env, SHA256: c.Sink.SHA256,
 		})
 	}
 	if err != nil {
@@ -118,7 +134,7 @@ func (s Setup) checkSink(ctx context.Context, cfg *config.Config, c config.Conne
 	for i := range problems {
 		problems[i].Path = append([]string{"sink", "config"}, problems[i].Path...)
 	}
-	if c.Delivery.Guarantee == "exactly_once" && !described.Idempotent {
+	if exactlyOnce && !described.Idempotent {
 		problems = append(problems, options.Problem{Path: []string{"delivery", "guarantee"}, Message: pipeline.ErrNotIdempotent.Error()})
 	}
 	return problems
