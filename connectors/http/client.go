@@ -81,5 +81,3 @@ func unreachable(what string, err error, hidden secrets) error {
 	}
 	return fmt.Errorf("%s: %w", what, err)
 }
-
-func origin(u *url.URL) string { return u.Scheme + "://" + u.Host }
