@@ -26,7 +26,8 @@ connectors:
       # An event holds the row before and after a change. Keep the row after.
       - unwrap_debezium:
           deletes: tombstone   # a delete becomes a null value, which deletes the row
-          tombstones: drop     # Debezium's own tombstone follows, and adds nothing
+          tombstones: keep     # after compaction, the tombstone is all that is left of a delete
+          unavailable: omit    # an update may leave out a large value that did not change; keep the row's
           truncates: reject    # a TRUNCATE is not applied; it shows in the DLQ
       # The table is named after the topic, so make that "orders".
       - route_by_regex: {pattern: 'shop\.public\.(.*)', replacement: '$1'}
@@ -53,7 +54,3 @@ connectors:
         primary_key: {from: key}           # Debezium's key is the source's primary key
         create_tables: true                # with the types in the first event's schema
         unknown_fields: add_column         # follows ALTER TABLE ... ADD COLUMN
-
-# PostgreSQL leaves a large value out of an update that does not change it, and
-# Debezium sends "__debezium_unavailable_value" in its place. Set REPLICA IDENTITY
-# FULL on a source table with such values, or that text overwrites them here.
