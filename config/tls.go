@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync/atomic"
 )
 
 // ClientConfig reads the files that t names. A nil t gives nil: no TLS.
@@ -36,7 +37,23 @@ func (t *TLS) ClientConfig() (*tls.Config, error) {
 		if err != nil {
 			return nil, fmt.Errorf("cert_file and key_file must be a PEM certificate and its unencrypted key: %w", err)
 		}
-		client.Certificates = []tls.Certificate{pair}
+		client.GetClientCertificate = renewing(t.CertFile, t.KeyFile, &pair)
 	}
 	return client, nil
+}
+
+// renewing reads the files at each handshake, as a worker outlives its certificates.
+func renewing(certFile, keyFile string, first *tls.Certificate) func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+	var last atomic.Pointer[tls.Certificate]
+	last.Store(first)
+	return func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		// In the middle of a renewal the files do not match, and the last pair serves.
+		if pair, err := tls.LoadX509KeyPair(certFile, keyFile); err == nil {
+			last.Store(&pair)
+		}
+		if pair := last.Load(); request.SupportsCertificate(pair) == nil {
+			return pair, nil
+		}
+		return new(tls.Certificate), nil // none, which a server may allow
+	}
 }

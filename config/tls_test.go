@@ -1,6 +1,9 @@
 package config
 
 import (
+	"bytes"
+	"crypto/ed25519"
+	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
@@ -53,5 +56,34 @@ func TestClientConfig(t *testing.T) {
 	}
 	if client, err := (*TLS)(nil).ClientConfig(); client != nil || err != nil {
 		t.Errorf("no settings gave %v, %v", client, err)
+	}
+}
+
+func TestARenewedClientCertificateIsUsed(t *testing.T) {
+	dir := t.TempDir()
+	var settings TLS
+	issue := func() []byte {
+		public, private, _ := ed25519.GenerateKey(nil)
+		cert, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{}, &x509.Certificate{}, public, private)
+		if err != nil {
+			t.Fatal(err)
+		}
+		key, _ := x509.MarshalPKCS8PrivateKey(private)
+		settings.CertFile = writeFile(t, dir, "cert", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})))
+		settings.KeyFile = writeFile(t, dir, "key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
+		return cert
+	}
+	issue()
+	client, err := settings.ClientConfig()
+	if err != nil {
+		t.Fatal(err)
+	}
+	renewed := issue()
+	for _, when := range []string{"after a renewal", "in the middle of the next"} {
+		got, err := client.GetClientCertificate(&tls.CertificateRequestInfo{Version: tls.VersionTLS13, SignatureSchemes: []tls.SignatureScheme{tls.Ed25519}})
+		if err != nil || len(got.Certificate) != 1 || !bytes.Equal(got.Certificate[0], renewed) {
+			t.Errorf("%s, the renewed certificate is not presented: %v", when, err)
+		}
+		writeFile(t, dir, "key", "")
 	}
 }
