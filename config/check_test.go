@@ -57,3 +57,10 @@ kafka:
 	equal(t, config.Kafka.Brokers, []string{"[::1]:9092", "b:9092"})
 	equal(t, config.Connectors[1].Sink.SHA256, strings.Repeat("ab", 32))
 }
+
+func TestABrokersLoginIsNotQuoted(t *testing.T) {
+	_, err := parse("holdfast.yaml", []byte(`kafka: {brokers: ["me:hush@localhost:9092"]}`), nil)
+	if err == nil || strings.Contains(err.Error(), "hush") || !strings.Contains(err.Error(), "kafka.sasl") {
+		t.Errorf("got %v", err)
+	}
+}

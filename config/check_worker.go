@@ -23,6 +23,8 @@ func (f *findings) checkWorker(c *Config) {
 	for i, broker := range c.Kafka.Brokers {
 		if host, port, ok := splitAddress(broker); strings.Contains(broker, "://") {
 			f.report(at(brokers, index(i)), "must be host:port with no scheme; kafka.tls and kafka.sasl choose the protocol")
+		} else if strings.Contains(broker, "@") {
+			f.report(at(brokers, index(i)), "must be host:port with no login; that goes in kafka.sasl")
 		} else if !ok || host == "" || port == 0 {
 			f.report(at(brokers, index(i)), "must be host:port, as in localhost:9092 (got %.80q)", broker)
 		}

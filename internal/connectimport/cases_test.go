@@ -150,3 +150,16 @@ func FuzzConvert(f *testing.F) {
 		}
 	})
 }
+
+func TestATokenAsAURLsLoginIsHidden(t *testing.T) {
+	for login, want := range map[string]string{
+		"hush@":         "from-A_HTTP_URL_LOGIN@",
+		"hush:@":        "from-A_HTTP_URL_LOGIN:@",
+		"me@shop:hush@": "me@shop:from-A_HTTP_URL_PASSWORD@",
+	} {
+		_, loaded := load(t, "name=a\ntopics=a\nconnector.class=HttpSink\nhttp.url=https://"+login+"localhost/in")
+		if got := loaded.Connectors[0].Sink.Config["url"]; got != "https://"+want+"localhost/in" {
+			t.Errorf("%s: got %v", login, got)
+		}
+	}
+}

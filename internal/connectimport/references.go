@@ -83,17 +83,23 @@ func (c *converter) hide(key, value, word, source string) string {
 }
 
 var (
-	looksSecret  = regexp.MustCompile(`(?i)auth|token|key|secret|pass|pwd|cookie|sig|cred|session|^code$`)
-	urlPassword  = regexp.MustCompile(`(://[^/:]*:)([^/]+)@`)
+	looksSecret = regexp.MustCompile(`(?i)auth|token|key|secret|pass|pwd|cookie|sig|cred|session|^code$`)
+	urlPassword = regexp.MustCompile(`(://[^/:]*:)([^/]+)@`)
+	// An HTTP login with no password is a token.
+	urlToken     = regexp.MustCompile(`(?i)(https?://)([^/:@?#]+)(:?@)([^@/?#]*(?:[/?#]|$))`)
 	urlParameter = regexp.MustCompile(`([?&])([^=&]+)=([^&]*)`)
 )
 
-// url returns a URL with references in place of its password and of the query
-// parameters that look secret.
+// url returns a URL with references in place of its password or token, and of
+// the query parameters that look secret.
 func (c *converter) url(key string) string {
 	text := urlPassword.ReplaceAllStringFunc(c.text(key), func(match string) string {
 		parts := urlPassword.FindStringSubmatch(match)
 		return parts[1] + c.hide(key, parts[2], key+"_password", "the password in "+key) + "@"
+	})
+	text = urlToken.ReplaceAllStringFunc(text, func(match string) string {
+		parts := urlToken.FindStringSubmatch(match)
+		return parts[1] + c.hide(key, parts[2], key+"_login", "the login in "+key) + parts[3] + parts[4]
 	})
 	return urlParameter.ReplaceAllStringFunc(text, func(match string) string {
 		parts := urlParameter.FindStringSubmatch(match)
