@@ -18,6 +18,9 @@ var templates embed.FS
 
 var validName = regexp.MustCompile(`^[a-z0-9]([a-z0-9_-]{0,62}[a-z0-9])?$`)
 
+// ErrName is for a name that no plugin may have.
+var ErrName = errors.New("cannot name a plugin")
+
 // New writes the plugin called name into dir, which must be empty or absent. An
 // empty dir means holdfast-sink-<name> in the working folder.
 //
@@ -25,7 +28,7 @@ var validName = regexp.MustCompile(`^[a-z0-9]([a-z0-9_-]{0,62}[a-z0-9])?$`)
 // holdfastSource if it is given, or else one that can be found.
 func New(name, dir, holdfastSource string) error {
 	if !validName.MatchString(name) {
-		return fmt.Errorf("%q cannot name a plugin; use up to 64 lower-case letters and digits, with - or _ between them", name)
+		return fmt.Errorf("%q %w; use up to 64 lower-case letters and digits, with - or _ between them", name, ErrName)
 	}
 	if dir == "" {
 		dir = "holdfast-sink-" + name

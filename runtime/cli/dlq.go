@@ -54,7 +54,7 @@ func addDLQFlags(command *cobra.Command) *dlqFlags {
 	flags.Int32SliceVar(&f.filter.Partitions, "partition", nil, "only records from these source `partitions`")
 	flags.StringSliceVar(&f.offsets, "offset", nil, "only records at these source `offsets`: 7, 7-20 or 7-")
 	flags.BoolVar(&f.filter.AnyConnector, "any-connector", false, "also take the letters that other connectors wrote to this DLQ")
-	flags.DurationVar(&f.patience, "give-up-after", time.Minute, "how long Kafka, the registry or the destination may keep failing")
+	flags.DurationVar(&f.patience, "retry-for", time.Minute, "how long Kafka, the registry or the destination may keep failing")
 	command.Args = cobra.MaximumNArgs(1)
 	command.ValidArgsFunction = func(_ *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
 		if cfg, _ := config.Load(*f.path); cfg != nil && len(args) == 0 {
@@ -98,7 +98,7 @@ func (f *dlqFlags) parse(command *cobra.Command) (err error) {
 		return errors.New("--cause is empty; give it a value, or leave it out")
 	}
 	if f.patience <= 0 {
-		return errors.New("--give-up-after must be more than 0s")
+		return errors.New("--retry-for must be more than 0s")
 	}
 	return nil
 }

@@ -47,7 +47,7 @@ output. Every setting that is not carried over is listed. FILE may be -.`,
 			})
 		}
 		for _, note := range result.Notes {
-			fmt.Fprintf(command.ErrOrStderr(), "note: %s: %s\n", note.Key, note.Reason)
+			printTerminalLine(command.ErrOrStderr(), "note: %s: %s", note.Key, note.Reason)
 		}
 		if len(result.Variables) > 0 {
 			fmt.Fprintf(command.ErrOrStderr(), "note: set these before the config loads: %s\n", strings.Join(result.Variables, ", "))

@@ -34,7 +34,7 @@ func initCommand(supervisor.Setup) *cobra.Command {
 		if errors.Is(err, fs.ErrExist) {
 			return fmt.Errorf("%s exists; name another file with -c", *path)
 		} else if err != nil {
-			return err
+			return fmt.Errorf("cannot write %s: %w; name another file with -c", *path, errors.Unwrap(err))
 		}
 		_, err = file.Write(starterConfig)
 		if err := errors.Join(err, file.Close()); err != nil {

@@ -59,8 +59,8 @@ func pluginsCommand(setup supervisor.Setup) *cobra.Command {
 	return command
 }
 
-// describePlugins asks the named plugins, or all that can be found. Of the
-// config it needs only plugins.dirs, and the file only if -c was given.
+// describePlugins asks the named plugins, or all that can be found. It minds
+// no problem in the config's settings, and needs the file only if -c was given.
 func describePlugins(command *cobra.Command, setup supervisor.Setup, names []string) ([]listedPlugin, error) {
 	flag := command.Flag("config")
 	cfg := &config.Config{Plugins: config.Plugins{Dirs: []string{"plugins"}}}
@@ -81,9 +81,10 @@ func describePlugins(command *cobra.Command, setup supervisor.Setup, names []str
 	for _, name := range names {
 		source, err := setup.Source(cfg, name)
 		if err != nil {
-			return nil, err
+			return nil, exitError{exitUsage, err.Error()}
 		}
-		d, err := plugins.Describe(command.Context(), plugins.Launch{Source: source})
+		sink := sinkUsing(cfg, name)
+		d, err := plugins.Describe(command.Context(), plugins.Launch{Source: source, Env: sink.Env, SHA256: sink.SHA256})
 		plugin := listedPlugin{Name: name, Version: d.Version, Summary: d.Summary, Source: source.String(), Idempotent: d.Idempotent, Options: d.Options}
 		if err != nil {
 			plugin.Error = err.Error()
@@ -91,6 +92,17 @@ func describePlugins(command *cobra.Command, setup supervisor.Setup, names []str
 		listed = append(listed, plugin)
 	}
 	return listed, nil
+}
+
+// sinkUsing prefers a connector that pins the plugin, so that a pinned binary
+// is never run unchecked.
+func sinkUsing(cfg *config.Config, plugin string) (sink config.Sink) {
+	for _, c := range cfg.Connectors {
+		if c.Sink.Plugin == plugin && sink.SHA256 == "" {
+			sink = c.Sink
+		}
+	}
+	return sink
 }
 
 func printPlugins(out io.Writer, listed []listedPlugin) error {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -21,7 +22,9 @@ func newPluginCommand() *cobra.Command {
 		if *dir == "" {
 			*dir = binary
 		}
-		if err := scaffold.New(args[0], *dir, *source); err != nil {
+		if err := scaffold.New(args[0], *dir, *source); errors.Is(err, scaffold.ErrName) {
+			return exitError{exitUsage, err.Error()}
+		} else if err != nil {
 			return err
 		}
 		_, err := fmt.Fprintf(command.OutOrStdout(), "Wrote %s. In that folder:\n\n  go test ./...\n  go build -o %s .\n\nThen copy the binary into a folder of plugins.dirs.\n", *dir, binary)
@@ -69,7 +72,7 @@ func parseSettings(settings []string) (map[string]any, error) {
 		decoder := json.NewDecoder(strings.NewReader(text))
 		decoder.UseNumber()
 		// A name template starts with a brace too, and is not JSON.
-		if !strings.HasPrefix(text, "{") && !strings.HasPrefix(text, "[") || decoder.Decode(&value) != nil {
+		if !strings.HasPrefix(text, "{") && !strings.HasPrefix(text, "[") || !json.Valid([]byte(text)) || decoder.Decode(&value) != nil {
 			value = options.Literal(text)
 		}
 		tree[key] = value

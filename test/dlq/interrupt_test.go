@@ -99,7 +99,7 @@ func TestADestinationThatStaysDownIsGivenUpOn(t *testing.T) {
 	s := newScene(t, inTens)
 	s.post(0, s.letters(30)...)
 	s.http.Refuse("v15", 503)
-	s.run(1, "replay", "--give-up-after", "2s").wantText("gave up on the destination", "503", "10 replayed, 0 failed again")
+	s.run(1, "replay", "--retry-for", "2s").wantText("gave up on the destination", "503", "10 replayed, 0 failed again")
 	s.http.Refuse("v15", 401)
 	s.run(1, "replay").wantText("cannot go on", "401")
 
@@ -122,7 +122,7 @@ func TestAStuckKeyHoldsUpNoOtherAndKeepsItsOrder(t *testing.T) {
 	}
 	s.post(0, letters...)
 	s.http.Refuse("v0", 503)
-	s.run(1, "replay", "--give-up-after", "2s").wantText("8 replayed")
+	s.run(1, "replay", "--retry-for", "2s").wantText("8 replayed")
 	s.http.Answer(nil)
 	s.want(s.replay(counts{Replayed: 4, AlreadyReplayed: 8}), "v0", "v3", "v6", "v9")
 }
@@ -132,5 +132,5 @@ func TestARegistryThatStaysDownBlamesNoLetter(t *testing.T) {
 	s.configure(`^  schema_registry: {url: "$URL"}`, "value: {format: avro}")
 	s.http.Answer(func([]string) int { return 503 })
 	s.post(0, s.letter(0, "\x00\x00\x00\x00\x01\x02"))
-	s.run(1, "replay", "--dry-run", "--give-up-after", "2s").wantText("gave up on the schema registry", "0 would fail")
+	s.run(1, "replay", "--dry-run", "--retry-for", "2s").wantText("gave up on the schema registry", "0 would fail")
 }

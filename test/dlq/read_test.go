@@ -107,5 +107,5 @@ func TestKafkaThatIsDownIsGivenUpOn(t *testing.T) {
 	if err := os.WriteFile(s.worker.Config, []byte("kafka: {brokers: ["+address+"]}\n"+s.config()), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	s.run(1, "list", "--give-up-after", "300ms").wantText(address, "gave up")
+	s.run(1, "list", "--retry-for", "300ms").wantText(address, "gave up")
 }

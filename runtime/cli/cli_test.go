@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
+)
+
+func outputOf(t *testing.T, args ...string) (code int, output string) {
+	var text strings.Builder
+	return execute(t.Context(), supervisor.Setup{}, args, &text, &text), text.String()
+}
+
+func inFolderWith(t *testing.T, files map[string]string) {
+	t.Chdir(t.TempDir())
+	for name, text := range files {
+		if err := os.WriteFile(name, []byte(text), 0o755); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestAPinnedPluginIsNeverRunUnchecked(t *testing.T) {
+	ran := filepath.Join(t.TempDir(), "ran")
+	inFolderWith(t, map[string]string{
+		"holdfast-sink-x": "#!/bin/sh\ntouch '" + ran + "'\n",
+		"holdfast.yaml": `
+plugins: {dirs: [.]}
+connectors:
+  - {name: a, topics: [a], sink: {plugin: x, sha256: ` + strings.Repeat("ab", 32) + `}}
+  - {name: b, topics: [b], sink: {plugin: x}}`,
+	})
+	for command, want := range map[string]int{"plugins": exitFailed, "schema": 0} {
+		code, output := outputOf(t, command)
+		if _, err := os.Stat(ran); err == nil || code != want {
+			t.Errorf("%s: exit code %d, ran the binary: %v\n%.300s", command, code, err == nil, output)
+		}
+	}
+}
+
+func TestMistakesGetTheirExitCodeAndRemedy(t *testing.T) {
+	inFolderWith(t, map[string]string{"in.properties": "name=a\ntopics=a\nconnector.class=FileStreamSink\nx\\u001bc=1"})
+	for line, want := range map[string]struct {
+		code int
+		text string
+	}{
+		"plugins absent":        {exitUsage, "no plugin"},
+		"plugins new Capital":   {exitUsage, "lower-case"},
+		"init -c absent/a.yaml": {exitFailed, "name another file"},
+		"import in.properties":  {0, "note: x"},
+	} {
+		code, output := outputOf(t, strings.Fields(line)...)
+		if code != want.code || !strings.Contains(output, want.text) || strings.Contains(output, "\x1b") {
+			t.Errorf("%s: exit code %d, output %q", line, code, output)
+		}
+	}
+}
+
+func TestASettingThatOnlyStartsAsJSONStaysWhole(t *testing.T) {
+	tree, err := parseSettings([]string{"name=[1]-{topic}"})
+	if err != nil || tree["name"] != "[1]-{topic}" {
+		t.Errorf("got %v, %v", tree, err)
+	}
+}
