@@ -1,5 +1,6 @@
 GO      ?= go
 PREFIX  ?= /usr/local
+BINDIR   = $(DESTDIR)$(patsubst ~/%,$(HOME)/%,$(PREFIX))/bin
 DIST    ?= dist
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 LDFLAGS := -X github.com/holdfast-sink/holdfast/internal/version.stamped=$(VERSION)
@@ -57,15 +58,15 @@ bench: build
 
 # The worker finds the plugins beside its own binary.
 install: build
-	install -d '$(DESTDIR)$(PREFIX)/bin'
-	install -m 755 $(addprefix bin/,$(notdir $(wildcard cmd/*))) '$(DESTDIR)$(PREFIX)/bin'
+	install -d '$(BINDIR)'
+	install -m 755 $(addprefix bin/,$(notdir $(wildcard cmd/*))) '$(BINDIR)'
 
 dist:
 	mkdir -p '$(DIST)'
 	set -e; for platform in $(PLATFORMS); do \
 		name=holdfast-$(VERSION)-$${platform%/*}-$${platform#*/}; \
 		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} $(GO) build -trimpath -ldflags '-s -w $(LDFLAGS)' -o "$(DIST)/$$name/" ./cmd/...; \
-		cp LICENSE README.md "$(DIST)/$$name/"; \
+		cp -R LICENSE README.md docs examples "$(DIST)/$$name/"; \
 		tar -C '$(DIST)' -czf "$(DIST)/$$name.tar.gz" "$$name"; \
 		rm -r "$(DIST)/$$name"; \
 	done

@@ -177,6 +177,10 @@ func (e *Engine) start(pc *parcel) *Write {
 	p := e.pack(pc)
 	e.moveTo(pc, stateWriting)
 	if pc.attempts++; pc.attempts == 1 {
+		part := pc.runs[0].part
+		if part.fullSize = 0; e.cfg.Limits.Full(&pc.buffer) && pc.buffer.Len() > 1 {
+			part.fullSize = min(len(pc.buffer.Frame()), int(e.cfg.Memory)/(4*len(e.partitions)))
+		}
 		e.totals.BatchRecords.Observe(float64(p.count), 1)
 		e.totals.BatchBytes.Observe(float64(len(p.frame)), 1)
 	}

@@ -13,7 +13,7 @@ const (
 // A partition reads this far ahead of what can be sent: enough to hide a
 // fetch, or the commit of a seal, and little enough to stay in the CPU's cache.
 const (
-	readAheadBatches       = 2
+	readAheadBatches       = 1
 	sealedReadAheadBatches = 8
 	leastReadAhead         = 256 << 10
 )
@@ -108,7 +108,7 @@ func (e *Engine) readAheadFull(p *Partition) bool {
 	}
 
 	ahead := []state{stateReady, stateSealing, stateWaiting}
-	if e.cfg.Ordering != ByPartition || len(e.cfg.GroupBy) > 0 {
+	if !e.batchPerPartition() {
 		ahead = ahead[:2] // records beyond those that wait may be free to go
 	}
 	var sum load

@@ -116,7 +116,9 @@ func (e *Engine) admit(it *item) {
 		open = nil
 	}
 	if open == nil {
-		open = e.newParcel(stateOpen, group, e.now)
+		if open = e.newParcel(stateOpen, group, e.now); len(e.cfg.GroupBy) == 0 {
+			e.reserve(open, it.part.fullSize)
+		}
 	}
 	e.place(open, it, it.part.tail)
 	if d != nil {

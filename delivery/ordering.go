@@ -86,10 +86,10 @@ func (e *Engine) wait(it *item, group xxh3.Uint128) {
 	if tail == nil || tail.state != stateWaiting || tail.complete || tail.group != group || !e.cfg.Limits.Fits(&tail.buffer, it.record) {
 		previous := tail
 		tail = e.newParcel(stateWaiting, group, e.now)
-		if previous != nil && previous.group == group && !e.tight() {
-			// Under backlog each batch is about as large as the last.
-			tail.buffer.Reserve(len(previous.buffer.Frame()))
-			e.used += tail.buffer.Footprint()
+		if previous != nil && previous.group == group {
+			e.reserve(tail, len(previous.buffer.Frame()))
+		} else if e.batchPerPartition() {
+			e.reserve(tail, it.part.fullSize)
 		}
 		e.enqueue(d, tail)
 	}
@@ -97,6 +97,20 @@ func (e *Engine) wait(it *item, group xxh3.Uint128) {
 	if e.cfg.Limits.Full(&tail.buffer) {
 		e.completeWaiting(tail)
 	}
+}
+
+// reserve spares a new parcel its growth: under backlog, each batch is about as
+// large as the last.
+func (e *Engine) reserve(pc *parcel, size int) {
+	if size > 0 && !e.tight() {
+		pc.buffer.Reserve(size)
+		e.used += pc.buffer.Footprint()
+	}
+}
+
+// batchPerPartition says that a whole partition is one ordering domain.
+func (e *Engine) batchPerPartition() bool {
+	return e.cfg.Ordering == ByPartition && len(e.cfg.GroupBy) == 0
 }
 
 // enqueue puts a parcel last in a domain. Nothing may join what is before it,

@@ -49,6 +49,8 @@ type Partition struct {
 	draining, halted, dropped bool
 	pause                     pause
 	reconsidering             bool
+	// fullSize is the size of its last batch's frame, if that was full.
+	fullSize int
 	// failing counts its failed writes since the last that was no failure.
 	failing int
 	// progressed is when a record last settled, or work last began.

@@ -138,7 +138,7 @@ func TestSplitBatchHasStableKeys(t *testing.T) {
 	seen.expect(t, "/a%2F%3F -583c7dfb7b3055d9 1\n4\n", "/b -dbc1b4c900ffe48d 3\n")
 	down.Store(false)
 	fixture.Write(t, openAt(t, url+"/{key}", `{}`), batch(), "ok reject ok ok ok reject")
-	seen.expect(t, "/a%2F%3F -583c7dfb7b3055d9 1\n4\n", "/b -dbc1b4c900ffe48d 3\n", "/c -2 5\n")
+	seen.expect(t, "/a%2F%3F -583c7dfb7b3055d9 1\n4\n", "/b -dbc1b4c900ffe48d 3\n", "/c -e52d9c508c502347 5\n")
 }
 
 func TestErrorsAreShortAndHoldNoSecret(t *testing.T) {

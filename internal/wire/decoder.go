@@ -3,6 +3,8 @@ package wire
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/holdfast-sink/holdfast/connectors"
 )
@@ -19,6 +21,8 @@ type Decoder struct {
 	headers []connectors.Header
 	names   Names
 	topic   string
+	millis  int64
+	time    time.Time // of millis, which neighbours often share
 	key     cachedSchema
 	value   cachedSchema
 }
@@ -37,7 +41,7 @@ func (d *Decoder) Decode(frame []byte) ([]connectors.Record, error) {
 		}
 		var packed Record
 		packed, frame = Next(frame)
-		d.records = append(d.records, connectors.Record{})
+		d.records = slices.Grow(d.records, 1)[:len(d.records)+1] // unpack sets every field
 		if err := d.unpack(packed, &d.records[len(d.records)-1]); err != nil {
 			return nil, fmt.Errorf("record %d of the frame: %w", len(d.records)-1, err)
 		}
@@ -59,7 +63,11 @@ func (d *Decoder) unpack(r Record, into *connectors.Record) error {
 	if r[atSourceTopicLen] != 0 {
 		into.SourceTopic = d.names.Intern(r.SourceTopic())
 	}
-	into.Partition, into.Offset, into.Timestamp = r.Partition(), r.Offset(), Time(r.Millis())
+	if r.Millis() != d.millis || d.time.IsZero() {
+		d.millis, d.time = r.Millis(), Time(r.Millis())
+	}
+	into.Partition, into.Offset, into.Timestamp = r.Partition(), r.Offset(), d.time
+	into.Headers, into.KeySchema, into.ValueSchema = nil, nil, nil
 	into.Key, into.Value = nullable(r[keyAt:], keyLen), nullable(r[valueAt:], valueLen)
 	into.KeyJSON, into.ValueJSON = r[atFlags]&flagKeyJSON != 0, r[atFlags]&flagValueJSON != 0
 

@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-sink/holdfast/config"
+	"github.com/holdfast-sink/holdfast/internal/version"
 	"github.com/holdfast-sink/holdfast/runtime"
 	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
@@ -60,6 +61,7 @@ func execute(ctx context.Context, setup supervisor.Setup, args []string, stdout,
 	root := &cobra.Command{
 		Use:           "holdfast",
 		Short:         "Move Kafka records into other systems, and lose none",
+		Version:       version.String(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}

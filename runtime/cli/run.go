@@ -17,6 +17,9 @@ import (
 // heapAllowance is what the worker needs beside its records.
 const heapAllowance = 32 << 20
 
+// gcPercent is low because the heap is mostly plain bytes, which cost nothing to mark.
+const gcPercent = 30
+
 func init() { commands = append(commands, runCommand) }
 
 func runCommand(setup supervisor.Setup) *cobra.Command {
@@ -63,6 +66,9 @@ func reloadOn(ctx context.Context, hangups <-chan os.Signal, worker *supervisor.
 
 // boundHeap makes the collector run before garbage doubles a full budget.
 func boundHeap(cfg *config.Config) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(int64(cfg.MemoryLimit+cfg.MemoryLimit/4) + heapAllowance)
 	}

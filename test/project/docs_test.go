@@ -104,6 +104,7 @@ func TestEveryYAMLSampleIsValidAndFitsTheSchema(t *testing.T) {
 	}
 
 	all, pemPath := samples(t, holdfast), writePEM(t)
+	scaffoldPlugin(t, holdfast, filepath.Join(filepath.Dir(holdfast), "holdfast-sink-mydb"))
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		t.Run(name, func(t *testing.T) {
 			config := whole(t, pemFile.ReplaceAllString(all[name], "${1}_file: "+pemPath))

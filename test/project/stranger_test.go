@@ -61,12 +61,18 @@ func TestTheStarterConfigMovesRecords(t *testing.T) {
 	runStarter(t, withPlugins(t))
 }
 
+// scaffoldPlugin builds the plugin mydb, outside the checkout.
+func scaffoldPlugin(t *testing.T, holdfast, binary string) {
+	workshop := t.TempDir()
+	run(t, workshop, nil, holdfast, "plugins", "new", "mydb")
+	run(t, filepath.Join(workshop, "holdfast-sink-mydb"), nil, "go", "build", "-o", binary, ".")
+}
+
 func TestANewPluginBuildsElsewhereAndRunsWhenDroppedIn(t *testing.T) {
 	t.Parallel()
-	holdfast, workshop, site := testenv.Binary(t, "./cmd/holdfast"), t.TempDir(), t.TempDir()
-	run(t, workshop, nil, holdfast, "plugins", "new", "mydb")
-	source, binary := filepath.Join(workshop, "holdfast-sink-mydb"), filepath.Join(site, "plugins", "holdfast-sink-mydb")
-	run(t, source, nil, "go", "build", "-o", binary, ".")
+	holdfast, site := testenv.Binary(t, "./cmd/holdfast"), t.TempDir()
+	binary := filepath.Join(site, "plugins", "holdfast-sink-mydb")
+	scaffoldPlugin(t, holdfast, binary)
 
 	stored := filepath.Join(site, "stored")
 	write(t, filepath.Join(site, "holdfast.yaml"), fmt.Sprintf(`

@@ -31,7 +31,7 @@ func TestSplitByEachPlaceholder(t *testing.T) {
 	} {
 		batch := fixture.Batch("a", "b", "c", "d")
 		change(&batch.Records[1])
-		if got := fmt.Sprint(split(t, text, batch)); got != "[{0 0 [0 2 3]} {1 0 [1]}]" {
+		if got := fmt.Sprint(split(t, text, batch)); got != "[{0 [0 2 3]} {0 [1]}]" {
 			t.Errorf("%s: got %s", text, got)
 		}
 		if got := len(split(t, "{batch_id}{first_offset}", batch)); got != 1 {
