@@ -71,7 +71,7 @@ func (p *Pipeline) post(ctx context.Context, posts []*delivery.Post) error {
 		errs = append(errs, p.produce(ctx, round)...)
 	}
 	if len(errs) == 0 || ctx.Err() != nil {
-		return nil
+		return ctx.Err()
 	}
 
 	p.troubles.report("dlq", cmp.Or(errs...))
