@@ -32,6 +32,7 @@ test-real:
 	$(WITH) $(SERVERS) -- sh -c '\
 		$(GO) test -count 1 -tags real -parallel 4 $(END_TO_END) && \
 		$(GO) test -count 1 -tags real -run ^TestReal $(filter-out $(END_TO_END),$(REAL_PACKAGES))'
+	$(GO) test -count 1 -run '256MiB|Memory' ./plugins
 REAL_PACKAGES = $(sort $(patsubst %/,%,$(dir $(shell grep -rl --include '*_test.go' '^func TestReal' .))))
 
 lint:
@@ -53,6 +54,8 @@ fuzz:
 chaos:
 	$(WITH) postgres s3 -- $(GO) test -count 1 -timeout 0 -tags chaos -v ./test/chaos -faults $(FAULTS)
 
+bench: export KAFKA_JAVA_OPTS ?= -Xms1g -Xmx1g -XX:+UseParallelGC -XX:-UsePerfData
+bench: export KAFKA_EXTRA ?= $(CURDIR)/bench/kafka.properties
 bench: build
 	$(WITH) kafka postgres -- $(GO) run ./bench $(BENCH)
 

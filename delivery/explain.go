@@ -85,6 +85,10 @@ func (e *Engine) reason(r *run) (waitingFor, advice string) {
 			"nothing is wrong; lower aggregation.max_wait to flush sooner"
 	case pc.state == stateWaiting:
 		return fmt.Sprintf("an earlier record of its %s", e.cfg.Ordering), "see the partition that holds that record, or loosen delivery.ordering"
+	case pc.state == stateBehind && r.part.blocker() != r:
+		blocker := r.part.blocker()
+		return fmt.Sprintf("the earlier half of its batch, at offset %d, after: %s", blocker.first, blocker.parcel.lastError),
+			"wait while the records at fault are isolated, or skip that offset with holdfast skip"
 	case pc.state == stateBehind:
 		return "the earlier half of its batch, which was split", "wait while the records at fault are isolated"
 	case pc.state == stateSealing && pc.seal.isRebuilding():

@@ -68,6 +68,10 @@ type parcel struct {
 	posting bool
 }
 
+func (pc *parcel) precedes(later *parcel) bool {
+	return pc.sequel != nil && (pc.sequel == later || pc.sequel.precedes(later))
+}
+
 // item is one record on its way into a parcel.
 type item struct {
 	record, original wire.Record

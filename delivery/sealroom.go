@@ -103,13 +103,14 @@ func (e *Engine) makeRoomForSeals(p *Partition, room *sealRoom) {
 }
 
 // blocker returns the run that keeps the partition's held offset from moving.
-// That is the oldest, unless a failing batch has the room that its seal needs.
+// That is the oldest, unless a failing batch has the room that its seal needs,
+// or is the half that goes before it.
 func (p *Partition) blocker() *run {
-	if p.crowded && p.head.parcel.state == stateSealing {
-		for r := p.head; r != nil; r = r.next {
-			if r.parcel.seal.allowsWrite() && r.parcel.failures > 0 {
-				return r
-			}
+	head := p.head.parcel
+	for r := p.head; r != nil; r = r.next {
+		hasRoom := p.crowded && head.state == stateSealing && r.parcel.seal.allowsWrite()
+		if r.parcel.failures > 0 && (hasRoom || head.state == stateBehind && r.parcel.precedes(head)) {
+			return r
 		}
 	}
 	return p.head

@@ -17,9 +17,9 @@ type skipOrder struct {
 	wholeBatch bool
 }
 
-// Skip sends the record at the partition's held offset, or its whole batch, to
-// the DLQ. A batch that is being written is skipped if that attempt fails. The
-// offset may also be that of a batch which the held one is said to wait for.
+// Skip sends a record, or its whole batch, to the DLQ: the one at the held
+// offset, or the partition's first in a later batch that is failing. A batch that
+// is being written is skipped if that attempt fails.
 func (e *Engine) Skip(now time.Time, p *Partition, offset int64, wholeBatch bool) (status.Skipped, error) {
 	e.setTime(now)
 	switch {
@@ -27,13 +27,15 @@ func (e *Engine) Skip(now time.Time, p *Partition, offset int64, wholeBatch bool
 		return status.Skipped{}, errors.New("the connector has no DLQ, so the record would be lost; set dlq.topic and reload")
 	case p.head == nil || p.halted:
 		return status.Skipped{}, fmt.Errorf("%s holds no record in this worker", p)
-	case p.head.first != offset && p.blocker().first != offset:
+	}
+	named := p.head
+	for named != nil && named.first < offset {
+		named = named.next
+	}
+	if named == nil || named.first != offset || named != p.head && named.parcel.failures == 0 {
 		return status.Skipped{}, fmt.Errorf("%s is held at offset %d, not %d; look again before you skip", p, p.head.first, offset)
 	}
-	pc := p.head.parcel
-	if p.head.first != offset {
-		pc = p.blocker().parcel
-	}
+	pc := named.parcel
 	switch {
 	case pc.state == stateLetter:
 		return status.Skipped{}, fmt.Errorf("%s offset %d is already on its way to the DLQ", p, offset)

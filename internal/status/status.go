@@ -169,7 +169,8 @@ type Owner struct {
 type Skip struct {
 	Topic     string `json:"topic"`
 	Partition int32  `json:"partition"`
-	// Offset must be the held one, so that a late request skips nothing else.
+	// Offset is the held one, or starts a failing batch. A late request thus
+	// skips nothing else.
 	Offset int64 `json:"offset"`
 	// Batch takes the record's whole batch along.
 	Batch bool `json:"batch"`

@@ -22,8 +22,8 @@ func skipCommand(supervisor.Setup) *cobra.Command {
 		Use:   "skip CONNECTOR TOPIC/PARTITION --offset N",
 		Short: "Send the record that blocks a partition to the DLQ",
 		Long: `Send the record at a partition's held offset to the DLQ, so that the partition
-moves on. Nothing is skipped unless --offset is the held offset. Without
---offset, it only names what it would skip.
+moves on. Nothing is skipped unless --offset is the held offset, or the start of
+a failing batch. Without --offset, it only names what it would skip.
 
 Exit codes: 0 skipped, or to be skipped if the write under way fails; 1 refused;
 2 a wrong command line, or no --offset; 3 the worker does not answer, or denies
@@ -32,7 +32,7 @@ access.`,
 		Args:    cobra.ExactArgs(2),
 	}
 	flags := addWorkerFlags(command)
-	offset := command.Flags().Uint64("offset", 0, "the held offset, as a guard against skipping anything else")
+	offset := command.Flags().Int64("offset", 0, "the held offset, as a guard against skipping anything else")
 	batch := command.Flags().Bool("batch", false, "skip the record's whole batch")
 	command.ValidArgsFunction = flags.completeSkip
 	command.RunE = func(command *cobra.Command, args []string) error {
@@ -51,10 +51,10 @@ access.`,
 		}
 		request := status.Skip{Topic: p.Topic, Partition: p.Partition, Offset: p.Hold.Offset, Batch: *batch}
 		guarded := command.Flag("offset").Changed
-		if guarded && *offset != uint64(request.Offset) {
-			return fmt.Errorf("%s is held at offset %d, not %d; nothing was skipped", args[1], request.Offset, *offset)
+		if guarded {
+			request.Offset = *offset // the worker refuses one that is neither held nor failing
 		}
-		if !*flags.asJSON {
+		if !*flags.asJSON && request.Offset == p.Hold.Offset {
 			printSkipPlan(out, c, p, *batch)
 		}
 		if !guarded {

@@ -83,8 +83,8 @@ func TestRealBacklogWithADeadSinkStaysWithinMemory(t *testing.T) {
 	if c.Lag != partitions*perPartition || c.BufferedBytes > 64<<20 {
 		t.Errorf("the lag is %d, and %d bytes are buffered", c.Lag, c.BufferedBytes)
 	}
-	peak := peakMemory(t, w.PID()) + peakMemory(t, c.Instances[0].PID)
-	if t.Logf("the worker and its plugin peaked at %d MiB", peak>>20); peak > 200<<20 {
+	worker, plugin := peakMemory(t, w.PID()), peakMemory(t, c.Instances[0].PID)
+	if t.Logf("the worker peaked at %d MiB and its plugin at %d", worker>>20, plugin>>20); worker+plugin > 200<<20 {
 		t.Fail()
 	}
 }

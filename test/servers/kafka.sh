@@ -12,6 +12,7 @@ usage: kafka.sh start DIR [extra.properties]  start a cluster with its data in D
 
 KAFKA_NODES      the number of brokers (1); three or more replicate three ways
 KAFKA_PORT       the port of node 1, and the next nodes count up from it (free ports)
+KAFKA_EXTRA      an extra.properties, for a start that names none
 KAFKA_JAVA_OPTS  JVM flags (a small heap and a quick start)
 KAFKA_LOG_LEVEL  a Log4j level (WARN)
 
@@ -158,7 +159,7 @@ await() {
 }
 
 start() {
-	local extra=${1:-/dev/null} node name brokers="" formatting=()
+	local extra=${1:-${KAFKA_EXTRA:-/dev/null}} node name brokers="" formatting=()
 	nodes=${KAFKA_NODES:-1} voters=""
 	[[ $nodes =~ ^[1-9]$ ]] || fail "KAFKA_NODES must be from 1 to 9"
 	[ -r "$extra" ] || fail "cannot read $extra"

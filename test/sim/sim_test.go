@@ -21,6 +21,15 @@ var (
 // seedsForCoverage is enough for the rarest event to occur many times.
 const seedsForCoverage = 2000
 
+// These once found a held offset that no operator could move.
+func TestSeedsThatFoundBugs(t *testing.T) {
+	for _, seed := range []uint64{64499, 249975} {
+		if err := simulate(seed, coverage{}, nil); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
 func TestSimulation(t *testing.T) {
 	if *oneSeed != 0 {
 		if err := simulate(*oneSeed, coverage{}, os.Stdout); err != nil {
