@@ -128,7 +128,7 @@ func (e *Engine) NextWrite(now time.Time) *Write {
 	e.flushForMemory()
 	d := &e.dispatch
 	d.braked = never
-	if e.err != nil || d.solo || d.inFlight >= e.cfg.MaxInFlight {
+	if e.err != nil || d.solo || d.inFlight >= e.cfg.MaxInFlight || e.sinkIsFull() {
 		return nil
 	}
 	// A suspect stops all else, so the others get a round between two of them.

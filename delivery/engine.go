@@ -81,6 +81,7 @@ type Engine struct {
 	// used is the memory held, and leaving the part of it that needs only a
 	// slot or an answer.
 	used, leaving int64
+	writing       int64               // bytes of the batches in flight
 	spent         [stateCount]float64 // record-seconds not yet added to the totals
 	spareRuns     *run
 	scratch       []byte

@@ -105,6 +105,8 @@ func (e *Engine) reason(r *run) (waitingFor, advice string) {
 		return "a batch that crashed the plugin to be tried alone", "see the plugin's last output in holdfast status"
 	case pc.state == stateReady && pc.attempts == 0 && failing >= e.cfg.MaxInFlight:
 		return fmt.Sprintf("the sink to recover, after %d failed writes in a row", failing), "mend the destination"
+	case pc.state == stateReady && e.sinkIsFull():
+		return "the batches in flight to end, as they have their share of the memory budget", "raise memory_limit, or see why the sink is slow"
 	case pc.state == stateReady:
 		return fmt.Sprintf("a free slot, with %d of %d in use", e.dispatch.inFlight, e.cfg.MaxInFlight),
 			"raise delivery.max_in_flight, or see why the sink is slow or failing"

@@ -27,6 +27,13 @@ type flow struct {
 // tight says that the budget is nearly used up.
 func (e *Engine) tight() bool { return e.used >= e.cfg.Memory-e.cfg.Memory/8 }
 
+// leastInFlight is room for a couple of batches of the default size.
+const leastInFlight = 8 << 20
+
+// sinkIsFull bounds the bytes in flight, since the plugin holds copies of them
+// that the budget cannot count.
+func (e *Engine) sinkIsFull() bool { return e.writing >= max(e.cfg.Memory/4, leastInFlight) }
+
 // Wants says whether a partition may be given more records. If it may not,
 // [Engine.NextResumed] will name it once it may.
 func (e *Engine) Wants(p *Partition) bool {

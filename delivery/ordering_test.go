@@ -132,3 +132,12 @@ func TestAnOutageMeetsNewBatchesOneAtATime(t *testing.T) {
 	equal(t, "attempts", attempts, 4+6)
 	equal(t, "delivered once it ends", len(r.run(2*backoff, takesAll)), 1000)
 }
+
+func TestBytesInFlightAreBounded(t *testing.T) {
+	r := newRig(t, ordered(delivery.Unordered), batchesOf(1), memory(48<<20))
+	r.value = make([]byte, 4<<20)
+	p := r.assign(0, 0)
+	r.admit(p, "a b c d e")
+	r.answer(r.expect("[0] [1] [2]")[0], wire.Delivered)
+	r.expect("[3]")
+}

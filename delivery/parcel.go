@@ -136,6 +136,9 @@ func (e *Engine) book(r *run, s state, records, bytes int64) {
 	if s == stateReady || s == stateWriting || s == stateSealing {
 		e.leaving += bytes
 	}
+	if s == stateWriting {
+		e.writing += bytes
+	}
 	if d := r.domain; d != nil {
 		if s.holdsDomain() {
 			d.active += records

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"sync"
 	"syscall"
 
@@ -21,6 +22,10 @@ import (
 	"github.com/holdfast-sink/holdfast/plugins/internal/protocol"
 	"github.com/holdfast-sink/holdfast/plugins/internal/sinkpb"
 )
+
+// gcPercent is low because a sink's garbage is mostly encoded batches: large,
+// and cheap to collect.
+const gcPercent = 50
 
 // Main serves p to the worker that started this process, and never returns.
 // Run by hand, it says what the binary is.
@@ -35,6 +40,9 @@ func Main[C any](p connectors.Plugin[C]) {
 	// signal.Ignore would be inherited by the sink's own children.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	go exitWithWorker()
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 
 	var level slog.Level
 	_ = level.UnmarshalText([]byte(os.Getenv(protocol.LogLevelKey))) // info if unset
