@@ -25,7 +25,7 @@ type connectOptions struct {
 }
 
 func (o *connectOptions) register() {
-	flag.IntVar(&o.tasks, "connect-tasks", 4, "Connect's tasks.max")
+	flag.IntVar(&o.tasks, "connect-tasks", 8, "Connect's tasks.max")
 	flag.IntVar(&o.heapMiB, "connect-heap", 160, "Connect's heap in MiB; it is doubled for large records and many partitions")
 	flag.StringVar(&o.java, "connect-java", "-XX:+UseSerialGC -XX:NewRatio=1 -XX:-UsePerfData", "Connect's other JVM flags")
 	flag.StringVar(&o.consumer, "connect-consumer", "max.poll.records=1000 max.partition.fetch.bytes=1048576 fetch.max.bytes=4194304 fetch.max.wait.ms=50 receive.buffer.bytes=-1",
