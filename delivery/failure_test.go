@@ -135,3 +135,23 @@ func TestACrashOnTheOnlyRecordProvesNothing(t *testing.T) {
 	r.run(time.Minute, answersFor(wire.Crashed, 0))
 	equal(t, "dead letters", fmt.Sprint(r.letters), "[0]")
 }
+
+func TestWhatIsLeftOfABatchRejectedWholeNeverGoesAgain(t *testing.T) {
+	for name, meanwhile := range map[string]func(*rig, *part){
+		"halted":  func(r *rig, p *part) { r.Halt(r.now, p.Partition) },
+		"skipped": func(r *rig, p *part) { _, _ = r.Skip(r.now, p.Partition, 0, false) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, withoutIsolation, batchesOf(3))
+			p := r.assign(0, 0)
+			r.admit(p, "a a a")
+			w := r.expect("[0 1 2]")[0]
+			meanwhile(r, p)
+			r.answer(w, wire.Rejected, mark(2, wire.Delivered))
+			r.expect("")
+			r.post()
+			equal(t, "dead letters", fmt.Sprint(r.letters), "[0 1]")
+			r.expectCommit(p, 3)
+		})
+	}
+}

@@ -131,8 +131,9 @@ func (e *Engine) closeHolder(d *domain) {
 }
 
 func (e *Engine) completeWaiting(pc *parcel) {
-	if !pc.complete && e.cfg.ExactlyOnce && e.cfg.Ordering == ByPartition {
-		// Sealed while it waits, it need not wait for a commit as well.
+	// Sealed while it waits, it need not wait for a commit as well. But the halves
+	// of a folded batch interleave, and a successor could not tell which goes first.
+	if first := pc.runs[0]; !pc.complete && e.cfg.ExactlyOnce && e.cfg.Ordering == ByPartition && first.first >= first.part.restoredEnd {
 		e.requestSeal(pc)
 	}
 	pc.complete = true

@@ -97,12 +97,18 @@ func gravity(v wire.Verdict) int {
 	return slices.Index([]wire.Verdict{wire.Delivered, wire.Rejected, wire.Retry, wire.Crashed, wire.Fatal}, v)
 }
 
+// mayGoAgain is false for a rejected batch that is not to be halved. Later
+// records may have been delivered without it, so neither a skip of a part nor a
+// hand-over may send it again.
+func (e *Engine) mayGoAgain(failure wire.Outcome) bool {
+	return failure.Verdict != wire.Rejected || e.cfg.Policy.Isolate
+}
+
 // sortOut settles and dead-letters the records that have an outcome, and
 // leaves the others in the parcel.
 func (e *Engine) sortOut(pc *parcel, outcomes []*wire.Outcome, failure wire.Outcome) {
 	p := pc.packed
-	// What is left of a rejected batch goes again only if it is to be halved.
-	if !e.cfg.ExactlyOnce && (failure.Verdict != wire.Rejected || e.cfg.Policy.Isolate) {
+	if !e.cfg.ExactlyOnce && e.mayGoAgain(failure) {
 		keepOrder(pc, outcomes)
 	}
 	e.remember(pc, func(sent int) bool { return outcomes[sent] != nil && outcomes[sent].Verdict == wire.Delivered })
@@ -166,12 +172,10 @@ func (e *Engine) handleFailure(pc *parcel, w *Write, failure wire.Outcome) {
 	pc.lastError = failure.Message
 	e.suspect(pc, w, failure.Verdict)
 	e.moveTo(pc, stateBackoff)
-	if e.shedHalted(pc); pc.state == stateGone {
-		return
-	}
-
-	if failure.Verdict != wire.Fatal && e.applySkip(pc) {
-		return
+	if e.mayGoAgain(failure) {
+		if e.shedHalted(pc); pc.state == stateGone || failure.Verdict != wire.Fatal && e.applySkip(pc) {
+			return
+		}
 	}
 
 	p := e.pack(pc)

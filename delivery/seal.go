@@ -36,6 +36,8 @@ type sealing struct {
 	seals      []*seal
 	rebuilding []*seal
 	unsealed   queue[*parcel]
+	// restoredEnd is the offset after the last that an earlier owner sealed.
+	restoredEnd int64
 	// crowded says that the last checkpoint had no room for a seal that is due.
 	crowded bool
 }

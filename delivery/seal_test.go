@@ -266,3 +266,27 @@ func TestMovingOnKeepsWhatIsSettledAndSealedBeyondTheLogsStart(t *testing.T) {
 	r.answer(again, wire.Delivered)
 	r.expectCommit(p, 6)
 }
+
+func TestRestoredHalvesKeepTheirOrderThoughTheirOffsetsInterleave(t *testing.T) {
+	const keys = "a b c b d" // 3 replaces 1, so the halves are 0 and 2, and then 1, 3 and 4
+	r := newRig(t, exactlyOnce, latestPerKey)
+	p := r.assign(0, 0)
+	r.admit(p, keys)
+	r.commit()
+	r.answer(r.expect("[0 2 3 4]")[0], wire.Rejected)
+	r.commit()
+	r.expect("[0 2]")
+
+	p = r.crash(p, batchesOf(3))
+	r.admit(p, keys)
+	r.commit()
+	r.answer(r.expect("[0 2]")[0], wire.Rejected)
+	r.commit()
+	r.answer(r.expect("[0]")[0], wire.Delivered)
+	r.commit()
+	r.expect("[2]")
+
+	p = r.crash(p)
+	r.admit(p, keys[2:])
+	equal(t, "delivered", fmt.Sprint(r.run(maxWait, takesAll)), "[1 2 3 4]")
+}
