@@ -45,7 +45,8 @@ func TestCommandsOverTLSWithAToken(t *testing.T) {
 		w.Env = []string{"HOLDFAST_ADMIN_TLS_CERT_FILE=" + certificate, "HOLDFAST_ADMIN_TLS_KEY_FILE=" + certificate, "HOLDFAST_ADMIN_TOKEN=" + token}
 	}
 	use(own, "right")
-	s.run(w, "run", 1, "admin.tls", "own.pem")
+	s.run(w, "run", 2, "admin.tls", "own.pem")
+	s.run(w, "validate", 2, "admin.tls", "own.pem")
 	s.writeCertificate(own)
 	w.Start()
 	w.AwaitLog("connector started")

@@ -3,7 +3,6 @@ package admin
 import (
 	"bytes"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log"
@@ -13,8 +12,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
+	"github.com/holdfast-sink/holdfast/runtime/internal/tlsfiles"
 )
 
 const (
@@ -35,12 +34,8 @@ func serve(running context.Context, worker *supervisor.Supervisor) (address stri
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: transferTimeout, WriteTimeout: transferTimeout,
 		IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes, ErrorLog: log.New(serverLog{worker.Log}, "", 0),
 	}
-	if settings.TLS != nil {
-		pair := &keyPair{files: *settings.TLS}
-		if _, err := pair.current(nil); err != nil {
-			return "", nil, fmt.Errorf("admin.tls must name a PEM certificate and its unencrypted key: %w", err)
-		}
-		server.TLSConfig = &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: pair.current}
+	if server.TLSConfig, err = tlsfiles.Server(settings.TLS); err != nil {
+		return "", nil, fmt.Errorf("admin.tls: %w", err)
 	}
 	listener, err := net.Listen("tcp", settings.Listen)
 	if err != nil {
@@ -75,25 +70,6 @@ func serve(running context.Context, worker *supervisor.Supervisor) (address stri
 		_ = server.Close()
 		serving.Wait()
 	}, nil
-}
-
-// keyPair reads its files for each handshake, so a renewed certificate needs no restart.
-type keyPair struct {
-	files config.ServerTLS
-	mu    sync.Mutex
-	last  *tls.Certificate
-}
-
-func (k *keyPair) current(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	// In the middle of a renewal the files do not match, and the last pair serves.
-	if pair, err := tls.LoadX509KeyPair(k.files.CertFile, k.files.KeyFile); err == nil {
-		k.last = &pair
-	} else if k.last == nil {
-		return nil, err
-	}
-	return k.last, nil
 }
 
 // serverLog keeps failed handshakes, which every TCP probe causes, at debug level.

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/holdfast-sink/holdfast/delivery"
 	"github.com/holdfast-sink/holdfast/plugins"
+	"github.com/holdfast-sink/holdfast/runtime/internal/balance"
 )
 
 const sinkCloseTimeout = 3 * time.Second
@@ -19,14 +19,14 @@ const sinkCloseTimeout = 3 * time.Second
 type sinks struct {
 	instances []*plugins.Instance
 	info      plugins.Info
-	balancer  *delivery.Balancer
+	balancer  *balance.Balancer
 }
 
 func (s *sinks) up(index int) bool { return s.instances[index].Up() }
 
 func (r *replay) openSinks(ctx context.Context) (err error) {
 	c := r.spec.Connector
-	r.sinks = &sinks{balancer: delivery.NewBalancer(c.Sink.Instances, c.Sink.Balance == "round_robin", rand.Uint64())}
+	r.sinks = &sinks{balancer: balance.New(c.Sink.Instances, c.Sink.Balance == "round_robin", rand.Uint64())}
 	for range c.Sink.Instances {
 		r.sinks.instances = append(r.sinks.instances, plugins.Start(plugins.Launch{
 			Source: r.request.Source, Connector: c.Name, Config: c.Sink.Config,

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/holdfast-sink/holdfast/config"
+	"github.com/holdfast-sink/holdfast/runtime/internal/tlsfiles"
 )
 
 const (
@@ -53,7 +54,7 @@ func newRegistryClient(cfg *config.SchemaRegistry) (*registryClient, error) {
 	// Look-ups are rare, and with no idle connections there is nothing to close.
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
 	if cfg.TLS != nil {
-		if transport.TLSClientConfig, err = cfg.TLS.ClientConfig(); err != nil {
+		if transport.TLSClientConfig, err = tlsfiles.Client(cfg.TLS); err != nil {
 			return nil, fmt.Errorf("kafka.schema_registry.tls: %w", err)
 		}
 	}

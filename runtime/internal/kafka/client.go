@@ -24,6 +24,7 @@ import (
 
 	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/runtime/internal/tlsfiles"
 )
 
 const (
@@ -67,7 +68,7 @@ func NewClient(cfg config.Kafka, log *slog.Logger) (*Client, error) {
 	cfg.SessionTimeout = cmp.Or(cfg.SessionTimeout, 45*time.Second)
 	cfg.RebalanceTimeout = cmp.Or(cfg.RebalanceTimeout, time.Minute)
 	cfg.MetadataRefresh = cmp.Or(cfg.MetadataRefresh, 30*time.Second)
-	tlsConfig, err := cfg.TLS.ClientConfig()
+	tlsConfig, err := tlsfiles.Client(cfg.TLS)
 	if err != nil {
 		return nil, fatalf("kafka.tls: %w", err)
 	}

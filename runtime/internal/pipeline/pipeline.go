@@ -24,6 +24,7 @@ import (
 	"github.com/holdfast-sink/holdfast/dlq"
 	"github.com/holdfast-sink/holdfast/internal/status"
 	"github.com/holdfast-sink/holdfast/plugins"
+	"github.com/holdfast-sink/holdfast/runtime/internal/balance"
 	"github.com/holdfast-sink/holdfast/runtime/internal/decode"
 	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
 	"github.com/holdfast-sink/holdfast/runtime/internal/prepare"
@@ -72,7 +73,7 @@ type Pipeline struct {
 	err        error
 	totals     status.Totals
 	engine     *delivery.Engine
-	balancer   *delivery.Balancer
+	balancer   *balance.Balancer
 	instances  []*plugins.Instance
 	plugin     plugins.Info
 	partitions map[connectors.TopicPartition]*partition
@@ -178,7 +179,7 @@ func (p *Pipeline) start(ctx context.Context) error {
 	})
 	p.plugin, p.state = info, status.Running
 	p.engine = delivery.New(p.engineConfig(), time.Now())
-	p.balancer = delivery.NewBalancer(c.Sink.Instances, c.Sink.Balance == "round_robin", rand.Uint64())
+	p.balancer = balance.New(c.Sink.Instances, c.Sink.Balance == "round_robin", rand.Uint64())
 
 	for _, run := range []func(context.Context) error{p.group.Run, p.fetcher.Run, p.receiveChunks, p.commitRegularly, p.postLetters, p.sampleRate} {
 		p.goroutines.Go(func() {
@@ -213,11 +214,10 @@ func (p *Pipeline) groupConfig() (kafka.GroupConfig, error) {
 	c := p.spec.Connector
 	group := kafka.GroupConfig{
 		Name: c.Group, Topics: c.Topics, Exclude: []string{c.DLQ.Topic},
-		StartFromLatest:  c.StartFrom == "latest",
-		ReadCommitted:    c.Isolation == "read_committed",
-		FenceLostCommits: true,
-		OnDeleted:        p.deleted,
-		OnTrouble:        p.troubles.reporter("group"),
+		StartFromLatest: c.StartFrom == "latest",
+		ReadCommitted:   c.Isolation == "read_committed",
+		OnDeleted:       p.deleted,
+		OnTrouble:       p.troubles.reporter("group"),
 	}
 	if c.TopicsRegex != "" {
 		var err error

@@ -15,6 +15,7 @@ import (
 	"github.com/holdfast-sink/holdfast/plugins"
 	"github.com/holdfast-sink/holdfast/runtime/internal/pipeline"
 	"github.com/holdfast-sink/holdfast/runtime/internal/prepare"
+	"github.com/holdfast-sink/holdfast/runtime/internal/tlsfiles"
 )
 
 // checksAtOnce bounds the plugin processes that validation runs.
@@ -101,14 +102,20 @@ func (s Setup) Check(ctx context.Context, cfg *config.Config, found config.Error
 // checkCertificates reads the TLS files, so that a reload with a wrong path
 // stops nothing.
 func checkCertificates(cfg *config.Config) (problems config.Errors) {
-	check := func(settings *config.TLS, path ...string) {
-		if _, err := settings.ClientConfig(); err != nil {
+	report := func(err error, path ...string) {
+		if err != nil {
 			problems = append(problems, cfg.ErrorAt(path, err.Error()))
 		}
 	}
-	check(cfg.Kafka.TLS, "kafka", "tls")
+	_, err := tlsfiles.Client(cfg.Kafka.TLS)
+	report(err, "kafka", "tls")
 	if registry := cfg.Kafka.SchemaRegistry; registry != nil {
-		check(registry.TLS, "kafka", "schema_registry", "tls")
+		_, err = tlsfiles.Client(registry.TLS)
+		report(err, "kafka", "schema_registry", "tls")
+	}
+	if cfg.Admin.Listen != "off" {
+		_, err = tlsfiles.Server(cfg.Admin.TLS)
+		report(err, "admin", "tls")
 	}
 	return problems
 }

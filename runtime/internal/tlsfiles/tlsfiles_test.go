@@ -1,4 +1,4 @@
-package config
+package tlsfiles
 
 import (
 	"bytes"
@@ -11,9 +11,22 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/holdfast-sink/holdfast/config"
 )
+
+func writeFile(t *testing.T, dir, name, text string) string {
+	t.Helper()
+	path := filepath.Join(dir, name)
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
 
 func TestClientConfig(t *testing.T) {
 	server := httptest.NewUnstartedServer(http.NotFoundHandler())
@@ -30,8 +43,8 @@ func TestClientConfig(t *testing.T) {
 	cert := writeFile(t, dir, "cert", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
 	key := writeFile(t, dir, "key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})))
 
-	get := func(settings TLS) error {
-		client, err := settings.ClientConfig()
+	get := func(settings config.TLS) error {
+		client, err := Client(&settings)
 		if err != nil {
 			return err
 		}
@@ -41,10 +54,10 @@ func TestClientConfig(t *testing.T) {
 		}
 		return response.Body.Close()
 	}
-	if err := get(TLS{CAFile: cert, CertFile: cert, KeyFile: key}); err != nil {
+	if err := get(config.TLS{CAFile: cert, CertFile: cert, KeyFile: key}); err != nil {
 		t.Error(err)
 	}
-	for settings, want := range map[TLS]string{
+	for settings, want := range map[config.TLS]string{
 		{CertFile: cert, KeyFile: key}:           "failed to verify",
 		{CAFile: cert, ServerName: "other.test"}: "not other.test",
 		{CAFile: key}:                            "holds no PEM certificate",
@@ -54,14 +67,14 @@ func TestClientConfig(t *testing.T) {
 			t.Errorf("%+v: got %v, want %q", settings, err, want)
 		}
 	}
-	if client, err := (*TLS)(nil).ClientConfig(); client != nil || err != nil {
+	if client, err := Client(nil); client != nil || err != nil {
 		t.Errorf("no settings gave %v, %v", client, err)
 	}
 }
 
-func TestARenewedClientCertificateIsUsed(t *testing.T) {
+func TestARenewedCertificateIsUsed(t *testing.T) {
 	dir := t.TempDir()
-	var settings TLS
+	var settings config.TLS
 	issue := func() []byte {
 		public, private, _ := ed25519.GenerateKey(nil)
 		cert, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{}, &x509.Certificate{}, public, private)
@@ -74,7 +87,11 @@ func TestARenewedClientCertificateIsUsed(t *testing.T) {
 		return cert
 	}
 	issue()
-	client, err := settings.ClientConfig()
+	client, err := Client(&settings)
+	if err != nil {
+		t.Fatal(err)
+	}
+	server, err := Server(&config.ServerTLS{CertFile: settings.CertFile, KeyFile: settings.KeyFile})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -83,6 +100,9 @@ func TestARenewedClientCertificateIsUsed(t *testing.T) {
 		got, err := client.GetClientCertificate(&tls.CertificateRequestInfo{Version: tls.VersionTLS13, SignatureSchemes: []tls.SignatureScheme{tls.Ed25519}})
 		if err != nil || len(got.Certificate) != 1 || !bytes.Equal(got.Certificate[0], renewed) {
 			t.Errorf("%s, the renewed certificate is not presented: %v", when, err)
+		}
+		if got, err = server.GetCertificate(nil); err != nil || !bytes.Equal(got.Certificate[0], renewed) {
+			t.Errorf("%s, the renewed certificate is not served: %v", when, err)
 		}
 		writeFile(t, dir, "key", "")
 	}

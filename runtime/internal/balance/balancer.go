@@ -1,4 +1,5 @@
-package delivery
+// Package balance spreads batches over a plugin's instances.
+package balance
 
 import (
 	"math/rand/v2"
@@ -29,8 +30,8 @@ type instanceLoad struct {
 	restsUntil         time.Time
 }
 
-// NewBalancer returns a balancer whose first choice is set by seed.
-func NewBalancer(instances int, roundRobin bool, seed uint64) *Balancer {
+// New returns a balancer whose first choice is set by seed.
+func New(instances int, roundRobin bool, seed uint64) *Balancer {
 	return &Balancer{
 		roundRobin: roundRobin,
 		instances:  make([]instanceLoad, instances),

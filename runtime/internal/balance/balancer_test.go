@@ -1,11 +1,10 @@
-package delivery_test
+package balance
 
 import (
 	"fmt"
 	"testing"
 	"time"
 
-	"github.com/holdfast-sink/holdfast/delivery"
 	"github.com/holdfast-sink/holdfast/internal/wire"
 )
 
@@ -13,8 +12,15 @@ var start = time.Unix(1_700_000_000, 0)
 
 func allUp(int) bool { return true }
 
+func equal[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Fatalf("%s: got %v, want %v", what, got, want)
+	}
+}
+
 func TestTheSmallestBacklogGetsTheBatch(t *testing.T) {
-	b := delivery.NewBalancer(2, false, 0)
+	b := New(2, false, 0)
 	busy := b.Pick(start, 100, allUp)
 	for range 10 {
 		equal(t, "instance", b.Pick(start, 10, allUp), 1-busy)
@@ -26,9 +32,9 @@ func TestTheSmallestBacklogGetsTheBatch(t *testing.T) {
 func TestTiesAndFirstChoicesAreStaggered(t *testing.T) {
 	firsts, ties := map[int]bool{}, map[int]bool{}
 	for seed := range uint64(40) {
-		firsts[delivery.NewBalancer(4, false, seed).Pick(start, 1, allUp)] = true
+		firsts[New(4, false, seed).Pick(start, 1, allUp)] = true
 	}
-	b := delivery.NewBalancer(4, false, 0)
+	b := New(4, false, 0)
 	for range 4 {
 		instance := b.Pick(start, 1, allUp)
 		b.Done(start, instance, 1, wire.Delivered)
@@ -38,8 +44,8 @@ func TestTiesAndFirstChoicesAreStaggered(t *testing.T) {
 }
 
 func TestAnInstanceThatFailsFastAttractsNoTraffic(t *testing.T) {
-	b, failed := delivery.NewBalancer(2, false, 0), 0
-	for now := start; now.Before(start.Add(10 * time.Second)); now = now.Add(10 * ms) {
+	b, failed := New(2, false, 0), 0
+	for now := start; now.Before(start.Add(10 * time.Second)); now = now.Add(10 * time.Millisecond) {
 		if b.Pick(now, 1, allUp) == 0 {
 			b.Done(now, 0, 1, wire.Retry)
 			failed++
@@ -52,7 +58,7 @@ func TestAnInstanceThatFailsFastAttractsNoTraffic(t *testing.T) {
 
 func TestAnInstanceThatIsDownIsPassedOver(t *testing.T) {
 	for _, roundRobin := range []bool{false, true} {
-		b := delivery.NewBalancer(3, roundRobin, 0)
+		b := New(3, roundRobin, 0)
 		for range 6 {
 			equal(t, "instance", b.Pick(start, 1, func(instance int) bool { return instance == 2 }), 2)
 		}
@@ -63,7 +69,7 @@ func TestAnInstanceThatIsDownIsPassedOver(t *testing.T) {
 // time, the best possible is 7.75 times round robin's throughput.
 func TestASlowInstanceDoesNotSetThePace(t *testing.T) {
 	batches := func(roundRobin bool) (done int) {
-		b, cost := delivery.NewBalancer(4, roundRobin, 0), [4]int{10, 1, 1, 1}
+		b, cost := New(4, roundRobin, 0), [4]int{10, 1, 1, 1}
 		var worked [4]int
 		for tick, free := 0, 16; tick < 10_000; tick++ {
 			for ; free > 0; free-- {
@@ -83,5 +89,7 @@ func TestASlowInstanceDoesNotSetThePace(t *testing.T) {
 	}
 	speedUp := float64(batches(false)) / float64(batches(true))
 	t.Logf("%.1f times round robin", speedUp)
-	atLeast(t, "speed-up", speedUp, 5)
+	if speedUp < 5 {
+		t.Error("it should be at least 5 times as fast")
+	}
 }
