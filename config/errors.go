@@ -43,20 +43,3 @@ func (e Errors) Error() string {
 func (e Errors) sorted() Errors {
 	return slices.SortedStableFunc(slices.Values(e), func(a, b Error) int { return cmp.Compare(a.Line, b.Line) })
 }
-
-// Path returns the name that the config was loaded or parsed under.
-func (c *Config) Path() string {
-	if c.source == nil {
-		return ""
-	}
-	return c.source.name
-}
-
-// ErrorAt places a message at a setting, given as keys and list indexes in
-// decimal. It names the override that set it, or else the nearest line.
-func (c *Config) ErrorAt(path []string, message string) Error {
-	if c.source == nil {
-		return Error{Path: formatPath(path), Message: message}
-	}
-	return c.source.errorAt(path, message)
-}

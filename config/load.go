@@ -25,7 +25,7 @@ func Load(path string) (*Config, error) {
 
 // Parse reads a config from YAML, expands its ${...} references, applies the
 // environment's HOLDFAST_ overrides and checks the result. Errors are reported
-// under name, and relative paths start from its folder.
+// under name, relative paths start from its folder, and a reload reads that file.
 //
 // The error is an [Errors]. If data is well-formed YAML, the config is returned
 // with it, filled in as far as possible, so that a caller can look for further

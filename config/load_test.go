@@ -89,7 +89,7 @@ admin: {token: ${file:secret}, tls: {cert_file: c, key_file: k}}
 	if err != nil {
 		t.Fatal(err)
 	}
-	equal(t, config.Path(), path)
+	equal(t, config.file(), path)
 	equal(t, config.Log.Level, "warn")
 	equal(t, config.Plugins.Dirs, []string{filepath.Join(dir, "plugins")})
 	equal(t, *config.Kafka.TLS, TLS{CAFile: filepath.Join(dir, "certs/ca.pem")})
@@ -137,9 +137,9 @@ kafka:
 
 	config, _ := parse("h.yaml", []byte(text), nil)
 	equal(t, config.Connectors[0].Sink.Plugin, "http")
-	equal(t, config.ErrorAt([]string{"connectors", "0", "sink", "config", "headers", "a.b"}, "bad").Error(),
+	equal(t, config.errorAt([]string{"connectors", "0", "sink", "config", "headers", "a.b"}, "bad").Error(),
 		`h.yaml:7: connectors[0].sink.config.headers["a.b"]: bad`)
-	equal(t, new(Config).ErrorAt([]string{"log"}, "bad").Error(), "log: bad")
+	equal(t, new(Config).errorAt([]string{"log"}, "bad").Error(), "log: bad")
 }
 
 func TestHoweverItWasSaved(t *testing.T) {

@@ -57,7 +57,7 @@ func TestOverrides(t *testing.T) {
 	equal(t, second.Aggregation.GroupBy, []GroupBy{{Key: true}, {Time: time.Hour}})
 	equal(t, second.DLQ.Topic, "d")
 	equal(t, second.Sink.Config, map[string]any{"dir": "out"})
-	equal(t, config.ErrorAt([]string{"connectors", "0", "sink", "config", "statuses", "0"}, "bad").Error(),
+	equal(t, config.errorAt([]string{"connectors", "0", "sink", "config", "statuses", "0"}, "bad").Error(),
 		"HOLDFAST_CONNECTORS_ORDERS_SINK_CONFIG_STATUSES: connectors[0].sink.config.statuses[0]: bad")
 }
 

@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"github.com/holdfast-sink/holdfast/internal/options"
+	"github.com/holdfast-sink/holdfast/internal/origin"
 )
 
 // pathDelimiter joins paths, here and in koanf. No key may contain it, so
@@ -22,6 +23,27 @@ type source struct {
 	dir       string
 	lines     map[string]int
 	variables map[string]string
+}
+
+func init() {
+	origin.File = func(cfg any) string { return cfg.(*Config).file() }
+	origin.ErrorAt = func(cfg any, path []string, message string) origin.Problem {
+		return origin.Problem(cfg.(*Config).errorAt(path, message))
+	}
+}
+
+func (c *Config) file() string {
+	if c.source == nil {
+		return ""
+	}
+	return c.source.name
+}
+
+func (c *Config) errorAt(path []string, message string) Error {
+	if c.source == nil {
+		return Error{Path: formatPath(path), Message: message}
+	}
+	return c.source.errorAt(path, message)
 }
 
 func newSource(name string) *source {

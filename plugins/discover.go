@@ -29,10 +29,7 @@ func Find(name string, dirs []string) (path string, err error) {
 		}
 	}
 
-	var known []string
-	for _, path := range Discover(dirs) {
-		known = append(known, strings.TrimPrefix(filepath.Base(path), binaryPrefix))
-	}
+	known := Discover(dirs)
 	advice := "put it in one of them, or add its folder to plugins.dirs"
 	if guess := options.Suggest(strings.TrimPrefix(name, binaryPrefix), known); guess != "" {
 		advice = fmt.Sprintf("did you mean %q?", guess)
@@ -42,9 +39,9 @@ func Find(name string, dirs []string) (path string, err error) {
 	return "", fmt.Errorf("no plugin %q: %s is not in %s; %s", name, binaryPrefix+name, strings.Join(searched, " or "), advice)
 }
 
-// Discover returns the path of every plugin that [Find] would, sorted by name.
+// Discover returns the name of every plugin that [Find] would find, sorted.
 func Discover(dirs []string) []string {
-	var paths []string
+	var names []string
 	seen := map[string]bool{}
 	for _, dir := range searchPath(dirs) {
 		entries, _ := os.ReadDir(dir) // a missing folder has no plugins
@@ -57,13 +54,13 @@ func Discover(dirs []string) []string {
 			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 				seen[name] = true
 				if executable(info) {
-					paths = append(paths, path)
+					names = append(names, strings.TrimPrefix(name, binaryPrefix))
 				}
 			}
 		}
 	}
-	slices.SortFunc(paths, func(a, b string) int { return strings.Compare(filepath.Base(a), filepath.Base(b)) })
-	return paths
+	slices.Sort(names)
+	return names
 }
 
 func executable(info os.FileInfo) bool { return info.Mode().Perm()&0o111 != 0 }

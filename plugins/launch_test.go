@@ -136,7 +136,7 @@ func TestFindAndDiscover(t *testing.T) {
 		}
 	}
 	dirs := []string{first, first + "/absent", second}
-	if diff := cmp.Diff([]string{second + "/holdfast-sink-file", first + "/holdfast-sink-http"}, Discover(dirs)); diff != "" {
+	if diff := cmp.Diff([]string{"file", "http"}, Discover(dirs)); diff != "" {
 		t.Error(diff)
 	}
 	if path, err := Find("http", dirs); err != nil || path != first+"/holdfast-sink-http" {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-sink/holdfast/config"
+	"github.com/holdfast-sink/holdfast/internal/origin"
 	"github.com/holdfast-sink/holdfast/runtime/internal/deadletters"
 	"github.com/holdfast-sink/holdfast/runtime/internal/prepare"
 	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
@@ -76,7 +77,7 @@ func checkDLQTransforms(queue dlqTarget) error {
 	_, problems := prepare.Compile(queue.connector)
 	var located config.Errors
 	for _, problem := range problems {
-		located = append(located, queue.cfg.ErrorAt(append([]string{"connectors", strconv.Itoa(index)}, problem.Path...), problem.Message))
+		located = append(located, config.Error(origin.ErrorAt(queue.cfg, append([]string{"connectors", strconv.Itoa(index)}, problem.Path...), problem.Message)))
 	}
 	if located == nil {
 		return nil

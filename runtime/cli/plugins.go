@@ -70,10 +70,7 @@ func describePlugins(command *cobra.Command, setup supervisor.Setup, names []str
 		}
 	}
 	if len(names) == 0 {
-		names = slices.Collect(maps.Keys(setup.Sinks))
-		for _, path := range plugins.Discover(cfg.Plugins.Dirs) {
-			names = append(names, path[strings.LastIndex(path, "/holdfast-sink-")+len("/holdfast-sink-"):])
-		}
+		names = slices.AppendSeq(plugins.Discover(cfg.Plugins.Dirs), maps.Keys(setup.Sinks))
 		names = slices.Compact(slices.Sorted(slices.Values(names)))
 	}
 

@@ -6,9 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -83,8 +81,7 @@ func (a *api) listPlugins(r *http.Request) (answer, error) {
 	for name := range a.worker.Sinks {
 		sinks[name] = config.Sink{Plugin: name}
 	}
-	for _, path := range plugins.Discover(cfg.Plugins.Dirs) {
-		name := strings.TrimPrefix(filepath.Base(path), "holdfast-sink-")
+	for _, name := range plugins.Discover(cfg.Plugins.Dirs) {
 		sinks[name] = config.Sink{Plugin: name}
 	}
 	// A binary that a connector pins by its checksum is not run without that check.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/holdfast-sink/holdfast/config"
+	"github.com/holdfast-sink/holdfast/internal/origin"
 	"github.com/holdfast-sink/holdfast/internal/status"
 )
 
@@ -46,7 +47,7 @@ func (s *Supervisor) Reload(ctx context.Context) (status.Reloaded, error) {
 		return status.Reloaded{}, ErrNotRunning
 	}
 	old, before := s.Config(), s.current()
-	cfg, err := s.Load(ctx, old.Path())
+	cfg, err := s.Load(ctx, origin.File(old))
 	if err != nil {
 		s.Log.Error("reload refused; nothing has changed", "error", err)
 		return status.Reloaded{}, err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/internal/options"
+	"github.com/holdfast-sink/holdfast/internal/origin"
 	"github.com/holdfast-sink/holdfast/plugins"
 	"github.com/holdfast-sink/holdfast/runtime/internal/pipeline"
 	"github.com/holdfast-sink/holdfast/runtime/internal/prepare"
@@ -85,7 +86,7 @@ func (s Setup) Check(ctx context.Context, cfg *config.Config, found config.Error
 	all := slices.Concat(found, checkCertificates(cfg))
 	for i := range problems {
 		for _, problem := range problems[i] {
-			located := cfg.ErrorAt(append([]string{"connectors", strconv.Itoa(i)}, problem.Path...), problem.Message)
+			located := config.Error(origin.ErrorAt(cfg, append([]string{"connectors", strconv.Itoa(i)}, problem.Path...), problem.Message))
 			// A value that could not be read has been reported once already.
 			if !slices.ContainsFunc(found, func(e config.Error) bool { return e.Path == located.Path }) {
 				all = append(all, located)
@@ -104,7 +105,7 @@ func (s Setup) Check(ctx context.Context, cfg *config.Config, found config.Error
 func checkCertificates(cfg *config.Config) (problems config.Errors) {
 	report := func(err error, path ...string) {
 		if err != nil {
-			problems = append(problems, cfg.ErrorAt(path, err.Error()))
+			problems = append(problems, config.Error(origin.ErrorAt(cfg, path, err.Error())))
 		}
 	}
 	_, err := tlsfiles.Client(cfg.Kafka.TLS)
