@@ -155,3 +155,19 @@ func TestWhatIsLeftOfABatchRejectedWholeNeverGoesAgain(t *testing.T) {
 		})
 	}
 }
+
+func TestADroppedPartitionLeavesLettersThatAreOutOfOffsetOrder(t *testing.T) {
+	r := newRig(t, ordered(delivery.ByKey), withoutIsolation, batchesOf(3))
+	p, other := r.assign(0, 0), r.assign(1, 100)
+	r.admit(other, "a a a")
+	first := r.expect("[100 101 102]")[0]
+	r.admit(p, "a b")
+	r.admit(other, "c")
+	r.answer(first, wire.Delivered)
+	mixed := r.expect("[1 103 0]")[0]
+	r.Drop(r.now, other.Partition)
+	r.answer(mixed, wire.Rejected)
+	r.post()
+	equal(t, "dead letters", fmt.Sprint(r.letters), "[1 0]")
+	r.expectCommit(p, 2)
+}

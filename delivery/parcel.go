@@ -72,6 +72,10 @@ func (pc *parcel) precedes(later *parcel) bool {
 	return pc.sequel != nil && (pc.sequel == later || pc.sequel.precedes(later))
 }
 
+// endsWith is false for a run that a carve has yet to reach, though that still
+// names the parcel.
+func (pc *parcel) endsWith(r *run) bool { return len(pc.runs) > 0 && r == pc.runs[len(pc.runs)-1] }
+
 // item is one record on its way into a parcel.
 type item struct {
 	record, original wire.Record
@@ -97,7 +101,7 @@ func (e *Engine) place(pc *parcel, it *item, left *run) *run {
 	}
 	offset, r := it.record.Offset(), left
 	if r != nil && r.parcel == pc && r.seqEnd == it.seq && r.domain == it.domain &&
-		r.fetched == it.fetched && r.since == e.now && (pc == e.limbo || r == pc.runs[len(pc.runs)-1]) {
+		r.fetched == it.fetched && r.since == e.now && (pc == e.limbo || pc.endsWith(r)) {
 		it.part.extend(r, offset, it.seqEnd)
 	} else {
 		r = e.newRun()

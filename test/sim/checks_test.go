@@ -129,12 +129,8 @@ func (k *worker) checkSurvivors(c *call) {
 				}
 			}
 		}
-		if e.survivor != nil && e.survivor != survivor {
-			// A half whose seal does not fit is cut again, by offset. Nothing of it
-			// has been written, so its replaced records may be sent after all.
-			if !k.ExactlyOnce || !k.everRefused {
-				k.violate("one fate", "%v was parted from %v, which replaced it", e.record, e.survivor.record)
-			}
+		if e.survivor != nil && e.survivor != survivor && !k.mayCutHalves() {
+			k.violate("one fate", "%v was parted from %v, which replaced it", e.record, e.survivor.record)
 		}
 		if e.survivor = survivor; survivor == e {
 			survivors = append(survivors, e)
@@ -146,6 +142,10 @@ func (k *worker) checkSurvivors(c *call) {
 		k.violate("latest_per_key", "%v were sent, not %v", c.sent, survivors)
 	}
 }
+
+// mayCutHalves says that a half whose seal does not fit may have been cut again,
+// by offset. Nothing of it has been written, so its replaced records stand alone.
+func (k *worker) mayCutHalves() bool { return k.ExactlyOnce && k.everRefused }
 
 func (k *worker) checkOrder(c *call) {
 	newest := map[[2]int]int64{}
