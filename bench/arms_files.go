@@ -168,10 +168,17 @@ func (j fileJob) guaranteed(t *trial) (sample, error) {
 	if err = errors.Join(err, w.finish(t.data.records)); err != nil {
 		return nil, err
 	}
-	if j.exactlyOnce && seen.Sealed != seen.Records || !j.exactlyOnce && seen.Sealed != 0 {
-		return nil, fmt.Errorf("%.0f of %.0f records were sealed", seen.Sealed, seen.Records)
+	if err := j.checkSeals(seen, t.data.records); err != nil {
+		return nil, err
 	}
 	return j.check(t, out, s)
+}
+
+func (j fileJob) checkSeals(seen counters, records int) error {
+	if seen.Records < float64(records) || j.exactlyOnce && seen.Sealed != seen.Records || !j.exactlyOnce && seen.Sealed != 0 {
+		return fmt.Errorf("the sink saw %.0f of %d records, %.0f of them sealed", seen.Records, records, seen.Sealed)
+	}
+	return nil
 }
 
 func (j fileJob) allocations(t *trial) (sample, error) {

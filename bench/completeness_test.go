@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"net/http"
@@ -27,16 +28,53 @@ func orderLines(transformed bool) (lines []string) {
 	return lines
 }
 
+func writeFile(t *testing.T, path string, lines []string) *os.File {
+	t.Helper()
+	file, err := os.Create(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { file.Close() })
+	if _, err := file.WriteString(strings.Join(lines, "")); err != nil {
+		t.Fatal(err)
+	}
+	return file
+}
+
 func checkLines(t *testing.T, lines []string, f form, perFile int) error {
 	t.Helper()
 	dir := t.TempDir()
-	for i, file := range slices.Collect(slices.Chunk(lines, perFile)) {
-		if err := os.WriteFile(filepath.Join(dir, fmt.Sprint(i)), []byte(strings.Join(file, "")), 0o600); err != nil {
+	for i, chunk := range slices.Collect(slices.Chunk(lines, perFile)) {
+		if err := writeFile(t, filepath.Join(dir, fmt.Sprintf("t-%d-1-%d-x", i, len(chunk))), chunk).Sync(); err != nil {
 			t.Fatal(err)
 		}
 	}
 	_, err := checkFiles(dir, f, 4, expected(f))
 	return err
+}
+
+func TestFilesMustBeFinishedAndTrulyNamed(t *testing.T) {
+	for name, want := range map[string]string{"t-0-0-9-x": "<nil>", "t-0-0-19-x": "its name", "t": "its name", ".t-0-0-9-x": "never finished"} {
+		dir := t.TempDir()
+		if err := writeFile(t, filepath.Join(dir, name), orderLines(false)).Sync(); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := checkFiles(dir, verbatim, 10, expected(verbatim)); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %q", name, err, want)
+		}
+	}
+}
+
+func TestFilesMustBeSynced(t *testing.T) {
+	dir := t.TempDir()
+	file := writeFile(t, filepath.Join(dir, "t-0-0-9-x"), orderLines(false))
+	_, err := checkFiles(dir, verbatim, 10, expected(verbatim))
+	if dirtyPages(file) == 0 {
+		t.Skip("this system shows no dirty pages")
+	}
+	if !strings.Contains(fmt.Sprint(err), "not synced") {
+		t.Errorf("an unsynced file gave %v", err)
+	}
 }
 
 func TestFilesMustHoldEachRecordOnce(t *testing.T) {
@@ -124,8 +162,15 @@ func TestAnArmMustRunInItsMode(t *testing.T) {
 	if err := keyed.checkMode(&destination{largest: 1, mostInFlight: 200}); err != nil {
 		t.Error(err)
 	}
+	sealing := fileJob{exactlyOnce: true}
+	if err := errors.Join(sealing.checkSeals(counters{Records: 9, Sealed: 9}, 9), fileJob{}.checkSeals(counters{Records: 9}, 9)); err != nil {
+		t.Error(err)
+	}
 	balanced := httpJob{ordering: "none", batch: 1, inFlight: 16, balance: "least_backlog"}
 	for fault, err := range map[string]error{
+		"a record unsealed":  sealing.checkSeals(counters{Records: 9, Sealed: 8}, 9),
+		"nothing counted":    sealing.checkSeals(counters{}, 9),
+		"an unasked seal":    fileJob{}.checkSeals(counters{Records: 9, Sealed: 1}, 9),
 		"larger batches":     keyed.checkMode(&destination{largest: 2, mostInFlight: 200}),
 		"too many in flight": keyed.checkMode(&destination{largest: 1, mostInFlight: 201}),
 		"too few in flight":  keyed.checkMode(&destination{largest: 1, mostInFlight: 16}),

@@ -59,7 +59,8 @@ func recordsNamed(name string) (int, error) {
 }
 
 // checkFiles fails unless dir holds each record once, in the given form, in
-// finished files of at most batch records. It returns how many files there are.
+// finished and synced files of at most batch records. It returns how many files
+// there are.
 func checkFiles(dir string, f form, batch int, want tally.Tally) (int, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
@@ -79,12 +80,20 @@ func checkFiles(dir string, f form, batch int, want tally.Tally) (int, error) {
 		}
 		content.Reset()
 		_, err = io.Copy(&content, file)
+		dirty := dirtyPages(file)
 		if file.Close(); err != nil {
 			return 0, err
+		}
+		if dirty > 0 {
+			return 0, fmt.Errorf("%s was not synced", entry.Name())
 		}
 		lines := tallyLines(content.Bytes(), f)
 		if lines.Count > batch {
 			return 0, fmt.Errorf("%s has %d records, more than a batch of %d", entry.Name(), lines.Count, batch)
+		}
+		// The clock stops on the names' word.
+		if named, _ := recordsNamed(entry.Name()); named != lines.Count {
+			return 0, fmt.Errorf("%s has %d records, which its name does not say", entry.Name(), lines.Count)
 		}
 		got.Merge(lines)
 	}

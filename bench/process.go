@@ -19,10 +19,11 @@ type process struct {
 }
 
 // usage is what a process and its children have used so far. The peak is the
-// sum of their own peaks, so pages that they share count more than once.
+// sum of their own peaks of resident memory, the programs' pages included, with
+// the memory that a worker shares with its plugins counted once.
 type usage struct {
-	cpu, childrenCPU time.Duration
-	peakMiB          float64
+	cpu, childrenCPU   time.Duration
+	peakMiB, sharedMiB float64
 }
 
 // start runs a command until the trial ends, and fails the trial if it exits
@@ -78,7 +79,7 @@ func cost(records int, took time.Duration, used usage) sample {
 		cpu: float64(used.cpu) / float64(records), memory: used.peakMiB,
 	}
 	if used.childrenCPU > 0 {
-		s[pluginCPU] = float64(used.childrenCPU) / float64(records)
+		s[pluginCPU], s[sharedMemory] = float64(used.childrenCPU)/float64(records), used.sharedMiB
 	}
 	return s
 }

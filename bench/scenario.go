@@ -21,6 +21,7 @@ const (
 	pluginCPU      metric = "of which plugin"
 	compilerCPU    metric = "JIT, not counted"
 	memory         metric = "peak MiB"
+	sharedMemory   metric = "of which shared, MiB"
 	recoveryMemory metric = "peak MiB, recovery included"
 	drainTime      metric = "drain ms"
 	files          metric = "files"

@@ -45,17 +45,45 @@ func (p *process) usage() (usage, error) {
 	if err != nil {
 		return total, err
 	}
-	entries, err := os.ReadDir("/proc")
+	for _, pid := range descendants(p.Pid) {
+		child, err := usageOf(pid)
+		if err != nil {
+			return total, err
+		}
+		shared := sharedMiB(pid)
+		total.cpu, total.childrenCPU = total.cpu+child.cpu, total.childrenCPU+child.cpu
+		total.peakMiB, total.sharedMiB = total.peakMiB+child.peakMiB-shared, total.sharedMiB+shared
+	}
+	return total, nil
+}
+
+func descendants(root int) []int {
+	children := map[int][]int{}
+	entries, _ := os.ReadDir("/proc")
 	for _, entry := range entries {
-		if pid, _ := strconv.Atoi(entry.Name()); pid > 0 && statField("/proc/"+entry.Name(), statParent) == p.Pid {
-			child, err := usageOf(pid)
-			if err != nil {
-				return total, err
-			}
-			total = usage{total.cpu + child.cpu, total.childrenCPU + child.cpu, total.peakMiB + child.peakMiB}
+		if pid, _ := strconv.Atoi(entry.Name()); pid > 0 {
+			parent := statField("/proc/"+entry.Name(), statParent)
+			children[parent] = append(children[parent], pid)
 		}
 	}
-	return total, err
+	found := children[root]
+	for i := 0; i < len(found); i++ {
+		found = append(found, children[found[i]]...)
+	}
+	return found
+}
+
+// sharedMiB is how much of the frames' memory a plugin has touched. The worker
+// wrote each of those pages first, and keeps them.
+func sharedMiB(pid int) (total float64) {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/smaps", pid))
+	for _, mapping := range strings.Split(string(text), "/memfd:holdfast-frames")[1:] {
+		var kiB float64
+		_, resident, _ := strings.Cut(mapping, "\nRss:")
+		_, _ = fmt.Sscan(resident, &kiB)
+		total += kiB / 1024
+	}
+	return total
 }
 
 func usageOf(pid int) (used usage, err error) {
@@ -85,6 +113,14 @@ func (p *process) compilerTime() (total time.Duration) {
 		}
 	}
 	return total
+}
+
+// dirtyPages counts a file's pages that have yet to reach the disk. It is 0 where
+// the kernel cannot tell, as before Linux 6.5.
+func dirtyPages(file *os.File) uint64 {
+	var pages unix.Cachestat_t
+	_ = unix.Cachestat(uint(file.Fd()), &unix.CachestatRange{}, &pages, 0)
+	return pages.Dirty
 }
 
 // watchRenames calls renamed for each file that is renamed into dir, until the

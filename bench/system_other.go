@@ -4,6 +4,7 @@ package main
 
 import (
 	"errors"
+	"os"
 	"os/exec"
 	"time"
 )
@@ -13,4 +14,5 @@ var errNotLinux = errors.New("the benchmark needs Linux, for /proc and inotify")
 func dieWithParent(*exec.Cmd)                          {}
 func (*process) usage() (usage, error)                 { return usage{}, errNotLinux }
 func (*process) compilerTime() time.Duration           { return 0 }
+func dirtyPages(*os.File) uint64                       { return 0 }
 func (*trial) watchRenames(string, func(string)) error { return errNotLinux }
