@@ -55,8 +55,9 @@ groups:
 
       - alert: HoldfastDeadLetters
         expr: >
-          increase(holdfast_dead_letters_total[15m]) > 0
-          or (holdfast_dead_letters_total > 0 unless last_over_time(holdfast_dead_letters_total[1d] offset 15m))
+          increase(holdfast_records_total{outcome="dead_lettered"}[15m]) > 0
+          or (holdfast_records_total{outcome="dead_lettered"} > 0
+          unless last_over_time(holdfast_records_total{outcome="dead_lettered"}[1d] offset 15m))
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.connector }} has sent records to its DLQ. See holdfast dlq list."

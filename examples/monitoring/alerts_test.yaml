@@ -90,13 +90,14 @@ tests:
   - name: new dead letters, and not old ones
     interval: 1m
     input_series:
-      - {series: 'holdfast_dead_letters_total{connector="orders"}', values: 5x30 6x30}
+      - {series: 'holdfast_records_total{connector="orders",outcome="dead_lettered"}', values: 5x30 6x30}
+      - {series: 'holdfast_records_total{connector="orders",outcome="delivered"}', values: 0+60x60}
     alert_rule_test:
       - {eval_time: 25m, alertname: HoldfastDeadLetters, exp_alerts: []}
       - eval_time: 35m
         alertname: HoldfastDeadLetters
         exp_alerts:
-          - exp_labels: {severity: warning, connector: orders}
+          - exp_labels: {severity: warning, connector: orders, outcome: dead_lettered}
             exp_annotations: {summary: "orders has sent records to its DLQ. See holdfast dlq list."}
       - {eval_time: 55m, alertname: HoldfastDeadLetters, exp_alerts: []}
 

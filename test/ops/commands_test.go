@@ -68,7 +68,7 @@ func TestAStallIsSeenExplainedAndSkipped(t *testing.T) {
 	s.run(w, "status", 0, "orders running", " 8 1\n")
 	s.call(w, "GET /readyz", 200)
 	metrics := s.call(w, "GET /metrics", 200, `holdfast_records_total{connector="orders",outcome="delivered"} 8`,
-		`holdfast_dead_letters_total{connector="orders"} 1`, `holdfast_residence_seconds_count{connector="orders"} 9`)
+		`holdfast_records_total{connector="orders",outcome="dead_lettered"} 1`, `holdfast_residence_seconds_count{connector="orders"} 9`)
 	for _, stage := range []string{"ordering", "sink", "backoff", "dlq"} {
 		if strings.Contains(metrics, `stage="`+stage+`"} 0`+"\n") {
 			t.Errorf("no time is counted in the %s stage", stage)

@@ -60,7 +60,6 @@ var (
 
 	retries        = ofConnector(counter, "retries_total", "Writes that were scheduled again.")
 	splits         = ofConnector(counter, "splits_total", "Batches halved to isolate the records at fault.")
-	deadLetters    = ofConnector(counter, "dead_letters_total", "Records that the DLQ has acknowledged.")
 	dlqFailures    = ofConnector(counter, "dlq_failures_total", "Writes to the DLQ that failed; they are retried.")
 	commits        = ofConnector(counter, "commits_total", "Offset commits that Kafka accepted.")
 	commitFailures = ofConnector(counter, "commit_failures_total", "Offset commits that failed.")

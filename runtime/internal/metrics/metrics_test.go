@@ -58,7 +58,6 @@ records_total{connector="c",outcome="dead_lettered"} 4
 records_total{connector="c",outcome="remembered"} 5
 records_total{connector="c",outcome="abandoned"} 6
 unsettled_records{connector="c"} 80
-dead_letters_total{connector="c"} 4
 retries_total{connector="c"} 7
 splits_total{connector="c"} 8
 commits_total{connector="c"} 9

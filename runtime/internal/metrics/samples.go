@@ -56,7 +56,6 @@ func (s scrape) totals(t *status.Totals) {
 
 	s.count(retries, t.Retries)
 	s.count(splits, t.Splits)
-	s.count(deadLetters, t.DeadLettered)
 	s.count(dlqFailures, t.DLQFailures)
 	s.count(commits, t.Commits)
 	s.count(commitFailures, t.CommitFailures)
