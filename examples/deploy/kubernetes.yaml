@@ -27,6 +27,8 @@ metadata:
   name: holdfast
 spec:
   replicas: 2
+  # A worker that exits on a wrong config stops the rollout.
+  minReadySeconds: 10
   selector:
     matchLabels: {app: holdfast}
   template:
@@ -54,8 +56,10 @@ spec:
             - {name: admin, containerPort: 8083}
           livenessProbe:
             httpGet: {path: /healthz, port: admin}
+          # Not /readyz, which fails while a destination is down, and would block
+          # a rollout just when one is needed. Alert on holdfast_connector_ready.
           readinessProbe:
-            httpGet: {path: /readyz, port: admin}
+            httpGet: {path: /healthz, port: admin}
           resources:
             requests: {cpu: 500m, memory: 512Mi}
             limits: {memory: 768Mi}
