@@ -50,9 +50,9 @@ type Status struct {
 	LastExit string
 	// Stderr is the last lines of the plugin's standard error.
 	Stderr []string
-	// Error is why the sink is not up, and Fatal says that it never will be.
+	// Error is why the sink is not up, and fatal says that it never will be.
 	Error string
-	Fatal bool
+	fatal bool
 }
 
 // Start returns at once. In the background it starts the plugin, checks the
@@ -79,7 +79,7 @@ func (i *Instance) Ready(ctx context.Context) (Info, error) {
 		switch {
 		case info != nil:
 			return *info, nil
-		case status.Fatal:
+		case status.fatal:
 			return Info{}, errors.New(status.Error)
 		case i.running.Err() != nil:
 			return Info{}, errClosed
@@ -160,7 +160,7 @@ func (i *Instance) down(ctx context.Context) wire.Result {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	switch {
-	case i.status.Fatal:
+	case i.status.fatal:
 		return wire.Result{Outcome: wire.Outcome{Verdict: wire.Fatal, Message: i.status.Error}}
 	case i.running.Err() != nil:
 		return retry(errClosed.Error())

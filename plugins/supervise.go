@@ -221,7 +221,7 @@ func (v *supervisor) backOff(limit, atLeast time.Duration, interrupt <-chan stru
 // report puts a failure in the status and, at a limited rate, in the log.
 func (v *supervisor) report(err error) {
 	fatal := isFatal(err)
-	v.update(func(status *Status) { status.Error, status.Fatal = err.Error(), fatal })
+	v.update(func(status *Status) { status.Error, status.fatal = err.Error(), fatal })
 	interval := repeatInterval
 	if err.Error() != v.logged {
 		interval = newsInterval

@@ -102,7 +102,7 @@ func TestAFatalOpenIsFinal(t *testing.T) {
 		r.cue("forbidden")
 		expect(t, r.do("panic", ""), wire.Crashed)
 		expect(t, r.do("", ""), wire.Fatal, "wrong password")
-		if status := r.Status(); !status.Fatal || status.Up || status.PID != 0 {
+		if status := r.Status(); !status.fatal || status.Up || status.PID != 0 {
 			t.Errorf("%+v", status)
 		}
 	})

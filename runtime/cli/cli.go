@@ -65,6 +65,9 @@ func execute(ctx context.Context, setup supervisor.Setup, args []string, stdout,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+	// Cobra's own flag would take -v, which readers expect to mean verbose.
+	root.Flags().Bool("version", false, "say which build this is")
+	root.SetVersionTemplate(versionLine())
 	for _, command := range commands {
 		root.AddCommand(command(setup))
 	}

@@ -3,9 +3,11 @@ package cli
 import (
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
+	"github.com/holdfast-sink/holdfast/internal/options"
 	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
 
@@ -47,10 +49,15 @@ func TestMistakesGetTheirExitCodeAndRemedy(t *testing.T) {
 		code int
 		text string
 	}{
-		"plugins absent":        {exitUsage, "no plugin"},
-		"plugins new Capital":   {exitUsage, "lower-case"},
-		"init -c absent/a.yaml": {exitFailed, "name another file"},
-		"import in.properties":  {0, "note: x"},
+		"plugins absent":                       {exitUsage, "no plugin"},
+		"plugins new Capital":                  {exitUsage, "lower-case"},
+		"plugins test file":                    {exitUsage, "give the path"},
+		"plugins test x --set a=1 --set a.b=2": {exitUsage, "keep one"},
+		"plugins test x --set a.b=1 --set a=2": {exitUsage, "keep one"},
+		"plugins test x --set a..b=1":          {exitUsage, "empty name"},
+		"dlq lsit":                             {exitUsage, "unknown command"},
+		"init -c absent/a.yaml":                {exitFailed, "name another file"},
+		"import in.properties":                 {0, "note: x"},
 	} {
 		code, output := outputOf(t, strings.Fields(line)...)
 		if code != want.code || !strings.Contains(output, want.text) || strings.Contains(output, "\x1b") {
@@ -63,5 +70,23 @@ func TestASettingThatOnlyStartsAsJSONStaysWhole(t *testing.T) {
 	tree, err := parseSettings([]string{"name=[1]-{topic}"})
 	if err != nil || tree["name"] != "[1]-{topic}" {
 		t.Errorf("got %v, %v", tree, err)
+	}
+}
+
+func TestDotsInASettingsKeyNest(t *testing.T) {
+	tree, err := parseSettings([]string{"auth.basic.username=a.b", "auth.basic.password=c=d", `headers={"x.y":"z"}`, "headers.w=v"})
+	want := map[string]any{
+		"auth":    map[string]any{"basic": map[string]any{"username": options.Literal("a.b"), "password": options.Literal("c=d")}},
+		"headers": map[string]any{"x.y": "z", "w": options.Literal("v")},
+	}
+	if err != nil || !reflect.DeepEqual(tree, want) {
+		t.Errorf("got %v, %v", tree, err)
+	}
+}
+
+func TestTheVersionFlagSaysWhatTheCommandDoes(t *testing.T) {
+	_, want := outputOf(t, "version")
+	if _, got := outputOf(t, "--version"); got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

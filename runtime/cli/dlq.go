@@ -52,6 +52,7 @@ func addDLQFlags(command *cobra.Command) *dlqFlags {
 	flags.StringArrayVar(&f.filter.Causes, "cause", nil, "only this `cause`: an id from dlq list, or text in the message, kind or stage")
 	flags.StringSliceVar(&f.filter.Topics, "topic", nil, "only records from these source `topics`")
 	flags.Int32SliceVar(&f.filter.Partitions, "partition", nil, "only records from these source `partitions`")
+	flags.Lookup("partition").DefValue = "" // or the help shows []
 	flags.StringSliceVar(&f.offsets, "offset", nil, "only records at these source `offsets`: 7, 7-20 or 7-")
 	flags.BoolVar(&f.filter.AnyConnector, "any-connector", false, "also take the letters that other connectors wrote to this DLQ")
 	flags.DurationVar(&f.patience, "retry-for", time.Minute, "how long Kafka, the registry or the destination may keep failing")

@@ -102,6 +102,9 @@ func sinkUsing(cfg *config.Config, plugin string) (sink config.Sink) {
 	return sink
 }
 
+// widestDefault is the longest default that stands in its column.
+const widestDefault = 24
+
 func printPlugins(out io.Writer, listed []listedPlugin) error {
 	if len(listed) == 0 {
 		_, err := fmt.Fprintln(out, "No plugins. Put a holdfast-sink-<name> binary in plugins.dirs, or beside this one.")
@@ -118,11 +121,14 @@ func printPlugins(out io.Writer, listed []listedPlugin) error {
 			if option.Required {
 				fallback = "required"
 			}
-			choices := ""
+			more := ""
 			if len(option.Enum) > 0 {
-				choices = " One of " + strings.Join(option.Enum, ", ") + "."
+				more = " One of " + strings.Join(option.Enum, ", ") + "."
 			}
-			fmt.Fprintf(table, "    %s\t%s\t%.24s\t%s%s\n", key, option.TypeName(), fallback, option.Doc, choices)
+			if len(fallback) > widestDefault {
+				fallback, more = "", more+" Default: "+fallback
+			}
+			fmt.Fprintf(table, "    %s\t%s\t%s\t%s%s\n", key, option.TypeName(), fallback, option.Doc, more)
 		}
 		if err := table.Flush(); err != nil {
 			return err

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -38,18 +40,21 @@ func testPluginCommand() *cobra.Command {
 		Use:   "test BINARY",
 		Short: "Run the conformance suite on a plugin",
 		Long:  "Run the conformance suite on a plugin. It writes to the destination, so give it a scratch one.",
-		Example: `  holdfast plugins test ./holdfast-sink-file --set dir=/tmp/scratch
+		Example: `  holdfast plugins test ./holdfast-sink-file --set dir=/tmp/scratch --set format=parquet --set parquet.metadata=true
   holdfast plugins test ./holdfast-sink-sqlite --set path=test.db --read-back 'python3 read_back.py test.db'`,
 		Args: cobra.ExactArgs(1),
 	}
-	settings := command.Flags().StringArray("set", nil, "a setting of the sink, as KEY=VALUE; a list or an object is written in JSON")
-	env := command.Flags().StringArray("env", nil, "an environment variable to grant the plugin")
+	settings := command.Flags().StringArray("set", nil, "a setting of the sink, as `KEY=VALUE`; dots in KEY nest, and a list or an object may be JSON")
+	env := command.Flags().StringArray("env", nil, "an environment variable to grant the plugin: `NAME`, PREFIX* or NAME=VALUE")
 	readBack := command.Flags().String("read-back", "", "a shell command that prints each stored value as a line of JSON")
 	asJSON := jsonFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		sinkConfig, err := parseSettings(*settings)
 		if err != nil {
 			return exitError{exitUsage, err.Error()}
+		}
+		if info, err := os.Stat(args[0]); err != nil || info.IsDir() {
+			return exitError{exitUsage, fmt.Sprintf("%s is not a file; give the path of a built plugin, as holdfast plugins shows it", args[0])}
 		}
 		suite := sinktest.Options{Config: sinkConfig, Env: *env}
 		if *readBack != "" {
@@ -75,9 +80,30 @@ func parseSettings(settings []string) (map[string]any, error) {
 		if !strings.HasPrefix(text, "{") && !strings.HasPrefix(text, "[") || !json.Valid([]byte(text)) || decoder.Decode(&value) != nil {
 			value = options.Literal(text)
 		}
-		tree[key] = value
+		path := strings.Split(key, ".")
+		if slices.Contains(path, "") {
+			return nil, fmt.Errorf("--set has an empty name in the key %q; write it as in tls.ca_file", key)
+		}
+		if !putSetting(tree, path, value) {
+			return nil, fmt.Errorf("--set %s clashes with an earlier --set; keep one", key)
+		}
 	}
 	return tree, nil
+}
+
+// putSetting refuses to replace a value.
+func putSetting(tree map[string]any, path []string, value any) bool {
+	current, taken := tree[path[0]]
+	if len(path) == 1 {
+		tree[path[0]] = value
+		return !taken
+	}
+	if !taken {
+		current = map[string]any{}
+		tree[path[0]] = current
+	}
+	section, ok := current.(map[string]any)
+	return ok && putSetting(section, path[1:], value)
 }
 
 func printChecks(command *cobra.Command, results []sinktest.Result, asJSON bool) error {

@@ -10,17 +10,22 @@ import (
 	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
 
+const platform = runtime.GOOS + "/" + runtime.GOARCH
+
+func versionLine() string {
+	return fmt.Sprintf("holdfast %s (%s, %s)\n", version.String(), runtime.Version(), platform)
+}
+
 func init() { commands = append(commands, versionCommand) }
 
 func versionCommand(supervisor.Setup) *cobra.Command {
 	command := &cobra.Command{Use: "version", Short: "Say which build this is", Args: cobra.NoArgs}
 	asJSON := jsonFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		platform := runtime.GOOS + "/" + runtime.GOARCH
 		if *asJSON {
 			return printJSON(command.OutOrStdout(), map[string]string{"version": version.String(), "go": runtime.Version(), "platform": platform})
 		}
-		_, err := fmt.Fprintf(command.OutOrStdout(), "holdfast %s (%s, %s)\n", version.String(), runtime.Version(), platform)
+		_, err := fmt.Fprint(command.OutOrStdout(), versionLine())
 		return err
 	}
 	return command

@@ -114,8 +114,8 @@ func checkCertificates(cfg *config.Config) (problems config.Errors) {
 		_, err = tlsfiles.Client(registry.TLS)
 		report(err, "kafka", "schema_registry", "tls")
 	}
-	if cfg.Admin.Listen != "off" {
-		_, err = tlsfiles.Server(cfg.Admin.TLS)
+	if files := cfg.Admin.TLS; files != nil && files.CertFile != "" && files.KeyFile != "" && cfg.Admin.Listen != "off" {
+		_, err = tlsfiles.Server(files)
 		report(err, "admin", "tls")
 	}
 	return problems
