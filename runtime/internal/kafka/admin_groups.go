@@ -17,6 +17,7 @@ type GroupOffset struct {
 	TopicPartition
 	Offset   int64
 	Metadata string
+	seen     Seen
 }
 
 // Member is a group's member, as its coordinator describes it.

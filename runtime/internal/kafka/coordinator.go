@@ -125,7 +125,7 @@ func (c *Client) commitOffsets(ctx context.Context, group string, as identity, o
 		}
 		t := &request.Topics[topicAt[o.Topic]]
 		t.Partitions = append(t.Partitions, offsetcommit.RequestPartition{
-			PartitionIndex: o.Partition, CommittedOffset: o.Offset, CommittedLeaderEpoch: -1, CommittedMetadata: o.Metadata,
+			PartitionIndex: o.Partition, CommittedOffset: o.Offset, CommittedLeaderEpoch: o.seen.Epoch(), CommittedMetadata: o.Metadata,
 		})
 	}
 	if len(request.Topics) == 0 {
@@ -180,7 +180,7 @@ func (c *Client) fetchOffsets(ctx context.Context, group string, parts []TopicPa
 			tp := partitionOf(t.Name, p.PartitionIndex)
 			answered[tp] = true
 			if p.CommittedOffset >= 0 {
-				commits[tp] = GroupOffset{tp, p.CommittedOffset, p.Metadata}
+				commits[tp] = GroupOffset{tp, p.CommittedOffset, p.Metadata, Seen{p.CommittedOffset, p.ComittedLeaderEpoch}}
 			}
 		}
 	}

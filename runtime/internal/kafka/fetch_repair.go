@@ -121,7 +121,7 @@ func (f *Fetcher) learn(cl *cluster) {
 		if p.topicID == [16]byte{} {
 			p.topicID = info.id
 		}
-		if info.id != p.topicID && info.id != [16]byte{} {
+		if p.replaced || info.id != p.topicID && info.id != [16]byte{} {
 			p.otherIDs++
 		} else {
 			p.otherIDs = 0
@@ -141,7 +141,7 @@ func (f *Fetcher) inquire(ctx context.Context, cl *cluster, inquiries []*inquiry
 	epochs := map[TopicPartition]int32{}
 	for _, q := range inquiries {
 		if q.otherIDs == 0 && q.mayBeTruncated() {
-			epochs[q.TopicPartition] = q.readEpoch
+			epochs[q.TopicPartition] = q.seen.Epoch()
 		}
 	}
 	epochEnds := c.epochEnds(ctx, cl, epochs)
@@ -151,7 +151,7 @@ func (f *Fetcher) inquire(ctx context.Context, cl *cluster, inquiries []*inquiry
 	truncatedAt := map[TopicPartition]int64{}
 	for _, q := range inquiries {
 		end, asked := epochEnds[q.TopicPartition]
-		truncated := asked && end.offset >= 0 && end.offset < q.position
+		truncated := asked && end.offset >= 0 && end.offset < q.seen.End
 		if q.err = end.err; q.err != nil || !truncated && !q.outOfRange && q.otherIDs == 0 {
 			continue
 		}
@@ -177,8 +177,8 @@ func (f *Fetcher) inquire(ctx context.Context, cl *cluster, inquiries []*inquiry
 		case q.position < start:
 			gone.Reason = fmt.Sprintf("offsets %d to %d were removed, by retention or on request, before they were read", q.position, start-1)
 		case truncated && at >= start:
-			gone.Reason = fmt.Sprintf("the log was truncated to offset %d by a change of leader, after it had been read up to %d", at, q.position)
-			gone.Resume = at
+			gone.Reason = fmt.Sprintf("the log was truncated to offset %d by a change of leader, after it had been read up to %d", at, q.seen.End)
+			gone.Resume = min(at, q.position)
 		case q.position > tops[tp].offset:
 			gone.Reason = fmt.Sprintf("offset %d is beyond the log's end, %d", q.position, tops[tp].offset)
 		default:

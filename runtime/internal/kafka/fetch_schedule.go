@@ -82,7 +82,7 @@ func (p *partition) needsRepair() bool {
 	return p.needsLookup || p.outOfRange || p.otherIDs > 0 || p.mayBeTruncated()
 }
 
-func (p *partition) mayBeTruncated() bool { return p.readEpoch >= 0 && p.checked != p.leader.epoch }
+func (p *partition) mayBeTruncated() bool { return p.seen.Epoch() >= 0 && p.checked != p.leader.epoch }
 
 // keepScheduling hands send each request as it becomes due. send must not block.
 func (f *Fetcher) keepScheduling(ctx context.Context, send func(*fetchRequest)) {

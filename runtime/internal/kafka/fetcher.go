@@ -40,7 +40,8 @@ type LogGone struct {
 	Start, End int64    // the log as it is now
 	TopicID    [16]byte // the topic as it is now
 	// Resume is the offset from which nothing that the log now holds is missed:
-	// where the logs diverge after a truncation, and otherwise Start.
+	// after a truncation, the position or where the logs diverge if that is
+	// sooner, and otherwise Start.
 	Resume int64
 }
 
@@ -72,12 +73,12 @@ type partition struct {
 	epoch   uint64
 	topicID [16]byte
 
-	position  int64
-	readEpoch int32 // the leader epoch of the last batch read, or -1
-	leader    leader
-	checked   int32 // the leader epoch under which position is known to be good
-	end       int64 // -1 until known
-	endIsNew  bool  // a fetch has set end since the last survey
+	position int64
+	seen     Seen
+	leader   leader
+	checked  int32 // the leader epoch under which seen is known to be good
+	end      int64 // -1 until known
+	endIsNew bool  // a fetch has set end since the last survey
 
 	resting bool // paused, and in no queue
 	paused  bool
@@ -86,7 +87,8 @@ type partition struct {
 
 	needsLookup bool
 	outOfRange  bool
-	otherIDs    int // lookups in a row that gave its topic another id
+	otherIDs    int  // lookups in a row that gave its topic another id
+	replaced    bool // every id counts as another
 	failure     condition
 }
 
@@ -130,13 +132,20 @@ func (f *Fetcher) Run(ctx context.Context) error {
 }
 
 // Add starts a partition at a.Offset, unpaused, in place of any earlier state.
-func (f *Fetcher) Add(a Assignment) {
+// Nothing is fetched until the log is known to hold all of a.Seen.
+func (f *Fetcher) Add(a Assignment) { f.add(a, false) }
+
+// ReportReplaced is Add for an offset that belongs to an earlier topic of the
+// same name. Its only chunk says that the log is gone, and gives the new bounds.
+func (f *Fetcher) ReportReplaced(a Assignment) { f.add(a, true) }
+
+func (f *Fetcher) add(a Assignment, replaced bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.remove(a.TopicPartition)
 	p := &partition{
 		TopicPartition: a.TopicPartition, epoch: a.Epoch, topicID: a.TopicID,
-		position: a.Offset, readEpoch: -1, end: -1, needsLookup: true,
+		position: a.Offset, seen: a.Seen, checked: a.Seen.Epoch(), end: -1, needsLookup: true, replaced: replaced,
 	}
 	f.partitions[a.TopicPartition] = p
 	f.enqueue(p)
@@ -248,9 +257,7 @@ func (c *Chunk) Release(next int64, leaderEpoch int32) {
 	}
 	f.recycle(c)
 	p.position = next
-	if leaderEpoch >= 0 {
-		p.readEpoch = leaderEpoch
-	}
+	p.seen.Advance(next, leaderEpoch)
 	f.enqueue(p)
 }
 

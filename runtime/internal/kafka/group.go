@@ -23,9 +23,6 @@ type GroupConfig struct {
 	// when Run began. One that appears later is read from its start.
 	StartFromLatest bool
 	ReadCommitted   bool
-	// FenceLostCommits holds commits back, after one went unanswered, until a
-	// new generation makes sure that the broker would refuse it.
-	FenceLostCommits bool
 	// OnDeleted, if set, is called in place of Revoked for partitions whose
 	// topic is gone. Nobody will own them next, and no commit can succeed.
 	OnDeleted func([]TopicPartition)
@@ -41,6 +38,7 @@ type Assignment struct {
 	Offset    int64    // the commit or, without one, where to start
 	Committed bool
 	Metadata  string
+	Seen      Seen // the commit's offset and leader epoch
 }
 
 // Listener hears of changes in ownership, from Run's goroutine. An assignment

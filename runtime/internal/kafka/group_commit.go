@@ -14,6 +14,8 @@ type Commit struct {
 	Epoch    uint64
 	Offset   int64
 	Metadata string
+	// Seen must cover Offset, and every offset that Metadata speaks of.
+	Seen Seen
 }
 
 var (
@@ -26,7 +28,8 @@ func (g *Group) inDoubt() bool { return g.doubt == g.me }
 
 // Commit sends one request and returns an error for each entry. Errors other
 // than ErrNotOwner, ErrMetadataTooLarge and fatal ones are worth retrying.
-// Calls must not overlap.
+// Calls must not overlap. After one goes unanswered, the next are held back
+// until a new generation makes sure that the broker would refuse it.
 func (g *Group) Commit(ctx context.Context, commits []Commit) []error {
 	errs := make([]error, len(commits))
 	var offsets []GroupOffset
@@ -44,7 +47,7 @@ func (g *Group) Commit(ctx context.Context, commits []Commit) []error {
 		case g.phase == syncing:
 			errs[i] = errRebalancing
 		default:
-			offsets = append(offsets, GroupOffset{commit.TopicPartition, commit.Offset, commit.Metadata})
+			offsets = append(offsets, GroupOffset{commit.TopicPartition, commit.Offset, commit.Metadata, commit.Seen})
 			places = append(places, i)
 		}
 	}
@@ -70,7 +73,7 @@ func (g *Group) Commit(ctx context.Context, commits []Commit) []error {
 // afterCommit acts on one partition's answer. It needs g.mu.
 func (g *Group) afterCommit(sender identity, tp TopicPartition, err error) error {
 	switch {
-	case unanswered(err) && g.cfg.FenceLostCommits:
+	case unanswered(err):
 		g.doubt = sender
 		if g.inDoubt() {
 			g.requestRejoin()

@@ -25,16 +25,16 @@ func intercept[R kmsg.Request](k *testenv.Cluster, key kmsg.Key, hook func(R) (k
 	})
 }
 
-func soleMember(t *testing.T, k *testenv.Cluster, fence bool, edits ...func(*config.Kafka)) (*member, Assignment) {
+func soleMember(t *testing.T, k *testenv.Cluster, edits ...func(*config.Kafka)) (*member, Assignment) {
 	topic := k.Topic(1)
-	m := startMember(t, clientFor(t, k.Brokers, edits...), GroupConfig{Name: "group", Topics: []string{topic}, FenceLostCommits: fence})
+	m := startMember(t, clientFor(t, k.Brokers, edits...), GroupConfig{Name: "group", Topics: []string{topic}})
 	return m, m.await(1)[partitionOf(topic, 0)]
 }
 
 func TestUnansweredHeartbeatsLoseThePartitions(t *testing.T) {
 	t.Parallel()
 	k := testenv.FakeKafka(t)
-	m, before := soleMember(t, k, false, shortSession)
+	m, before := soleMember(t, k, shortSession)
 	var cut atomic.Bool
 	cut.Store(true)
 	for _, key := range []kmsg.Key{kmsg.Heartbeat, kmsg.JoinGroup} {
@@ -52,7 +52,7 @@ func TestExpelledMemberRejoinsAndCannotCommitItsOldEpoch(t *testing.T) {
 		t.Run(code.Message, func(t *testing.T) {
 			t.Parallel()
 			k := testenv.FakeKafka(t)
-			m, before := soleMember(t, k, false, shortSession)
+			m, before := soleMember(t, k, shortSession)
 			k.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Heartbeat}, Err: code})
 			testenv.Eventually(t, "the loss", func() bool { _, lost := m.taken(); return lost == 1 })
 			after := m.await(1)[before.TopicPartition]
@@ -70,7 +70,7 @@ func TestExpelledMemberRejoinsAndCannotCommitItsOldEpoch(t *testing.T) {
 func TestMissedGenerationIsALossAndNotARevocation(t *testing.T) {
 	t.Parallel()
 	k := testenv.FakeKafka(t)
-	m, _ := soleMember(t, k, false)
+	m, _ := soleMember(t, k)
 	k.Fake.ControlKey(kmsg.JoinGroup.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		response := request.ResponseKind().(*kmsg.JoinGroupResponse)
 		response.MemberID, response.LeaderID, response.Generation = request.(*kmsg.JoinGroupRequest).MemberID, "another", 3
@@ -87,7 +87,7 @@ func TestMissedGenerationIsALossAndNotARevocation(t *testing.T) {
 func TestUnansweredCommitIsFencedBeforeTheNext(t *testing.T) {
 	t.Parallel()
 	k := testenv.FakeKafka(t)
-	m, held := soleMember(t, k, true)
+	m, held := soleMember(t, k)
 	lost := make(chan *kmsg.OffsetCommitRequest, 1)
 	k.Fake.ControlKey(kmsg.OffsetCommit.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		lost <- request.(*kmsg.OffsetCommitRequest)
@@ -115,7 +115,7 @@ func TestUnansweredCommitIsFencedBeforeTheNext(t *testing.T) {
 func TestCoordinatorMoves(t *testing.T) {
 	t.Parallel()
 	k := testenv.FakeKafka(t, kfake.NumBrokers(3))
-	m, held := soleMember(t, k, false, rareRefresh)
+	m, held := soleMember(t, k, rareRefresh)
 	for offset := range int64(3) {
 		for was := k.Fake.CoordinatorFor("group"); k.Fake.CoordinatorFor("group") == was; {
 			k.Fake.RehashCoordinators()

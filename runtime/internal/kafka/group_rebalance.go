@@ -269,7 +269,7 @@ func (g *Group) findOffsets(term context.Context, parts []TopicPartition) (found
 	for _, tp := range parts {
 		id := cl.topics[tp.Topic].id
 		if commit, ok := commits[tp]; ok {
-			found = append(found, Assignment{TopicPartition: tp, TopicID: id, Offset: commit.Offset, Committed: true, Metadata: commit.Metadata})
+			found = append(found, Assignment{TopicPartition: tp, TopicID: id, Offset: commit.Offset, Committed: true, Metadata: commit.Metadata, Seen: commit.seen})
 			continue
 		}
 		edge := logStart

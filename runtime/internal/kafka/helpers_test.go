@@ -207,7 +207,7 @@ func (m *member) await(n int) (held map[TopicPartition]Assignment) {
 }
 
 func (m *member) tryCommit(ctx context.Context, a Assignment, offset int64, metadata string) error {
-	return m.Commit(ctx, []Commit{{a.TopicPartition, a.Epoch, offset, metadata}})[0]
+	return m.Commit(ctx, []Commit{{a.TopicPartition, a.Epoch, offset, metadata, Seen{}}})[0]
 }
 
 func (m *member) commit(a Assignment, offset int64, metadata string) {

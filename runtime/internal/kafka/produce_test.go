@@ -122,7 +122,7 @@ func offsetsFromOutsideTheGroup(t *testing.T, k *testenv.Cluster) {
 	if members, err := c.GroupMembers(ctx, group); len(members) != 0 || err != nil {
 		t.Errorf("a group that does not exist has members %v, %v", members, err)
 	}
-	offsets := []GroupOffset{{partitionOf(topic, 0), 3, "note"}, {partitionOf(topic, 1), 4, ""}}
+	offsets := []GroupOffset{{partitionOf(topic, 0), 3, "note", Seen{3, 0}}, {partitionOf(topic, 1), 4, "", Seen{4, -1}}}
 	first := []TopicPartition{offsets[0].TopicPartition}
 	must(t, c.DeleteGroupOffsets(ctx, group, first), c.SetGroupOffsets(ctx, group, offsets))
 	check(offsets...)

@@ -70,7 +70,7 @@ func TestRealHugeRecord(t *testing.T) {
 func TestRealUnansweredCommitForcesANewGeneration(t *testing.T) {
 	t.Parallel()
 	k := realCluster(t)
-	cfg := GroupConfig{Name: k.Name("group"), Topics: []string{k.Topic(2)}, FenceLostCommits: true}
+	cfg := GroupConfig{Name: k.Name("group"), Topics: []string{k.Topic(2)}}
 	leader := startMember(t, clientFor(t, k.Brokers), cfg)
 	leader.await(2)
 	follower := startMember(t, clientFor(t, k.Brokers), cfg)
@@ -81,7 +81,7 @@ func TestRealUnansweredCommitForcesANewGeneration(t *testing.T) {
 		follower.Group.mu.Unlock()
 
 		follower.commit(held, 1, "seal")
-		if err := follower.client.commitOffsets(testContext(t), cfg.Name, before, []GroupOffset{{tp, 0, "late"}})[0]; err == nil {
+		if err := follower.client.commitOffsets(testContext(t), cfg.Name, before, []GroupOffset{{TopicPartition: tp, Metadata: "late"}})[0]; err == nil {
 			t.Error("the broker still takes commits of the generation in doubt")
 		}
 	}

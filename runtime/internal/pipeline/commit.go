@@ -81,7 +81,7 @@ func (p *Pipeline) commit(ctx context.Context) error {
 		checkpoints = p.engine.Checkpoints(now)
 		for _, c := range checkpoints {
 			part := p.byHandle[c.Partition]
-			commits = append(commits, kafka.Commit{TopicPartition: part.TopicPartition, Epoch: part.Epoch, Offset: c.Offset, Metadata: c.Metadata})
+			commits = append(commits, kafka.Commit{TopicPartition: part.TopicPartition, Epoch: part.Epoch, Offset: c.Offset, Metadata: c.Metadata, Seen: part.Seen})
 		}
 	})
 	if len(commits) == 0 {

@@ -49,12 +49,8 @@ func (r *reading) footprint() int64 { return int64(r.chunk.Size() + r.cursor.Foo
 
 // release lets the partition be fetched again, from the first unread record.
 func (r *reading) release() {
-	epoch := r.cursor.LeaderEpoch()
-	if r.position != r.cursor.Position() {
-		epoch = -1 // it may be that of a later batch
-	}
 	r.cursor.Close()
-	r.chunk.Release(r.position, epoch)
+	r.chunk.Release(r.position, r.cursor.LeaderEpoch())
 }
 
 // outage is a partition's wait to read its next record again.
@@ -124,6 +120,7 @@ func (p *Pipeline) readChunks(preparer *prepare.Preparer) {
 			p.locked(func(now time.Time) {
 				p.engine.Admit(now, r.part.handle, &slab)
 				r.position = slab.Position
+				r.part.Seen.Advance(r.position, r.cursor.LeaderEpoch())
 				more = p.afterSlab(now, r, finished, err)
 			})
 			if cap(slab.Frame)+cap(slab.Originals) > largestKeptSlab {

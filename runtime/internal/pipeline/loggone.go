@@ -23,6 +23,10 @@ func (p *Pipeline) logGone(now time.Time, part *partition, chunk *kafka.Chunk) {
 	case part.handle != nil && gone.TopicID == part.TopicID && gone.Start > chunk.From:
 		// It is the same log, so what is known of its later records still holds.
 		p.engine.MoveOn(now, part.handle, fresh.Offset)
+		if part.Seen.End < fresh.Offset {
+			part.Seen = kafka.Seen{} // its epoch may have ended among the records passed over
+		}
+		fresh.Seen = part.Seen
 		p.fetcher.Add(fresh)
 	default:
 		p.rescue(now, part, nil, func(now time.Time) {

@@ -14,6 +14,7 @@ import (
 
 // partition is one assignment of a partition to this pipeline.
 type partition struct {
+	// Its Seen is kept ahead of all that the engine knows of the partition.
 	kafka.Assignment
 	// handle is nil while the partition has no valid offset to start from.
 	handle *delivery.Partition
@@ -70,15 +71,19 @@ func (p *Pipeline) assign(now time.Time, a kafka.Assignment) {
 	start := delivery.Assignment{TopicPartition: a.TopicPartition, TopicID: a.TopicID, Offset: a.Offset, Committed: a.Committed, Metadata: a.Metadata}
 	known := p.topicIDs[a.Topic]
 	if start.OfAnotherTopic() || !a.Committed && known != [16]byte{} && known != a.TopicID {
-		// Asked for another id, the fetcher reports the log as gone, with its bounds.
-		a.TopicID[0]++
-		p.fetcher.Add(a)
+		p.fetcher.ReportReplaced(a)
 		return
+	}
+	// The metadata is as wrong as the offset, if the log has lost what it speaks of.
+	if end, ours := reach(start); ours {
+		part.Seen.End = end
+	} else if a.Seen.LeaderEpoch == 0 {
+		part.Seen = kafka.Seen{} // some clients commit 0 for no epoch
 	}
 	p.topicIDs[a.Topic] = a.TopicID
 	part.handle = p.engine.Assign(now, start)
 	p.byHandle[part.handle] = part
-	p.fetcher.Add(a)
+	p.fetcher.Add(part.Assignment)
 	if !a.Committed {
 		wake(p.commitWake) // a crash must not resolve start_from a second time
 	}
