@@ -5,29 +5,14 @@ import (
 	"strings"
 )
 
-// Markdown returns a reference table of the settings, with dotted keys. In a
-// key, [] stands for each item of a list and * for each key of a map.
+// Markdown returns a reference table of the settings, keyed as by [Flatten].
 func Markdown(opts []Option) string {
 	var table strings.Builder
 	table.WriteString("| Key | Type | Default | Meaning |\n|---|---|---|---|\n")
-	writeRows(&table, "", opts)
-	return table.String()
-}
-
-func writeRows(table *strings.Builder, prefix string, opts []Option) {
-	for _, opt := range opts {
-		key := prefix + opt.Name
-		fmt.Fprintf(table, "| %s | %s | %s | %s |\n", code(key), typeName(opt), defaultCell(opt), meaning(opt))
-		for opt.Items != nil {
-			if opt.Kind == List {
-				key += "[]"
-			} else {
-				key += ".*"
-			}
-			opt = *opt.Items
-		}
-		writeRows(table, key+".", opt.Fields)
+	for key, opt := range Flatten(opts) {
+		fmt.Fprintf(&table, "| %s | %s | %s | %s |\n", code(key), typeName(opt), defaultCell(opt), meaning(opt))
 	}
+	return table.String()
 }
 
 func typeName(opt Option) string {
