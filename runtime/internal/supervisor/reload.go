@@ -16,12 +16,17 @@ type recipe struct {
 	settings        config.Connector
 	kafka           config.Kafka
 	shutdownTimeout time.Duration
-	plugin          string
-	binary          os.FileInfo // nil for a sink in this process
+	// The authorities of Kafka and of the registry are read once, when it starts.
+	kafkaCA, registryCA string
+	plugin              string
+	binary              os.FileInfo // nil for a sink in this process
 }
 
 func (s *Supervisor) recipeOf(cfg *config.Config, settings config.Connector) recipe {
-	r := recipe{settings: settings, kafka: cfg.Kafka, shutdownTimeout: cfg.ShutdownTimeout}
+	r := recipe{settings: settings, kafka: cfg.Kafka, shutdownTimeout: cfg.ShutdownTimeout, kafkaCA: authorities(cfg.Kafka.TLS)}
+	if registry := cfg.Kafka.SchemaRegistry; registry != nil {
+		r.registryCA = authorities(registry.TLS)
+	}
 	if _, inProcess := s.Sinks[settings.Sink.Plugin]; !inProcess {
 		if source, err := s.Source(cfg, settings.Sink.Plugin); err == nil {
 			r.plugin = source.String()
@@ -29,6 +34,14 @@ func (s *Supervisor) recipeOf(cfg *config.Config, settings config.Connector) rec
 		}
 	}
 	return r
+}
+
+func authorities(settings *config.TLS) string {
+	if settings == nil || settings.CAFile == "" {
+		return ""
+	}
+	pem, _ := os.ReadFile(settings.CAFile) // checkCertificates reports a file that cannot be read
+	return string(pem)
 }
 
 func (r recipe) same(other recipe) bool {
