@@ -44,8 +44,7 @@ type pass struct {
 }
 
 // preparePass returns once every task has its partitions and waits at the gate.
-func (c *connectWorker) preparePass(j fileJob) (pass, error) {
-	t := c.t
+func (c *connectWorker) preparePass(t *trial, j fileJob) (pass, error) {
 	out, err := t.newFolder()
 	if err != nil {
 		return pass{}, err
@@ -57,7 +56,7 @@ func (c *connectWorker) preparePass(j fileJob) (pass, error) {
 	if _, err := call(t.ctx, http.MethodPut, c.url+"/connectors/"+p.name+"/config", body); err != nil {
 		return p, err
 	}
-	go c.watchForFailure(p.name)
+	go c.watchForFailure(t, p.name)
 	return p, poll(t.ctx, 50*time.Millisecond, func() (bool, error) {
 		groups, _ := t.admin.DescribeGroups(t.ctx, "connect-"+p.name) // it may not exist yet
 		group := groups["connect-"+p.name]
@@ -66,27 +65,26 @@ func (c *connectWorker) preparePass(j fileJob) (pass, error) {
 }
 
 // watchForFailure waits long, because Connect's answers cost it CPU.
-func (c *connectWorker) watchForFailure(connector string) {
-	for sleep(c.t.ctx, 45*time.Second) == nil {
-		text, err := call(c.t.ctx, http.MethodGet, c.url+"/connectors/"+connector+"/status", nil)
+func (c *connectWorker) watchForFailure(t *trial, connector string) {
+	for sleep(t.ctx, 45*time.Second) == nil {
+		text, err := call(t.ctx, http.MethodGet, c.url+"/connectors/"+connector+"/status", nil)
 		if err != nil {
 			return
 		}
 		if strings.Contains(string(text), `"FAILED"`) {
-			c.t.fail(fmt.Errorf("a task failed: %.3000s", text))
+			t.fail(fmt.Errorf("a task failed: %.3000s", text))
 		}
 	}
 }
 
-func (c *connectWorker) delete(connector string) error {
-	_, err := call(c.t.ctx, http.MethodDelete, c.url+"/connectors/"+connector, nil)
+func (c *connectWorker) delete(t *trial, connector string) error {
+	_, err := call(t.ctx, http.MethodDelete, c.url+"/connectors/"+connector, nil)
 	return err
 }
 
 // warmUp does the job until the JIT is nearly idle. It takes several passes, so
 // that the JIT has also seen a connector end and another begin.
-func (c *connectWorker) warmUp(j fileJob) error {
-	t := c.t
+func (c *connectWorker) warmUp(t *trial, j fileJob) error {
 	if err := poll(t.ctx, 100*time.Millisecond, func() (bool, error) {
 		_, silent := call(t.ctx, http.MethodGet, c.url+"/health", nil)
 		return silent == nil, nil
@@ -95,11 +93,11 @@ func (c *connectWorker) warmUp(j fileJob) error {
 	}
 	total := time.Duration(float64(t.connect.warmUp) * min(t.scale, 1))
 	for left := total; left > total/10; {
-		p, err := c.preparePass(j)
+		p, err := c.preparePass(t, j)
 		if err != nil {
 			return err
 		}
-		s, err := c.runPass(p, min(left, total/3))
+		s, err := c.runPass(t, p, min(left, total/3))
 		if err == nil {
 			err = emptyFiles(p.dir)
 		}
@@ -113,8 +111,10 @@ func (c *connectWorker) warmUp(j fileJob) error {
 
 // runPass opens the gate, measures until the last file or the limit, and
 // deletes the connector.
-func (c *connectWorker) runPass(p pass, limit time.Duration) (sample, error) {
-	t := c.t
+func (c *connectWorker) runPass(t *trial, p pass, limit time.Duration) (sample, error) {
+	if err := c.resetPeak(); err != nil {
+		return nil, err
+	}
 	compiling := c.compilerTime()
 	before, err := c.usage()
 	began := time.Now()
@@ -133,23 +133,29 @@ func (c *connectWorker) runPass(p pass, limit time.Duration) (sample, error) {
 	used.cpu -= before.cpu + compiling
 	s := cost(t.data.records, ended.Sub(began), used)
 	s[compilerCPU] = float64(compiling) / float64(t.data.records)
-	return s, errors.Join(err, c.delete(p.name))
+	return s, errors.Join(err, c.delete(t, p.name))
 }
 
+// connect keeps its JVM between runs, so that one long warm-up serves them all.
+// On few cores, the JIT needs that long to get its turn among the tasks.
 func (j fileJob) connect(t *trial) (sample, error) {
-	c, err := t.startConnect()
-	if err != nil {
-		return nil, err
+	if t.series.warmConnect == nil {
+		c, err := t.series.startConnect()
+		if err != nil {
+			return nil, err
+		}
+		if err := c.warmUp(t, j); err != nil {
+			return nil, err
+		}
+		t.series.warmConnect = c
 	}
-	if err := c.warmUp(j); err != nil {
-		return nil, err
-	}
-	p, err := c.preparePass(j)
+	c := t.series.warmConnect
+	p, err := c.preparePass(t, j)
 	if err != nil {
 		return nil, err
 	}
 	settleDisk()
-	s, err := c.runPass(p, t.timeout)
+	s, err := c.runPass(t, p, t.timeout)
 	if err == nil {
 		err = t.checkCommitted("connect-"+p.name, t.data.records)
 	}

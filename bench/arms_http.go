@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -35,11 +36,12 @@ type httpJob struct {
 }
 
 func (j httpJob) destination(t *trial) *destination {
-	if j.balance != "" {
-		return newDestination(t.data.records, serialDelay, j.times, t.fail)
-	}
 	d := newDestination(t.data.records, httpDelay, j.times, t.fail)
-	d.inKeyOrder = true
+	if d.inKeyOrder = j.balance == ""; !d.inKeyOrder {
+		d.mean = serialDelay
+	}
+	// Each run draws other delays, or the spread would hide a lucky draw.
+	d.random = rand.New(rand.NewPCG(1, uint64(t.run)))
 	return d
 }
 
@@ -73,7 +75,7 @@ func (j httpJob) finish(t *trial, w *worker, d *destination) (sample, error) {
 	s := cost(d.records, d.last.Sub(d.first), used)
 	maps.Copy(s, metrics.residence)
 	s[inFlight], s[batchSize] = float64(d.mostInFlight), float64(d.records)/float64(d.requests)
-	s[destinationP99] = percentile(d.delays, 99)
+	s[recordsSent], s[destinationP99] = float64(d.records), percentile(d.delays, 99)
 	if d.slowed != nil {
 		s[slowShare] = 100 * float64(d.slowed.records) / float64(d.records)
 	}
@@ -155,7 +157,8 @@ func (j httpJob) atRate(t *trial, perSecond float64) (sample, error) {
 	for id := 1; id < d.records; id++ {
 		latencies = append(latencies, milliseconds(d.answered[id].Sub(due(id))))
 	}
-	s[rate], s[drainTime] = perSecond, milliseconds(d.last.Sub(due(d.records-1)))
+	s[offeredRate], s[drainTime] = perSecond, milliseconds(d.last.Sub(due(d.records-1)))
+	delete(s, rate)
 	s[endToEndP50], s[endToEndP99] = percentile(latencies, 50), percentile(latencies, 99)
 	return s, nil
 }

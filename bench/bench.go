@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -56,6 +57,10 @@ func (b *bench) open(ctx context.Context) (err error) {
 				return err
 			}
 		}
+	}
+	b.work = cmp.Or(b.work, b.cache)
+	if err := os.MkdirAll(b.work, 0o777); err != nil {
+		return err
 	}
 	if b.scratch, err = os.MkdirTemp(b.work, "holdfast-bench-"); err != nil {
 		return err

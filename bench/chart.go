@@ -21,7 +21,7 @@ func chart(results []result) string {
 	var body strings.Builder
 	top, bottom, drawn := margin, margin, 0
 	for _, r := range results {
-		for _, m := range r.columns[:r.charted] {
+		for _, m := range r.Charted {
 			bars, rows := panel(r, m)
 			if rows == 0 {
 				continue

@@ -30,11 +30,13 @@ func (o *connectOptions) register() {
 	flag.StringVar(&o.java, "connect-java", "-XX:+UseSerialGC -XX:NewRatio=1 -XX:-UsePerfData", "Connect's other JVM flags")
 	flag.StringVar(&o.consumer, "connect-consumer", "max.poll.records=1000 max.partition.fetch.bytes=1048576 fetch.max.bytes=4194304 fetch.max.wait.ms=50 receive.buffer.bytes=-1",
 		"the settings of Connect's consumers")
-	flag.DurationVar(&o.warmUp, "connect-warm-up", 15*time.Second, "the longest that Connect does the job before it is timed, times -scale if that is below 1")
+	flag.DurationVar(&o.warmUp, "connect-warm-up", 45*time.Second, "the longest that Connect does a job before its first timed run, times -scale if that is below 1")
 }
 
 func (o connectOptions) String() string {
-	return fmt.Sprintf("standalone, %d tasks, a heap of %d MiB (doubled for large records and many partitions), `%s`, `%s`, warmed up on the same job until the JIT takes under a twentieth of its CPU, or for %v; what the JIT uses after that is not counted",
+	return fmt.Sprintf("standalone, %d tasks, a heap of %d MiB (doubled for large records and many partitions), `%s`, `%s`. "+
+		"One JVM serves all of a scenario's runs, and first does the same job until its JIT takes under a twentieth of its CPU, or for %v. "+
+		"What the JIT uses after that is not counted, and the peak of memory is that of the timed run alone",
 		o.tasks, o.heapMiB, o.java, o.consumer, o.warmUp)
 }
 
@@ -68,7 +70,6 @@ func (b *bench) compileConnect(ctx context.Context) (string, error) {
 // connectWorker is a running Kafka Connect.
 type connectWorker struct {
 	*process
-	t   *trial
 	url string
 }
 
@@ -94,7 +95,9 @@ func (t *trial) startConnect(connectors ...map[string]string) (*connectWorker, e
 	if t.data.shape == largeJSON || t.data.partitions > 100 {
 		heap *= 2
 	}
-	args := append([]string{fmt.Sprintf("-Xms%dm", heap), fmt.Sprintf("-Xmx%dm", heap), "-XX:+ExitOnOutOfMemoryError"}, strings.Fields(t.connect.java)...)
+	// A JIT thread that ended would take its share of compilerTime with it.
+	args := []string{fmt.Sprintf("-Xms%dm", heap), fmt.Sprintf("-Xmx%dm", heap), "-XX:+ExitOnOutOfMemoryError", "-XX:-UseDynamicNumberOfCompilerThreads"}
+	args = append(args, strings.Fields(t.connect.java)...)
 	args = append(args, "-Dlog4j2.configurationFile=test/servers/kafka-log4j2.properties", "-cp", classpath, "org.apache.kafka.connect.cli.ConnectStandalone")
 	for i, file := range append([]map[string]string{settings}, connectors...) {
 		var text []byte
@@ -108,5 +111,5 @@ func (t *trial) startConnect(connectors ...map[string]string) (*connectWorker, e
 		args = append(args, path)
 	}
 	p, err := t.start(exec.Command("java", args...))
-	return &connectWorker{p, t, "http://" + address}, err
+	return &connectWorker{p, "http://" + address}, err
 }

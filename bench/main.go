@@ -4,7 +4,9 @@
 //	test/servers/with.sh kafka postgres -- go run ./bench
 //
 // It prints Markdown, and exits with 1 if an arm failed. A missed target is a
-// result, not a failure.
+// result, not a failure. To put a whole run's figures and chart into docs/:
+//
+//	go run ./bench -publish dist/bench
 package main
 
 import (
@@ -24,6 +26,7 @@ import (
 
 type options struct {
 	scenarios, bin, out, work string
+	publish                   string
 	arms                      *regexp.Regexp
 	runs                      int
 	scale                     float64
@@ -44,7 +47,8 @@ func parseFlags() options {
 	flag.Float64Var(&o.scale, "scale", 1, "multiplies every amount of work; the targets are meant for 1")
 	flag.StringVar(&o.bin, "bin", "", "a `folder` that holds holdfast and its sinks (default: build them)")
 	flag.StringVar(&o.out, "out", "dist/bench", "the `folder` for results.md, results.json and chart.svg")
-	flag.StringVar(&o.work, "work", "", "the `folder` under which arms write their files (default the temporary one)")
+	flag.StringVar(&o.work, "work", "", "the `folder` under which arms write their files (default the cache, as the temporary one may be in memory)")
+	flag.StringVar(&o.publish, "publish", "", "measure nothing, and put the results in these `folders`, with commas between them, into docs/; of a scenario, the last counts")
 	flag.DurationVar(&o.timeout, "timeout", 5*time.Minute, "how long one run of one arm may take")
 	o.connect.register()
 	flag.Parse()
@@ -66,6 +70,9 @@ func run(ctx context.Context, o options) error {
 		return errors.New("-runs and -scale must be above 0, and there are no arguments but flags; see -help")
 	}
 	b := &bench{options: o}
+	if o.publish != "" {
+		return publish("docs", strings.Split(o.publish, ","), b.allScenarios())
+	}
 	chosen, err := choose(b.allScenarios(), o)
 	if err != nil {
 		return err
@@ -84,12 +91,12 @@ func run(ctx context.Context, o options) error {
 		return err
 	}
 
-	all := newReport(o)
+	all := b.newReport(ctx)
 	fmt.Print(all.heading())
 	for _, s := range chosen {
-		result := b.runScenario(ctx, s)
-		if ctx.Err() != nil {
-			return errors.New("interrupted")
+		result, err := b.runScenario(ctx, s)
+		if err != nil {
+			return err
 		}
 		fmt.Print(result.markdown())
 		all.Scenarios = append(all.Scenarios, result)

@@ -20,7 +20,7 @@ func (b *bench) postgresScenario() scenario {
 	const single, parallel = "one COPY", "8 COPYs"
 	data := b.sized(dataset{smallJSON, uniform, 1_000_000, 8}, 1000)
 	return scenario{
-		name: "postgres", columns: []metric{rate, drainTime, cpu, pluginCPU, memory},
+		name: "postgres", columns: []metric{rate, cpu, pluginCPU, memory, drainTime},
 		method: commas(data.records) + " JSON records on 8 partitions become rows of a nine-column table with no index, timed from the worker's start. " +
 			"The bare COPY sends the same rows from memory, already in its text format, over one connection and over eight.",
 		arms: []arm{{holdfast, data, insertRows}, {single, data, copyRows(1)}, {parallel, data, copyRows(8)}},

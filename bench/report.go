@@ -1,14 +1,13 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
 	"os"
 	"path/filepath"
-	"regexp"
-	"runtime"
 	"strconv"
 	"strings"
 
@@ -18,38 +17,40 @@ import (
 type report struct {
 	Machine   string   `json:"machine"`
 	Connect   string   `json:"connect"`
-	Runs      int      `json:"runs"`
 	Scale     float64  `json:"scale"`
 	Scenarios []result `json:"scenarios"`
 }
 
-func newReport(o options) *report {
-	processor := runtime.GOARCH
-	info, _ := os.ReadFile("/proc/cpuinfo")
-	if found := regexp.MustCompile(`model name\s*: (.*)`).FindSubmatch(info); found != nil {
-		processor = string(found[1])
-	}
-	return &report{
-		Machine: fmt.Sprintf("%d cores of %s, %s", runtime.NumCPU(), processor, runtime.Version()),
-		Connect: o.connect.String(), Runs: o.runs, Scale: o.scale,
-	}
+func (b *bench) newReport(ctx context.Context) *report {
+	return &report{Machine: describeMachine(ctx, b.scratch), Connect: b.connect.String(), Scale: b.scale}
 }
 
 func (r *report) heading() string {
-	return fmt.Sprintf("# Benchmark\n\n%s, at scale %g. Each cell is the median (least–most) of %d runs. "+
-		"CPU and memory are those of an arm's processes together.\n\nKafka Connect: %s.\n", r.Machine, r.Scale, r.Runs, r.Connect)
+	return fmt.Sprintf("%s, at scale %g. Each cell is the median (least–most) of an arm's runs. "+
+		"CPU and memory are those of an arm's processes together. Memory is the sum of their resident peaks, the programs' own pages included, "+
+		"with what a worker shares with its plugins counted once.\n\nKafka Connect: %s.\n", r.Machine, r.Scale, r.Connect)
+}
+
+// markdown is the whole report, to stand under a heading of the second level.
+func (r *report) markdown() string {
+	var text strings.Builder
+	text.WriteString(r.heading() + r.summary())
+	for _, s := range r.Scenarios {
+		text.WriteString(s.markdown())
+	}
+	return text.String()
 }
 
 func (r result) markdown() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "\n## %s\n\n%s\n\n| Arm |", r.Name, r.Method)
-	for _, m := range r.columns {
+	fmt.Fprintf(&text, "\n### %s\n\n%s Runs of each arm: %d.\n\n| Arm |", r.Name, r.Method, r.Runs)
+	for _, m := range r.Columns {
 		fmt.Fprintf(&text, " %s |", m)
 	}
-	fmt.Fprintf(&text, "\n|---|%s\n", strings.Repeat("--:|", len(r.columns)))
+	fmt.Fprintf(&text, "\n|---|%s\n", strings.Repeat("--:|", len(r.Columns)))
 	for _, a := range r.Arms {
 		fmt.Fprintf(&text, "| %s |", a.Name)
-		for _, m := range r.columns {
+		for _, m := range r.Columns {
 			fmt.Fprintf(&text, " %s |", a.cell(m))
 		}
 		text.WriteString("\n")
@@ -86,7 +87,7 @@ func (v verdict) row() string {
 
 func (r *report) summary() string {
 	var text strings.Builder
-	text.WriteString("\n## Targets\n\n| Scenario | Figure | Value | Target | Outcome |\n|---|---|--:|---|---|\n")
+	text.WriteString("\n### Targets\n\n| Scenario | Figure | Value | Target | Outcome |\n|---|---|--:|---|---|\n")
 	for _, s := range r.Scenarios {
 		for _, v := range s.Verdicts {
 			if v.Bound != "" {
@@ -114,15 +115,10 @@ func (r *report) save(dir string) error {
 	if err != nil {
 		return err
 	}
-	var page strings.Builder
-	page.WriteString(r.heading())
-	for _, s := range r.Scenarios {
-		page.WriteString(s.markdown())
-	}
 	return errors.Join(
 		os.MkdirAll(dir, 0o777),
 		os.WriteFile(filepath.Join(dir, "results.json"), append(data, '\n'), 0o666),
-		os.WriteFile(filepath.Join(dir, "results.md"), []byte(page.String()+r.summary()), 0o666),
+		os.WriteFile(filepath.Join(dir, "results.md"), []byte(figuresHeading+"\n"+r.markdown()), 0o666),
 		os.WriteFile(filepath.Join(dir, "chart.svg"), []byte(chart(r.Scenarios)), 0o666),
 	)
 }

@@ -13,7 +13,7 @@ const (
 	kafkaGo  = "idle kafka-go"
 )
 
-var costColumns = []metric{rate, cpu, memory, pluginCPU, drainTime, files}
+var costColumns = []metric{rate, cpu, pluginCPU, memory, sharedMemory, drainTime, files}
 
 func (b *bench) allScenarios() []scenario {
 	return slices.Concat(b.againstConnect(), []scenario{
@@ -35,13 +35,13 @@ func (b *bench) againstConnect() []scenario {
 	versus := func(name string, data dataset, job fileJob, method string) scenario {
 		s := scenario{
 			name: name, method: commas(data.records) + " " + method,
-			columns: []metric{rate, cpu, memory, pluginCPU, compilerCPU, drainTime, files}, charted: 3,
+			columns: []metric{rate, cpu, pluginCPU, compilerCPU, memory, sharedMemory, drainTime, files}, charted: []metric{rate, cpu, memory},
 			arms:    []arm{{holdfast, data, job.holdfast}, {connect, data, job.connect}},
-			targets: []target{ratio(rate, holdfast, connect), ratio(cpu, holdfast, connect), ratio(memory, holdfast, connect)},
+			targets: []target{ratio(rate, holdfast, connect), ratio(cpu, holdfast, connect), ratio(memory, holdfast, connect).atMost(0.25)},
 		}
 		if job.form == verbatim {
-			s.arms = append(s.arms, arm{floor, data, job.floor}, arm{franzGo, data, idleLoop("franz-go")})
-			s.targets = append(s.targets, ratio(cpu, holdfast, franzGo), ratio(cpu, holdfast, floor), ratio(rate, holdfast, floor))
+			s.arms = append(s.arms, arm{floor, data, job.floor}, arm{franzGo, data, idleLoop("franz-go")}, arm{kafkaGo, data, idleLoop("kafka-go")})
+			s.targets = append(s.targets, ratio(cpu, holdfast, franzGo), ratio(cpu, holdfast, kafkaGo), ratio(cpu, holdfast, floor), ratio(rate, holdfast, floor))
 		}
 		return s
 	}
@@ -49,7 +49,6 @@ func (b *bench) againstConnect() []scenario {
 	plain := versus("bytes", orders, asBytes,
 		"JSON records of about 200 bytes on 8 partitions, lz4, become one file for each 1,000 records of a partition: written, synced, renamed, and the folder synced. "+
 			"Connect is timed in a warm JVM from when its tasks have their partitions, and every other arm from its process's start; the idle loops write nothing.")
-	plain.arms = append(plain.arms, arm{kafkaGo, orders, idleLoop("kafka-go")})
 	plain.targets = []target{
 		ratio(rate, holdfast, connect).atLeast(2), ratio(cpu, holdfast, connect).atMost(1.0 / 3), ratio(memory, holdfast, connect).atMost(0.25),
 		ratio(cpu, holdfast, franzGo).atMost(2), ratio(cpu, holdfast, kafkaGo), ratio(cpu, holdfast, floor), ratio(rate, holdfast, floor),
@@ -76,7 +75,7 @@ func (b *bench) againstConnect() []scenario {
 func (b *bench) startScenario() scenario {
 	data, job := b.sized(dataset{smallJSON, uniform, 80_000, 8}, 1000), fileJob{batch: 1000}
 	return scenario{
-		name: "start", columns: []metric{firstDelivery}, charted: 1,
+		name: "start", columns: []metric{firstDelivery}, charted: []metric{firstDelivery},
 		method: "The time from a process's start to its first finished file, with a backlog waiting and a new consumer group. " +
 			"Connect runs standalone with one task, its connector on the command line and plugin.discovery=service_load.",
 		arms:    []arm{{holdfast, data, job.holdfast}, {connect, data, job.connectCold}},

@@ -9,7 +9,7 @@ import (
 var (
 	bothKeys     = []keyDistribution{uniform, zipf}
 	bothTimes    = []responseTimes{steady, longTailed}
-	drainColumns = []metric{rate, inFlight, batchSize, drainTime, residenceMean, residenceP99, cpu}
+	drainColumns = []metric{rate, recordsSent, inFlight, batchSize, drainTime, residenceMean, residenceP99, cpu}
 )
 
 // onePartition keeps at least a few batches, so that any scale shows the mode.
@@ -24,7 +24,8 @@ func (b *bench) inFlightScenario() scenario {
 	s := scenario{
 		name: "in-flight", columns: drainColumns,
 		method: "One partition goes to an HTTP destination that takes 50 ms, in batches of one, with 200 in flight and key ordering, timed from the first request to the last answer. " +
-			"Long-tailed times are log-normal with the same mean and a p99 of 310 ms; of 100,000 Zipf keys, the hottest caps the rate near 240 a second.",
+			"Long-tailed times are log-normal with the same mean and a p99 of 310 ms; of 100,000 Zipf keys, the hottest caps the rate near 240 a second. " +
+			"CPU counts from the worker's start, which weighs on a short job. Residence runs from fetch to settlement, and its p99 is the bound of a bucket in the worker's histogram.",
 	}
 	for _, keys := range bothKeys {
 		data := b.onePartition(keys, map[keyDistribution]int{uniform: 24_000, zipf: 800}[keys], 400)
@@ -67,7 +68,7 @@ func (b *bench) skewScenario() scenario {
 
 func (b *bench) instancesScenario() scenario {
 	s := scenario{
-		name: "instances", columns: []metric{rate, slowShare, drainTime, residenceMean, residenceP99},
+		name: "instances", columns: []metric{rate, recordsSent, slowShare, drainTime, residenceMean, residenceP99},
 		method: "Four instances of a sink each write one batch of 100 at a time, with no ordering and 16 batches in flight. " +
 			"Three take 10 ms on average and one takes 100 ms, so the best possible gain over round robin is 7.75.",
 	}
@@ -91,10 +92,10 @@ func (b *bench) latencyScenario() scenario {
 	sending := time.Duration(float64(4*time.Second) * b.scale)
 	s := scenario{
 		name:    "latency",
-		columns: []metric{rate, residenceMean, residenceP99, drainTime, endToEndP50, endToEndP99, destinationP99},
-		method: fmt.Sprintf("One partition goes to the 50 ms destination in key order, in batches of 100 with 16 in flight and a max_wait of %v: first a backlog, to find the capacity, "+
+		columns: []metric{rate, offeredRate, batchSize, residenceMean, residenceP99, drainTime, endToEndP50, endToEndP99, destinationP99},
+		method: fmt.Sprintf("One partition goes to the 50 ms destination in key order, in batches of 100 with 16 in flight and a max_wait of %v: first a backlog, whose rate from first request to last answer is the capacity, "+
 			"and then %v of arrivals at a fixed share of it. End to end runs from when a record was due to be sent to the destination's answer, "+
-			"drain from when the last was due, and residence from fetch to settlement, its p99 interpolated in the worker's histogram.", httpMaxWait, sending),
+			"and drain, after arrivals, from when the last was due. At these rates a batch can fill long before max_wait.", httpMaxWait, sending),
 	}
 	for _, keys := range bothKeys {
 		for _, times := range bothTimes {

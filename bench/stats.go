@@ -1,9 +1,6 @@
 package main
 
-import (
-	"math"
-	"slices"
-)
+import "slices"
 
 // spread sums up the runs of one measurement.
 type spread struct {
@@ -27,17 +24,9 @@ func percentile(values []float64, p int) float64 {
 // bucket counts the values up to its bound, as in Prometheus.
 type bucket struct{ bound, count float64 }
 
-// bucketPercentile interpolates within a bucket, as Prometheus does.
+// bucketPercentile returns the bound of the bucket that holds a percentile.
+// Interpolating would claim a precision that the histogram lacks.
 func bucketPercentile(buckets []bucket, p int) float64 {
 	rank := buckets[len(buckets)-1].count * float64(p) / 100
-	var below bucket
-	for _, b := range buckets {
-		if b.count >= rank && b.count > 0 && !math.IsInf(b.bound, 1) {
-			return below.bound + (b.bound-below.bound)*(rank-below.count)/(b.count-below.count)
-		}
-		if !math.IsInf(b.bound, 1) {
-			below = b
-		}
-	}
-	return below.bound
+	return buckets[slices.IndexFunc(buckets, func(b bucket) bool { return b.count >= rank })].bound
 }

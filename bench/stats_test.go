@@ -35,7 +35,7 @@ func TestPercentileShowsAStall(t *testing.T) {
 
 func TestBucketPercentile(t *testing.T) {
 	buckets := []bucket{{1, 0}, {2, 40}, {4, 60}, {8, 90}, {math.Inf(1), 100}}
-	for p, want := range map[int]float64{20: 1.5, 50: 3, 99: 8} {
+	for p, want := range map[int]float64{20: 2, 40: 2, 41: 4, 90: 8, 99: math.Inf(1)} {
 		if got := bucketPercentile(buckets, p); got != want {
 			t.Errorf("p%d = %v, want %v", p, got, want)
 		}
@@ -44,7 +44,7 @@ func TestBucketPercentile(t *testing.T) {
 
 func TestTargetsAreJudgedOnMediansOfArmsThatNeverFailed(t *testing.T) {
 	r := conclude(scenario{
-		name: "a < b", columns: []metric{rate}, charted: 1,
+		name: "a < b", columns: []metric{rate}, charted: []metric{rate},
 		targets: []target{
 			ratio(rate, "fast", "slow").atLeast(2), ratio(rate, "fast", "slow").atLeast(2.1),
 			ratio(rate, "slow", "fast").atMost(0.5), ratio(rate, "slow", "fast").under(0.5),

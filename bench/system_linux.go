@@ -104,6 +104,11 @@ func usageOf(pid int) (used usage, err error) {
 	return used, err
 }
 
+// resetPeak lowers the process's peak of memory to what it has now.
+func (p *process) resetPeak() error {
+	return os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", p.Pid), []byte("5"), 0)
+}
+
 // compilerTime is the CPU that a JVM's JIT threads have used.
 func (p *process) compilerTime() (total time.Duration) {
 	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*", p.Pid))

@@ -46,11 +46,11 @@ func (t target) under(limit float64) target {
 type result struct {
 	Name     string      `json:"name"`
 	Method   string      `json:"method"`
+	Runs     int         `json:"runs"`
 	Arms     []armResult `json:"arms"`
 	Verdicts []verdict   `json:"figures"`
-
-	columns []metric
-	charted int
+	Columns  []metric    `json:"columns"`
+	Charted  []metric    `json:"charted,omitempty"`
 }
 
 type armResult struct {
@@ -98,7 +98,10 @@ func conclude(s scenario, arms []armResult) result {
 		}
 		return math.NaN()
 	}
-	r := result{Name: s.name, Method: s.method, Arms: arms, columns: s.columns, charted: s.charted}
+	r := result{Name: s.name, Method: s.method, Arms: arms, Columns: s.columns, Charted: s.charted}
+	for _, a := range arms {
+		r.Runs = max(r.Runs, len(a.Runs))
+	}
 	for _, t := range s.targets {
 		if v := t.judge(of); v.Value != nil || v.Bound != "" {
 			r.Verdicts = append(r.Verdicts, v)

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"os"
 	"os/exec"
@@ -168,8 +169,9 @@ func (w *worker) scrape() (s scrape, err error) {
 		for _, b := range h.GetBucket() {
 			buckets = append(buckets, bucket{b.GetUpperBound(), float64(b.GetCumulativeCount())})
 		}
-		s.residence = sample{
-			residenceMean: 1000 * h.GetSampleSum() / float64(h.GetSampleCount()), residenceP99: 1000 * bucketPercentile(buckets, 99),
+		s.residence = sample{residenceMean: 1000 * h.GetSampleSum() / float64(h.GetSampleCount())}
+		if bound := bucketPercentile(buckets, 99); !math.IsInf(bound, 1) {
+			s.residence[residenceP99] = 1000 * bound
 		}
 	}
 	return s, nil
