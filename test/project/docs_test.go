@@ -22,7 +22,7 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/testenv"
 )
 
-var update = flag.Bool("update", false, "rewrite the generated parts of the docs")
+var update = flag.Bool("update", false, "rewrite the generated parts of the docs, and the list of promises")
 
 var shippedSinks = []string{"file", "http", "opensearch", "postgres", "s3"}
 
