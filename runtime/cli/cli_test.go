@@ -90,3 +90,17 @@ func TestTheVersionFlagSaysWhatTheCommandDoes(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestValidateReportsEachTLSMistakeOnce(t *testing.T) {
+	for section, want := range map[string]string{
+		"admin: {tls: {cert_file: absent.pem, key_file: k}}": "absent.pem",
+		"admin: {tls: {cert_file: c}}":                       "key_file: is required",
+		"kafka: {tls: {cert_file: c}}":                       "key_file: is required",
+	} {
+		inFolderWith(t, map[string]string{"holdfast.yaml": section})
+		code, output := outputOf(t, "validate")
+		if code != exitUsage || !strings.Contains(output, want) || strings.Count(output, ".tls") != 1 {
+			t.Errorf("%s: exit code %d, output %q", section, code, output)
+		}
+	}
+}

@@ -40,7 +40,8 @@ func testPluginCommand() *cobra.Command {
 		Use:   "test BINARY",
 		Short: "Run the conformance suite on a plugin",
 		Long:  "Run the conformance suite on a plugin. It writes to the destination, so give it a scratch one.",
-		Example: `  holdfast plugins test ./holdfast-sink-file --set dir=/tmp/scratch --set format=parquet --set parquet.metadata=true
+		Example: `  holdfast plugins test ./holdfast-sink-file --set dir=/tmp/scratch
+  holdfast plugins test ./holdfast-sink-mydb --set url=https://scratch --set tls.ca_file=ca.pem
   holdfast plugins test ./holdfast-sink-sqlite --set path=test.db --read-back 'python3 read_back.py test.db'`,
 		Args: cobra.ExactArgs(1),
 	}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -83,7 +84,7 @@ func (s Setup) Check(ctx context.Context, cfg *config.Config, found config.Error
 		return err
 	}
 
-	all := slices.Concat(found, checkCertificates(cfg))
+	all := slices.Concat(found, checkCertificates(cfg, found))
 	for i := range problems {
 		for _, problem := range problems[i] {
 			located := config.Error(origin.ErrorAt(cfg, append([]string{"connectors", strconv.Itoa(i)}, problem.Path...), problem.Message))
@@ -101,10 +102,11 @@ func (s Setup) Check(ctx context.Context, cfg *config.Config, found config.Error
 }
 
 // checkCertificates reads the TLS files, so that a reload with a wrong path
-// stops nothing.
-func checkCertificates(cfg *config.Config) (problems config.Errors) {
+// stops nothing. It passes over a section that has a problem already.
+func checkCertificates(cfg *config.Config, found config.Errors) (problems config.Errors) {
 	report := func(err error, path ...string) {
-		if err != nil {
+		inSection := func(e config.Error) bool { return strings.HasPrefix(e.Path, strings.Join(path, ".")) }
+		if err != nil && !slices.ContainsFunc(found, inSection) {
 			problems = append(problems, config.Error(origin.ErrorAt(cfg, path, err.Error())))
 		}
 	}
@@ -114,8 +116,8 @@ func checkCertificates(cfg *config.Config) (problems config.Errors) {
 		_, err = tlsfiles.Client(registry.TLS)
 		report(err, "kafka", "schema_registry", "tls")
 	}
-	if files := cfg.Admin.TLS; files != nil && files.CertFile != "" && files.KeyFile != "" && cfg.Admin.Listen != "off" {
-		_, err = tlsfiles.Server(files)
+	if cfg.Admin.Listen != "off" {
+		_, err = tlsfiles.Server(cfg.Admin.TLS)
 		report(err, "admin", "tls")
 	}
 	return problems
@@ -129,12 +131,9 @@ func (s Setup) checkSink(ctx context.Context, cfg *config.Config, c config.Conne
 		described plugins.Description
 		problems  []options.Problem
 	)
-	exactlyOnce := c.Delivery.Guarantee == "exactly_once"
 	source, err := s.Source(cfg, c.Sink.Plugin)
 	if err == nil {
-		described, problems, err = plugins.Validate(ctx, plugins.Launch{
-			Source: source, Connector: c.Name, Config: c.Sink.Config, ExactlyOnce: exactlyOnce, Env: c.Sink.Env, SHA256: c.Sink.SHA256,
-		})
+		described, problems, err = plugins.Validate(ctx, pipeline.Launch(c, source))
 	}
 	if err != nil {
 		return []options.Problem{{Path: []string{"sink", "plugin"}, Message: err.Error()}}
@@ -142,7 +141,7 @@ func (s Setup) checkSink(ctx context.Context, cfg *config.Config, c config.Conne
 	for i := range problems {
 		problems[i].Path = append([]string{"sink", "config"}, problems[i].Path...)
 	}
-	if exactlyOnce && !described.Idempotent {
+	if c.Delivery.Guarantee == "exactly_once" && !described.Idempotent {
 		problems = append(problems, options.Problem{Path: []string{"delivery", "guarantee"}, Message: pipeline.ErrNotIdempotent.Error()})
 	}
 	return problems
