@@ -11,6 +11,7 @@ import (
 	"github.com/holdfast-sink/holdfast/dlq"
 	"github.com/holdfast-sink/holdfast/plugins"
 	"github.com/holdfast-sink/holdfast/runtime/internal/decode"
+	"github.com/holdfast-sink/holdfast/runtime/internal/pipeline"
 	"github.com/holdfast-sink/holdfast/runtime/internal/prepare"
 )
 
@@ -57,7 +58,8 @@ type replay struct {
 	plan     *prepare.Plan
 	preparer *prepare.Preparer
 	lock     *lock
-	sinks    *sinks // nil until there is something to write
+	sinks    *pipeline.SinkSet // nil until there is something to write
+	plugin   plugins.Info
 
 	round *round
 	// owed are the letters that have been replayed and have no receipt yet.
@@ -96,7 +98,7 @@ func (r *replay) run(ctx context.Context) (err error) {
 			return err
 		}
 		defer r.lock.release()
-		defer r.closeSinks()
+		defer func() { r.sinks.Close() }()
 	}
 	replayed, err := r.readReceipts(ctx)
 	if err != nil {

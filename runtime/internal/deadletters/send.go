@@ -4,14 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
-	"math/rand/v2"
 	"slices"
 	"time"
 
 	"github.com/holdfast-sink/holdfast/delivery"
-	"github.com/holdfast-sink/holdfast/dlq"
-	"github.com/holdfast-sink/holdfast/internal/status"
 	"github.com/holdfast-sink/holdfast/internal/wire"
 )
 
@@ -54,33 +50,10 @@ func (r *replay) flush(ctx context.Context) error {
 	cfg := r.engineConfig()
 	s := &sender{replay: r, engine: delivery.New(cfg, time.Now()), answers: make(chan answer, cfg.MaxInFlight)}
 	names, parts := r.round.admit(s.engine)
-	for _, instance := range r.sinks.instances {
-		instance.Assigned(names)
-	}
+	r.sinks.Assigned(names)
 	err := s.run(ctx, parts)
 	r.round = newRound()
 	return err
-}
-
-// engineConfig never seals. A seal of the worker's stream would lie below its
-// floor and pass for a repeat, and a sink repeats a sealed batch's rejections
-// even once their cause is mended.
-func (r *replay) engineConfig() delivery.Config {
-	c := r.spec.Connector
-	return delivery.Config{
-		Group:  c.Group + lockGroupSuffix, // so no batch has the id of one that the worker sent
-		Limits: r.plan.Limits, GroupBy: r.plan.GroupBy, Strategy: noting{r.plan.Strategy, r.round},
-		SinglePartition: r.sinks.info.SinglePartition || c.Delivery.Guarantee == "exactly_once",
-		Ordering:        delivery.Ordering(c.Delivery.Ordering),
-		MaxInFlight:     c.Delivery.MaxInFlight,
-		RetryInitial:    c.Delivery.Retry.Initial,
-		RetryMax:        c.Delivery.Retry.Max,
-		HasDLQ:          true,
-		Policy:          dlq.Policy{Isolate: c.DLQ.Isolate, GiveUpAfter: c.Delivery.Retry.GiveUpAfter},
-		Memory:          math.MaxInt64, // the round's size is the bound
-		Seed:            rand.Uint64(),
-		Totals:          status.NewTotals(),
-	}
 }
 
 // run writes each answer's receipts before it starts another write, so a kill
@@ -125,10 +98,10 @@ func (s *sender) reasonToStop(ctx context.Context) error {
 func (s *sender) startWrites(ctx context.Context) {
 	ctx, now := context.WithoutCancel(ctx), time.Now()
 	for w := s.engine.NextWrite(now); w != nil; w = s.engine.NextWrite(now) {
-		index := s.sinks.balancer.Pick(now, w.Count, s.sinks.up)
+		index := s.sinks.Pick(now, w.Count)
 		s.inFlight++
 		go func() {
-			s.answers <- answer{w, index, s.sinks.instances[index].Write(ctx, w.Request, s.spec.Connector.Delivery.Timeout)}
+			s.answers <- answer{w, index, s.sinks.Instances[index].Write(ctx, w.Request, s.spec.Connector.Delivery.Timeout)}
 		}()
 	}
 }
@@ -155,7 +128,7 @@ func (s *sender) finish(a answer) {
 	if !a.write.Probe {
 		s.noteOutcomes(now, a.write, a.result)
 	}
-	s.sinks.balancer.Done(now, a.instance, a.write.Count, a.result.Verdict)
+	s.sinks.Balancer.Done(now, a.instance, a.write.Count, a.result.Verdict)
 	s.engine.Finish(now, a.write, a.result)
 }
 

@@ -5,38 +5,30 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"sync"
-	"time"
+	"math"
 
-	"github.com/holdfast-sink/holdfast/plugins"
-	"github.com/holdfast-sink/holdfast/runtime/internal/balance"
+	"github.com/holdfast-sink/holdfast/config"
+	"github.com/holdfast-sink/holdfast/delivery"
+	"github.com/holdfast-sink/holdfast/internal/status"
+	"github.com/holdfast-sink/holdfast/runtime/internal/pipeline"
 )
 
-const sinkCloseTimeout = 3 * time.Second
-
-// sinks is the replay's own instances of the connector's plugin.
-type sinks struct {
-	instances []*plugins.Instance
-	info      plugins.Info
-	balancer  *balance.Balancer
+// unsealed is the connector as a replay runs it. A seal of the worker's stream
+// would lie below its floor and pass for a repeat, and a sink repeats a sealed
+// batch's rejections even once their cause is mended.
+func (r *replay) unsealed() config.Connector {
+	c := r.spec.Connector
+	c.Delivery.Guarantee = "at_least_once"
+	return c
 }
 
-func (s *sinks) up(index int) bool { return s.instances[index].Up() }
-
 func (r *replay) openSinks(ctx context.Context) (err error) {
-	c := r.spec.Connector
-	r.sinks = &sinks{balancer: balance.New(c.Sink.Instances, c.Sink.Balance == "round_robin", rand.Uint64())}
-	for range c.Sink.Instances {
-		r.sinks.instances = append(r.sinks.instances, plugins.Start(plugins.Launch{
-			Source: r.request.Source, Connector: c.Name, Config: c.Sink.Config,
-			Env: c.Sink.Env, SHA256: c.Sink.SHA256, Schemas: r.plan.Schemas, Log: r.spec.Log,
-		}))
-	}
+	c := r.unsealed()
+	r.sinks = pipeline.StartSinks(c, r.plan, r.request.Source, r.spec.Log)
 	opening, cancel := context.WithTimeout(ctx, r.spec.Patience)
 	defer cancel()
-	first := r.sinks.instances[0]
-	r.sinks.info, err = first.Ready(opening)
+	first := r.sinks.Instances[0]
+	r.plugin, err = first.Ready(opening)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return fmt.Errorf("gave up on the %s sink, which did not open in %v: %s", c.Sink.Plugin, r.spec.Patience, cmp.Or(first.Status().Error, "it gave no answer"))
@@ -46,19 +38,11 @@ func (r *replay) openSinks(ctx context.Context) (err error) {
 	return nil
 }
 
-func (r *replay) closeSinks() {
-	if r.sinks == nil {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), sinkCloseTimeout)
-	defer cancel()
-	var closing sync.WaitGroup
-	for _, instance := range r.sinks.instances {
-		closing.Go(func() {
-			if err := instance.Close(ctx); err != nil {
-				r.spec.Log.Warn("the sink did not close cleanly", "error", err)
-			}
-		})
-	}
-	closing.Wait()
+// engineConfig sets no memory budget, as the round's size is the bound.
+func (r *replay) engineConfig() delivery.Config {
+	cfg := pipeline.EngineConfig(r.unsealed(), r.plan, r.plugin, math.MaxInt64, status.NewTotals())
+	cfg.Group += lockGroupSuffix // so no batch has the id of one that the worker sent
+	cfg.Strategy = noting{cfg.Strategy, r.round}
+	cfg.SinglePartition = cfg.SinglePartition || r.spec.Connector.Delivery.Guarantee == "exactly_once"
+	return cfg
 }

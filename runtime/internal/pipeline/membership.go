@@ -129,8 +129,5 @@ func (p *Pipeline) disown(part *partition) {
 
 func (p *Pipeline) announce(what string, count int) {
 	p.log.Info(what, "count", count, "owned", len(p.partitions))
-	owned := slices.SortedFunc(maps.Keys(p.partitions), compareNames)
-	for _, instance := range p.instances {
-		instance.Assigned(owned)
-	}
+	p.sinks.Assigned(slices.SortedFunc(maps.Keys(p.partitions), compareNames))
 }

@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"regexp"
 	"runtime"
 	"sync"
@@ -21,10 +20,8 @@ import (
 	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/delivery"
-	"github.com/holdfast-sink/holdfast/dlq"
 	"github.com/holdfast-sink/holdfast/internal/status"
 	"github.com/holdfast-sink/holdfast/plugins"
-	"github.com/holdfast-sink/holdfast/runtime/internal/balance"
 	"github.com/holdfast-sink/holdfast/runtime/internal/decode"
 	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
 	"github.com/holdfast-sink/holdfast/runtime/internal/prepare"
@@ -73,8 +70,7 @@ type Pipeline struct {
 	err        error
 	totals     status.Totals
 	engine     *delivery.Engine
-	balancer   *balance.Balancer
-	instances  []*plugins.Instance
+	sinks      *SinkSet // nil until the plugin has been found
 	plugin     plugins.Info
 	partitions map[connectors.TopicPartition]*partition
 	byHandle   map[*delivery.Partition]*partition
@@ -128,7 +124,7 @@ func (p *Pipeline) Run(ctx context.Context) error {
 	stopWorking()
 	p.locked(func(time.Time) { p.intake.ready.Broadcast() })
 	p.goroutines.Wait()
-	p.closeSinks()
+	p.sinks.Close()
 	if p.client != nil {
 		p.client.Close()
 	}
@@ -178,8 +174,7 @@ func (p *Pipeline) start(ctx context.Context) error {
 		ReadCommitted: groupConfig.ReadCommitted, MaxBytes: p.fetchBudget, OnTrouble: p.troubles.reporter("fetch"),
 	})
 	p.plugin, p.state = info, status.Running
-	p.engine = delivery.New(p.engineConfig(), time.Now())
-	p.balancer = balance.New(c.Sink.Instances, c.Sink.Balance == "round_robin", rand.Uint64())
+	p.engine = delivery.New(EngineConfig(c, plan, info, p.engineBudget(), &p.totals), time.Now())
 
 	for _, run := range []func(context.Context) error{p.group.Run, p.fetcher.Run, p.receiveChunks, p.commitRegularly, p.postLetters, p.sampleRate} {
 		p.goroutines.Go(func() {
@@ -208,8 +203,6 @@ func (p *Pipeline) newPreparers() ([]*prepare.Preparer, error) {
 	return preparers, nil
 }
 
-func (p *Pipeline) exactlyOnce() bool { return p.spec.Connector.Delivery.Guarantee == "exactly_once" }
-
 func (p *Pipeline) groupConfig() (kafka.GroupConfig, error) {
 	c := p.spec.Connector
 	group := kafka.GroupConfig{
@@ -226,24 +219,6 @@ func (p *Pipeline) groupConfig() (kafka.GroupConfig, error) {
 		}
 	}
 	return group, nil
-}
-
-func (p *Pipeline) engineConfig() delivery.Config {
-	c := p.spec.Connector
-	return delivery.Config{
-		Group: c.Group, Limits: p.plan.Limits, GroupBy: p.plan.GroupBy, Strategy: p.plan.Strategy,
-		SinglePartition: p.plugin.SinglePartition,
-		Ordering:        delivery.Ordering(c.Delivery.Ordering),
-		ExactlyOnce:     p.exactlyOnce(),
-		MaxInFlight:     c.Delivery.MaxInFlight,
-		RetryInitial:    c.Delivery.Retry.Initial,
-		RetryMax:        c.Delivery.Retry.Max,
-		HasDLQ:          c.DLQ.Topic != "",
-		Policy:          dlq.Policy{Isolate: c.DLQ.Isolate, GiveUpAfter: c.Delivery.Retry.GiveUpAfter},
-		Memory:          p.engineBudget(),
-		Seed:            rand.Uint64(),
-		Totals:          &p.totals,
-	}
 }
 
 // A quarter of the connector's memory is for records that are fetched and not

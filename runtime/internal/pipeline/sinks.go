@@ -4,15 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/holdfast-sink/holdfast/delivery"
 	"github.com/holdfast-sink/holdfast/internal/wire"
 	"github.com/holdfast-sink/holdfast/plugins"
 )
-
-const sinkCloseTimeout = 3 * time.Second
 
 // ErrNotIdempotent refuses exactly-once with a plugin that cannot keep it.
 var ErrNotIdempotent = errors.New("the plugin does not declare that it recognises a repeated batch, which exactly_once needs; use at_least_once")
@@ -24,61 +21,35 @@ func (p *Pipeline) openSinks(ctx context.Context) (plugins.Info, error) {
 	if err != nil {
 		return plugins.Info{}, err
 	}
-	sink := p.spec.Connector.Sink
-	instances := make([]*plugins.Instance, sink.Instances)
-	for i := range instances {
-		log := p.log
-		if len(instances) > 1 {
-			log = log.With("instance", i)
-		}
-		instances[i] = plugins.Start(plugins.Launch{
-			Source: source, Connector: p.spec.Connector.Name, Config: sink.Config, ExactlyOnce: p.exactlyOnce(),
-			Env: sink.Env, SHA256: sink.SHA256, Schemas: p.plan.Schemas, Log: log,
-		})
-	}
-	p.locked(func(time.Time) { p.instances = instances })
+	c := p.spec.Connector
+	sinks := StartSinks(c, p.plan, source, p.log)
+	p.locked(func(time.Time) { p.sinks = sinks })
 
-	info, err := instances[0].Ready(ctx)
-	if err == nil && p.exactlyOnce() && !info.Idempotent {
+	info, err := sinks.Instances[0].Ready(ctx)
+	if err == nil && exactlyOnce(c) && !info.Idempotent {
 		err = ErrNotIdempotent
 	}
 	if err != nil {
-		return info, fmt.Errorf("open the %s sink: %w", sink.Plugin, err)
+		return info, fmt.Errorf("open the %s sink: %w", c.Sink.Plugin, err)
 	}
 	return info, nil
 }
 
-func (p *Pipeline) closeSinks() {
-	ctx, cancel := context.WithTimeout(context.Background(), sinkCloseTimeout)
-	defer cancel()
-	var closing sync.WaitGroup
-	for _, instance := range p.instances {
-		closing.Go(func() {
-			if err := instance.Close(ctx); err != nil {
-				p.log.Warn("the sink did not close cleanly", "error", err)
-			}
-		})
-	}
-	closing.Wait()
-}
-
-func (p *Pipeline) instanceUp(index int) bool { return p.instances[index].Up() }
-
 func (p *Pipeline) startWrite(now time.Time, w *delivery.Write) {
-	index := p.balancer.Pick(now, w.Count, p.instanceUp)
+	index := p.sinks.Pick(now, w.Count)
 	w.Withdrawn = func() bool {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		return w.Halted() || !p.group.Joined()
 	}
 	p.goroutines.Go(func() {
-		result := p.instances[index].Write(p.working, w.Request, p.spec.Connector.Delivery.Timeout)
+		result := p.sinks.Instances[index].Write(p.working, w.Request, p.spec.Connector.Delivery.Timeout)
 		if p.working.Err() != nil {
 			return
 		}
 		p.reportWrite(w, result)
 		p.locked(func(now time.Time) {
-			p.balancer.Done(now, index, w.Count, result.Verdict)
+			p.sinks.Balancer.Done(now, index, w.Count, result.Verdict)
 			p.engine.Finish(now, w, result)
 		})
 	})

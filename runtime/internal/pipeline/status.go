@@ -122,13 +122,14 @@ func (p *Pipeline) partitionStatus(now time.Time) []status.Partition {
 }
 
 func (p *Pipeline) instanceStatus() []status.Instance {
-	all := make([]status.Instance, len(p.instances))
-	for i, instance := range p.instances {
+	if p.sinks == nil {
+		return []status.Instance{}
+	}
+	all := make([]status.Instance, len(p.sinks.Instances))
+	for i, instance := range p.sinks.Instances {
 		s := instance.Status()
 		all[i] = status.Instance{Up: s.Up, PID: s.PID, Restarts: s.Restarts, LastExit: s.LastExit, Stderr: s.Stderr, Error: s.Error}
-		if p.balancer != nil {
-			all[i].Backlog = p.balancer.Backlog(i)
-		}
+		all[i].Backlog = p.sinks.Balancer.Backlog(i)
 	}
 	return all
 }
