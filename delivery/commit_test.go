@@ -194,3 +194,23 @@ func TestIntakeSlowsBeforeTheMapMustBeCut(t *testing.T) {
 	r.admitMany(p, int(read))
 	equal(t, "remembered", r.totals.Remembered, read*9/10)
 }
+
+func TestACommitReachesPastWhatItHasAsSettledOrSealed(t *testing.T) {
+	reach := func(a delivery.Assignment) string { return fmt.Sprint(a.Reach()) }
+	for want, guarantee := range map[string]option{"12 true": atLeastOnce, "13 true": exactlyOnce} {
+		r := newRig(t, guarantee, ordered(delivery.Unordered), batchesOf(1))
+		p := r.assign(0, 10)
+		r.commit()
+		equal(t, "at first", reach(p.Assignment), "10 true")
+		r.admitMany(p, 3)
+		r.commit()
+		r.answer(r.expect("[10] [11] [12]")[1], wire.Delivered)
+		r.commit()
+		equal(t, "reach", reach(p.Assignment), want)
+
+		reset, damaged := p.Assignment, p.Assignment
+		reset.Offset, damaged.Metadata = 3, p.Metadata[:12]
+		equal(t, "after a reset", reach(reset), "3 false")
+		equal(t, "damaged", reach(damaged), "10 false")
+	}
+}

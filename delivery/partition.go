@@ -108,6 +108,23 @@ func (a Assignment) OfAnotherTopic() bool {
 	return a.Committed && err == nil && stored.offset == a.Offset && differ(stored.topicTag, topicTag(a.TopicID))
 }
 
+// Reach returns the offset after the last that the commit has as settled or
+// sealed, and whether its metadata says anything that an engine would use.
+func (a Assignment) Reach() (end int64, ours bool) {
+	stored, err := decodeMetadata(a.TopicPartition, a.Metadata)
+	if err != nil || stored.offset != a.Offset {
+		return a.Offset, false
+	}
+	end = a.Offset
+	if len(stored.settled) > 0 {
+		end = stored.settled.last() + 1
+	}
+	for _, s := range stored.seals {
+		end = max(end, s.spans.last()+1)
+	}
+	return end, true
+}
+
 // differ says that two tags are of two topics. A topic gains an id when its
 // brokers are upgraded, and is still the same one.
 func differ(a, b uint32) bool { return a != 0 && b != 0 && a != b }

@@ -75,7 +75,7 @@ func (p *Pipeline) assign(now time.Time, a kafka.Assignment) {
 		return
 	}
 	// The metadata is as wrong as the offset, if the log has lost what it speaks of.
-	if end, ours := reach(start); ours {
+	if end, ours := start.Reach(); ours {
 		part.Seen.End = end
 	} else if a.Seen.LeaderEpoch == 0 {
 		part.Seen = kafka.Seen{} // some clients commit 0 for no epoch
