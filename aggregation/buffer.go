@@ -74,5 +74,25 @@ func (l Limits) Fits(b *Buffer, record wire.Record) bool {
 		len(b.frame.bytes)+len(record) <= maxFrame
 }
 
+// Fill is [Buffer.Add] for many records in one copy. It takes them from the start
+// of frame and originals while b stays short of full, and returns what is left.
+func (l Limits) Fill(b *Buffer, frame, originals []byte) (rest, restOfOriginals []byte) {
+	rest, restOfOriginals = frame, originals
+	for at := len(b.frame.bytes); len(rest) > 0 && b.count+1 < l.MaxRecords; b.count++ {
+		record, after := wire.Next(rest)
+		payload := b.payload + int64(record.PayloadSize())
+		if payload >= l.MaxBytes || at+len(record) > maxFrame {
+			break
+		}
+		if len(originals) > 0 {
+			_, restOfOriginals = wire.Next(restOfOriginals)
+		}
+		b.payload, b.lastAt, at, rest = payload, at, at+len(record), after
+	}
+	b.frame.append(frame[:len(frame)-len(rest)])
+	b.originals.append(originals[:len(originals)-len(restOfOriginals)])
+	return rest, restOfOriginals
+}
+
 // Full says whether b has reached a limit of size.
 func (l Limits) Full(b *Buffer) bool { return b.count >= l.MaxRecords || b.payload >= l.MaxBytes }

@@ -47,6 +47,9 @@ func (e *Engine) Admit(now time.Time, p *Partition, in *Intake) {
 		}
 		if e.number(&it) {
 			e.admit(&it)
+			if e.keepsTogether(p) {
+				frame, originals = e.admitFollowers(p.tail, frame, originals)
+			}
 		}
 	}
 	if in.Refused != nil {
@@ -129,6 +132,30 @@ func (e *Engine) admit(it *item) {
 	} else if open.timer.queue == nil {
 		e.keepOpen(open)
 	}
+}
+
+// keepsTogether says that a partition's next record goes where the one just
+// admitted went, if there is room.
+func (e *Engine) keepsTogether(p *Partition) bool {
+	pc := p.tail.parcel
+	return e.cfg.Ordering != ByKey && len(e.cfg.GroupBy)+len(p.remembered)+len(p.rebuilding) == 0 &&
+		(pc.state == stateOpen || pc.state == stateWaiting && !pc.complete)
+}
+
+// admitFollowers extends a run by the records that need no decision, and
+// returns the others.
+func (e *Engine) admitFollowers(r *run, frame, originals []byte) (rest, restOfOriginals []byte) {
+	p, buffer := r.part, &r.parcel.buffer
+	countBefore, footprintBefore := buffer.Len(), buffer.Footprint()
+	rest, restOfOriginals = e.cfg.Limits.Fill(buffer, frame, originals)
+	count := buffer.Len() - countBefore
+	e.used += buffer.Footprint() - footprintBefore
+	e.totals.Read += int64(count)
+	e.totals.Examined += int64(count)
+	p.seq += uint64(count)
+	p.extend(r, buffer.Last().Offset(), p.seq)
+	e.grow(r, count, int64(len(frame)-len(rest)+len(originals)-len(restOfOriginals)))
+	return rest, restOfOriginals
 }
 
 func (e *Engine) keepOpen(pc *parcel) {

@@ -123,10 +123,14 @@ func (e *Engine) place(pc *parcel, it *item, left *run) *run {
 			pc.runs = append(pc.runs, r)
 		}
 	}
-	r.count++
-	r.bytes += size
-	e.book(r, pc.state, 1, size)
+	e.grow(r, 1, size)
 	return r
+}
+
+func (e *Engine) grow(r *run, records int, bytes int64) {
+	r.count += records
+	r.bytes += bytes
+	e.book(r, r.parcel.state, int64(records), bytes)
 }
 
 // book counts records into a state or, if negative, out of it.

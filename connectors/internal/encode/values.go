@@ -20,16 +20,19 @@ var (
 
 func appendLine(dst []byte, r *connectors.Record) ([]byte, error) {
 	start := len(dst)
+	var line []byte
 	switch {
 	case !isDecodedString(r):
-		dst = append(dst, r.Value...)
+		// Searching the copy would wait for its stores.
+		dst, line = append(dst, r.Value...), r.Value
 	case !isNull(r):
 		var err error
 		if dst, err = jsontext.AppendUnquote(dst, r.Value); err != nil {
 			return dst, fmt.Errorf("the value's schema says string, but it is not one: %w", err)
 		}
+		line = dst[start:]
 	}
-	if bytes.IndexByte(dst[start:], '\n') >= 0 {
+	if bytes.IndexByte(line, '\n') >= 0 {
 		return dst, errNewline
 	}
 	return append(dst, '\n'), nil
