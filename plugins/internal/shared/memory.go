@@ -45,7 +45,7 @@ func New() *Memory {
 	}
 	m := &Memory{file: file, token: rand.Text()}
 	if err = file.Truncate(size); err == nil {
-		m.bytes, err = mapFile(int(file.Fd()))
+		m.bytes, err = mapFile(int(file.Fd()), size)
 	}
 	if err != nil {
 		_ = file.Close()
@@ -56,8 +56,8 @@ func New() *Memory {
 	return m
 }
 
-func mapFile(fd int) ([]byte, error) {
-	return syscall.Mmap(fd, 0, size, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_SHARED)
+func mapFile(fd, length int) ([]byte, error) {
+	return syscall.Mmap(fd, 0, length, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_SHARED)
 }
 
 // Offer returns what a child process must inherit to attach to the memory.
@@ -74,10 +74,10 @@ func Attach() []byte {
 	number, token, _ := strings.Cut(os.Getenv(EnvKey), ":")
 	fd, err := strconv.Atoi(number)
 	var stat syscall.Stat_t
-	if err != nil || token == "" || syscall.Fstat(fd, &stat) != nil || stat.Size != size {
+	if err != nil || token == "" || syscall.Fstat(fd, &stat) != nil || stat.Size < int64(len(token)) {
 		return nil
 	}
-	bytes, err := mapFile(fd)
+	bytes, err := mapFile(fd, int(stat.Size)) // another release's worker may offer another size
 	if err != nil {
 		return nil
 	}
