@@ -1,5 +1,6 @@
 import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonGenerator;
+import com.sun.nio.file.ExtendedOpenOption;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.ByteBuffer;
@@ -27,6 +28,7 @@ import org.apache.kafka.connect.sink.SinkTask;
  */
 public final class FileTask extends SinkTask {
     private static final long MAX_WAIT_NANOS = 500_000_000;
+    private static final int BLOCK = 4096, LEAST_DIRECT = 128 << 10;
     private static final JsonFactory JSON = new JsonFactory().setRootValueSeparator(null);
 
     private final Map<Integer, Draft> drafts = new HashMap<>();
@@ -145,8 +147,9 @@ public final class FileTask extends SinkTask {
         Path hidden = dir.resolve("." + name);
         try (FileChannel file = FileChannel.open(hidden, StandardOpenOption.CREATE_NEW, StandardOpenOption.WRITE)) {
             ByteBuffer rest = ByteBuffer.wrap(draft.bytes, 0, draft.size);
+            writeDirectly(hidden, rest);
             while (rest.hasRemaining()) {
-                file.write(rest);
+                file.write(rest, rest.position());
             }
             file.force(true);
         }
@@ -158,6 +161,20 @@ public final class FileTask extends SinkTask {
         drafts.remove(draft.partition);
         draft.size = draft.records = 0;
         spare.push(draft);
+    }
+
+    /** Writes the whole blocks of a large file past the page cache, as the file sink does. */
+    private static void writeDirectly(Path path, ByteBuffer rest) {
+        int size = rest.limit();
+        if (size < LEAST_DIRECT) {
+            return;
+        }
+        try (FileChannel file = FileChannel.open(path, StandardOpenOption.WRITE, ExtendedOpenOption.DIRECT)) {
+            file.write(rest.limit(size - size % BLOCK));
+        } catch (IOException | UnsupportedOperationException refused) {
+            // The caller writes what is left, and meets any real failure.
+        }
+        rest.limit(size);
     }
 
     /** A partition's next file. Unlike ByteArrayOutputStream, it takes no lock. */

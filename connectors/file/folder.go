@@ -15,6 +15,7 @@ import (
 
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/connectors/internal/objects"
+	"github.com/holdfast-sink/holdfast/internal/directio"
 )
 
 const (
@@ -97,7 +98,7 @@ func (f *folder) writeDraft(path string, data []byte) error {
 		return err
 	}
 	_ = tryLock(draft) // where there are no locks, its age protects it
-	if _, err = draft.Write(data); err == nil {
+	if err = directio.Write(draft, data); err == nil {
 		err = f.sync(draft)
 	}
 	return errors.Join(err, draft.Close())

@@ -1,0 +1,34 @@
+package directio
+
+import (
+	"errors"
+	"os"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// alignment suits every common disk. Go's large allocations have it.
+	alignment = 4096
+	// leastDirect is where the saving outweighs sending the tail on its own.
+	leastDirect = 128 << 10
+)
+
+// writeAligned writes data's whole blocks, or as many as the file system will
+// take directly.
+func writeAligned(file *os.File, data []byte) (written int, err error) {
+	if len(data) < leastDirect || uintptr(unsafe.Pointer(&data[0]))%alignment != 0 || setFlags(file, unix.O_DIRECT) != nil {
+		return 0, nil
+	}
+	written, err = file.Write(data[:len(data)-len(data)%alignment])
+	if err == nil || errors.Is(err, unix.EINVAL) { // it wants another alignment
+		err = setFlags(file, 0)
+	}
+	return written, err
+}
+
+func setFlags(file *os.File, flags int) error {
+	_, err := unix.FcntlInt(file.Fd(), unix.F_SETFL, flags)
+	return err
+}
