@@ -24,9 +24,10 @@ demo: build
 	$(GO) run ./examples/demo
 
 # The worker and the plugins that the tests start have the race detector too.
+# Go's cache of results does not see those change.
 test:
 	$(GO) build -race -o bin/race/ ./cmd/holdfast ./cmd/holdfast-sink-file ./cmd/holdfast-sink-http
-	HOLDFAST_TEST_BIN=bin/race GORACE=atexit_sleep_ms=0 $(GO) test -race -parallel 4 ./...
+	HOLDFAST_TEST_BIN=bin/race GORACE=atexit_sleep_ms=0 $(GO) test -count 1 -race -parallel 4 ./...
 
 test-real:
 	$(WITH) $(SERVERS) -- sh -c '\

@@ -34,6 +34,12 @@ const leastInFlight = 8 << 20
 // that the budget cannot count.
 func (e *Engine) sinkIsFull() bool { return e.writing >= max(e.cfg.Memory/4, leastInFlight) }
 
+// Saturated says that enough batches wait for a slot. Starting on more
+// partitions would only leave their part-filled buffers to run out of time.
+func (e *Engine) Saturated() bool {
+	return e.dispatch.fresh.len()+e.dispatch.released.len() >= 2*e.cfg.MaxInFlight
+}
+
 // Wants says whether a partition may be given more records. If it may not,
 // [Engine.NextResumed] will name it once it may.
 func (e *Engine) Wants(p *Partition) bool {

@@ -190,3 +190,20 @@ func BenchmarkRecord(b *testing.B) {
 		})
 	}
 }
+
+func TestOnlyBatchesThatWaitForASlotSaturateTheEngine(t *testing.T) {
+	r := newRig(t, inFlight(2), batchesOf(1), ordered(delivery.Unordered))
+	stuck, other := r.assign(0, 0), r.assign(1, 100)
+	r.admitMany(stuck, 5)
+	writes := r.expect("[0] [1]")
+	equal(t, "with three waiting", r.Saturated(), false)
+	r.admitMany(stuck, 20)
+	equal(t, "with a backlog", r.Saturated(), true)
+
+	for _, w := range writes {
+		r.answer(w, wire.Retry)
+	}
+	r.admitMany(other, 1)
+	r.writes()
+	equal(t, "with the backlog of a failing partition", r.Saturated(), false)
+}

@@ -12,8 +12,14 @@ import (
 const (
 	maxPartitionBytes = 1 << 20
 	minPartitionBytes = 64 << 10
-	maxRequestBytes   = 16 << 20
-	maxPollBytes      = 4 << 20
+	// usualPartitionBytes holds several batches' worth. It is what each of many
+	// partitions gets, a few at a time, if the budget has room for usualChunks.
+	usualPartitionBytes = 512 << 10
+	usualChunks         = 128
+	// A few partitions get more, as each waits for its own round trips.
+	roundBytes      = 4 << 20
+	maxRequestBytes = 16 << 20
+	maxPollBytes    = 4 << 20
 
 	maxBacklogRequests = 2 // per broker
 	maxPolls           = 4 // per broker
@@ -113,15 +119,18 @@ func (f *Fetcher) keepScheduling(ctx context.Context, send func(*fetchRequest)) 
 
 // scheduleBacklog returns how soon to look again, if nothing else happens.
 func (f *Fetcher) scheduleBacklog(b *broker, behind int, send func(*fetchRequest)) time.Duration {
+	worthWaitingFor := min(f.limit/usualChunks, usualPartitionBytes)
+	least := max(worthWaitingFor, minPartitionBytes)
+	most := min(max(roundBytes/int64(max(len(f.partitions), 1)), usualPartitionBytes), maxPartitionBytes)
 	for len(b.behind) > 0 && b.backlogRequests < maxBacklogRequests {
 		// Taking half of what is left keeps room for other brokers, and for
 		// other partitions if these chunks are held for long.
 		room := f.limit - f.buffered - f.reserved
-		if room <= 0 || f.reserved > 0 && (room < minPartitionBytes || f.singleFile > 0) {
+		if room <= worthWaitingFor || f.reserved > 0 && (room < minPartitionBytes || f.singleFile > 0) {
 			return budgetRecheck
 		}
-		allowed := min(max(room/2, min(room, minPartitionBytes)), maxRequestBytes)
-		each := min(max(room/2/int64(behind), minPartitionBytes), maxPartitionBytes, allowed)
+		allowed := min(max(room/2, min(room, least)), maxRequestBytes)
+		each := min(max(room/2/int64(behind), least), most, allowed)
 		r := &fetchRequest{broker: b, partitionBytes: int32(each)}
 		// A partition whose end is unknown may well be empty, so it takes no share of the request.
 		for shares := allowed / each; len(b.behind) > 0 && shares > 0; {

@@ -29,8 +29,10 @@ const (
 
 // intake hands chunks to the goroutines that read them.
 type intake struct {
-	queue []*reading
-	ready sync.Cond
+	// Chunks that were parked go before fresh ones, which wait while the engine is
+	// saturated. So a few partitions at a time fill whole batches.
+	resumed, fresh []*reading
+	ready          sync.Cond
 	// parkedBytes is held by chunks that wait for the engine.
 	parkedBytes int64
 }
@@ -79,15 +81,27 @@ func (p *Pipeline) receiveChunks(ctx context.Context) error {
 			default:
 				r := &reading{part: part, chunk: chunk, fetched: now, position: chunk.From}
 				r.cursor.Reset(chunk.Data, chunk.From, chunk.Aborted, p.spec.Connector.Isolation == "read_committed")
-				p.enqueue(r)
+				p.intake.fresh = append(p.intake.fresh, r)
 			}
 		})
 	}
 }
 
-func (p *Pipeline) enqueue(r *reading) {
-	p.intake.queue = append(p.intake.queue, r)
-	p.intake.ready.Signal()
+// dueChunks returns the queue whose first chunk may be read now, or nil.
+func (p *Pipeline) dueChunks() *[]*reading {
+	switch {
+	case len(p.intake.resumed) > 0:
+		return &p.intake.resumed
+	case len(p.intake.fresh) > 0 && !p.engine.Saturated():
+		return &p.intake.fresh
+	}
+	return nil
+}
+
+func (p *Pipeline) wakeReader() {
+	if p.dueChunks() != nil {
+		p.intake.ready.Signal()
+	}
 }
 
 // nextReading waits for a chunk whose partition wants records.
@@ -95,13 +109,15 @@ func (p *Pipeline) nextReading() *reading {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for p.working.Err() == nil {
-		if len(p.intake.queue) == 0 {
+		queue := p.dueChunks()
+		if queue == nil {
 			p.intake.ready.Wait()
 			continue
 		}
-		r := p.intake.queue[0]
-		p.intake.queue[0], p.intake.queue = nil, p.intake.queue[1:]
+		r := (*queue)[0]
+		(*queue)[0], *queue = nil, (*queue)[1:]
 		if p.mayRead(r) {
+			p.wakeReader()
 			return r
 		}
 	}
@@ -228,7 +244,7 @@ func (p *Pipeline) resume(part *partition) {
 		return
 	}
 	if r := p.unpark(part); r != nil {
-		p.enqueue(r)
+		p.intake.resumed = append(p.intake.resumed, r)
 	}
 	if part.fetchPaused {
 		part.fetchPaused = false

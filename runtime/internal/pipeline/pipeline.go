@@ -258,6 +258,7 @@ func (p *Pipeline) pump(now time.Time) {
 	for handle := p.engine.NextResumed(); handle != nil; handle = p.engine.NextResumed() {
 		p.resume(p.byHandle[handle])
 	}
+	p.wakeReader()
 	if p.engine.HasPosts() {
 		wake(p.postWake)
 	}
