@@ -34,6 +34,7 @@ public final class FileTask extends SinkTask {
     private final Map<Integer, Draft> drafts = new HashMap<>();
     private final ArrayDeque<Draft> spare = new ArrayDeque<>();
     private final Map<TopicPartition, OffsetAndMetadata> durable = new HashMap<>();
+    private ByteBuffer aligned = ByteBuffer.allocate(0);
     private String topic;
     private Path dir;
     private int batch;
@@ -146,8 +147,7 @@ public final class FileTask extends SinkTask {
         String name = topic + "-" + draft.partition + "-" + draft.first + "-" + draft.last + "-connect.txt";
         Path hidden = dir.resolve("." + name);
         try (FileChannel file = FileChannel.open(hidden, StandardOpenOption.CREATE_NEW, StandardOpenOption.WRITE)) {
-            ByteBuffer rest = ByteBuffer.wrap(draft.bytes, 0, draft.size);
-            writeDirectly(hidden, rest);
+            ByteBuffer rest = ByteBuffer.wrap(draft.bytes, 0, draft.size).position(writeDirectly(hidden, draft));
             while (rest.hasRemaining()) {
                 file.write(rest, rest.position());
             }
@@ -163,18 +163,19 @@ public final class FileTask extends SinkTask {
         spare.push(draft);
     }
 
-    /** Writes the whole blocks of a large file past the page cache, as the file sink does. */
-    private static void writeDirectly(Path path, ByteBuffer rest) {
-        int size = rest.limit();
-        if (size < LEAST_DIRECT) {
-            return;
+    /** Writes the whole blocks of a large file past the page cache, as the file sink does, and returns how much. */
+    private int writeDirectly(Path path, Draft draft) {
+        if (draft.size < LEAST_DIRECT) {
+            return 0;
+        }
+        if (aligned.capacity() < draft.size) {
+            aligned = ByteBuffer.allocateDirect(draft.size + draft.size / 8).alignedSlice(BLOCK);
         }
         try (FileChannel file = FileChannel.open(path, StandardOpenOption.WRITE, ExtendedOpenOption.DIRECT)) {
-            file.write(rest.limit(size - size % BLOCK));
+            return file.write(aligned.clear().put(draft.bytes, 0, draft.size - draft.size % BLOCK).flip());
         } catch (IOException | UnsupportedOperationException refused) {
-            // The caller writes what is left, and meets any real failure.
+            return 0; // the caller writes it all, and meets any real failure
         }
-        rest.limit(size);
     }
 
     /** A partition's next file. Unlike ByteArrayOutputStream, it takes no lock. */
