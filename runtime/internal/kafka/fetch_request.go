@@ -81,6 +81,7 @@ func (f *Fetcher) receive(cn *conn, r *fetchRequest, item *fetchItem, answer *fe
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	f.largeBatches = f.largeBatches || len(data)-len(chunk.Data) > usualPartitionBytes/4
 	if item.hadData = len(chunk.Data) > 0; !item.hadData || records.err != nil || p.removed {
 		f.recycle(chunk)
 		return

@@ -122,6 +122,9 @@ func (f *Fetcher) scheduleBacklog(b *broker, behind int, send func(*fetchRequest
 	worthWaitingFor := min(f.limit/usualChunks, usualPartitionBytes)
 	least := max(worthWaitingFor, minPartitionBytes)
 	most := min(max(roundBytes/int64(max(len(f.partitions), 1)), usualPartitionBytes), maxPartitionBytes)
+	if f.largeBatches {
+		most = maxPartitionBytes
+	}
 	for len(b.behind) > 0 && b.backlogRequests < maxBacklogRequests {
 		// Taking half of what is left keeps room for other brokers, and for
 		// other partitions if these chunks are held for long.

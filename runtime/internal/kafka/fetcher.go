@@ -65,6 +65,8 @@ type Fetcher struct {
 	buffered   int64    // the capacity of all chunks not yet released
 	reserved   int64    // what the requests for backlog may bring
 	singleFile int      // how many more of those must go one at a time
+	// largeBatches says that a fetch has ended in much of a record batch, which is wasted.
+	largeBatches bool
 }
 
 // partition is one call of Add. Whoever took it out of a queue is the only one to move it on.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -23,18 +24,38 @@ const (
 	// largestKeptSlab stops one huge record from being paid for ever after.
 	largestKeptSlab = 1 << 20
 
+	// longestTurnWait keeps a slow sink's backlog from shutting other partitions out.
+	longestTurnWait = 2 * time.Second
+
 	firstOutageDelay   = 100 * time.Millisecond
 	longestOutageDelay = 5 * time.Second
 )
 
 // intake hands chunks to the goroutines that read them.
 type intake struct {
-	// Chunks that were parked go before fresh ones, which wait while the engine is
-	// saturated. So a few partitions at a time fill whole batches.
-	resumed, fresh []*reading
-	ready          sync.Cond
+	// A chunk of backlog waits its turn while the engine is saturated, so that a
+	// few partitions at a time fill whole batches. Small and begun ones are prompt.
+	prompt, backlog []*reading
+	ready           sync.Cond
 	// parkedBytes is held by chunks that wait for the engine.
 	parkedBytes int64
+}
+
+func (in *intake) add(r *reading) {
+	if len(r.chunk.Data) < slabBytes {
+		in.prompt = append(in.prompt, r)
+	} else {
+		in.backlog = append(in.backlog, r)
+	}
+}
+
+// waitingBytes is held by chunks that no reader has.
+func (in *intake) waitingBytes() int64 {
+	size := in.parkedBytes
+	for _, r := range slices.Concat(in.prompt, in.backlog) {
+		size += r.footprint()
+	}
+	return size
 }
 
 // reading is a chunk, and how far it has been read.
@@ -81,7 +102,7 @@ func (p *Pipeline) receiveChunks(ctx context.Context) error {
 			default:
 				r := &reading{part: part, chunk: chunk, fetched: now, position: chunk.From}
 				r.cursor.Reset(chunk.Data, chunk.From, chunk.Aborted, p.spec.Connector.Isolation == "read_committed")
-				p.intake.fresh = append(p.intake.fresh, r)
+				p.intake.add(r)
 			}
 		})
 	}
@@ -89,11 +110,14 @@ func (p *Pipeline) receiveChunks(ctx context.Context) error {
 
 // dueChunks returns the queue whose first chunk may be read now, or nil.
 func (p *Pipeline) dueChunks() *[]*reading {
+	in := &p.intake
 	switch {
-	case len(p.intake.resumed) > 0:
-		return &p.intake.resumed
-	case len(p.intake.fresh) > 0 && !p.engine.Saturated():
-		return &p.intake.fresh
+	case len(in.backlog) > 0 && time.Since(in.backlog[0].fetched) > longestTurnWait:
+		return &in.backlog
+	case len(in.prompt) > 0:
+		return &in.prompt
+	case len(in.backlog) > 0 && !p.engine.Saturated():
+		return &in.backlog
 	}
 	return nil
 }
@@ -244,7 +268,7 @@ func (p *Pipeline) resume(part *partition) {
 		return
 	}
 	if r := p.unpark(part); r != nil {
-		p.intake.resumed = append(p.intake.resumed, r)
+		p.intake.prompt = append(p.intake.prompt, r)
 	}
 	if part.fetchPaused {
 		part.fetchPaused = false

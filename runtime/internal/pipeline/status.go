@@ -31,7 +31,8 @@ type sample struct {
 
 func (p *Pipeline) sampleRate(ctx context.Context) error {
 	for running := true; running; running = sleep(ctx, time.Second) {
-		// Its pump also wakes an engine that a rejoin gave no other event.
+		// Its pump also wakes an engine that a rejoin gave no other event, and a
+		// reader for a chunk that has waited too long.
 		p.locked(func(now time.Time) {
 			samples := append(p.report.samples, sample{now, p.totals.Settled()})
 			p.report.samples = samples[max(len(samples)-rateSamples, 0):]
@@ -54,7 +55,7 @@ func (p *Pipeline) Status() status.Connector {
 	slices.Reverse(s.RecentDeadLetters)
 	if p.engine != nil {
 		s.BufferedBytes, s.InFlightBatches = p.engine.Usage()
-		s.BufferedBytes += p.intake.parkedBytes
+		s.BufferedBytes += p.intake.waitingBytes()
 	}
 	s.Totals = p.totals.Clone()
 
