@@ -11,11 +11,11 @@ type Class int
 const (
 	// ClassRetry holds the offset and tries again. It is the class of every
 	// error that was given no other.
-	ClassRetry Class = iota
+	ClassRetry Class = 0
 	// ClassReject sends the records at fault to the dead-letter queue.
-	ClassReject
+	ClassReject Class = 1
 	// ClassFatal holds the offset and fails the connector.
-	ClassFatal
+	ClassFatal Class = 2
 )
 
 type classified struct {
