@@ -14,6 +14,9 @@ import java.util.Arrays;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Objects;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.connect.data.Field;
@@ -29,12 +32,14 @@ import org.apache.kafka.connect.sink.SinkTask;
 public final class FileTask extends SinkTask {
     private static final long MAX_WAIT_NANOS = 500_000_000;
     private static final int BLOCK = 4096, LEAST_DIRECT = 128 << 10;
+    /** Only a full collection frees direct memory, so that of earlier runs would count towards this one's peak. */
+    private static final Queue<ByteBuffer> LEFT_BEHIND = new ConcurrentLinkedQueue<>();
     private static final JsonFactory JSON = new JsonFactory().setRootValueSeparator(null);
 
     private final Map<Integer, Draft> drafts = new HashMap<>();
     private final ArrayDeque<Draft> spare = new ArrayDeque<>();
     private final Map<TopicPartition, OffsetAndMetadata> durable = new HashMap<>();
-    private ByteBuffer aligned = ByteBuffer.allocate(0);
+    private ByteBuffer aligned = Objects.requireNonNullElse(LEFT_BEHIND.poll(), ByteBuffer.allocate(0));
     private String topic;
     private Path dir;
     private int batch;
@@ -42,7 +47,7 @@ public final class FileTask extends SinkTask {
     private Path gate;
 
     @Override public String version() { return "1"; }
-    @Override public void stop() {}
+    @Override public void stop() { LEFT_BEHIND.add(aligned); }
 
     @Override
     public void start(Map<String, String> settings) {
