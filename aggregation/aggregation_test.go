@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/sizeclass"
 	"github.com/holdfast-sink/holdfast/internal/wire"
 )
 
@@ -50,7 +51,7 @@ func TestABufferOwnsItsBytesAsItGrows(t *testing.T) {
 		b                Buffer
 		frame, originals []byte
 	)
-	for size := 1; size < 2*largestPooledBlock; size *= 3 {
+	for size := 1; size < 2*sizeclass.Largest; size *= 3 {
 		next, original := pack(record{Value: bytes.Repeat([]byte{byte(size)}, size)}), pack(record{Offset: int64(size)})
 		frame, originals = append(frame, next...), append(originals, original...)
 		b.Add(next, original)
@@ -68,18 +69,6 @@ func TestABufferOwnsItsBytesAsItGrows(t *testing.T) {
 	}
 	if b.Release(); b.Len() != 0 || b.Footprint() != 0 {
 		t.Error("a released buffer is not empty")
-	}
-}
-
-func TestEachSizeClassHasOneCapacity(t *testing.T) {
-	capacities := map[int]int{}
-	for size := smallestBlock; size < 1<<31; size += 1 + size/100 {
-		class, capacity := sizeClass(size)
-		recycledAs, _ := sizeClass(capacity)
-		if known, seen := capacities[class]; capacity < size || capacity > size+size/4 || recycledAs != class || seen && known != capacity {
-			t.Fatalf("%d bytes get %d, in class %d", size, capacity, class)
-		}
-		capacities[class] = capacity
 	}
 }
 

@@ -1,18 +1,6 @@
 package aggregation
 
-import (
-	"math/bits"
-	"sync"
-)
-
-const (
-	smallestBlock = 64
-	// Larger blocks are rare, and a pool would keep them outside the budget.
-	largestPooledBlock = 8 << 20
-	classesPerDoubling = 4
-)
-
-var pools [classesPerDoubling * bits.UintSize]sync.Pool
+import "github.com/holdfast-sink/holdfast/internal/sizeclass"
 
 // block is growing memory in a few recycled sizes.
 type block struct {
@@ -20,18 +8,10 @@ type block struct {
 	box   *[]byte // what the pool holds, kept so that recycling allocates nothing
 }
 
-// sizeClass rounds size up, by at most a quarter.
-func sizeClass(size int) (class, capacity int) {
-	size = max(size, smallestBlock)
-	shift := bits.Len(uint(size-1)) - 3
-	steps := (size-1)>>shift + 1
-	return shift*classesPerDoubling + steps - 5, steps << shift
-}
-
 func (b *block) append(data []byte) {
 	if need := len(b.bytes) + len(data); need > cap(b.bytes) {
 		growth := cap(b.bytes)
-		if growth >= largestPooledBlock {
+		if growth >= sizeclass.Largest {
 			growth /= 4
 		}
 		b.reserve(max(need, cap(b.bytes)+growth))
@@ -43,20 +23,15 @@ func (b *block) reserve(size int) {
 	if size <= cap(b.bytes) {
 		return
 	}
-	class, capacity := sizeClass(size)
-	box, _ := pools[class].Get().(*[]byte)
-	if box == nil {
-		box = new(make([]byte, 0, capacity))
-	}
-	grown := append(*box, b.bytes...)
+	box := sizeclass.Get(size)
+	grown := append((*box)[:0], b.bytes...)
 	b.release()
 	b.bytes, b.box = grown, box
 }
 
 func (b *block) release() {
-	if b.box != nil && cap(b.bytes) <= largestPooledBlock {
-		class, _ := sizeClass(cap(b.bytes))
-		pools[class].Put(b.box)
+	if b.box != nil {
+		sizeclass.Put(b.box)
 	}
 	*b = block{}
 }

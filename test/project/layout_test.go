@@ -53,7 +53,7 @@ func TestEachPackageKnowsOnlyWhatItMay(t *testing.T) {
 	const wire, hash = "./internal/wire", "github.com/zeebo/xxh3"
 	for name, allowed := range map[string][]string{
 		"./connectors":  nil,
-		"./aggregation": {"./connectors", wire},
+		"./aggregation": {"./connectors", wire, "./internal/sizeclass"},
 		"./dlq":         {"./connectors", wire},
 		"./delivery":    {"./connectors", "./aggregation", "./dlq", "./internal/status", wire, hash},
 	} {

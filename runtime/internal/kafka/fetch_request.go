@@ -8,6 +8,8 @@ import (
 
 	kafkago "github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol"
+
+	"github.com/holdfast-sink/holdfast/internal/sizeclass"
 )
 
 // fetchStall is how long a response may make no progress.
@@ -71,7 +73,7 @@ func (f *Fetcher) receive(cn *conn, r *fetchRequest, item *fetchItem, answer *fe
 	if !f.admit(r, p, answer) {
 		return
 	}
-	chunk := &Chunk{buffer: getBuffer(answer.size), Aborted: answer.aborted}
+	chunk := &Chunk{buffer: sizeclass.Get(answer.size), Aborted: answer.aborted}
 	data := (*chunk.buffer)[:answer.size]
 	for piece := range slices.Chunk(data, maxPartitionBytes) {
 		cn.allow(fetchStall)
@@ -106,8 +108,7 @@ func (f *Fetcher) admit(r *fetchRequest, p *partition, answer *fetchAnswer) bool
 		f.singleFile = singleFileRequests
 		return false
 	}
-	_, capacity := bufferClass(answer.size)
-	f.buffered += int64(capacity)
+	f.buffered += int64(sizeclass.Capacity(answer.size))
 	return true
 }
 

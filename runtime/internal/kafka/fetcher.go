@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/holdfast-sink/holdfast/internal/sizeclass"
 	"github.com/holdfast-sink/holdfast/runtime/internal/recordbatch"
 )
 
@@ -269,7 +270,7 @@ func (f *Fetcher) recycle(c *Chunk) {
 		return
 	}
 	f.buffered -= int64(len(*c.buffer))
-	putBuffer(c.buffer)
+	sizeclass.Put(c.buffer)
 	c.buffer, c.Data = nil, nil
 	f.schedule.raise()
 }

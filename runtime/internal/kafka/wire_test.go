@@ -132,13 +132,3 @@ func TestWholeBatchesDropsAPartialTail(t *testing.T) {
 		}
 	}
 }
-
-func TestBufferClassesFitAndAreStable(t *testing.T) {
-	for n := 1; n < 2<<largestBufferBits; n += 1 + n/37 {
-		class, capacity := bufferClass(n)
-		again, same := bufferClass(capacity)
-		if capacity < n || capacity > max(n*5/4, 512) || again != class || same != capacity || class >= len(bufferPools) {
-			t.Fatalf("%d bytes: class %d of %d bytes, which is class %d", n, class, capacity, again)
-		}
-	}
-}
