@@ -18,7 +18,7 @@ const (
 // writeAligned writes data's whole blocks, or as many as the file system will
 // take directly.
 func writeAligned(file *os.File, data []byte) (written int, err error) {
-	if len(data) < leastDirect || uintptr(unsafe.Pointer(&data[0]))%alignment != 0 || setFlags(file, unix.O_DIRECT) != nil {
+	if len(data) < leastDirect || uintptr(unsafe.Pointer(&data[0]))%alignment != 0 || !bypassCache(file) {
 		return 0, nil
 	}
 	written, err = file.Write(data[:len(data)-len(data)%alignment])
@@ -27,6 +27,8 @@ func writeAligned(file *os.File, data []byte) (written int, err error) {
 	}
 	return written, err
 }
+
+func bypassCache(file *os.File) (allowed bool) { return setFlags(file, unix.O_DIRECT) == nil }
 
 func setFlags(file *os.File, flags int) error {
 	_, err := unix.FcntlInt(file.Fd(), unix.F_SETFL, flags)

@@ -1,13 +1,9 @@
 package directio
 
-import (
-	"testing"
-
-	"golang.org/x/sys/unix"
-)
+import "testing"
 
 func TestWholeBlocksGoDirectly(t *testing.T) {
-	if setFlags(newFile(t), unix.O_DIRECT) != nil {
+	if !bypassCache(newFile(t)) {
 		t.Skip("this file system has no direct I/O")
 	}
 	if written, err := writeAligned(newFile(t), make([]byte, leastDirect+100)); written != leastDirect || err != nil {
