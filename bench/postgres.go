@@ -17,15 +17,15 @@ import (
 const postgresVariable = "HOLDFAST_TEST_POSTGRES"
 
 func (b *bench) postgresScenario() scenario {
-	const single, parallel = "one COPY", "8 COPYs"
+	const larger, single, parallel = "holdfast, batches of 10,000", "one COPY", "8 COPYs"
 	data := b.sized(dataset{smallJSON, uniform, 1_000_000, 8}, 1000)
 	return scenario{
 		name: "postgres", columns: []metric{rate, cpu, pluginCPU, memory, drainTime},
-		method: commas(data.records) + " JSON records on 8 partitions become rows of a nine-column table with no index, timed from the worker's start. " +
+		method: commas(data.records) + " JSON records on 8 partitions become rows of a nine-column table with no index, in the default batches of 1,000 and in larger ones, timed from the worker's start. " +
 			"The bare COPY sends the same rows from memory, already in its text format, over one connection and over eight.",
-		arms: []arm{{holdfast, data, insertRows}, {single, data, copyRows(1)}, {parallel, data, copyRows(8)}},
+		arms: []arm{{holdfast, data, insertRows(1000)}, {larger, data, insertRows(10_000)}, {single, data, copyRows(1)}, {parallel, data, copyRows(8)}},
 		targets: []target{
-			ratio(rate, holdfast, single).atLeast(0.5), ratio(rate, holdfast, parallel),
+			ratio(rate, holdfast, single).atLeast(0.5), ratio(rate, larger, single).atLeast(0.5), ratio(rate, holdfast, parallel),
 		},
 	}
 }
@@ -80,24 +80,26 @@ func (t *trial) checkRows(in table) error {
 	return tallyLines(text.Bytes(), rows).Check(t.expect(t.data, rows))
 }
 
-func insertRows(t *trial) (sample, error) {
-	into, err := t.newTable()
-	if err != nil {
-		return nil, err
+func insertRows(batch int) func(*trial) (sample, error) {
+	return func(t *trial) (sample, error) {
+		into, err := t.newTable()
+		if err != nil {
+			return nil, err
+		}
+		w, err := t.startWorker(workerConfig{
+			plugin: "./cmd/holdfast-sink-postgres", connector: object{"value": object{"format": "json"}, "aggregation": object{"max_records": batch}},
+			sink: object{"config": object{"url": strings.ReplaceAll(os.Getenv(postgresVariable), "${", "$${"), "table": into.name}},
+		})
+		if err != nil {
+			return nil, err
+		}
+		if _, err := w.awaitDelivered(t.data.records); err != nil {
+			return nil, err
+		}
+		took := time.Since(w.started)
+		used, err := w.usage()
+		return cost(t.data.records, took, used), errors.Join(err, w.finish(t.data.records), t.checkRows(into))
 	}
-	w, err := t.startWorker(workerConfig{
-		plugin: "./cmd/holdfast-sink-postgres", connector: object{"value": object{"format": "json"}},
-		sink: object{"config": object{"url": strings.ReplaceAll(os.Getenv(postgresVariable), "${", "$${"), "table": into.name}},
-	})
-	if err != nil {
-		return nil, err
-	}
-	if _, err := w.awaitDelivered(t.data.records); err != nil {
-		return nil, err
-	}
-	took := time.Since(w.started)
-	used, err := w.usage()
-	return cost(t.data.records, took, used), errors.Join(err, w.finish(t.data.records), t.checkRows(into))
 }
 
 func copyRows(connections int) func(*trial) (sample, error) {
