@@ -16,7 +16,7 @@ import (
 
 func (j fileJob) connectorSettings(t *trial, out *folder, tasks int) map[string]string {
 	settings := map[string]string{
-		"name": t.id + filepath.Base(out.dir), "connector.class": "FileSink", "tasks.max": strconv.Itoa(tasks),
+		"name": t.id + filepath.Base(out.dir), "connector.class": "BenchSink", "tasks.max": strconv.Itoa(tasks),
 		"topics": t.data.topic(), "dir": out.dir, "batch": strconv.Itoa(j.batch),
 	}
 	switch j.form {
@@ -180,4 +180,21 @@ func (j fileJob) connectCold(t *trial) (sample, error) {
 		return nil, err
 	}
 	return j.check(t, out, s)
+}
+
+// connect is not warmed up, as it only waits for the destination. So its CPU,
+// which is mostly the JVM's start, is left out.
+func (j httpJob) connect(t *trial) (sample, error) {
+	d := j.destination(t)
+	if _, err := t.startConnect(map[string]string{
+		"name": t.id, "connector.class": "BenchSink", "topics": t.data.topic(), "url": t.serve(d), "batch": strconv.Itoa(j.batch),
+	}); err != nil {
+		return nil, err
+	}
+	if _, err := await(t.ctx, d.done); err != nil {
+		return nil, err
+	}
+	s, err := j.measure(t, d, usage{})
+	delete(s, cpu)
+	return s, err
 }

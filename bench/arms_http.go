@@ -70,10 +70,16 @@ func (j httpJob) finish(t *trial, w *worker, d *destination) (sample, error) {
 	if err := errors.Join(usageErr, waitErr, scrapeErr, w.finish(d.records), context.Cause(t.ctx)); err != nil {
 		return nil, err
 	}
+	s, err := j.measure(t, d, used)
+	maps.Copy(s, metrics.residence)
+	return s, err
+}
+
+// measure takes the figures of a destination that has every record.
+func (j httpJob) measure(t *trial, d *destination, used usage) (sample, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	s := cost(d.records, d.last.Sub(d.first), used)
-	maps.Copy(s, metrics.residence)
 	s[inFlight], s[batchSize] = float64(d.mostInFlight), float64(d.records)/float64(d.requests)
 	s[recordsSent], s[destinationP99] = float64(d.records), percentile(d.delays, 99)
 	if d.slowed != nil {

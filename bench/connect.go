@@ -57,7 +57,7 @@ func (b *bench) compileConnect(ctx context.Context) (string, error) {
 	services := filepath.Join(classes, "META-INF", "services")
 	sources, err := filepath.Glob("bench/connect/*.java")
 	if err = errors.Join(err, os.MkdirAll(services, 0o700),
-		os.WriteFile(filepath.Join(services, "org.apache.kafka.connect.sink.SinkConnector"), []byte("FileSink\n"), 0o600),
+		os.WriteFile(filepath.Join(services, "org.apache.kafka.connect.sink.SinkConnector"), []byte("BenchSink\n"), 0o600),
 		os.WriteFile(filepath.Join(services, "org.apache.kafka.connect.storage.Converter"), []byte("AvroConverter\n"), 0o600),
 	); err != nil {
 		return "", err

@@ -48,7 +48,8 @@ func (b *bench) skewScenario() scenario {
 	s := scenario{
 		name: "skew", columns: drainColumns,
 		method: "As in-flight, with batches of 100 and a max_wait of 100 ms. " +
-			"With Zipf keys (exponent 1, 100,000 keys), the hottest caps key ordering near 12 times partition ordering.",
+			"With Zipf keys (exponent 1, 100,000 keys), the hottest caps key ordering near 12 times partition ordering. " +
+			"Connect has one task for a partition, which posts one batch at a time.",
 	}
 	for _, times := range bothTimes {
 		add := func(ordering string, keys keyDistribution, records int) string {
@@ -61,7 +62,9 @@ func (b *bench) skewScenario() scenario {
 		if times == steady {
 			gain = gain.atLeast(8)
 		}
-		s.targets = append(s.targets, gain, ratio(rate, even, serial))
+		rival := fmt.Sprintf("%s, %s, %s", connect, zipf, times)
+		s.arms = append(s.arms, arm{rival, b.onePartition(zipf, 6000, 1000), httpJob{ordering: "partition", batch: 100, inFlight: 1, times: times}.connect})
+		s.targets = append(s.targets, gain, ratio(rate, even, serial), ratio(rate, skewed, rival))
 	}
 	return s
 }
