@@ -173,7 +173,10 @@ func (e *Engine) handleFailure(pc *parcel, w *Write, failure wire.Outcome) {
 	e.suspect(pc, w, failure.Verdict)
 	e.moveTo(pc, stateBackoff)
 	if e.mayGoAgain(failure) {
-		if e.shedHalted(pc); pc.state == stateGone || failure.Verdict != wire.Fatal && e.applySkip(pc) {
+		if e.shedHalted(pc); pc.state == stateGone {
+			return
+		}
+		if failure.Verdict != wire.Fatal && e.applySkip(pc) {
 			return
 		}
 	}

@@ -101,18 +101,24 @@ func (e *Engine) restore(p *Partition, a Assignment) {
 	}
 }
 
+// stored reads the metadata, and says whether it is Holdfast's and of this offset.
+func (a Assignment) stored() (state storedState, current bool) {
+	state, err := decodeMetadata(a.TopicPartition, a.Metadata)
+	return state, err == nil && state.offset == a.Offset
+}
+
 // OfAnotherTopic says that the commit was made for an earlier topic of the
 // same name, so its offset means nothing in this one.
 func (a Assignment) OfAnotherTopic() bool {
-	stored, err := decodeMetadata(a.TopicPartition, a.Metadata)
-	return a.Committed && err == nil && stored.offset == a.Offset && differ(stored.topicTag, topicTag(a.TopicID))
+	stored, current := a.stored()
+	return a.Committed && current && differ(stored.topicTag, topicTag(a.TopicID))
 }
 
 // Reach returns the offset after the last that the commit has as settled or
-// sealed, and whether its metadata says anything that an engine would use.
+// sealed, and whether its metadata is Holdfast's and of this offset.
 func (a Assignment) Reach() (end int64, ours bool) {
-	stored, err := decodeMetadata(a.TopicPartition, a.Metadata)
-	if err != nil || stored.offset != a.Offset {
+	stored, current := a.stored()
+	if !current {
 		return a.Offset, false
 	}
 	end = a.Offset
