@@ -45,6 +45,10 @@ type Seal struct {
 	// Floor is an offset below which all of the stream is settled for good. A
 	// batch whose Last is below any Floor seen before is a repeat.
 	Floor int64
+	// InDoubt says that an earlier attempt under this ID may have been stored.
+	// A sink that cannot look the ID up must then not [Reject] the batch, since
+	// its halves would be written again under new IDs.
+	InDoubt bool
 }
 
 // Record is one Kafka record, after decoding and transforms. A nil Key, Value

@@ -18,6 +18,11 @@ const (
 	ClassFatal Class = 2
 )
 
+// ErrUnwritten may be wrapped in the error of a Write that certainly stored
+// nothing, as when the connection was refused. The next attempt is then not
+// [Seal.InDoubt] on its account.
+var ErrUnwritten = errors.New("nothing was written")
+
 type classified struct {
 	cause error
 	class Class

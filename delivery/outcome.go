@@ -41,6 +41,8 @@ func (e *Engine) Finish(now time.Time, w *Write, result wire.Result) {
 	pc := w.parcel
 	if e.cfg.ExactlyOnce && answered {
 		pc.seal.lift()
+	} else if e.cfg.ExactlyOnce && (!result.Unwritten || len(result.Marks) > 0) {
+		pc.seal.inDoubt = true
 	}
 	switch {
 	case outcomes != nil:

@@ -11,7 +11,7 @@ func (e *Engine) restoreSeals(p *Partition, stored storedState) {
 	p.lineage = stored.lineage
 	for _, restored := range stored.seals {
 		// It has a parcel of its own only once its first record is back.
-		p.seals = append(p.seals, &seal{storedSeal: restored, part: p, parcel: e.limbo, durable: true, sent: true, rebuilding: true})
+		p.seals = append(p.seals, &seal{storedSeal: restored, part: p, parcel: e.limbo, durable: true, sent: true, inDoubt: true, rebuilding: true})
 		p.restoredEnd = max(p.restoredEnd, restored.spans.last()+1)
 	}
 	p.rebuilding = slices.Clone(p.seals)

@@ -24,6 +24,8 @@ type seal struct {
 	durable bool
 	// sent says that some worker may have written the batch.
 	sent bool
+	// inDoubt says that an attempt which has ended may have stored it.
+	inDoubt bool
 	// rebuilding says that it was restored, and not all its records are back.
 	rebuilding bool
 }
@@ -52,9 +54,10 @@ func (s *seal) forSink() *connectors.Seal {
 	}
 	p := s.part
 	return &connectors.Seal{
-		Stream: fmt.Sprintf("%s-%d-%016x", p.name.Topic, p.name.Partition, p.lineage),
-		Last:   s.spans.last(),
-		Floor:  max(p.committed, 0),
+		Stream:  fmt.Sprintf("%s-%d-%016x", p.name.Topic, p.name.Partition, p.lineage),
+		Last:    s.spans.last(),
+		Floor:   max(p.committed, 0),
+		InDoubt: s.inDoubt,
 	}
 }
 

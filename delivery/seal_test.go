@@ -34,6 +34,7 @@ func TestTheNextOwnerSendsTheSameBatch(t *testing.T) {
 			r.admit(p, "a c d e f g")
 			again := r.expect("[0 1 2]")[0]
 			equal(t, "id", again.ID, first.ID)
+			first.Seal.InDoubt = true
 			equal(t, "seal", *again.Seal, *first.Seal)
 		})
 	}
@@ -89,6 +90,19 @@ func TestAMarkedRetryResendsTheWholeSealedBatch(t *testing.T) {
 	r.answer(first, wire.Delivered, mark(2, wire.Retry))
 	r.wait(backoff)
 	equal(t, "id", r.expect("[0 1 2]")[0].ID, first.ID)
+}
+
+func TestABatchIsInDoubtOnceAnAttemptMayHaveStoredIt(t *testing.T) {
+	r, _, w := sealedByTheClock(t)
+	for i, step := range []struct{ unwritten, inDoubt bool }{{true, false}, {false, true}, {true, true}} {
+		r.Finish(r.now, w, wire.Result{Outcome: wire.Outcome{Verdict: wire.Retry, Unwritten: step.unwritten}})
+		r.wait(backoff)
+		w = r.expect("[0 1 2]")[0]
+		equal(t, fmt.Sprint("in doubt after failure ", i+1), w.Seal.InDoubt, step.inDoubt)
+	}
+	r.answer(w, wire.Rejected)
+	r.commit()
+	equal(t, "a half is in doubt", r.expect("[0]")[0].Seal.InDoubt, false)
 }
 
 func TestASealStaysUntilItsDeadLettersAreWritten(t *testing.T) {

@@ -154,7 +154,7 @@ func encodeRequest(req wire.Request, deadline time.Time) *sinkpb.WriteRequest {
 		DeadlineUnixMillis: deadline.UnixMilli() + 1,
 	}
 	if seal := req.Seal; seal != nil {
-		request.Seal = &sinkpb.Seal{Stream: seal.Stream, Last: seal.Last, Floor: seal.Floor}
+		request.Seal = &sinkpb.Seal{Stream: seal.Stream, Last: seal.Last, Floor: seal.Floor, InDoubt: seal.InDoubt}
 	}
 	return request
 }

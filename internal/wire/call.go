@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -39,6 +40,8 @@ type Outcome struct {
 	Message string
 	// Delay is the least time before a retry.
 	Delay time.Duration
+	// Unwritten says that a failed attempt certainly stored nothing.
+	Unwritten bool
 }
 
 // Mark is the outcome of the record at Index in a request's frame.
@@ -59,7 +62,7 @@ func OutcomeOf(err error) Outcome {
 		return Outcome{Verdict: Delivered}
 	}
 	class, delay := connectors.Classify(err)
-	outcome := Outcome{Verdict: Retry, Message: err.Error(), Delay: delay}
+	outcome := Outcome{Verdict: Retry, Message: err.Error(), Delay: delay, Unwritten: errors.Is(err, connectors.ErrUnwritten)}
 	switch class {
 	case connectors.ClassReject:
 		outcome.Verdict = Rejected

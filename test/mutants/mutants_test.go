@@ -75,6 +75,11 @@ var mutants = []mutant{
 		"exactly once",
 	},
 	{
+		"trust that a former owner stored nothing", "delivery/rebuild.go",
+		"inDoubt: true", "inDoubt: false",
+		"exactly once",
+	},
+	{
 		"drain an outage into the DLQ", "dlq/policy.go",
 		"p.GiveUpAfter > 0 && f.Failing >= p.GiveUpAfter", "f.Failing > p.GiveUpAfter",
 		"only records at fault reach the DLQ",

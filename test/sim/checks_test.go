@@ -95,6 +95,12 @@ func (k *worker) checkBatch(c *call) {
 		k.violate("exactly once", "the id %s names two different batches", c.write.ID)
 	}
 	k.sink.frames[c.write.ID] = c.hash
+	if seal := c.write.Seal; seal != nil && !seal.InDoubt && k.sink.streams[seal.Stream] != nil {
+		// A former owner cannot know what its successor has stored.
+		if _, stored := k.sink.streams[seal.Stream].batches[c.write.ID]; stored && c.sent[0].log.owner == c.sent[0].tenure {
+			k.violate("exactly once", "batch %s is stored, and is sent as one that is not in doubt", c.write.ID)
+		}
+	}
 
 	var payload int64
 	for _, e := range c.sources {

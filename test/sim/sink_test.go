@@ -77,7 +77,7 @@ func (k *worker) answer(c *call) {
 	case k.elapsed < s.downUntil:
 		k.saw("outage")
 		c.result = verdict(wire.Retry)
-		c.result.Delay = pick(k.random, 0, 0, 150*ms)
+		c.result.Delay, c.result.Unwritten = pick(k.random, 0, 0, 150*ms), true
 	case k.elapsed < s.fatalUntil:
 		k.saw("fatal")
 		c.result = verdict(wire.Fatal)

@@ -141,7 +141,7 @@ func (a *adapter[C]) Write(ctx context.Context, request *sinkpb.WriteRequest) (*
 
 	batch := &connectors.Batch{ID: request.BatchId, Connector: a.connector, Attempt: int(request.Attempt), Records: records}
 	if seal := request.Seal; seal != nil {
-		batch.Seal = &connectors.Seal{Stream: seal.Stream, Last: seal.Last, Floor: seal.Floor}
+		batch.Seal = &connectors.Seal{Stream: seal.Stream, Last: seal.Last, Floor: seal.Floor, InDoubt: seal.InDoubt}
 	}
 	ctx, cancel := context.WithDeadline(ctx, time.UnixMilli(request.DeadlineUnixMillis))
 	defer cancel()

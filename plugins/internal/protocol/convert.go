@@ -34,6 +34,7 @@ func EncodeOutcome(outcome wire.Outcome) *sinkpb.Outcome {
 	case wire.Fatal:
 		encoded.Verdict = sinkpb.Verdict_VERDICT_FATAL
 	default:
+		encoded.Unwritten = outcome.Unwritten
 		delay := min(max(outcome.Delay, 0), maxDelay)
 		encoded.RetryAfterMillis = uint64((delay + time.Millisecond - 1) / time.Millisecond)
 	}
@@ -47,6 +48,7 @@ func DecodeOutcome(encoded *sinkpb.Outcome) (outcome wire.Outcome, known bool) {
 	case sinkpb.Verdict_VERDICT_OK:
 		return wire.Outcome{Verdict: wire.Delivered}, true
 	case sinkpb.Verdict_VERDICT_RETRY:
+		outcome.Unwritten = encoded.Unwritten
 		outcome.Delay = time.Duration(min(encoded.RetryAfterMillis, uint64(maxDelay.Milliseconds()))) * time.Millisecond
 	case sinkpb.Verdict_VERDICT_REJECT:
 		outcome.Verdict = wire.Rejected

@@ -868,7 +868,9 @@ type Seal struct {
 	// The highest offset that the batch covers.
 	Last int64 `protobuf:"varint,2,opt,name=last,proto3" json:"last,omitempty"`
 	// All of the stream below this offset is settled for good.
-	Floor         int64 `protobuf:"varint,3,opt,name=floor,proto3" json:"floor,omitempty"`
+	Floor int64 `protobuf:"varint,3,opt,name=floor,proto3" json:"floor,omitempty"`
+	// An earlier attempt under this batch_id may have been stored.
+	InDoubt       bool `protobuf:"varint,4,opt,name=in_doubt,json=inDoubt,proto3" json:"in_doubt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -922,6 +924,13 @@ func (x *Seal) GetFloor() int64 {
 		return x.Floor
 	}
 	return 0
+}
+
+func (x *Seal) GetInDoubt() bool {
+	if x != nil {
+		return x.InDoubt
+	}
+	return false
 }
 
 type WriteResponse struct {
@@ -1036,8 +1045,10 @@ type Outcome struct {
 	Message string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
 	// With RETRY, the least time before the next attempt.
 	RetryAfterMillis uint64 `protobuf:"varint,3,opt,name=retry_after_millis,json=retryAfterMillis,proto3" json:"retry_after_millis,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// With RETRY for the batch, this attempt certainly stored nothing.
+	Unwritten     bool `protobuf:"varint,4,opt,name=unwritten,proto3" json:"unwritten,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Outcome) Reset() {
@@ -1089,6 +1100,13 @@ func (x *Outcome) GetRetryAfterMillis() uint64 {
 		return x.RetryAfterMillis
 	}
 	return 0
+}
+
+func (x *Outcome) GetUnwritten() bool {
+	if x != nil {
+		return x.Unwritten
+	}
+	return false
 }
 
 type AssignRequest struct {
@@ -1365,21 +1383,23 @@ const file_holdfast_sink_proto_rawDesc = "" +
 	"\frecord_count\x18\x05 \x01(\rR\vrecordCount\x12!\n" +
 	"\fshared_start\x18\x06 \x01(\x04R\vsharedStart\x12#\n" +
 	"\rshared_length\x18\a \x01(\x04R\fsharedLength\x12\x14\n" +
-	"\x05frame\x18\x0f \x01(\fR\x05frame\"H\n" +
+	"\x05frame\x18\x0f \x01(\fR\x05frame\"c\n" +
 	"\x04Seal\x12\x16\n" +
 	"\x06stream\x18\x01 \x01(\tR\x06stream\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\x03R\x04last\x12\x14\n" +
-	"\x05floor\x18\x03 \x01(\x03R\x05floor\"r\n" +
+	"\x05floor\x18\x03 \x01(\x03R\x05floor\x12\x19\n" +
+	"\bin_doubt\x18\x04 \x01(\bR\ainDoubt\"r\n" +
 	"\rWriteResponse\x123\n" +
 	"\aoutcome\x18\x01 \x01(\v2\x19.holdfast.sink.v1.OutcomeR\aoutcome\x12,\n" +
 	"\x05marks\x18\x02 \x03(\v2\x16.holdfast.sink.v1.MarkR\x05marks\"Q\n" +
 	"\x04Mark\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\rR\x05index\x123\n" +
-	"\aoutcome\x18\x02 \x01(\v2\x19.holdfast.sink.v1.OutcomeR\aoutcome\"\x86\x01\n" +
+	"\aoutcome\x18\x02 \x01(\v2\x19.holdfast.sink.v1.OutcomeR\aoutcome\"\xa4\x01\n" +
 	"\aOutcome\x123\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x19.holdfast.sink.v1.VerdictR\averdict\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12,\n" +
-	"\x12retry_after_millis\x18\x03 \x01(\x04R\x10retryAfterMillis\"G\n" +
+	"\x12retry_after_millis\x18\x03 \x01(\x04R\x10retryAfterMillis\x12\x1c\n" +
+	"\tunwritten\x18\x04 \x01(\bR\tunwritten\"G\n" +
 	"\rAssignRequest\x126\n" +
 	"\x05owned\x18\x01 \x03(\v2 .holdfast.sink.v1.TopicPartitionR\x05owned\"D\n" +
 	"\x0eTopicPartition\x12\x14\n" +
