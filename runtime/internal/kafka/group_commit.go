@@ -89,6 +89,7 @@ func (g *Group) afterCommit(sender identity, tp TopicPartition, err error) error
 		g.beatNow.raise()
 		return fmt.Errorf("%w: %w", errRebalancing, err)
 	case errors.Is(err, ErrUnknownTopic):
+		g.lookNow.raise() // a stop cannot wait for the regular look-up to notice a deletion
 		if o := g.owned[tp]; o != nil && o.revoking { // revoked because its topic was deleted
 			return fmt.Errorf("%w: %w", ErrNotOwner, err)
 		}
