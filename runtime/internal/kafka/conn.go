@@ -31,7 +31,8 @@ type conn struct {
 	wire     *protocol.Conn
 	socket   net.Conn                  // beneath any TLS
 	offered  map[protocol.ApiKey]int16 // the broker's highest versions
-	fetchSeq int32
+	clientID string
+	sequence int32 // the correlation id of the last request that this package encoded
 
 	idleSince  time.Time
 	mutedUntil time.Time // a broker does not read from a connection that it is throttling
@@ -52,8 +53,8 @@ func (cn *conn) usable(now time.Time) bool {
 
 func (cn *conn) supports(key protocol.ApiKey) error {
 	oldest := key.MinVersion()
-	if key == protocol.Fetch {
-		oldest = fetchByName
+	if own, ok := ownVersions[key]; ok {
+		oldest = own.oldest
 	}
 	if highest, ok := cn.offered[key]; !ok || highest < oldest {
 		return fatalf("broker %s does not offer %v version %d; Kafka 2.4 or later is needed, on a broker's port and not a controller's",
@@ -69,7 +70,11 @@ func roundTrip[R protocol.Message](cn *conn, request protocol.Message) (response
 			err = fmt.Errorf("%w: %v", errMalformed, cause)
 		}
 	}()
-	message, err := cn.wire.RoundTrip(request)
+	send := cn.wire.RoundTrip
+	if _, own := request.(ownRequest); own {
+		send = cn.roundTripOwn
+	}
+	message, err := send(request)
 	if err != nil {
 		return response, err
 	}
@@ -106,16 +111,16 @@ func (c *Client) open(ctx context.Context, addr string, tlsConfig *tls.Config) (
 		}
 		stream = tls.Client(socket, tlsConfig)
 	}
-	cn := &conn{wire: protocol.NewConn(stream, c.cfg.ClientID), socket: socket}
-	if err := c.guard(ctx, cn, dialTimeout, func() error { return cn.greet(c.cfg.ClientID) }); err != nil {
+	cn := &conn{wire: protocol.NewConn(stream, c.cfg.ClientID), socket: socket, clientID: c.cfg.ClientID}
+	if err := c.guard(ctx, cn, dialTimeout, cn.greet); err != nil {
 		cn.close()
 		return nil, err
 	}
 	return cn, nil
 }
 
-func (cn *conn) greet(clientID string) error {
-	if err := protocol.WriteRequest(cn.wire, 0, 0, clientID, &apiversions.Request{}); err != nil {
+func (cn *conn) greet() error {
+	if err := protocol.WriteRequest(cn.wire, 0, 0, cn.clientID, &apiversions.Request{}); err != nil {
 		return err
 	}
 	// Look before decoding: whatever listens here may not be Kafka.

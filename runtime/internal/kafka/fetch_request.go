@@ -41,12 +41,12 @@ func (f *Fetcher) fetch(ctx context.Context, r *fetchRequest) error {
 	var head fetchHead
 	err := f.client.exchange(ctx, r.broker.addr, protocol.Fetch, r.wait+fetchStall, func(cn *conn) (err error) {
 		version := r.version(cn.offered[protocol.Fetch])
-		cn.fetchSeq++
-		if _, err := cn.wire.Write(r.encode(version, cn.fetchSeq, f.client.cfg.ClientID, f.cfg.ReadCommitted)); err != nil {
+		cn.sequence++
+		if _, err := cn.wire.Write(r.encode(version, cn.sequence, cn.clientID, f.cfg.ReadCommitted)); err != nil {
 			return err
 		}
 		find := r.finder(version)
-		head, err = readFetchResponse(cn.wire, version, cn.fetchSeq, func(answer *fetchAnswer, records *wireReader) {
+		head, err = readFetchResponse(cn.wire, version, cn.sequence, func(answer *fetchAnswer, records *wireReader) {
 			if item := find(answer); item != nil {
 				f.receive(cn, r, item, answer, records)
 			}

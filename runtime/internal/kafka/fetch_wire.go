@@ -39,14 +39,7 @@ func (r *fetchRequest) runs() (runs [][]fetchItem) {
 
 func (r *fetchRequest) encode(version int16, correlation int32, clientID string, readCommitted bool) []byte {
 	w := wireWriter{out: make([]byte, 0, 128+40*len(r.items))}
-	w.int32(0) // size
-	w.int16(int16(protocol.Fetch))
-	w.int16(version)
-	w.int32(correlation)
-	w.string(clientID)
-	w.flexible = version == fetchByID
-	w.noTags()
-
+	w.requestHeader(protocol.Fetch, version, correlation, clientID)
 	w.int32(-1) // not a replica
 	w.int32(int32((r.wait + time.Millisecond - 1) / time.Millisecond))
 	w.int32(1) // min bytes
@@ -139,12 +132,7 @@ type fetchAnswer struct {
 // readFetchResponse streams one response. visit may read up to answer.size
 // bytes of records; the rest are skipped. It must not keep answer itself.
 func readFetchResponse(source io.Reader, version int16, correlation int32, visit func(answer *fetchAnswer, records *wireReader)) (fetchHead, error) {
-	r := &wireReader{source: source, remain: 4, flexible: version == fetchByID}
-	r.remain = int(r.int32())
-	if r.int32() != correlation && r.err == nil {
-		return fetchHead{}, errMalformed
-	}
-	r.skipTags()
+	r := openResponse(source, protocol.Fetch, version, correlation)
 	head := fetchHead{throttleMs: r.int32(), code: r.int16()}
 	r.skip(4) // session id
 	var answer fetchAnswer

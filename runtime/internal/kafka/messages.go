@@ -1,15 +1,73 @@
 package kafka
 
-import "github.com/segmentio/kafka-go/protocol"
+import (
+	"io"
+	"maps"
+	"math"
+	"slices"
 
-// These replace kafka-go's own definitions, for the whole process. Its Metadata
-// stops short of topic ids, it has no OffsetForLeaderEpoch, and its Heartbeat and
-// LeaveGroup responses have two fields swapped, so that every error reads as success.
-func init() {
-	protocol.Register(&metadataRequest{}, &metadataResponse{})
-	protocol.Register(&epochEndRequest{}, &epochEndResponse{})
-	protocol.Register(&heartbeatRequest{}, &heartbeatResponse{})
-	protocol.Register(&leaveRequest{}, &leaveResponse{})
+	"github.com/segmentio/kafka-go/protocol"
+)
+
+// ownRequest is a request that this package encodes, and whose answer it reads.
+// kafka-go's Metadata stops short of topic ids, it has no OffsetForLeaderEpoch,
+// and its Heartbeat and LeaveGroup responses have two fields swapped, so that
+// every error reads as success. Its table of messages serves the whole process,
+// so registering these there would break a program that uses kafka-go itself.
+type ownRequest interface {
+	protocol.Message
+	encode(w *wireWriter, version int16)
+	readResponse(r *wireReader, version int16) protocol.Message
+}
+
+const neverFlexible = math.MaxInt16
+
+// ownVersions lists the versions that this package can encode, and the first that is flexible.
+var ownVersions = map[protocol.ApiKey]struct{ oldest, newest, flexible int16 }{
+	protocol.Fetch:                {fetchByName, fetchByID, 12},
+	protocol.Metadata:             {8, metadataWithIDs, 9},
+	protocol.OffsetForLeaderEpoch: {3, 3, neverFlexible},
+	protocol.Heartbeat:            {3, 3, neverFlexible},
+	protocol.LeaveGroup:           {1, 2, neverFlexible},
+}
+
+func (cn *conn) roundTripOwn(request protocol.Message) (protocol.Message, error) {
+	own, key := request.(ownRequest), request.ApiKey()
+	version := min(cn.offered[key], ownVersions[key].newest)
+	cn.sequence++
+	var w wireWriter
+	w.requestHeader(key, version, cn.sequence, cn.clientID)
+	own.encode(&w, version)
+	w.sizeAt(0)
+	if _, err := cn.wire.Write(w.out); err != nil {
+		return nil, err
+	}
+	r := openResponse(cn.wire, key, version, cn.sequence)
+	response := own.readResponse(r, version)
+	r.skip(r.remain)
+	return response, r.err
+}
+
+// requestHeader starts a request. Its size is left for sizeAt.
+func (w *wireWriter) requestHeader(key protocol.ApiKey, version int16, correlation int32, clientID string) {
+	w.int32(0)
+	w.int16(int16(key))
+	w.int16(version)
+	w.int32(correlation)
+	w.string(clientID)
+	w.flexible = version >= ownVersions[key].flexible
+	w.noTags()
+}
+
+// openResponse reads a response's header, and returns a reader of its body.
+func openResponse(source io.Reader, key protocol.ApiKey, version int16, correlation int32) *wireReader {
+	r := &wireReader{source: source, remain: 4, flexible: version >= ownVersions[key].flexible}
+	r.remain = int(r.int32())
+	if r.int32() != correlation && r.err == nil {
+		r.err = errMalformed
+	}
+	r.skipTags()
+	return r
 }
 
 func (*metadataRequest) ApiKey() protocol.ApiKey   { return protocol.Metadata }
@@ -21,90 +79,157 @@ func (*heartbeatResponse) ApiKey() protocol.ApiKey { return protocol.Heartbeat }
 func (*leaveRequest) ApiKey() protocol.ApiKey      { return protocol.LeaveGroup }
 func (*leaveResponse) ApiKey() protocol.ApiKey     { return protocol.LeaveGroup }
 
+const metadataWithIDs = 10
+
 type metadataRequest struct {
-	_                 struct{}               `kafka:"min=v9,max=v10,tag"`
-	Topics            []metadataRequestTopic `kafka:"min=v8,max=v10,nullable"`
-	AutoCreate        bool                   `kafka:"min=v8,max=v10"`
-	ClusterOperations bool                   `kafka:"min=v8,max=v10"`
-	TopicOperations   bool                   `kafka:"min=v8,max=v10"`
+	topics []string
+	all    bool
 }
 
-// kafka-go has no UUID type, so an id is two halves.
-type metadataRequestTopic struct {
-	IDHigh, IDLow int64  `kafka:"min=v10,max=v10"`
-	Name          string `kafka:"min=v8,max=v10"`
+type metadataResponse struct{ cluster }
+
+func (m *metadataRequest) encode(w *wireWriter, version int16) {
+	if m.all {
+		w.length(-1)
+	} else {
+		w.length(len(m.topics))
+	}
+	for _, name := range m.topics {
+		if version >= metadataWithIDs {
+			w.raw(make([]byte, 16))
+		}
+		w.string(name)
+		w.noTags()
+	}
+	w.raw([]byte{0, 0, 0}) // create no topic, and list no ACLs of the cluster or the topics
+	w.noTags()
 }
 
-type metadataResponse struct {
-	_          struct{} `kafka:"min=v9,max=v10,tag"`
-	ThrottleMs int32    `kafka:"min=v8,max=v10"`
-	Brokers    []struct {
-		ID   int32  `kafka:"min=v8,max=v10"`
-		Host string `kafka:"min=v8,max=v10"`
-		Port int32  `kafka:"min=v8,max=v10"`
-		Rack string `kafka:"min=v8,max=v10,nullable"`
-	} `kafka:"min=v8,max=v10"`
-	ClusterID  string `kafka:"min=v8,max=v10,nullable"`
-	Controller int32  `kafka:"min=v8,max=v10"`
-	Topics     []struct {
-		ErrorCode     int16  `kafka:"min=v8,max=v10"`
-		Name          string `kafka:"min=v8,max=v10"`
-		IDHigh, IDLow int64  `kafka:"min=v10,max=v10"`
-		Internal      bool   `kafka:"min=v8,max=v10"`
-		Partitions    []struct {
-			ErrorCode                  int16   `kafka:"min=v8,max=v10"`
-			Index, Leader, LeaderEpoch int32   `kafka:"min=v8,max=v10"`
-			Replicas, InSync, Offline  []int32 `kafka:"min=v8,max=v10"`
-		} `kafka:"min=v8,max=v10"`
-		Operations int32 `kafka:"min=v8,max=v10"`
-	} `kafka:"min=v8,max=v10"`
-	Operations int32 `kafka:"min=v8,max=v10"`
+func (*metadataRequest) readResponse(r *wireReader, version int16) protocol.Message {
+	r.skip(4) // throttle time
+	brokers := map[int32]string{}
+	for range r.each() {
+		id := r.int32()
+		brokers[id] = address(r.string(), r.int32())
+		r.string() // rack
+		r.skipTags()
+	}
+	cl := cluster{id: r.string(), brokers: slices.Sorted(maps.Values(brokers)), topics: map[string]topicInfo{}}
+	cl.controller = brokers[r.int32()]
+	for range r.each() {
+		code, name := r.int16(), r.string()
+		info := topicInfo{err: topicError(code, name, "Describe, with Read to consume or Write for dead letters,")}
+		if version >= metadataWithIDs {
+			info.id = r.uuid()
+		}
+		info.internal = r.int8() != 0
+		if info.leaders = readLeaders(r, brokers); info.err == nil && len(info.leaders) == 0 {
+			info.err = partitionError(TopicPartition{Topic: name}, errNoLeader)
+		}
+		r.skip(4) // ACLs
+		r.skipTags()
+		cl.topics[name] = info
+	}
+	return &metadataResponse{cl}
+}
+
+// readLeaders reads a topic's partitions, which come in any order.
+func readLeaders(r *wireReader, brokers map[int32]string) []leader {
+	found := map[int32]leader{}
+	for range r.each() {
+		r.skip(2) // an error code, which says no more than a missing leader does
+		index := r.int32()
+		found[index] = leader{addr: brokers[r.int32()], epoch: r.int32()}
+		for range 3 { // the replicas, those in sync and those offline
+			r.skip(4 * r.length())
+		}
+		r.skipTags()
+	}
+	leaders := make([]leader, len(found))
+	for i := range leaders {
+		leaders[i] = found[int32(i)]
+	}
+	return leaders
 }
 
 type epochEndRequest struct {
-	ReplicaID int32           `kafka:"min=v3,max=v3"`
-	Topics    []epochEndTopic `kafka:"min=v3,max=v3"`
+	cluster *cluster
+	parts   []TopicPartition
+	epochs  map[TopicPartition]int32
 }
 
-type epochEndTopic struct {
-	Name       string              `kafka:"min=v3,max=v3"`
-	Partitions []epochEndPartition `kafka:"min=v3,max=v3"`
+type epochEndResponse struct{ ends offsetAnswers }
+
+func (m *epochEndRequest) encode(w *wireWriter, _ int16) {
+	w.int32(-1) // not a replica
+	w.length(len(topicsOf(m.parts)))
+	for topic, indexes := range byTopic(m.parts) {
+		w.string(topic)
+		w.length(len(indexes))
+		for _, i := range indexes {
+			w.int32(i)
+			w.int32(m.cluster.topics[topic].leaders[i].epoch)
+			w.int32(m.epochs[partitionOf(topic, i)])
+		}
+	}
 }
 
-type epochEndPartition struct {
-	Index, CurrentLeaderEpoch, LeaderEpoch int32 `kafka:"min=v3,max=v3"`
-}
-
-type epochEndResponse struct {
-	ThrottleMs int32 `kafka:"min=v3,max=v3"`
-	Topics     []struct {
-		Name       string `kafka:"min=v3,max=v3"`
-		Partitions []struct {
-			ErrorCode          int16 `kafka:"min=v3,max=v3"`
-			Index, LeaderEpoch int32 `kafka:"min=v3,max=v3"`
-			EndOffset          int64 `kafka:"min=v3,max=v3"`
-		} `kafka:"min=v3,max=v3"`
-	} `kafka:"min=v3,max=v3"`
+func (*epochEndRequest) readResponse(r *wireReader, _ int16) protocol.Message {
+	r.skip(4) // throttle time
+	ends := offsetAnswers{}
+	for range r.each() {
+		topic := r.string()
+		for range r.each() {
+			code, index := r.int16(), r.int32()
+			r.skip(4) // the epoch that ends there
+			ends[partitionOf(topic, index)] = offsetAnswer{r.int64(), topicError(code, topic, "Describe")}
+		}
+	}
+	return &epochEndResponse{ends}
 }
 
 type heartbeatRequest struct {
-	Group      string `kafka:"min=v3,max=v3"`
-	Generation int32  `kafka:"min=v3,max=v3"`
-	MemberID   string `kafka:"min=v3,max=v3"`
-	InstanceID string `kafka:"min=v3,max=v3,nullable"`
+	Group      string
+	Generation int32
+	MemberID   string
+	InstanceID string
 }
 
 type heartbeatResponse struct {
-	ThrottleMs int32 `kafka:"min=v3,max=v3"`
-	ErrorCode  int16 `kafka:"min=v3,max=v3"`
+	ThrottleMs int32
+	ErrorCode  int16
+}
+
+func (m *heartbeatRequest) encode(w *wireWriter, _ int16) {
+	w.string(m.Group)
+	w.int32(m.Generation)
+	w.string(m.MemberID)
+	if m.InstanceID == "" {
+		w.int16(-1) // null
+	} else {
+		w.string(m.InstanceID)
+	}
+}
+
+func (*heartbeatRequest) readResponse(r *wireReader, _ int16) protocol.Message {
+	return &heartbeatResponse{ThrottleMs: r.int32(), ErrorCode: r.int16()}
 }
 
 type leaveRequest struct {
-	Group    string `kafka:"min=v1,max=v2"`
-	MemberID string `kafka:"min=v1,max=v2"`
+	Group    string
+	MemberID string
 }
 
 type leaveResponse struct {
-	ThrottleMs int32 `kafka:"min=v1,max=v2"`
-	ErrorCode  int16 `kafka:"min=v1,max=v2"`
+	ThrottleMs int32
+	ErrorCode  int16
+}
+
+func (m *leaveRequest) encode(w *wireWriter, _ int16) {
+	w.string(m.Group)
+	w.string(m.MemberID)
+}
+
+func (*leaveRequest) readResponse(r *wireReader, _ int16) protocol.Message {
+	return &leaveResponse{ThrottleMs: r.int32(), ErrorCode: r.int16()}
 }

@@ -3,7 +3,6 @@ package kafka
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"iter"
 	"maps"
 	"net"
@@ -14,7 +13,8 @@ import (
 // cluster is one broker's view of the cluster, at one moment.
 type cluster struct {
 	id         string
-	controller string // an address; empty if there is none
+	brokers    []string // addresses, in order
+	controller string   // an address; empty if there is none
 	topics     map[string]topicInfo
 }
 
@@ -53,16 +53,12 @@ func (cl *cluster) leader(tp TopicPartition) (leader, error) {
 
 // describe looks up the given topics. It never creates one.
 func (c *Client) describe(ctx context.Context, topics []string) (*cluster, error) {
-	request := &metadataRequest{Topics: []metadataRequestTopic{}}
-	for _, name := range sortedSet(topics) {
-		request.Topics = append(request.Topics, metadataRequestTopic{Name: name})
-	}
-	return c.metadata(ctx, request)
+	return c.metadata(ctx, &metadataRequest{topics: sortedSet(topics)})
 }
 
 // describeAll looks up every topic that the user may see.
 func (c *Client) describeAll(ctx context.Context) (*cluster, error) {
-	return c.metadata(ctx, &metadataRequest{})
+	return c.metadata(ctx, &metadataRequest{all: true})
 }
 
 func (c *Client) metadata(ctx context.Context, request *metadataRequest) (*cluster, error) {
@@ -70,32 +66,8 @@ func (c *Client) metadata(ctx context.Context, request *metadataRequest) (*clust
 	if err != nil {
 		return nil, err
 	}
-	brokers := map[int32]string{}
-	for _, b := range response.Brokers {
-		brokers[b.ID] = address(b.Host, b.Port)
-	}
-	c.learnAddresses(slices.Sorted(maps.Values(brokers)))
-
-	cl := &cluster{id: response.ClusterID, controller: brokers[response.Controller], topics: map[string]topicInfo{}}
-	for _, t := range response.Topics {
-		info := topicInfo{
-			err:      topicError(t.ErrorCode, t.Name, "Describe, with Read to consume or Write for dead letters,"),
-			internal: t.Internal,
-			leaders:  make([]leader, len(t.Partitions)),
-		}
-		binary.BigEndian.PutUint64(info.id[:], uint64(t.IDHigh))
-		binary.BigEndian.PutUint64(info.id[8:], uint64(t.IDLow))
-		for _, p := range t.Partitions {
-			if p.Index >= 0 && int(p.Index) < len(info.leaders) {
-				info.leaders[p.Index] = leader{brokers[p.Leader], p.LeaderEpoch}
-			}
-		}
-		if info.err == nil && len(info.leaders) == 0 {
-			info.err = partitionError(TopicPartition{Topic: t.Name}, errNoLeader)
-		}
-		cl.topics[t.Name] = info
-	}
-	return cl, nil
+	c.learnAddresses(response.brokers)
+	return &response.cluster, nil
 }
 
 func (c *Client) learnAddresses(known []string) {

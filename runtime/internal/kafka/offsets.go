@@ -100,26 +100,10 @@ func (c *Client) listOffsets(ctx context.Context, cl *cluster, parts []TopicPart
 // leader's log. The offset is negative if the leader cannot say.
 func (c *Client) epochEnds(ctx context.Context, cl *cluster, epochs map[TopicPartition]int32) offsetAnswers {
 	return askLeaders(cl, sortedPartitions(epochs), func(addr string, share []TopicPartition) (offsetAnswers, error) {
-		request := &epochEndRequest{ReplicaID: -1}
-		for topic, indexes := range byTopic(share) {
-			t := epochEndTopic{Name: topic}
-			for _, i := range indexes {
-				t.Partitions = append(t.Partitions, epochEndPartition{
-					Index: i, CurrentLeaderEpoch: cl.topics[topic].leaders[i].epoch, LeaderEpoch: epochs[partitionOf(topic, i)],
-				})
-			}
-			request.Topics = append(request.Topics, t)
-		}
-		response, err := call[*epochEndResponse](ctx, c, addr, lookupTimeout, request)
+		response, err := call[*epochEndResponse](ctx, c, addr, lookupTimeout, &epochEndRequest{cl, share, epochs})
 		if err != nil {
 			return nil, err
 		}
-		answers := offsetAnswers{}
-		for _, t := range response.Topics {
-			for _, p := range t.Partitions {
-				answers[partitionOf(t.Name, p.Index)] = offsetAnswer{p.EndOffset, topicError(p.ErrorCode, t.Name, "Describe")}
-			}
-		}
-		return answers, nil
+		return response.ends, nil
 	})
 }

@@ -57,6 +57,7 @@ func (r *wireReader) fixed(n int) []byte {
 	return r.scratch[:n]
 }
 
+func (r *wireReader) int8() int8     { return int8(r.fixed(1)[0]) }
 func (r *wireReader) int16() int16   { return int16(binary.BigEndian.Uint16(r.fixed(2))) }
 func (r *wireReader) int32() int32   { return int32(binary.BigEndian.Uint32(r.fixed(4))) }
 func (r *wireReader) int64() int64   { return int64(binary.BigEndian.Uint64(r.fixed(8))) }
@@ -106,9 +107,19 @@ func (r *wireReader) bytes() []byte {
 	return b
 }
 
-// string reads a string of a message that is not flexible.
+// string reads a string. Null counts as empty.
 func (r *wireReader) string() string {
-	b := make([]byte, max(r.int16(), 0))
+	var n int
+	if r.flexible {
+		n = r.length()
+	} else {
+		n = max(int(r.int16()), 0)
+	}
+	if n > math.MaxInt16 { // the protocol's limit
+		r.has(-1)
+		return ""
+	}
+	b := make([]byte, n)
 	r.fill(b)
 	return string(b)
 }
