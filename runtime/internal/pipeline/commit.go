@@ -78,9 +78,14 @@ func (p *Pipeline) commit(ctx context.Context) error {
 		commits     []kafka.Commit
 	)
 	p.locked(func(now time.Time) {
-		checkpoints = p.engine.Checkpoints(now)
-		for _, c := range checkpoints {
+		for _, c := range p.engine.Checkpoints(now) {
 			part := p.byHandle[c.Partition]
+			if part.deleted {
+				// The partition will have no next owner, so its seals need no commit.
+				p.engine.Committed(now, c)
+				continue
+			}
+			checkpoints = append(checkpoints, c)
 			commits = append(commits, kafka.Commit{TopicPartition: part.TopicPartition, Epoch: part.Epoch, Offset: c.Offset, Metadata: c.Metadata, Seen: part.Seen})
 		}
 	})

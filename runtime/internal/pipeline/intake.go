@@ -278,6 +278,7 @@ func (p *Pipeline) resume(part *partition) {
 
 func (p *Pipeline) stopReading(part *partition) {
 	if p.owns(part) {
+		p.logEnd(part)
 		p.fetcher.Remove(part.TopicPartition)
 	}
 	if r := p.unpark(part); r != nil {

@@ -14,10 +14,17 @@ import (
 func (p *Pipeline) logGone(now time.Time, part *partition, chunk *kafka.Chunk) {
 	gone := chunk.Gone
 	fresh := kafka.Assignment{TopicPartition: part.TopicPartition, Epoch: part.Epoch, TopicID: gone.TopicID, Offset: gone.Resume}
-	if p.spec.Connector.OffsetOutOfRange == "latest" {
-		fresh.Offset = gone.End
+	reason, latest := gone.Reason, gone.End
+	if part.handle == nil && part.Committed && gone.Start <= part.Offset && part.Offset <= gone.End {
+		// A mirror has another topic id too, and there the commit marks records that were never read.
+		latest = part.Offset
+		reason += ", or this cluster is a mirror; to go on from a mirror's copy of the commit, stop the workers and run " +
+			"kafka-consumer-groups.sh --reset-offsets --to-current --all-topics --execute for the group"
 	}
-	switch failure := p.countLoss(part, gone.Reason); {
+	if p.spec.Connector.OffsetOutOfRange == "latest" {
+		fresh.Offset = latest
+	}
+	switch failure := p.countLoss(part, reason); {
 	case failure != nil:
 		p.rescue(now, part, failure, func(time.Time) {})
 	case part.handle != nil && gone.TopicID == part.TopicID && gone.Start > chunk.From:
@@ -46,12 +53,14 @@ func (p *Pipeline) deleted(names []connectors.TopicPartition) {
 		for _, part := range p.owned(names) {
 			failure := p.countLoss(part, "the topic was deleted")
 			// Retiring a topic that has been read to its end is no failure.
-			if end, known := p.fetcher.End(part.TopicPartition); known && part.handle != nil && end <= p.engine.Status(now, part.handle, 0).Position {
+			if end := p.logEnd(part); end >= 0 && part.handle != nil && end <= p.engine.Status(now, part.handle, 0).Position {
 				failure = nil
 			}
 			p.disown(part)
+			part.deleted = true
 			p.rescue(now, part, failure, func(now time.Time) { p.drop(now, []*partition{part}) })
 		}
+		wake(p.commitWake)
 		p.announce("partitions deleted", len(names))
 	})
 }
@@ -73,6 +82,7 @@ func (p *Pipeline) countLoss(part *partition, reason string) error {
 // lock. A failure waits for every such partition.
 func (p *Pipeline) rescue(now time.Time, part *partition, failure error, next func(now time.Time)) {
 	handles := handlesOf([]*partition{part})
+	part.logGone = true
 	p.engine.Drain(now, handles...)
 	p.rescuing++
 	p.lossError = cmp.Or(p.lossError, failure)
@@ -88,4 +98,20 @@ func (p *Pipeline) rescue(now time.Time, part *partition, failure error, next fu
 			}
 		})
 	})
+}
+
+// failForOnlyCopies fails the connector if partitions that are about to be
+// dropped hold records that Kafka no longer has.
+func (p *Pipeline) failForOnlyCopies(now time.Time, parts []*partition) {
+	for _, part := range parts {
+		if !part.logGone || part.handle == nil {
+			continue
+		}
+		if s := p.engine.Status(now, part.handle, 0); s.InFlight+s.Buffered > 0 {
+			p.log.Error("records are lost: their log is gone, and they were not delivered in time",
+				"topic", part.Topic, "partition", part.Partition, "records", s.InFlight+s.Buffered, "first_offset", s.Held)
+			p.failLocked(now, fmt.Errorf("%d records of %s/%d, from offset %d, are lost: their log is gone, and the partition was given up before the sink took them; "+
+				"produce them again from their source", s.InFlight+s.Buffered, part.Topic, part.Partition, s.Held))
+		}
+	}
 }

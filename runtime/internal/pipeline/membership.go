@@ -20,6 +20,9 @@ type partition struct {
 	handle *delivery.Partition
 	// leaving says that it is being given up.
 	leaving bool
+	// logGone says that no one can read its records again, and deleted that its
+	// topic takes no commits either.
+	logGone, deleted bool
 	// parked is the rest of a chunk that the engine has no room for.
 	parked      *reading
 	fetchPaused bool
@@ -110,6 +113,7 @@ func handlesOf(parts []*partition) (handles []*delivery.Partition) {
 }
 
 func (p *Pipeline) drop(now time.Time, parts []*partition) {
+	p.failForOnlyCopies(now, parts)
 	before := p.totals.Unsettled()
 	p.engine.Drop(now, handlesOf(parts)...)
 	if left := before - p.totals.Unsettled(); left > 0 {

@@ -88,6 +88,15 @@ func compareNames(a, b connectors.TopicPartition) int {
 	return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
 }
 
+// logEnd returns the end of a partition's log when it was last known, or -1. It
+// remembers the answer for when the partition is no longer fetched.
+func (p *Pipeline) logEnd(part *partition) int64 {
+	if end, known := p.fetcher.End(part.TopicPartition); known {
+		part.end = end
+	}
+	return part.end
+}
+
 func (p *Pipeline) partitionStatus(now time.Time) []status.Partition {
 	patience := p.spec.Connector.StallAfter
 	all := []status.Partition{}
@@ -100,10 +109,7 @@ func (p *Pipeline) partitionStatus(now time.Time) []status.Partition {
 	for _, name := range slices.SortedFunc(maps.Keys(shown), compareNames) {
 		part := shown[name]
 		s := p.engine.Status(now, part.handle, patience)
-		if end, known := p.fetcher.End(name); known {
-			part.end = end
-		}
-		if s.End = part.end; s.End >= 0 {
+		if s.End = p.logEnd(part); s.End >= 0 {
 			// The end is as of the last fetch, and the position may be newer.
 			s.End = max(s.End, s.Position)
 			if s.Lag = s.End - s.Committed; s.Committed < 0 || s.Lag < 0 {
