@@ -24,64 +24,11 @@ END
 }
 
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
-# shellcheck source=test/servers/install.bash
-. "$here/install.bash"
-
-# The tests run Java source files, which takes a JDK.
-need_java() {
-	command -v javac >/dev/null || apt_install default-jdk-headless
-}
-
-resolve_jars() {
-	local into=$1
-	[ ! -d "$into" ] || return 0
-	command -v mvn >/dev/null || apt_install maven
-	echo "kafka.sh: downloading Kafka's jars into $into" >&2
-	rm -rf "$into.partial"
-	mvn --batch-mode --quiet -Dstyle.color=never --file "$here/kafka-pom.xml" -Dmaven.artifact.threads=16 \
-		org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies \
-		-DincludeScope=runtime -DoutputDirectory="$into.partial" >&2 ||
-		fail "Maven could not download Kafka"
-	mv "$into.partial" "$into"
-}
-
-classpath() {
-	local jars
-	jars=$cache/kafka-$(checksum "$here/kafka-pom.xml")
-	if [ ! -d "$jars" ] || ! command -v javac >/dev/null; then
-		locked kafka need_java || exit
-		locked kafka resolve_jars "$jars" || exit
-	fi
-	printf '%s\n' "$jars"/*.jar | paste -s -d : -
-}
-
-# Sets the array java_command.
-prepare_java() {
-	local flags
-	read -r -a flags <<<"${KAFKA_JAVA_OPTS:--Xms64m -Xmx1g -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData}"
-	jars=$(classpath)
-	java_command=(env "CLASSPATH=$jars" java "${flags[@]}" -Djava.net.preferIPv4Stack=true
-		"-Dlog4j2.configurationFile=$here/kafka-log4j2.properties")
-}
-
-# Sets port to one that nothing holds. The range is below the ports that the
-# kernel hands out, so a stopped node finds its own still free.
-taken=" "
-pick_port() {
-	while :; do
-		port=$((12000 + RANDOM % 20000))
-		case $taken in *" $port "*) continue ;; esac
-		if command -v ss >/dev/null; then
-			[ -z "$(ss -Htan "sport = :$port")" ] || continue
-		elif [ -r /proc/net/tcp ]; then
-			! grep -qs "$(printf ':%04X ' "$port")" /proc/net/tcp /proc/net/tcp6 || continue
-		else
-			! netstat -an | grep "[.:]$port " >/dev/null || continue
-		fi
-		taken="$taken$port "
-		return
-	done
-}
+pom=$here/kafka-pom.xml
+logging=-Dlog4j2.configurationFile=$here/kafka-log4j2.properties
+started='Kafka Server started'
+# shellcheck source=test/servers/kafka.bash
+. "$here/kafka.bash"
 
 properties() {
 	local node=$1 replicas=$((nodes < 3 ? nodes : 3)) in_sync=$((nodes < 3 ? 1 : 2))
@@ -131,33 +78,6 @@ configure() {
 
 port_of() { sed -n "s/^$2=//p" "$dir/$1/ports"; }
 
-# A recorded pid may since have gone to another program, so check whose it is.
-running() {
-	[ -f "$dir/$1/pid" ] || return 1
-	case $(ps -ww -o args= -p "$(cat "$dir/$1/pid")") in
-	*"$dir/$1/server.properties") ;;
-	*) return 1 ;;
-	esac
-}
-
-launch() {
-	[ ! -f "$dir/$1/log" ] || cat "$dir/$1/log" >>"$dir/$1/log.old"
-	: >"$dir/$1/log"
-	nohup "${java_command[@]}" kafka.Kafka "$dir/$1/server.properties" >>"$dir/$1/log" 2>&1 </dev/null &
-	echo $! >"$dir/$1/pid"
-}
-
-await() {
-	local deadline=$((SECONDS + 240))
-	until grep -q 'Kafka Server started' "$dir/$1/log"; do
-		if ! kill -0 "$(cat "$dir/$1/pid")" 2>/dev/null || [ $SECONDS -gt $deadline ]; then
-			tail -n 30 "$dir/$1/log" >&2
-			fail "node $1 did not start; its log is $dir/$1/log"
-		fi
-		sleep 0.2
-	done
-}
-
 start() {
 	local extra=${1:-${KAFKA_EXTRA:-/dev/null}} node name brokers="" formatting=()
 	nodes=${KAFKA_NODES:-1} voters=""
@@ -189,8 +109,8 @@ start() {
 	for node in $(seq "$nodes"); do
 		wait "${formatting[node]}" || fail "formatting node $node failed: $(tail -n 30 "$dir/$node/log")"
 	done
-	for node in $(seq "$nodes"); do launch "$node"; done
-	for node in $(seq "$nodes"); do await "$node"; done
+	for node in $(seq "$nodes"); do launch "$node" kafka.Kafka; done
+	for node in $(seq "$nodes"); do await "$node" "$started"; done
 	trap - EXIT
 	echo "HOLDFAST_TEST_KAFKA=$brokers"
 	echo "HOLDFAST_TEST_KAFKA_CLASSPATH=$jars"
@@ -202,26 +122,12 @@ await_exit() {
 	! running "$1" || fail "node $1 is still running"
 }
 
-# A killed process loses its command line before it lets go of its files.
-kill_node() {
-	local pid deadline=$((SECONDS + 10))
-	pid=$(cat "$dir/$1/pid")
-	kill -KILL "$pid" 2>/dev/null || true
-	while kill -0 "$pid" 2>/dev/null && [ $SECONDS -lt $deadline ]; do
-		case $(ps -o stat= -p "$pid") in
-		Z*l*) ;; # some of its threads are still ending
-		Z*) break ;;
-		esac
-		sleep 0.1
-	done
-}
-
 restart() {
 	[ -f "$dir/$1/server.properties" ] || fail "$dir has no node $1"
 	await_exit "$1"
 	prepare_java
-	launch "$1"
-	await "$1"
+	launch "$1" kafka.Kafka
+	await "$1" "$started"
 }
 
 # SIGKILL, because the last nodes of a quorum cannot shut down in order, and a
