@@ -29,7 +29,9 @@ type Worker struct {
 
 	t       testing.TB
 	brokers []string
+	binary  string
 	plugins []string
+	body    string
 	process *exec.Cmd
 	exited  chan struct{}
 }
@@ -42,13 +44,25 @@ func NewWorker(t testing.TB, cluster *testenv.Cluster, body string, plugins ...s
 	if len(plugins) == 0 {
 		plugins = []string{"./cmd/holdfast-sink-http", "./cmd/holdfast-sink-file"}
 	}
-	w := &Worker{t: t, brokers: cluster.Brokers, Config: filepath.Join(t.TempDir(), "holdfast.yaml"), Admin: testenv.FreeAddr(t)}
+	w := &Worker{t: t, brokers: cluster.Brokers, body: body, Config: filepath.Join(t.TempDir(), "holdfast.yaml"), Admin: testenv.FreeAddr(t)}
+	var dirs []string
 	for _, plugin := range plugins {
-		w.plugins = append(w.plugins, strconv.Quote(filepath.Dir(testenv.Binary(t, plugin))))
+		dirs = append(dirs, filepath.Dir(testenv.Binary(t, plugin)))
 	}
-	w.Rewrite(body)
+	w.Install(testenv.Binary(t, "./cmd/holdfast"), dirs...)
 	t.Cleanup(w.cleanUp)
 	return w
+}
+
+// Install makes later runs and commands use this holdfast binary, and the
+// plugins in these folders.
+func (w *Worker) Install(binary string, pluginDirs ...string) {
+	w.t.Helper()
+	w.binary, w.plugins = binary, nil
+	for _, dir := range pluginDirs {
+		w.plugins = append(w.plugins, strconv.Quote(dir))
+	}
+	w.Rewrite(w.body)
 }
 
 // Start writes a config as NewWorker does, and runs it.
@@ -62,6 +76,7 @@ func Start(t testing.TB, cluster *testenv.Cluster, body string, plugins ...strin
 // Rewrite replaces the config's body.
 func (w *Worker) Rewrite(body string) {
 	w.t.Helper()
+	w.body = body
 	text := fmt.Sprintf("admin: {listen: %q}\nplugins: {dirs: [%s]}\nkafka:\n  brokers: [%s]\n  session_timeout: 6s\n  metadata_refresh: 200ms\n%s\n",
 		w.Admin, strings.Join(slices.Compact(w.plugins), ", "), strings.Join(w.brokers, ", "), body)
 	if err := os.WriteFile(w.Config, []byte(text), 0o600); err != nil {
@@ -70,7 +85,7 @@ func (w *Worker) Rewrite(body string) {
 }
 
 func (w *Worker) command(args ...string) *exec.Cmd {
-	command := exec.Command(testenv.Binary(w.t, "./cmd/holdfast"), append(args, "-c", w.Config)...)
+	command := exec.Command(w.binary, append(args, "-c", w.Config)...)
 	command.Env = append(os.Environ(), w.Env...)
 	return command
 }

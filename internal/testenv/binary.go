@@ -3,7 +3,6 @@ package testenv
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path"
@@ -19,7 +18,8 @@ import (
 // These are read before any test can change its directory or environment.
 var (
 	root        = findRoot()
-	binaryCache = filepath.Join(cacheDir(), "test-bin")
+	cache       = cacheDir()
+	binaryCache = filepath.Join(cache, "test-bin")
 	startEnv    = os.Environ()
 )
 
@@ -79,10 +79,8 @@ func build(pkg string) (string, error) {
 	}
 	defer unlock()
 
-	command := exec.Command("go", "build", "-buildvcs=false", "-o", latest, pkg)
-	command.Dir, command.Env = root, startEnv
-	if output, err := command.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%w\n%s", err, output)
+	if err := runIn(root, "go", "build", "-buildvcs=false", "-o", latest, pkg); err != nil {
+		return "", err
 	}
 	binary := filepath.Join(own, name)
 	return binary, os.Link(latest, binary)
