@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Starts or stops throwaway PostgreSQL servers on loopback: postgres.sh start|stop DIR
 #
-#   HOLDFAST_TEST_POSTGRES            a server on its own
+#   HOLDFAST_TEST_POSTGRES            a server on its own, which allows logical decoding
 #   HOLDFAST_TEST_PGBOUNCER           PgBouncer in transaction mode, before any of its databases
 #   HOLDFAST_TEST_PGBOUNCER_PIDFILE   the file that holds PgBouncer's pid
 #   HOLDFAST_TEST_PGBOUNCER_RESTART   a program that kills PgBouncer if it runs, and starts it on the same port
@@ -174,7 +174,7 @@ start() {
   unprivileged cp -Rp "$real/data" "$real/primary"
   unprivileged cp -Rp "$real/data" "$real/standby"
 
-  single=$(start_server data)
+  single=$(start_server data "-c wal_level=logical")
   primary=$(start_server primary "-c shared_buffers=16MB -c synchronous_standby_names=standby")
   # This is no option, so that a test can cut the standby off with ALTER SYSTEM.
   echo "primary_conninfo = '$(url "$primary")&application_name=standby'" >>"$real/standby/postgresql.conf"
