@@ -27,6 +27,7 @@ type Kafka struct {
 	InstanceID       string          `yaml:"instance_id" doc:"Turns on static membership; unique to each worker."`
 	SessionTimeout   time.Duration   `yaml:"session_timeout" default:"45s" min:"100ms" max:"1h" doc:"How long a silent worker keeps its partitions."`
 	RebalanceTimeout time.Duration   `yaml:"rebalance_timeout" default:"60s" min:"1s" max:"1h" doc:"How long the group waits for a worker; half of it may go to flushing a revoked partition."`
+	RequestTimeout   time.Duration   `yaml:"request_timeout" default:"30s" min:"1s" max:"10m" doc:"How long a broker may be silent before a request is given up and tried again."`
 	MetadataRefresh  time.Duration   `yaml:"metadata_refresh" default:"30s" min:"10ms" max:"24h" doc:"How often to look for new topics and partitions."`
 	TLS              *TLS            `yaml:"tls" doc:"Turns on TLS; {} trusts the system's authorities."`
 	SASL             *SASL           `yaml:"sasl" doc:"Turns on SASL authentication."`

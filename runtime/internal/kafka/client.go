@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -28,7 +29,6 @@ import (
 )
 
 const (
-	dialTimeout   = 10 * time.Second
 	lookupTimeout = 10 * time.Second // for requests that a broker answers from memory
 	writeTimeout  = 30 * time.Second // for requests that wait for replication
 	maxIdleTime   = 4 * time.Minute  // below the idle limits of brokers and common load balancers
@@ -46,8 +46,9 @@ type Client struct {
 	tls  *tls.Config
 	sasl sasl.Mechanism
 
-	closed   context.Context
-	shutDown context.CancelFunc
+	closed       context.Context
+	shutDown     context.CancelFunc
+	warnNoEpochs sync.Once
 
 	mu           sync.Mutex
 	idle         map[string][]*conn   // by address, the latest used last
@@ -67,6 +68,7 @@ func NewClient(cfg config.Kafka, log *slog.Logger) (*Client, error) {
 	cfg.ClientID = cmp.Or(cfg.ClientID, "holdfast")
 	cfg.SessionTimeout = cmp.Or(cfg.SessionTimeout, 45*time.Second)
 	cfg.RebalanceTimeout = cmp.Or(cfg.RebalanceTimeout, time.Minute)
+	cfg.RequestTimeout = cmp.Or(cfg.RequestTimeout, 30*time.Second)
 	cfg.MetadataRefresh = cmp.Or(cfg.MetadataRefresh, 30*time.Second)
 	tlsConfig, err := tlsfiles.Client(cfg.TLS)
 	if err != nil {
@@ -139,9 +141,9 @@ func (c *Client) exchange(ctx context.Context, addr string, key protocol.ApiKey,
 	return unansweredError{fmt.Errorf("%v request to broker %s: %w", key, addr, err)}
 }
 
-// guard runs work under a deadline, and interrupts it if ctx or the client ends.
+// guard runs work, and interrupts it if the broker is silent for timeout, or if ctx or the client ends.
 func (c *Client) guard(ctx context.Context, cn *conn, timeout time.Duration, work func() error) error {
-	cn.allow(timeout)
+	cn.socket.timeout = timeout
 	defer context.AfterFunc(ctx, cn.close)()
 	defer context.AfterFunc(c.closed, cn.close)()
 	err := work()
@@ -150,6 +152,9 @@ func (c *Client) guard(ctx context.Context, cn *conn, timeout time.Duration, wor
 		if err != nil {
 			return ctx.Err()
 		}
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return fmt.Errorf("silent for %v; if the broker or the link is only slow, raise kafka.request_timeout: %w", timeout.Round(time.Second), err)
 	}
 	return err
 }

@@ -29,7 +29,7 @@ var errSpeaksTLS = fatalf("the port expects TLS and was sent plain text; set kaf
 // conn is a connection that carries one request at a time.
 type conn struct {
 	wire     *protocol.Conn
-	socket   net.Conn                  // beneath any TLS
+	socket   *timedSocket              // beneath any TLS
 	offered  map[protocol.ApiKey]int16 // the broker's highest versions
 	clientID string
 	sequence int32 // the correlation id of the last request that this package encoded
@@ -41,14 +41,33 @@ type conn struct {
 
 func (cn *conn) close() { _ = cn.socket.Close() }
 
-// allow sets the deadline. That fails only on a closed socket, which the next read reports.
-func (cn *conn) allow(d time.Duration) { _ = cn.socket.SetDeadline(time.Now().Add(d)) }
+// timedSocket limits silence and not a whole request, so that a message of any size crosses a slow link.
+// Setting a deadline fails only on a closed socket, which the read or write then reports.
+type timedSocket struct {
+	net.Conn
+	timeout time.Duration
+}
+
+func (s *timedSocket) Read(b []byte) (int, error) {
+	_ = s.SetReadDeadline(time.Now().Add(s.timeout))
+	return s.Conn.Read(b)
+}
+
+func (s *timedSocket) Write(b []byte) (written int, err error) {
+	for {
+		_ = s.SetWriteDeadline(time.Now().Add(s.timeout))
+		n, err := s.Conn.Write(b[written:])
+		if written += n; n == 0 || !errors.Is(err, os.ErrDeadlineExceeded) {
+			return written, err
+		}
+	}
+}
 
 func (cn *conn) usable(now time.Time) bool {
 	if now.Sub(cn.idleSince) > maxIdleTime || !cn.retireAt.IsZero() && now.After(cn.retireAt) {
 		return false
 	}
-	return stillOpen(cn.socket)
+	return stillOpen(cn.socket.Conn)
 }
 
 func (cn *conn) supports(key protocol.ApiKey) error {
@@ -57,8 +76,8 @@ func (cn *conn) supports(key protocol.ApiKey) error {
 		oldest = own.oldest
 	}
 	if highest, ok := cn.offered[key]; !ok || highest < oldest {
-		return fatalf("broker %s does not offer %v version %d; Kafka 2.4 or later is needed, on a broker's port and not a controller's",
-			cn.socket.RemoteAddr(), key, oldest)
+		return fatalf("broker %s %w %v version %d; Kafka 2.4 or later is needed, on a broker's port and not a controller's",
+			cn.socket.RemoteAddr(), errNotOffered, key, oldest)
 	}
 	return nil
 }
@@ -88,7 +107,7 @@ func (c *Client) connect(ctx context.Context, addr string) (*conn, error) {
 		return nil, c.diagnose(ctx, addr, err)
 	}
 	if c.sasl != nil {
-		if err := c.guard(ctx, cn, dialTimeout, func() error { return c.authenticate(ctx, cn) }); err != nil {
+		if err := c.guard(ctx, cn, c.cfg.RequestTimeout, func() error { return c.authenticate(ctx, cn) }); err != nil {
 			cn.close()
 			return nil, err
 		}
@@ -98,12 +117,13 @@ func (c *Client) connect(ctx context.Context, addr string) (*conn, error) {
 
 // open dials and agrees on versions. It sends no credentials but a TLS certificate.
 func (c *Client) open(ctx context.Context, addr string, tlsConfig *tls.Config) (*conn, error) {
-	dialer := net.Dialer{Timeout: dialTimeout}
-	socket, err := dialer.DialContext(ctx, "tcp", addr)
+	dialer := net.Dialer{Timeout: c.cfg.RequestTimeout}
+	tcp, err := dialer.DialContext(ctx, "tcp", addr)
 	if err != nil {
 		return nil, err
 	}
-	stream := socket
+	socket := &timedSocket{Conn: tcp}
+	var stream net.Conn = socket
 	if tlsConfig != nil {
 		if tlsConfig.ServerName == "" {
 			tlsConfig = tlsConfig.Clone()
@@ -112,7 +132,7 @@ func (c *Client) open(ctx context.Context, addr string, tlsConfig *tls.Config) (
 		stream = tls.Client(socket, tlsConfig)
 	}
 	cn := &conn{wire: protocol.NewConn(stream, c.cfg.ClientID), socket: socket, clientID: c.cfg.ClientID}
-	if err := c.guard(ctx, cn, dialTimeout, cn.greet); err != nil {
+	if err := c.guard(ctx, cn, c.cfg.RequestTimeout, cn.greet); err != nil {
 		cn.close()
 		return nil, err
 	}
@@ -164,7 +184,7 @@ func (c *Client) diagnose(ctx context.Context, addr string, err error) error {
 	case !hungUp(err) && !notTLS:
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, dialTimeout/2)
+	ctx, cancel := context.WithTimeout(ctx, c.cfg.RequestTimeout/2)
 	defer cancel()
 	var other *tls.Config
 	if c.tls == nil {
@@ -190,7 +210,7 @@ func (c *Client) wantsSASL(ctx context.Context, addr string) (wants bool) {
 		return false
 	}
 	defer cn.close()
-	err = c.guard(ctx, cn, dialTimeout, func() error {
+	err = c.guard(ctx, cn, c.cfg.RequestTimeout, func() error {
 		response, err := roundTrip[*saslhandshake.Response](cn, &saslhandshake.Request{Mechanism: "PLAIN"})
 		wants = err == nil && (response.ErrorCode == 0 || kafkago.Error(response.ErrorCode) == kafkago.UnsupportedSASLMechanism)
 		return err

@@ -22,6 +22,7 @@ var (
 	errClosed      = fatalf("the Kafka client is closed")
 	errMalformed   = errors.New("malformed message")
 	errOmitted     = errors.New("the broker's answer left it out")
+	errNotOffered  = errors.New("does not offer")
 	errNoLeader    = errors.New("it has no leader; check that its brokers are up")
 	errNoPartition = errors.New("the topic has no such partition")
 )

@@ -12,9 +12,6 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/sizeclass"
 )
 
-// fetchStall is how long a response may make no progress.
-const fetchStall = 10 * time.Second
-
 // fetchRequest is one request to one broker.
 type fetchRequest struct {
 	broker         *broker
@@ -39,7 +36,7 @@ type fetchItem struct {
 // fetch sends r and hands out its chunks as they arrive. It returns only fatal errors.
 func (f *Fetcher) fetch(ctx context.Context, r *fetchRequest) error {
 	var head fetchHead
-	err := f.client.exchange(ctx, r.broker.addr, protocol.Fetch, r.wait+fetchStall, func(cn *conn) (err error) {
+	err := f.client.exchange(ctx, r.broker.addr, protocol.Fetch, r.wait+f.client.cfg.RequestTimeout, func(cn *conn) (err error) {
 		version := r.version(cn.offered[protocol.Fetch])
 		cn.sequence++
 		if _, err := cn.wire.Write(r.encode(version, cn.sequence, cn.clientID, f.cfg.ReadCommitted)); err != nil {
@@ -48,7 +45,7 @@ func (f *Fetcher) fetch(ctx context.Context, r *fetchRequest) error {
 		find := r.finder(version)
 		head, err = readFetchResponse(cn.wire, version, cn.sequence, func(answer *fetchAnswer, records *wireReader) {
 			if item := find(answer); item != nil {
-				f.receive(cn, r, item, answer, records)
+				f.receive(r, item, answer, records)
 			}
 		})
 		if head.throttleMs > 0 {
@@ -63,7 +60,7 @@ func (f *Fetcher) fetch(ctx context.Context, r *fetchRequest) error {
 }
 
 // receive takes in one partition's answer, reading its records straight into the chunk's buffer.
-func (f *Fetcher) receive(cn *conn, r *fetchRequest, item *fetchItem, answer *fetchAnswer, records *wireReader) {
+func (f *Fetcher) receive(r *fetchRequest, item *fetchItem, answer *fetchAnswer, records *wireReader) {
 	p := item.source
 	item.answered, item.hadData = true, answer.size > 0
 	if answer.code != 0 {
@@ -75,10 +72,7 @@ func (f *Fetcher) receive(cn *conn, r *fetchRequest, item *fetchItem, answer *fe
 	}
 	chunk := &Chunk{buffer: sizeclass.Get(answer.size), Aborted: answer.aborted}
 	data := (*chunk.buffer)[:answer.size]
-	for piece := range slices.Chunk(data, maxPartitionBytes) {
-		cn.allow(fetchStall)
-		records.fill(piece)
-	}
+	records.fill(data)
 	chunk.Data = wholeBatches(data)
 
 	f.mu.Lock()

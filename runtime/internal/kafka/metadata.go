@@ -62,7 +62,7 @@ func (c *Client) describeAll(ctx context.Context) (*cluster, error) {
 }
 
 func (c *Client) metadata(ctx context.Context, request *metadataRequest) (*cluster, error) {
-	response, err := callAny[*metadataResponse](ctx, c, lookupTimeout, request)
+	response, err := callAny[*metadataResponse](ctx, c, c.cfg.RequestTimeout, request)
 	if err != nil {
 		return nil, err
 	}

@@ -28,6 +28,9 @@ var (
 	tokenText      = regexp.MustCompile(`^[\x21-\x7e]+$`)
 )
 
+// loginMargin is the life that a token must have left to be offered to a broker.
+const loginMargin = 10 * time.Second
+
 // bearer is the OAUTHBEARER mechanism.
 type bearer struct {
 	file       string
@@ -93,7 +96,7 @@ func (b *bearer) token(ctx context.Context) (string, error) {
 	}
 	fresh, err := b.request(ctx)
 	if err != nil {
-		if held != nil && time.Until(held.expires) > dialTimeout {
+		if held != nil && time.Until(held.expires) > loginMargin {
 			return held.token, nil
 		}
 		return "", err
@@ -116,8 +119,6 @@ func (b *bearer) readFile() (string, error) {
 
 // request asks for a token. Its errors leave out the URL and the answer's body, which may hold secrets.
 func (b *bearer) request(ctx context.Context) (*grant, error) {
-	ctx, cancel := context.WithTimeout(ctx, dialTimeout/2)
-	defer cancel()
 	token, err := b.endpoint.Token(ctx)
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		switch refusal.Response.StatusCode {

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"sync"
 
 	"github.com/segmentio/kafka-go/protocol/listoffsets"
@@ -80,7 +81,7 @@ func (c *Client) listOffsets(ctx context.Context, cl *cluster, parts []TopicPart
 			}
 			request.Topics = append(request.Topics, t)
 		}
-		response, err := call[*listoffsets.Response](ctx, c, addr, lookupTimeout, request)
+		response, err := call[*listoffsets.Response](ctx, c, addr, c.cfg.RequestTimeout, request)
 		if err != nil {
 			return nil, err
 		}
@@ -100,7 +101,17 @@ func (c *Client) listOffsets(ctx context.Context, cl *cluster, parts []TopicPart
 // leader's log. The offset is negative if the leader cannot say.
 func (c *Client) epochEnds(ctx context.Context, cl *cluster, epochs map[TopicPartition]int32) offsetAnswers {
 	return askLeaders(cl, sortedPartitions(epochs), func(addr string, share []TopicPartition) (offsetAnswers, error) {
-		response, err := call[*epochEndResponse](ctx, c, addr, lookupTimeout, &epochEndRequest{cl, share, epochs})
+		response, err := call[*epochEndResponse](ctx, c, addr, c.cfg.RequestTimeout, &epochEndRequest{cl, share, epochs})
+		if errors.Is(err, errNotOffered) {
+			c.warnNoEpochs.Do(func() {
+				c.log.Warn("the broker does not offer OffsetForLeaderEpoch, so a truncated log is noticed only if the offset is beyond its end", "broker", addr)
+			})
+			unknown := offsetAnswers{}
+			for _, tp := range share {
+				unknown[tp] = offsetAnswer{offset: -1}
+			}
+			return unknown, nil
+		}
 		if err != nil {
 			return nil, err
 		}

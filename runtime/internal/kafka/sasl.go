@@ -61,7 +61,10 @@ func (c *Client) authenticate(ctx context.Context, cn *conn) error {
 		return fmt.Errorf("SASL handshake: %w", codeError(offer.ErrorCode, ""))
 	}
 
-	session, message, err := c.sasl.Start(ctx)
+	// Starting may ask a token endpoint. Half of the time leaves the rest for a login with the token in hand.
+	starting, cancel := context.WithTimeout(ctx, c.cfg.RequestTimeout/2)
+	defer cancel()
+	session, message, err := c.sasl.Start(starting)
 	if err != nil {
 		return err
 	}
