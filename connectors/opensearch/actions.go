@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/zeebo/xxh3"
 
 	"github.com/holdfast-sink/holdfast/connectors"
 )
@@ -26,8 +27,10 @@ var (
 type action struct {
 	record     int
 	start, end int
-	version    int64
-	isDelete   bool
+	// The quoted id lies between these.
+	idStart, idEnd int
+	version        int64
+	isDelete       bool
 }
 
 // actions is a batch in the bulk API's format.
@@ -65,7 +68,7 @@ func encode(config *Config, index template, batch *connectors.Batch) (*actions, 
 }
 
 func (a *actions) add(index int, record *connectors.Record) (err error) {
-	next := action{record: index, start: len(a.lines), isDelete: record.Value == nil}
+	next := action{record: index, start: len(a.lines), isDelete: isNull(record)}
 	verb := `{"index":{"_index":`
 	switch {
 	case next.isDelete && a.config.tombstonePolicy() == policyIgnore:
@@ -84,7 +87,10 @@ func (a *actions) add(index int, record *connectors.Record) (err error) {
 		return err
 	}
 	a.lines, _ = jsontext.AppendQuote(append(a.lines, verb...), a.name)
-	a.lines, _ = jsontext.AppendQuote(append(a.lines, `,"_id":`...), a.id)
+	a.lines = append(a.lines, `,"_id":`...)
+	next.idStart = len(a.lines)
+	a.lines, _ = jsontext.AppendQuote(a.lines, a.id)
+	next.idEnd = len(a.lines)
 	if a.config.Versioning != noVersioning && !a.config.DataStream {
 		if next.version, err = a.versioner.versionOf(record); err != nil {
 			return err
@@ -102,6 +108,11 @@ func (a *actions) add(index int, record *connectors.Record) (err error) {
 	next.end = len(a.lines)
 	a.list = append(a.list, next)
 	return nil
+}
+
+// isNull includes a null that was encoded, as some converters write a tombstone.
+func isNull(record *connectors.Record) bool {
+	return record.Value == nil || record.ValueJSON && string(record.Value) == "null"
 }
 
 func (a *actions) makeName(record *connectors.Record) (err error) {
@@ -124,6 +135,11 @@ func (a *actions) makeID(record *connectors.Record) (err error) {
 		a.id = append(a.id[:0], record.SourceTopic...)
 		a.id = strconv.AppendInt(append(a.id, '+'), int64(record.Partition), 10)
 		a.id = strconv.AppendInt(append(a.id, '+'), record.Offset, 10)
+		if a.config.DataStream {
+			// A data stream ignores an id that it has. After a reset, or in a topic
+			// that was made again, the same offset may hold another document.
+			a.id = fmt.Appendf(a.id, "+%016x", xxh3.HashSeed(record.Value, uint64(record.Timestamp.UnixMilli())))
+		}
 	case record.KeyJSON && string(key) == "null":
 		return errNoKey
 	case record.KeyJSON && bytes.HasPrefix(key, []byte(`"`)):

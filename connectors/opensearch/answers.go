@@ -1,19 +1,23 @@
 package opensearch
 
 import (
-	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
-	"slices"
-	"strings"
+	"regexp"
 
 	"github.com/holdfast-sink/holdfast/connectors"
 )
 
 // answer is what the cluster says of one action.
 type answer struct {
-	Status int      `json:"status"`
+	ID     string `json:"_id"`
+	Status int    `json:"status"`
+	// Result is "noop" for a document that a pipeline dropped.
+	Result string   `json:"result"`
 	Error  *failure `json:"error"`
+	// FailureStore is "used" when Elasticsearch answers 201 for a document that it refused.
+	FailureStore string `json:"failure_store"`
 }
 
 // item holds an answer under its action's verb.
@@ -33,65 +37,14 @@ func (i *item) answer() answer {
 	return i.Delete
 }
 
-type failure struct {
-	Type     string   `json:"type"`
-	Reason   string   `json:"reason"`
-	CausedBy *failure `json:"caused_by"`
-	Header   struct {
-		Processor json.RawMessage `json:"processor_type"`
-	} `json:"header"`
-}
-
-func (f *failure) Error() string {
-	text := fmt.Sprintf("%.100s: %.500s", f.Type, f.Reason)
-	if cause := f.CausedBy; cause != nil {
-		text += fmt.Sprintf(": %.100s: %.300s", cause.Type, cause.Reason)
-	}
-	return text
-}
-
-// A 400 can mean a bad document, an outage or a bad setup, so the status alone
-// never rejects a record.
-var (
-	documentFaults = []string{
-		"mapper_parsing_exception", "document_parsing_exception", "strict_dynamic_mapping_exception",
-		"mapper_exception", "routing_missing_exception",
-		"json_parse_exception", "x_content_parse_exception", "not_x_content_exception",
-	}
-	// documentFaultReasons pick out the illegal_argument_exceptions that a document causes.
-	documentFaultReasons = []string{
-		"Limit of total fields", "Limit of mapping depth", "Limit of nested fields", "immense term",
-		"cannot be changed from type", "can't merge a non", "DocValuesField", "startOffset must be",
-		"object field starting or ending with", "field name cannot", "Field name [",
-	}
-	setupFaultReasons = []string{"pipeline with id", "write index", "data stream", "ingest node", "index template", "setting ["}
-	outages           = []string{"cluster_block_exception", "index_create_block_exception", "index_closed_exception", "validation_exception"}
-)
-
-func (f *failure) blamesDocument(pipelined bool) bool {
-	mentions := func(phrase string) bool { return strings.Contains(f.Reason, phrase) }
-	switch {
-	case f.Header.Processor != nil || f.Type == "script_exception" && f.Reason == "runtime error":
-		return true
-	case f.Type != "illegal_argument_exception":
-		return slices.Contains(documentFaults, f.Type)
-	case pipelined:
-		// OpenSearch does not say that a failure is a processor's, and each has its own words.
-		return !slices.ContainsFunc(setupFaultReasons, mentions)
-	}
-	return slices.ContainsFunc(documentFaultReasons, mentions)
-}
-
-// isOutage reports whether a failure may pass with nobody's help.
-func isOutage(status int, f *failure) bool {
-	return status == http.StatusTooManyRequests || status == http.StatusRequestTimeout || status >= 500 ||
-		f != nil && slices.Contains(outages, f.Type)
-}
+var errFailureStore = connectors.Reject(errors.New("the data stream refused the document and put it in its failure store; search NAME::failures for the reason"))
 
 // outcome is nil if the action took effect, or a newer one already has.
 func (a answer) outcome(sent action, config *Config) error {
 	f := a.Error
 	switch {
+	case f == nil && a.FailureStore == "used":
+		return errFailureStore
 	case f == nil && (a.Status/100 == 2 || a.Status == http.StatusNotFound && sent.isDelete):
 		return nil
 	case f == nil:
@@ -99,9 +52,9 @@ func (a answer) outcome(sent action, config *Config) error {
 	case f.Type == "index_not_found_exception" && sent.isDelete && sent.version == 0:
 		// Only a delete with a version makes the cluster create the index.
 		return nil
-	case f.Type == "version_conflict_engine_exception":
+	case f.Type == versionConflict:
 		return conflictOutcome(f, sent, config.DataStream)
-	case f.Type == "fail_processor_exception" || a.Status == http.StatusBadRequest && f.blamesDocument(config.Pipeline != ""):
+	case f.blamesDocument(a.Status, config.Pipeline != ""):
 		return connectors.Reject(f)
 	case isOutage(a.Status, f):
 		return f
@@ -109,13 +62,18 @@ func (a answer) outcome(sent action, config *Config) error {
 	return connectors.Fatal(fmt.Errorf("%w; check the index, its pipeline and the user's rights", f))
 }
 
+// A conflict's reason starts with the document's id, so only its end is the cluster's own.
+var alreadyExists = regexp.MustCompile(`document already exists \(current version \[\d+\]\)$`)
+
 func conflictOutcome(f *failure, sent action, dataStream bool) error {
+	stored, versioned := storedVersion(f.Reason)
 	switch {
-	case dataStream:
+	case dataStream && alreadyExists.MatchString(f.Reason):
 		return nil
-	case sent.version == 0:
-		return f
-	case isSuperseded(sent.version, f.Reason):
+	case !versioned || sent.version == 0:
+		// The sink set no such condition, so a pipeline took it from the document.
+		return connectors.Reject(f)
+	case stored&tagMask == sent.version&tagMask:
 		return nil
 	}
 	return connectors.Reject(fmt.Errorf("the document was written from another partition or by another program, so its version cannot be compared; set versioning to none, or fill a new index: %w", f))

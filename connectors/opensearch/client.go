@@ -83,10 +83,13 @@ func (t TLS) load() (*tls.Config, error) {
 	return config, nil
 }
 
+// withTraces is the query by which each failure comes with its stack trace.
+const withTraces = "&error_trace=true"
+
 // bulk returns one item for each of the count actions in lines.
-func (c *client) bulk(ctx context.Context, lines []byte, count int) ([]item, error) {
+func (c *client) bulk(ctx context.Context, query string, lines []byte, count int) ([]item, error) {
 	node := c.current.Load()
-	items, err := c.post(ctx, c.endpoints[node%uint64(len(c.endpoints))], lines, count)
+	items, err := c.post(ctx, c.endpoints[node%uint64(len(c.endpoints))]+query, lines, count)
 	if err != nil && !errors.Is(err, errTooLarge) {
 		c.current.CompareAndSwap(node, node+1)
 	}

@@ -98,7 +98,7 @@ func (c Config) endpoints() ([]string, error) {
 	if len(c.URLs) == 0 {
 		return nil, errors.New("give at least one")
 	}
-	query := url.Values{"filter_path": {"items.*.status,items.*.error"}}
+	query := url.Values{"filter_path": {"items.*._id,items.*.status,items.*.result,items.*.error,items.*.failure_store"}}
 	if c.Pipeline != "" {
 		query.Set("pipeline", c.Pipeline)
 	}

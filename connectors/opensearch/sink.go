@@ -59,18 +59,21 @@ func (s *sink) Write(ctx context.Context, batch *connectors.Batch) error {
 	if err != nil {
 		return err
 	}
-	maxBytes := int(s.config.MaxRequestBytes)
-	for sent := 0; sent < len(encoded.list); {
+	ceiling := int(s.config.MaxRequestBytes)
+	for sent, maxBytes := 0, ceiling; sent < len(encoded.list); {
 		request := firstRequest(encoded.list[sent:], maxBytes)
-		lines := encoded.lines[request[0].start:request[len(request)-1].end]
-		items, err := s.client.bulk(ctx, lines, len(request))
+		size := request[len(request)-1].end - request[0].start
+		items, err := s.send(ctx, encoded.lines, request)
 		switch {
 		case errors.Is(err, errTooLarge) && len(request) > 1:
-			maxBytes = len(lines) / 2
+			maxBytes, ceiling = size/2, size/2
 			continue
 		case errors.Is(err, errTooLarge):
-			batch.Mark(request[0].record, connectors.Reject(fmt.Errorf("%w, for this document of %d bytes alone; raise http.max_content_length", err, len(lines))))
+			batch.Mark(request[0].record, connectors.Reject(fmt.Errorf("%w, for this document of %d bytes alone; raise http.max_content_length", err, size)))
 			err = nil
+		case errors.Is(err, errUnattributed):
+			maxBytes = size / 2
+			continue
 		case err == nil:
 			err = s.mark(batch, request, items)
 		}
@@ -78,7 +81,7 @@ func (s *sink) Write(ctx context.Context, batch *connectors.Batch) error {
 			markDelivered(batch, encoded.list[:sent])
 			return err
 		}
-		sent += len(request)
+		sent, maxBytes = sent+len(request), min(2*maxBytes, ceiling)
 	}
 	return nil
 }

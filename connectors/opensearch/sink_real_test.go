@@ -174,7 +174,7 @@ func TestRealDataStreamWithAPipeline(t *testing.T) {
 		batch := c.write(`"data_stream": true, "pipeline": "`+c.index+`"`, 0, `{"@timestamp":1,"x":1}`, `{"x":1}`, `{"@timestamp":1}`, `{"bad":true}`)
 		wantMarks(t, batch, reject, map[int]string{1: "@timestamp", 2: "[x]", 3: "unwanted"})
 	}
-	c.wantDocuments(`+0+0 {"@timestamp":1}`)
+	c.wantSources(`{"@timestamp":1}`)
 	wantError(t, openSink(t, c.url, "").Write(t.Context(), batchOf(c.index, 9, `{"@timestamp":1}`)), fatal, "data streams")
 }
 

@@ -38,13 +38,12 @@ func (v *versioner) versionOf(record *connectors.Record) (int64, error) {
 
 var currentVersion = regexp.MustCompile(`current version \[(\d+)\] is higher [^\[]*\[\d+\]$`)
 
-// isSuperseded reports whether a conflict's reason shows a later record of the same partition.
-func isSuperseded(sent int64, reason string) bool {
+// storedVersion reads the document's version from a conflict's reason.
+func storedVersion(reason string) (version int64, found bool) {
 	match := currentVersion.FindStringSubmatch(reason)
 	if match == nil {
-		// Other servers word it otherwise, and a conflict is nearly always a replay.
-		return true
+		return 0, false
 	}
-	current, err := strconv.ParseInt(match[1], 10, 64)
-	return err == nil && current&tagMask == sent&tagMask
+	version, err := strconv.ParseInt(match[1], 10, 64)
+	return version, err == nil
 }

@@ -1,0 +1,41 @@
+package opensearch
+
+import (
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// putInOrder moves each item to its action's place, and reports whether it
+// could. OpenSearch, and Elasticsearch 8.8 among others, fill the places of the
+// documents that a pipeline drops or fails in the order in which that happened.
+// A document that failed could then be taken for one that was dropped on purpose.
+func putInOrder(lines []byte, request []action, items []item) bool {
+	var places []int
+	byID := map[string]item{}
+	for i := range items {
+		if a := items[i].answer(); a.ID != "" && (a.Result == "noop" || a.Error != nil && a.Error.Type != versionConflict) {
+			places, byID[a.ID] = append(places, i), items[i]
+		}
+	}
+	var matched []item
+	for _, i := range places {
+		id, _ := jsontext.AppendUnquote(nil, lines[request[i].idStart:request[i].idEnd]) // the sink quoted it
+		if found, ok := byID[string(id)]; ok {
+			matched = append(matched, found)
+			delete(byID, string(id))
+		}
+	}
+	if len(matched) < len(places) {
+		// A key repeats, or the pipeline sets ids. Among equal answers the order does not matter.
+		return !slices.ContainsFunc(places, func(i int) bool { return !items[i].answer().isLike(items[places[0]].answer()) })
+	}
+	for n, i := range places {
+		items[i] = matched[n]
+	}
+	return true
+}
+
+func (a answer) isLike(b answer) bool {
+	return a.Status == b.Status && (a.Error == nil) == (b.Error == nil) && (a.Error == nil || a.Error.Type == b.Error.Type)
+}
