@@ -27,9 +27,10 @@ func (c *avroCodec) decode(d *Decoder, f frame) ([]byte, *connectors.Schema, err
 		}
 	}
 	root := c.roots[branch]
-	if !c.union && root.kind == avroBytes && !root.fixed {
-		// Confluent's serializers write a bare "bytes" with no length.
-		d.out.bytes(f.payload)
+	if !c.union && root.lacksLength(f.payload) {
+		if err := d.out.avroBinary(f.payload, root); err != nil {
+			return nil, nil, err
+		}
 		return d.out.buf, c.schemas[0], nil
 	}
 	if err := r.value(root, 0); err != nil {
@@ -39,6 +40,22 @@ func (c *avroCodec) decode(d *Decoder, f frame) ([]byte, *connectors.Schema, err
 		return nil, nil, fmt.Errorf("%d bytes are left over after the value; it may have been written with another schema", left)
 	}
 	return d.out.buf, c.schemas[branch], nil
+}
+
+// lacksLength reports whether a whole record of this type is bytes with no
+// length before them. Confluent's serializers write any top-level "bytes" so,
+// whatever its logical type.
+func (t *avroType) lacksLength(payload []byte) bool {
+	switch t.kind {
+	case avroBytes, avroDecimal:
+		return !t.fixed
+	case avroBigDecimal:
+		// Its own first length stops short of the scale, so one that spans all is Avro's.
+		r := avroReader{data: payload}
+		_, err := r.sized()
+		return err != nil || r.at < len(payload)
+	}
+	return false
 }
 
 type avroReader struct {
@@ -184,7 +201,11 @@ func (r *avroReader) binary(t *avroType) error {
 	if err != nil {
 		return err
 	}
-	switch o := r.out; t.kind {
+	return r.out.avroBinary(b, t)
+}
+
+func (o *output) avroBinary(b []byte, t *avroType) error {
+	switch t.kind {
 	case avroDecimal:
 		return o.unscaled(b, t.decimal)
 	case avroBigDecimal:

@@ -22,7 +22,7 @@ func TestAvro(t *testing.T) {
 		"a default of the wrong type":    {`{"type":"record","name":"R","fields":[{"name":"a-b","type":"int","default":null}]}`, "\x02", `{"a-b":1}`, ""},
 		"an invalid decimal":             {`{"type":"fixed","name":"F","size":1,"logicalType":"decimal","scale":2}`, "\x01", `"AQ=="`, ""},
 		"a decimal too wide for fixed":   {`{"type":"fixed","name":"F","size":1,"logicalType":"decimal","precision":9}`, "\x01", `"AQ=="`, ""},
-		"a decimal of Connect's alone":   {`{"type":"bytes","logicalType":"decimal","precision":64,"scale":-2,"connect.name":"org.apache.kafka.connect.data.Decimal","connect.parameters":{"scale":"-2"}}`, "\x02\x01", "100", ""},
+		"a decimal of Connect's alone":   {`{"type":"bytes","logicalType":"decimal","precision":64,"scale":-2,"connect.name":"org.apache.kafka.connect.data.Decimal","connect.parameters":{"scale":"-2"}}`, "\x01", "100", ""},
 		"an empty record":                {`{"type":"record","name":"R","fields":[]}`, "", `{}`, ""},
 		"null at the top":                {`["null","int"]`, "\x00", `null`, ""},
 		"names in namespaces": {

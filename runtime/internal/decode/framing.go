@@ -39,8 +39,11 @@ func readFrame(data []byte, headers []connectors.Header, isKey bool) (frame, err
 		name = "__key_schema_id"
 	}
 	for _, header := range slices.Backward(headers) {
-		if header.Key != name || header.Value == nil {
+		if header.Key != name {
 			continue
+		}
+		if header.Value == nil {
+			break // as in Confluent's deserializers, a null cancels the earlier ones
 		}
 		ref, rest, ok := readRef(header.Value)
 		if !ok {

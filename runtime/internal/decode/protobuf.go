@@ -15,10 +15,24 @@ import (
 )
 
 func (c *protoCodec) decode(d *Decoder, f frame) ([]byte, *connectors.Schema, error) {
+	// Confluent's Java serializer counts the messages that the registered text spells out.
+	json, schema, err := c.decodeCounting(d, f, c.implied)
+	if err == nil || len(c.implied) == 0 {
+		return json, schema, err
+	}
+	// Its Go serializer registers the same text, but counts the implied ones too.
+	d.out.reset(len(f.payload))
+	if json, schema, err := c.decodeCounting(d, f, nil); err == nil {
+		return json, schema, nil
+	}
+	return nil, nil, err
+}
+
+func (c *protoCodec) decodeCounting(d *Decoder, f frame, uncounted impliedMessages) ([]byte, *connectors.Schema, error) {
 	if f.inHeader && len(f.afterRef) == 0 {
 		f.afterRef = []byte{0}
 	}
-	m, payload, err := c.pick(f.afterRef)
+	m, payload, err := c.pick(f.afterRef, uncounted)
 	if err != nil {
 		return nil, nil, err
 	}

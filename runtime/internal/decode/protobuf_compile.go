@@ -43,8 +43,8 @@ var confluentFiles = map[string]string{
 		message Variant { bytes metadata = 1; bytes value = 2; }`,
 }
 
-// linkProtobuf compiles a schema with its references.
-func linkProtobuf(src *source) (protoreflect.FileDescriptor, error) {
+// linkProtobuf compiles a schema with its references, and fills implied.
+func linkProtobuf(src *source, implied impliedMessages) (protoreflect.FileDescriptor, error) {
 	const root = "(schema)"
 	texts := map[string]string{root: src.Schema.Schema}
 	for _, ref := range src.imports {
@@ -56,7 +56,7 @@ func linkProtobuf(src *source) (protoreflect.FileDescriptor, error) {
 			text, ok = confluentFiles[path]
 		}
 		if ok {
-			file, err := parseProtobuf(path, text)
+			file, err := parseProtobuf(path, text, implied)
 			return protocompile.SearchResult{Proto: file}, err
 		}
 		if file, err := protoregistry.GlobalFiles.FindFileByPath(path); err == nil && strings.HasPrefix(path, "google/") {
@@ -73,7 +73,7 @@ func linkProtobuf(src *source) (protoreflect.FileDescriptor, error) {
 }
 
 // parseProtobuf reads a .proto file, or the descriptor in base64 that most clients register.
-func parseProtobuf(path, text string) (*descriptorpb.FileDescriptorProto, error) {
+func parseProtobuf(path, text string, implied impliedMessages) (*descriptorpb.FileDescriptorProto, error) {
 	if binary, err := base64.StdEncoding.DecodeString(text); err == nil {
 		file := new(descriptorpb.FileDescriptorProto)
 		if err := (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(binary, file); err != nil {
@@ -94,6 +94,7 @@ func parseProtobuf(path, text string) (*descriptorpb.FileDescriptorProto, error)
 		return nil, err
 	}
 	file := result.FileDescriptorProto()
+	implied.collect(result, protoreflect.FullName(file.GetPackage()), file.GetMessageType())
 	simplify(file.ProtoReflect())
 	return file, nil
 }

@@ -1,7 +1,6 @@
 package decode
 
 import (
-	"errors"
 	"fmt"
 	"sync"
 
@@ -62,22 +61,25 @@ var protoKinds = map[protoreflect.Kind]struct {
 // protoCodec holds a file's messages, among which each record picks by index.
 type protoCodec struct {
 	file     protoreflect.FileDescriptor
+	implied  impliedMessages
 	messages map[protoreflect.FullName]*protoMessage
 	enums    map[protoreflect.FullName]map[int32]string
 	err      error
 }
 
 func compileProtobuf(src *source) (codec, error) {
-	file, err := linkProtobuf(src)
+	implied := make(impliedMessages)
+	file, err := linkProtobuf(src, implied)
 	if err != nil {
 		return nil, err
 	}
 	c := &protoCodec{
-		file:     file,
+		file:     indexedFile(file),
+		implied:  implied,
 		messages: make(map[protoreflect.FullName]*protoMessage),
 		enums:    make(map[protoreflect.FullName]map[int32]string),
 	}
-	c.compileAll(file.Messages())
+	c.compileAll(c.file.Messages())
 	return c, c.err
 }
 
@@ -144,52 +146,6 @@ func (c *protoCodec) symbols(enum protoreflect.EnumDescriptor) map[int32]string 
 		c.enums[enum.FullName()] = symbols
 	}
 	return symbols
-}
-
-var errMessageIndex = errors.New("the message indexes after the schema id name no message of the schema")
-
-// pick reads the path of indexes that leads to a message, where none means the first.
-func (c *protoCodec) pick(data []byte) (*protoMessage, []byte, error) {
-	r := avroReader{data: data} // the indexes are zigzag varints, as Avro's are
-	count, err := r.int()
-	if err != nil || count < 0 {
-		return nil, nil, errMessageIndex
-	}
-	var picked protoreflect.MessageDescriptor
-	choices := c.file.Messages()
-	for range max(count, 1) {
-		index := 0
-		if count > 0 {
-			if index, err = r.int(); err != nil {
-				return nil, nil, errMessageIndex
-			}
-		}
-		if picked = nthMessage(choices, index); picked == nil {
-			return nil, nil, errMessageIndex
-		}
-		choices = picked.Messages()
-	}
-	return c.messages[picked.FullName()], data[r.at:], nil
-}
-
-// nthMessage counts map entries, as descriptors do. An index that lands on one
-// comes from a serializer that counts as the .proto text does, without them.
-func nthMessage(choices protoreflect.MessageDescriptors, index int) protoreflect.MessageDescriptor {
-	if index < 0 || index >= choices.Len() {
-		return nil
-	}
-	if m := choices.Get(index); !m.IsMapEntry() {
-		return m
-	}
-	for i := range choices.Len() {
-		if m := choices.Get(i); !m.IsMapEntry() {
-			if index == 0 {
-				return m
-			}
-			index--
-		}
-	}
-	return nil
 }
 
 type protoTyper struct{ typer[*protoMessage] }
