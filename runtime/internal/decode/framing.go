@@ -15,6 +15,8 @@ type schemaRef struct {
 	id     int32
 	guid   [16]byte
 	byGUID bool
+	// inHeader is set if a header holds the reference, rather than the first bytes.
+	inHeader bool
 }
 
 func (r schemaRef) String() string {
@@ -26,9 +28,8 @@ func (r schemaRef) String() string {
 
 // frame is a record in a registry serializer's wire format.
 type frame struct {
-	ref      schemaRef
-	payload  []byte
-	inHeader bool
+	ref     schemaRef
+	payload []byte
 	// afterRef follows the reference: in a header, Protobuf's message indexes.
 	afterRef []byte
 }
@@ -49,7 +50,8 @@ func readFrame(data []byte, headers []connectors.Header, isKey bool) (frame, err
 		if !ok {
 			return frame{}, fmt.Errorf("the header %s holds neither a schema id nor a GUID", name)
 		}
-		return frame{ref: ref, payload: data, inHeader: true, afterRef: rest}, nil
+		ref.inHeader = true
+		return frame{ref: ref, payload: data, afterRef: rest}, nil
 	}
 	ref, rest, ok := readRef(data)
 	if !ok {

@@ -29,14 +29,14 @@ func (c *protoCodec) decode(d *Decoder, f frame) ([]byte, *connectors.Schema, er
 }
 
 func (c *protoCodec) decodeCounting(d *Decoder, f frame, uncounted impliedMessages) ([]byte, *connectors.Schema, error) {
-	if f.inHeader && len(f.afterRef) == 0 {
+	if f.ref.inHeader && len(f.afterRef) == 0 {
 		f.afterRef = []byte{0}
 	}
 	m, payload, err := c.pick(f.afterRef, uncounted)
 	if err != nil {
 		return nil, nil, err
 	}
-	if f.inHeader {
+	if f.ref.inHeader {
 		payload = f.payload
 	}
 	w := &d.protobuf

@@ -142,7 +142,7 @@ func (r *Registry) lookup(ctx context.Context, ref schemaRef) (*registered, erro
 }
 
 // noteAbsence returns an outage while the answer may be a lagging replica's,
-// or an empty registry's, and the record's own error after that.
+// or says nothing against the record, and the record's own error after that.
 func (r *Registry) noteAbsence(ctx context.Context, ref schemaRef, cause error) error {
 	now := r.now()
 	absent, ok := r.missing.get(ref)
@@ -159,13 +159,10 @@ func (r *Registry) noteAbsence(ctx context.Context, ref schemaRef, cause error) 
 		absent.err = outageError{fmt.Errorf("%w; waiting up to %v in case it is new", cause, lagGrace)}
 		return absent.err
 	}
-	if now.Sub(r.stockedAt) >= recheckMissing {
-		if err := r.client.checkStocked(ctx); err != nil {
-			// A registry that is being filled again gets the whole grace.
-			*absent = absence{since: now, recheckAt: now.Add(recheckLagging), err: outageError{fmt.Errorf("%w: %w", cause, err)}}
-			return absent.err
-		}
-		r.stockedAt = now
+	if err := r.doubtAbsence(ctx, ref, now); err != nil {
+		// A registry that is being filled again gets the whole grace.
+		*absent = absence{since: now, recheckAt: now.Add(recheckLagging), err: outageError{fmt.Errorf("%w: %w", cause, err)}}
+		return absent.err
 	}
 	if !absent.confirmed {
 		absent.confirmed = true
@@ -174,6 +171,17 @@ func (r *Registry) noteAbsence(ctx context.Context, ref schemaRef, cause error) 
 	absent.recheckAt = now.Add(recheckMissing)
 	absent.err = fmt.Errorf("%w; check that the producer uses the same registry", cause)
 	return absent.err
+}
+
+// doubtAbsence returns a reason not to take the registry's word that it lacks a schema.
+func (r *Registry) doubtAbsence(ctx context.Context, ref schemaRef, now time.Time) error {
+	if now.Sub(r.stockedAt) >= recheckMissing {
+		if err := r.client.checkStocked(ctx); err != nil {
+			return err
+		}
+		r.stockedAt = now
+	}
+	return r.client.checkNotHidden(ctx, ref)
 }
 
 func formatOf(t sr.SchemaType) string {

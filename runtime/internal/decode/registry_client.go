@@ -44,6 +44,8 @@ type imported struct{ name, text string }
 type registryClient struct {
 	api  *sr.Client
 	host string
+	// hasCredentials is set if the registry may know who asks.
+	hasCredentials bool
 }
 
 func newRegistryClient(cfg *config.SchemaRegistry) (*registryClient, error) {
@@ -71,12 +73,13 @@ func newRegistryClient(cfg *config.SchemaRegistry) (*registryClient, error) {
 		password, _ := base.User.Password()
 		opts = append(opts, sr.BasicAuth(base.User.Username(), password))
 	}
+	hasCredentials := cfg.BearerToken != "" || cfg.Username != "" || base.User != nil
 	base.User = nil
 	api, err := sr.NewClient(append(opts, sr.URLs(strings.TrimRight(base.String(), "/")))...)
 	if err != nil {
 		return nil, fmt.Errorf("kafka.schema_registry: %w", err)
 	}
-	return &registryClient{api: api, host: base.Host}, nil
+	return &registryClient{api: api, host: base.Host, hasCredentials: hasCredentials}, nil
 }
 
 type boundedTransport struct{ http.RoundTripper }
@@ -96,7 +99,9 @@ func (c *registryClient) fetch(ctx context.Context, ref schemaRef) (*source, err
 	if ref.byGUID {
 		var found sr.SubjectSchema
 		found, err = c.api.SchemaByGUID(ctx, string(appendUUID(nil, ref.guid[:])))
-		src.Schema = found.Schema
+		if src.Schema = found.Schema; isUnknownRoute(err) {
+			return src, c.judgeWithoutGUIDs(ctx, ref)
+		}
 	} else {
 		src.Schema, err = c.api.SchemaByID(ctx, int(ref.id))
 	}
@@ -119,28 +124,17 @@ func (c *registryClient) fetchImports(ctx context.Context, src *source, of sr.Sc
 		seen[ref.Name] = true
 		found, err := c.api.SchemaByVersion(ctx, ref.Subject, ref.Version)
 		what := fmt.Sprintf("version %d of the referenced subject %q", ref.Version, clip(ref.Subject))
-		if err := c.judge(what, found.Schema, err); err != nil {
+		if err = c.judge(what, found.Schema, err); errors.Is(err, errNotRegistered) {
+			// The record's own schema is there, so the record is not at fault.
+			return outageError{fmt.Errorf("the schema registry at %s has the record's schema but does not give %s; "+
+				"restore it, grant the right to read it or, in Apicurio, keep it in the default group", c.host, what)}
+		} else if err != nil {
 			return err
 		}
 		if err := c.fetchImports(ctx, src, found.Schema, seen); err != nil {
 			return err
 		}
 		src.imports = append(src.imports, imported{ref.Name, found.Schema.Schema})
-	}
-	return nil
-}
-
-// checkStocked fails for a registry with no subjects, which has lost its data or
-// is the wrong one, and would condemn every record. One that will not list
-// them is taken at its word.
-func (c *registryClient) checkStocked(ctx context.Context) error {
-	subjects, err := c.api.Subjects(sr.WithParams(ctx, sr.ShowDeleted))
-	if err == nil && len(subjects) == 0 {
-		return fmt.Errorf("the registry at %s has no schemas at all; restore them, or check kafka.schema_registry.url", c.host)
-	}
-	answer, answered := errors.AsType[*sr.ResponseError](err)
-	if _, unreachable := errors.AsType[*url.Error](err); unreachable || answered && answer.StatusCode >= http.StatusInternalServerError {
-		return fmt.Errorf("the registry at %s failed to list its subjects, so it may be down", c.host)
 	}
 	return nil
 }
@@ -158,11 +152,9 @@ func (c *registryClient) judge(what string, schema sr.Schema, err error) error {
 	answer, answered := errors.AsType[*sr.ResponseError](err)
 	transportErr, unreachable := errors.AsType[*url.Error](err)
 	switch {
+	case answered && saysMissing(answer):
+		return fmt.Errorf("%s %w", what, errNotRegistered)
 	case answered && answer.StatusCode == http.StatusNotFound:
-		switch answer.ErrorCode {
-		case sr.ErrSubjectNotFound.Code, sr.ErrVersionNotFound.Code, sr.ErrSchemaNotFound.Code:
-			return fmt.Errorf("%s %w", what, errNotRegistered)
-		}
 		return outageError{failed(errors.New("status 404, but not a registry's answer for a missing schema; check kafka.schema_registry.url"))}
 	case answered && (answer.StatusCode == http.StatusUnauthorized || answer.StatusCode == http.StatusForbidden):
 		return fatalError{failed(fmt.Errorf("status %d; check the credentials in kafka.schema_registry and their right to read schemas", answer.StatusCode))}

@@ -29,15 +29,19 @@ var intSchema = sr.Schema{Schema: `"int"`}
 // outcome decodes an Avro int with a new decoder, and says what the runtime would do.
 func outcome(t *testing.T, registry *Registry, id int) (string, error) {
 	_, _, err := newDecoder(t, "avro", registry).Decode(t.Context(), framed(id, "\x02"), nil, false)
+	return classOf(err), err
+}
+
+func classOf(err error) string {
 	switch {
 	case err == nil:
-		return "decoded", nil
+		return "decoded"
 	case IsOutage(err):
-		return "outage", err
+		return "outage"
 	case IsFatal(err):
-		return "fatal", err
+		return "fatal"
 	}
-	return "dead letter", err
+	return "dead letter"
 }
 
 func expect(t *testing.T, registry *Registry, id int, want string) {
@@ -66,6 +70,8 @@ func TestOnlyTheRegistrysOwnWordMakesADeadLetter(t *testing.T) {
 		body, want string
 	}{
 		{404, `{"error_code":40403,"message":"Schema not found"}`, "dead letter"},
+		{404, `{"error_code":40401,"message":"Subject not found"}`, "dead letter"},
+		{404, `{"error_code":40402,"message":"Version not found"}`, "dead letter"},
 		{404, `{"error_code":404,"message":"HTTP 404 Not Found"}`, "outage"},
 		{404, `<html>hunter2</html>`, "outage"},
 		{200, `<html>hunter2</html>`, "outage"},
@@ -92,8 +98,12 @@ func TestOnlyTheRegistrysOwnWordMakesADeadLetter(t *testing.T) {
 				})
 				_, _ = outcome(t, registry, 2)
 				advance(lagGrace)
-				if got, err := outcome(t, registry, 2); got != c.want || strings.Contains(err.Error(), "hunter2") {
-					t.Errorf("%s (%v), want %s", got, err, c.want)
+				want := c.want
+				if want == "dead letter" && path == "/subjects/" {
+					want = "outage" // the record's own schema is there
+				}
+				if got, err := outcome(t, registry, 2); got != want || strings.Contains(err.Error(), "hunter2") {
+					t.Errorf("%s (%v), want %s", got, err, want)
 				}
 				fake.ClearInterceptors()
 				advance(recheckMissing)
