@@ -3,6 +3,11 @@
 #   holdfast validate -c examples/debezium-to-postgres.yaml
 #   holdfast run -c examples/debezium-to-postgres.yaml
 #
+# PostgreSQL logs a large value with an update only if it changes. If a captured
+# table has values over about 2 KB, run this on the source:
+#
+#   ALTER TABLE orders REPLICA IDENTITY FULL;
+#
 # ${NAME:-default} is an environment variable, or the default if it is unset.
 
 kafka:
@@ -27,7 +32,7 @@ connectors:
       - unwrap_debezium:
           deletes: tombstone   # a delete becomes a null value, which deletes the row
           tombstones: keep     # after compaction, the tombstone is all that is left of a delete
-          unavailable: omit    # an update may leave out a large value that did not change; keep the row's
+          unavailable: reject  # an event that lacks a large value shows in the DLQ; see the top of this file
           truncates: reject    # a TRUNCATE is not applied; it shows in the DLQ
       # The table is named after the topic, so make that "orders".
       - route_by_regex: {pattern: 'shop\.public\.(.*)', replacement: '$1'}

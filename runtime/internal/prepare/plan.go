@@ -36,11 +36,11 @@ func Compile(c config.Connector) (*Plan, []options.Problem) {
 		Strategy:  aggregation.KeepAll{},
 		keyFormat: c.Key.Format, valueFormat: c.Value.Format,
 	}
+	input := transform.Input{KeyJSON: c.Key.Format != rawFormat, ValueJSON: c.Value.Format != rawFormat}
 	if c.Aggregation.Strategy == "latest_per_key" {
-		plan.Strategy = aggregation.LatestPerKey{}
+		plan.Strategy, input.LatestPerKey = aggregation.LatestPerKey{}, true
 	}
 
-	input := transform.Input{KeyJSON: c.Key.Format != rawFormat, ValueJSON: c.Value.Format != rawFormat}
 	chain, problems := transform.Compile(c.Transforms, input)
 	for i := range problems {
 		problems[i].Path = append([]string{"transforms"}, problems[i].Path...)

@@ -15,8 +15,13 @@ import (
 
 const maxSteps = 1000
 
-// Input says which sides of a record are decoded to JSON before the chain.
-type Input struct{ KeyJSON, ValueJSON bool }
+// Input is what a chain must know of its connector.
+type Input struct {
+	// KeyJSON and ValueJSON say which sides are decoded before the chain.
+	KeyJSON, ValueJSON bool
+	// LatestPerKey says that a key's later record may replace its earlier ones.
+	LatestPerKey bool
+}
 
 // spec is one step as it is typed: a tagged struct whose first field is the
 // transform's own key.

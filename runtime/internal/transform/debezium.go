@@ -20,7 +20,7 @@ type unwrapSettings struct {
 	Deletes      string   `yaml:"deletes" default:"tombstone" enum:"tombstone,rewrite,drop" doc:"What a delete becomes. With rewrite it is the old row, and every row gets __deleted, the string true or false."`
 	Tombstones   string   `yaml:"tombstones" default:"drop" enum:"drop,keep" doc:"What happens to the tombstone that follows a delete."`
 	Truncates    string   `yaml:"truncates" default:"reject" enum:"reject,drop" doc:"What happens to a truncate event, which has no row."`
-	Unavailable  string   `yaml:"unavailable" default:"reject" enum:"reject,omit,keep" doc:"What happens to Debezium's stand-in for a large value that did not change: the record is refused, the field is left out, or the stand-in passes as data."`
+	Unavailable  string   `yaml:"unavailable" default:"reject" enum:"reject,omit,keep" doc:"What happens to Debezium's stand-in for a large value that did not change: the record is refused, the field is left out of an update, or the stand-in passes as data."`
 	AddFields    []string `yaml:"add_fields" doc:"Parts of the event to add to the row, each as name, struct.name or name:new_name."`
 	FieldPrefix  string   `yaml:"field_prefix" default:"__" doc:"Goes before each added field's name."`
 	AddHeaders   []string `yaml:"add_headers" doc:"Parts of the event to add as headers, written as in add_fields."`
@@ -78,11 +78,12 @@ type unwrapper struct {
 	routeBy         path
 	replaced        patch // removes the row's fields that the added ones replace
 	after, before   *schemaCache
+	latestPerKey    bool
 }
 
 func (s unwrapDebeziumSpec) build(b *builder) action {
 	b.needJSON(valueSide)
-	u := &unwrapper{unwrapSettings: s.UnwrapDebezium}
+	u := &unwrapper{unwrapSettings: s.UnwrapDebezium, latestPerKey: b.decoded.LatestPerKey}
 	u.fields = b.eventParts(u.AddFields, u.FieldPrefix, "add_fields")
 	u.headers = b.eventParts(u.AddHeaders, u.HeaderPrefix, "add_headers")
 	if u.RouteByField != "" {
@@ -172,7 +173,7 @@ func (u *unwrapper) apply(r *Runner, rec *connectors.Record) error {
 		valueSide.write(rec, nil, nil)
 		return nil
 	}
-	if row, err = u.withoutStandIns(r, row); err != nil {
+	if row, err = u.withoutStandIns(r, row, event.op[0]); err != nil {
 		return err
 	}
 	if row, err = u.extend(r, row, json, deleted); err != nil {

@@ -3,6 +3,7 @@ package transform
 import (
 	"encoding/json"
 	"testing"
+	"time"
 
 	"github.com/holdfast-sink/holdfast/connectors"
 )
@@ -10,11 +11,13 @@ import (
 func TestAStandInNeverPassesForData(t *testing.T) {
 	const word = "__debezium_unavailable_value"
 	var codes []int
+	var days []string
 	for _, c := range word {
 		codes = append(codes, int(c))
+		days = append(days, time.Unix(0, 0).UTC().AddDate(0, 0, int(c)).Format(time.DateOnly))
 	}
 	for _, form := range []any{
-		word, []byte(word), []string{word}, [][]byte{[]byte(word)}, codes,
+		word, []byte(word), []string{word}, [][]byte{[]byte(word)}, codes, days,
 		map[string]string{word: word}, `{"` + word + `":"` + word + `"}`,
 	} {
 		standIn, _ := json.Marshal(form)
@@ -40,4 +43,23 @@ func TestAFieldThatMayBeOmittedIsOptional(t *testing.T) {
 	if !rec.ValueSchema.Fields[0].Schema.Optional || row.Fields[0].Schema.Optional {
 		t.Error("the field must be optional in the row's schema, and only there")
 	}
+}
+
+func TestAStandInIsOmittedOnlyWhereTheSinkHasTheValue(t *testing.T) {
+	const row = `{"id":2,"big":"__debezium_unavailable_value"}`
+	for event, want := range map[string]string{
+		`{"op":"u","after":` + row + `}`:  `{"id":2,"__deleted":"false"}`,
+		`{"op":"d","before":` + row + `}`: `{"id":2,"__deleted":"true"}`,
+		`{"op":"c","after":` + row + `}`:  `error: a new row has no old value`,
+		`{"op":"r","after":` + row + `}`:  `error: a new row has no old value`,
+	} {
+		check(t, compile(t, "unwrap_debezium: {unavailable: omit, deletes: rewrite}").NewRunner(), new(record(event)), want)
+	}
+
+	chain, problems := Compile(stepsOf(parseYAML(t, "unwrap_debezium: {unavailable: omit}")), Input{ValueJSON: true, LatestPerKey: true})
+	if problems != nil {
+		t.Fatal(problems)
+	}
+	check(t, chain.NewRunner(), new(record(`{"op":"u","after":`+row+`}`)), `error: latest_per_key`)
+	check(t, chain.NewRunner(), new(record(`{"op":"u","after":{"big":"x"}}`)), `{"big":"x"}`)
 }
