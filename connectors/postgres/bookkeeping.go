@@ -35,8 +35,14 @@ func (b bookkeeping) definition() string {
 }
 
 // create looks first, as even IF NOT EXISTS needs the right to create.
-func (b bookkeeping) create(ctx context.Context, tx transaction) error {
-	if found, err := tableExists(ctx, tx.conn, string(b)); found || err != nil {
+func (b bookkeeping) create(ctx context.Context, tx *transaction) error {
+	// The search path is set only within a transaction.
+	if err := tx.begin(ctx); err != nil {
+		return err
+	}
+	found, err := tableExists(ctx, tx.conn, string(b))
+	tx.rollback(ctx)
+	if found || err != nil {
 		return err
 	}
 	return tx.changeSchema(ctx, b.definition())
@@ -69,7 +75,7 @@ func (b bookkeeping) queueClaim(queue *pgx.Batch, batch *connectors.Batch, into 
 }
 
 // settle reports whether the batch is a repeat, and what it rejected before.
-func (c *claim) settle(ctx context.Context, tx transaction, batch *connectors.Batch) (repeat bool, rejects []rejection, err error) {
+func (c *claim) settle(ctx context.Context, tx *transaction, batch *connectors.Batch) (repeat bool, rejects []rejection, err error) {
 	if c.format > bookkeepingFormat {
 		return false, nil, fatalf("the bookkeeping table has rows in format %d, and this sink knows only format %d; upgrade holdfast-sink-postgres", c.format, bookkeepingFormat)
 	}

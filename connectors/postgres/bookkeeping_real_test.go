@@ -61,7 +61,8 @@ func TestRealPrunedBatchesStayWritten(t *testing.T) {
 
 func TestRealRivalsWriteEachBatchOnce(t *testing.T) {
 	d := newDatabase(t, "CREATE TABLE t (n int)")
-	d.url += "&default_transaction_isolation=serializable"
+	d.asRole("SUPERUSER")
+	d.exec("ALTER ROLE " + d.schema + " SET default_transaction_isolation = serializable")
 	var rivals errgroup.Group
 	for range 4 {
 		s := d.open("")
@@ -81,13 +82,13 @@ func TestRealRivalsWriteEachBatchOnce(t *testing.T) {
 }
 
 // claimAndStop opens a batch's transaction as Write does, and leaves it open.
-func claimAndStop(t *testing.T, s *sink, batch *connectors.Batch, allowed time.Duration) transaction {
+func claimAndStop(t *testing.T, s *sink, batch *connectors.Batch, allowed time.Duration) *transaction {
 	conn, err := s.pool.Acquire(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(conn.Release)
-	tx := transaction{conn.Conn(), allowed}
+	tx := &transaction{conn: conn.Conn(), allowed: allowed}
 	var opening pgx.Batch
 	tx.queueBegin(&opening)
 	s.bookkeeping().queueClaim(&opening, batch, new(claim))
@@ -103,13 +104,18 @@ func TestRealLateRepeatMeetsThePruningOfItsRow(t *testing.T) {
 	mustWrite(t, s, sealed(9, 0))
 	pruning := claimAndStop(t, s, sealed(19, 10), time.Hour)
 
+	var pid int
+	if err := pruning.conn.QueryRow(t.Context(), "SELECT pg_backend_pid()").Scan(&pid); err != nil {
+		t.Fatal(err)
+	}
+
 	var late errgroup.Group
 	late.Go(func() error {
 		batch := sealed(9, 0)
 		batch.Attempt = 2 // which must leave a transaction alone that is not overdue
 		return s.Write(t.Context(), batch)
 	})
-	d.waitFor(fmt.Sprintf("SELECT count(*) FROM pg_stat_activity WHERE %d = ANY (pg_blocking_pids(pid))", pruning.conn.PgConn().PID()), "(1)")
+	d.waitFor(fmt.Sprintf("SELECT count(*) FROM pg_stat_activity WHERE %d = ANY (pg_blocking_pids(pid))", pid), "(1)")
 	if err := pruning.commit(t.Context()); err != nil {
 		t.Fatal(err)
 	}

@@ -3,11 +3,8 @@ package postgres
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"strings"
-
-	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/holdfast-sink/holdfast/connectors"
 )
@@ -55,7 +52,7 @@ func (c Config) Validate() error {
 			problems = append(problems, fmt.Errorf("%s: %w", key, err))
 		}
 	}
-	_, err := c.poolConfig()
+	_, _, err := c.poolConfig()
 	check("url", err)
 	if c.Schema != "" {
 		check("schema", checkIdentifier(c.Schema))
@@ -110,25 +107,4 @@ func (c Config) resolved() Config {
 		c.PrimaryKey.Fields = []string{"kafka_topic", "kafka_partition", "kafka_offset"}
 	}
 	return c
-}
-
-func (c Config) poolConfig() (*pgxpool.Config, error) {
-	pool, err := pgxpool.ParseConfig(string(c.URL))
-	if err != nil {
-		if file, ok := errors.AsType[*fs.PathError](err); ok {
-			return nil, file
-		}
-		// The driver's message quotes the string, and may miss the password in it.
-		return nil, errors.New("this is not a connection string such as postgres://user@host:5432/db?sslmode=require; check its parameters, and percent-encode special characters")
-	}
-	if c.Password != "" {
-		pool.ConnConfig.Password = string(c.Password)
-	}
-	pool.MaxConns = int32(c.MaxConnections)
-	params := pool.ConnConfig.RuntimeParams
-	params["client_encoding"] = "UTF8"
-	if params["application_name"] == "" {
-		params["application_name"] = "holdfast"
-	}
-	return pool, nil
 }

@@ -22,13 +22,29 @@ import (
 type database struct {
 	t      testing.TB
 	schema string
-	url    string
-	pool   *pgxpool.Pool
+	// url is the sinks', and may lead through the pooler. The test's own pool never does.
+	url  string
+	pool *pgxpool.Pool
 }
 
 func newDatabase(t testing.TB, setup string) *database {
 	t.Helper()
-	d := &database{t: t, schema: "test_" + strings.ToLower(rand.Text()), url: testenv.Require(t, "HOLDFAST_TEST_POSTGRES")}
+	return connect(t, "HOLDFAST_TEST_POSTGRES", "HOLDFAST_TEST_PGBOUNCER", uniqueName()).create(setup)
+}
+
+// newReplicatedDatabase is on the server whose commits wait for its standby.
+func newReplicatedDatabase(t testing.TB, setup string) (primary, standby *database) {
+	t.Helper()
+	primary = connect(t, "HOLDFAST_TEST_POSTGRES_PRIMARY", "HOLDFAST_TEST_PGBOUNCER_PRIMARY", uniqueName()).create(setup)
+	return primary, connect(t, "HOLDFAST_TEST_POSTGRES_STANDBY", "HOLDFAST_TEST_POSTGRES_STANDBY", primary.schema)
+}
+
+func uniqueName() string { return "test_" + strings.ToLower(rand.Text()) }
+
+// connect takes the names of the variables that hold the server's URLs.
+func connect(t testing.TB, direct, pooled, schema string) *database {
+	t.Helper()
+	d := &database{t: t, schema: schema, url: testenv.Require(t, direct)}
 	config, err := pgxpool.ParseConfig(d.url)
 	if err != nil {
 		t.Fatal(err)
@@ -40,8 +56,16 @@ func newDatabase(t testing.TB, setup string) *database {
 		t.Fatal(err)
 	}
 	t.Cleanup(d.pool.Close)
+	if isPooled() {
+		d.url = testenv.Require(t, pooled)
+	}
+	return d
+}
+
+func (d *database) create(setup string) *database {
+	d.t.Helper()
 	d.exec("CREATE SCHEMA " + d.schema + ";" + setup)
-	t.Cleanup(func() { d.exec("DROP SCHEMA " + d.schema + " CASCADE") })
+	d.t.Cleanup(func() { d.exec("DROP SCHEMA " + d.schema + " CASCADE") })
 	return d
 }
 

@@ -13,6 +13,7 @@ import (
 
 // SQLSTATE codes.
 const (
+	protocolViolation     = "08P01"
 	sequenceExhausted     = "2200H"
 	checkViolation        = "23514"
 	readOnlyTransaction   = "25006"
@@ -99,6 +100,14 @@ func classify(err error) error {
 	if !ok || isFatal(err) {
 		return err
 	}
+	if _, connecting := errors.AsType[*pgconn.ConnectError](err); connecting {
+		switch {
+		case server.Code == wrongObjectState: // the database allows no connections for now
+			return err
+		case server.Code == protocolViolation:
+			return classifyPoolerRefusal(err, server.Message)
+		}
+	}
 	switch server.Code {
 	case insufficientPrivilege:
 		return fatalf("%w; grant the right to the sink's role", err)
@@ -115,6 +124,18 @@ func classify(err error) error {
 		return fatalf("%w; check the user and the password", err)
 	case "0A", "3D", "3F", "42": // unsupported; no such database; no such schema; a wrong name or type
 		return connectors.Fatal(err)
+	}
+	return err
+}
+
+// classifyPoolerRefusal reads the message, as PgBouncer has one code for all.
+// No record has been sent yet, so none can have supplied the text.
+func classifyPoolerRefusal(err error, message string) error {
+	switch {
+	case strings.HasSuffix(message, "authentication failed"), message == "no such user":
+		return fatalf("%w; check the user and the password", err)
+	case strings.HasPrefix(message, "unsupported startup parameter"):
+		return fatalf("%w; the pooler cannot pass it on, so take it out of url and use ALTER ROLE … SET", err)
 	}
 	return err
 }

@@ -36,7 +36,7 @@ func (p *plan) execute(ctx context.Context, conn *pgconn.PgConn) error {
 		written, next = next, next+len(run)
 		err := p.copyRows(ctx, conn, run)
 		if err == nil {
-			written = next
+			written, p.wrote = next, true
 			continue
 		}
 		// COPY does not reliably say which row failed; the statements will.
@@ -54,7 +54,7 @@ func (p *plan) execute(ctx context.Context, conn *pgconn.PgConn) error {
 func (p *plan) writeEach(ctx context.Context, conn *pgconn.PgConn, rows []row) error {
 	for length := maxPipelineRows; len(rows) > 0; {
 		length = min(length, len(rows))
-		failed, err := p.pipeline(ctx, conn, rows[:length])
+		failed, err := p.send(ctx, conn, rows[:length])
 		if err == nil {
 			rows, length = rows[length:], min(2*length, maxPipelineRows)
 			continue
@@ -77,28 +77,16 @@ func (p *plan) writeEach(ctx context.Context, conn *pgconn.PgConn, rows []row) e
 	return nil
 }
 
-// pipeline sends the rows under one savepoint. With an error, failed is the
-// row whose statement was running, or -1.
-func (p *plan) pipeline(ctx context.Context, conn *pgconn.PgConn, rows []row) (failed int, err error) {
-	var batch pgconn.Batch
-	batch.ExecParams(openSavepoint, nil, nil, nil, nil)
+// send writes the rows under one savepoint, which it leaves open if it fails.
+func (p *plan) send(ctx context.Context, conn *pgconn.PgConn, rows []row) (failed int, err error) {
+	line := startPipeline(ctx, conn)
+	line.queue(openSavepoint)
 	for i := range rows {
-		if err := p.queueRow(ctx, conn, &batch, &rows[i]); err != nil {
-			return -1, fmt.Errorf("table %s: %w", rows[i].table.name, err)
-		}
+		p.queueRow(line, i, &rows[i])
 	}
-	batch.ExecParams(releaseSavepoint, nil, nil, nil, nil)
-
-	results := conn.ExecBatch(ctx, &batch)
-	failed = -1
-	for results.NextResult() {
-		if _, err := results.ResultReader().Close(); err != nil {
-			break
-		}
-		failed++
-	}
-	if failed >= len(rows) {
-		failed = -1
-	}
-	return failed, results.Close()
+	line.queue(releaseSavepoint)
+	return line.run(func(index int, count int64) error {
+		p.wrote = p.wrote || count > 0 && rows[index].table.copyable
+		return nil
+	})
 }

@@ -24,6 +24,13 @@ var (
 	offsetSchema    = &connectors.Schema{Type: connectors.TypeInt64}
 )
 
+// isNull also knows a null that was encoded, as in Avro's ["null", Row].
+func isNull(data []byte, decoded bool) bool {
+	return data == nil || decoded && string(bytes.TrimSpace(data)) == "null"
+}
+
+func isTombstone(record *connectors.Record) bool { return isNull(record.Value, record.ValueJSON) }
+
 // field is one named value of a record.
 type field struct {
 	name []byte
@@ -70,7 +77,7 @@ func (r *recordFields) read(record *connectors.Record, key PrimaryKey, t *table)
 		r.addWhole(key.Fields[2], r.number(record.Offset), false, offsetSchema)
 	}
 	r.keyCount = len(r.all)
-	if record.Value == nil {
+	if isTombstone(record) {
 		return nil
 	}
 	if !startsObject(record.Value) {
@@ -83,7 +90,7 @@ func (r *recordFields) read(record *connectors.Record, key PrimaryKey, t *table)
 }
 
 func (r *recordFields) readKey(record *connectors.Record, wanted []string, t *table) error {
-	if record.Key == nil {
+	if isNull(record.Key, record.KeyJSON) {
 		return errNullKey
 	}
 	if startsObject(record.Key) && r.readObject(record.Key, false, record.KeySchema) == nil {

@@ -33,7 +33,7 @@ func TestRealOutagesRejectNothing(t *testing.T) {
 		"surrogate key":     {"CREATE TABLE t (row serial PRIMARY KEY, id int, n int)", upsertByKey, "", fatal, "primary_key.fields"},
 		"sequence used up":  {"CREATE TABLE t (id int, n int, s int GENERATED ALWAYS AS IDENTITY (MAXVALUE 5))", "", "", fatal, "maximum value"},
 		"missing partition": {"CREATE TABLE t (id int, n int) PARTITION BY RANGE (id)", "", "", retry, "create the partition"},
-		"read-only":         {plain, "", "&default_transaction_read_only=on", retry, "read-only"},
+		"read-only":         {plain, "", "&transaction_read_only=on", retry, "read-only"},
 		"disk full":         {plain + triggerThat("IF NEW.id = 9 THEN RAISE disk_full; END IF"), "", "", retry, "53100"},
 		"lost connection":   {plain + triggerThat("IF NEW.id = 9 THEN PERFORM pg_terminate_backend(pg_backend_pid()); END IF"), "", "", retry, ""},
 	} {

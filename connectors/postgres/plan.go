@@ -21,6 +21,8 @@ type plan struct {
 	cells   []cell
 	text    []byte
 	rejects []rejection
+	// wrote says that a row has certainly been written to this server's log.
+	wrote bool
 
 	fields    recordFields
 	unknown   []field
@@ -55,6 +57,7 @@ const (
 // reset empties the plan, and reports whether it is worth keeping.
 func (p *plan) reset() bool {
 	p.rows, p.cells, p.text, p.rejects = p.rows[:0], p.cells[:0], p.text[:0], nil
+	p.wrote = false
 	return cap(p.text)+cap(p.scratch)+cap(p.cells)*12 <= maxKeptBytes
 }
 
@@ -71,7 +74,7 @@ func (p *plan) build(records []connectors.Record, tableName template, lock func(
 	tables := make(map[string]*table)
 	for i := range records {
 		record := &records[i]
-		if record.Value == nil && p.config.Tombstones != policyDelete {
+		if isTombstone(record) && p.config.Tombstones != policyDelete {
 			if p.config.Tombstones == policyReject {
 				p.reject(i, errTombstone)
 			}
@@ -108,7 +111,7 @@ func (p *plan) addRecord(index int, record *connectors.Record, t *table) (change
 	if err := p.fields.read(record, p.config.PrimaryKey, t); err != nil {
 		return "", err
 	}
-	r := row{record: index, table: t, firstCell: len(p.cells), isDelete: record.Value == nil}
+	r := row{record: index, table: t, firstCell: len(p.cells), isDelete: isTombstone(record)}
 	if t.missing {
 		if r.isDelete {
 			return "", nil

@@ -119,6 +119,16 @@ func TestRealKeys(t *testing.T) {
 	})
 }
 
+func TestRealAnEncodedNullIsANull(t *testing.T) {
+	d := newDatabase(t, "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1), (2)")
+	batch := batchOf(`1 => null`, `null => {}`)
+	for i := range batch.Records {
+		batch.Records[i].KeyJSON, batch.Records[i].ValueJSON = true, true
+	}
+	wantRejects(t, mustWrite(t, d.open(upsertByKey), batch), map[int]string{1: "no key"})
+	d.want("TABLE t", "(2)")
+}
+
 func TestRealMoreShapesThanPreparedStatements(t *testing.T) {
 	d := newDatabase(t, "CREATE TABLE t (id int PRIMARY KEY, c0 int, c1 int, c2 int, c3 int, c4 int, c5 int, c6 int, c7 int, c8 int)")
 	var lines []string

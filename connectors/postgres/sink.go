@@ -30,6 +30,7 @@ type sink struct {
 	config    Config
 	tableName template
 	pool      *pgxpool.Pool
+	settings  []setting
 	tables    tableCache
 	plans     sync.Pool
 
@@ -41,7 +42,7 @@ func open(ctx context.Context, config Config) (connectors.Sink, error) {
 	if err != nil {
 		return nil, connectors.Fatal(fmt.Errorf("table: %w", err))
 	}
-	poolConfig, err := config.poolConfig()
+	poolConfig, settings, err := config.poolConfig()
 	if err != nil {
 		return nil, connectors.Fatal(fmt.Errorf("url: %w", err))
 	}
@@ -49,12 +50,12 @@ func open(ctx context.Context, config Config) (connectors.Sink, error) {
 	if err != nil {
 		return nil, connectors.Fatal(err)
 	}
-	if err := pool.Ping(ctx); err != nil {
+	s := &sink{config: config.resolved(), tableName: tableName, pool: pool, settings: settings}
+	s.plans.New = func() any { return &plan{config: &s.config} }
+	if err := s.use(ctx, func(tx *transaction) error { return tx.begin(ctx) }); err != nil {
 		pool.Close()
 		return nil, classify(err)
 	}
-	s := &sink{config: config.resolved(), tableName: tableName, pool: pool}
-	s.plans.New = func() any { return &plan{config: &s.config} }
 	return s, nil
 }
 
@@ -66,7 +67,11 @@ func (s *sink) Close() error {
 // Write commits the batch in one transaction. It never rejects the batch as a
 // whole: it marks the records at fault, and commits the others.
 func (s *sink) Write(ctx context.Context, batch *connectors.Batch) error {
-	rejects, err := s.write(ctx, batch)
+	var rejects []rejection
+	err := s.use(ctx, func(tx *transaction) (err error) {
+		rejects, err = s.write(ctx, tx, batch)
+		return err
+	})
 	if err != nil {
 		if sqlState(err) == readOnlyTransaction {
 			// After a failover, new connections may find the new primary.
@@ -80,21 +85,22 @@ func (s *sink) Write(ctx context.Context, batch *connectors.Batch) error {
 	return nil
 }
 
-func (s *sink) write(ctx context.Context, batch *connectors.Batch) ([]rejection, error) {
+// use lends work a connection, and rolls back what it leaves uncommitted.
+func (s *sink) use(ctx context.Context, work func(*transaction) error) error {
 	allowed := time.Hour
 	if deadline, ok := ctx.Deadline(); ok {
 		allowed = time.Until(deadline)
 	}
-	pooled, err := s.pool.Acquire(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer pooled.Release()
-	tx := transaction{pooled.Conn(), allowed}
-	defer tx.rollback(ctx)
+	return s.pool.AcquireFunc(ctx, func(pooled *pgxpool.Conn) error {
+		tx := &transaction{conn: pooled.Conn(), allowed: allowed, settings: s.settings}
+		defer tx.rollback(ctx)
+		return work(tx)
+	})
+}
 
+func (s *sink) write(ctx context.Context, tx *transaction, batch *connectors.Batch) ([]rejection, error) {
 	if batch.Attempt > 1 {
-		if err := endOverdueTransactions(ctx, tx.conn); err != nil {
+		if err := tx.prepareRetry(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -123,7 +129,7 @@ func (s *sink) write(ctx context.Context, batch *connectors.Batch) ([]rejection,
 }
 
 // attempt commits the batch, or returns the statement that a table needs first.
-func (s *sink) attempt(ctx context.Context, tx transaction, batch *connectors.Batch) (rejects []rejection, change string, err error) {
+func (s *sink) attempt(ctx context.Context, tx *transaction, batch *connectors.Batch) (rejects []rejection, change string, err error) {
 	var opening pgx.Batch
 	var claim claim
 	tx.queueBegin(&opening)
@@ -158,6 +164,9 @@ func (s *sink) attempt(ctx context.Context, tx transaction, batch *connectors.Ba
 		if err := s.bookkeeping().recordRejects(ctx, tx.conn, batch, plan.rejects); err != nil {
 			return nil, "", err
 		}
+	}
+	if batch.Seal == nil && !plan.wrote {
+		return plan.rejects, "", tx.commitUnchanged(ctx)
 	}
 	return plan.rejects, "", tx.commit(ctx)
 }

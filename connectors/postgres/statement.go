@@ -1,15 +1,9 @@
 package postgres
 
 import (
-	"context"
 	"strconv"
 	"strings"
-
-	"github.com/jackc/pgx/v5/pgconn"
 )
-
-// maxPrepared bounds one connection's statements. Further shapes of row are parsed each time.
-const maxPrepared = 256
 
 // shape is all that a row's statement depends on.
 type shape struct {
@@ -19,18 +13,7 @@ type shape struct {
 	given string
 }
 
-// preparedOn returns the names of a connection's statements.
-func preparedOn(conn *pgconn.PgConn) map[shape]string {
-	const slot = "holdfast.prepared"
-	prepared, found := conn.CustomData()[slot].(map[shape]string)
-	if !found {
-		prepared = make(map[shape]string)
-		conn.CustomData()[slot] = prepared
-	}
-	return prepared
-}
-
-func (p *plan) queueRow(ctx context.Context, conn *pgconn.PgConn, batch *pgconn.Batch, r *row) error {
+func (p *plan) queueRow(line *pipeline, index int, r *row) {
 	p.scratch, p.params = p.scratch[:0], p.params[:0]
 	for i, c := range p.cellsOf(r) {
 		if c.state == absent || r.isDelete && !r.table.columns[i].inKey {
@@ -46,23 +29,11 @@ func (p *plan) queueRow(ctx context.Context, conn *pgconn.PgConn, batch *pgconn.
 		p.scratch, p.params = append(p.scratch, 1), append(p.params, param)
 	}
 
-	prepared := preparedOn(conn)
-	name, found := prepared[shape{r.table, r.isDelete, string(p.scratch)}]
+	name, found := line.names[shape{r.table, r.isDelete, string(p.scratch)}]
 	if !found {
-		rowShape := shape{r.table, r.isDelete, string(p.scratch)}
-		sql, types := rowShape.statement(p.config.Mode)
-		if len(prepared) >= maxPrepared {
-			batch.ExecParams(sql, p.params, types, nil, nil)
-			return nil
-		}
-		name = "holdfast_" + strconv.Itoa(len(prepared))
-		if _, err := conn.Prepare(ctx, name, sql, types); err != nil {
-			return err
-		}
-		prepared[rowShape] = name
+		name = line.prepare(shape{r.table, r.isDelete, string(p.scratch)}, p.config.Mode)
 	}
-	batch.ExecPrepared(name, p.params, nil, nil)
-	return nil
+	line.queuePrepared(index, name, p.params)
 }
 
 // clauses are the lists that a shape's statements are made of.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 // The first keys of the sink's advisory locks. Workers of different versions
@@ -20,31 +21,78 @@ const (
 )
 
 type transaction struct {
-	conn    *pgx.Conn
-	allowed time.Duration
+	conn     *pgx.Conn
+	allowed  time.Duration
+	settings []setting
+	// replicated says that the server has synchronous standbys.
+	replicated bool
 }
 
 // queueBegin overrides whatever the server or the role may have set that the
 // sink's promises cannot live with.
-func (tx transaction) queueBegin(batch *pgx.Batch) {
+func (tx *transaction) queueBegin(batch *pgx.Batch) {
 	batch.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
 	// A deferred constraint would fail the commit and name no row.
 	batch.Queue("SET CONSTRAINTS ALL IMMEDIATE")
-	batch.Queue(`SELECT pg_advisory_xact_lock_shared($1::int, $2::int),
-		CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`,
-		deadlineLock, int64(tx.allowed/time.Second)+1)
+	for _, s := range tx.settings {
+		batch.Queue("SELECT set_config($1, $2, true)", s.name, s.value)
+	}
+	// The commit must hear warnings. See noteCanceledWait.
+	batch.Queue(`SELECT current_setting('synchronous_standby_names') <> '', pg_advisory_xact_lock_shared($1::int, $2::int),
+		CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END,
+		set_config('client_min_messages', 'warning', true)`, deadlineLock, int64(tx.allowed/time.Second)+1).
+		QueryRow(func(row pgx.Row) error { return row.Scan(&tx.replicated, nil, nil, nil) })
 }
 
-func (tx transaction) commit(ctx context.Context) error {
-	tag, err := tx.conn.Exec(ctx, "COMMIT")
-	if err == nil && tag.String() != "COMMIT" {
-		return errors.New("the server rolled the transaction back")
+func (tx *transaction) begin(ctx context.Context) error {
+	var batch pgx.Batch
+	tx.queueBegin(&batch)
+	return tx.conn.SendBatch(ctx, &batch).Close()
+}
+
+const canceledWait = "holdfast.canceledWait"
+
+// noteCanceledWait catches the only sign that someone canceled a commit's wait
+// for the standby: a warning, after which the server reports success.
+func noteCanceledWait(conn *pgconn.PgConn, notice *pgconn.Notice) {
+	if notice.Routine == "SyncRepWaitForLSN" {
+		conn.CustomData()[canceledWait] = true
 	}
-	return err
+}
+
+func (tx *transaction) commit(ctx context.Context) error {
+	notes := tx.conn.PgConn().CustomData()
+	delete(notes, canceledWait)
+	tag, err := tx.conn.Exec(ctx, "COMMIT")
+	switch {
+	case err != nil && tx.replicated && pgconn.Timeout(err):
+		return fmt.Errorf("no synchronous standby confirmed the commit; check pg_stat_replication: %w", err)
+	case err != nil:
+		return err
+	case tag.String() != "COMMIT":
+		return errors.New("the server rolled the transaction back")
+	case notes[canceledWait] != nil:
+		return errors.New("the wait for a synchronous standby was canceled, so only the primary has the commit; check pg_stat_replication")
+	}
+	return nil
+}
+
+// commitUnchanged ends a transaction that may have written nothing. What it
+// found may come from a commit that no standby has, and the server waits for
+// standbys only if the transaction added to the write-ahead log. A message
+// does that with no right to any table, and as it is undone, logical decoding
+// never shows it.
+func (tx *transaction) commitUnchanged(ctx context.Context) error {
+	if tx.replicated {
+		if _, err := tx.conn.Exec(ctx, openSavepoint+"; SELECT pg_logical_emit_message(true, 'holdfast', ''); "+undoSavepoint); err != nil {
+			return fmt.Errorf("wait for a synchronous standby: %w", err)
+		}
+	}
+	return tx.commit(ctx)
 }
 
 // rollback may fail silently: the pool closes a connection left in a transaction.
-func (tx transaction) rollback(ctx context.Context) {
+func (tx *transaction) rollback(ctx context.Context) {
 	if tx.conn.PgConn().TxStatus() != 'I' {
 		_, _ = tx.conn.Exec(ctx, "ROLLBACK")
 	}
@@ -52,7 +100,7 @@ func (tx transaction) rollback(ctx context.Context) {
 
 // changeSchema takes turns with other workers, because IF NOT EXISTS alone
 // fails in a race.
-func (tx transaction) changeSchema(ctx context.Context, statement string) error {
+func (tx *transaction) changeSchema(ctx context.Context, statement string) error {
 	var batch pgx.Batch
 	tx.queueBegin(&batch)
 	batch.Queue("SELECT pg_advisory_xact_lock($1::int, 0)", schemaLock)
@@ -65,17 +113,31 @@ func (tx transaction) changeSchema(ctx context.Context, statement string) error 
 	return tx.commit(ctx)
 }
 
+// prepareRetry waits for the standby before anything is written again, since
+// each attempt without one would leave another copy of its rows on the primary.
+// Some hosts withhold the functions that it calls, and the retry then does without.
+func (tx *transaction) prepareRetry(ctx context.Context) error {
+	defer tx.rollback(ctx)
+	err := endOverdueTransactions(ctx, tx.conn)
+	if err == nil || sqlState(err) == insufficientPrivilege {
+		err = tx.begin(ctx)
+	}
+	if err == nil {
+		err = tx.commitUnchanged(ctx)
+	}
+	if sqlState(err) == insufficientPrivilege {
+		return nil
+	}
+	return err
+}
+
 // endOverdueTransactions frees the locks of workers that froze in mid-write.
 // No timeout of the server's would: none fires while COPY waits for its client.
 func endOverdueTransactions(ctx context.Context, conn *pgx.Conn) error {
 	_, err := conn.Exec(ctx, `SELECT pg_terminate_backend(pid)
 		FROM pg_locks JOIN pg_stat_activity USING (pid)
 		WHERE locktype = 'advisory' AND classid = $1::int::oid AND objsubid = 2
-			AND usename = current_user AND datname = current_database()
+			AND usename = session_user AND datname = current_database()
 			AND xact_start < now() - objid::bigint * interval '1 second'`, deadlineLock)
-	if sqlState(err) == insufficientPrivilege {
-		// Some hosts withhold the function. Then the write waits for the lock.
-		return nil
-	}
 	return err
 }

@@ -1,0 +1,77 @@
+package postgres
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// maxPrepared bounds the statements that the sink leaves on a server connection.
+const maxPrepared = 256
+
+// pipeline sends many statements in one round trip. It prepares each one that
+// it runs, and trusts none that it finds on the connection: behind a pooler,
+// that would be another client's.
+type pipeline struct {
+	requests *pgconn.Pipeline
+	names    map[shape]string
+	// owners has, for each request, the index of the row that it writes, or noRow.
+	owners []int
+}
+
+const noRow = -1
+
+func startPipeline(ctx context.Context, conn *pgconn.PgConn) *pipeline {
+	return &pipeline{requests: conn.StartPipeline(ctx), names: make(map[shape]string)}
+}
+
+func (p *pipeline) queue(sql string) {
+	p.requests.SendQueryParams(sql, nil, nil, nil, nil)
+	p.owners = append(p.owners, noRow)
+}
+
+func (p *pipeline) prepare(s shape, mode string) (name string) {
+	if len(p.names) == maxPrepared {
+		clear(p.names)
+	}
+	name = "holdfast_row_" + strconv.Itoa(len(p.names))
+	p.names[s] = name
+	sql, types := s.statement(mode)
+	p.requests.SendDeallocate(name)
+	p.requests.SendPrepare(name, sql, types)
+	p.owners = append(p.owners, noRow, noRow)
+	return name
+}
+
+func (p *pipeline) queuePrepared(owner int, name string, params [][]byte) {
+	p.requests.SendQueryPrepared(name, params, nil, nil)
+	p.owners = append(p.owners, owner)
+}
+
+// run tells done how many rows each row's statement affected or found. It stops
+// at the first error, from the server or from done, and returns its row.
+func (p *pipeline) run(done func(owner int, count int64) error) (failed int, err error) {
+	defer func() {
+		// A lost connection outweighs a row's error.
+		if closing := p.requests.Close(); closing != nil && (err == nil || sqlState(closing) == "" && failed != noRow) {
+			failed, err = noRow, closing
+		}
+	}()
+	if err := p.requests.Sync(); err != nil {
+		return noRow, err
+	}
+	for _, owner := range p.owners {
+		result, err := p.requests.GetResults()
+		if reader, ok := result.(*pgconn.ResultReader); ok {
+			var tag pgconn.CommandTag
+			if tag, err = reader.Close(); err == nil && owner != noRow {
+				err = done(owner, tag.RowsAffected())
+			}
+		}
+		if err != nil {
+			return owner, err
+		}
+	}
+	return noRow, nil
+}
