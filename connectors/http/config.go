@@ -44,12 +44,13 @@ type Basic struct {
 
 // OAuth2 is a client credentials grant.
 type OAuth2 struct {
-	TokenURL     string                       `yaml:"token_url" required:"true" doc:"The token endpoint."`
-	ClientID     string                       `yaml:"client_id" required:"true" doc:"The client's id."`
-	ClientSecret connectors.Secret            `yaml:"client_secret" doc:"The client's secret."`
-	ClientAuth   string                       `yaml:"client_auth" default:"header" enum:"header,body" doc:"Where the token request carries the id and the secret."`
-	Scopes       []string                     `yaml:"scopes" doc:"The scopes to ask for."`
-	Params       map[string]connectors.Secret `yaml:"params" doc:"More parameters of the token request, such as audience."`
+	TokenURL      string                       `yaml:"token_url" required:"true" doc:"The token endpoint."`
+	ClientID      string                       `yaml:"client_id" required:"true" doc:"The client's id."`
+	ClientSecret  connectors.Secret            `yaml:"client_secret" doc:"The client's secret."`
+	ClientAuth    string                       `yaml:"client_auth" default:"header" enum:"header,body" doc:"Where the token request carries the id and the secret."`
+	Scopes        []string                     `yaml:"scopes" doc:"The scopes to ask for."`
+	Params        map[string]connectors.Secret `yaml:"params" doc:"More parameters of the token request, such as audience."`
+	RenewStatuses []int                        `yaml:"renew_statuses" doc:"The statuses after which a new token is fetched and the request is sent once more; 401 if unset."`
 }
 
 // TLS says whom to trust, and which certificate to show.
@@ -98,10 +99,15 @@ func (b Basic) Validate() error {
 	return nil
 }
 
-// Validate checks the endpoint's URL.
+// Validate checks the endpoint's URL and the statuses.
 func (o OAuth2) Validate() error {
 	if _, err := parseWebURL(o.TokenURL); err != nil {
 		return fmt.Errorf("token_url: %w", err)
+	}
+	for _, status := range o.RenewStatuses {
+		if status/100 != 4 {
+			return fmt.Errorf("renew_statuses: %d is not a code from 400 to 499", status)
+		}
 	}
 	return nil
 }

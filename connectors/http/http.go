@@ -2,20 +2,14 @@
 package http
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
-	"time"
-
-	"golang.org/x/oauth2"
 
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/connectors/internal/encode"
@@ -29,10 +23,6 @@ const (
 
 	// maxURL is what RFC 9110 asks every server to take.
 	maxURL = 8000
-
-	// A response's body is read only to quote it and to reuse the connection.
-	maxResponse     = 64 << 10
-	maxResponseWait = 2 * time.Second
 )
 
 // Plugin describes the http sink.
@@ -114,7 +104,8 @@ func (s *sink) Close() error {
 
 func (s *sink) Write(ctx context.Context, batch *connectors.Batch) error {
 	split := parts.Split(batch, s.url, nil)
-	return s.sender.Send(ctx, batch, split, func(part *parts.Part) (err error) {
+	mayBeStored := false
+	err := s.sender.Send(ctx, batch, split, func(part *parts.Part) (err error) {
 		var out message
 		// net/http may still read a body after it has returned the response, so
 		// this memory is neither the batch's nor pooled.
@@ -135,8 +126,27 @@ func (s *sink) Write(ctx context.Context, batch *connectors.Batch) error {
 				out.key += "-" + digestOf(part.Indexes)
 			}
 		}
-		return s.deliver(ctx, out)
+		err = s.deliver(ctx, &out)
+		mayBeStored = mayBeStored || out.mayBeStored
+		if batch.Seal != nil && (batch.Seal.InDoubt || out.mayBeStored) {
+			return keepID(err)
+		}
+		return err
 	})
+	if class, _ := connectors.Classify(err); err != nil && class == connectors.ClassRetry && batch.Seal != nil && !batch.Seal.InDoubt && !mayBeStored {
+		return fmt.Errorf("%w; %w", err, connectors.ErrUnwritten)
+	}
+	return err
+}
+
+// keepID makes a retry of a rejection. A rejected batch is halved under new
+// keys, which a receiver that has stored it would not recognise.
+func keepID(err error) error {
+	if class, _ := connectors.Classify(err); class != connectors.ClassReject {
+		return err
+	}
+	return connectors.RetryAfter(fmt.Errorf("%w; an earlier try may have been stored, so the batch is not halved. "+
+		"If its records are at fault, run holdfast skip --batch, and then holdfast dlq replay unless the receiver has them", err), 0)
 }
 
 // digestOf tells a part by its records. Its number could come to mean other
@@ -148,69 +158,4 @@ func digestOf(indexes []int) string {
 	}
 	sum := sha256.Sum256(listed)
 	return hex.EncodeToString(sum[:8])
-}
-
-// message is one request, which may be sent twice.
-type message struct {
-	url, key string
-	body     []byte
-}
-
-func (s *sink) deliver(ctx context.Context, out message) error {
-	var token *oauth2.Token
-	for renewed := false; ; renewed = true {
-		var err error
-		if s.tokens != nil {
-			if token, err = s.tokens.get(ctx, token); err != nil {
-				return err
-			}
-		}
-		status, err := s.exchange(ctx, out, token)
-		if status != http.StatusUnauthorized || s.tokens == nil || renewed {
-			return err
-		}
-	}
-}
-
-func (s *sink) exchange(ctx context.Context, out message, token *oauth2.Token) (status int, err error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, s.method, out.url, bytes.NewReader(out.body))
-	if err != nil {
-		return 0, connectors.Fatal(errors.New("url does not give a valid URL once its placeholders are filled; check each % in it"))
-	}
-	request.Header = s.header.Clone()
-	request.Host = cmp.Or(s.header.Get("Host"), request.Host)
-	if out.key != "" {
-		request.Header.Set(idempotencyKey, out.key)
-	}
-	if token != nil {
-		token.SetAuthHeader(request)
-	}
-
-	response, err := s.client.Do(request)
-	if err != nil {
-		return 0, unreachable(s.label, err, s.hiddenWith(token))
-	}
-	defer response.Body.Close()
-	// The status is the answer; a body that never ends must not hold it up.
-	defer time.AfterFunc(maxResponseWait, cancel).Stop()
-	body := io.LimitReader(response.Body, maxResponse)
-	if response.StatusCode/100 == 2 {
-		_, _ = io.Copy(io.Discard, body)
-		return response.StatusCode, nil
-	}
-	text, _ := io.ReadAll(body)
-	cause := fmt.Sprintf("%s answered %d %s", s.label, response.StatusCode, http.StatusText(response.StatusCode))
-	if quoted := s.hiddenWith(token).quote(text); quoted != "" {
-		cause += ": " + quoted
-	}
-	return response.StatusCode, s.statuses.classify(response, errors.New(cause))
-}
-
-func (s *sink) hiddenWith(token *oauth2.Token) secrets {
-	if token == nil {
-		return s.hidden
-	}
-	return s.hidden.with(token.AccessToken)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 
 	"golang.org/x/oauth2"
@@ -16,9 +17,10 @@ import (
 
 // tokens keeps one OAuth2 token for all requests.
 type tokens struct {
-	grant  clientcredentials.Config
-	client *http.Client
-	hidden secrets
+	grant         clientcredentials.Config
+	client        *http.Client
+	hidden        secrets
+	renewStatuses []int
 
 	// turn is a lock on current that a write can stop waiting for.
 	turn    chan struct{}
@@ -42,11 +44,18 @@ func newTokens(settings *OAuth2, client *http.Client, hidden secrets) *tokens {
 	for name, value := range settings.Params {
 		grant.EndpointParams.Set(name, string(value))
 	}
-	return &tokens{grant: grant, client: client, hidden: hidden, turn: make(chan struct{}, 1)}
+	t := &tokens{grant: grant, client: client, hidden: hidden, renewStatuses: settings.RenewStatuses, turn: make(chan struct{}, 1)}
+	if t.renewStatuses == nil {
+		t.renewStatuses = []int{http.StatusUnauthorized}
+	}
+	return t
 }
 
+// renewsAt reports whether a status may mean that the token has expired.
+func (t *tokens) renewsAt(status int) bool { return slices.Contains(t.renewStatuses, status) }
+
 // get returns a token that has not expired. It fetches a new one if the one
-// that it has is refused, so many requests that get a 401 share one renewal.
+// that it has is refused, so many refused requests share one renewal.
 func (t *tokens) get(ctx context.Context, refused *oauth2.Token) (*oauth2.Token, error) {
 	select {
 	case t.turn <- struct{}{}:

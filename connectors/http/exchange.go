@@ -1,0 +1,104 @@
+package http
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/oauth2"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+)
+
+// A response's body is read only to quote it and to reuse the connection.
+const (
+	maxResponse     = 64 << 10
+	maxResponseWait = 2 * time.Second
+)
+
+// message is one request, which may be sent more than once.
+type message struct {
+	url, key string
+	body     []byte
+	// mayBeStored is set once it has been sent without a clear refusal.
+	mayBeStored bool
+}
+
+func (s *sink) deliver(ctx context.Context, out *message) error {
+	var token *oauth2.Token
+	for renewed := false; ; renewed = true {
+		var err error
+		if s.tokens != nil {
+			if token, err = s.tokens.get(ctx, token); err != nil {
+				return err
+			}
+		}
+		// net/http sends a request with an Idempotency-Key again, unasked, if its connection dies.
+		var sends atomic.Int32
+		traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { sends.Add(1) }})
+		status, err := s.exchange(traced, out, token)
+
+		class, _ := connectors.Classify(err)
+		stale := s.tokens != nil && s.tokens.renewsAt(status)
+		refused := stale || class == connectors.ClassReject || status == http.StatusTooManyRequests
+		if sends.Load() > 1 || sends.Load() == 1 && !refused {
+			out.mayBeStored = true
+		}
+		if !stale || renewed {
+			return err
+		}
+	}
+}
+
+func (s *sink) exchange(ctx context.Context, out *message, token *oauth2.Token) (status int, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, s.method, out.url, bytes.NewReader(out.body))
+	if err != nil {
+		return 0, connectors.Fatal(errors.New("url does not give a valid URL once its placeholders are filled; check each % in it"))
+	}
+	request.Header = s.header.Clone()
+	request.Host = cmp.Or(s.header.Get("Host"), request.Host)
+	if out.key != "" {
+		request.Header.Set(idempotencyKey, out.key)
+	}
+	if token != nil {
+		token.SetAuthHeader(request)
+	}
+
+	response, err := s.client.Do(request)
+	if err != nil {
+		return 0, unreachable(s.label, err, s.hiddenWith(token))
+	}
+	defer response.Body.Close()
+	// The status is the answer; a body that never ends must not hold it up.
+	defer time.AfterFunc(maxResponseWait, cancel).Stop()
+	body := io.LimitReader(response.Body, maxResponse)
+	if response.StatusCode/100 == 2 {
+		_, _ = io.Copy(io.Discard, body)
+		return response.StatusCode, nil
+	}
+	text, _ := io.ReadAll(body)
+	cause := fmt.Sprintf("%s answered %d %s", s.label, response.StatusCode, http.StatusText(response.StatusCode))
+	if quoted := s.hiddenWith(token).quote(text); quoted != "" {
+		cause += ": " + quoted
+	}
+	if token != nil && response.StatusCode == http.StatusForbidden && !s.tokens.renewsAt(response.StatusCode) {
+		cause += "; if that means an expired token, add 403 to auth.oauth2.renew_statuses"
+	}
+	return response.StatusCode, s.statuses.classify(response, errors.New(cause))
+}
+
+func (s *sink) hiddenWith(token *oauth2.Token) secrets {
+	if token == nil {
+		return s.hidden
+	}
+	return s.hidden.with(token.AccessToken)
+}
