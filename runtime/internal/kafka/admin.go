@@ -103,8 +103,8 @@ func (c *Client) createTopic(ctx context.Context, controller, topic string, sett
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		t.Configs = append(t.Configs, createtopics.RequestConfig{Name: name, Value: settings[name]})
 	}
-	request := &createtopics.Request{Topics: []createtopics.RequestTopic{t}, TimeoutMs: int32(writeTimeout.Milliseconds())}
-	response, err := call[*createtopics.Response](ctx, c, controller, writeTimeout+lookupTimeout, request)
+	request := &createtopics.Request{Topics: []createtopics.RequestTopic{t}, TimeoutMs: int32(c.cfg.RequestTimeout.Milliseconds())}
+	response, err := call[*createtopics.Response](ctx, c, controller, 2*c.cfg.RequestTimeout, request)
 	if err != nil {
 		return err
 	}

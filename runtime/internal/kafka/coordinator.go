@@ -33,7 +33,7 @@ func (c *Client) coordinator(ctx context.Context, group string) (string, error) 
 	if ok {
 		return addr, nil
 	}
-	response, err := callAny[*findcoordinator.Response](ctx, c, lookupTimeout, &findcoordinator.Request{Key: group})
+	response, err := callAny[*findcoordinator.Response](ctx, c, c.cfg.RequestTimeout, &findcoordinator.Request{Key: group})
 	if unanswered(err) {
 		// Flattened, or the caller would take its own request, never sent, for unanswered.
 		return "", fmt.Errorf("finding the coordinator of group %q: %s", group, err.Error())
@@ -52,12 +52,8 @@ func (c *Client) coordinator(ctx context.Context, group string) (string, error) 
 
 func (c *Client) forgetCoordinator(group string) {
 	c.mu.Lock()
-	_, known := c.coordinators[group]
+	defer c.mu.Unlock()
 	delete(c.coordinators, group)
-	c.mu.Unlock()
-	if known {
-		c.askAnother()
-	}
 }
 
 // groupError explains a code from a coordinator, and notes when the coordinator has moved.
@@ -131,7 +127,7 @@ func (c *Client) commitOffsets(ctx context.Context, group string, as identity, o
 	if len(request.Topics) == 0 {
 		return errs
 	}
-	response, err := callGroup[*offsetcommit.Response](ctx, c, group, writeTimeout, request)
+	response, err := callGroup[*offsetcommit.Response](ctx, c, group, c.cfg.RequestTimeout, request)
 	codes := make(map[TopicPartition]int16, len(offsets))
 	if err == nil {
 		for _, t := range response.Topics {
@@ -160,7 +156,7 @@ func (c *Client) fetchOffsets(ctx context.Context, group string, parts []TopicPa
 	for topic, indexes := range byTopic(parts) {
 		request.Topics = append(request.Topics, offsetfetch.RequestTopic{Name: topic, PartitionIndexes: indexes})
 	}
-	response, err := callGroup[*offsetfetch.Response](ctx, c, group, lookupTimeout, request)
+	response, err := callGroup[*offsetfetch.Response](ctx, c, group, c.cfg.RequestTimeout, request)
 	if err != nil {
 		return nil, err
 	}

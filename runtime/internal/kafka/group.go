@@ -19,10 +19,13 @@ type GroupConfig struct {
 	Topics  []string
 	Regex   *regexp.Regexp // already anchored
 	Exclude []string       // topics that Regex must not match
-	// StartFromLatest applies to partitions that have no commit and that existed
-	// when Run began. One that appears later is read from its start.
+	// StartFromLatest applies to the partitions that existed when Run began, of
+	// topics on which the group then had no commit. Any other is read from its start.
 	StartFromLatest bool
 	ReadCommitted   bool
+	// NeedsFencing refuses a group in which an unanswered commit could still
+	// replace a later one.
+	NeedsFencing bool
 	// OnDeleted, if set, is called in place of Revoked for partitions whose
 	// topic is gone. Nobody will own them next, and no commit can succeed.
 	OnDeleted func([]TopicPartition)
@@ -62,6 +65,8 @@ type Group struct {
 	wake    signal // for Run's goroutine: rejoin is set
 	beatNow signal
 	lookNow signal
+	// latest belongs to Run's goroutine, and is nil until chooseLatest has run.
+	latest map[TopicPartition]*latestStart
 
 	mu       sync.Mutex
 	me       identity // the generation is the last one joined in this term
@@ -76,8 +81,11 @@ type Group struct {
 	doubt      identity
 	stopRevoke context.CancelFunc // nil unless Revoked is running
 
+	// brokerAssigns says that the group runs the consumer protocol (KIP-848).
+	// A rejoin then starts no generation, so no commit is ever held in doubt.
+	brokerAssigns bool
+
 	view         topicView
-	firstView    topicView
 	assignedFrom shape
 }
 
@@ -183,13 +191,19 @@ func (g *Group) runTerm(ctx context.Context) error {
 
 // keepAssigned rejoins when asked to, and finds the offsets of new partitions.
 func (g *Group) keepAssigned(term context.Context) error {
-	var delay backoff
+	var delay, repeats backoff
+	var rejoinedFrom identity
 	for term.Err() == nil {
 		g.mu.Lock()
-		rejoin := g.rejoin
+		rejoin, me := g.rejoin, g.me
 		g.mu.Unlock()
 		var err error
 		if rejoin {
+			if me != rejoinedFrom {
+				rejoinedFrom, repeats = me, backoff{}
+			} else if !sleep(term, repeats.next(), nil) { // the last join changed nothing, so the next may not either
+				break
+			}
 			err = g.rebalance(term)
 			if isAny(err, kafkago.RebalanceInProgress, kafkago.MemberIDRequired) && delay.last == 0 {
 				delay.next()
@@ -208,6 +222,7 @@ func (g *Group) keepAssigned(term context.Context) error {
 			g.troubles.set(findingOffsets, err)
 		}
 		if err != nil {
+			rejoinedFrom = identity{}
 			sleep(term, delay.next(), g.wake)
 			continue
 		}

@@ -24,12 +24,13 @@ var (
 )
 
 // inDoubt reports whether the broker could still accept an unanswered commit. It needs g.mu.
-func (g *Group) inDoubt() bool { return g.doubt == g.me }
+func (g *Group) inDoubt() bool { return g.doubt == g.me && !g.brokerAssigns }
 
 // Commit sends one request and returns an error for each entry. Errors other
 // than ErrNotOwner, ErrMetadataTooLarge and fatal ones are worth retrying.
 // Calls must not overlap. After one goes unanswered, the next are held back
-// until a new generation makes sure that the broker would refuse it.
+// until a new generation makes sure that the broker would refuse it, if
+// the group can make one; see NeedsFencing.
 func (g *Group) Commit(ctx context.Context, commits []Commit) []error {
 	errs := make([]error, len(commits))
 	var offsets []GroupOffset
@@ -89,7 +90,8 @@ func (g *Group) afterCommit(sender identity, tp TopicPartition, err error) error
 		g.beatNow.raise()
 		return fmt.Errorf("%w: %w", errRebalancing, err)
 	case errors.Is(err, ErrUnknownTopic):
-		g.lookNow.raise() // a stop cannot wait for the regular look-up to notice a deletion
+		// A stop cannot wait for the regular look-up to notice a deletion.
+		g.lookNow.raise()
 		if o := g.owned[tp]; o != nil && o.revoking { // revoked because its topic was deleted
 			return fmt.Errorf("%w: %w", ErrNotOwner, err)
 		}

@@ -53,7 +53,7 @@ func (g *Group) rebalance(term context.Context) error {
 
 func (g *Group) join(term context.Context, memberID string, mine subscription) (*joingroup.Response, error) {
 	c := g.client
-	response, err := callGroup[*joingroup.Response](term, c, g.cfg.Name, c.cfg.RebalanceTimeout+lookupTimeout, &joingroup.Request{
+	response, err := callGroup[*joingroup.Response](term, c, g.cfg.Name, c.cfg.RebalanceTimeout+c.cfg.RequestTimeout, &joingroup.Request{
 		GroupID:            g.cfg.Name,
 		SessionTimeoutMS:   int32(c.cfg.SessionTimeout.Milliseconds()),
 		RebalanceTimeoutMS: int32(c.cfg.RebalanceTimeout.Milliseconds()),
@@ -79,6 +79,11 @@ func (g *Group) join(term context.Context, memberID string, mine subscription) (
 	g.me = identity{response.MemberID, response.GenerationID}
 	if g.phase != outside {
 		g.phase = syncing
+	}
+	// A group has no leader only if the broker makes its assignments.
+	if g.brokerAssigns = response.LeaderID == ""; g.brokerAssigns && g.cfg.NeedsFencing {
+		return nil, fatalf("group %q has a member with group.protocol=consumer, and such a group lets a late commit replace a newer one, "+
+			"which exactly_once cannot allow; stop that member, or give this connector a group of its own", g.cfg.Name)
 	}
 	// In a generation that this member did not see, another may have owned its partitions.
 	step := g.me.generation - before.generation
@@ -124,7 +129,7 @@ func (g *Group) lead(term context.Context, members []joingroup.ResponseMember) (
 
 func (g *Group) sync(term context.Context, joined *joingroup.Response, assignments []syncgroup.RequestAssignment) ([]TopicPartition, shape, error) {
 	c, sent := g.client, time.Now()
-	response, err := callGroup[*syncgroup.Response](term, c, g.cfg.Name, c.cfg.RebalanceTimeout+lookupTimeout, &syncgroup.Request{
+	response, err := callGroup[*syncgroup.Response](term, c, g.cfg.Name, c.cfg.RebalanceTimeout+c.cfg.RequestTimeout, &syncgroup.Request{
 		GroupID:         g.cfg.Name,
 		GenerationID:    joined.GenerationID,
 		MemberID:        joined.MemberID,
@@ -203,89 +208,4 @@ func (g *Group) revoke(term context.Context, parts []TopicPartition) {
 	for _, tp := range parts {
 		delete(g.owned, tp)
 	}
-}
-
-// announce tells the listener of each new partition whose offset can be found
-// now. One without a leader holds up neither the rest nor a rebalance.
-func (g *Group) announce(term context.Context) error {
-	var waiting []TopicPartition
-	g.mu.Lock()
-	for tp, o := range g.owned {
-		if o.epoch == 0 && !g.inDoubt() {
-			waiting = append(waiting, tp)
-		}
-	}
-	g.mu.Unlock()
-	if len(waiting) == 0 {
-		return nil
-	}
-	found, err := g.findOffsets(term, waiting)
-	if len(found) == 0 || IsFatal(err) {
-		return err
-	}
-	slices.SortFunc(found, func(a, b Assignment) int { return comparePartitions(a.TopicPartition, b.TopicPartition) })
-
-	g.mu.Lock()
-	if !g.live() {
-		g.mu.Unlock()
-		return errSessionExpired
-	}
-	for i := range found {
-		found[i].Epoch = lastEpoch.Add(1)
-		*g.owned[found[i].TopicPartition] = ownership{epoch: found[i].Epoch, topicID: found[i].TopicID}
-	}
-	g.mu.Unlock()
-	g.listener.Assigned(found)
-	return err
-}
-
-// findOffsets returns the assignments that it could complete, and why not the others.
-func (g *Group) findOffsets(term context.Context, parts []TopicPartition) (found []Assignment, failure error) {
-	c := g.client
-	cl, err := c.describe(term, topicsOf(parts))
-	if err != nil {
-		return nil, err
-	}
-	note := func(err error) {
-		if failure == nil || IsFatal(err) {
-			failure = err
-		}
-	}
-	parts = slices.DeleteFunc(parts, func(tp TopicPartition) bool {
-		err := cl.topic(tp.Topic).err
-		if err != nil {
-			note(err)
-		}
-		return err != nil
-	})
-	if len(parts) == 0 {
-		return nil, failure
-	}
-	commits, err := c.fetchOffsets(term, g.cfg.Name, parts)
-	if err != nil {
-		return nil, err
-	}
-	uncommitted := map[logEdge][]TopicPartition{}
-	for _, tp := range parts {
-		id := cl.topics[tp.Topic].id
-		if commit, ok := commits[tp]; ok {
-			found = append(found, Assignment{TopicPartition: tp, TopicID: id, Offset: commit.Offset, Committed: true, Metadata: commit.Metadata, Seen: commit.seen})
-			continue
-		}
-		edge := logStart
-		if g.cfg.StartFromLatest && g.firstView.has(tp, id) {
-			edge = logEnd(g.cfg.ReadCommitted)
-		}
-		uncommitted[edge] = append(uncommitted[edge], tp)
-	}
-	for edge, parts := range uncommitted {
-		for tp, answer := range c.listOffsets(term, cl, parts, edge) {
-			if answer.err != nil {
-				note(answer.err)
-				continue
-			}
-			found = append(found, Assignment{TopicPartition: tp, TopicID: cl.topics[tp.Topic].id, Offset: answer.offset})
-		}
-	}
-	return found, failure
 }

@@ -23,11 +23,6 @@ type topicView struct {
 	missing error // why some or all of it cannot be read
 }
 
-func (v topicView) has(tp TopicPartition, id [16]byte) bool {
-	info := v.cluster.topics[tp.Topic]
-	return info.id == id && int(tp.Partition) < len(info.leaders)
-}
-
 func (g *Group) lookAtTopics(ctx context.Context) (view topicView, err error) {
 	if g.cfg.Regex != nil {
 		view.cluster, err = g.client.describeAll(ctx)
@@ -100,6 +95,9 @@ func (g *Group) reportDeleted(ctx context.Context, revoked []TopicPartition) (mo
 func (g *Group) awaitTopics(term context.Context) error {
 	view, err := retry(term, func() (topicView, error) {
 		view, err := g.lookAtTopics(term)
+		if err == nil {
+			err = g.chooseLatest(term, view)
+		}
 		if term.Err() == nil && !IsFatal(err) {
 			g.troubles.set(watchingTopics, errors.Join(err, view.missing))
 			if err != nil {
@@ -114,9 +112,6 @@ func (g *Group) awaitTopics(term context.Context) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.view = view
-	if g.firstView.cluster == nil {
-		g.firstView = view
-	}
 	return nil
 }
 

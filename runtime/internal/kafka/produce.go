@@ -154,14 +154,14 @@ func (p *producer) send(ctx context.Context, messages []Message) error {
 	}
 	request := &rawproduce.Request{
 		Acks:    -1,
-		Timeout: int32(writeTimeout.Milliseconds()),
+		Timeout: int32(c.cfg.RequestTimeout.Milliseconds()),
 		Topics: []rawproduce.RequestTopic{{Topic: topic, Partitions: []rawproduce.RequestPartition{{
 			Partition: p.target.Partition,
 			RecordSet: protocol.RawRecordSet{Reader: bytes.NewReader(encodeRecordSet(messages))},
 		}}}},
 	}
 	var response *produce.Response
-	err := c.exchange(ctx, p.addr, protocol.Produce, writeTimeout+lookupTimeout, func(cn *conn) (err error) {
+	err := c.exchange(ctx, p.addr, protocol.Produce, 2*c.cfg.RequestTimeout, func(cn *conn) (err error) {
 		if response, err = roundTrip[*produce.Response](cn, request); err == nil && response.ThrottleTimeMs > 0 {
 			cn.mutedUntil = throttleEnd(response.ThrottleTimeMs)
 			c.mu.Lock()

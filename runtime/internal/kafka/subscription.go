@@ -64,6 +64,9 @@ func decodeSubscription(data []byte) (subscription, error) {
 // which is handed its old assignment when it restarts. Zero means unknown.
 type shape uint64
 
+// noShape matches no set of topics, as every digest is odd.
+const noShape shape = 2
+
 var shapeMark = []byte("hf\x01")
 
 func shapeOf(topics []string, counts map[string]int) shape {
@@ -91,7 +94,7 @@ func encodeAssignment(parts []TopicPartition, from shape) []byte {
 
 func decodeAssignment(data []byte) (parts []TopicPartition, from shape, err error) {
 	if len(data) == 0 {
-		return nil, 0, nil
+		return nil, noShape, nil // the leader left this member out, so it has to ask again
 	}
 	r := readerOf(data)
 	r.int16()

@@ -10,7 +10,6 @@ import (
 )
 
 const (
-	commitTimeout      = 15 * time.Second
 	firstCommitDelay   = 10 * time.Millisecond
 	longestCommitDelay = time.Second
 	// Commits are refused for a moment in every rebalance, which is no trouble.
@@ -92,8 +91,6 @@ func (p *Pipeline) commit(ctx context.Context) error {
 	if len(commits) == 0 {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
-	defer cancel()
 	var errs []error
 	for len(errs) < len(commits) {
 		errs = append(errs, p.group.Commit(ctx, firstRequest(commits[len(errs):]))...)

@@ -209,6 +209,7 @@ func (p *Pipeline) groupConfig() (kafka.GroupConfig, error) {
 		Name: c.Group, Topics: c.Topics, Exclude: []string{c.DLQ.Topic},
 		StartFromLatest: c.StartFrom == "latest",
 		ReadCommitted:   c.Isolation == "read_committed",
+		NeedsFencing:    c.Delivery.Guarantee == "exactly_once",
 		OnDeleted:       p.deleted,
 		OnTrouble:       p.troubles.reporter("group"),
 	}
@@ -225,6 +226,13 @@ func (p *Pipeline) groupConfig() (kafka.GroupConfig, error) {
 // yet admitted, and the rest for the engine.
 func (p *Pipeline) fetchBudget() int64  { return p.memory.Load() / 4 }
 func (p *Pipeline) engineBudget() int64 { return p.memory.Load() - p.fetchBudget() }
+
+// Joined reports whether the connector is a member of its group.
+func (p *Pipeline) Joined() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.group != nil && p.group.Joined()
+}
 
 // SetMemory changes the connector's share of the budget.
 func (p *Pipeline) SetMemory(bytes int64) {
