@@ -74,12 +74,7 @@ func (a *api) alterOffsets(r *http.Request, c connector) (answer, error) {
 		if err := checkPartitions(ctx, client, set, remove); err != nil {
 			return err
 		}
-		if len(set) > 0 {
-			if err := client.SetGroupOffsets(ctx, c.settings.Group, set); err != nil {
-				return err
-			}
-		}
-		return client.DeleteGroupOffsets(ctx, c.settings.Group, remove)
+		return client.AlterGroupOffsets(ctx, c.settings.Group, set, remove)
 	})
 }
 

@@ -124,7 +124,7 @@ func offsetsFromOutsideTheGroup(t *testing.T, k *testenv.Cluster) {
 	}
 	offsets := []GroupOffset{{partitionOf(topic, 0), 3, "note", Seen{3, 0}}, {partitionOf(topic, 1), 4, "", Seen{4, -1}}}
 	first := []TopicPartition{offsets[0].TopicPartition}
-	must(t, c.DeleteGroupOffsets(ctx, group, first), c.SetGroupOffsets(ctx, group, offsets))
+	must(t, c.DeleteGroupOffsets(ctx, group, first), c.AlterGroupOffsets(ctx, group, offsets, nil))
 	check(offsets...)
 
 	m := startMember(t, c, GroupConfig{Name: group, Topics: []string{topic}})
@@ -133,7 +133,7 @@ func offsetsFromOutsideTheGroup(t *testing.T, k *testenv.Cluster) {
 	if err != nil || len(members) != 1 || members[0].ClientID != "holdfast" || !slices.Equal(members[0].Partitions, sortedPartitions(m.holding())) {
 		t.Errorf("the members are %+v, %v", members, err)
 	}
-	for _, err := range []error{c.SetGroupOffsets(ctx, group, offsets), c.DeleteGroupOffsets(ctx, group, first)} {
+	for _, err := range []error{c.AlterGroupOffsets(ctx, group, offsets, nil), c.DeleteGroupOffsets(ctx, group, first)} {
 		if !errors.Is(err, ErrGroupActive) {
 			t.Errorf("with a member: %v", err)
 		}

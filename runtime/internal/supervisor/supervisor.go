@@ -36,6 +36,8 @@ type Supervisor struct {
 	changing sync.Mutex
 	// running ends when the worker stops, and is nil before it starts.
 	running context.Context
+	// stopKeeping ends keepOffsets and waits for it.
+	stopKeeping func()
 
 	mu         sync.Mutex
 	cfg        *config.Config
@@ -73,6 +75,14 @@ func (s *Supervisor) Start(ctx context.Context) {
 		connectors = append(connectors, s.launch(cfg, settings, &connector{}))
 	}
 	s.publish(cfg, connectors)
+
+	keeping, cancel := context.WithCancel(ctx)
+	var keeper sync.WaitGroup
+	keeper.Go(func() { s.keepOffsets(keeping) })
+	s.stopKeeping = func() {
+		cancel()
+		keeper.Wait()
+	}
 }
 
 // Wait returns once the worker has stopped or, with untilAllFail, once every
@@ -87,6 +97,7 @@ func (s *Supervisor) Wait(ctx context.Context, untilAllFail bool) error {
 	s.changing.Lock()
 	defer s.changing.Unlock()
 	s.running = nil
+	s.stopKeeping()
 	var failures []error
 	for _, c := range s.current() {
 		if c.halt(); c.err != nil {

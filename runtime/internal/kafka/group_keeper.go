@@ -1,0 +1,93 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"strconv"
+	"strings"
+	"time"
+
+	kafkago "github.com/segmentio/kafka-go"
+	"github.com/segmentio/kafka-go/protocol/describeconfigs"
+	"github.com/segmentio/kafka-go/protocol/findcoordinator"
+
+	"github.com/holdfast-sink/holdfast/config"
+)
+
+// keeperSuffix ends the client id of a Keeper.
+const keeperSuffix = "-offsets-keeper"
+
+func (m Member) isKeeper() bool { return strings.HasSuffix(m.ClientID, keeperSuffix) }
+
+// Keeper keeps the commits of groups that have no members from expiring.
+// Kafka counts their retention from when the last member left, and a commit
+// from outside does not restart that count, so a Keeper joins and leaves.
+type Keeper struct{ client *Client }
+
+// NewKeeper does not touch the network.
+func NewKeeper(cfg config.Kafka, log *slog.Logger) (*Keeper, error) {
+	cfg.ClientID = cmp.Or(cfg.ClientID, "holdfast") + keeperSuffix
+	cfg.InstanceID = "" // a static member does not leave, and this one would fence the worker
+	client, err := NewClient(cfg, log)
+	return &Keeper{client}, err
+}
+
+// Close ends the connections.
+func (k *Keeper) Close() { k.client.Close() }
+
+// Retention returns the offsets.retention.minutes of a group's coordinator, or ErrSettingsHidden.
+func (k *Keeper) Retention(ctx context.Context, group string) (time.Duration, error) {
+	const name = "offsets.retention.minutes"
+	c := k.client
+	found, err := callAny[*findcoordinator.Response](ctx, c, c.cfg.RequestTimeout, &findcoordinator.Request{Key: group})
+	if err != nil {
+		return 0, err
+	}
+	if err := c.groupError(found.ErrorCode, group); err != nil {
+		return 0, err
+	}
+	request := settingsRequest(brokerResource, strconv.Itoa(int(found.NodeID)), name)
+	settings, err := settingsOf(call[*describeconfigs.Response](ctx, c, address(found.Host, found.Port), c.cfg.RequestTimeout, request))
+	if err != nil {
+		return 0, err
+	}
+	minutes, err := strconv.ParseUint(settings[name], 10, 32)
+	if err != nil {
+		return 0, errors.Join(ErrSettingsHidden, err)
+	}
+	const year = 365 * 24 * 60 // the largest values, which stand for "never", overflow a Duration
+	return time.Duration(min(minutes, year)) * time.Minute, nil
+}
+
+// Keep restarts the retention of a group's commits. It leaves a group that has members alone.
+func (k *Keeper) Keep(ctx context.Context, group string) error {
+	members, err := k.client.GroupMembers(ctx, group)
+	if err != nil || len(members) > 0 {
+		return err
+	}
+	commits, err := k.client.GroupOffsets(ctx, group)
+	if err != nil || len(commits) == 0 {
+		return err
+	}
+	// While a group has members, old commits on topics that none subscribes to expire.
+	mine := subscription{generation: noGeneration}
+	for _, commit := range commits {
+		mine.topics = append(mine.topics, commit.Topic)
+	}
+	mine.topics = sortedSet(mine.topics)
+
+	g := k.client.NewGroup(GroupConfig{Name: group}, nil)
+	g.endTerm = func(error) {}
+	defer g.leave(ctx)
+	defer g.disown()
+	return retryErr(ctx, func() error {
+		_, err := g.join(ctx, g.MemberID(), mine)
+		if isAny(err, kafkago.InconsistentGroupProtocol) {
+			return nil // others have joined meanwhile
+		}
+		g.expelled(err) // forgets an id that the coordinator does not know
+		return err
+	})
+}
