@@ -13,6 +13,7 @@ END_TO_END := ./test/e2e ./test/ops ./test/dlq ./test/upgrade
 SEEDS     ?= 1000000
 FUZZTIME  ?= 30s
 FAULTS    ?= 200
+CHAOS     ?=
 BENCH     ?=
 
 .PHONY: build demo test test-real lint soak mutants fuzz chaos bench install dist clean
@@ -53,7 +54,7 @@ fuzz:
 	done
 
 chaos:
-	$(WITH) postgres s3 -- $(GO) test -count 1 -timeout 0 -tags chaos -v ./test/chaos -faults $(FAULTS)
+	$(WITH) postgres s3 -- $(GO) test -count 1 -timeout 0 -tags chaos -v ./test/chaos -faults $(FAULTS) $(CHAOS)
 
 bench: export KAFKA_JAVA_OPTS ?= -Xms1g -Xmx1g -XX:+UseParallelGC -XX:-UsePerfData
 bench: export KAFKA_EXTRA ?= $(CURDIR)/bench/kafka.properties

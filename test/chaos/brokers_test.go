@@ -15,6 +15,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/holdfast-sink/holdfast/internal/testenv"
 )
@@ -34,11 +35,14 @@ func (r *run) kafkaScript(verb string, args ...string) (string, error) {
 }
 
 func (r *run) startBrokers() {
+	properties, err := os.ReadFile("testdata/kafka.properties")
+	r.must(err)
+	r.must(os.WriteFile(r.path("kafka.properties"), append(properties, r.layLinks()...), 0o600))
 	r.Cleanup(func() {
 		_, err := r.kafkaScript("stop")
 		r.must(err)
 	})
-	variables, err := r.kafkaScript("start", "testdata/kafka.properties")
+	variables, err := r.kafkaScript("start", r.path("kafka.properties"))
 	r.must(err)
 	for line := range strings.FieldsSeq(variables) {
 		if brokers, ok := strings.CutPrefix(line, "HOLDFAST_TEST_KAFKA="); ok {
@@ -46,7 +50,7 @@ func (r *run) startBrokers() {
 		}
 	}
 	r.mustAwait("the brokers to join", r.inSync)
-	r.kafka.CreateTopic(topic, partitions)
+	r.kafka.CreateTopic(topic, firstPartitions)
 	r.kafka.Committed(connectors[0].group(), topic, 0) // makes the offsets topic
 	r.note("the brokers are up")
 }
@@ -72,26 +76,50 @@ func (r *run) briefly() (context.Context, context.CancelFunc) {
 	return context.WithTimeout(r.ctx, 2*time.Second)
 }
 
-func (r *run) inSync() bool {
+// metadataFrom returns one broker's own view of the cluster, or nil if it gives none.
+func (r *run) metadataFrom(node int) *kmsg.MetadataResponse {
+	client, err := kgo.NewClient(kgo.SeedBrokers(r.kafka.Brokers[node-1]), kgo.DisableClientMetrics())
+	if err != nil {
+		return nil
+	}
+	defer client.Close()
 	ctx, cancel := r.briefly()
 	defer cancel()
-	metadata, err := r.kafka.Admin().Metadata(ctx)
-	whole := err == nil && len(metadata.Brokers) == brokerCount
-	metadata.Topics.EachPartition(func(p kadm.PartitionDetail) { whole = whole && len(p.ISR) == brokerCount })
-	return whole
+	metadata, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, client.SeedBrokers()[0])
+	if err != nil {
+		return nil
+	}
+	return metadata
 }
 
+// inSync asks every broker, because one that was cut off thinks all is well.
+func (r *run) inSync() bool {
+	for node := 1; node <= brokerCount; node++ {
+		metadata := r.metadataFrom(node)
+		if metadata == nil || len(metadata.Brokers) != brokerCount {
+			return false
+		}
+		for _, t := range metadata.Topics {
+			if slices.ContainsFunc(t.Partitions, func(p kmsg.MetadataResponseTopicPartition) bool { return len(p.ISR) != brokerCount }) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// caughtUp says whether every group has committed the end of every partition.
 func (r *run) caughtUp() bool {
 	ctx, cancel := r.briefly()
 	defer cancel()
 	ends, err := r.kafka.Admin().ListEndOffsets(ctx, topic)
-	if err != nil || ends.Error() != nil || len(ends[topic]) != partitions {
+	if err != nil || ends.Error() != nil || len(ends[topic]) != int(r.partitions.Load()) {
 		return false
 	}
 	for _, c := range connectors {
 		commits, err := r.kafka.Admin().FetchOffsets(ctx, c.group())
 		for partition, end := range ends[topic] {
-			if err != nil || commits[topic][partition].At != end.Offset {
+			if commit, found := commits.Lookup(topic, partition); err != nil || !found || commit.At != end.Offset {
 				return false
 			}
 		}

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -24,12 +25,13 @@ var (
 	faultCount = flag.Int("faults", len(faultKinds), "how many faults to inject; the first ones are one of each kind")
 	seed       = flag.Uint64("seed", 0, "picks the faults and the records; random if 0")
 	keep       = flag.Bool("keep", false, "keep the logs of a run that passes")
+	update     = flag.Bool("update", false, "write the results of a run that passes into docs/testing.md")
 )
 
 const (
-	topic          = "events"
-	partitions     = 6
-	sessionTimeout = 3 * time.Second
+	topic           = "events"
+	firstPartitions = 6
+	sessionTimeout  = 3 * time.Second
 	// writeTimeout outlasts a session, or a write that wakes would have expired.
 	writeTimeout = 15 * time.Second
 	patience     = 2 * time.Minute
@@ -50,7 +52,7 @@ var (
 	connectors = []connector{
 		{"http-key", "HTTP, at least once, key order, 2 instances", promise{domain: byKey, fates: strict}, (*run).readHTTP},
 		{"http-partition", "HTTP, at least once, partition order", promise{domain: byPartition, fates: strict}, (*run).readHTTP},
-		{"postgres", "PostgreSQL inserts, exactly once", promise{exactlyOnce: true, domain: byPartition, fates: strict}, (*run).readTable},
+		{"postgres", "PostgreSQL inserts, exactly once, pooled and direct", promise{exactlyOnce: true, domain: byPartition, fates: strict}, (*run).readTable},
 		{"s3", "S3, exactly once", promise{exactlyOnce: true, fates: map[kind]fate{malformed: deadLettered}}, (*run).readBucket},
 		{"file", "Files, exactly once, grouped and filtered", promise{exactlyOnce: true, fates: map[kind]fate{malformed: deadLettered, noise: dropped}}, (*run).readFiles},
 	}
@@ -64,11 +66,23 @@ type run struct {
 	kafka     *testenv.Cluster
 	receiver  *receiver
 	workers   []*worker
+	// partitions counts those of the topic.
+	partitions atomic.Int32
+
+	// workersBrokers are the addresses at which workers reach the brokers.
+	workersBrokers []string
+	// slowLinks has a delay for each worker whose link is slow, by its name.
+	slowLinks sync.Map
+	// cutOff is the node that reaches no controller, or 0.
+	cutOff atomic.Int32
 
 	// A majority of the brokers, and one worker, are always left alone.
 	brokerTurn  sync.Mutex
 	workerTurns chan struct{}
-	tally       tally
+	// The topic and the pooler take one fault at a time.
+	topicTurn, poolerTurn sync.Mutex
+
+	tally tally
 }
 
 func TestChaos(t *testing.T) {
@@ -77,13 +91,14 @@ func TestChaos(t *testing.T) {
 	}
 	t.Logf("-faults %d -seed %d", *faultCount, *seed)
 	r := newRun(t)
-	r.createTable()
+	r.createSchema()
 	r.startBrokers()
 	r.startReceiver()
 	r.startWorkers()
 
+	// A connector with start_from: latest owes nothing from before its first commit.
+	r.mustAwait("the workers to start", func() bool { return r.healthy() && r.caughtUp() })
 	stopProducing := r.produce()
-	r.mustAwait("the workers to start", r.healthy)
 	began := time.Now()
 	r.inject(schedule(*seed, *faultCount))
 	r.ensureALateWrite()
@@ -109,11 +124,12 @@ func TestChaos(t *testing.T) {
 	for _, retreat := range retreats(commits) {
 		t.Errorf("a commit moved back: %s", retreat)
 	}
-	fmt.Print(r.report(took, len(log), results, commits))
+	r.publish(r.report(took, len(log), results, commits))
 }
 
 func newRun(t *testing.T) *run {
 	testenv.Require(t, "HOLDFAST_TEST_POSTGRES")
+	testenv.Require(t, "HOLDFAST_TEST_PGBOUNCER")
 	testenv.Require(t, "HOLDFAST_TEST_S3")
 	// An interrupt or a timeout would skip the cleanups, and leave frozen processes.
 	ctx, stop := signal.NotifyContext(t.Context(), os.Interrupt, syscall.SIGTERM)
@@ -125,6 +141,7 @@ func newRun(t *testing.T) *run {
 	dir, err := os.MkdirTemp("", "holdfast-chaos-")
 	r := &run{T: t, ctx: ctx, dir: dir, name: "chaos_" + strings.ToLower(rand.Text()[:10]), workerTurns: make(chan struct{}, workerCount-1)}
 	r.must(err)
+	r.partitions.Store(firstPartitions)
 	t.Cleanup(func() {
 		if t.Failed() || *keep {
 			t.Logf("the logs and the files are in %s", dir)
@@ -138,6 +155,9 @@ func newRun(t *testing.T) *run {
 // heal waits for the lag to reach zero, by Kafka's account.
 func (r *run) heal() {
 	if !r.await(patience, r.healthy) {
+		for _, w := range r.workers {
+			r.checkLog(w)
+		}
 		r.Fatalf("the workers did not recover:\n%s", r.statuses())
 	}
 	if !r.await(patience, r.caughtUp) {

@@ -5,6 +5,7 @@ package chaos
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -29,23 +30,34 @@ func parseLines[T any](r *run, text []byte) (values []T) {
 	return values
 }
 
-func (r *run) connect() *pgx.Conn {
+func (r *run) execute(sql string) error {
 	conn, err := pgx.Connect(r.ctx, os.Getenv("HOLDFAST_TEST_POSTGRES"))
-	r.must(err)
-	return conn
+	if err != nil {
+		return err
+	}
+	defer conn.Close(r.ctx)
+	_, err = conn.Exec(r.ctx, sql)
+	return err
 }
 
-// createTable makes no unique key, which would hide repeats.
-func (r *run) createTable() {
-	conn := r.connect()
-	defer conn.Close(r.ctx)
-	_, err := conn.Exec(r.ctx, `CREATE SCHEMA `+r.name+`; CREATE TABLE `+r.name+`.events (
-		arrival bigserial, key text, seq bigint, kind text CHECK (kind <> 'refused'), amount bigint)`)
-	r.must(err)
+// createSchema makes no unique key, which would hide repeats.
+func (r *run) createSchema() {
+	r.must(r.execute(`CREATE SCHEMA ` + r.name + `; CREATE TABLE ` + r.name + `.events (
+		arrival bigserial, key text, seq bigint, kind text CHECK (kind <> 'refused'), amount bigint)`))
+	for partition := range r.partitions.Load() {
+		r.must(r.createTable(partition))
+	}
+}
+
+// createTable makes a partition's table. It refuses another partition's rows,
+// which a statement prepared on a shared connection could bring.
+func (r *run) createTable(partition int32) error {
+	return r.execute(fmt.Sprintf(`CREATE TABLE %[1]s.events_%[2]d (CHECK (key LIKE 'key-%[2]d-%%')) INHERITS (%[1]s.events)`, r.name, partition))
 }
 
 func (r *run) readTable(string) []record {
-	conn := r.connect()
+	conn, err := pgx.Connect(r.ctx, os.Getenv("HOLDFAST_TEST_POSTGRES"))
+	r.must(err)
 	defer conn.Close(r.ctx)
 	rows, _ := conn.Query(r.ctx, `SELECT key, seq, kind, amount FROM `+r.name+`.events ORDER BY arrival`)
 	records, err := pgx.CollectRows(rows, pgx.RowToStructByPos[record])

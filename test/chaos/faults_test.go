@@ -4,7 +4,6 @@ package chaos
 
 import (
 	"os"
-	"strconv"
 	"syscall"
 	"time"
 )
@@ -151,37 +150,4 @@ func (r *run) freezePlugin(f fault) bool {
 		signalAll(syscall.SIGCONT, plugin)
 	}
 	return midWrite
-}
-
-func (r *run) killBroker(f fault) bool {
-	r.hitBroker(f, syscall.SIGKILL, func(*os.Process) error {
-		r.sleep(f.between(time.Second, 3*time.Second))
-		_, err := r.kafkaScript("restart", strconv.Itoa(f.victim+1))
-		return err
-	})
-	return false
-}
-
-func (r *run) freezeBroker(f fault) bool {
-	r.hitBroker(f, syscall.SIGSTOP, func(broker *os.Process) error {
-		r.sleep(f.between(2*time.Second, 8*time.Second))
-		return broker.Signal(syscall.SIGCONT)
-	})
-	return false
-}
-
-// hitBroker returns once every replica is in sync again.
-func (r *run) hitBroker(f fault, signal syscall.Signal, mend func(*os.Process) error) {
-	broker, err := r.broker(f.victim + 1)
-	if err == nil {
-		err = broker.Signal(signal)
-	}
-	if err == nil {
-		err = mend(broker)
-	}
-	if err != nil {
-		r.Error(err)
-	} else if !r.sleep(2*time.Second) || !r.await(patience, r.inSync) {
-		r.Errorf("broker %d did not catch up", f.victim+1)
-	}
 }

@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/json"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -33,6 +34,11 @@ func (r *run) readLog(acknowledged []record) (log []logged) {
 	for _, rec := range acknowledged {
 		if !stored[rec] {
 			r.Fatalf("Kafka acknowledged %+v, and lost it", rec)
+		}
+	}
+	for partition := range r.partitions.Load() {
+		if !slices.ContainsFunc(log, func(l logged) bool { return l.partition == partition }) {
+			r.Errorf("partition %d has no records, so the run does not test it", partition)
 		}
 	}
 	kinds := map[kind]int{}
@@ -92,7 +98,7 @@ func (r *run) readCommits() (commits []commit) {
 		r.must(value.ReadFrom(message.Value))
 		commits = append(commits, commit{key.Group, key.Partition, value.Offset})
 	}
-	if len(commits) < len(connectors)*partitions {
+	if len(commits) < len(connectors)*firstPartitions {
 		r.Errorf("found only %d commits", len(commits))
 	}
 	return commits

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -16,20 +17,22 @@ import (
 const (
 	tick           = 50 * time.Millisecond
 	recordsPerTick = 10
-	keyCount       = 300
+	keyCount       = 50 // for each producer and partition
 	// malformedMark goes before a value, so that it is not JSON.
 	malformedMark = "!"
 )
 
-// source makes records for a range of keys, of which a few are hot.
+// source makes records for a range of keys, of which a few are hot. A key
+// names its partition, so that it stays there when the topic grows.
 type source struct {
-	dice     *rand.Rand
-	firstKey int
-	last     map[string]int64
+	partitions *atomic.Int32
+	dice       *rand.Rand
+	firstKey   int
+	last       map[string]int64
 }
 
-func newSource(firstKey int) *source {
-	return &source{dice: rand.New(rand.NewPCG(uint64(firstKey), *seed)), firstKey: firstKey, last: map[string]int64{}}
+func (r *run) newSource(firstKey int) *source {
+	return &source{partitions: &r.partitions, dice: rand.New(rand.NewPCG(uint64(firstKey), *seed)), firstKey: firstKey, last: map[string]int64{}}
 }
 
 func (s *source) anyKind() kind {
@@ -45,7 +48,8 @@ func (s *source) anyKind() kind {
 }
 
 func (s *source) next(k kind) (record, *kgo.Record) {
-	key := fmt.Sprint("key-", s.firstKey+s.dice.IntN(1+s.dice.IntN(keyCount)))
+	partition := s.dice.Int32N(s.partitions.Load())
+	key := fmt.Sprintf("key-%d-%d", partition, s.firstKey+s.dice.IntN(1+s.dice.IntN(keyCount)))
 	s.last[key]++
 	rec := record{Key: key, Seq: s.last[key], Kind: k, Amount: s.dice.Int64()}
 	value, _ := json.Marshal(rec)
@@ -53,7 +57,7 @@ func (s *source) next(k kind) (record, *kgo.Record) {
 		value = append([]byte(malformedMark), value...)
 	}
 	region := kgo.RecordHeader{Key: "region", Value: []byte([]string{"east", "west"}[s.dice.IntN(2)])}
-	return rec, &kgo.Record{Topic: topic, Key: []byte(key), Value: value, Headers: []kgo.RecordHeader{region}}
+	return rec, &kgo.Record{Topic: topic, Partition: partition, Key: []byte(key), Value: value, Headers: []kgo.RecordHeader{region}}
 }
 
 // produce runs a plain and a transactional producer, both idempotent and with
@@ -79,7 +83,7 @@ func (r *run) produce() (stop func() []record) {
 // Short timeouts take a producer off a frozen broker.
 var producerOptions = []kgo.Opt{
 	kgo.RequiredAcks(kgo.AllISRAcks()), kgo.ProduceRequestTimeout(2 * time.Second), kgo.RequestTimeoutOverhead(2 * time.Second),
-	kgo.MetadataMinAge(250 * time.Millisecond), kgo.ProducerLinger(0),
+	kgo.MetadataMinAge(250 * time.Millisecond), kgo.ProducerLinger(0), kgo.RecordPartitioner(kgo.ManualPartitioner()),
 }
 
 func (r *run) produceSteadily(producing context.Context, client *kgo.Client) []record {
@@ -87,7 +91,7 @@ func (r *run) produceSteadily(producing context.Context, client *kgo.Client) []r
 		mu           sync.Mutex
 		acknowledged []record
 	)
-	s := newSource(0)
+	s := r.newSource(0)
 	for producing.Err() == nil && r.sleep(tick) {
 		for range recordsPerTick {
 			rec, message := s.next(s.anyKind())
@@ -96,6 +100,8 @@ func (r *run) produceSteadily(producing context.Context, client *kgo.Client) []r
 				defer mu.Unlock()
 				if err == nil {
 					acknowledged = append(acknowledged, rec)
+				} else {
+					client.ForceMetadataRefresh() // The partition may be new to it.
 				}
 			})
 		}
@@ -113,7 +119,7 @@ func (r *run) produceSteadily(producing context.Context, client *kgo.Client) []r
 // produceTransactions aborts every second one. The log decides about one that
 // fails, and a new client fences it.
 func (r *run) produceTransactions(producing context.Context) (acknowledged []record) {
-	s := newSource(keyCount)
+	s := r.newSource(keyCount)
 	for producing.Err() == nil {
 		client, err := kgo.NewClient(append([]kgo.Opt{
 			kgo.SeedBrokers(r.kafka.Brokers...), kgo.DisableClientMetrics(), kgo.TransactionalID(r.name), kgo.TransactionTimeout(5 * time.Second),

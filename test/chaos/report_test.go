@@ -4,9 +4,14 @@ package chaos
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/holdfast-sink/holdfast/internal/testenv"
 )
 
 // What is tallied, besides faults and late writes, which go by their names.
@@ -15,6 +20,7 @@ const (
 	pluginsChecked = "plugins checked"
 	orphans        = "orphans"
 	abortedRecords = "aborted records"
+	delayedChunks  = "delayed chunks"
 )
 
 type tally struct {
@@ -58,13 +64,13 @@ func (r *run) report(took time.Duration, records int, results []findings, commit
 	for _, kind := range faultKinds {
 		total += r.tally.of(kind.name)
 	}
-	fmt.Fprintf(&out, "\n%d faults in %v, with seed %d. Kafka held %d committed records and %d aborted ones.\n",
-		total, took.Round(time.Second), *seed, records, r.tally.of(abortedRecords))
+	fmt.Fprintf(&out, "One run on %d cores, with seed %d, had %d faults in %v.\nKafka held %d committed records and %d aborted ones, in %d partitions.\n",
+		runtime.NumCPU(), *seed, total, took.Round(time.Second), records, r.tally.of(abortedRecords), r.partitions.Load())
 
 	table("Fault", "Times", "Seen to cut into a write")
 	for _, kind := range faultKinds {
 		var midWrite any = r.tally.of(kind.name + midWriteSuffix)
-		if kind.target == aBroker {
+		if kind.target == aBroker || kind.target == aLink {
 			midWrite = ""
 		}
 		row(kind.name, r.tally.of(kind.name), midWrite)
@@ -85,7 +91,25 @@ func (r *run) report(took time.Duration, records int, results []findings, commit
 		row(m.name, r.tally.of(m.name))
 	}
 
-	fmt.Fprintf(&out, "\nOf %d commits, %d moved back. Of %d plugins whose worker ended, %d outlived it.\n\n",
+	fmt.Fprintf(&out, "\nOf %d commits, %d moved back. Of %d plugins whose worker ended, %d outlived it.\n",
 		len(commits), len(retreats(commits)), r.tally.of(pluginsChecked), r.tally.of(orphans))
 	return out.String()
+}
+
+// publish prints the report and, with -update, puts it in the docs.
+func (r *run) publish(report string) {
+	fmt.Printf("\n%s\n", report)
+	if !*update || r.Failed() {
+		return
+	}
+	const start, end = "<!-- chaos -->\n", "<!-- /chaos -->"
+	path := filepath.Join(testenv.Root(), "docs", "testing.md")
+	page, err := os.ReadFile(path)
+	r.must(err)
+	before, rest, _ := strings.Cut(string(page), start)
+	_, after, found := strings.Cut(rest, end)
+	if !found {
+		r.Fatalf("%s has no %q and %q to put the results between", path, start, end)
+	}
+	r.must(os.WriteFile(path, []byte(before+start+report+end+after), 0o600))
 }

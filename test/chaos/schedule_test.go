@@ -16,6 +16,9 @@ const (
 	aWorker target = iota
 	aPlugin
 	aBroker
+	// aLink is a worker's link to the brokers.
+	aLink
+	thePooler
 )
 
 type faultKind struct {
@@ -38,6 +41,10 @@ var (
 		{"Plugin frozen", aPlugin, 2, (*run).freezePlugin},
 		{"Broker killed", aBroker, 1, (*run).killBroker},
 		{"Broker frozen", aBroker, 1, (*run).freezeBroker},
+		{"Broker cut off from the controllers", aBroker, 1, (*run).cutOffBroker},
+		{"Slow link between a worker and the brokers", aLink, 2, (*run).slowLink},
+		{"Partition added, then a worker restarted", aWorker, 1, (*run).addPartition},
+		{"PgBouncer killed", thePooler, 1, (*run).killPooler},
 	}
 )
 
@@ -101,7 +108,7 @@ func (r *run) injectOne(f fault) {
 	case aBroker:
 		r.brokerTurn.Lock()
 		defer r.brokerTurn.Unlock()
-	case aWorker:
+	case aWorker, aLink:
 		turn := &r.workers[f.victim].turn
 		turn.Lock()
 		defer turn.Unlock()

@@ -37,34 +37,9 @@ type tap struct {
 }
 
 func (r *run) newTap(destination string) *tap {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	r.must(err)
-	r.Cleanup(func() { _ = listener.Close() })
-	t := &tap{address: listener.Addr().String(), watchers: map[*func()]*moment{}}
-	go func() {
-		for {
-			client, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			go t.relay(client, destination)
-		}
-	}()
+	t := &tap{watchers: map[*func()]*moment{}}
+	t.address = r.listen(func(client net.Conn) { relay(client, client, destination, t, io.Discard) })
 	return t
-}
-
-func (t *tap) relay(client net.Conn, destination string) {
-	defer client.Close()
-	server, err := net.Dial("tcp", destination)
-	if err != nil {
-		return
-	}
-	defer server.Close()
-	go func() {
-		_, _ = io.Copy(server, io.TeeReader(client, t))
-		_ = server.(*net.TCPConn).CloseWrite()
-	}()
-	_, _ = io.Copy(client, server)
 }
 
 // Write sees each chunk before the destination does.

@@ -16,7 +16,11 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/testenv"
 )
 
-const workerCount = 3
+const (
+	workerCount = 3
+	// The first pooledWorkers reach PostgreSQL through PgBouncer, and the rest directly.
+	pooledWorkers = 2
+)
 
 type worker struct {
 	*harness.Worker
@@ -33,8 +37,6 @@ type worker struct {
 func (r *run) startWorkers() {
 	config, err := os.ReadFile("testdata/holdfast.yaml")
 	r.must(err)
-	database, err := url.Parse(os.Getenv("HOLDFAST_TEST_POSTGRES"))
-	r.must(err)
 	store, err := url.Parse(os.Getenv("HOLDFAST_TEST_S3"))
 	r.must(err)
 	// Killed workers leave their sockets' folders behind.
@@ -43,6 +45,12 @@ func (r *run) startWorkers() {
 	testenv.Binary(r, "./cmd/holdfast-sink-s3")
 
 	for i := range workerCount {
+		variable := "HOLDFAST_TEST_POSTGRES"
+		if i < pooledWorkers {
+			variable = "HOLDFAST_TEST_PGBOUNCER"
+		}
+		database, err := url.Parse(os.Getenv(variable))
+		r.must(err)
 		w := &worker{Worker: harness.NewWorker(r.T, r.kafka, ""), name: fmt.Sprint("worker-", i+1), taps: map[string]*tap{
 			"http": r.newTap(r.receiver.address), "postgres": r.newTap(database.Host), "s3": r.newTap(store.Host),
 		}}
@@ -52,7 +60,7 @@ func (r *run) startWorkers() {
 		tapped.Host = w.taps["postgres"].address
 		w.Env = []string{
 			"WORKER=" + w.name, "ADMIN=" + w.Admin, "RUN=" + r.name, "PLUGINS=" + plugins, "TMPDIR=" + r.path("tmp"),
-			"BROKERS=" + strings.Join(r.kafka.Brokers, ","),
+			"BROKERS=" + strings.Join(r.workersBrokers, ","),
 			"SESSION_TIMEOUT=" + sessionTimeout.String(), "WRITE_TIMEOUT=" + writeTimeout.String(),
 			"HTTP_ADDRESS=" + w.taps["http"].address, "POSTGRES_URL=" + tapped.String(), "FILES=" + r.path("files"),
 			"S3_ADDRESS=" + w.taps["s3"].address, "AWS_EC2_METADATA_DISABLED=true",

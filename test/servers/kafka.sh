@@ -18,7 +18,8 @@ KAFKA_LOG_LEVEL  a Log4j level (WARN)
 
 Node N, from 1, keeps its pid, log and server.properties in DIR/N. Settings in
 extra.properties win. There, @NODE@, @PORT@, @CONTROLLER_PORT@ and @PORT1@ to
-@PORT4@ (spare, listed in DIR/N/ports) stand for each node's own values.
+@PORT4@ (spare, listed in DIR/N/ports) stand for each node's own values, and a
+line that starts with "N:" is for node N alone.
 END
 	exit 2
 }
@@ -69,7 +70,7 @@ END
 }
 
 configure() {
-	local node=$1 extra=$2 name edits=(-e "s/@NODE@/$1/g")
+	local node=$1 extra=$2 name edits=(-e "s/^$1://" -e '/^[1-9]:/d' -e "s/@NODE@/$1/g")
 	for name in PORT CONTROLLER_PORT PORT1 PORT2 PORT3 PORT4; do
 		edits+=(-e "s/@$name@/$(port_of "$node" $name)/g")
 	done

@@ -4,6 +4,7 @@ kafka:
   client_id: ${WORKER}
   session_timeout: ${SESSION_TIMEOUT}
   rebalance_timeout: 10s
+  metadata_refresh: 10s
 admin:
   listen: ${ADMIN}
 plugins:
@@ -27,6 +28,7 @@ connectors:
 
   - name: http-partition
     topics: [events]
+    start_from: latest
     aggregation: {max_records: 50, max_wait: 200ms}
     delivery: {<<: *delivery, ordering: partition}
     dlq: {topic: http-partition.dlq}
@@ -36,6 +38,7 @@ connectors:
 
   - name: postgres
     topics: [events]
+    start_from: latest
     value: {format: json}
     aggregation: {max_records: 100, max_wait: 300ms}
     delivery: {<<: *delivery, guarantee: exactly_once}
@@ -45,7 +48,7 @@ connectors:
       config:
         url: ${POSTGRES_URL}
         schema: ${RUN}
-        table: events
+        table: "events_{partition}"
 
   - name: s3
     topics: [events]
@@ -64,6 +67,7 @@ connectors:
 
   - name: file
     topics: [events]
+    start_from: latest
     value: {format: json}
     transforms:
       - drop_if: 'value.kind == "noise"'
