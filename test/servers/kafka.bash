@@ -27,8 +27,9 @@ classpath() {
 	local jars
 	jars=$cache/kafka-$(checksum "$pom")
 	if [ ! -d "$jars" ] || ! command -v javac >/dev/null; then
-		locked kafka need_java || exit
-		locked kafka resolve_jars "$jars" || exit
+		# Two runs of Maven at once can spoil each other's downloads.
+		locked maven need_java || exit
+		locked maven resolve_jars "$jars" || exit
 	fi
 	printf '%s\n' "$jars"/*.jar | paste -s -d : -
 }
