@@ -6,8 +6,6 @@ set -euo pipefail
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 # shellcheck source=test/servers/install.bash
 . "$here/install.bash"
-# shellcheck source=test/servers/maven.bash
-. "$here/maven.bash"
 
 version=3.3.3
 app=$cache/apicurio-$version
@@ -44,6 +42,19 @@ install_java() {
 	touch "$own_jdk/complete"
 }
 
+install_app() {
+	[ ! -d "$app" ] || return 0
+	command -v mvn >/dev/null || apt_install maven
+	echo "registry.sh: downloading Apicurio into $app"
+	rm -rf "$app.partial"
+	mkdir "$app.partial"
+	(cd "$app.partial" && mvn --batch-mode --quiet -Dstyle.color=never org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy \
+		"-Dartifact=io.apicurio:apicurio-registry-app:$version:tar.gz:all" -DoutputDirectory=.) || fail "Maven could not download Apicurio"
+	tar -C "$app.partial" -xzf "$app.partial"/*.tar.gz
+	rm "$app.partial"/*.tar.gz
+	mv "$app.partial" "$app"
+}
+
 # A recorded pid may since have gone to another program, so check whose it is.
 running() {
 	[ -f "$dir/pid" ] || return 1
@@ -69,8 +80,8 @@ start() {
 	! running || fail "$dir already has a registry running"
 	command -v ps >/dev/null || apt_install procps
 	command -v curl >/dev/null || apt_install curl
-	locked registry install_java >&2
-	locked registry unpack_from_maven "io.apicurio:apicurio-registry-app:$version:tar.gz:all" "$app" >&2
+	locked maven install_java >&2
+	locked maven install_app >&2
 	trap stop EXIT
 	launch
 	deadline=$((SECONDS + 240))
