@@ -127,16 +127,19 @@ var fixtureTypes = map[string]string{
 	"avro_logical": "{price:decimal(9,4) wide:decimal(38,9) big:decimal(0,-1) id:uuid raw_id:uuid day:date ms:time(3) us:time(6) " +
 		"at_ms:timestamp(3) at_us:timestamp(6) at_ns:timestamp(9) local_ms:local_timestamp(3) local_us:local_timestamp(6) " +
 		"local_ns:local_timestamp(9) lease:{months:int64 days:int64 milliseconds:int64} odd:int64}",
-	"avro_debezium":   "{at:local_timestamp(6) doc:any? amount:decimal(0,-1)?}",
-	"avro_recursive":  "{n:int32 next:any?}",
-	"avro_bare_bytes": "bytes",
-	"avro_header":     "string",
-	"avro_events":     "{code:int32}",
-	"avro_references": "{to:{country:string} via:string}",
-	"avro_random":     "{amount:decimal(38,9) at:timestamp(6)}",
+	"avro_debezium":     "{at:local_timestamp(6) doc:any? amount:decimal(0,-1)?}",
+	"avro_recursive":    "{n:int32 next:any?}",
+	"avro_bare_bytes":   "bytes",
+	"avro_bare_decimal": "decimal(10,0)",
+	"avro_header":       "string",
+	"avro_events":       "{code:int32}",
+	"avro_references":   "{to:{country:string} via:string}",
+	"avro_random":       "{amount:decimal(38,9) at:timestamp(6)}",
 	"protobuf_order": "{id:int64 big:decimal(20,0) delta:int32 crc:int64 signed:int32 ratio:float32 score:float64 ok:bool blob:bytes state:string " +
 		"note:string? counts:array<int64> lines:array<{sku:string}> labels:map<string> address:{city:string}? card:string? voucher:int32?}",
 	"protobuf_nested":    "{sku:string}",
+	"protobuf_created":   "{id:string}",
+	"protobuf_deleted":   "{reason:string}",
 	"protobuf_recursive": "{name:string children:array<any?>}",
 	"protobuf_known": "{at:timestamp(9)? took:decimal(21,9)? count:decimal(20,0)? extra:map<any?>? anything:any? day:date? clock:time(9)? " +
 		"price:decimal(0,-1)? total:decimal(0,-1)? packed:{type_url:string value:bytes}?}",
@@ -145,6 +148,12 @@ var fixtureTypes = map[string]string{
 
 func TestRecordsFromConfluentSerializers(t *testing.T) {
 	fixture, registry := loadFixture(t)
+	if kinds := checkRecords(t, fixture, registry); kinds != len(fixtureTypes) {
+		t.Errorf("the file has %d kinds of record, want %d", kinds, len(fixtureTypes))
+	}
+}
+
+func checkRecords(t *testing.T, fixture registryFixture, registry *Registry) (kinds int) {
 	topics := make(map[string]bool)
 	for _, r := range fixture.Records {
 		d := newDecoder(t, r.Format, registry)
@@ -158,9 +167,7 @@ func TestRecordsFromConfluentSerializers(t *testing.T) {
 			t.Errorf("%s: the schema's pointer changed", r.Name)
 		}
 	}
-	if len(topics) != len(fixtureTypes) {
-		t.Errorf("the file has %d kinds of record, want %d", len(topics), len(fixtureTypes))
-	}
+	return len(topics)
 }
 
 func FuzzRegistryFormats(f *testing.F) {

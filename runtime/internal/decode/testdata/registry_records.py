@@ -1,6 +1,6 @@
 """Prints records written by Confluent's serializers, each with the JSON that it must become.
 
-Usage: registry_records.py REGISTRY_URL. TestRealRegistryRecords runs it.
+Usage: registry_records.py REGISTRY_URL [--no-guids]. The tests in real_test.go and apicurio_real_test.go run it.
 """
 
 import base64
@@ -40,6 +40,8 @@ def emit(
     in_header: bool,
 ) -> None:
     """Serializes a value with make(client, conf). Avro's records with headers are keys."""
+    if in_header and "--no-guids" in sys.argv:
+        return
     is_key = in_header and form == "avro"
     field = (
         serialization.MessageField.KEY if is_key else serialization.MessageField.VALUE
@@ -266,6 +268,12 @@ def avro_records() -> None:
         '{"n":1,"next":{"n":2,"next":null}}',
     )
     emit_avro("avro_bare_bytes", {"type": "bytes"}, b"\x00\x01", '"AAE="')
+    emit_avro(
+        "avro_bare_decimal",
+        logical("bytes", "decimal", precision=10, scale=0),
+        b"\x02\x05",
+        "517",
+    )
     emit_avro("avro_header", {"type": "string"}, "k", '"k"', in_header=True)
     events = [
         as_record("Opened", [("by", "string")]),
@@ -406,6 +414,8 @@ def protobuf_records(shop: Any) -> None:
         '{"sku":""}',
         in_header=True,
     )
+    emit_protobuf("protobuf_created", shop.Event.Created(id="d"), '{"id":"d"}')
+    emit_protobuf("protobuf_deleted", shop.Event.Deleted(reason="d"), '{"reason":"d"}')
     tree = shop.Tree(name="a", children=[{"name": "b"}])
     emit_protobuf(
         "protobuf_recursive",
