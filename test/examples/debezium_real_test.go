@@ -4,13 +4,10 @@ package examples
 
 import (
 	"bytes"
-	"crypto/rand"
 	"os"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/jackc/pgx/v5"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/holdfast-sink/holdfast/internal/testenv"
@@ -46,21 +43,8 @@ func TestRealTheChangeEventsAreWhatConnectWrites(t *testing.T) {
 func TestRealDebeziumToPostgres(t *testing.T) {
 	t.Parallel()
 	const topic, snapshotLength = "shop.public.orders", 3
-	url, schema := testenv.Require(t, "HOLDFAST_TEST_POSTGRES"), "example_"+strings.ToLower(rand.Text())
-	conn, err := pgx.Connect(t.Context(), url)
-	must(t, err)
-	defer conn.Close(t.Context())
-	_, err = conn.Exec(t.Context(), "CREATE SCHEMA "+schema+"; SET search_path = "+schema+"; SET timezone = UTC")
-	must(t, err)
-	want := func(query string, want ...string) {
-		t.Helper()
-		rows, _ := conn.Query(t.Context(), query)
-		got, err := pgx.CollectRows(rows, pgx.RowTo[string])
-		must(t, err)
-		if diff := cmp.Diff(want, got); diff != "" {
-			t.Errorf("%s (-want +got):\n%s", query, diff)
-		}
-	}
+	db := newDatabase(t)
+	db.exec("SET timezone = UTC")
 
 	kafka := testenv.FakeKafka(t)
 	kafka.CreateTopic(topic, 1)
@@ -72,26 +56,26 @@ func TestRealDebeziumToPostgres(t *testing.T) {
 		})
 	}
 	w := newWorker(t, kafka, "debezium-to-postgres.yaml", "./cmd/holdfast-sink-postgres",
-		"POSTGRES_URL="+url, "POSTGRES_PASSWORD=", "POSTGRES_SCHEMA="+schema)
+		"POSTGRES_URL="+db.pooled, "POSTGRES_PASSWORD=", "POSTGRES_SCHEMA=")
 	w.Start()
 
 	events := changeEvents(t, topic)
 	deliver(events[:snapshotLength])
-	want("SELECT orders::text FROM orders ORDER BY id",
+	db.want("SELECT orders::text FROM orders ORDER BY id",
 		`(1,O'Brien,19.90,"2024-02-29 23:59:59.000001",,2024-03-01)`,
 		`(2,Zoë,0.05,"2024-02-29 23:59:59.000001",,2024-03-01)`,
 		`(9007199254740993,"",-1234567890123456.78,"2024-02-29 23:59:59.000001","2024-03-01 08:00:00.123456+00",2024-03-01)`)
 
 	deliver(events[snapshotLength:])
 	stop(t, w)
-	want("SELECT orders::text FROM orders ORDER BY id",
+	db.want("SELECT orders::text FROM orders ORDER BY id",
 		`(1,O'Brien,21.00,"2024-02-29 23:59:59.000001","2024-03-02 10:30:00+00",2024-03-01,)`,
 		`(4,back,4.40,"2024-02-29 23:59:59.000001",,2024-03-01,SPRING)`,
 		`(9007199254740993,,-1234567890123456.78,"2024-02-29 23:59:59.000001",,2024-03-01,)`)
-	want("SELECT attname || ' ' || format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = 'orders'::regclass AND attnum > 0 ORDER BY attnum",
+	db.want("SELECT attname || ' ' || format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = 'orders'::regclass AND attnum > 0 ORDER BY attnum",
 		"id bigint", "customer text", "total numeric(18,2)", "placed_at timestamp without time zone",
 		"paid_at timestamp with time zone", "ship_by date", "coupon text")
-	want("SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = 'orders'::regclass AND contype = 'p'", "PRIMARY KEY (id)")
+	db.want("SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = 'orders'::regclass AND contype = 'p'", "PRIMARY KEY (id)")
 
 	letters := deadLetters(kafka, "orders-replica.dlq")
 	if len(letters) != 2 || !strings.Contains(strings.Join(letters, ""), `"a\u0000b"`) || !strings.Contains(strings.Join(letters, ""), `"op":"t"`) {

@@ -3,6 +3,7 @@
 package examples
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -44,4 +45,22 @@ func deadLetters(kafka *testenv.Cluster, topic string) (values []string) {
 		values = append(values, string(letter.Value))
 	}
 	return values
+}
+
+func realKafka(t *testing.T) *testenv.Cluster {
+	testenv.Require(t, "HOLDFAST_TEST_KAFKA")
+	return testenv.Kafka(t)
+}
+
+// awaitCommits waits until a connector has committed all that its topic holds.
+func awaitCommits(t *testing.T, kafka *testenv.Cluster, connector, topic string) {
+	t.Helper()
+	ends, err := kafka.Admin().ListEndOffsets(t.Context(), topic)
+	must(t, errors.Join(err, ends.Error()))
+	for partition, end := range ends[topic] {
+		testenv.Eventually(t, connector+" to commit its last record", func() bool {
+			offset, _ := kafka.Committed("holdfast-"+connector, topic, partition)
+			return offset == end.Offset
+		})
+	}
 }

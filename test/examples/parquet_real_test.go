@@ -15,8 +15,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/sr"
-	"github.com/twmb/franz-go/pkg/sr/srfake"
 
 	"github.com/holdfast-sink/holdfast/internal/status"
 	"github.com/holdfast-sink/holdfast/internal/testenv"
@@ -27,7 +25,7 @@ type store struct{ endpoint, bucket, prefix, accessKey, secretKey string }
 func TestRealAvroToParquetOnS3(t *testing.T) {
 	t.Parallel()
 	const topic = "clicks"
-	python := testenv.Require(t, "HOLDFAST_TEST_PYTHON")
+	python, registry := testenv.Require(t, "HOLDFAST_TEST_PYTHON"), testenv.Require(t, "HOLDFAST_TEST_REGISTRY")
 	lake := store{
 		endpoint: testenv.Require(t, "HOLDFAST_TEST_S3"), bucket: testenv.Require(t, "HOLDFAST_TEST_S3_BUCKET"), prefix: rand.Text(),
 		accessKey: testenv.Require(t, "HOLDFAST_TEST_S3_ACCESS_KEY"), secretKey: testenv.Require(t, "HOLDFAST_TEST_S3_SECRET_KEY"),
@@ -40,17 +38,9 @@ func TestRealAvroToParquetOnS3(t *testing.T) {
 		return output
 	}
 
-	var encoded struct {
-		Schemas []string
-		Records []*kgo.Record
-	}
-	must(t, json.Unmarshal(clicks("encode"), &encoded))
-	registry := srfake.New()
-	t.Cleanup(registry.Close)
-	for i, schema := range encoded.Schemas {
-		registry.SeedSchema(topic+"-value", i+1, i+1, sr.Schema{Schema: schema})
-	}
-	records := append(encoded.Records, &kgo.Record{Value: []byte("not Avro")}, &kgo.Record{Key: []byte("a tombstone")})
+	var records []*kgo.Record
+	must(t, json.Unmarshal(clicks("encode", registry), &records))
+	records = append(records, &kgo.Record{Value: []byte("not Avro")}, &kgo.Record{Key: []byte("a tombstone")})
 	for _, record := range records {
 		record.Topic = topic
 	}
@@ -59,7 +49,7 @@ func TestRealAvroToParquetOnS3(t *testing.T) {
 	kafka.Produce(records...)
 
 	w := newWorker(t, kafka, "avro-to-parquet-s3.yaml", "./cmd/holdfast-sink-s3",
-		"SCHEMA_REGISTRY_URL="+registry.URL(), "S3_ENDPOINT="+lake.endpoint, "S3_BUCKET="+lake.bucket, "S3_PREFIX="+lake.prefix,
+		"SCHEMA_REGISTRY_URL="+registry, "S3_ENDPOINT="+lake.endpoint, "S3_BUCKET="+lake.bucket, "S3_PREFIX="+lake.prefix,
 		"S3_ACCESS_KEY="+lake.accessKey, "S3_SECRET_KEY="+lake.secretKey, "MAX_WAIT=",
 		"AWS_EC2_METADATA_DISABLED=true", "AWS_PROFILE=", "AWS_CONFIG_FILE="+os.DevNull, "AWS_SHARED_CREDENTIALS_FILE="+os.DevNull)
 	w.Start()

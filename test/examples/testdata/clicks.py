@@ -1,7 +1,6 @@
-"""`clicks.py encode` prints Avro events; `clicks.py check DIR` finds them in Parquet."""
+"""`clicks.py encode REGISTRY_URL` prints Avro events; `clicks.py check DIR` finds them in Parquet."""
 
 import base64
-import io
 import json
 import sys
 from datetime import UTC, datetime, timedelta
@@ -9,9 +8,11 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-import fastavro
 import pyarrow as pa  # type: ignore[import-untyped]
 import pyarrow.parquet as pq  # type: ignore[import-untyped]
+from confluent_kafka.schema_registry import SchemaRegistryClient
+from confluent_kafka.schema_registry.avro import AvroSerializer
+from confluent_kafka.serialization import MessageField, SerializationContext
 
 FIELDS: list[dict[str, Any]] = [
     {"name": "id", "type": "long"},
@@ -38,16 +39,15 @@ def click(n: int) -> dict[str, Any]:
     return event | {"campaign": "spring"} if n >= COUNT // 2 else event
 
 
-def encode() -> None:
+def encode(url: str) -> None:
+    registry = SchemaRegistryClient({"url": url})
+    versions = [AvroSerializer(registry, json.dumps(schema), conf={"subject.name.strategy.type": "TOPIC"}) for schema in SCHEMAS]
     records = []
     for n in range(COUNT):
         event = click(n)
-        version = int("campaign" in event)
-        value = io.BytesIO()
-        value.write(b"\0" + (version + 1).to_bytes(4, "big"))
-        fastavro.schemaless_writer(value, SCHEMAS[version], event)
-        records.append({"Partition": n % 2, "Timestamp": event["at"].isoformat(), "Value": base64.b64encode(value.getvalue()).decode()})
-    json.dump({"Schemas": [json.dumps(schema) for schema in SCHEMAS], "Records": records}, sys.stdout)
+        value = versions["campaign" in event](event, SerializationContext("clicks", MessageField.VALUE))
+        records.append({"Partition": n % 2, "Timestamp": event["at"].isoformat(), "Value": base64.b64encode(value).decode()})
+    json.dump(records, sys.stdout)
 
 
 def check(root: Path) -> None:
@@ -71,6 +71,6 @@ def check(root: Path) -> None:
 
 if __name__ == "__main__":
     if sys.argv[1] == "encode":
-        encode()
+        encode(sys.argv[2])
     else:
         check(Path(sys.argv[2]))
