@@ -14,7 +14,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"os"
 	"slices"
 	"sync"
@@ -29,11 +28,8 @@ import (
 )
 
 const (
-	lookupTimeout = 10 * time.Second // for requests that a broker answers from memory
-	writeTimeout  = 30 * time.Second // for requests that wait for replication
-	maxIdleTime   = 4 * time.Minute  // below the idle limits of brokers and common load balancers
-	avoidFor      = 5 * time.Minute  // how long a failed broker is asked last, unless it answers something
-	maxIdleConns  = 12               // per broker
+	maxIdleTime  = 4 * time.Minute // below the idle limits of brokers and common load balancers
+	maxIdleConns = 12              // per broker
 )
 
 // TopicPartition names one partition.
@@ -51,9 +47,9 @@ type Client struct {
 	warnNoEpochs sync.Once
 
 	mu           sync.Mutex
-	idle         map[string][]*conn   // by address, the latest used last
-	addresses    []string             // the bootstrap brokers, then the others known
-	preferred    int                  // the index of the address that lookups go to
+	idle         map[string][]*conn // by address, the latest used last
+	listed       map[string]listing // the live brokers, by address
+	known        knownTopics
 	failedAt     map[string]time.Time // by address, until its next answer
 	coordinators map[string]string    // by group
 	routes       map[string]route     // by topic, for Produce
@@ -84,7 +80,7 @@ func NewClient(cfg config.Kafka, log *slog.Logger) (*Client, error) {
 		tls:          tlsConfig,
 		sasl:         mechanism,
 		idle:         map[string][]*conn{},
-		addresses:    slices.Clone(cfg.Brokers),
+		known:        knownTopics{},
 		failedAt:     map[string]time.Time{},
 		coordinators: map[string]string{},
 		routes:       map[string]route{},
@@ -201,44 +197,4 @@ func call[R protocol.Message](ctx context.Context, c *Client, addr string, timeo
 		return err
 	})
 	return response, err
-}
-
-// callAny sends a request to the first broker that answers.
-func callAny[R protocol.Message](ctx context.Context, c *Client, timeout time.Duration, request protocol.Message) (response R, err error) {
-	for _, addr := range c.lookupOrder() {
-		response, err = call[R](ctx, c, addr, timeout, request)
-		if err == nil || IsFatal(err) || errors.Is(err, context.Canceled) {
-			return response, err
-		}
-		if ctx.Err() != nil {
-			break
-		}
-	}
-	return response, fmt.Errorf("no broker answers; check kafka.brokers and the network: %w", err)
-}
-
-// lookupOrder puts brokers that have failed last, since a frozen one costs a whole timeout.
-func (c *Client) lookupOrder() []string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	maps.DeleteFunc(c.failedAt, func(_ string, at time.Time) bool { return time.Since(at) > avoidFor })
-	first := c.preferred % len(c.addresses)
-	order := slices.Concat(c.addresses[first:], c.addresses[:first])
-	slices.SortStableFunc(order, func(a, b string) int { return c.failedAt[a].Compare(c.failedAt[b]) })
-	return order
-}
-
-func (c *Client) noteFailure(addr string, err error) {
-	if !errors.Is(err, context.Canceled) {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.failedAt[addr] = time.Now()
-	}
-}
-
-// askAnother moves lookups on to the next broker, for when this one's view may be stale.
-func (c *Client) askAnother() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.preferred = (c.preferred + 1) % len(c.addresses)
 }

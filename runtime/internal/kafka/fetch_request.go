@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -10,6 +11,11 @@ import (
 	"github.com/segmentio/kafka-go/protocol"
 
 	"github.com/holdfast-sink/holdfast/internal/sizeclass"
+)
+
+var (
+	errFragment       = errors.New("the broker sends only part of a record batch; check its log for damage, and any proxy before it")
+	errSentToFollower = errors.New("the broker refers the fetch to a follower; its replica.selector.class must give the leader to a client with no rack")
 )
 
 // fetchRequest is one request to one broker.
@@ -29,6 +35,7 @@ type fetchItem struct {
 
 	answered  bool
 	hadData   bool
+	fragment  bool // it had less than one record batch
 	delivered bool // the partition has gone on with its chunk
 	err       error
 }
@@ -36,7 +43,15 @@ type fetchItem struct {
 // fetch sends r and hands out its chunks as they arrive. It returns only fatal errors.
 func (f *Fetcher) fetch(ctx context.Context, r *fetchRequest) error {
 	var head fetchHead
-	err := f.client.exchange(ctx, r.broker.addr, protocol.Fetch, r.wait+f.client.cfg.RequestTimeout, func(cn *conn) (err error) {
+	err := f.client.whileListed(ctx, r.broker.addr, func(ctx context.Context) (err error) {
+		head, err = f.send(ctx, r)
+		return err
+	})
+	return f.finish(r, head, cmp.Or(err, codeError(head.code, "")))
+}
+
+func (f *Fetcher) send(ctx context.Context, r *fetchRequest) (head fetchHead, err error) {
+	err = f.client.exchange(ctx, r.broker.addr, protocol.Fetch, r.wait+f.client.cfg.RequestTimeout, func(cn *conn) (err error) {
 		version := r.version(cn.offered[protocol.Fetch])
 		cn.sequence++
 		if _, err := cn.wire.Write(r.encode(version, cn.sequence, cn.clientID, f.cfg.ReadCommitted)); err != nil {
@@ -53,10 +68,7 @@ func (f *Fetcher) fetch(ctx context.Context, r *fetchRequest) error {
 		}
 		return err
 	})
-	if err == nil {
-		err = codeError(head.code, "")
-	}
-	return f.finish(r, head, err)
+	return head, err
 }
 
 // receive takes in one partition's answer, reading its records straight into the chunk's buffer.
@@ -67,7 +79,11 @@ func (f *Fetcher) receive(r *fetchRequest, item *fetchItem, answer *fetchAnswer,
 		item.err = topicError(answer.code, p.Topic, "Read")
 		return
 	}
-	if !f.admit(r, p, answer) {
+	if answer.size == 0 && answer.preferredReplica >= 0 {
+		item.err = partitionError(p.TopicPartition, errSentToFollower)
+		return
+	}
+	if !f.admit(r, item, answer) {
 		return
 	}
 	chunk := &Chunk{buffer: sizeclass.Get(answer.size), Aborted: answer.aborted}
@@ -78,23 +94,28 @@ func (f *Fetcher) receive(r *fetchRequest, item *fetchItem, answer *fetchAnswer,
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.largeBatches = f.largeBatches || len(data)-len(chunk.Data) > usualPartitionBytes/4
-	if item.hadData = len(chunk.Data) > 0; !item.hadData || records.err != nil || p.removed {
+	item.hadData, item.fragment = len(chunk.Data) > 0, len(chunk.Data) == 0
+	if !item.hadData || records.err != nil || p.removed {
 		f.recycle(chunk)
 		return
 	}
 	item.delivered = true
+	p.failure.set(nil)
 	f.deliver(p, chunk)
 }
 
 // admit notes the partition's end, and charges its records to the budget if they are to be kept.
-func (f *Fetcher) admit(r *fetchRequest, p *partition, answer *fetchAnswer) bool {
+func (f *Fetcher) admit(r *fetchRequest, item *fetchItem, answer *fetchAnswer) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	p.end, p.endIsNew, p.quiet = answer.highWatermark, true, false
+	p := item.source
+	p.quiet, p.fetchedUnder = false, item.leaderEpoch
+	if answer.highWatermark >= 0 {
+		p.end, p.endIsNew = answer.highWatermark, true
+	}
 	if f.cfg.ReadCommitted && answer.lastStable >= 0 {
 		p.end = answer.lastStable
 	}
-	p.failure.set(nil)
 	if answer.size == 0 || p.removed || p.paused && r.wait > 0 {
 		return false
 	}
@@ -132,22 +153,10 @@ func (f *Fetcher) finish(r *fetchRequest, head fetchHead, failure error) (fatal 
 		if item.delivered {
 			continue
 		}
-		p, err := item.source, item.err
-		if failure != nil {
-			err = failure
+		item.err = cmp.Or(failure, item.err)
+		if f.requeue(item, b.lastWasEmpty && head.throttleMs == 0); IsFatal(item.err) && !item.source.removed {
+			fatal = item.err
 		}
-		switch {
-		case p.removed:
-		case IsFatal(err):
-			fatal = err
-		case err != nil:
-			p.failure.set(err)
-			p.needsLookup = true
-			p.outOfRange = errors.Is(err, kafkago.OffsetOutOfRange)
-		default:
-			p.quiet = b.lastWasEmpty && head.throttleMs == 0
-		}
-		f.enqueue(p)
 	}
 	if len(b.behind) == 0 {
 		b.behind = queued
@@ -155,4 +164,24 @@ func (f *Fetcher) finish(r *fetchRequest, head fetchHead, failure error) (fatal 
 		b.behind = append(b.behind, queued...)
 	}
 	return fatal
+}
+
+// requeue moves on a partition that got no chunk. empty says that no other did
+// either, so that neither a size limit nor a quota is to blame. It needs f.mu.
+func (f *Fetcher) requeue(item *fetchItem, empty bool) {
+	p, err := item.source, item.err
+	if err == nil && empty && !item.answered {
+		err = partitionError(p.TopicPartition, errOmitted)
+	} else if err == nil && empty && item.fragment {
+		err = partitionError(p.TopicPartition, errFragment)
+	}
+	if err != nil || item.answered {
+		p.failure.set(err)
+	}
+	if err != nil {
+		p.needsLookup, p.outOfRange = true, errors.Is(err, kafkago.OffsetOutOfRange)
+	} else {
+		p.quiet = empty
+	}
+	f.enqueue(p)
 }

@@ -85,7 +85,7 @@ func (f *Fetcher) enqueue(p *partition) {
 func (p *partition) hasBacklog() bool { return !p.quiet && (p.end < 0 || p.position < p.end) }
 
 func (p *partition) needsRepair() bool {
-	return p.needsLookup || p.outOfRange || p.otherIDs > 0 || p.mayBeTruncated()
+	return p.needsLookup || p.outOfRange || p.otherTopic || p.mayBeTruncated()
 }
 
 func (p *partition) mayBeTruncated() bool { return p.seen.Epoch() >= 0 && p.checked != p.leader.epoch }

@@ -23,7 +23,7 @@ func (f *Fetcher) keepSurveying(ctx context.Context) {
 		if cl == nil || len(stale) == 0 {
 			continue
 		}
-		ends := f.client.listOffsets(ctx, cl, sortedPartitions(stale), logEnd(f.cfg.ReadCommitted))
+		ends := f.survey(ctx, cl, sortedPartitions(stale))
 		f.mu.Lock()
 		for tp, p := range stale {
 			if end := ends[tp]; end.err != nil {
@@ -33,6 +33,20 @@ func (f *Fetcher) keepSurveying(ctx context.Context) {
 			}
 		}
 		f.mu.Unlock()
+	}
+}
+
+// survey asks for the partitions' ends. While a leader is silent, it has lookups find out whether that one was replaced.
+func (f *Fetcher) survey(ctx context.Context, cl *cluster, parts []TopicPartition) offsetAnswers {
+	answered := make(chan offsetAnswers)
+	go func() { answered <- f.client.listOffsets(ctx, cl, parts, logEnd(f.cfg.ReadCommitted)) }()
+	for {
+		select {
+		case ends := <-answered:
+			return ends
+		case <-time.After(surveyInterval):
+			f.repair.raise()
+		}
 	}
 }
 

@@ -122,11 +122,12 @@ type fetchHead struct {
 // fetchAnswer is what a response says of one partition, up to its records.
 type fetchAnswer struct {
 	fetchKey
-	code          int16
-	highWatermark int64
-	lastStable    int64
-	aborted       []recordbatch.Aborted
-	size          int // of the records
+	code             int16
+	highWatermark    int64
+	lastStable       int64
+	aborted          []recordbatch.Aborted
+	preferredReplica int32 // -1, unless the broker will not serve the fetch itself
+	size             int   // of the records
 }
 
 // readFetchResponse streams one response. visit may read up to answer.size
@@ -151,7 +152,7 @@ func readFetchResponse(source io.Reader, version int16, correlation int32, visit
 				answer.aborted = append(answer.aborted, recordbatch.Aborted{ProducerID: r.int64(), FirstOffset: r.int64()})
 				r.skipTags()
 			}
-			r.skip(4) // preferred replica
+			answer.preferredReplica = r.int32()
 			if answer.size = r.length(); r.err != nil {
 				break
 			}

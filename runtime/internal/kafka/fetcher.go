@@ -76,12 +76,13 @@ type partition struct {
 	epoch   uint64
 	topicID [16]byte
 
-	position int64
-	seen     Seen
-	leader   leader
-	checked  int32 // the leader epoch under which seen is known to be good
-	end      int64 // -1 until known
-	endIsNew bool  // a fetch has set end since the last survey
+	position     int64
+	seen         Seen
+	leader       leader
+	checked      int32 // the leader epoch under which seen is known to be good
+	fetchedUnder int32 // the leader epoch of the last good fetch
+	end          int64 // -1 until known
+	endIsNew     bool  // a fetch has set end since the last survey
 
 	resting bool // paused, and in no queue
 	paused  bool
@@ -90,8 +91,8 @@ type partition struct {
 
 	needsLookup bool
 	outOfRange  bool
-	otherIDs    int  // lookups in a row that gave its topic another id
-	replaced    bool // every id counts as another
+	otherTopic  bool // the last lookup found another topic under its name
+	replaced    bool // every topic counts as another
 	failure     condition
 }
 

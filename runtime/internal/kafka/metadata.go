@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"cmp"
-	"context"
 	"iter"
 	"maps"
 	"net"
@@ -10,12 +9,15 @@ import (
 	"strconv"
 )
 
-// cluster is one broker's view of the cluster, at one moment.
+// cluster is a view of the cluster at one moment: one broker's, or what a lookup made of several.
 type cluster struct {
 	id         string
 	brokers    []string // addresses, in order
 	controller string   // an address; empty if there is none
 	topics     map[string]topicInfo
+
+	source    string // the broker whose view it is
+	confirmed bool   // most of the brokers that a lookup compared have answered
 }
 
 type topicInfo struct {
@@ -49,37 +51,6 @@ func (cl *cluster) leader(tp TopicPartition) (leader, error) {
 		return leader{}, partitionError(tp, errNoLeader)
 	}
 	return info.leaders[tp.Partition], nil
-}
-
-// describe looks up the given topics. It never creates one.
-func (c *Client) describe(ctx context.Context, topics []string) (*cluster, error) {
-	return c.metadata(ctx, &metadataRequest{topics: sortedSet(topics)})
-}
-
-// describeAll looks up every topic that the user may see.
-func (c *Client) describeAll(ctx context.Context) (*cluster, error) {
-	return c.metadata(ctx, &metadataRequest{all: true})
-}
-
-func (c *Client) metadata(ctx context.Context, request *metadataRequest) (*cluster, error) {
-	response, err := callAny[*metadataResponse](ctx, c, c.cfg.RequestTimeout, request)
-	if err != nil {
-		return nil, err
-	}
-	c.learnAddresses(response.brokers)
-	return &response.cluster, nil
-}
-
-func (c *Client) learnAddresses(known []string) {
-	addresses := slices.Clone(c.cfg.Brokers)
-	for _, addr := range known {
-		if !slices.Contains(addresses, addr) {
-			addresses = append(addresses, addr)
-		}
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.addresses = addresses
 }
 
 func address(host string, port int32) string {

@@ -36,8 +36,10 @@ type offsetAnswer struct {
 
 type offsetAnswers map[TopicPartition]offsetAnswer
 
+type offsetQuestion func(ctx context.Context, addr string, share []TopicPartition) (offsetAnswers, error)
+
 // askLeaders calls ask for each leader's share of parts, all at once. Every partition gets an answer.
-func askLeaders(cl *cluster, parts []TopicPartition, ask func(addr string, share []TopicPartition) (offsetAnswers, error)) offsetAnswers {
+func (c *Client) askLeaders(ctx context.Context, cl *cluster, parts []TopicPartition, ask offsetQuestion) offsetAnswers {
 	all := make(offsetAnswers, len(parts))
 	shares := map[string][]TopicPartition{}
 	for _, tp := range parts {
@@ -51,7 +53,11 @@ func askLeaders(cl *cluster, parts []TopicPartition, ask func(addr string, share
 	var asking sync.WaitGroup
 	for addr, share := range shares {
 		asking.Go(func() {
-			answers, err := ask(addr, share)
+			var answers offsetAnswers
+			err := c.whileListed(ctx, addr, func(ctx context.Context) (err error) {
+				answers, err = ask(ctx, addr, share)
+				return err
+			})
 			mu.Lock()
 			defer mu.Unlock()
 			for _, tp := range share {
@@ -70,7 +76,7 @@ func askLeaders(cl *cluster, parts []TopicPartition, ask func(addr string, share
 }
 
 func (c *Client) listOffsets(ctx context.Context, cl *cluster, parts []TopicPartition, edge logEdge) offsetAnswers {
-	return askLeaders(cl, parts, func(addr string, share []TopicPartition) (offsetAnswers, error) {
+	return c.askLeaders(ctx, cl, parts, func(ctx context.Context, addr string, share []TopicPartition) (offsetAnswers, error) {
 		request := &listoffsets.Request{ReplicaID: -1, IsolationLevel: isolationLevel(edge.readCommitted)}
 		for topic, indexes := range byTopic(share) {
 			t := listoffsets.RequestTopic{Topic: topic}
@@ -100,7 +106,7 @@ func (c *Client) listOffsets(ctx context.Context, cl *cluster, parts []TopicPart
 // epochEnds asks where each partition's given leader epoch ends in its present
 // leader's log. The offset is negative if the leader cannot say.
 func (c *Client) epochEnds(ctx context.Context, cl *cluster, epochs map[TopicPartition]int32) offsetAnswers {
-	return askLeaders(cl, sortedPartitions(epochs), func(addr string, share []TopicPartition) (offsetAnswers, error) {
+	return c.askLeaders(ctx, cl, sortedPartitions(epochs), func(ctx context.Context, addr string, share []TopicPartition) (offsetAnswers, error) {
 		response, err := call[*epochEndResponse](ctx, c, addr, c.cfg.RequestTimeout, &epochEndRequest{cl, share, epochs})
 		if errors.Is(err, errNotOffered) {
 			c.warnNoEpochs.Do(func() {

@@ -90,7 +90,7 @@ func TestReadFetchResponse(t *testing.T) {
 				r.fill(records)
 			}
 		})
-		want := fetchAnswer{fetchKey: key, highWatermark: 90, lastStable: 80, size: 7, aborted: []recordbatch.Aborted{{ProducerID: 5, FirstOffset: 6}}}
+		want := fetchAnswer{fetchKey: key, highWatermark: 90, lastStable: 80, preferredReplica: -1, size: 7, aborted: []recordbatch.Aborted{{ProducerID: 5, FirstOffset: 6}}}
 		if err != nil || head.throttleMs != 12 || !reflect.DeepEqual(got, want) || string(records) != "records" {
 			t.Errorf("version %d: %+v, %q, %v", version, got, records, err)
 		}
