@@ -34,7 +34,7 @@ func newStatuses(retry, reject []string) (statuses, error) {
 	var problems []error
 	for _, list := range lists {
 		for _, status := range list.written {
-			if !statusPattern.MatchString(status) {
+			if status = strings.ToLower(status); !statusPattern.MatchString(status) {
 				problems = append(problems, fmt.Errorf("%s: %q is neither a code from 300 to 599 nor a class such as 5xx", list.key, status))
 			} else if class, listed := classes[status]; listed && class != list.class {
 				problems = append(problems, fmt.Errorf("%s: %s is in retry_statuses too; keep it in one list", list.key, status))

@@ -31,6 +31,9 @@ func (c *checker) scalar(node any, opt Option, path []string) (any, bool) {
 		c.report(path, "is required, and must not be empty")
 		return nil, false
 	}
+	if opt.Kind == String {
+		text = Keyword(text, opt.Enum)
+	}
 	value, err := parse(opt.Kind, text)
 	var fault string
 	switch {

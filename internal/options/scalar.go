@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/big"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -53,6 +54,16 @@ func Text(node any) (string, bool) {
 		return fmt.Sprint(node), true
 	}
 	return "", false
+}
+
+// Keyword returns the known word that text is in some letter case, or else
+// text. Words that differ only in case must be typed exactly.
+func Keyword(text string, known []string) string {
+	matches := slices.DeleteFunc(slices.Clone(known), func(word string) bool { return !strings.EqualFold(word, text) })
+	if len(matches) != 1 {
+		return text
+	}
+	return matches[0]
 }
 
 // SplitList splits text at commas, dropping the spaces around each part and

@@ -55,6 +55,7 @@ func parseNested(text string, depth int) (*connectors.Schema, error) {
 	if at := strings.IndexAny(text, "(<"); at >= 0 && at < len(text)-1 {
 		name, brackets, inner = strings.TrimSpace(text[:at]), text[at:at+1]+text[len(text)-1:], text[at+1:len(text)-1]
 	}
+	name = strings.ToLower(name)
 	schema := &connectors.Schema{Type: connectors.Type(name), Optional: true}
 	var err error
 	switch name + brackets {
