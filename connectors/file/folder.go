@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"syscall"
 
@@ -18,10 +17,7 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/directio"
 )
 
-const (
-	maxSegment      = 255
-	maxKnownFolders = 4096
-)
+const maxKnownFolders = 4096
 
 // folder stores files under a root.
 type folder struct {
@@ -49,10 +45,8 @@ func (*folder) Borrows() {}
 
 // Create implements [objects.Store].
 func (f *folder) Create(ctx context.Context, name string, data []byte) error {
-	for segment := range strings.SplitSeq(name, "/") {
-		if len(segment) > maxSegment {
-			return fmt.Errorf("%w: %q has more than %d bytes; give each long placeholder a folder of its own", objects.ErrNameTooLong, segment, maxSegment)
-		}
+	if err := objects.CheckSegments(name); err != nil {
+		return err
 	}
 	path := filepath.Join(f.root, name)
 	err := f.create(ctx, path, data)
@@ -63,7 +57,20 @@ func (f *folder) Create(ctx context.Context, name string, data []byte) error {
 		f.mu.Unlock()
 		err = f.create(ctx, path, data)
 	}
+	if errors.Is(err, syscall.ENAMETOOLONG) {
+		// The root was made at the start, so the name is at fault.
+		return fmt.Errorf("%w: dir's file system refuses %.200q; use fewer placeholders in name", objects.ErrNameTooLong, name)
+	}
 	return classify(err)
+}
+
+// Holds implements [objects.Store].
+func (f *folder) Holds(_ context.Context, name string, data []byte) (bool, error) {
+	err := compare(filepath.Join(f.root, name), data)
+	if err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, objects.ErrTaken) || errors.Is(err, syscall.ENAMETOOLONG) {
+		return err == nil, nil
+	}
+	return false, classify(err)
 }
 
 func (f *folder) create(ctx context.Context, path string, data []byte) error {

@@ -2,6 +2,7 @@ package s3
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/md5"
 	"crypto/sha256"
@@ -43,16 +44,33 @@ type object struct {
 	data        []byte
 }
 
+func (b *bucket) objectOf(name string, data []byte) object {
+	digest := sha256.Sum256(data)
+	return object{key: b.prefix + name, digest: hex.EncodeToString(digest[:]), data: data}
+}
+
+// Holds implements [objects.Store].
+func (b *bucket) Holds(ctx context.Context, name string, data []byte) (bool, error) {
+	o := b.objectOf(name, data)
+	err := b.compare(ctx, o)
+	if err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, objects.ErrTaken) || isUnexplained(err) {
+		return err == nil, nil
+	}
+	return false, classify(fmt.Errorf("look for s3://%s/%s: %w", b.name, o.key, err))
+}
+
 // Create implements [objects.Store].
 func (b *bucket) Create(ctx context.Context, name string, data []byte) error {
-	digest := sha256.Sum256(data)
-	o := object{key: b.prefix + name, digest: hex.EncodeToString(digest[:]), data: data}
+	o := b.objectOf(name, data)
 	if len(o.key) > maxKey {
 		return fmt.Errorf("%w: the key has %d bytes, and S3 takes %d; use fewer placeholders in name", objects.ErrNameTooLong, len(o.key), maxKey)
 	}
 	err := b.create(ctx, o)
-	if err == nil || errors.Is(err, objects.ErrTaken) {
+	switch {
+	case err == nil || errors.Is(err, objects.ErrTaken):
 		return err
+	case refusesLength(err, name):
+		return fmt.Errorf("%w: the store refuses %q; give each long placeholder a folder of its own", objects.ErrNameTooLong, o.key)
 	}
 	return classify(fmt.Errorf("write s3://%s/%s: %w", b.name, o.key, err))
 }
@@ -60,10 +78,15 @@ func (b *bucket) Create(ctx context.Context, name string, data []byte) error {
 func (b *bucket) create(ctx context.Context, o object) error {
 	// Looking first spares a repeat's upload, and guards objects in stores that
 	// ignore If-None-Match. S3 answers 403 for a missing key to a user who may
-	// not list, and a 400 here has no body to say why, so the upload decides.
+	// not list, and a 400 here has no body to say why, so the upload decides
+	// if it is conditional.
 	err := b.compare(ctx, o)
-	inconclusive := b.ifNoneMatch != nil && (statusOf(err) == http.StatusForbidden || statusOf(err) == http.StatusBadRequest)
-	if !errors.Is(err, fs.ErrNotExist) && !inconclusive {
+	if isUnexplained(err) && b.ifNoneMatch == nil {
+		err = cmp.Or(b.readOneByte(ctx, o), err)
+	} else if isUnexplained(err) {
+		err = fs.ErrNotExist
+	}
+	if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if len(o.data) > b.partSize {
@@ -92,6 +115,20 @@ func (b *bucket) compare(ctx context.Context, o object) error {
 		return objects.ErrTaken
 	}
 	return nil
+}
+
+// readOneByte asks what compare does, in a call whose refusal has a reason.
+func (b *bucket) readOneByte(ctx context.Context, o object) error {
+	found, err := b.client.GetObject(ctx, &s3.GetObjectInput{
+		Bucket: &b.name, Key: &o.key, Range: aws.String("bytes=0-0"),
+		SSECustomerAlgorithm: b.encryption.customerAlgorithm, SSECustomerKey: b.encryption.customerKey, SSECustomerKeyMD5: b.encryption.customerKeyMD5,
+	})
+	if statusOf(err) == http.StatusNotFound {
+		return fs.ErrNotExist
+	} else if err != nil {
+		return err
+	}
+	return found.Body.Close()
 }
 
 var errNoETag = errors.New("the answer has no ETag, so it is not from an S3 store; check endpoint and any proxy")

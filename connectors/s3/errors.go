@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/connectors/internal/objects"
 )
 
 type (
@@ -36,13 +37,29 @@ func statusOf(err error) int {
 	return 0
 }
 
+func codeOf(err error) string {
+	if coded, ok := errors.AsType[codedError](err); ok {
+		return coded.ErrorCode()
+	}
+	return ""
+}
+
+// isUnexplained reports whether a HEAD was refused for one of many reasons, which only a body would tell apart.
+func isUnexplained(err error) bool {
+	return statusOf(err) == http.StatusForbidden || statusOf(err) == http.StatusBadRequest
+}
+
+// refusesLength reports whether the store refused a name for its length. MinIO
+// has one code for that and for characters, which no record can put in a name.
+func refusesLength(err error, name string) bool {
+	code := codeOf(err)
+	return code == "KeyTooLongError" || code == "XMinioInvalidObjectName" && objects.CheckSegments(name) != nil
+}
+
 // classify never rejects: a store does not look into an object, so no record
 // can be at fault.
 func classify(err error) error {
-	var code string
-	if coded, ok := errors.AsType[codedError](err); ok {
-		code = coded.ErrorCode()
-	}
+	code := codeOf(err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 
 	var remedy string

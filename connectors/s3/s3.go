@@ -14,6 +14,7 @@ import (
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go/middleware"
 
 	"github.com/holdfast-sink/holdfast/connectors"
 )
@@ -69,6 +70,7 @@ func newClient(ctx context.Context, config Config) (*s3.Client, error) {
 		awsconfig.WithRegion(config.Region),
 		awsconfig.WithHTTPClient(awshttp.NewBuildableClient().WithTransportOptions(func(transport *http.Transport) {
 			transport.MaxIdleConns, transport.MaxIdleConnsPerHost = maxIdleConnections, maxIdleConnections
+			transport.DisableCompression = true
 		})),
 	}
 	if config.AccessKeyID != "" {
@@ -92,5 +94,13 @@ func newClient(ctx context.Context, config Config) (*s3.Client, error) {
 		// Every store checks Content-MD5, while many refuse the SDK's newer checksums.
 		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
+		o.APIOptions = append(o.APIOptions, withoutAcceptEncoding)
 	}), nil
+}
+
+// withoutAcceptEncoding keeps the SDK from setting that header, and so from
+// signing it. Google Cloud Storage changes it before it checks the signature.
+func withoutAcceptEncoding(stack *middleware.Stack) error {
+	_, err := stack.Finalize.Remove("DisableAcceptEncodingGzip")
+	return err
 }

@@ -144,7 +144,7 @@ func TestUserWhoMayNotList(t *testing.T) {
 
 	store = &script{answers: store.answers}
 	fixture.Write(t, store.open(t, `{"conditional_writes": false}`), fixture.Batch("v"), "fatal")
-	store.expect(t, "head")
+	store.expect(t, "head get")
 }
 
 func TestHeaders(t *testing.T) {

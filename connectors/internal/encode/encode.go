@@ -20,6 +20,9 @@ type Encoder interface {
 	Ext() string
 	// ContentType is the media type of the data once it is decompressed.
 	ContentType() string
+	// Backdate changes a record so that it encodes as it did in the first
+	// release, and reports whether it had to.
+	Backdate(r *connectors.Record) bool
 }
 
 // What to do with a null value. With none of these, a format that has a null
@@ -135,10 +138,18 @@ func (t *Text) appendAll(dst []byte, batch *connectors.Batch, indexes []int) ([]
 	return append(dst, t.close...), kept
 }
 
-// isNull includes a decoded string that is null, which as a line could not be
-// told from the text "null".
+// Backdate implements [Encoder]. The first release saw an encoded null only in a string.
+func (t *Text) Backdate(r *connectors.Record) bool {
+	if r.Value == nil || !isNull(r) || isDecodedString(r) {
+		return false
+	}
+	r.ValueSchema = nil
+	return true
+}
+
+// isNull includes a null that a format with schemas encoded, as in an Avro union.
 func isNull(r *connectors.Record) bool {
-	return r.Value == nil || isDecodedString(r) && string(r.Value) == "null"
+	return r.Value == nil || r.ValueJSON && r.ValueSchema != nil && string(r.Value) == "null"
 }
 
 func isDecodedString(r *connectors.Record) bool {

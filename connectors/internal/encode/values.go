@@ -22,10 +22,11 @@ func appendLine(dst []byte, r *connectors.Record) ([]byte, error) {
 	start := len(dst)
 	var line []byte
 	switch {
+	case isNull(r):
 	case !isDecodedString(r):
 		// Searching the copy would wait for its stores.
 		dst, line = append(dst, r.Value...), r.Value
-	case !isNull(r):
+	default:
 		var err error
 		if dst, err = jsontext.AppendUnquote(dst, r.Value); err != nil {
 			return dst, fmt.Errorf("the value's schema says string, but it is not one: %w", err)

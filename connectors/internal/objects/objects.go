@@ -30,6 +30,19 @@ type Store interface {
 	// or an earlier one. The data is the store's to keep, unless it is a
 	// [Borrower].
 	Create(ctx context.Context, name string, data []byte) error
+	// Holds reports whether name is known to hold exactly data. It writes nothing.
+	Holds(ctx context.Context, name string, data []byte) (bool, error)
+}
+
+// CheckSegments refuses a name with a part that is too long for a file system.
+func CheckSegments(name string) error {
+	const maxSegment = 255
+	for segment := range strings.SplitSeq(name, "/") {
+		if len(segment) > maxSegment {
+			return fmt.Errorf("%w: %q has more than %d bytes; give each long placeholder a folder of its own", ErrNameTooLong, segment, maxSegment)
+		}
+	}
+	return nil
 }
 
 // Borrower is a store that is done with the data when Create returns, so that
@@ -80,7 +93,11 @@ func (s *Sink) Write(ctx context.Context, batch *connectors.Batch) error {
 		}
 	}
 	shaper, _ := s.Encoder.(parts.Shaper)
+	former := s.formerRecords(batch)
 	return s.sender.Send(ctx, batch, parts.Split(batch, s.Name, shaper), func(part *parts.Part) error {
+		if found, err := s.findFormer(ctx, batch, former, part); found || err != nil {
+			return err
+		}
 		return s.writePart(ctx, batch, part)
 	})
 }

@@ -70,6 +70,16 @@ func (*Encoder) Ext() string { return "parquet" }
 // ContentType implements [encode.Encoder].
 func (*Encoder) ContentType() string { return "application/vnd.apache.parquet" }
 
+// Backdate implements [encode.Encoder]. The first release stored the topic
+// after routing in _topic, and an encoded null in _key as text.
+func (e *Encoder) Backdate(r *connectors.Record) bool {
+	if !e.config.Metadata || r.SourceTopic == r.Topic && !hasEncodedNullKey(r) {
+		return false
+	}
+	r.SourceTopic, r.KeyJSON = r.Topic, false
+	return true
+}
+
 // Shape is equal for records that can share a file.
 func (e *Encoder) Shape(r *connectors.Record) string {
 	if p := e.planFor(r); p != nil {

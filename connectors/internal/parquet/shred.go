@@ -50,14 +50,16 @@ func (s *shredder) appendRow(row parquet.Row, r *connectors.Record) (parquet.Row
 	}
 	if at := s.plan.metadataAt; at >= 0 {
 		row = append(row,
-			parquet.ByteArrayValue(s.arena.keep(append(s.arena, r.Topic...))).Level(0, 0, at),
+			parquet.ByteArrayValue(s.arena.keep(append(s.arena, r.SourceTopic...))).Level(0, 0, at),
 			parquet.Int32Value(r.Partition).Level(0, 0, at+1),
 			parquet.Int64Value(r.Offset).Level(0, 0, at+2),
 			optional(parquet.Int64Value(r.Timestamp.UnixMilli()), !r.Timestamp.IsZero(), at+3),
-			optional(parquet.ByteArrayValue(r.Key), r.Key != nil, at+4))
+			optional(parquet.ByteArrayValue(r.Key), r.Key != nil && !hasEncodedNullKey(r), at+4))
 	}
 	return row, nil
 }
+
+func hasEncodedNullKey(r *connectors.Record) bool { return r.KeyJSON && string(r.Key) == "null" }
 
 func optional(value parquet.Value, present bool, leaf int) parquet.Value {
 	if !present {
