@@ -42,8 +42,10 @@ const (
 	headerAttempts   = "__holdfast.errors.attempts"
 	headerBatch      = "__holdfast.errors.batch.id"
 	headerFailedAt   = "__holdfast.errors.failed.at"
+	// Version 1 lacks this header, and has the record's timestamp as its own.
+	headerTimestamp = "__holdfast.errors.timestamp"
 
-	formatVersion = "1"
+	formatVersion = "2"
 	// maxMessage keeps a sink's long answer from making a letter too large.
 	maxMessage = 2048
 )
@@ -70,13 +72,20 @@ type Letter struct {
 	FailedAt time.Time
 }
 
-// Headers returns the record's own headers, followed by the error's.
+// Headers returns the record's own headers, followed by the error's. These
+// hold the record's timestamp, so that the letter's own can be FailedAt: a
+// topic's retention counts from that.
 func (l *Letter) Headers() []connectors.Header {
 	message := l.Message
 	if len(message) > maxMessage {
 		message = message[:maxMessage] + "…"
 	}
 	message = strings.ToValidUTF8(message, "\uFFFD")
+
+	timestamp := ""
+	if !l.Record.Timestamp.IsZero() {
+		timestamp = strconv.FormatInt(l.Record.Timestamp.UnixMilli(), 10)
+	}
 
 	headers := slices.Clone(l.Record.Headers)
 	for _, header := range [][2]string{
@@ -94,6 +103,7 @@ func (l *Letter) Headers() []connectors.Header {
 		{headerAttempts, strconv.Itoa(l.Attempts)},
 		{headerBatch, l.BatchID},
 		{headerFailedAt, l.FailedAt.UTC().Format("2006-01-02T15:04:05.000Z07:00")},
+		{headerTimestamp, timestamp},
 	} {
 		headers = append(headers, connectors.Header{Key: header[0], Value: append([]byte{}, header[1]...)})
 	}
@@ -134,6 +144,12 @@ func Parse(stored connectors.Record) (letter Letter, known bool) {
 	}
 	letter.Attempts, _ = strconv.Atoi(values[headerAttempts])
 	letter.FailedAt, _ = time.Parse(time.RFC3339, values[headerFailedAt])
+	if text, present := values[headerTimestamp]; present {
+		letter.Record.Timestamp = time.Time{}
+		if millis, err := strconv.ParseInt(text, 10, 64); err == nil {
+			letter.Record.Timestamp = time.UnixMilli(millis)
+		}
+	}
 	letter.Record.Topic, letter.Record.SourceTopic = topic, topic
 	letter.Record.Partition, letter.Record.Offset = int32(partition), offset
 	letter.Record.Headers = stored.Headers[:start:start]

@@ -3,6 +3,7 @@ package dlq
 import (
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -28,12 +29,13 @@ func sampleLetter() Letter {
 func stored(l Letter) connectors.Record {
 	r := l.Record
 	r.Topic, r.SourceTopic, r.Partition, r.Offset, r.Headers = "dlq", "dlq", 0, 12, l.Headers()
+	r.Timestamp = l.FailedAt
 	return r
 }
 
 // The golden file's headers are in DLQs already. A change needs a new version.
 func TestTheHeadersAreFixed(t *testing.T) {
-	want, err := os.ReadFile("testdata/headers.golden")
+	want, err := os.ReadFile("testdata/headers-v2.golden")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -50,10 +52,33 @@ func TestTheHeadersAreFixed(t *testing.T) {
 	}
 }
 
+func TestALetterOfVersion1IsReadAsItWas(t *testing.T) {
+	golden, err := os.ReadFile("testdata/headers.golden")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := sampleLetter()
+	old := connectors.Record{Topic: "dlq", Offset: 12, Key: want.Record.Key, Timestamp: want.Record.Timestamp}
+	for line := range strings.Lines(string(golden)) {
+		key, quoted, _ := strings.Cut(strings.TrimSpace(line), " ")
+		header := connectors.Header{Key: key}
+		if value, err := strconv.Unquote(quoted); err == nil {
+			header.Value = []byte(value)
+		}
+		old.Headers = append(old.Headers, header)
+	}
+	got, known := Parse(old)
+	if diff := cmp.Diff(want, got); diff != "" || !known {
+		t.Error(known, diff)
+	}
+}
+
 func TestALetterIsReadBackAsItWas(t *testing.T) {
+	timeless, atEpoch := sampleLetter(), sampleLetter()
+	timeless.Record.Timestamp, atEpoch.Record.Timestamp = time.Time{}, time.UnixMilli(0)
 	ofALetter := sampleLetter()
 	ofALetter.Record, ofALetter.Message = stored(sampleLetter()), "it failed again"
-	for _, want := range []Letter{sampleLetter(), ofALetter} {
+	for _, want := range []Letter{sampleLetter(), ofALetter, timeless, atEpoch} {
 		got, known := Parse(stored(want))
 		if diff := cmp.Diff(want, got); diff != "" || !known {
 			t.Error(known, diff)

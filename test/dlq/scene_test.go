@@ -4,6 +4,7 @@ package dlq
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -91,7 +92,7 @@ func values(first, end int) (all []string) {
 func (s *scene) post(partition int32, letters ...*dlq.Letter) {
 	records := make([]*kgo.Record, len(letters))
 	for i, l := range letters {
-		records[i] = &kgo.Record{Topic: s.dlq, Partition: partition, Key: l.Record.Key, Value: l.Record.Value, Timestamp: l.Record.Timestamp}
+		records[i] = &kgo.Record{Topic: s.dlq, Partition: partition, Key: l.Record.Key, Value: l.Record.Value, Timestamp: cmp.Or(l.FailedAt, l.Record.Timestamp)}
 		for _, h := range l.Headers() {
 			records[i].Headers = append(records[i].Headers, kgo.RecordHeader{Key: h.Key, Value: h.Value})
 		}

@@ -5,6 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	kafkago "github.com/segmentio/kafka-go"
@@ -20,6 +24,8 @@ const (
 	// A broker hangs up, without an answer, on a request above its socket.request.max.bytes.
 	defaultRequestLimit = 100 << 20
 	maxMessageBytes     = 1 << 30
+	// producesPerBroker stays within the idle connections that are kept, beside those of fetches.
+	producesPerBroker = 4
 )
 
 // Message is a record to produce. Nil and empty are distinct in keys, values and header values.
@@ -35,17 +41,99 @@ type route struct {
 	expires time.Time
 }
 
-// Produce writes messages in order to partition spread % count, and waits for
-// all in-sync replicas. It makes one attempt and returns an error per message.
-// A message that is refused for what it is does not hold up the others. After
-// any other failure the rest are not sent, so that a retry keeps their order.
+// Produce is Scatter with one spread for all messages.
 func (c *Client) Produce(ctx context.Context, topic string, spread uint32, messages []Message) []error {
-	errs := make([]error, len(messages))
+	return c.Scatter(ctx, topic, slices.Repeat([]uint32{spread}, len(messages)), messages)
+}
+
+// Scatter writes each message to partition spread % count, in order, and waits
+// for all in-sync replicas. It makes one attempt and returns an error per message.
+// A message that is refused for what it is does not hold up the others. After any
+// other failure the rest of its partition's are not sent, so that a retry keeps their order.
+func (c *Client) Scatter(ctx context.Context, topic string, spreads []uint32, messages []Message) []error {
 	if len(messages) == 0 {
-		return errs
+		return nil
 	}
-	p := producer{client: c}
-	p.target, p.addr, p.failure = c.route(ctx, topic, spread)
+	cl, err := c.route(ctx, topic)
+	if err != nil {
+		return slices.Repeat([]error{err}, len(messages))
+	}
+	places := map[TopicPartition][]int{}
+	for i, spread := range spreads {
+		tp := partitionOf(topic, int32(spread%uint32(len(cl.topics[topic].leaders))))
+		places[tp] = append(places[tp], i)
+	}
+	errs := make([]error, len(messages))
+	links := map[string]*link{}
+	var producing sync.WaitGroup
+	for tp, indexes := range places {
+		l, err := cl.leader(tp)
+		if links[l.addr] == nil {
+			links[l.addr] = &link{addr: l.addr, slots: make(chan struct{}, producesPerBroker)}
+		}
+		p := producer{client: c, target: tp, link: links[l.addr], failure: err}
+		producing.Go(func() {
+			share := make([]Message, len(indexes))
+			for i, index := range indexes {
+				share[i] = messages[index]
+			}
+			for i, err := range p.writeAll(ctx, share) {
+				errs[indexes[i]] = err
+			}
+		})
+	}
+	producing.Wait()
+	return errs
+}
+
+// route returns a view of the cluster in which topic has partitions.
+func (c *Client) route(ctx context.Context, topic string) (*cluster, error) {
+	c.mu.Lock()
+	r := c.routes[topic]
+	c.mu.Unlock()
+	if time.Now().Before(r.expires) {
+		return r.cluster, nil
+	}
+	cl, err := c.describe(ctx, []string{topic})
+	if err == nil {
+		err = cl.topic(topic).err
+	}
+	if errors.Is(err, ErrUnknownTopic) {
+		err = fmt.Errorf("%w; create it", err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.routes[topic] = route{cl, time.Now().Add(c.cfg.MetadataRefresh)}
+	return cl, nil
+}
+
+// link is what the partitions that one broker leads share, in one call to Scatter.
+type link struct {
+	addr  string
+	slots chan struct{}
+	// silence spares the partitions that wait for a slot a time-out each.
+	silence atomic.Pointer[error]
+}
+
+// producer writes one partition's share of a call to Scatter.
+type producer struct {
+	client  *Client
+	target  TopicPartition
+	link    *link
+	plain   bool  // the broker has refused zstd
+	failure error // ends the call
+}
+
+func (p *producer) writeAll(ctx context.Context, messages []Message) []error {
+	p.link.slots <- struct{}{}
+	defer func() { <-p.link.slots }()
+	if silence := p.link.silence.Load(); silence != nil && p.failure == nil {
+		p.failure = *silence
+	}
+	errs := make([]error, len(messages))
 	for from := 0; from < len(messages); {
 		to, size := from+1, messages[from].sizeBound()
 		for to < len(messages) {
@@ -57,51 +145,25 @@ func (c *Client) Produce(ctx context.Context, topic string, spread uint32, messa
 		p.write(ctx, messages[from:to], errs[from:to])
 		from = to
 	}
+	if errors.Is(p.failure, os.ErrDeadlineExceeded) || errors.Is(p.failure, context.DeadlineExceeded) {
+		p.link.silence.Store(&p.failure)
+	}
 	if p.failure != nil {
-		c.mu.Lock()
-		delete(c.routes, topic)
-		c.mu.Unlock()
+		p.client.mu.Lock()
+		defer p.client.mu.Unlock()
+		delete(p.client.routes, p.target.Topic)
 	}
 	return errs
-}
-
-func (c *Client) route(ctx context.Context, topic string, spread uint32) (TopicPartition, string, error) {
-	c.mu.Lock()
-	r := c.routes[topic]
-	c.mu.Unlock()
-	if time.Now().After(r.expires) {
-		cl, err := c.describe(ctx, []string{topic})
-		if err == nil {
-			err = cl.topic(topic).err
-		}
-		if errors.Is(err, ErrUnknownTopic) {
-			err = fmt.Errorf("%w; create it", err)
-		}
-		if err != nil {
-			return TopicPartition{}, "", err
-		}
-		r = route{cl, time.Now().Add(c.cfg.MetadataRefresh)}
-		c.mu.Lock()
-		c.routes[topic] = r
-		c.mu.Unlock()
-	}
-	tp := partitionOf(topic, int32(spread%uint32(len(r.cluster.topics[topic].leaders))))
-	l, err := r.cluster.leader(tp)
-	return tp, l.addr, err
-}
-
-// producer is the state of one call to Produce.
-type producer struct {
-	client  *Client
-	target  TopicPartition
-	addr    string
-	failure error // ends the call
 }
 
 // write sends messages as one batch, and halves a batch that is refused for its content.
 func (p *producer) write(ctx context.Context, messages []Message, errs []error) {
 	if p.failure == nil {
 		err := p.send(ctx, messages)
+		if isAny(err, kafkago.UnsupportedCompressionType, kafkago.UnsupportedForMessageFormat) && !p.plain {
+			p.plain = true
+			err = p.send(ctx, messages)
+		}
 		refusal := p.refusal(err, &messages[0])
 		switch {
 		case refusal == nil:
@@ -132,7 +194,7 @@ func (p *producer) refusal(err error, m *Message) error {
 	case errors.Is(err, ErrMessageTooLarge):
 		return err
 	case isAny(err, kafkago.InvalidTimestamp):
-		return fmt.Errorf("topic %q refuses the record's timestamp; raise its message.timestamp.before.max.ms and message.timestamp.after.max.ms: %w", topic, err)
+		return fmt.Errorf("topic %q refuses the record's timestamp; check this machine's clock, or raise the topic's message.timestamp.before.max.ms and message.timestamp.after.max.ms: %w", topic, err)
 	case isAny(err, kafkago.InvalidRecord, kafkago.InvalidMessage) && m.Key == nil:
 		return fmt.Errorf("topic %q refuses a record with no key, as a compacted topic does; set its cleanup.policy to delete: %w", topic, err)
 	case isAny(err, kafkago.InvalidRecord, kafkago.InvalidMessage):
@@ -152,16 +214,20 @@ func (p *producer) send(ctx context.Context, messages []Message) error {
 	if throttled > 0 && !sleep(ctx, throttled, nil) {
 		return fmt.Errorf("waiting out the broker's produce quota: %w", ctx.Err())
 	}
+	set := encodeRecordSet(messages)
+	if !p.plain {
+		set = compressRecordSet(set)
+	}
 	request := &rawproduce.Request{
 		Acks:    -1,
 		Timeout: int32(c.cfg.RequestTimeout.Milliseconds()),
 		Topics: []rawproduce.RequestTopic{{Topic: topic, Partitions: []rawproduce.RequestPartition{{
 			Partition: p.target.Partition,
-			RecordSet: protocol.RawRecordSet{Reader: bytes.NewReader(encodeRecordSet(messages))},
+			RecordSet: protocol.RawRecordSet{Reader: bytes.NewReader(set)},
 		}}}},
 	}
 	var response *produce.Response
-	err := c.exchange(ctx, p.addr, protocol.Produce, 2*c.cfg.RequestTimeout, func(cn *conn) (err error) {
+	err := c.exchange(ctx, p.link.addr, protocol.Produce, 2*c.cfg.RequestTimeout, func(cn *conn) (err error) {
 		if response, err = roundTrip[*produce.Response](cn, request); err == nil && response.ThrottleTimeMs > 0 {
 			cn.mutedUntil = throttleEnd(response.ThrottleTimeMs)
 			c.mu.Lock()
@@ -173,6 +239,12 @@ func (p *producer) send(ctx context.Context, messages []Message) error {
 	if err != nil {
 		return err
 	}
+	return p.explain(response, &messages[0])
+}
+
+// explain returns the error in a broker's answer to a batch that starts with first.
+func (p *producer) explain(response *produce.Response, first *Message) error {
+	topic := p.target.Topic
 	if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
 		return partitionError(p.target, errOmitted)
 	}
@@ -180,11 +252,11 @@ func (p *producer) send(ctx context.Context, messages []Message) error {
 	if len(answer.RecordErrors) > 0 {
 		answer.ErrorMessage = answer.RecordErrors[0].BatchIndexErrorMessage
 	}
-	err = codeError(answer.ErrorCode, answer.ErrorMessage)
+	err := codeError(answer.ErrorCode, answer.ErrorMessage)
 	switch {
 	case isAny(err, kafkago.NotEnoughReplicas, kafkago.NotEnoughReplicasAfterAppend):
 		return fmt.Errorf("topic %q has fewer replicas in sync than its min.insync.replicas; bring its brokers back: %w", topic, err)
-	case p.refusal(err, &messages[0]) != nil:
+	case p.refusal(err, first) != nil:
 		return err
 	}
 	return topicError(answer.ErrorCode, topic, "Write")

@@ -3,14 +3,32 @@ package kafka
 import (
 	"encoding/binary"
 	"hash/crc32"
+	"slices"
+	"sync"
+
+	"github.com/klauspost/compress/zstd"
 )
 
 const (
 	batchHeaderBytes = 61
 	noTimestamp      = -1
+	zstdAttribute    = 4
+
+	// These are places in a record set, which is a length and then a batch.
+	setLengthAt     = 4 + 8
+	setCRCAt        = setLengthAt + 4 + 4 + 1
+	setAttributesAt = setCRCAt + 4
+	setRecordsAt    = 4 + batchHeaderBytes
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// compressor is shared, so that its memory does not grow with the connectors.
+// Its level and window are those that Kafka's producer has by default.
+var compressor = sync.OnceValue(func() *zstd.Encoder {
+	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(2<<20), zstd.WithLowerEncoderMem(true))
+	return encoder // only a wrong option fails
+})
 
 // sizeBound is at least the size of the message as a record.
 func (m *Message) sizeBound() int {
@@ -37,15 +55,13 @@ func encodeRecordSet(messages []Message) []byte {
 		size += messages[i].sizeBound()
 	}
 	w := wireWriter{out: make([]byte, 0, size)}
-	w.int32(0) // the set's size
-	w.int64(0) // base offset
-	lengthAt := len(w.out)
-	w.int32(0)
+	w.int32(0)  // the set's size
+	w.int64(0)  // base offset
+	w.int32(0)  // the batch's size
 	w.int32(-1) // leader epoch
 	w.int8(2)   // magic
-	crcAt := len(w.out)
-	w.int32(0)
-	w.int16(0) // attributes
+	w.int32(0)  // checksum
+	w.int16(0)  // attributes
 	w.int32(int32(len(messages) - 1))
 	w.int64(first)
 	w.int64(latest)
@@ -72,9 +88,24 @@ func encodeRecordSet(messages []Message) []byte {
 		w.varint(int64(len(record.out)))
 		w.raw(record.out)
 	}
+	return w.finishRecordSet()
+}
+
+// compressRecordSet returns set with its records in zstd, if that is smaller.
+func compressRecordSet(set []byte) []byte {
+	w := wireWriter{out: compressor().EncodeAll(set[setRecordsAt:], slices.Clone(set[:setRecordsAt]))}
+	if len(w.out) >= len(set) {
+		return set
+	}
+	binary.BigEndian.PutUint16(w.out[setAttributesAt:], zstdAttribute)
+	return w.finishRecordSet()
+}
+
+// finishRecordSet fills in the sizes and the checksum.
+func (w *wireWriter) finishRecordSet() []byte {
 	w.sizeAt(0)
-	w.sizeAt(lengthAt)
-	binary.BigEndian.PutUint32(w.out[crcAt:], crc32.Checksum(w.out[crcAt+4:], castagnoli))
+	w.sizeAt(setLengthAt)
+	binary.BigEndian.PutUint32(w.out[setCRCAt:], crc32.Checksum(w.out[setAttributesAt:], castagnoli))
 	return w.out
 }
 

@@ -2,10 +2,12 @@ package kafka
 
 import (
 	"bytes"
+	"crypto/rand"
 	"errors"
 	"reflect"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/internal/testenv"
 )
@@ -68,7 +71,10 @@ func oversizedMessageStandsAlone(t *testing.T, k *testenv.Cluster) {
 		if !big {
 			size, want = 30_000, append(want, byte(i))
 		}
-		messages = append(messages, Message{Value: bytes.Repeat([]byte{byte(i)}, size)})
+		value := make([]byte, size)
+		_, _ = rand.Read(value) // so that compression does not help
+		value[0] = byte(i)
+		messages = append(messages, Message{Value: value})
 	}
 	for i, err := range clientFor(t, k.Brokers).Produce(testContext(t), topic, 0, messages) {
 		if _, big := oversized[i]; !big {
@@ -180,4 +186,36 @@ func TestFailedProduceSendsNothingAfterIt(t *testing.T) {
 		t.Error("the former leader took a message")
 	}
 	must(t, c.Produce(ctx, topic, 0, []Message{{}})...)
+}
+
+func TestBrokerThatRefusesZstdGetsPlainBatches(t *testing.T) {
+	t.Parallel()
+	k := testenv.FakeKafka(t)
+	topic := k.Topic(1)
+	k.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.UnsupportedCompressionType})
+	for range 2 {
+		must(t, clientFor(t, k.Brokers).Produce(testContext(t), topic, 0, []Message{{Value: make([]byte, 1000)}})...)
+	}
+	if got := k.ReadAll(topic); len(got) != 2 || got[0].Attrs.CompressionType() != 0 || got[1].Attrs.CompressionType() != zstdAttribute {
+		t.Errorf("want a plain record and then one in zstd, got %d", len(got))
+	}
+}
+
+func TestSilentBrokerCostsOneTimeOutAndNotOneForEachPartition(t *testing.T) {
+	t.Parallel()
+	k := testenv.FakeKafka(t)
+	topic := k.Topic(3 * producesPerBroker)
+	c := clientFor(t, k.Brokers, func(cfg *config.Kafka) { cfg.RequestTimeout = time.Second })
+	var requests atomic.Int32
+	intercept(k, kmsg.Produce, func(kmsg.Request) (kmsg.Response, error, bool) {
+		requests.Add(1)
+		return nil, nil, true
+	})
+	var spreads []uint32
+	for i := range uint32(3 * producesPerBroker) {
+		spreads = append(spreads, i)
+	}
+	if errs := c.Scatter(testContext(t), topic, spreads, make([]Message, len(spreads))); slices.Contains(errs, nil) || requests.Load() > producesPerBroker {
+		t.Errorf("%d requests, and the errors %v", requests.Load(), errs)
+	}
 }

@@ -3,11 +3,9 @@ package pipeline
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"hash/crc32"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/holdfast-sink/holdfast/delivery"
@@ -18,17 +16,12 @@ import (
 )
 
 const (
-	postTimeout = 30 * time.Second
 	// lettersPerRound bounds the messages built at once, headers and all.
 	lettersPerRound = 1000
-	// letterLanes bounds the DLQ partitions, and so the requests, used at once.
+	// letterLanes bounds the DLQ partitions that are used, and so the requests of a round.
 	letterLanes   = 32
 	recentLetters = 20
 )
-
-// A letter keeps its record's timestamp, so retention by time could delete it
-// as soon as it arrives; and compaction would merge letters that share a key.
-var dlqTopicSettings = map[string]string{"retention.ms": "-1", "cleanup.policy": "delete"}
 
 func (p *Pipeline) postLetters(ctx context.Context) error {
 	for {
@@ -101,49 +94,19 @@ func (p *Pipeline) componentAt(stage string) string {
 // produce keeps each source partition's letters in one partition of the DLQ,
 // in order.
 func (p *Pipeline) produce(ctx context.Context, letters []dlq.Letter) []error {
-	bySpread := map[uint32][]int{}
-	for i, letter := range letters {
-		spread := (crc32.ChecksumIEEE([]byte(letter.Record.SourceTopic)) + uint32(letter.Record.Partition)) % letterLanes
-		bySpread[spread] = append(bySpread[spread], i)
+	spreads, messages := make([]uint32, len(letters)), make([]kafka.Message, len(letters))
+	for i := range letters {
+		r := &letters[i].Record
+		spreads[i] = (crc32.ChecksumIEEE([]byte(r.SourceTopic)) + uint32(r.Partition)) % letterLanes
+		messages[i] = kafka.Message{Key: r.Key, Value: r.Value, Headers: letters[i].Headers(), Timestamp: letters[i].FailedAt}
 	}
-	errs := make([]error, len(letters))
-	// Side by side, so that one slow broker holds up a round only once.
-	var producing sync.WaitGroup
-	for spread, indexes := range bySpread {
-		messages := make([]kafka.Message, len(indexes))
-		for i, index := range indexes {
-			r := &letters[index].Record
-			messages[i] = kafka.Message{Key: r.Key, Value: r.Value, Headers: letters[index].Headers(), Timestamp: r.Timestamp}
+	errs := p.dlqTopic.write(ctx, spreads, messages)
+	for i, err := range errs {
+		if r := &letters[i].Record; err != nil {
+			errs[i] = fmt.Errorf("the dead letter for %s/%d offset %d: %w", r.SourceTopic, r.Partition, r.Offset, err)
 		}
-		producing.Go(func() {
-			for i, err := range p.produceOrCreate(ctx, spread, messages) {
-				if r := &letters[indexes[i]].Record; err != nil {
-					errs[indexes[i]] = fmt.Errorf("the dead letter for %s/%d offset %d: %w", r.SourceTopic, r.Partition, r.Offset, err)
-				}
-			}
-		})
 	}
-	producing.Wait()
 	return errs
-}
-
-func (p *Pipeline) produceOrCreate(ctx context.Context, spread uint32, messages []kafka.Message) []error {
-	ctx, cancel := context.WithTimeout(ctx, postTimeout)
-	defer cancel()
-	settings := p.spec.Connector.DLQ
-	errs := p.client.Produce(ctx, settings.Topic, spread, messages)
-	if !errors.Is(errs[0], kafka.ErrUnknownTopic) {
-		return errs
-	}
-	err := fmt.Errorf("the topic %s does not exist; create it, or set dlq.create", settings.Topic)
-	if settings.Create {
-		if err = p.client.CreateTopic(ctx, settings.Topic, dlqTopicSettings); err == nil {
-			p.log.Info("created the DLQ's topic", "topic", settings.Topic)
-			return p.client.Produce(ctx, settings.Topic, spread, messages)
-		}
-		err = fmt.Errorf("the topic %s does not exist and could not be created, so create it by hand: %w", settings.Topic, err)
-	}
-	return slices.Repeat([]error{err}, len(messages))
 }
 
 func (p *Pipeline) noteLetters(letters []dlq.Letter, errs []error) {

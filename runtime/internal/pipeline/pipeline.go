@@ -53,10 +53,11 @@ type Pipeline struct {
 	failed   chan struct{}
 
 	// These are set while starting, before any goroutine that uses them.
-	plan    *prepare.Plan
-	client  *kafka.Client
-	group   *kafka.Group
-	fetcher *kafka.Fetcher
+	plan     *prepare.Plan
+	client   *kafka.Client
+	group    *kafka.Group
+	fetcher  *kafka.Fetcher
+	dlqTopic *dlqTopic
 	// working ends when the pipeline has stopped waiting for writes.
 	working    context.Context
 	goroutines sync.WaitGroup
@@ -173,6 +174,7 @@ func (p *Pipeline) start(ctx context.Context) error {
 	p.fetcher = p.client.NewFetcher(kafka.FetchConfig{
 		ReadCommitted: groupConfig.ReadCommitted, MaxBytes: p.fetchBudget, OnTrouble: p.troubles.reporter("fetch"),
 	})
+	p.dlqTopic = &dlqTopic{DLQ: c.DLQ, client: p.client, log: p.log, recheckAfter: p.spec.Kafka.MetadataRefresh}
 	p.plugin, p.state = info, status.Running
 	p.engine = delivery.New(EngineConfig(c, plan, info, p.engineBudget(), &p.totals), time.Now())
 
