@@ -12,7 +12,7 @@ type Connector struct {
 	Topics           []string         `yaml:"topics" doc:"The topics to read."`
 	TopicsRegex      string           `yaml:"topics_regex" doc:"Reads every topic whose whole name matches, but for internal topics and the connector's DLQ."`
 	Group            string           `yaml:"group" doc:"The consumer group; holdfast-<name> if unset."`
-	StartFrom        string           `yaml:"start_from" default:"earliest" enum:"earliest,latest" doc:"Where a partition with no commit starts."`
+	StartFrom        string           `yaml:"start_from" default:"earliest" enum:"earliest,latest" doc:"Where a topic with no commit starts. A partition that is added later starts at its first record."`
 	OffsetOutOfRange string           `yaml:"offset_out_of_range" default:"fail" enum:"fail,earliest,latest" doc:"What to do when the log no longer has the next offset."`
 	Isolation        string           `yaml:"isolation" default:"read_committed" enum:"read_committed,read_uncommitted" doc:"Whether aborted transactions are left out."`
 	CommitInterval   time.Duration    `yaml:"commit_interval" default:"1s" min:"1ms" max:"1h" doc:"How often progress is committed."`
