@@ -4,6 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"log/slog"
+	"strings"
+	"unicode"
 
 	"github.com/jackc/pgx/v5"
 
@@ -74,6 +77,11 @@ func (b bookkeeping) queueClaim(queue *pgx.Batch, batch *connectors.Batch, into 
 		seal.Stream, seal.Floor, batch.ID)
 }
 
+func (c *claim) warnBelowFloor(seal *connectors.Seal) {
+	slog.Warn("batches are not written again, as a later commit had settled their offsets; to deliver old records again, reset the group's offsets rather than restore them",
+		"stream", seal.Stream, "last_offset", seal.Last, "settled_below", c.floor)
+}
+
 // settle reports whether the batch is a repeat, and what it rejected before.
 func (c *claim) settle(ctx context.Context, tx *transaction, batch *connectors.Batch) (repeat bool, rejects []rejection, err error) {
 	if c.format > bookkeepingFormat {
@@ -95,7 +103,14 @@ func (c *claim) settle(ctx context.Context, tx *transaction, batch *connectors.B
 	return true, rejects, tx.commit(ctx)
 }
 
+// recordRejects may change the reasons, so that a repeat gives the very same ones.
 func (b bookkeeping) recordRejects(ctx context.Context, conn *pgx.Conn, batch *connectors.Batch, rejects []rejection) error {
+	if conn.PgConn().ParameterStatus("server_encoding") != "UTF8" {
+		// A reason may quote a character that the database cannot store.
+		for i := range rejects {
+			rejects[i].Reason = strings.Map(asciiOrQuestionMark, rejects[i].Reason)
+		}
+	}
 	encoded, err := json.Marshal(rejects)
 	if err == nil {
 		_, err = conn.Exec(ctx, `UPDATE `+string(b)+` SET rejects = $3 WHERE stream = $1 AND batch_id = $2`,
@@ -105,4 +120,11 @@ func (b bookkeeping) recordRejects(ctx context.Context, conn *pgx.Conn, batch *c
 		return fmt.Errorf("record the batch's rejects: %w", err)
 	}
 	return nil
+}
+
+func asciiOrQuestionMark(r rune) rune {
+	if r > unicode.MaxASCII {
+		return '?'
+	}
+	return r
 }

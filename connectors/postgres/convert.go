@@ -135,6 +135,10 @@ func checkLength(to *valueType, text []byte) error {
 		if limit := int(to.modifier - varlenaHeader); limit >= 0 && len(text) > limit && utf8.RuneCount(text) > limit {
 			return fmt.Errorf("the text has %d characters; widen the column", utf8.RuneCount(text))
 		}
+	case pgtype.BitOID, pgtype.VarbitOID:
+		if to.modifier >= 0 && len(text) > int(to.modifier) && len(bytes.Trim(text, "01")) == 0 {
+			return fmt.Errorf("the bit string has a length of %d; widen the column", len(text))
+		}
 	case pgtype.NameOID, pgtype.QCharOID:
 		if len(text) > maxIdentifier || to.oid == pgtype.QCharOID && len(text) > 1 {
 			return fmt.Errorf("the text has %d bytes; use a text column", len(text))

@@ -57,11 +57,23 @@ func (p *plan) copyRows(ctx context.Context, conn *pgconn.PgConn, rows []row) er
 			source.columns, names = append(source.columns, i), append(names, quote(t.columns[i].name))
 		}
 	}
-	_, err := conn.CopyFrom(ctx, &source,
-		openSavepoint+"; COPY "+t.name+" ("+strings.Join(names, ", ")+") FROM STDIN; "+releaseSavepoint)
+	// The driver reports the count of the last statement, so only a COPY whose count matters ends with it.
+	sql, counted := openSavepoint+"; COPY "+t.name+" ("+strings.Join(names, ", ")+") FROM STDIN", t.intercepted&inserts != 0
+	if !counted {
+		sql += "; " + releaseSavepoint
+	}
+	tag, err := conn.CopyFrom(ctx, &source, sql)
 	// After a lost connection the driver's goroutine may still be reading.
 	source.stop()
-	return err
+	switch {
+	case err != nil:
+		return err
+	case counted:
+		p.noteWritten(t, tag.RowsAffected(), len(rows))
+		return conn.Exec(ctx, releaseSavepoint).Close()
+	}
+	p.noteWritten(t, int64(len(rows)), len(rows))
+	return nil
 }
 
 // copySource reads as rows in COPY's text format.

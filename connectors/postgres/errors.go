@@ -3,6 +3,7 @@ package postgres
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,19 +14,25 @@ import (
 
 // SQLSTATE codes.
 const (
-	protocolViolation     = "08P01"
-	sequenceExhausted     = "2200H"
-	checkViolation        = "23514"
-	readOnlyTransaction   = "25006"
-	insufficientPrivilege = "42501"
-	syntaxError           = "42601"
-	undefinedTable        = "42P01"
-	noUniqueIndex         = "42P10"
-	viewCheckViolation    = "44000"
-	limitExceeded         = "54000"
-	tooManyColumns        = "54011"
-	wrongObjectState      = "55000"
-	internalError         = "XX000"
+	protocolViolation       = "08P01"
+	sequenceExhausted       = "2200H"
+	untranslatableCharacter = "22P05"
+	uniqueViolation         = "23505"
+	checkViolation          = "23514"
+	readOnlyTransaction     = "25006"
+	insufficientPrivilege   = "42501"
+	syntaxError             = "42601"
+	invalidName             = "42602"
+	nameTooLong             = "42622"
+	wrongObjectType         = "42809"
+	undefinedTable          = "42P01"
+	noUniqueIndex           = "42P10"
+	viewCheckViolation      = "44000"
+	limitExceeded           = "54000"
+	tooManyColumns          = "54011"
+	wrongObjectState        = "55000"
+	raisedException         = "P0001"
+	internalError           = "XX000"
 )
 
 const maxReasonBytes = 1000
@@ -63,19 +70,28 @@ func sqlState(err error) string {
 	return ""
 }
 
+// outageCodes start the codes that concern the connection, the transaction, the
+// server's resources or its health, and so are never a row's fault.
+var outageCodes = []string{
+	"08", "0B", "25", "26", "28", "2D", "3B", "40", "53", "55", "57", "58", "72", "F0", "HV", "XX001", "XX002", sequenceExhausted,
+}
+
+// isOutage reports whether err is no row's fault, with no need of an inquiry.
+func isOutage(err error) bool {
+	server, ok := errors.AsType[*pgconn.PgError](err)
+	return !ok || server.SeverityUnlocalized == "FATAL" || server.SeverityUnlocalized == "PANIC" ||
+		slices.ContainsFunc(outageCodes, func(start string) bool { return strings.HasPrefix(server.Code, start) })
+}
+
 // rowSizeChecks are the server's source files whose limits are those of one
 // row. Others use the same code for outages, such as transaction ID wraparound.
 var rowSizeChecks = []string{
 	"indextuple.c", "nbtutils.c", "nbtinsert.c", "hashinsert.c", "ginentrypage.c", "gist.c", "gistsplit.c", "spgdoinsert.c",
-	"hio.c", "jsonb.c", "jsonb_util.c", "arrayfuncs.c", "tsvector.c", "to_tsany.c",
+	"brin_pageops.c", "hio.c", "jsonb.c", "jsonb_util.c", "arrayfuncs.c", "tsvector.c", "to_tsany.c",
 }
 
-// isRowFault reports whether the row being written is to blame for err.
-func isRowFault(err error) bool {
-	server, ok := errors.AsType[*pgconn.PgError](err)
-	if !ok {
-		return false
-	}
+// isRowFault reports whether the error itself says that data is at fault.
+func isRowFault(server *pgconn.PgError) bool {
 	switch server.Code {
 	case sequenceExhausted:
 		return false
@@ -85,14 +101,34 @@ func isRowFault(err error) bool {
 		return true
 	case limitExceeded:
 		return slices.Contains(rowSizeChecks, server.File)
-	case syntaxError, internalError:
-		// Some types, such as tsquery and PostGIS's, report bad input so.
-		return strings.Contains(server.Where, "parameter $")
 	}
 	return strings.HasPrefix(server.Code, "22") || strings.HasPrefix(server.Code, "23")
 }
 
-func isMissingPartition(server *pgconn.PgError) bool { return server.Routine == "ExecFindPartition" }
+// storageFile matches the server's source files for tables, indexes and transactions.
+var storageFile = regexp.MustCompile(`^(nbt|gin|gist|hash|brin|spg|heap|index|toast|detoast|buf|md\.|exec|node|multixact|varsup|async)`)
+
+// mayDependOnRow reports whether the row is at fault if other values pass. A
+// damaged index, or a missing partition, right or function, also stops only some rows.
+func mayDependOnRow(server *pgconn.PgError) bool {
+	switch server.Code {
+	case syntaxError, invalidName, nameTooLong:
+		return true
+	case limitExceeded, internalError:
+		return isRowFault(server) || !storageFile.MatchString(server.File)
+	case raisedException, viewCheckViolation:
+		return false
+	}
+	return !isOutage(server) && !isMissingPartition(server) && !slices.Contains([]string{"3D", "3F", "42"}, classOf(server))
+}
+
+func classOf(server *pgconn.PgError) string { return server.Code[:min(2, len(server.Code))] }
+
+func isMissingPartition(server *pgconn.PgError) bool {
+	// postgres_fdw relays only the other server's code and message.
+	return server.Code == checkViolation && (server.Routine == "ExecFindPartition" ||
+		server.File == "connection.c" && strings.HasPrefix(server.Message, "no partition of relation"))
+}
 
 // classify makes fatal the errors that wait for a person. The rest are retried.
 func classify(err error) error {
@@ -111,6 +147,8 @@ func classify(err error) error {
 	switch server.Code {
 	case insufficientPrivilege:
 		return fatalf("%w; grant the right to the sink's role", err)
+	case raisedException:
+		return fmt.Errorf("%w; to reject the record instead, raise check_violation", err)
 	case noUniqueIndex:
 		return fatalf("%w; add a unique index on exactly the columns of primary_key", err)
 	case sequenceExhausted, tooManyColumns, wrongObjectState:
@@ -119,7 +157,7 @@ func classify(err error) error {
 	if isMissingPartition(server) {
 		return fmt.Errorf("%w; create the partition, or a default one: %s", err, server.Detail)
 	}
-	switch server.Code[:min(2, len(server.Code))] {
+	switch classOf(server) {
 	case "28":
 		return fatalf("%w; check the user and the password", err)
 	case "0A", "3D", "3F", "42": // unsupported; no such database; no such schema; a wrong name or type

@@ -19,9 +19,9 @@ func TestOutagesAreNotTheRowsFault(t *testing.T) {
 		"shutdown":      {Code: "57P01"},
 		"I/O error":     {Code: "58030"},
 		"wraparound":    {Code: limitExceeded, File: "varsup.c"},
-		"corruption":    {Code: internalError},
+		"corruption":    {Code: internalError, File: "nbtpage.c"},
 	} {
-		if isRowFault(err) {
+		if isRowFault(err) || mayDependOnRow(err) {
 			t.Errorf("%s blames the row", name)
 		}
 		wantError(t, classify(err), connectors.ClassRetry, err.Code)

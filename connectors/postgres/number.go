@@ -128,6 +128,10 @@ func appendNumeric(out []byte, to *valueType, text []byte) ([]byte, error) {
 			return out, wouldRound(text)
 		}
 	}
+	if to.decimalComma {
+		// The server would take a point for a separator of thousands.
+		text = bytes.Replace(text, []byte("."), []byte(","), 1)
+	}
 	return append(out, text...), nil
 }
 

@@ -23,19 +23,27 @@ func TestRealOutagesRejectNothing(t *testing.T) {
 		class                      connectors.Class
 		phrase                     string
 	}{
-		"missing table":     {"", "", "", fatal, "create_tables"},
-		"long table name":   {"", `"create_tables": true, "table": "{topic}` + strings.Repeat("x", 63) + `"`, "", fatal, "64 bytes"},
-		"system catalog":    {"", `"schema": "", "table": "pg_description"`, "", fatal, "system catalog"},
-		"unlogged table":    {"CREATE UNLOGGED TABLE t (id int, n int)", "", "", fatal, "unlogged"},
-		"no primary key":    {plain, upsertByKey, "", fatal, "no primary key"},
-		"no unique index":   {plain, `"mode": "upsert", "primary_key": {"from": "key", "fields": ["id"]}`, "", fatal, "unique index"},
-		"no key column":     {plain, `"primary_key": {"from": "kafka"}`, "", fatal, "kafka_topic"},
-		"surrogate key":     {"CREATE TABLE t (row serial PRIMARY KEY, id int, n int)", upsertByKey, "", fatal, "primary_key.fields"},
-		"sequence used up":  {"CREATE TABLE t (id int, n int, s int GENERATED ALWAYS AS IDENTITY (MAXVALUE 5))", "", "", fatal, "maximum value"},
-		"missing partition": {"CREATE TABLE t (id int, n int) PARTITION BY RANGE (id)", "", "", retry, "create the partition"},
-		"read-only":         {plain, "", "&transaction_read_only=on", retry, "read-only"},
-		"disk full":         {plain + triggerThat("IF NEW.id = 9 THEN RAISE disk_full; END IF"), "", "", retry, "53100"},
-		"lost connection":   {plain + triggerThat("IF NEW.id = 9 THEN PERFORM pg_terminate_backend(pg_backend_pid()); END IF"), "", "", retry, ""},
+		"missing table":      {"", "", "", fatal, "create_tables"},
+		"long table name":    {"", `"create_tables": true, "table": "{topic}` + strings.Repeat("x", 63) + `"`, "", fatal, "64 bytes"},
+		"system catalog":     {"", `"schema": "", "table": "pg_description"`, "", fatal, "system catalog"},
+		"unlogged table":     {"CREATE UNLOGGED TABLE t (id int, n int)", "", "", fatal, "unlogged"},
+		"no primary key":     {plain, upsertByKey, "", fatal, "no primary key"},
+		"no unique index":    {plain, `"mode": "upsert", "primary_key": {"from": "key", "fields": ["id"]}`, "", fatal, "unique index"},
+		"no key column":      {plain, `"primary_key": {"from": "kafka"}`, "", fatal, "kafka_topic"},
+		"surrogate key":      {"CREATE TABLE t (row serial PRIMARY KEY, id int, n int)", upsertByKey, "", fatal, "primary_key.fields"},
+		"sequence used up":   {"CREATE TABLE t (id int, n int, s int GENERATED ALWAYS AS IDENTITY (MAXVALUE 5))", "", "", fatal, "maximum value"},
+		"missing partition":  {"CREATE TABLE t (id int, n int) PARTITION BY RANGE (id)", "", "", retry, "create the partition"},
+		"unlogged beneath":   {"CREATE UNLOGGED TABLE u (id int, n int); CREATE VIEW t AS TABLE u", "", "", fatal, "unlogged"},
+		"unlogged partition": {"CREATE TABLE t (id int, n int) PARTITION BY LIST (id); CREATE UNLOGGED TABLE p PARTITION OF t DEFAULT", "", "", fatal, "unlogged"},
+		"read-only view":     {"CREATE VIEW t AS SELECT 1 AS id, 1 AS n WHERE false", "", "", fatal, "cannot insert into view"},
+		"deferrable key":     {"CREATE TABLE t (id int PRIMARY KEY DEFERRABLE, n int)", upsertByKey, "", fatal, "deferrable"},
+		"serial outgrown":    {"CREATE SEQUENCE q START 2147483648; CREATE TABLE t (id int, n int, s int DEFAULT nextval('q'))", "", "", fatal, `default of the column "s"`},
+		"sequence behind":    {"CREATE TABLE t (id int, n int, s serial PRIMARY KEY); INSERT INTO t (s) SELECT generate_series(1, 99)", "", "", retry, "setval"},
+		"plain exception":    {plain + triggerThat("IF NEW.id = 9 THEN RAISE 'not yet'; END IF"), "", "", retry, "check_violation"},
+		"a trigger's table":  {plain + triggerThat("IF NEW.id = 9 THEN INSERT INTO nowhere VALUES (1); END IF"), "", "", fatal, "nowhere"},
+		"read-only":          {plain, "", "&transaction_read_only=on", retry, "read-only"},
+		"disk full":          {plain + triggerThat("IF NEW.id = 9 THEN RAISE disk_full; END IF"), "", "", retry, "53100"},
+		"lost connection":    {plain + triggerThat("IF NEW.id = 9 THEN PERFORM pg_terminate_backend(pg_backend_pid()); END IF"), "", "", retry, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := newDatabase(t, c.setup)
@@ -51,7 +59,7 @@ func TestRealOutagesRejectNothing(t *testing.T) {
 				wantRejects(t, batch, nil)
 			}
 			if c.setup != "" {
-				d.want("SELECT count(*) FROM t", "(0)")
+				d.want("SELECT count(id) FROM t", "(0)")
 			}
 		})
 	}

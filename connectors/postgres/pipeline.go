@@ -16,8 +16,14 @@ const maxPrepared = 256
 type pipeline struct {
 	requests *pgconn.Pipeline
 	names    map[shape]string
-	// owners has, for each request, the index of the row that it writes, or noRow.
-	owners []int
+	steps    []step
+}
+
+// step is what one request is for.
+type step struct {
+	// row is the index of the row that it concerns, or noRow.
+	row      int
+	verifies bool
 }
 
 const noRow = -1
@@ -28,7 +34,12 @@ func startPipeline(ctx context.Context, conn *pgconn.PgConn) *pipeline {
 
 func (p *pipeline) queue(sql string) {
 	p.requests.SendQueryParams(sql, nil, nil, nil, nil)
-	p.owners = append(p.owners, noRow)
+	p.steps = append(p.steps, step{row: noRow})
+}
+
+func (p *pipeline) queueProbe(index int, query probe) {
+	p.requests.SendQueryParams(query.sql, query.params, query.types, nil, nil)
+	p.steps = append(p.steps, step{row: index})
 }
 
 func (p *pipeline) prepare(s shape, mode string) (name string) {
@@ -40,18 +51,18 @@ func (p *pipeline) prepare(s shape, mode string) (name string) {
 	sql, types := s.statement(mode)
 	p.requests.SendDeallocate(name)
 	p.requests.SendPrepare(name, sql, types)
-	p.owners = append(p.owners, noRow, noRow)
+	p.steps = append(p.steps, step{row: noRow}, step{row: noRow})
 	return name
 }
 
-func (p *pipeline) queuePrepared(owner int, name string, params [][]byte) {
+func (p *pipeline) queuePrepared(s step, name string, params [][]byte) {
 	p.requests.SendQueryPrepared(name, params, nil, nil)
-	p.owners = append(p.owners, owner)
+	p.steps = append(p.steps, s)
 }
 
 // run tells done how many rows each row's statement affected or found. It stops
 // at the first error, from the server or from done, and returns its row.
-func (p *pipeline) run(done func(owner int, count int64) error) (failed int, err error) {
+func (p *pipeline) run(done func(s step, count int64) error) (failed int, err error) {
 	defer func() {
 		// A lost connection outweighs a row's error.
 		if closing := p.requests.Close(); closing != nil && (err == nil || sqlState(closing) == "" && failed != noRow) {
@@ -61,16 +72,16 @@ func (p *pipeline) run(done func(owner int, count int64) error) (failed int, err
 	if err := p.requests.Sync(); err != nil {
 		return noRow, err
 	}
-	for _, owner := range p.owners {
+	for _, s := range p.steps {
 		result, err := p.requests.GetResults()
 		if reader, ok := result.(*pgconn.ResultReader); ok {
 			var tag pgconn.CommandTag
-			if tag, err = reader.Close(); err == nil && owner != noRow {
-				err = done(owner, tag.RowsAffected())
+			if tag, err = reader.Close(); err == nil && s.row != noRow {
+				err = done(s, tag.RowsAffected())
 			}
 		}
 		if err != nil {
-			return owner, err
+			return s.row, err
 		}
 	}
 	return noRow, nil

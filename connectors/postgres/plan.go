@@ -23,6 +23,8 @@ type plan struct {
 	rejects []rejection
 	// wrote says that a row has certainly been written to this server's log.
 	wrote bool
+	// permitted has the commands that row security allows for some row.
+	permitted map[shape]bool
 
 	fields    recordFields
 	unknown   []field
@@ -57,7 +59,7 @@ const (
 // reset empties the plan, and reports whether it is worth keeping.
 func (p *plan) reset() bool {
 	p.rows, p.cells, p.text, p.rejects = p.rows[:0], p.cells[:0], p.text[:0], nil
-	p.wrote = false
+	p.wrote, p.permitted = false, nil
 	return cap(p.text)+cap(p.scratch)+cap(p.cells)*12 <= maxKeptBytes
 }
 
@@ -67,10 +69,16 @@ func (p *plan) reject(record int, cause error) {
 	p.rejects = append(p.rejects, newRejection(record, cause))
 }
 
+// schemaChange is the statement that a record needs before it can be written.
+type schemaChange struct {
+	sql    string
+	record int
+}
+
 // build converts the records. It stops at the first that needs a new table or
 // column, and returns the statement for that record alone, so that the types
 // do not depend on where a batch ends.
-func (p *plan) build(records []connectors.Record, tableName template, lock func(name string) (*table, error)) (change string, err error) {
+func (p *plan) build(records []connectors.Record, tableName template, refused map[int]error, lock func(name string) (*table, error)) (none schemaChange, err error) {
 	tables := make(map[string]*table)
 	for i := range records {
 		record := &records[i]
@@ -87,23 +95,27 @@ func (p *plan) build(records []connectors.Record, tableName template, lock func(
 		t := tables[string(p.scratch)]
 		if t == nil {
 			if t, err = lock(string(p.scratch)); err != nil {
-				return "", err
+				return none, err
 			}
 			tables[string(p.scratch)] = t
 		}
 		cellCount, textLength := len(p.cells), len(p.text)
-		switch change, err := p.addRecord(i, record, t); {
-		case change != "":
-			return change, nil
+		change, err := p.addRecord(i, record, t)
+		if change != "" {
+			if err = refused[i]; err == nil {
+				return schemaChange{change, i}, nil
+			}
+		}
+		switch {
 		case err == nil:
 		case isFatal(err):
-			return "", err
+			return none, err
 		default:
 			p.cells, p.text = p.cells[:cellCount], p.text[:textLength]
 			p.reject(i, err)
 		}
 	}
-	return "", nil
+	return none, nil
 }
 
 // addRecord's error rejects the record, unless it is fatal.
@@ -117,6 +129,9 @@ func (p *plan) addRecord(index int, record *connectors.Record, t *table) (change
 			return "", nil
 		}
 		return createTable(t.name, p.config, &p.fields, record.ValueSchema)
+	}
+	if r.isDelete && t.discarded&deletes != 0 || !r.isDelete && t.discarded&inserts != 0 {
+		return "", fatalf("the table %s has a rule that does INSTEAD NOTHING, so it would ignore this record and all like it; drop the rule or, for deletes, set tombstones to ignore", t.name)
 	}
 	p.cells = slices.Grow(p.cells, len(t.columns))[:r.firstCell+len(t.columns)]
 	cells := p.cellsOf(&r)
@@ -159,7 +174,7 @@ func (p *plan) addField(t *table, cells []cell, f *field, isKey bool) (err error
 	if !f.isNull() {
 		next.state = filled
 		if p.text, err = p.converter.appendField(p.text, &column.valueType, f); err != nil {
-			return fmt.Errorf("column %q (%s): %w", column.name, column.sqlType, err)
+			return column.blame(err)
 		}
 	}
 	next.end = uint32(len(p.text))

@@ -20,7 +20,7 @@ func orderJSON(i int) string {
 }
 
 func ordersTable() *table {
-	t := &table{name: "t", byName: map[string]int{}, copyable: true}
+	t := &table{name: "t", byName: map[string]int{}, traits: traits{copyable: true}}
 	for name, oid := range map[string]uint32{
 		"id": pgtype.Int8OID, "customer": pgtype.VarcharOID, "amount": pgtype.NumericOID, "score": pgtype.Float8OID,
 		"paid": pgtype.BoolOID, "placed": pgtype.TimestamptzOID, "note": pgtype.TextOID, "extra": pgtype.JSONBOID,
@@ -33,7 +33,7 @@ func ordersTable() *table {
 
 func buildPlan(t testing.TB, p *plan, target *table, records []connectors.Record) {
 	p.reset()
-	if _, err := p.build(records, template{{placeholder: "topic"}}, func(string) (*table, error) { return target, nil }); err != nil {
+	if _, err := p.build(records, template{{placeholder: "topic"}}, nil, func(string) (*table, error) { return target, nil }); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -80,6 +80,16 @@ func TestDecimalsAgreeWithBigRat(t *testing.T) {
 		if fits := cents.IsInt() && cents.Num().CmpAbs(big.NewInt(1e12)) < 0; fits != (err == nil) {
 			t.Fatalf("%s as numeric(12,2): %v", text, err)
 		}
+	}
+}
+
+func TestMoneyIsWrittenAsTheServersLocaleReadsIt(t *testing.T) {
+	euros, err := appendNumeric(nil, &valueType{oid: moneyOID, moneyScale: 2, decimalComma: true}, []byte("1.25"))
+	if string(euros) != "1,25" || err != nil {
+		t.Errorf("got %s, %v", euros, err)
+	}
+	if yen, err := appendNumeric(nil, &valueType{oid: moneyOID}, []byte("1.25")); err == nil {
+		t.Errorf("%s would be rounded", yen)
 	}
 }
 

@@ -3,7 +3,6 @@
 package postgres
 
 import (
-	"crypto/rand"
 	"fmt"
 	mathrand "math/rand/v2"
 	"slices"
@@ -23,16 +22,12 @@ func TestRealOnlyRowsAtFaultAreRejected(t *testing.T) {
 	for i := range lines {
 		lines[i] = fmt.Sprintf(`{"id":%d,"n":1,"p":1}`, i)
 	}
-	var incompressible strings.Builder
-	for range 1000 {
-		incompressible.WriteString(rand.Text())
-	}
 	want := map[int]string{}
 	for index, bad := range map[int][2]string{
 		0: {`{"id":0,"n":0}`, "t_n_check"}, 7: {`{"id":3}`, "already exists"}, 8: {`{"n":1}`, "not-null"}, 2500: {`{"id":2500,"p":2}`, "foreign key"},
 		20: {`[1]`, "not a JSON object"}, 21: {`{"id":21} x`, "not valid JSON"}, 22: {`{"id":22,"ID":23}`, "two fields"}, 23: {`-`, "tombstones"},
 		24: {``, "not a JSON object"}, 25: {`{"id":25,"new":1}`, "no column"}, 26: {`{"id":26,"twice":2}`, "generated"}, 27: {"{\"id\":27,\"s\":\"\xff\"}", "UTF-8"},
-		2999: {`{"id":2999,"s":"` + incompressible.String() + `"}`, "index row"},
+		2999: {`{"id":2999,"s":"` + incompressible(26_000) + `"}`, "index row"},
 	} {
 		lines[index], want[index] = bad[0], bad[1]
 	}

@@ -35,6 +35,7 @@ type sink struct {
 	plans     sync.Pool
 
 	bookkeepingExists atomic.Bool
+	floorWarning      sync.Once
 }
 
 func open(ctx context.Context, config Config) (connectors.Sink, error) {
@@ -110,26 +111,32 @@ func (s *sink) write(ctx context.Context, tx *transaction, batch *connectors.Bat
 		}
 		s.bookkeepingExists.Store(true)
 	}
-	var lastChange string
+	var lastChange schemaChange
+	refused := make(map[int]error)
 	for {
-		rejects, change, err := s.attempt(ctx, tx, batch)
-		if err != nil || change == "" {
+		rejects, change, err := s.attempt(ctx, tx, batch, refused)
+		if err != nil || change.sql == "" {
 			return rejects, err
 		}
 		if change == lastChange {
-			return nil, fmt.Errorf("the table is not as this statement should have left it: %s", change)
+			return nil, fmt.Errorf("the table is not as this statement should have left it: %s", change.sql)
 		}
 		// On its own, so that the exclusive lock is brief and is no upgrade.
 		tx.rollback(ctx)
-		if err := tx.changeSchema(ctx, change); err != nil {
+		if err := tx.changeSchema(ctx, change.sql); sqlState(err) == untranslatableCharacter {
+			// The database's encoding lacks a character of a field's name.
+			refused[change.record] = err
+			tx.rollback(ctx)
+		} else if err != nil {
 			return nil, err
 		}
 		lastChange = change
 	}
 }
 
-// attempt commits the batch, or returns the statement that a table needs first.
-func (s *sink) attempt(ctx context.Context, tx *transaction, batch *connectors.Batch) (rejects []rejection, change string, err error) {
+// attempt commits the batch, or returns the change that a table needs first.
+// It rejects the records whose change the server has refused.
+func (s *sink) attempt(ctx context.Context, tx *transaction, batch *connectors.Batch, refused map[int]error) (rejects []rejection, change schemaChange, err error) {
 	var opening pgx.Batch
 	var claim claim
 	tx.queueBegin(&opening)
@@ -137,11 +144,14 @@ func (s *sink) attempt(ctx context.Context, tx *transaction, batch *connectors.B
 		s.bookkeeping().queueClaim(&opening, batch, &claim)
 	}
 	if err := tx.conn.SendBatch(ctx, &opening).Close(); err != nil {
-		return nil, "", err
+		return nil, change, err
 	}
 	if batch.Seal != nil {
 		if repeat, rejects, err := claim.settle(ctx, tx, batch); repeat || err != nil {
-			return rejects, "", err
+			if err == nil && claim.deliveries == 1 {
+				s.floorWarning.Do(func() { claim.warnBelowFloor(batch.Seal) })
+			}
+			return rejects, change, err
 		}
 	}
 
@@ -151,24 +161,32 @@ func (s *sink) attempt(ctx context.Context, tx *transaction, batch *connectors.B
 			s.plans.Put(plan)
 		}
 	}()
-	change, err = plan.build(batch.Records, s.tableName, func(name string) (*table, error) {
-		return s.tables.lock(ctx, tx.conn, &s.config, name)
+	change, err = plan.build(batch.Records, s.tableName, refused, func(name string) (*table, error) {
+		return s.lockTable(ctx, tx, name, batch.Seal != nil)
 	})
-	if err != nil || change != "" {
+	if err != nil || change.sql != "" {
 		return nil, change, err
 	}
-	if err := plan.execute(ctx, tx.conn.PgConn()); err != nil {
-		return nil, "", err
+	if err := plan.execute(ctx, tx.conn); err != nil {
+		return nil, change, err
 	}
 	if batch.Seal != nil && len(plan.rejects) > 0 {
 		if err := s.bookkeeping().recordRejects(ctx, tx.conn, batch, plan.rejects); err != nil {
-			return nil, "", err
+			return nil, change, err
 		}
 	}
 	if batch.Seal == nil && !plan.wrote {
-		return plan.rejects, "", tx.commitUnchanged(ctx)
+		return plan.rejects, change, tx.commitUnchanged(ctx)
 	}
-	return plan.rejects, "", tx.commit(ctx)
+	return plan.rejects, change, tx.commit(ctx)
+}
+
+func (s *sink) lockTable(ctx context.Context, tx *transaction, name string, sealed bool) (*table, error) {
+	t, err := s.tables.lock(ctx, tx.conn, &s.config, name)
+	if err == nil && sealed && t.hasForeignTables {
+		return nil, fatalf("the table %s keeps rows on another server, which commits them apart from the bookkeeping; write to that server, or use at_least_once", t.name)
+	}
+	return t, err
 }
 
 func (s *sink) bookkeeping() bookkeeping {

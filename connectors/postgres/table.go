@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -20,12 +21,15 @@ type table struct {
 	byName  map[string]int
 	// key is the columns that identify a row, if the config has a primary key.
 	key []int
-	// copyable is false where COPY would fail, pass over a rule, or let a row
-	// refer to a later one only because they share a batch.
-	copyable bool
-	// comparable says that a row can be looked up by key before an insert.
-	comparable bool
+	// keyIsPrimary says that key is the table's primary key.
+	keyIsPrimary bool
+
+	traits
+	warnings *warnings
 }
+
+// comparable says that a row can be looked up by key before an insert.
+func (t *table) comparable() bool { return t.keyIsPrimary && t.readable }
 
 type column struct {
 	name       string
@@ -33,8 +37,15 @@ type column struct {
 	baseOID    uint32
 	valueType  valueType
 	hasDefault bool
-	generated  bool
-	inKey      bool
+	// defaultSQL is empty where an identity or a domain gives the default.
+	defaultSQL                   string
+	fromSequence, alwaysIdentity bool
+	generated                    bool
+	inKey                        bool
+}
+
+func (c *column) blame(cause error) error {
+	return fmt.Errorf("column %q (%s): %w", c.name, c.sqlType, cause)
 }
 
 // find returns a field's column: the one with its name, or else with its name
@@ -77,7 +88,7 @@ func (c *tableCache) put(name string, t *table) {
 }
 
 // versionQuery changes with any ALTER TABLE that bears on how a row is written.
-const versionQuery = `SELECT concat(oid, ' ', xmin,
+const versionQuery = `SELECT concat(oid, ' ', xmin, row_security_active(oid),
 	ARRAY(SELECT xmin FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0),
 	ARRAY(SELECT indexrelid FROM pg_index WHERE indrelid = c.oid AND indisprimary))
 	FROM pg_class c WHERE oid = $1::text::regclass`
@@ -106,22 +117,38 @@ func (c *tableCache) lock(ctx context.Context, conn *pgx.Conn, config *Config, n
 	batch.Queue("LOCK TABLE ONLY " + quoted + " IN ROW EXCLUSIVE MODE")
 	batch.Queue(versionQuery, quoted).QueryRow(func(row pgx.Row) error { return row.Scan(&version) })
 	if err := conn.SendBatch(ctx, &batch).Close(); err != nil {
-		if sqlState(err) == undefinedTable {
+		switch sqlState(err) {
+		case undefinedTable:
 			c.put(name, nil)
 			// Not wrapped, so that the retry decides what to do about it.
 			return nil, errors.New("the table " + quoted + " has been dropped")
+		case wrongObjectType:
+			return nil, fatalf("%w; write to a table or a view and, for a foreign table, to the server that holds it", err)
 		}
 		return nil, err
 	}
-	if known != nil && known.version == version {
-		return known, nil
-	}
-	t := &table{name: quoted, version: version, byName: make(map[string]int)}
-	if err := t.describe(ctx, conn, config); err != nil {
+	t, err := known.current(ctx, conn, config, quoted, version)
+	if err != nil {
 		return nil, fmt.Errorf("table %s: %w", quoted, err)
 	}
 	c.put(name, t)
 	return t, nil
+}
+
+// current reads again what is out of date in t, which may be nil.
+func (t *table) current(ctx context.Context, conn *pgx.Conn, config *Config, quoted, version string) (_ *table, err error) {
+	same := t != nil && t.version == version
+	if same && time.Now().Before(t.expires) {
+		return t, nil
+	}
+	next := table{name: quoted, version: version, byName: make(map[string]int), warnings: new(warnings)}
+	if same {
+		next = *t
+	}
+	if next.traits, err = readTraits(ctx, conn, quoted); err == nil && !same {
+		err = next.describe(ctx, conn, config)
+	}
+	return &next, err
 }
 
 func tableExists(ctx context.Context, conn *pgx.Conn, quoted string) (found bool, err error) {
@@ -130,21 +157,6 @@ func tableExists(ctx context.Context, conn *pgx.Conn, quoted string) (found bool
 }
 
 func (t *table) describe(ctx context.Context, conn *pgx.Conn, config *Config) error {
-	var unlogged, system, readable bool
-	err := conn.QueryRow(ctx, `SELECT relkind IN ('r', 'p') AND NOT relhasrules AND NOT relrowsecurity
-			AND NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND confrelid = c.oid),
-		EXISTS (SELECT FROM pg_class WHERE relpersistence <> 'p'
-			AND oid = ANY (c.oid || ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid)))),
-		relnamespace = 'pg_catalog'::regnamespace, has_table_privilege(oid, 'SELECT')
-		FROM pg_class c WHERE oid = $1::text::regclass`, t.name).Scan(&t.copyable, &unlogged, &system, &readable)
-	switch {
-	case err != nil:
-		return err
-	case system:
-		return fatalf("it is a system catalog; set schema, or choose another name")
-	case unlogged:
-		return fatalf("it is unlogged, so a crash of the server would empty it; use ALTER TABLE … SET LOGGED")
-	}
 	primary, err := t.describeColumns(ctx, conn)
 	if err != nil {
 		return err
@@ -152,7 +164,7 @@ func (t *table) describe(ctx context.Context, conn *pgx.Conn, config *Config) er
 	if err := t.chooseKey(config, primary); err != nil {
 		return err
 	}
-	t.comparable = readable && len(primary) > 0 && slices.Equal(primary, slices.Sorted(slices.Values(t.key)))
+	t.keyIsPrimary = len(primary) > 0 && slices.Equal(primary, slices.Sorted(slices.Values(t.key)))
 	for i := range t.columns {
 		// A rounded key would name another row.
 		t.columns[i].valueType.mayRound = config.AllowRounding && !t.columns[i].inKey
@@ -164,12 +176,15 @@ func (t *table) describeColumns(ctx context.Context, conn *pgx.Conn) (primary []
 	// indkey counts from 0, and ends with the columns that are only INCLUDEd.
 	rows, _ := conn.Query(ctx, `SELECT attname, format_type(atttypid, atttypmod), atttypid, atttypmod,
 		atthasdef OR attidentity <> '' OR typdefault IS NOT NULL, attgenerated <> '',
+		coalesce(expression, ''), attidentity <> '' OR coalesce(expression LIKE 'nextval(%', false), attidentity = 'a',
 		EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND indisprimary AND attnum = ANY (indkey[0:indnkeyatts - 1]))
 		FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
+		LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum AND attgenerated = '', pg_get_expr(adbin, adrelid) expression
 		WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, t.name)
 	var c column
 	var isPrimary bool
-	scans := []any{&c.name, &c.sqlType, &c.baseOID, &c.valueType.modifier, &c.hasDefault, &c.generated, &isPrimary}
+	scans := []any{&c.name, &c.sqlType, &c.baseOID, &c.valueType.modifier, &c.hasDefault, &c.generated,
+		&c.defaultSQL, &c.fromSequence, &c.alwaysIdentity, &isPrimary}
 	_, err = pgx.ForEachRow(rows, scans, func() error {
 		if isPrimary {
 			primary = append(primary, len(t.columns))

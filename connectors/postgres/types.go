@@ -15,6 +15,9 @@ type valueType struct {
 	modifier int32
 	isArray  bool
 	mayRound bool
+	// The server's lc_monetary decides how it reads money.
+	moneyScale   int
+	decimalComma bool
 }
 
 const (
@@ -43,8 +46,10 @@ func (v *valueType) resolve(ctx context.Context, conn *pgx.Conn, oid uint32) (pa
 		case element != 0:
 			oid, v.isArray = element, true
 		default:
-			v.oid = oid
-			return parameterOID, nil
+			if v.oid = oid; oid == moneyOID {
+				err = conn.QueryRow(ctx, `SELECT scale(1::money::numeric), 1.5::money::text LIKE '%1,5%'`).Scan(&v.moneyScale, &v.decimalComma)
+			}
+			return parameterOID, err
 		}
 	}
 }
@@ -54,7 +59,7 @@ func (v *valueType) isJSON() bool { return v.oid == pgtype.JSONOID || v.oid == p
 // numericLimits returns the precision and scale of a numeric(p, s).
 func (v *valueType) numericLimits() (precision, scale int, limited bool) {
 	if v.oid == moneyOID {
-		return 19, 2, true
+		return 19, v.moneyScale, true
 	}
 	packed := int(v.modifier - varlenaHeader)
 	// The scale is 11 bits, signed.

@@ -1,0 +1,137 @@
+//go:build real
+
+package postgres
+
+import (
+	"bytes"
+	"log"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+)
+
+// securedDatabase has a row of each of two tenants, and a view over them.
+func securedDatabase(t *testing.T, policies string) *database {
+	d := newDatabase(t, `CREATE TABLE t (id int PRIMARY KEY, tenant text); INSERT INTO t VALUES (1, 'a'), (2, 'b');
+		CREATE VIEW v WITH (security_invoker) AS TABLE t; ALTER TABLE t ENABLE ROW LEVEL SECURITY;`+policies)
+	d.asRole("")
+	d.exec("GRANT ALL ON t, v TO " + d.schema)
+	return d
+}
+
+func keyedInto(table string) string {
+	return `"table": "` + table + `", "mode": "upsert", "primary_key": {"from": "key", "fields": ["id"]}`
+}
+
+const (
+	maySelect = "CREATE POLICY s ON t FOR SELECT USING (true);"
+	mayInsert = "CREATE POLICY i ON t FOR INSERT WITH CHECK (true);"
+	mayDoAll  = "CREATE POLICY a ON t USING (true);"
+)
+
+func TestRealPoliciesThatLetNoRowThroughHoldTheConnector(t *testing.T) {
+	for name, c := range map[string]struct{ policies, record, phrase string }{
+		"no DELETE policy":      {maySelect + mayInsert, `1 => -`, "FOR DELETE"},
+		"no SELECT policy":      {"CREATE POLICY d ON t FOR DELETE USING (true)", `1 => -`, "FOR SELECT"},
+		"no INSERT policy":      {maySelect, `3 => {"tenant":"a"}`, "FOR INSERT"},
+		"no UPDATE policy":      {maySelect + mayInsert, `1 => {"tenant":"c"}`, "FOR UPDATE"},
+		"another role's policy": {maySelect + "CREATE POLICY d ON t TO pg_monitor USING (true)", `1 => -`, "FOR DELETE"},
+		"false for this role":   {"CREATE POLICY a ON t USING (current_user = 'someone')", `3 => {"tenant":"a"}`, "FOR INSERT"},
+		"restricted":            {mayDoAll + "CREATE POLICY r ON t AS RESTRICTIVE FOR DELETE USING (false)", `1 => -`, "FOR DELETE"},
+		"a setting is missing":  {"CREATE POLICY a ON t USING (tenant = current_setting('app.tenant', true))", `3 => {"tenant":"a"}`, "settings"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := securedDatabase(t, c.policies)
+			for _, table := range []string{"t", "v"} {
+				batch := batchOf(c.record)
+				wantError(t, d.open(keyedInto(table)).Write(t.Context(), batch), connectors.ClassFatal, c.phrase)
+				wantRejects(t, batch, nil)
+			}
+			d.want("TABLE t ORDER BY id", "(1,a) (2,b)")
+		})
+	}
+}
+
+func TestRealARowOutsideAPolicyIsOneLetter(t *testing.T) {
+	for _, table := range []string{"t", "v"} {
+		d := securedDatabase(t, maySelect+"CREATE POLICY a ON t USING (tenant = current_setting('app.tenant', true))")
+		d.url += "&app.tenant=a"
+		s := d.open(keyedInto(table))
+		wantRejects(t, mustWrite(t, s, batchOf(`3 => {"tenant":"b"}`)), map[int]string{0: "row-level security"})
+		batch := mustWrite(t, s, batchOf(`3 => {"tenant":"a"}`, `2 => -`, `1 => -`, `1 => -`, `2 => {"tenant":"a"}`, `4 => {"tenant":"a"}`))
+		wantRejects(t, batch, map[int]string{1: "still there", 4: "row-level security"})
+		d.want("TABLE t ORDER BY id", "(2,b) (3,a) (4,a)")
+	}
+}
+
+func TestRealAViewWritesWithItsOwnersRights(t *testing.T) {
+	d := securedDatabase(t, "ALTER VIEW v RESET (security_invoker)")
+	wantRejects(t, mustWrite(t, d.open(keyedInto("v")), batchOf(`1 => -`)), nil)
+	d.want("TABLE t", "(2,b)")
+}
+
+func TestRealARuleThatDoesNothingHoldsTheConnector(t *testing.T) {
+	const settings = `"primary_key": {"from": "key", "fields": ["id"]}, "tombstones": "delete", "table": `
+	d := newDatabase(t, "CREATE TABLE t (id int PRIMARY KEY); CREATE VIEW v AS TABLE t; CREATE RULE d AS ON DELETE TO t DO INSTEAD NOTHING")
+	sinks := []*sink{d.open(settings + `"t"`), d.open(settings + `"v"`)}
+	mustWrite(t, sinks[0], batchOf(`1 => {}`))
+	mustWrite(t, sinks[1], batchOf(`2 => {}`))
+	d.exec("CREATE RULE i AS ON INSERT TO t DO INSTEAD NOTHING")
+	for _, s := range sinks {
+		for _, record := range []string{`1 => -`, `3 => {}`} {
+			wantError(t, s.Write(t.Context(), batchOf(record)), connectors.ClassFatal, "INSTEAD NOTHING")
+		}
+	}
+	d.want("TABLE t ORDER BY id", "(1) (2)")
+}
+
+func TestRealWhatATriggerOrRuleTakesIsDeliveredWithAWarning(t *testing.T) {
+	const tables = "CREATE TABLE t (id int PRIMARY KEY, required int NOT NULL, n int); CREATE TABLE other (id int); INSERT INTO t VALUES (1, 1, 1);"
+	redirect := triggerThat("EXECUTE format('INSERT INTO %I.other VALUES (1)', TG_TABLE_SCHEMA); RETURN NULL")
+	for name, c := range map[string]struct {
+		setup, settings string
+		records         []string
+		elsewhere       string
+	}{
+		"a statement": {redirect, "", []string{`{"id":2}`}, "(1)"},
+		"COPY":        {redirect, "", slices.Repeat([]string{`{"id":2}`}, 20), "(20)"},
+		"soft delete": {strings.Replace(redirect, "BEFORE INSERT", "BEFORE DELETE", 1), upsertByKey, []string{`1 => -`}, "(1)"},
+		"rules": {"CREATE RULE a AS ON DELETE TO t DO INSTEAD NOTHING; CREATE RULE b AS ON DELETE TO t DO ALSO INSERT INTO other VALUES (OLD.id)",
+			upsertByKey, []string{`1 => -`}, "(1)"},
+		"redundant update": {"CREATE TRIGGER f BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()",
+			upsertByKey, []string{`1 => {"n":1}`}, "(0)"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var logged bytes.Buffer
+			log.SetOutput(&logged)
+			defer log.SetOutput(os.Stderr)
+			d := newDatabase(t, tables+c.setup)
+			wantRejects(t, mustWrite(t, d.open(c.settings), batchOf(c.records...)), nil)
+			d.want("TABLE t", "(1,1,1)")
+			d.want("SELECT count(*) FROM other", c.elsewhere)
+			if strings.Count(logged.String(), "changed no row") != 1 {
+				t.Errorf("the log has %q", &logged)
+			}
+		})
+	}
+}
+
+func TestRealForeignTables(t *testing.T) {
+	d := newDatabase(t, "CREATE EXTENSION IF NOT EXISTS postgres_fdw SCHEMA public; CREATE TABLE remote (n int CHECK (n > 0)) PARTITION BY LIST (n); CREATE TABLE p PARTITION OF remote FOR VALUES IN (0, 1)")
+	server := d.pool.Config().ConnConfig
+	t.Cleanup(func() { d.exec("DROP SERVER " + d.schema + " CASCADE") })
+	d.exec(strings.NewReplacer("NAME_", d.schema, "HOST_", server.Host, "PORT_", strings.Trim(d.query("SELECT inet_server_port()"), "()"), "USER_", server.User, "PASSWORD_", server.Password).Replace(
+		`CREATE SERVER NAME_ FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host 'HOST_', port 'PORT_', dbname 'postgres', keep_connections 'off');
+		CREATE USER MAPPING FOR CURRENT_USER SERVER NAME_ OPTIONS (user 'USER_', password 'PASSWORD_');
+		CREATE TABLE t (n int) PARTITION BY LIST (n);
+		CREATE FOREIGN TABLE f PARTITION OF t DEFAULT SERVER NAME_ OPTIONS (table_name 'remote')`))
+	s := d.open("")
+	wantRejects(t, mustWrite(t, s, batchOf(`{"n":0}`, `{"n":1}`)), map[int]string{0: "check constraint"})
+	wantError(t, s.Write(t.Context(), batchOf(`{"n":2}`)), connectors.ClassRetry, "create the partition")
+	wantError(t, s.Write(t.Context(), sealed(1, 0)), connectors.ClassFatal, "another server")
+	wantError(t, d.open(`"table": "f"`).Write(t.Context(), batchOf(`{"n":1}`)), connectors.ClassFatal, "foreign table")
+	d.want("TABLE remote", "(1)")
+}
