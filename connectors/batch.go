@@ -15,6 +15,9 @@ type Batch struct {
 	// Seal is set under exactly-once delivery.
 	Seal    *Seal
 	Records []Record
+	// Logs describes each partition that the records were just read from. It is
+	// empty for other batches, as when dead letters are replayed.
+	Logs []Log
 
 	marks map[int]error
 }
@@ -32,6 +35,17 @@ func (b *Batch) Mark(index int, outcome error) {
 
 // Marks returns the outcomes given to [Batch.Mark], by index.
 func (b *Batch) Marks() map[int]error { return b.marks }
+
+// Log describes a partition, for a sink that compares the offsets that it is
+// given with offsets that it has stored.
+type Log struct {
+	TopicPartition
+	// Tag changes when the topic is deleted and made again. It is 0 if the
+	// brokers have no topic ids.
+	Tag uint32
+	// End is the offset after the partition's last record, or 0 if not known.
+	End int64
+}
 
 // Seal says that a batch's boundaries are stored in Kafka, so any worker that
 // sends these records sends them under this ID. It also lets a sink forget

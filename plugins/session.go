@@ -156,6 +156,9 @@ func encodeRequest(req wire.Request, deadline time.Time) *sinkpb.WriteRequest {
 	if seal := req.Seal; seal != nil {
 		request.Seal = &sinkpb.Seal{Stream: seal.Stream, Last: seal.Last, Floor: seal.Floor, InDoubt: seal.InDoubt}
 	}
+	for _, log := range req.Logs {
+		request.Logs = append(request.Logs, &sinkpb.Log{Topic: log.Topic, Partition: log.Partition, Tag: log.Tag, End: log.End})
+	}
 	return request
 }
 

@@ -13,6 +13,7 @@ type Request struct {
 	ID      string
 	Attempt int
 	Seal    *connectors.Seal
+	Logs    []connectors.Log
 	// Frame holds Count records. It is reused once the write returns.
 	Frame []byte
 	Count int

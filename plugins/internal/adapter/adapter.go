@@ -143,6 +143,10 @@ func (a *adapter[C]) Write(ctx context.Context, request *sinkpb.WriteRequest) (*
 	if seal := request.Seal; seal != nil {
 		batch.Seal = &connectors.Seal{Stream: seal.Stream, Last: seal.Last, Floor: seal.Floor, InDoubt: seal.InDoubt}
 	}
+	for _, log := range request.Logs {
+		name := connectors.TopicPartition{Topic: log.Topic, Partition: log.Partition}
+		batch.Logs = append(batch.Logs, connectors.Log{TopicPartition: name, Tag: log.Tag, End: log.End})
+	}
 	ctx, cancel := context.WithDeadline(ctx, time.UnixMilli(request.DeadlineUnixMillis))
 	defer cancel()
 	response := protocol.EncodeResult(wire.ResultOf(batch, a.sink.Write(ctx, batch)))

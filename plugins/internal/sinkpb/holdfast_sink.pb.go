@@ -769,6 +769,9 @@ type WriteRequest struct {
 	// shared memory.
 	SharedStart  uint64 `protobuf:"varint,6,opt,name=shared_start,json=sharedStart,proto3" json:"shared_start,omitempty"`
 	SharedLength uint64 `protobuf:"varint,7,opt,name=shared_length,json=sharedLength,proto3" json:"shared_length,omitempty"`
+	// The partitions that the records were just read from; none in a replay of
+	// dead letters.
+	Logs []*Log `protobuf:"bytes,8,rep,name=logs,proto3" json:"logs,omitempty"`
 	// Packed records, end to end.
 	Frame         []byte `protobuf:"bytes,15,opt,name=frame,proto3" json:"frame,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -854,11 +857,88 @@ func (x *WriteRequest) GetSharedLength() uint64 {
 	return 0
 }
 
+func (x *WriteRequest) GetLogs() []*Log {
+	if x != nil {
+		return x.Logs
+	}
+	return nil
+}
+
 func (x *WriteRequest) GetFrame() []byte {
 	if x != nil {
 		return x.Frame
 	}
 	return nil
+}
+
+type Log struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Topic     string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Partition int32                  `protobuf:"varint,2,opt,name=partition,proto3" json:"partition,omitempty"`
+	// Changes when the topic is made again; 0 if the brokers have no topic ids.
+	Tag uint32 `protobuf:"varint,3,opt,name=tag,proto3" json:"tag,omitempty"`
+	// The offset after the partition's last record; 0 if not known.
+	End           int64 `protobuf:"varint,4,opt,name=end,proto3" json:"end,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Log) Reset() {
+	*x = Log{}
+	mi := &file_holdfast_sink_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Log) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Log) ProtoMessage() {}
+
+func (x *Log) ProtoReflect() protoreflect.Message {
+	mi := &file_holdfast_sink_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Log.ProtoReflect.Descriptor instead.
+func (*Log) Descriptor() ([]byte, []int) {
+	return file_holdfast_sink_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Log) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *Log) GetPartition() int32 {
+	if x != nil {
+		return x.Partition
+	}
+	return 0
+}
+
+func (x *Log) GetTag() uint32 {
+	if x != nil {
+		return x.Tag
+	}
+	return 0
+}
+
+func (x *Log) GetEnd() int64 {
+	if x != nil {
+		return x.End
+	}
+	return 0
 }
 
 type Seal struct {
@@ -877,7 +957,7 @@ type Seal struct {
 
 func (x *Seal) Reset() {
 	*x = Seal{}
-	mi := &file_holdfast_sink_proto_msgTypes[12]
+	mi := &file_holdfast_sink_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -889,7 +969,7 @@ func (x *Seal) String() string {
 func (*Seal) ProtoMessage() {}
 
 func (x *Seal) ProtoReflect() protoreflect.Message {
-	mi := &file_holdfast_sink_proto_msgTypes[12]
+	mi := &file_holdfast_sink_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -902,7 +982,7 @@ func (x *Seal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Seal.ProtoReflect.Descriptor instead.
 func (*Seal) Descriptor() ([]byte, []int) {
-	return file_holdfast_sink_proto_rawDescGZIP(), []int{12}
+	return file_holdfast_sink_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Seal) GetStream() string {
@@ -944,7 +1024,7 @@ type WriteResponse struct {
 
 func (x *WriteResponse) Reset() {
 	*x = WriteResponse{}
-	mi := &file_holdfast_sink_proto_msgTypes[13]
+	mi := &file_holdfast_sink_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -956,7 +1036,7 @@ func (x *WriteResponse) String() string {
 func (*WriteResponse) ProtoMessage() {}
 
 func (x *WriteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_holdfast_sink_proto_msgTypes[13]
+	mi := &file_holdfast_sink_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -969,7 +1049,7 @@ func (x *WriteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteResponse.ProtoReflect.Descriptor instead.
 func (*WriteResponse) Descriptor() ([]byte, []int) {
-	return file_holdfast_sink_proto_rawDescGZIP(), []int{13}
+	return file_holdfast_sink_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *WriteResponse) GetOutcome() *Outcome {
@@ -997,7 +1077,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_holdfast_sink_proto_msgTypes[14]
+	mi := &file_holdfast_sink_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1009,7 +1089,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_holdfast_sink_proto_msgTypes[14]
+	mi := &file_holdfast_sink_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1022,7 +1102,7 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_holdfast_sink_proto_rawDescGZIP(), []int{14}
+	return file_holdfast_sink_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Mark) GetIndex() uint32 {
@@ -1053,7 +1133,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_holdfast_sink_proto_msgTypes[15]
+	mi := &file_holdfast_sink_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1065,7 +1145,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_holdfast_sink_proto_msgTypes[15]
+	mi := &file_holdfast_sink_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1078,7 +1158,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_holdfast_sink_proto_rawDescGZIP(), []int{15}
+	return file_holdfast_sink_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Outcome) GetVerdict() Verdict {
@@ -1118,7 +1198,7 @@ type AssignRequest struct {
 
 func (x *AssignRequest) Reset() {
 	*x = AssignRequest{}
-	mi := &file_holdfast_sink_proto_msgTypes[16]
+	mi := &file_holdfast_sink_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1130,7 +1210,7 @@ func (x *AssignRequest) String() string {
 func (*AssignRequest) ProtoMessage() {}
 
 func (x *AssignRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_holdfast_sink_proto_msgTypes[16]
+	mi := &file_holdfast_sink_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1143,7 +1223,7 @@ func (x *AssignRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AssignRequest.ProtoReflect.Descriptor instead.
 func (*AssignRequest) Descriptor() ([]byte, []int) {
-	return file_holdfast_sink_proto_rawDescGZIP(), []int{16}
+	return file_holdfast_sink_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *AssignRequest) GetOwned() []*TopicPartition {
@@ -1163,7 +1243,7 @@ type TopicPartition struct {
 
 func (x *TopicPartition) Reset() {
 	*x = TopicPartition{}
-	mi := &file_holdfast_sink_proto_msgTypes[17]
+	mi := &file_holdfast_sink_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1175,7 +1255,7 @@ func (x *TopicPartition) String() string {
 func (*TopicPartition) ProtoMessage() {}
 
 func (x *TopicPartition) ProtoReflect() protoreflect.Message {
-	mi := &file_holdfast_sink_proto_msgTypes[17]
+	mi := &file_holdfast_sink_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1188,7 +1268,7 @@ func (x *TopicPartition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopicPartition.ProtoReflect.Descriptor instead.
 func (*TopicPartition) Descriptor() ([]byte, []int) {
-	return file_holdfast_sink_proto_rawDescGZIP(), []int{17}
+	return file_holdfast_sink_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *TopicPartition) GetTopic() string {
@@ -1213,7 +1293,7 @@ type AssignResponse struct {
 
 func (x *AssignResponse) Reset() {
 	*x = AssignResponse{}
-	mi := &file_holdfast_sink_proto_msgTypes[18]
+	mi := &file_holdfast_sink_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1225,7 +1305,7 @@ func (x *AssignResponse) String() string {
 func (*AssignResponse) ProtoMessage() {}
 
 func (x *AssignResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_holdfast_sink_proto_msgTypes[18]
+	mi := &file_holdfast_sink_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1238,7 +1318,7 @@ func (x *AssignResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AssignResponse.ProtoReflect.Descriptor instead.
 func (*AssignResponse) Descriptor() ([]byte, []int) {
-	return file_holdfast_sink_proto_rawDescGZIP(), []int{18}
+	return file_holdfast_sink_proto_rawDescGZIP(), []int{19}
 }
 
 type CloseRequest struct {
@@ -1249,7 +1329,7 @@ type CloseRequest struct {
 
 func (x *CloseRequest) Reset() {
 	*x = CloseRequest{}
-	mi := &file_holdfast_sink_proto_msgTypes[19]
+	mi := &file_holdfast_sink_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1261,7 +1341,7 @@ func (x *CloseRequest) String() string {
 func (*CloseRequest) ProtoMessage() {}
 
 func (x *CloseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_holdfast_sink_proto_msgTypes[19]
+	mi := &file_holdfast_sink_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1274,7 +1354,7 @@ func (x *CloseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseRequest.ProtoReflect.Descriptor instead.
 func (*CloseRequest) Descriptor() ([]byte, []int) {
-	return file_holdfast_sink_proto_rawDescGZIP(), []int{19}
+	return file_holdfast_sink_proto_rawDescGZIP(), []int{20}
 }
 
 type CloseResponse struct {
@@ -1287,7 +1367,7 @@ type CloseResponse struct {
 
 func (x *CloseResponse) Reset() {
 	*x = CloseResponse{}
-	mi := &file_holdfast_sink_proto_msgTypes[20]
+	mi := &file_holdfast_sink_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1299,7 +1379,7 @@ func (x *CloseResponse) String() string {
 func (*CloseResponse) ProtoMessage() {}
 
 func (x *CloseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_holdfast_sink_proto_msgTypes[20]
+	mi := &file_holdfast_sink_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1312,7 +1392,7 @@ func (x *CloseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseResponse.ProtoReflect.Descriptor instead.
 func (*CloseResponse) Descriptor() ([]byte, []int) {
-	return file_holdfast_sink_proto_rawDescGZIP(), []int{20}
+	return file_holdfast_sink_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *CloseResponse) GetError() string {
@@ -1374,7 +1454,7 @@ const file_holdfast_sink_proto_rawDesc = "" +
 	"\x06Schema\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x12\n" +
 	"\x04json\x18\x02 \x01(\tR\x04json\"\x17\n" +
-	"\x15DefineSchemasResponse\"\xa2\x02\n" +
+	"\x15DefineSchemasResponse\"\xcd\x02\n" +
 	"\fWriteRequest\x12\x19\n" +
 	"\bbatch_id\x18\x01 \x01(\tR\abatchId\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x12*\n" +
@@ -1382,8 +1462,14 @@ const file_holdfast_sink_proto_rawDesc = "" +
 	"\x14deadline_unix_millis\x18\x04 \x01(\x03R\x12deadlineUnixMillis\x12!\n" +
 	"\frecord_count\x18\x05 \x01(\rR\vrecordCount\x12!\n" +
 	"\fshared_start\x18\x06 \x01(\x04R\vsharedStart\x12#\n" +
-	"\rshared_length\x18\a \x01(\x04R\fsharedLength\x12\x14\n" +
-	"\x05frame\x18\x0f \x01(\fR\x05frame\"c\n" +
+	"\rshared_length\x18\a \x01(\x04R\fsharedLength\x12)\n" +
+	"\x04logs\x18\b \x03(\v2\x15.holdfast.sink.v1.LogR\x04logs\x12\x14\n" +
+	"\x05frame\x18\x0f \x01(\fR\x05frame\"]\n" +
+	"\x03Log\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
+	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x10\n" +
+	"\x03tag\x18\x03 \x01(\rR\x03tag\x12\x10\n" +
+	"\x03end\x18\x04 \x01(\x03R\x03end\"c\n" +
 	"\x04Seal\x12\x16\n" +
 	"\x06stream\x18\x01 \x01(\tR\x06stream\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\x03R\x04last\x12\x14\n" +
@@ -1439,7 +1525,7 @@ func file_holdfast_sink_proto_rawDescGZIP() []byte {
 }
 
 var file_holdfast_sink_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_holdfast_sink_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_holdfast_sink_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_holdfast_sink_proto_goTypes = []any{
 	(Verdict)(0),                  // 0: holdfast.sink.v1.Verdict
 	(*DescribeRequest)(nil),       // 1: holdfast.sink.v1.DescribeRequest
@@ -1454,50 +1540,52 @@ var file_holdfast_sink_proto_goTypes = []any{
 	(*Schema)(nil),                // 10: holdfast.sink.v1.Schema
 	(*DefineSchemasResponse)(nil), // 11: holdfast.sink.v1.DefineSchemasResponse
 	(*WriteRequest)(nil),          // 12: holdfast.sink.v1.WriteRequest
-	(*Seal)(nil),                  // 13: holdfast.sink.v1.Seal
-	(*WriteResponse)(nil),         // 14: holdfast.sink.v1.WriteResponse
-	(*Mark)(nil),                  // 15: holdfast.sink.v1.Mark
-	(*Outcome)(nil),               // 16: holdfast.sink.v1.Outcome
-	(*AssignRequest)(nil),         // 17: holdfast.sink.v1.AssignRequest
-	(*TopicPartition)(nil),        // 18: holdfast.sink.v1.TopicPartition
-	(*AssignResponse)(nil),        // 19: holdfast.sink.v1.AssignResponse
-	(*CloseRequest)(nil),          // 20: holdfast.sink.v1.CloseRequest
-	(*CloseResponse)(nil),         // 21: holdfast.sink.v1.CloseResponse
+	(*Log)(nil),                   // 13: holdfast.sink.v1.Log
+	(*Seal)(nil),                  // 14: holdfast.sink.v1.Seal
+	(*WriteResponse)(nil),         // 15: holdfast.sink.v1.WriteResponse
+	(*Mark)(nil),                  // 16: holdfast.sink.v1.Mark
+	(*Outcome)(nil),               // 17: holdfast.sink.v1.Outcome
+	(*AssignRequest)(nil),         // 18: holdfast.sink.v1.AssignRequest
+	(*TopicPartition)(nil),        // 19: holdfast.sink.v1.TopicPartition
+	(*AssignResponse)(nil),        // 20: holdfast.sink.v1.AssignResponse
+	(*CloseRequest)(nil),          // 21: holdfast.sink.v1.CloseRequest
+	(*CloseResponse)(nil),         // 22: holdfast.sink.v1.CloseResponse
 }
 var file_holdfast_sink_proto_depIdxs = []int32{
 	3,  // 0: holdfast.sink.v1.DescribeResponse.options:type_name -> holdfast.sink.v1.Option
 	3,  // 1: holdfast.sink.v1.Option.fields:type_name -> holdfast.sink.v1.Option
 	3,  // 2: holdfast.sink.v1.Option.items:type_name -> holdfast.sink.v1.Option
 	6,  // 3: holdfast.sink.v1.ValidateResponse.problems:type_name -> holdfast.sink.v1.Problem
-	16, // 4: holdfast.sink.v1.OpenResponse.outcome:type_name -> holdfast.sink.v1.Outcome
+	17, // 4: holdfast.sink.v1.OpenResponse.outcome:type_name -> holdfast.sink.v1.Outcome
 	10, // 5: holdfast.sink.v1.DefineSchemasRequest.schemas:type_name -> holdfast.sink.v1.Schema
-	13, // 6: holdfast.sink.v1.WriteRequest.seal:type_name -> holdfast.sink.v1.Seal
-	16, // 7: holdfast.sink.v1.WriteResponse.outcome:type_name -> holdfast.sink.v1.Outcome
-	15, // 8: holdfast.sink.v1.WriteResponse.marks:type_name -> holdfast.sink.v1.Mark
-	16, // 9: holdfast.sink.v1.Mark.outcome:type_name -> holdfast.sink.v1.Outcome
-	0,  // 10: holdfast.sink.v1.Outcome.verdict:type_name -> holdfast.sink.v1.Verdict
-	18, // 11: holdfast.sink.v1.AssignRequest.owned:type_name -> holdfast.sink.v1.TopicPartition
-	1,  // 12: holdfast.sink.v1.Sink.Describe:input_type -> holdfast.sink.v1.DescribeRequest
-	4,  // 13: holdfast.sink.v1.Sink.Validate:input_type -> holdfast.sink.v1.ValidateRequest
-	7,  // 14: holdfast.sink.v1.Sink.Open:input_type -> holdfast.sink.v1.OpenRequest
-	9,  // 15: holdfast.sink.v1.Sink.DefineSchemas:input_type -> holdfast.sink.v1.DefineSchemasRequest
-	12, // 16: holdfast.sink.v1.Sink.Write:input_type -> holdfast.sink.v1.WriteRequest
-	12, // 17: holdfast.sink.v1.Sink.WriteStream:input_type -> holdfast.sink.v1.WriteRequest
-	17, // 18: holdfast.sink.v1.Sink.Assign:input_type -> holdfast.sink.v1.AssignRequest
-	20, // 19: holdfast.sink.v1.Sink.Close:input_type -> holdfast.sink.v1.CloseRequest
-	2,  // 20: holdfast.sink.v1.Sink.Describe:output_type -> holdfast.sink.v1.DescribeResponse
-	5,  // 21: holdfast.sink.v1.Sink.Validate:output_type -> holdfast.sink.v1.ValidateResponse
-	8,  // 22: holdfast.sink.v1.Sink.Open:output_type -> holdfast.sink.v1.OpenResponse
-	11, // 23: holdfast.sink.v1.Sink.DefineSchemas:output_type -> holdfast.sink.v1.DefineSchemasResponse
-	14, // 24: holdfast.sink.v1.Sink.Write:output_type -> holdfast.sink.v1.WriteResponse
-	14, // 25: holdfast.sink.v1.Sink.WriteStream:output_type -> holdfast.sink.v1.WriteResponse
-	19, // 26: holdfast.sink.v1.Sink.Assign:output_type -> holdfast.sink.v1.AssignResponse
-	21, // 27: holdfast.sink.v1.Sink.Close:output_type -> holdfast.sink.v1.CloseResponse
-	20, // [20:28] is the sub-list for method output_type
-	12, // [12:20] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	14, // 6: holdfast.sink.v1.WriteRequest.seal:type_name -> holdfast.sink.v1.Seal
+	13, // 7: holdfast.sink.v1.WriteRequest.logs:type_name -> holdfast.sink.v1.Log
+	17, // 8: holdfast.sink.v1.WriteResponse.outcome:type_name -> holdfast.sink.v1.Outcome
+	16, // 9: holdfast.sink.v1.WriteResponse.marks:type_name -> holdfast.sink.v1.Mark
+	17, // 10: holdfast.sink.v1.Mark.outcome:type_name -> holdfast.sink.v1.Outcome
+	0,  // 11: holdfast.sink.v1.Outcome.verdict:type_name -> holdfast.sink.v1.Verdict
+	19, // 12: holdfast.sink.v1.AssignRequest.owned:type_name -> holdfast.sink.v1.TopicPartition
+	1,  // 13: holdfast.sink.v1.Sink.Describe:input_type -> holdfast.sink.v1.DescribeRequest
+	4,  // 14: holdfast.sink.v1.Sink.Validate:input_type -> holdfast.sink.v1.ValidateRequest
+	7,  // 15: holdfast.sink.v1.Sink.Open:input_type -> holdfast.sink.v1.OpenRequest
+	9,  // 16: holdfast.sink.v1.Sink.DefineSchemas:input_type -> holdfast.sink.v1.DefineSchemasRequest
+	12, // 17: holdfast.sink.v1.Sink.Write:input_type -> holdfast.sink.v1.WriteRequest
+	12, // 18: holdfast.sink.v1.Sink.WriteStream:input_type -> holdfast.sink.v1.WriteRequest
+	18, // 19: holdfast.sink.v1.Sink.Assign:input_type -> holdfast.sink.v1.AssignRequest
+	21, // 20: holdfast.sink.v1.Sink.Close:input_type -> holdfast.sink.v1.CloseRequest
+	2,  // 21: holdfast.sink.v1.Sink.Describe:output_type -> holdfast.sink.v1.DescribeResponse
+	5,  // 22: holdfast.sink.v1.Sink.Validate:output_type -> holdfast.sink.v1.ValidateResponse
+	8,  // 23: holdfast.sink.v1.Sink.Open:output_type -> holdfast.sink.v1.OpenResponse
+	11, // 24: holdfast.sink.v1.Sink.DefineSchemas:output_type -> holdfast.sink.v1.DefineSchemasResponse
+	15, // 25: holdfast.sink.v1.Sink.Write:output_type -> holdfast.sink.v1.WriteResponse
+	15, // 26: holdfast.sink.v1.Sink.WriteStream:output_type -> holdfast.sink.v1.WriteResponse
+	20, // 27: holdfast.sink.v1.Sink.Assign:output_type -> holdfast.sink.v1.AssignResponse
+	22, // 28: holdfast.sink.v1.Sink.Close:output_type -> holdfast.sink.v1.CloseResponse
+	21, // [21:29] is the sub-list for method output_type
+	13, // [13:21] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_holdfast_sink_proto_init() }
@@ -1511,7 +1599,7 @@ func file_holdfast_sink_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_holdfast_sink_proto_rawDesc), len(file_holdfast_sink_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   21,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -261,6 +261,7 @@ func (p *Pipeline) pump(now time.Time) {
 	// A worker that wakes from a freeze may get here before it hears of its loss.
 	if p.group.Joined() {
 		for w := p.engine.NextWrite(now); w != nil; w = p.engine.NextWrite(now) {
+			w.DescribeLogs(p.fetcher.End)
 			p.startWrite(now, w)
 		}
 		p.armTimer(now)
