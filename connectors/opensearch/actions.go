@@ -29,7 +29,7 @@ type action struct {
 	start, end int
 	// The quoted id lies between these.
 	idStart, idEnd int
-	version        int64
+	version        version
 	isDelete       bool
 }
 
@@ -54,6 +54,9 @@ func encode(config *Config, index template, batch *connectors.Batch) (*actions, 
 	}
 	// Not pooled: net/http may still read a body after the answer has come.
 	a := &actions{config: config, index: index, list: make([]action, 0, len(batch.Records)), lines: make([]byte, 0, size)}
+	if config.ID == idFromKey {
+		a.versioner.logs = batch.Logs
+	}
 	for i := range batch.Records {
 		start := len(a.lines)
 		if err := a.add(i, &batch.Records[i]); err != nil {
@@ -97,7 +100,7 @@ func (a *actions) add(index int, record *connectors.Record) (err error) {
 		}
 		// With gte a replay is written again. A conflict with its own first try
 		// would not show that the first try became durable.
-		a.lines = strconv.AppendInt(append(a.lines, `,"version_type":"external_gte","version":`...), next.version, 10)
+		a.lines = strconv.AppendInt(append(a.lines, `,"version_type":"external_gte","version":`...), next.version.number(), 10)
 	}
 	a.lines = append(a.lines, "}}\n"...)
 	if !next.isDelete {

@@ -39,6 +39,9 @@ func (i *item) answer() answer {
 
 var errFailureStore = connectors.Reject(errors.New("the data stream refused the document and put it in its failure store; search NAME::failures for the reason"))
 
+// errPresumedOlder counts as delivered: a newer record seems to have taken effect, but no topic id confirms it.
+var errPresumedOlder = errors.New("the record is presumed older than its document")
+
 // outcome is nil if the action took effect, or a newer one already has.
 func (a answer) outcome(sent action, config *Config) error {
 	f := a.Error
@@ -49,7 +52,7 @@ func (a answer) outcome(sent action, config *Config) error {
 		return nil
 	case f == nil:
 		return fmt.Errorf("the cluster answered status %d for a document, with no reason", a.Status)
-	case f.Type == "index_not_found_exception" && sent.isDelete && sent.version == 0:
+	case f.Type == "index_not_found_exception" && sent.isDelete && sent.version.plain == 0:
 		// Only a delete with a version makes the cluster create the index.
 		return nil
 	case f.Type == versionConflict:
@@ -70,13 +73,18 @@ func conflictOutcome(f *failure, sent action, dataStream bool) error {
 	switch {
 	case dataStream && alreadyExists.MatchString(f.Reason):
 		return nil
-	case !versioned || sent.version == 0:
+	case !versioned || sent.version.plain == 0:
 		// The sink set no such condition, so a pipeline took it from the document.
 		return connectors.Reject(f)
-	case stored&tagMask == sent.version&tagMask:
-		return nil
 	}
-	return connectors.Reject(fmt.Errorf("the document was written from another partition or by another program, so its version cannot be compared; set versioning to none, or fill a new index: %w", f))
+	switch possible, confirmed := sent.version.isFollowedBy(stored); {
+	case possible && confirmed:
+		return nil
+	case possible:
+		return errPresumedOlder
+	}
+	return connectors.Reject(fmt.Errorf("the document has a higher version; to replace it, set versioning to none or fill a new index. "+
+		"It is from an earlier topic of this name, another partition, another program or, in a replay of dead letters, a later record: %w", f))
 }
 
 func classOf(err error) connectors.Class {

@@ -6,6 +6,9 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/connectors/internal/fixture"
 )
 
 func (c *cluster) wantSources(want ...string) {
@@ -40,4 +43,41 @@ func TestRealAnEncodedNullDeletes(t *testing.T) {
 	batch.Records[2].ValueJSON = true
 	wantMarks(t, mustWrite(t, openSink(t, c.url, `"id": "key"`), batch), reject, nil)
 	c.wantDocuments("kept {}")
+}
+
+func TestRealAConflictIsDeliveredOnlyWithinOneLog(t *testing.T) {
+	type log struct {
+		tag uint32
+		end int64
+	}
+	for name, c := range map[string]struct {
+		stored, sent log
+		offset       int64
+		want, value  string
+	}{
+		"a reset":                             {log{11, 3}, log{11, 3}, 0, "ok", "old"},
+		"a reset with a changed transform":    {log{11, 3}, log{11, 3}, 2, "ok", "new"},
+		"a new topic":                         {log{11, 3}, log{13, 1}, 0, "reject", "old"},
+		"a new topic that is already longer":  {log{11, 3}, log{13, 99}, 0, "reject", "old"},
+		"a new topic, at the same offset":     {log{13, 3}, log{11, 3}, 2, "reject", "old"},
+		"a new topic, beyond the old offsets": {log{13, 3}, log{11, 4}, 3, "ok", "new"},
+		"a new topic on brokers without ids":  {log{0, 3}, log{0, 2}, 0, "reject", "old"},
+		"a dead letter":                       {log{11, 3}, log{}, 0, "reject", "old"},
+		"a repeat after an upgrade":           {log{}, log{11, 3}, 0, "ok", "old"},
+		"the same offset after an upgrade":    {log{}, log{11, 3}, 2, "ok", "new"},
+		"a new topic after an upgrade":        {log{}, log{11, 1}, 0, "reject", "old"},
+		"an old worker's later record":        {log{1535, 3}, log{}, 3, "ok", "new"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cluster := newCluster(t)
+			write := func(from log, offset int64, value, want string) {
+				batch := batchOf(cluster.index, offset, `k => {"v":"`+value+`"}`)
+				batch.Logs = []connectors.Log{{TopicPartition: connectors.TopicPartition{Topic: cluster.index}, Tag: from.tag, End: from.end}}
+				fixture.Write(t, openSink(t, cluster.url, `"id": "key"`), batch, want)
+			}
+			write(c.stored, 2, "old", "ok")
+			write(c.sent, c.offset, "new", c.want)
+			cluster.wantSources(`{"v":"` + c.value + `"}`)
+		})
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 
 	"github.com/holdfast-sink/holdfast/connectors"
 )
@@ -88,13 +89,20 @@ func (s *sink) Write(ctx context.Context, batch *connectors.Batch) error {
 
 // mark returns the first outcome that is fatal, which a mark cannot say.
 func (s *sink) mark(batch *connectors.Batch, request []action, items []item) error {
+	presumed := 0
 	for i, sent := range request {
-		if err := items[i].answer().outcome(sent, &s.config); err != nil {
-			if classOf(err) == connectors.ClassFatal {
-				return err
-			}
+		switch err := items[i].answer().outcome(sent, &s.config); {
+		case errors.Is(err, errPresumedOlder):
+			presumed++
+		case classOf(err) == connectors.ClassFatal:
+			return err
+		case err != nil:
 			batch.Mark(sent.record, err)
 		}
+	}
+	if presumed > 0 {
+		slog.Warn("records were left out as older than their documents, whose versions have no topic id; "+
+			"that is right for a replay, but if the topic was made again, fill a new index", "batch", batch.ID, "records", presumed)
 	}
 	return nil
 }

@@ -9,41 +9,79 @@ import (
 	"github.com/holdfast-sink/holdfast/connectors"
 )
 
-// A document's version is its offset plus one, above 10 bits that tag its
-// topic and partition. Offsets of different partitions do not compare, and the
-// tag lets a conflict between two of them be told from a replay.
+// A document's plain version is its offset plus one, above 10 bits that tag its
+// topic's name and its partition. Offsets of different partitions do not
+// compare, and the tag lets a conflict between two of them be told from a replay.
+//
+// With id: key, a step that depends on the topic's id is added, so a topic that
+// is made again has other tags. The step is less than one offset's worth, so
+// versions with and without it are still in the order of their offsets.
 //
 // Indexes hold these numbers, so the layout never changes.
 const (
 	tagBits   = 10
 	tagMask   = 1<<tagBits - 1
-	maxOffset = 1<<(63-tagBits) - 2
+	maxOffset = 1<<(63-tagBits) - 3
+	// minStep keeps a stepped tag from being the plain tag of a nearby partition.
+	minStep = 128
 )
 
-// versioner remembers the last topic's checksum.
-type versioner struct {
-	topic    string
-	checksum uint32
+// version is what a record is sent with. The zero value stands for none.
+type version struct {
+	plain, step int64
+	// logEnd is the end offset of the record's partition, or 0 if it is not known.
+	logEnd int64
 }
 
-func (v *versioner) versionOf(record *connectors.Record) (int64, error) {
+func (v version) number() int64 { return v.plain + v.step }
+
+// isFollowedBy reports whether a higher version may be that of a later record
+// in the same log, and whether the topic's id confirms it.
+func (v version) isFollowedBy(stored int64) (possible, confirmed bool) {
+	if confirmed = v.step > 0 && (stored-v.number())&tagMask == 0; confirmed {
+		stored -= v.step
+	}
+	offset := stored>>tagBits - 1
+	return (stored-v.plain)&tagMask == 0 && (v.logEnd == 0 || offset < v.logEnd), confirmed
+}
+
+// versioner remembers what it found for the last record's partition.
+type versioner struct {
+	logs []connectors.Log
+
+	partition connectors.TopicPartition
+	tag       int64
+	log       connectors.Log
+}
+
+func (v *versioner) versionOf(record *connectors.Record) (version, error) {
 	if record.Offset > maxOffset {
-		return 0, connectors.Fatal(fmt.Errorf("offset %d is too high for a document's version; set versioning to none", record.Offset))
+		return version{}, connectors.Fatal(fmt.Errorf("offset %d is too high for a document's version; set versioning to none", record.Offset))
 	}
-	if record.SourceTopic != v.topic {
-		v.topic, v.checksum = record.SourceTopic, crc32.ChecksumIEEE([]byte(record.SourceTopic))
+	if partition := (connectors.TopicPartition{Topic: record.SourceTopic, Partition: record.Partition}); partition != v.partition {
+		v.partition, v.log = partition, connectors.Log{}
+		v.tag = int64((crc32.ChecksumIEEE([]byte(partition.Topic)) + uint32(partition.Partition)) & tagMask)
+		for _, log := range v.logs {
+			if log.TopicPartition == partition {
+				v.log = log
+			}
+		}
 	}
-	return (record.Offset+1)<<tagBits | int64((v.checksum+uint32(record.Partition))&tagMask), nil
+	made := version{plain: (record.Offset+1)<<tagBits | v.tag, logEnd: v.log.End}
+	if v.log.Tag != 0 {
+		made.step = minStep + int64(v.log.Tag>>1)%(1<<tagBits-2*minStep) // a tag's lowest bit is always set
+	}
+	return made, nil
 }
 
 var currentVersion = regexp.MustCompile(`current version \[(\d+)\] is higher [^\[]*\[\d+\]$`)
 
 // storedVersion reads the document's version from a conflict's reason.
-func storedVersion(reason string) (version int64, found bool) {
+func storedVersion(reason string) (number int64, found bool) {
 	match := currentVersion.FindStringSubmatch(reason)
 	if match == nil {
 		return 0, false
 	}
-	version, err := strconv.ParseInt(match[1], 10, 64)
-	return version, err == nil
+	number, err := strconv.ParseInt(match[1], 10, 64)
+	return number, err == nil
 }
