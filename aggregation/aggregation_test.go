@@ -129,3 +129,14 @@ func TestLatestPerKey(t *testing.T) {
 		t.Error("records with nothing to replace were copied")
 	}
 }
+
+func TestLatestPerKeySendsEveryEncodedNullKey(t *testing.T) {
+	null := []byte("null")
+	_, into := LatestPerKey{}.Fold(pack(
+		record{Offset: 0, Key: null, KeyJSON: true}, record{Offset: 1, Key: null, KeyJSON: true},
+		record{Offset: 2, Key: null}, record{Offset: 3, Key: null}, // as raw bytes, it is a key like any other
+	))
+	if fmt.Sprint(into) != "[0 1 2 2]" {
+		t.Errorf("the sources went into %v", into)
+	}
+}

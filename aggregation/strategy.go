@@ -40,7 +40,7 @@ func (LatestPerKey) Fold(sources []byte) (sent []byte, into []int) {
 		key, seen := keys[string(identity)]
 		if !seen {
 			key, latest = len(latest), append(latest, 0)
-			if record.Key() != nil {
+			if !record.KeyIsNull() {
 				keys[string(identity)] = key
 			}
 		}

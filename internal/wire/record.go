@@ -127,6 +127,12 @@ func (r Record) SourceTopic() []byte {
 // Key returns the key, or nil for null.
 func (r Record) Key() []byte { return nullable(r[r.keyAt():], r.length(atKeyLen)) }
 
+// KeyIsNull reports whether the key is Kafka's null, or was decoded to JSON's.
+func (r Record) KeyIsNull() bool {
+	key := r.Key()
+	return key == nil || r[atFlags]&flagKeyJSON != 0 && string(key) == "null"
+}
+
 // Value returns the value, or nil for null.
 func (r Record) Value() []byte { return nullable(r[r.valueAt():], r.length(atValueLen)) }
 
