@@ -55,11 +55,11 @@ func (c *registryClient) judgeWithoutGUIDs(ctx context.Context, ref schemaRef) e
 func (c *registryClient) checkStocked(ctx context.Context) error {
 	ctx = sr.WithParams(ctx, sr.ShowDeleted)
 	subjects, err := c.api.Subjects(ctx)
-	if err != nil && !isRefusal(err) {
-		return fmt.Errorf("the registry at %s failed to list its subjects, so it may be down", c.host)
-	}
-	if err != nil || len(subjects) > 0 {
+	switch {
+	case isRefusal(err), len(subjects) > 0:
 		return nil
+	case err != nil:
+		return fmt.Errorf("the registry at %s failed to list its subjects, so it may be down", c.host)
 	}
 	// Apicurio lists the subjects of its default group alone, but the schemas of all.
 	if schemas, err := c.api.AllSchemas(sr.WithParams(ctx, sr.Limit(1))); err == nil && len(schemas) > 0 {
