@@ -20,6 +20,11 @@ func callGroup[R protocol.Message](ctx context.Context, c *Client, group string,
 	if err != nil {
 		return response, err
 	}
+	return callCoordinator[R](ctx, c, addr, group, timeout, request)
+}
+
+// callCoordinator is callGroup for a caller that must know which broker answers.
+func callCoordinator[R protocol.Message](ctx context.Context, c *Client, addr, group string, timeout time.Duration, request protocol.Message) (response R, err error) {
 	if response, err = call[R](ctx, c, addr, timeout, request); err != nil {
 		c.forgetCoordinator(group)
 	}
@@ -33,14 +38,8 @@ func (c *Client) coordinator(ctx context.Context, group string) (string, error) 
 	if ok {
 		return addr, nil
 	}
-	response, err := callAny[*findcoordinator.Response](ctx, c, c.cfg.RequestTimeout, &findcoordinator.Request{Key: group})
-	if unanswered(err) {
-		// Flattened, or the caller would take its own request, never sent, for unanswered.
-		return "", fmt.Errorf("finding the coordinator of group %q: %s", group, err.Error())
-	} else if err != nil {
-		return "", err
-	}
-	if err := c.groupError(response.ErrorCode, group); err != nil {
+	response, err := c.findCoordinator(ctx, group)
+	if err != nil {
 		return "", err
 	}
 	addr = address(response.Host, response.Port)
@@ -49,6 +48,29 @@ func (c *Client) coordinator(ctx context.Context, group string) (string, error) 
 	c.coordinators[group] = addr
 	return addr, nil
 }
+
+// findCoordinator passes over a broker that knows of none, as one that is starting or cut off does.
+func (c *Client) findCoordinator(ctx context.Context, group string) (*findcoordinator.Response, error) {
+	response, err := askAny(ctx, c, func(addr string) (*findcoordinator.Response, error) {
+		response, err := call[*findcoordinator.Response](ctx, c, addr, c.cfg.RequestTimeout, &findcoordinator.Request{Key: group})
+		if err == nil && response.ErrorCode != 0 {
+			err = noCoordinatorError(response.ErrorCode)
+		}
+		return response, err
+	})
+	if code, answered := errors.AsType[noCoordinatorError](err); answered {
+		return nil, c.groupError(int16(code), group)
+	} else if unanswered(err) {
+		// Flattened, or the caller would take its own request, never sent, for unanswered.
+		return nil, fmt.Errorf("finding the coordinator of group %q: %s", group, err.Error())
+	}
+	return response, err
+}
+
+// noCoordinatorError is the code in a broker's answer to FindCoordinator.
+type noCoordinatorError int16
+
+func (e noCoordinatorError) Error() string { return kafkago.Error(e).Error() }
 
 func (c *Client) forgetCoordinator(group string) {
 	c.mu.Lock()
@@ -152,11 +174,19 @@ func (c *Client) commitOffsets(ctx context.Context, group string, as identity, o
 
 // fetchOffsets returns the commits that exist among parts or, if parts is nil, all of the group's.
 func (c *Client) fetchOffsets(ctx context.Context, group string, parts []TopicPartition) (map[TopicPartition]GroupOffset, error) {
+	addr, err := c.coordinator(ctx, group)
+	if err != nil {
+		return nil, err
+	}
+	return c.fetchOffsetsFrom(ctx, addr, group, parts)
+}
+
+func (c *Client) fetchOffsetsFrom(ctx context.Context, addr, group string, parts []TopicPartition) (map[TopicPartition]GroupOffset, error) {
 	request := &offsetfetch.Request{GroupID: group}
 	for topic, indexes := range byTopic(parts) {
 		request.Topics = append(request.Topics, offsetfetch.RequestTopic{Name: topic, PartitionIndexes: indexes})
 	}
-	response, err := callGroup[*offsetfetch.Response](ctx, c, group, c.cfg.RequestTimeout, request)
+	response, err := callCoordinator[*offsetfetch.Response](ctx, c, addr, group, c.cfg.RequestTimeout, request)
 	if err != nil {
 		return nil, err
 	}

@@ -65,8 +65,10 @@ type Group struct {
 	wake    signal // for Run's goroutine: rejoin is set
 	beatNow signal
 	lookNow signal
-	// latest belongs to Run's goroutine, and is nil until chooseLatest has run.
-	latest map[TopicPartition]*latestStart
+
+	// These belong to Run's goroutine.
+	latest     map[TopicPartition]*latestStart // nil until chooseLatest has run
+	assignedBy string                          // the address of the coordinator at the last sync
 
 	mu       sync.Mutex
 	me       identity // the generation is the last one joined in this term

@@ -11,7 +11,6 @@ import (
 
 	kafkago "github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol/describeconfigs"
-	"github.com/segmentio/kafka-go/protocol/findcoordinator"
 
 	"github.com/holdfast-sink/holdfast/config"
 )
@@ -41,11 +40,8 @@ func (k *Keeper) Close() { k.client.Close() }
 func (k *Keeper) Retention(ctx context.Context, group string) (time.Duration, error) {
 	const name = "offsets.retention.minutes"
 	c := k.client
-	found, err := callAny[*findcoordinator.Response](ctx, c, c.cfg.RequestTimeout, &findcoordinator.Request{Key: group})
+	found, err := c.findCoordinator(ctx, group)
 	if err != nil {
-		return 0, err
-	}
-	if err := c.groupError(found.ErrorCode, group); err != nil {
 		return 0, err
 	}
 	request := settingsRequest(brokerResource, strconv.Itoa(int(found.NodeID)), name)

@@ -129,7 +129,12 @@ func (g *Group) lead(term context.Context, members []joingroup.ResponseMember) (
 
 func (g *Group) sync(term context.Context, joined *joingroup.Response, assignments []syncgroup.RequestAssignment) ([]TopicPartition, shape, error) {
 	c, sent := g.client, time.Now()
-	response, err := callGroup[*syncgroup.Response](term, c, g.cfg.Name, c.cfg.RebalanceTimeout+c.cfg.RequestTimeout, &syncgroup.Request{
+	addr, err := c.coordinator(term, g.cfg.Name)
+	if err != nil {
+		return nil, 0, err
+	}
+	g.assignedBy = addr
+	response, err := callCoordinator[*syncgroup.Response](term, c, addr, g.cfg.Name, c.cfg.RebalanceTimeout+c.cfg.RequestTimeout, &syncgroup.Request{
 		GroupID:         g.cfg.Name,
 		GenerationID:    joined.GenerationID,
 		MemberID:        joined.MemberID,

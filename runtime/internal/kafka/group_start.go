@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 )
@@ -100,7 +101,7 @@ func (g *Group) findOffsets(term context.Context, parts []TopicPartition) (found
 	if len(parts) == 0 {
 		return nil, failure
 	}
-	commits, err := c.fetchOffsets(term, g.cfg.Name, parts)
+	commits, err := g.fetchCommits(term, parts)
 	if err != nil {
 		return nil, err
 	}
@@ -122,6 +123,22 @@ func (g *Group) findOffsets(term context.Context, parts []TopicPartition) (found
 		found = append(found, Assignment{TopicPartition: tp, TopicID: cl.topics[tp.Topic].id, Offset: answer.offset})
 	}
 	return found, failure
+}
+
+// fetchCommits asks only the coordinator that handed out the assignment. A
+// former one that is cut off from the cluster would answer too, with old commits.
+func (g *Group) fetchCommits(term context.Context, parts []TopicPartition) (map[TopicPartition]GroupOffset, error) {
+	addr, err := g.client.coordinator(term, g.cfg.Name)
+	if err != nil {
+		return nil, err
+	}
+	if addr != g.assignedBy {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.requestRejoin()
+		return nil, fmt.Errorf("the coordinator of group %q has moved since the last rebalance", g.cfg.Name)
+	}
+	return g.client.fetchOffsetsFrom(term, addr, g.cfg.Name, parts)
 }
 
 // findStarts finds where partitions that have no commit start.
