@@ -73,7 +73,7 @@ type Letter struct {
 }
 
 // Headers returns the record's own headers, followed by the error's. These
-// hold the record's timestamp, so that the letter's own can be FailedAt: a
+// hold the record's timestamp, so that the letter's own can be later: a
 // topic's retention counts from that.
 func (l *Letter) Headers() []connectors.Header {
 	message := l.Message

@@ -37,19 +37,34 @@ func (s *scene) awaitCommit(partition int32, want int64) {
 
 func TestALetterOfAnOldRecordOutlivesItsArrival(t *testing.T) {
 	t.Parallel()
-	s := sceneWithDLQ(t, testenv.Kafka(t), 1, "retention.ms=604800000")
+	oldRecordBecomesALetter(sceneWithDLQ(t, testenv.Kafka(t), 1, "retention.ms=604800000"))
+}
+
+func TestATopicThatRefusesOldTimestampsTakesTheLetter(t *testing.T) {
+	t.Parallel()
+	kafka := testenv.Kafka(t)
+	if kafka.Fake == nil {
+		oldRecordBecomesALetter(sceneWithDLQ(t, kafka, 1, "retention.ms=-1", "message.timestamp.before.max.ms=3600000"))
+		return
+	}
+	s := sceneWithDLQ(t, kafka, 1, "retention.ms=-1") // the fake has no such limit
+	kafka.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Topic: s.dlq, Err: kerr.InvalidTimestamp})
+	oldRecordBecomesALetter(s)
+}
+
+func oldRecordBecomesALetter(s *scene) {
 	began, old := time.Now().Truncate(time.Millisecond), time.Now().Add(-8*24*time.Hour)
 	s.kafka.Produce(&kgo.Record{Topic: s.topic, Value: []byte("not json"), Timestamp: old})
 	s.worker.Start()
 	s.awaitCommit(0, 1)
 	if letters := s.kafka.ReadAll(s.dlq); len(letters) != 1 || letters[0].Timestamp.Before(began) {
-		t.Fatalf("retention counts from a letter's timestamp, and the DLQ holds %+v", letters)
+		s.Fatalf("retention counts from a letter's timestamp, and the DLQ holds %+v", letters)
 	}
 
 	s.run(0, "show", "--json").wantText(fmt.Sprint(old.UnixMilli()))
 	s.configure(`sink: {plugin: http, config: {url: "$URL", format: envelope}}`)
 	if lines := s.replay(counts{Replayed: 1}); len(lines) != 1 || !strings.Contains(lines[0], fmt.Sprint(`"timestamp":`, old.UnixMilli())) {
-		t.Errorf("replayed %q, want the timestamp %d", lines, old.UnixMilli())
+		s.Errorf("replayed %q, want the timestamp %d", lines, old.UnixMilli())
 	}
 }
 

@@ -28,6 +28,9 @@ const (
 	producesPerBroker = 4
 )
 
+// ErrTimestampRefused means that a message's timestamp is too far from the broker's clock for its topic.
+var ErrTimestampRefused = errors.New("the timestamp is refused")
+
 // Message is a record to produce. Nil and empty are distinct in keys, values and header values.
 type Message struct {
 	Key, Value []byte
@@ -194,7 +197,8 @@ func (p *producer) refusal(err error, m *Message) error {
 	case errors.Is(err, ErrMessageTooLarge):
 		return err
 	case isAny(err, kafkago.InvalidTimestamp):
-		return fmt.Errorf("topic %q refuses the record's timestamp; check this machine's clock, or raise the topic's message.timestamp.before.max.ms and message.timestamp.after.max.ms: %w", topic, err)
+		return fmt.Errorf("%w by topic %q; check this machine's clock, or raise the topic's message.timestamp.before.max.ms and message.timestamp.after.max.ms: %w",
+			ErrTimestampRefused, topic, err)
 	case isAny(err, kafkago.InvalidRecord, kafkago.InvalidMessage) && m.Key == nil:
 		return fmt.Errorf("topic %q refuses a record with no key, as a compacted topic does; set its cleanup.policy to delete: %w", topic, err)
 	case isAny(err, kafkago.InvalidRecord, kafkago.InvalidMessage):

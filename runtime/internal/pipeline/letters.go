@@ -98,7 +98,7 @@ func (p *Pipeline) produce(ctx context.Context, letters []dlq.Letter) []error {
 	for i := range letters {
 		r := &letters[i].Record
 		spreads[i] = (crc32.ChecksumIEEE([]byte(r.SourceTopic)) + uint32(r.Partition)) % letterLanes
-		messages[i] = kafka.Message{Key: r.Key, Value: r.Value, Headers: letters[i].Headers(), Timestamp: letters[i].FailedAt}
+		messages[i] = kafka.Message{Key: r.Key, Value: r.Value, Headers: letters[i].Headers(), Timestamp: r.Timestamp}
 	}
 	errs := p.dlqTopic.write(ctx, spreads, messages)
 	for i, err := range errs {

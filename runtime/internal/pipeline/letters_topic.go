@@ -35,6 +35,9 @@ type dlqTopic struct {
 	checked time.Time // when it was last found fit
 	// hidden says that its settings cannot be read, which is not asked again.
 	hidden bool
+	// A letter keeps its record's timestamp only in a topic that is known to take
+	// and keep records of any age. Elsewhere it is stamped as it is written.
+	keepsForEver, refusesTimestamps bool
 }
 
 // write returns an error for each message.
@@ -54,7 +57,17 @@ func (t *dlqTopic) checkAndWrite(ctx context.Context, spreads []uint32, messages
 	if err := t.check(ctx); err != nil {
 		return slices.Repeat([]error{err}, len(messages))
 	}
-	return t.client.Scatter(ctx, t.Topic, spreads, messages)
+	if !t.keepsForEver || t.refusesTimestamps {
+		now := time.Now()
+		for i := range messages {
+			messages[i].Timestamp = now
+		}
+	}
+	errs := t.client.Scatter(ctx, t.Topic, spreads, messages)
+	if slices.ContainsFunc(errs, func(err error) bool { return errors.Is(err, kafka.ErrTimestampRefused) }) {
+		t.refusesTimestamps = true
+	}
+	return errs
 }
 
 func (t *dlqTopic) create(ctx context.Context) error {
@@ -75,6 +88,7 @@ func (t *dlqTopic) check(ctx context.Context) error {
 		return nil
 	}
 	settings, err := t.client.TopicSettings(ctx, t.Topic, "cleanup.policy", "retention.ms", "retention.bytes")
+	t.keepsForEver = settings["retention.ms"] == "-1"
 	if t.hidden = errors.Is(err, kafka.ErrSettingsHidden); t.hidden {
 		t.log.Warn("cannot check that the DLQ keeps its letters; grant DescribeConfigs on it, or make sure that it is not compacted", "topic", t.Topic, "error", err)
 		return nil
