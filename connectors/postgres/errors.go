@@ -137,10 +137,10 @@ func classify(err error) error {
 		return err
 	}
 	if _, connecting := errors.AsType[*pgconn.ConnectError](err); connecting {
-		switch {
-		case server.Code == wrongObjectState: // the database allows no connections for now
+		switch server.Code {
+		case wrongObjectState: // the database allows no connections for now
 			return err
-		case server.Code == protocolViolation:
+		case protocolViolation:
 			return classifyPoolerRefusal(err, server.Message)
 		}
 	}

@@ -158,7 +158,7 @@ func (r *row) judge(affected int64, found bool) error {
 
 func (p *plan) noteWritten(t *table, affected int64, sent int) {
 	p.wrote = p.wrote || affected > 0 && t.intercepted == 0 && !t.isView && !t.hasForeignTables
-	if affected < int64(sent) && t.intercepted&(inserts|updates) != 0 {
+	if affected < int64(sent) && (t.intercepted&inserts != 0 || t.intercepted&updates != 0 && p.config.Mode == modeUpsert) {
 		t.warnings.skippedRow(t.name)
 	}
 }

@@ -105,18 +105,43 @@ func TestRealWhatATriggerOrRuleTakesIsDeliveredWithAWarning(t *testing.T) {
 			upsertByKey, []string{`1 => {"n":1}`}, "(0)"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var logged bytes.Buffer
-			log.SetOutput(&logged)
-			defer log.SetOutput(os.Stderr)
+			logged := captureLog(t)
 			d := newDatabase(t, tables+c.setup)
 			wantRejects(t, mustWrite(t, d.open(c.settings), batchOf(c.records...)), nil)
 			d.want("TABLE t", "(1,1,1)")
 			d.want("SELECT count(*) FROM other", c.elsewhere)
 			if strings.Count(logged.String(), "changed no row") != 1 {
-				t.Errorf("the log has %q", &logged)
+				t.Errorf("the log has %q", logged)
 			}
 		})
 	}
+}
+
+func TestRealATriggerThatSkipsNothingIsNoCauseForAWarning(t *testing.T) {
+	logged := captureLog(t)
+	d := newDatabase(t, "CREATE TABLE t (id int PRIMARY KEY, a int, b int);"+triggerThat("NEW.b = 7"))
+	wantRejects(t, mustWrite(t, d.open(upsertByKey), batchOf(`1 => {"a":1}`, `1 => {"a":2}`, `2 => -`)), nil)
+	d.want("TABLE t", "(1,2,7)")
+	if logged.Len() > 0 {
+		t.Errorf("the log has %q", logged)
+	}
+}
+
+func TestRealATombstoneForAHiddenRowIsWarnedOf(t *testing.T) {
+	logged := captureLog(t)
+	d := securedDatabase(t, "CREATE POLICY a ON t USING (tenant = 'a')")
+	wantRejects(t, mustWrite(t, d.open(upsertByKey), batchOf(`1 => -`, `2 => -`)), nil)
+	d.want("TABLE t", "(2,b)")
+	if !strings.Contains(logged.String(), "row security") {
+		t.Errorf("the log has %q", logged)
+	}
+}
+
+func captureLog(t *testing.T) *bytes.Buffer {
+	var logged bytes.Buffer
+	log.SetOutput(&logged)
+	t.Cleanup(func() { log.SetOutput(os.Stderr) })
+	return &logged
 }
 
 func TestRealForeignTables(t *testing.T) {

@@ -120,15 +120,21 @@ func (s shape) statement(mode string) (sql string, types []uint32) {
 		sql = insert
 	case len(c.assignments) == 0:
 		sql = insert + unlessFound + ")" + onConflict + "NOTHING"
-	case c.partial && s.table.intercepted&updates != 0 && s.table.security == nil:
-		// A trigger may skip the update of a row that is there. The count covers both commands.
-		sql = "WITH updated AS (UPDATE " + target + set + whereKey + " RETURNING 1), inserted AS (" +
-			insert + unlessFound + ")" + onConflict + "UPDATE" + set + " RETURNING 1) TABLE updated UNION ALL TABLE inserted"
 	case c.partial:
 		// ON CONFLICT alone would hold the partial row to NOT NULL and CHECK
 		// before it looked for the row to update.
-		sql = "WITH updated AS (UPDATE " + target + set + whereKey + " RETURNING 1) " +
-			insert + " WHERE NOT EXISTS (SELECT FROM updated)" + onConflict + "UPDATE" + set
+		updated := "WITH updated AS (UPDATE " + target + set + whereKey + " RETURNING 1)"
+		unlessUpdated := " WHERE NOT EXISTS (SELECT FROM updated)"
+		if s.table.intercepted&updates != 0 && s.table.security == nil {
+			// A trigger may skip the update of a row that is there.
+			unlessUpdated = unlessFound + ")"
+		}
+		insert += unlessUpdated + onConflict + "UPDATE" + set
+		sql = updated + " " + insert
+		if s.table.intercepted != 0 {
+			// Only a count of both commands shows that a row was skipped.
+			sql = updated + ", inserted AS (" + insert + " RETURNING 1) TABLE updated UNION ALL TABLE inserted"
+		}
 	default:
 		sql = insert + onConflict + "UPDATE" + set
 	}
