@@ -214,3 +214,14 @@ func TestACommitReachesPastWhatItHasAsSettledOrSealed(t *testing.T) {
 		equal(t, "damaged", reach(damaged), "10 false")
 	}
 }
+
+func TestAnEmptyConfigDelivers(t *testing.T) {
+	r := newRig(t)
+	r.Engine = delivery.New(delivery.Config{}, r.now)
+	p := r.assign(0, 0)
+	r.admit(p, "a b c")
+	equal(t, "wants more", r.Wants(p.Partition), true)
+	r.answer(r.expect("[0 1 2]")[0], wire.Retry)
+	equal(t, "delivered", len(r.run(time.Second, takesAll)), 3)
+	r.expectCommit(p, 3)
+}

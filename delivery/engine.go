@@ -1,9 +1,3 @@
-// Package delivery takes records from their fetch to their settlement: it
-// keeps each partition's ledger, orders and retries batches, and says what may
-// be committed.
-//
-// An [Engine] has no goroutines, clocks or I/O. Events and the time go in and
-// decisions come out, so a simulator runs the very code that a worker does.
 package delivery
 
 import (
@@ -12,104 +6,71 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/holdfast-sink/holdfast/aggregation"
-	"github.com/holdfast-sink/holdfast/dlq"
-	"github.com/holdfast-sink/holdfast/internal/status"
+	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
+	"github.com/holdfast-sink/holdfast/delivery/internal/budget"
+	"github.com/holdfast-sink/holdfast/delivery/internal/buffering"
+	"github.com/holdfast-sink/holdfast/delivery/internal/dispatch"
+	"github.com/holdfast-sink/holdfast/delivery/internal/ordering"
+	"github.com/holdfast-sink/holdfast/delivery/internal/outcome"
+	"github.com/holdfast-sink/holdfast/delivery/internal/queue"
+	"github.com/holdfast-sink/holdfast/delivery/internal/sealer"
+	"github.com/holdfast-sink/holdfast/internal/backoff"
 )
 
-// Ordering says which records must reach the sink in offset order.
-type Ordering string
-
-// The orderings.
 const (
-	ByPartition Ordering = "partition"
-	ByKey       Ordering = "key"
-	Unordered   Ordering = "none"
+	// longestTrialInterval is the slowest pace of new batches during an outage.
+	longestTrialInterval = 100 * time.Millisecond
+	// crashRound is how many batches may go between two that are suspected of crashing the plugin.
+	crashRound = 16
 )
-
-// Config is one connector's settings.
-type Config struct {
-	// Group is the consumer group, whose name goes into batch ids.
-	Group    string
-	Limits   aggregation.Limits
-	GroupBy  []aggregation.Dimension
-	Strategy aggregation.Strategy
-	// SinglePartition keeps partitions out of each other's batches.
-	SinglePartition bool
-
-	Ordering     Ordering
-	ExactlyOnce  bool
-	MaxInFlight  int
-	RetryInitial time.Duration
-	RetryMax     time.Duration
-
-	HasDLQ bool
-	Policy dlq.Policy
-
-	// Memory is the budget for buffers, batches and their bookkeeping.
-	Memory int64
-	// Seed drives jitter and lineages. It must differ between engines.
-	Seed uint64
-	// Totals are counted into.
-	Totals *status.Totals
-}
-
-// instant is the time since the engine was made.
-type instant = time.Duration
 
 // Engine is one connector's delivery state. It is not safe for concurrent use.
 type Engine struct {
-	cfg    Config
-	totals *status.Totals
-	random *rand.Rand
-	salt   uint64
-	origin time.Time
-	now    instant
-	err    error
-
+	cfg        Config
+	origin     time.Time // the parts count time from here
+	err        error
 	partitions []*Partition
-	open       map[xxh3.Uint128]*parcel // by group
-	domains    domains
-	timers     timers
-	dispatch   dispatcher
-	letters    queue[*parcel]
-	flow       flow
-	// limbo keeps, without their bytes, the records of halted partitions: they
-	// hold the offset, and are left to the next owner.
-	limbo *parcel
 
-	// used is the memory held, and leaving the part of it that needs only a
-	// slot or an answer.
-	used, leaving int64
-	writing       int64               // bytes of the batches in flight
-	spent         [stateCount]float64 // record-seconds not yet added to the totals
-	spareRuns     *run
-	scratch       []byte
-
-	// Brokers do not tell their limit, so metadataLimit is a guess between the
-	// largest size that they took and the largest that they have not refused.
-	metadataLimit, largestAccepted, largestPossible int
-	wantsCommit                                     bool
+	budget     *budget.Budget
+	domains    *ordering.Domains[*batch.Batch]
+	store      *batch.Store
+	buffers    *buffering.Buffers
+	sealer     *sealer.Sealer
+	dispatcher *dispatch.Dispatcher
+	outcomes   *outcome.Handler
 }
 
 // New returns an engine that owns no partitions.
 func New(cfg Config, now time.Time) *Engine {
-	// A seal belongs to one partition's commit, and moves with it.
-	cfg.SinglePartition = cfg.SinglePartition || cfg.ExactlyOnce
-	e := &Engine{
-		cfg:             cfg,
-		totals:          cfg.Totals,
-		random:          rand.New(rand.NewPCG(cfg.Seed, 0)),
-		salt:            xxh3.HashString(cfg.Group),
-		origin:          now,
-		open:            map[xxh3.Uint128]*parcel{},
-		domains:         domains{byID: map[xxh3.Uint128]*domain{}},
-		dispatch:        dispatcher{brake: brake{braked: never}},
-		limbo:           &parcel{state: stateLimbo, hollow: true},
-		metadataLimit:   defaultMetadataLimit,
-		largestPossible: longestMetadata,
-	}
-	e.timers.buffers.outOfTurn.examined, e.timers.retries.outOfTurn.examined = &e.totals.Examined, &e.totals.Examined
+	cfg = cfg.withDefaults()
+	random := rand.New(rand.NewPCG(cfg.Seed, 0))
+	e := &Engine{cfg: cfg, origin: now, budget: new(budget.Budget)}
+	e.domains = ordering.New[*batch.Batch](e.budget)
+	e.store = batch.NewStore(batch.Config{
+		Limits: cfg.Limits, Strategy: cfg.Strategy, Budget: e.budget, Domains: e.domains, Totals: cfg.Totals,
+		Closed: func(b *batch.Batch) { e.buffers.Forget(b) },
+		Submit: func(b *batch.Batch) { e.sealer.Submit(b) },
+	})
+	e.dispatcher = dispatch.New(dispatch.Config{
+		MaxInFlight: cfg.MaxInFlight, CrashRound: crashRound, Probes: !cfg.ExactlyOnce,
+		BreakerThreshold: cfg.BreakerThreshold, TrialInterval: min(cfg.RetryInitial, longestTrialInterval),
+		Store: e.store, Budget: e.budget,
+	})
+	e.sealer = sealer.New(sealer.Config{
+		ExactlyOnce: cfg.ExactlyOnce, Ordered: cfg.Ordering != Unordered, Salt: xxh3.HashString(cfg.Group),
+		Random: random, Store: e.store, Ready: e.dispatcher.Add, Fail: e.fail,
+	})
+	e.buffers = buffering.New(buffering.Config{
+		MaxWait: cfg.Limits.MaxWait, GroupBy: cfg.GroupBy, ByPartition: cfg.Ordering == ByPartition, ByKey: cfg.Ordering == ByKey,
+		// A seal belongs to one partition's commit, and must not wait for another partition.
+		SinglePartition: cfg.SinglePartition || cfg.ExactlyOnce, KeysPerPartition: cfg.ExactlyOnce,
+		Store: e.store, Budget: e.budget, Domains: e.domains, Submit: e.sealer.Submit, Expect: e.sealer.Expect,
+	})
+	e.outcomes = outcome.New(outcome.Config{
+		Policy: cfg.Policy, Backoff: backoff.Policy{Initial: cfg.RetryInitial, Max: cfg.RetryMax}, HasDLQ: cfg.HasDLQ, Sealed: cfg.ExactlyOnce,
+		Random: random, Totals: cfg.Totals, Store: e.store, Sealer: e.sealer, Dispatcher: e.dispatcher, Fail: e.fail,
+	})
+	e.SetMemory(cfg.Memory)
 	return e
 }
 
@@ -117,16 +78,26 @@ func New(cfg Config, now time.Time) *Engine {
 // batches go out; results and commits are still taken.
 func (e *Engine) Err() error { return e.err }
 
-// SetMemory changes the budget.
-func (e *Engine) SetMemory(bytes int64) {
-	e.cfg.Memory = bytes
-	e.reconsiderAll()
-}
-
 func (e *Engine) fail(err error) {
-	if e.err == nil {
+	if e.dispatcher.Stop(); e.err == nil {
 		e.err = err
 	}
 }
 
-func (e *Engine) setTime(now time.Time) { e.now = max(e.now, now.Sub(e.origin)) }
+// Deadline returns when [Engine.NextWrite] and [Engine.NextPost] must be asked
+// again, if nothing else happens first.
+func (e *Engine) Deadline() (time.Time, bool) {
+	due := min(e.buffers.Deadline(), e.outcomes.Deadline(), e.dispatcher.Deadline())
+	if due == queue.Never {
+		return time.Time{}, false
+	}
+	return e.origin.Add(due), true
+}
+
+func (e *Engine) setTime(now time.Time) { e.store.Advance(now.Sub(e.origin)) }
+
+func (e *Engine) fireTimers(now time.Time) {
+	e.setTime(now)
+	e.buffers.CloseDue()
+	e.outcomes.RetryDue()
+}

@@ -63,7 +63,7 @@ func TestAHeldOffsetExplainsItself(t *testing.T) {
 			r.wait(backoff)
 			r.expect("")
 		}},
-		{status.StageSlot, "the sink to recover, after 2 failed writes in a row", []option{batchesOf(1), inFlight(1)}, func(r *rig, p *part) {
+		{status.StageSlot, "the sink to recover, after 2 failed writes in a row", []option{batchesOf(1), breakerAt(1)}, func(r *rig, p *part) {
 			fail(wire.Retry)(r, r.assign(1, 0))
 			fail(wire.Retry)(r, r.assign(2, 0))
 			r.admit(p, "a")

@@ -122,7 +122,7 @@ func TestKeysThatTimeOutLeaveSlotsForOthers(t *testing.T) {
 }
 
 func TestAnOutageMeetsNewBatchesOneAtATime(t *testing.T) {
-	r := newRig(t, ordered(delivery.Unordered), batchesOf(1), inFlight(4))
+	r := newRig(t, ordered(delivery.Unordered), batchesOf(1), inFlight(4), breakerAt(4))
 	r.admitMany(r.assign(0, 0), 1000)
 	attempts := 0
 	r.run(500*ms, func([]int64) wire.Verdict {

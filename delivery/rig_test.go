@@ -50,7 +50,10 @@ type option func(*delivery.Config)
 func batchesOf(n int) option              { return func(c *delivery.Config) { c.Limits.MaxRecords = n } }
 func ordered(by delivery.Ordering) option { return func(c *delivery.Config) { c.Ordering = by } }
 func inFlight(n int) option               { return func(c *delivery.Config) { c.MaxInFlight = n } }
-func memory(bytes int64) option           { return func(c *delivery.Config) { c.Memory = bytes } }
+func breakerAt(failures int) option {
+	return func(c *delivery.Config) { c.BreakerThreshold = failures }
+}
+func memory(bytes int64) option { return func(c *delivery.Config) { c.Memory = bytes } }
 func giveUpAfter(wait time.Duration) option {
 	return func(c *delivery.Config) { c.Policy.GiveUpAfter = wait }
 }

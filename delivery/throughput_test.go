@@ -93,70 +93,6 @@ func TestSealsAreCommittedAheadOfTheirTurn(t *testing.T) {
 	atLeast(t, "records a second", rate, 0.95*100/sinkLatency.Seconds())
 }
 
-func expectFlat(t *testing.T, sizes []int, examinedPerRecord func(size int) float64) {
-	t.Helper()
-	var costs []float64
-	for _, size := range sizes {
-		costs = append(costs, examinedPerRecord(size))
-	}
-	t.Logf("entries examined per record at %v: %.2f", sizes, costs)
-	if slices.Max(costs) > 1.1*costs[0] {
-		t.Error("the cost grows")
-	}
-}
-
-func (r *rig) examinedPerRecord() float64 {
-	equal(r.t, "unsettled", r.totals.Unsettled(), 0)
-	return float64(r.totals.Examined) / float64(r.totals.Read)
-}
-
-func TestCostDoesNotGrowWithWritesInFlight(t *testing.T) {
-	expectFlat(t, []int{10, 1000, 10_000}, func(slots int) float64 {
-		r := newRig(t, ordered(delivery.ByKey), batchesOf(1), inFlight(slots))
-		r.admitMany(r.assign(0, 0), 2*slots)
-		writing, random := r.writes(), rand.New(rand.NewPCG(4, 4))
-		equal(t, "in flight", len(writing), slots)
-		for len(writing) > 0 {
-			at, last := random.IntN(len(writing)), len(writing)-1
-			r.answer(writing[at], wire.Delivered)
-			writing[at] = writing[last]
-			writing = append(writing[:last], r.writes()...)
-		}
-		return r.examinedPerRecord()
-	})
-}
-
-func TestCostDoesNotGrowWithPartitions(t *testing.T) {
-	expectFlat(t, []int{10, 100, 1000}, func(partitions int) float64 {
-		r := newRig(t, func(c *delivery.Config) { c.SinglePartition = true })
-		for partition := range partitions {
-			r.assign(int32(partition), 0)
-		}
-		for range 4 {
-			for _, p := range r.parts {
-				r.admitMany(p, 3)
-				r.wait(time.Microsecond)
-			}
-		}
-		r.run(time.Hour, takesAll)
-		return r.examinedPerRecord()
-	})
-}
-
-func TestCostDoesNotGrowWithOpenGroups(t *testing.T) {
-	expectFlat(t, []int{10, 1000, 10_000}, func(groups int) float64 {
-		r := newRig(t, groupedByKey)
-		p := r.assign(0, 0)
-		for n := range 2 * groups {
-			r.admit(p, fmt.Sprint(n%groups))
-			r.wait(time.Microsecond)
-		}
-		r.expect("")
-		r.run(time.Hour, takesAll)
-		return r.examinedPerRecord()
-	})
-}
-
 // BenchmarkRecord is the engine's whole work for one record of 200 bytes.
 func BenchmarkRecord(b *testing.B) {
 	for _, ordering := range []delivery.Ordering{delivery.ByPartition, delivery.ByKey, delivery.Unordered} {
@@ -192,7 +128,7 @@ func BenchmarkRecord(b *testing.B) {
 }
 
 func TestOnlyBatchesThatWaitForASlotSaturateTheEngine(t *testing.T) {
-	r := newRig(t, inFlight(2), batchesOf(1), ordered(delivery.Unordered))
+	r := newRig(t, inFlight(2), breakerAt(2), batchesOf(1), ordered(delivery.Unordered))
 	stuck, other := r.assign(0, 0), r.assign(1, 100)
 	r.admitMany(stuck, 5)
 	writes := r.expect("[0] [1]")

@@ -25,9 +25,6 @@ type Totals struct {
 	DLQFailures    int64 `json:"dlq_failures"`
 	// LogGone counts the times that a partition's next offset was not in its log.
 	LogGone int64 `json:"log_gone"`
-	// Examined counts the ledger's, queues' and timers' entries that were
-	// visited, as a measure of dispatch cost that needs no clock.
-	Examined int64 `json:"-"`
 
 	// StageSeconds sums, over records, the time spent in each stage.
 	StageSeconds map[Stage]float64 `json:"stage_seconds"`

@@ -20,28 +20,28 @@ type mutant struct {
 
 var mutants = []mutant{
 	{
-		"settle on buffering", "delivery/partition.go",
-		"if p.head != nil {\n\t\theld = p.head.first", "if p.head != nil && p.head.parcel.state != stateOpen {\n\t\theld = p.head.first",
+		"settle on buffering", "delivery/internal/sealer/commit.go",
+		"held := st.part.Ledger.Held()", "held := st.part.Ledger.Held()\nif st.part.Oldest().State() == batch.Open {\nheld = st.part.Ledger.Position()\n}",
 		"the held offset",
 	},
 	{
-		"commit before the DLQ's acknowledgement", "delivery/letters.go",
-		"e.letters.push(letter)", "e.totals.DeadLettered += e.settle(letter)",
+		"commit before the DLQ's acknowledgement", "delivery/internal/outcome/letters.go",
+		"h.letters.Push(letters)", "h.Totals.DeadLettered += int64(h.Store.Settle(letters))",
 		"the held offset|conservation",
 	},
 	{
-		"take a failed DLQ write for an acknowledgement", "delivery/letters.go",
+		"take a failed DLQ write for an acknowledgement", "delivery/internal/outcome/letters.go",
 		"if errs[index] == nil {", "if errs[0] == nil || errs[index] == nil {",
 		"the held offset|conservation",
 	},
 	{
-		"accept a doubled result", "delivery/outcome.go",
-		"if w.finished {\n\t\treturn\n\t}", "if w.finished && (w.Probe || w.parcel.state != stateBackoff || w.parcel.packed == nil || w.Seal != nil) {\n\t\treturn\n\t}",
+		"accept a doubled result", "delivery/write.go",
+		"if w.finished {", "if w.finished && (w.Probe || w.attempt.Batch.State() != batch.Backoff || w.attempt.Batch.ID() != w.ID || w.Seal != nil) {",
 		"the held offset|conservation|max_in_flight",
 	},
 	{
-		"accept a stale answer to a commit", "delivery/checkpoint.go",
-		"p.dropped || c.serial != p.serial", "p.dropped",
+		"accept a stale answer to a commit", "delivery/internal/sealer/commit.go",
+		" || c.Serial != st.serial", "",
 		"exactly once",
 	},
 	{
@@ -50,32 +50,32 @@ var mutants = []mutant{
 		"a former owner changes nothing|conservation",
 	},
 	{
-		"release a key early", "delivery/parcel.go",
-		"return s <= stateBackoff", "return s < stateBackoff",
+		"release a key early", "delivery/internal/batch/batch.go",
+		"return s <= Backoff", "return s < Backoff",
 		"order",
 	},
 	{
-		"retry a record without the later ones of its key", "delivery/outcome.go",
-		"(outcomes[i] == nil || again[d])", "outcomes[i] == nil",
+		"retry a record without the later ones of its key", "delivery/internal/outcome/outcome.go",
+		"(final[i] == nil || again[d])", "final[i] == nil",
 		"the held offset|conservation",
 	},
 	{
-		"cut the map towards loss", "delivery/checkpoint.go",
-		"stored.settled = stored.settled[:keep]", "if keep > 0 {\nstored.settled[keep-1].last = stored.settled.last()\n}\nstored.settled = stored.settled[:keep]",
+		"cut the settled offsets towards loss", "delivery/internal/sealer/commit.go",
+		"return settled[:keep]", "if keep > 0 {\nsettled[keep-1].Last = settled.Last()\n}\nreturn settled[:keep]",
 		"no loss",
 	},
 	{
-		"remember records beyond a pending dead letter", "delivery/checkpoint.go",
-		"r.parcel.state == stateLetter &&", "false &&",
+		"remember records beyond a pending dead letter", "delivery/internal/sealer/commit.go",
+		"r.In.Batch.State() == batch.DeadLetter &&", "false &&",
 		"the final state",
 	},
 	{
-		"write before the seal is acknowledged", "delivery/checkpoint.go",
-		"p.inDoubt = true", "p.inDoubt = true\ne.confirmSeals(p)",
+		"write before the seal is acknowledged", "delivery/internal/sealer/commit.go",
+		"st.unanswered = true", "st.unanswered = true\nst.confirmSeals()",
 		"exactly once",
 	},
 	{
-		"trust that a former owner stored nothing", "delivery/rebuild.go",
+		"trust that a former owner stored nothing", "delivery/internal/sealer/restore.go",
 		"inDoubt: true", "inDoubt: false",
 		"exactly once",
 	},
@@ -85,18 +85,18 @@ var mutants = []mutant{
 		"only records at fault reach the DLQ",
 	},
 	{
-		"blame a record when the plugin crashes on everything", "delivery/crash.go",
-		"pc.soloCrashes > 0 && answers != pc.answersSeen", "pc.soloCrashes > 0",
+		"blame a record when the plugin crashes on everything", "delivery/internal/fault/history.go",
+		"h.crashesAlone > 0 && answers != h.answers", "h.crashesAlone > 0",
 		"only records at fault reach the DLQ|no needless stop",
 	},
 	{
-		"leave half-full buffers to hold the budget", "delivery/dispatch.go",
-		"\te.flushForMemory()\n", "",
+		"leave half-full buffers to hold the budget", "delivery/write.go",
+		"\te.buffers.CloseForMemory()\n", "",
 		"no deadlock",
 	},
 	{
 		"read on beyond the budget", "delivery/flow.go",
-		"return p.pause == notPaused", "return true",
+		"return reason == budget.Running", "return true",
 		"the memory budget",
 	},
 }
@@ -119,6 +119,24 @@ func TestTheSimulatorCatches(t *testing.T) {
 			}
 			t.Logf("%.200s", caught)
 		})
+	}
+}
+
+func TestTheCostTestsCatchAFullScan(t *testing.T) {
+	t.Parallel()
+	root, err := filepath.Abs("../..")
+	if err != nil {
+		t.Fatal(err)
+	}
+	scan := mutant{
+		file: "delivery/write.go", correct: "\te.fireTimers(now)\n",
+		wrong: "\te.fireTimers(now)\nfor _, p := range e.partitions {\nfor r := range p.part.Ledger.Runs() {\n_ = r.In.Batch.State()\n}\n}\n",
+	}
+	test := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-count=1", "./delivery", "-run", "TestCostDoesNotGrow")
+	// The flag must also reach the build that those tests start.
+	test.Dir, test.Env = root, append(os.Environ(), "GOFLAGS="+os.Getenv("GOFLAGS")+" -overlay="+scan.plant(t, root))
+	if output, _ := test.CombinedOutput(); strings.Count(string(output), "the cost grows") != 3 {
+		t.Fatalf("not all three tests saw the cost grow:\n%.2000s", output)
 	}
 }
 

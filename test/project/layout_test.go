@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -48,23 +49,43 @@ func standard(name string) bool {
 	return !strings.Contains(first, ".")
 }
 
+const wire = "./internal/wire"
+
+// importsOnly allows the standard library too, but for its I/O.
+func importsOnly(t *testing.T, imports map[string][]string, name string, allowed []string) {
+	t.Helper()
+	if _, exists := imports[name]; !exists {
+		t.Errorf("%s is not in the module", name)
+	}
+	for _, imported := range imports[name] {
+		if !standard(imported) && !slices.Contains(allowed, imported) || under(imported, "os", "net", "io", "log", "syscall") {
+			t.Errorf("%s imports %s", name, imported)
+		}
+	}
+}
+
+// The engine's guide lists its parts, each of which may import those before it.
+func TestTheEnginesPartsAreLayeredAsItsGuideSays(t *testing.T) {
+	imports := packages(t, "Imports")
+	_, guide, _ := strings.Cut(read(t, filepath.Join(testenv.Root(), "delivery/doc.go")), "# The parts")
+	guide, _, _ = strings.Cut(guide, "# Glossary")
+	allowed := []string{"./connectors", "./aggregation", "./dlq", "./internal/status", "./internal/backoff", wire, "github.com/zeebo/xxh3"}
+	for _, part := range regexp.MustCompile(`//\t(\w+) `).FindAllStringSubmatch(guide, -1) {
+		importsOnly(t, imports, "./delivery/internal/"+part[1], allowed)
+		allowed = append(allowed, "./delivery/internal/"+part[1])
+	}
+	importsOnly(t, imports, "./delivery", allowed)
+	importsOnly(t, imports, "./delivery/internal/ledger", nil)
+}
+
 func TestEachPackageKnowsOnlyWhatItMay(t *testing.T) {
 	imports := packages(t, "Imports")
-	const wire, hash = "./internal/wire", "github.com/zeebo/xxh3"
 	for name, allowed := range map[string][]string{
 		"./connectors":  nil,
 		"./aggregation": {"./connectors", wire, "./internal/sizeclass"},
 		"./dlq":         {"./connectors", wire},
-		"./delivery":    {"./connectors", "./aggregation", "./dlq", "./internal/status", wire, hash},
 	} {
-		if len(imports[name]) == 0 {
-			t.Errorf("%s is not in the module", name)
-		}
-		for _, imported := range imports[name] {
-			if !standard(imported) && !slices.Contains(allowed, imported) || under(imported, "os", "net", "io", "log", "syscall") {
-				t.Errorf("%s imports %s", name, imported)
-			}
-		}
+		importsOnly(t, imports, name, allowed)
 	}
 	for _, imported := range imports["./connectors/opensearch"] {
 		if under(imported, ".") && imported != "./connectors" {
@@ -107,7 +128,7 @@ func TestEachBinaryLinksOnlyItsOwnDrivers(t *testing.T) {
 }
 
 func TestThePureCoreHasNoGoroutinesOrClocks(t *testing.T) {
-	for _, dir := range []string{"aggregation", "delivery", "dlq"} {
+	for _, dir := range []string{"aggregation", "delivery", "delivery/internal/*", "dlq"} {
 		for _, path := range glob(t, dir+"/*.go") {
 			for _, banned := range []string{"\tgo ", "time.Now(", "time.Since(", "time.After", "time.Sleep(", "time.NewT"} {
 				if !strings.HasSuffix(path, "_test.go") && strings.Contains(read(t, path), banned) {

@@ -1,0 +1,69 @@
+package delivery
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/holdfast-sink/holdfast/aggregation"
+	"github.com/holdfast-sink/holdfast/dlq"
+	"github.com/holdfast-sink/holdfast/internal/status"
+)
+
+// Ordering says which records must reach the sink in offset order.
+type Ordering string
+
+// The orderings.
+const (
+	ByPartition Ordering = "partition"
+	ByKey       Ordering = "key"
+	Unordered   Ordering = "none"
+)
+
+// Config is one connector's settings. The zero value works: a field that cannot
+// be zero then takes the default given here.
+type Config struct {
+	// Group is the consumer group, whose name goes into batch ids.
+	Group string
+	// Limits defaults to 1,000 records and 4 MiB, and Strategy to keeping all records.
+	Limits   aggregation.Limits
+	GroupBy  []aggregation.Dimension
+	Strategy aggregation.Strategy
+	// SinglePartition keeps partitions out of each other's batches.
+	SinglePartition bool
+
+	// Ordering defaults to [ByPartition].
+	Ordering    Ordering
+	ExactlyOnce bool
+	// MaxInFlight is the most writes at once. It defaults to 16.
+	MaxInFlight int
+	// BreakerThreshold is how many failed writes in a row make an outage, during
+	// which new batches go one at a time. It defaults to 16.
+	BreakerThreshold int
+	// RetryInitial and RetryMax bound the back-off. They default to 100 ms and 30 s.
+	RetryInitial time.Duration
+	RetryMax     time.Duration
+
+	HasDLQ bool
+	Policy dlq.Policy
+
+	// Memory is the budget for buffers, batches and their bookkeeping. It defaults to 192 MiB.
+	Memory int64
+	// Seed drives jitter and lineages. Under ExactlyOnce it must differ between engines.
+	Seed uint64
+	// Totals, which [NewTotals] makes, are counted into if they are not nil.
+	Totals *status.Totals
+}
+
+func (c Config) withDefaults() Config {
+	c.Limits.MaxRecords, c.Limits.MaxBytes = cmp.Or(c.Limits.MaxRecords, 1000), cmp.Or(c.Limits.MaxBytes, 4<<20)
+	c.Ordering, c.Memory = cmp.Or(c.Ordering, ByPartition), cmp.Or(c.Memory, 192<<20)
+	c.MaxInFlight, c.BreakerThreshold = cmp.Or(c.MaxInFlight, 16), cmp.Or(c.BreakerThreshold, 16)
+	c.RetryInitial, c.RetryMax = cmp.Or(c.RetryInitial, 100*time.Millisecond), cmp.Or(c.RetryMax, 30*time.Second)
+	if c.Strategy == nil {
+		c.Strategy = aggregation.KeepAll{}
+	}
+	if c.Totals == nil {
+		c.Totals = NewTotals()
+	}
+	return c
+}

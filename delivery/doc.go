@@ -1,0 +1,101 @@
+// Package delivery takes records from their fetch to their settlement. It
+// gathers them into batches, orders and retries those, and says which offset
+// may be committed.
+//
+// An [Engine] has no goroutines, clocks or I/O. Events and the time go in and
+// decisions come out, so the simulator runs the very code that a worker does.
+// The caller does the I/O, and reports back:
+//
+//	when                        ask                       report
+//	a partition is assigned     -                         Assign
+//	records are fetched         Wants, NextResumed        Admit
+//	any event, or the Deadline  NextWrite, for the sink   Finish
+//	HasPosts                    NextPost, for the DLQ     Posted
+//	WantsCommit, or regularly   Checkpoints, for Kafka    Committed or TooLarge
+//	a partition is revoked      Drained                   Drain, Halt, Drop
+//
+// To see it at work, read the scenarios in testdata/scenarios. To learn only
+// how the offset is held, read the package internal/ledger.
+//
+// # The life of a batch
+//
+// Every unsettled record is in one batch, whose state says what it waits for.
+//
+//	            Admit
+//	   ┌──────────┴──────────┐
+//	   │ its domain is busy  │
+//	   ▼                     ▼
+//	Waiting ──its turn──▶  Open
+//	   │ complete            │ full, max_wait, tight memory, Drain
+//	   └──────────┬──────────┘
+//	              ▼
+//	           Sealing ◀───────────────┬────────── LaterHalf
+//	              │ Committed          │ earlier       ▲
+//	              ▼                    │ half          │ later half
+//	            Ready ◀──── Backoff    └──── split ────┘
+//	    NextWrite │            ▲               ▲
+//	              ▼            │ retry         │ rejected
+//	           Writing ────────┴───────────────┘
+//	    delivered │    │ rejected alone, given up, skipped
+//	              │    ▼
+//	              │  DeadLetter ◀── could not be decoded or transformed
+//	              ▼    │ Posted
+//	            Done ◀─┘
+//
+// Under at-least-once a batch passes through Sealing at once. A later half
+// moves on when its earlier half is Done. When a partition is halted, its records
+// that are not being written or posted are Abandoned to the next owner.
+//
+// # Invariants
+//
+// The simulator, in test/sim, checks these after every event.
+//
+//  1. The committed offset never passes an unsettled record.
+//  2. Only an acknowledgement from the sink or the DLQ settles an admitted record.
+//  3. Within an ordering domain, only the oldest records are in a buffer or a
+//     write. A record that goes again takes the later ones of its domain along.
+//  4. A sealed batch is written only once Kafka has its seal, and Kafka keeps the
+//     seal until the same commit says what became of its records.
+//  5. Nothing said of a dropped partition changes anything.
+//  6. Every byte held is in the budget, and a full budget never stops the work
+//     that would free it.
+//  7. The work for a record does not grow with the number of partitions, open
+//     buffers or writes in flight. This one is checked in cost_test.go.
+//
+// # The parts
+//
+// The engine only routes events. Each package under internal owns some state,
+// and has its invariants beside its fields. It imports only those above it here.
+//
+//	ledger      a partition's unsettled offsets, and so the held one
+//	checkpoint  the commit metadata's encoding, and its size limit
+//	queue       queues by arrival and by deadline
+//	budget      the memory held, its shares, and paused partitions
+//	ordering    whose turn it is within an ordering domain
+//	fault       what a result says, and a batch's history of failures
+//	batch       batches and their bytes; the one place where records move
+//	buffering   open buffers, and records that wait for their turn
+//	sealer      what to commit, and seals
+//	dispatch    which batch gets the next slot; breakers; crash isolation
+//	outcome     what a result leads to: settle, retry, split or dead letter
+//
+// A batch goes from buffering through sealer and dispatch to outcome.
+//
+// # Glossary
+//
+//	settled      delivered, in the DLQ, or dropped by a transform
+//	held offset  a partition's oldest unsettled offset, which is what it commits
+//	run          neighbouring unsettled records of one partition, in one batch
+//	buffer       a batch that is still open
+//	group        the records that may share a buffer, by group_by
+//	domain       records that must arrive in order: a key, or a partition in a group
+//	frame        records packed end to end, as a sink gets them
+//	split        to halve a rejected batch, until the records at fault stand alone
+//	post         one write of dead letters to the DLQ
+//	breaker      what slows new batches to a trickle during an outage
+//	suspect      a batch that may have crashed the plugin, and is sent alone
+//	probe        a copy of another record, sent to see whether the plugin works at all
+//	seal         a batch's offsets and digest, committed before it is written
+//	lineage      a random number in the commit, which makes batch ids new after a reset
+//	checkpoint   an offset and its metadata, to be committed
+package delivery

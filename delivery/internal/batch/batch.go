@@ -1,0 +1,134 @@
+// Package batch holds every unsettled record in exactly one batch, and keeps
+// the ledgers, the ordering domains and the budget true as records move. Other
+// parts decide where records go; only the [Store] moves them.
+package batch
+
+import (
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/holdfast-sink/holdfast/delivery/internal/fault"
+	"github.com/holdfast-sink/holdfast/delivery/internal/ledger"
+	"github.com/holdfast-sink/holdfast/delivery/internal/ordering"
+	"github.com/holdfast-sink/holdfast/delivery/internal/queue"
+	"github.com/holdfast-sink/holdfast/dlq"
+	"github.com/holdfast-sink/holdfast/internal/wire"
+)
+
+// State is what a batch waits for.
+type State uint8
+
+// The states. The delivery package's documentation has their diagram.
+const (
+	Open       State = iota // more records, or max_wait
+	LaterHalf               // the earlier half of the batch that it was split from
+	Sealing                 // its seal's commit or, after a hand-over, its last record
+	Ready                   // a free slot
+	Writing                 // the sink's answer
+	Backoff                 // its next attempt
+	Waiting                 // earlier records of its ordering domain
+	DeadLetter              // the DLQ's acknowledgement
+	Abandoned               // its partition's next owner
+	Done                    // nothing; a queue that still has the batch skips it
+	States                  // the number of states
+)
+
+// active says that records in this state keep later ones of their ordering domain waiting.
+func (s State) active() bool { return s <= Backoff }
+
+// Batch is records that move together: a buffer, a write or dead letters.
+type Batch struct {
+	// Group is the hash of its records' group_by values.
+	Group xxh3.Uint128
+	// Opened is when its oldest record was admitted.
+	Opened time.Duration
+	// Complete says that a Waiting batch takes no more records.
+	Complete bool
+	// Timer runs for an open buffer's max_wait, or for a back-off. A change of state stops it.
+	Timer   queue.Timer[*Batch]
+	History fault.History
+	// Cause is why dead letters are such, and Posting says that the DLQ is being sent them.
+	Cause   dlq.Cause
+	Posting bool
+
+	state State
+	// The runs are in the ledgers, and cover the records in the records' order.
+	// Only a batch that is new, Abandoned or Done has none.
+	runs    []*Run
+	records storage
+	payload *Payload // nil until it is asked for, and again once the records change
+	// laterHalf takes its turn when this batch is Done.
+	laterHalf *Batch
+	// charged is what the budget counts for all of the above.
+	charged int64
+}
+
+// Run is a stretch of a batch's records that were fetched together from one partition.
+type Run = ledger.Run[Place]
+
+// Domain is an ordering domain of batches.
+type Domain = ordering.Domain[*Batch]
+
+// Place is where a run's records are.
+type Place struct {
+	Partition *Partition
+	Batch     *Batch
+	Domain    *Domain // nil if the records are not ordered
+	// Fetched is when they were read, and Since when they entered their batch's state.
+	Fetched, Since time.Duration
+
+	// overhead is their part of the bookkeeping, which dwarfs a small record.
+	bytes, overhead int64
+}
+
+// Record is one record on its way into a batch.
+type Record struct {
+	// Original is the record as it was fetched, if it was then decoded or transformed.
+	Packed, Original wire.Record
+	Entry            ledger.Entry
+	Partition        *Partition
+	Domain           *Domain
+	Fetched          time.Duration
+}
+
+// State returns what the batch waits for. A nil batch is Done.
+func (b *Batch) State() State {
+	if b == nil {
+		return Done
+	}
+	return b.state
+}
+
+// Records returns the batch's bytes.
+func (b *Batch) Records() Records { return b.records }
+
+// Runs returns the batch's runs, which the caller must not change.
+func (b *Batch) Runs() []*Run { return b.runs }
+
+// Partition returns the partition of the batch's first record.
+func (b *Batch) Partition() *Partition { return b.runs[0].In.Partition }
+
+// Partitions returns the partitions of the batch's records, each once.
+func (b *Batch) Partitions() (parts []*Partition) {
+	seen := map[*Partition]bool{}
+	for i, r := range b.runs {
+		if p := r.In.Partition; (i == 0 || p != b.runs[i-1].In.Partition) && !seen[p] {
+			parts, seen[p] = append(parts, p), true
+		}
+	}
+	return parts
+}
+
+// ID returns the id that the batch is sent under, or "" if it has none yet.
+func (b *Batch) ID() string {
+	if b.payload == nil {
+		return b.Cause.BatchID
+	}
+	return b.payload.ID
+}
+
+// Precedes says that later was split from this batch, and waits for it.
+func (b *Batch) Precedes(later *Batch) bool {
+	return b.laterHalf != nil && (b.laterHalf == later || b.laterHalf.Precedes(later))
+}

@@ -1,0 +1,60 @@
+package batch
+
+import (
+	"encoding/hex"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+)
+
+// Payload is a batch as the sink sees it, after the strategy.
+type Payload struct {
+	Frame []byte
+	Count int
+	// ID and Digest depend only on the frame and the salt, so a partition's next
+	// owner arrives at the same ones. They are a stored format.
+	ID     string
+	Digest uint64
+
+	into []int // see aggregation.Strategy
+}
+
+// NewPayload returns the payload of count records that are sent as they are.
+func NewPayload(frame []byte, count int, salt uint64) *Payload {
+	hash := xxh3.Hash128Seed(frame, salt)
+	sum := hash.Bytes()
+	return &Payload{Frame: frame, Count: count, ID: hex.EncodeToString(sum[:]), Digest: hash.Lo}
+}
+
+// SentAs returns the index of the sent record that stands for the batch's record at index.
+func (p *Payload) SentAs(index int) int {
+	if p.into == nil {
+		return index
+	}
+	return p.into[index]
+}
+
+// Folded says that the strategy has changed what is sent.
+func (p *Payload) Folded() bool { return p.into != nil }
+
+func (p *Payload) footprint() int64 {
+	if p == nil || p.into == nil {
+		return 0
+	}
+	return int64(len(p.Frame) + 8*len(p.into))
+}
+
+// Payload returns what the sink is sent for a batch that takes no more records.
+func (s *Store) Payload(b *Batch) *Payload {
+	if b.payload == nil {
+		frame, into := s.cfg.Strategy.Fold(b.records.Frame())
+		count := b.records.Len()
+		if into != nil {
+			count = slices.Max(into) + 1
+		}
+		b.payload = NewPayload(frame, count, b.Partition().Salt)
+		b.payload.into = into
+		s.charge(b)
+	}
+	return b.payload
+}

@@ -1,0 +1,167 @@
+package batch
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Settled is what a route of [Store.Regroup] returns for a record that the sink
+// or the DLQ has acknowledged.
+var Settled = &Batch{state: Done}
+
+// Settle ends a batch that the sink has acknowledged, and returns how many records it had.
+func (s *Store) Settle(b *Batch) (records int) {
+	for _, r := range b.runs {
+		records += r.Len()
+		s.noteSettled(r, r.Len())
+		s.unlink(r)
+		s.recycle(r)
+	}
+	b.runs = nil
+	s.retire(b)
+	return records
+}
+
+// Regroup sends each of a batch's records to the batch that route names, which
+// may be the same one, and returns how many settled. A batch left empty is Done.
+func (s *Store) Regroup(b *Batch, route func(index int, r *Run) *Batch) (settled int) {
+	source, runs := b.records, b.runs
+	b.records, b.runs, b.payload = s.newStorage(), nil, nil
+
+	cursor, index := Cursor{source.Frame(), source.Originals()}, 0
+	for _, r := range runs {
+		left := r.Prev()
+		s.unlink(r)
+		for n := range r.Len() {
+			record := Record{Partition: r.In.Partition, Fetched: r.In.Fetched}
+			record.Packed, record.Original = cursor.Next()
+			record.Entry = r.Entry(n, record.Packed.Offset())
+			target := route(index, r)
+			if index++; target == Settled {
+				settled++
+				s.noteSettled(r, 1)
+				continue
+			}
+			if target.state <= Waiting { // dead letters and abandoned records hold up no others
+				record.Domain = r.In.Domain
+			}
+			left = s.place(target, &record, left)
+		}
+		s.recycle(r)
+	}
+	source.Release()
+	if len(b.runs) == 0 {
+		s.retire(b)
+	}
+	return settled
+}
+
+// Extract moves the records that picks names to another batch.
+func (s *Store) Extract(b, to *Batch, picks func(index int, r *Run) bool) {
+	s.Regroup(b, func(index int, r *Run) *Batch {
+		if picks(index, r) {
+			return to
+		}
+		return b
+	})
+}
+
+// Split moves the records that later picks to a new batch, which waits until b is Done.
+func (s *Store) Split(b *Batch, later func(index int, r *Run) bool) {
+	half := s.New(LaterHalf, b.Group)
+	half.Opened, half.History = b.Opened, b.History.ForLaterHalf()
+	half.laterHalf, b.laterHalf = b.laterHalf, half
+	s.Extract(b, half, later)
+}
+
+// Abandon gives up a batch's records of halted partitions. Dead letters are
+// kept until their partition is dropped, as the DLQ may still take them.
+func (s *Store) Abandon(b *Batch) {
+	leaves := func(r *Run) bool {
+		return r.In.Partition.Phase == Dropped || r.In.Partition.Phase == Halted && b.state != DeadLetter
+	}
+	if slices.ContainsFunc(b.runs, leaves) {
+		before := b.records.Len()
+		s.Extract(b, s.abandoned, func(_ int, r *Run) bool { return leaves(r) })
+		s.cfg.Totals.Abandoned += int64(before - b.records.Len())
+	}
+}
+
+// AbandonAll abandons what halted partitions have, but for batches that the
+// sink or the DLQ is being sent.
+func (s *Store) AbandonAll(parts []*Partition) {
+	batches := Of(parts)
+	// Later halves go first. Otherwise the end of an earlier half would submit them.
+	for _, b := range batches {
+		if b.state == LaterHalf {
+			s.Abandon(b)
+		}
+	}
+	for _, b := range batches {
+		if b.state != Writing && !b.Posting {
+			s.Abandon(b)
+		}
+	}
+}
+
+// Sort puts the records of a batch from one partition in offset order.
+func (s *Store) Sort(b *Batch) {
+	byOffset := func(x, y *Run) int { return cmp.Compare(x.First(), y.First()) }
+	if slices.IsSortedFunc(b.runs, byOffset) {
+		return
+	}
+	source, starts := b.records, map[*Run]Cursor{}
+	cursor := Cursor{source.Frame(), source.Originals()}
+	for _, r := range b.runs {
+		starts[r] = cursor
+		for range r.Len() {
+			cursor.Next()
+		}
+	}
+	slices.SortFunc(b.runs, byOffset)
+	b.records, b.payload = s.newStorage(), nil
+	for _, r := range b.runs {
+		cursor = starts[r]
+		for range r.Len() {
+			b.records.Add(cursor.Next())
+		}
+	}
+	source.Release()
+	s.charge(b)
+}
+
+func (s *Store) noteSettled(r *Run, records int) {
+	s.cfg.Totals.ResidenceSeconds.Observe((s.now - r.In.Fetched).Seconds(), records)
+	r.In.Partition.Progressed = s.now
+}
+
+// unlink takes a run out of its ledger and its domain.
+func (s *Store) unlink(r *Run) {
+	s.leave(r)
+	r.In.Partition.Ledger.Remove(r)
+	s.cfg.Domains.Touch(r.In.Domain)
+}
+
+func (s *Store) recycle(r *Run) {
+	*r = Run{}
+	s.spareRuns = append(s.spareRuns, r)
+}
+
+// retire frees a batch that has no runs, and submits its later half.
+func (s *Store) retire(b *Batch) {
+	hadTurn := b.state != LaterHalf
+	s.setState(b, Done)
+	b.records.Release()
+	b.payload = nil
+	s.charge(b)
+	if !hadTurn {
+		return // the earlier half is still at work, and finds the next one through this link
+	}
+	next := b.laterHalf
+	for next != nil && next.state == Done {
+		next = next.laterHalf
+	}
+	if b.laterHalf = nil; next != nil {
+		s.cfg.Submit(next)
+	}
+}

@@ -1,0 +1,200 @@
+package batch
+
+import (
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/holdfast-sink/holdfast/aggregation"
+	"github.com/holdfast-sink/holdfast/delivery/internal/budget"
+	"github.com/holdfast-sink/holdfast/delivery/internal/ordering"
+	"github.com/holdfast-sink/holdfast/internal/status"
+)
+
+// What the budget counts for bookkeeping, near enough.
+const (
+	batchOverhead = 512
+	runOverhead   = 128
+)
+
+// Config is what a store works with.
+type Config struct {
+	Limits   aggregation.Limits
+	Strategy aggregation.Strategy
+	Budget   *budget.Budget
+	Domains  *ordering.Domains[*Batch]
+	Totals   *status.Totals
+	// Closed is told of each batch that stops being Open.
+	Closed func(*Batch)
+	// Submit is given each later half whose turn has come.
+	Submit func(*Batch)
+}
+
+// Store makes batches, and moves records into, between and out of them.
+type Store struct {
+	cfg Config
+	// now is the time since the engine was made. It never moves back.
+	now time.Duration
+	// bytes sums the partitions' loads.
+	bytes [States]int64
+	// spent is the time that records have been in each state, not yet in the totals.
+	spent [States]float64
+	// abandoned stands for the records of halted partitions. They keep their runs,
+	// so they hold the offset for the next owner, but not their bytes.
+	abandoned *Batch
+	spareRuns []*Run
+}
+
+// NewStore returns an empty store.
+func NewStore(cfg Config) *Store {
+	s := &Store{cfg: cfg}
+	s.abandoned = &Batch{state: Abandoned, records: s.newStorage()}
+	return s
+}
+
+func (s *Store) newStorage() storage { return &inMemory{limits: &s.cfg.Limits} }
+
+// Now returns the time of the current event.
+func (s *Store) Now() time.Duration { return s.now }
+
+// Advance sets the time, unless that is earlier.
+func (s *Store) Advance(now time.Duration) { s.now = max(s.now, now) }
+
+// Bytes returns the size of the records in a state.
+func (s *Store) Bytes(state State) int64 { return s.bytes[state] }
+
+// TakeSpent returns the record-seconds spent in each state since the last call.
+func (s *Store) TakeSpent() (spent [States]float64) {
+	spent, s.spent = s.spent, spent
+	return spent
+}
+
+// New returns an empty batch, which must be given a record before the event ends.
+func (s *Store) New(state State, group xxh3.Uint128) *Batch {
+	b := &Batch{state: state, Group: group, Opened: s.now, records: s.newStorage()}
+	s.charge(b)
+	return b
+}
+
+// charge brings the budget up to date with a batch. Every change to one ends with it.
+func (s *Store) charge(b *Batch) {
+	var size int64
+	if b.state != Done {
+		size = batchOverhead + runOverhead*int64(len(b.runs)) + b.records.Footprint() + b.payload.footprint()
+	}
+	s.cfg.Budget.Add(size - b.charged)
+	b.charged = size
+}
+
+// Reserve spares a new batch the cost of growing to size, if memory allows.
+func (s *Store) Reserve(b *Batch, size int) {
+	if size > 0 && !s.cfg.Budget.Tight() {
+		b.records.Reserve(size)
+		s.charge(b)
+	}
+}
+
+// Add puts a partition's newest record in a batch.
+func (s *Store) Add(b *Batch, record *Record) { s.place(b, record, record.Partition.Ledger.Tail()) }
+
+// Fill admits the records that follow a partition's newest into the same batch,
+// in one copy, stopping short of the one that would fill it. It returns how many.
+func (s *Store) Fill(p *Partition, from *Cursor) int {
+	r := p.Ledger.Tail()
+	b, before := r.In.Batch, *from
+	count := -b.records.Len()
+	from.Frame, from.Originals = b.records.Fill(from.Frame, from.Originals)
+	count += b.records.Len()
+	p.Ledger.AdmitMany(count, b.records.Last().Offset())
+	s.grow(r, count, len(before.Frame)-len(from.Frame)+len(before.Originals)-len(from.Originals))
+	s.charge(b)
+	return count
+}
+
+// place puts a record in a batch, and in its ledger after left. It returns the record's run.
+func (s *Store) place(b *Batch, record *Record, left *Run) *Run {
+	p, r := record.Partition, left
+	if s.continues(r, b, record) {
+		p.Ledger.Extend(r, record.Entry)
+	} else {
+		r = s.newRun(b, record)
+		p.loads[b.state].Overhead += r.In.overhead
+		p.Ledger.Insert(r, left, record.Entry)
+	}
+	s.grow(r, 1, len(record.Packed)+len(record.Original))
+	if b != s.abandoned {
+		if r != left {
+			b.runs = append(b.runs, r)
+		}
+		b.records.Add(record.Packed, record.Original)
+		s.charge(b)
+	}
+	return r
+}
+
+// continues says that a record can join r rather than start a run of its own.
+// The run must be its batch's last, as runs are in the order of the bytes.
+func (s *Store) continues(r *Run, b *Batch, record *Record) bool {
+	return r != nil && r.In.Batch == b && r.Adjoins(record.Entry) &&
+		r.In.Domain == record.Domain && r.In.Fetched == record.Fetched && r.In.Since == s.now &&
+		(b == s.abandoned || len(b.runs) > 0 && r == b.runs[len(b.runs)-1])
+}
+
+func (s *Store) newRun(b *Batch, record *Record) (r *Run) {
+	if last := len(s.spareRuns) - 1; last >= 0 {
+		r, s.spareRuns = s.spareRuns[last], s.spareRuns[:last]
+	} else {
+		r = new(Run)
+	}
+	r.In = Place{Partition: record.Partition, Batch: b, Domain: record.Domain, Fetched: record.Fetched, Since: s.now, overhead: runOverhead}
+	if len(b.runs) == 0 {
+		r.In.overhead += batchOverhead
+	}
+	if record.Domain != nil {
+		r.In.overhead += ordering.DomainOverhead
+	}
+	return r
+}
+
+func (s *Store) grow(r *Run, records, bytes int) {
+	r.In.bytes += int64(bytes)
+	s.count(r, r.In.Batch.state, Load{Records: int64(records), Bytes: int64(bytes)})
+}
+
+// count adds a load, which may be negative, to everything that sums a run's records.
+func (s *Store) count(r *Run, state State, change Load) {
+	load := &r.In.Partition.loads[state]
+	load.Records += change.Records
+	load.Bytes += change.Bytes
+	load.Overhead += change.Overhead
+	s.bytes[state] += change.Bytes
+	if d := r.In.Domain; d != nil {
+		d.Count(state.active(), change.Records)
+	}
+}
+
+// leave counts a run out of its batch's state.
+func (s *Store) leave(r *Run) {
+	state := r.In.Batch.state
+	s.spent[state] += float64(r.Len()) * (s.now - r.In.Since).Seconds()
+	r.In.Since = s.now
+	s.count(r, state, Load{-int64(r.Len()), -r.In.bytes, -r.In.overhead})
+	s.cfg.Budget.Progressed(&r.In.Partition.Share)
+}
+
+// Move changes a batch's state, to and from any up to Waiting. Records reach the
+// later states by [Store.Regroup] and [Store.Settle].
+func (s *Store) Move(b *Batch, state State) {
+	for _, r := range b.runs {
+		s.leave(r)
+		s.count(r, state, Load{int64(r.Len()), r.In.bytes, r.In.overhead})
+	}
+	s.setState(b, state)
+}
+
+func (s *Store) setState(b *Batch, state State) {
+	if b.Timer.Stop(); b.state == Open {
+		s.cfg.Closed(b)
+	}
+	b.state = state
+}

@@ -1,0 +1,186 @@
+// Package buffering puts each admitted record in its group's open buffer, or in
+// its ordering domain's queue, and closes buffers when they are full or due.
+package buffering
+
+import (
+	"slices"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/holdfast-sink/holdfast/aggregation"
+	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
+	"github.com/holdfast-sink/holdfast/delivery/internal/budget"
+	"github.com/holdfast-sink/holdfast/delivery/internal/ordering"
+	"github.com/holdfast-sink/holdfast/delivery/internal/queue"
+)
+
+// Config is what the buffers work with.
+type Config struct {
+	MaxWait time.Duration
+	GroupBy []aggregation.Dimension
+	// SinglePartition keeps partitions out of each other's batches.
+	SinglePartition bool
+	// At most one of ByPartition and ByKey is set. With KeysPerPartition, a key is
+	// ordered within each partition and not across them.
+	ByPartition, ByKey, KeysPerPartition bool
+
+	Store   *batch.Store
+	Budget  *budget.Budget
+	Domains *ordering.Domains[*batch.Batch]
+	// Submit is given each batch that is closed and has its turn. It must change the batch's state.
+	Submit func(*batch.Batch)
+	// Expect is told of a batch that is complete, and waits only for its partition's earlier batches.
+	Expect func(*batch.Batch)
+}
+
+// Buffers is the open buffers of a connector.
+type Buffers struct {
+	cfg   Config
+	store *batch.Store
+	// Between events, every Open batch is in open under its group, has a timer in
+	// timers, and is not full.
+	open    map[xxh3.Uint128]*batch.Batch
+	timers  queue.Timers[*batch.Batch]
+	scratch []byte
+}
+
+// New returns no buffers.
+func New(cfg Config) *Buffers {
+	return &Buffers{cfg: cfg, store: cfg.Store, open: map[xxh3.Uint128]*batch.Batch{}}
+}
+
+// GroupOf returns the id of the group whose buffer a record belongs in.
+func (bs *Buffers) GroupOf(record *batch.Record) (group xxh3.Uint128) {
+	if len(bs.cfg.GroupBy) > 0 {
+		bs.scratch = bs.scratch[:0]
+		for _, dimension := range bs.cfg.GroupBy {
+			bs.scratch = dimension(bs.scratch, record.Packed)
+		}
+		group = xxh3.Hash128(bs.scratch)
+	}
+	if bs.cfg.SinglePartition {
+		group = combine(group, record.Partition.Hash)
+	}
+	return group
+}
+
+func combine(a, b xxh3.Uint128) xxh3.Uint128 { return xxh3.Uint128{Hi: a.Hi + b.Hi, Lo: a.Lo + b.Lo} }
+
+// Add puts a record in its group's open buffer, unless earlier records of its
+// ordering domain are elsewhere.
+func (bs *Buffers) Add(record *batch.Record, group xxh3.Uint128) {
+	d := bs.domainOf(record, group)
+	record.Domain = d
+
+	var open *batch.Batch
+	switch {
+	case d == nil || d.Idle():
+		open = bs.open[group]
+	case d.Buffer.State() == batch.Open && d.Buffer.Group == group:
+		open = d.Buffer
+	default:
+		bs.wait(record, group)
+		return
+	}
+	if open != nil && !open.Records().Fits(record.Packed) {
+		if bs.cfg.Submit(open); d != nil && !d.Idle() {
+			bs.wait(record, group)
+			return
+		}
+		open = nil
+	}
+	if open == nil {
+		if open = bs.store.New(batch.Open, group); len(bs.cfg.GroupBy) == 0 {
+			bs.store.Reserve(open, record.Partition.FullSize)
+		}
+	}
+	if bs.store.Add(open, record); d != nil {
+		d.Buffer = open
+	}
+	if open.Records().Full() {
+		bs.cfg.Submit(open)
+	} else if _, known := open.Timer.Due(); !known {
+		bs.keepOpen(open)
+	}
+}
+
+// AddFollowers is the fast path after [Buffers.Add]. Where the next records can
+// only go where that one went, it admits as many as fit, and returns how many.
+func (bs *Buffers) AddFollowers(p *batch.Partition, from *batch.Cursor) int {
+	if bs.cfg.ByKey || len(bs.cfg.GroupBy) > 0 || p.Ledger.Remembers() {
+		return 0
+	}
+	if b := p.Ledger.Tail().In.Batch; b.State() == batch.Open || b.State() == batch.Waiting && !b.Complete {
+		return bs.store.Fill(p, from)
+	}
+	return 0
+}
+
+// Sent is told of a batch's first attempt. Under a backlog each batch is about
+// as large as the last, so the next buffer can take its memory at once.
+func (bs *Buffers) Sent(b *batch.Batch) {
+	p, records := b.Partition(), b.Records()
+	if p.FullSize = 0; records.Full() && records.Len() > 1 {
+		p.FullSize = min(len(records.Frame()), int(bs.cfg.Budget.MaxReserved()))
+	}
+}
+
+func (bs *Buffers) keepOpen(b *batch.Batch) {
+	bs.open[b.Group] = b
+	bs.timers.Set(&b.Timer, b, b.Opened+bs.cfg.MaxWait)
+}
+
+// Forget is told of each batch that stops being Open.
+func (bs *Buffers) Forget(b *batch.Batch) {
+	if bs.open[b.Group] == b {
+		delete(bs.open, b.Group)
+	}
+}
+
+// Deadline returns when the next buffer is due to close.
+func (bs *Buffers) Deadline() time.Duration {
+	_, due := bs.timers.Soonest()
+	return due
+}
+
+// CloseDue closes the buffers that have reached max_wait.
+func (bs *Buffers) CloseDue() {
+	for b, due := bs.timers.Soonest(); due <= bs.store.Now(); b, due = bs.timers.Soonest() {
+		bs.cfg.Submit(b)
+	}
+}
+
+// CloseForMemory closes the oldest buffers early while the budget is tight, so
+// that half-full buffers never hold all of it.
+func (bs *Buffers) CloseForMemory() {
+	s := bs.store
+	for bs.cfg.Budget.NeedsFlush(s.Bytes(batch.Sealing) + s.Bytes(batch.Ready) + s.Bytes(batch.Writing)) {
+		oldest, _ := bs.timers.Soonest()
+		if oldest == nil {
+			return
+		}
+		bs.cfg.Submit(oldest)
+	}
+}
+
+// Flush closes what draining partitions have buffered, and leaves other
+// partitions' records in their buffers.
+func (bs *Buffers) Flush(parts []*batch.Partition) {
+	stays := func(r *batch.Run) bool { return r.In.Partition.Phase == batch.Reading }
+	for _, b := range batch.Of(parts) {
+		switch {
+		case b.State() == batch.Waiting:
+			b.Complete = true
+		case b.State() != batch.Open:
+		case bs.cfg.ByKey || !slices.ContainsFunc(b.Runs(), stays):
+			// A key may span partitions, and must not end up in two batches at once.
+			bs.cfg.Submit(b)
+		default:
+			flushed := bs.store.New(batch.LaterHalf, b.Group)
+			flushed.Opened = b.Opened
+			bs.store.Extract(b, flushed, func(_ int, r *batch.Run) bool { return !stays(r) })
+			bs.cfg.Submit(flushed)
+		}
+	}
+}

@@ -1,0 +1,140 @@
+package buffering
+
+import (
+	"github.com/zeebo/xxh3"
+
+	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
+	"github.com/holdfast-sink/holdfast/internal/wire"
+)
+
+// domainOf returns a record's ordering domain, or nil if it is not ordered.
+func (bs *Buffers) domainOf(record *batch.Record, group xxh3.Uint128) *batch.Domain {
+	if bs.cfg.ByPartition {
+		return bs.cfg.Domains.Get(combine(group, record.Partition.Hash))
+	}
+	if !bs.cfg.ByKey {
+		return nil
+	}
+	key := record.Packed.Key()
+	if key == nil {
+		return nil
+	}
+	id := xxh3.Hash128Seed(key, xxh3.Hash(record.Packed.Topic()))
+	if bs.cfg.KeysPerPartition {
+		id = combine(id, record.Partition.Hash)
+	}
+	return bs.cfg.Domains.Get(id)
+}
+
+// OneDomainPerPartition says that a partition's batches all wait for each other.
+func (bs *Buffers) OneDomainPerPartition() bool {
+	return bs.cfg.ByPartition && len(bs.cfg.GroupBy) == 0
+}
+
+// wait queues a record behind the earlier ones of its domain.
+func (bs *Buffers) wait(record *batch.Record, group xxh3.Uint128) {
+	d := record.Domain
+	var last *batch.Batch
+	if d.Queue.Len() > 0 {
+		last = d.Queue.Last()
+	}
+	if last.State() != batch.Waiting || last.Complete || last.Group != group || !last.Records().Fits(record.Packed) {
+		previous := last
+		last = bs.store.New(batch.Waiting, group)
+		if previous != nil && previous.Group == group {
+			bs.store.Reserve(last, len(previous.Records().Frame()))
+		} else if bs.OneDomainPerPartition() {
+			bs.store.Reserve(last, record.Partition.FullSize)
+		}
+		bs.enqueue(d, last)
+	}
+	if bs.store.Add(last, record); last.Records().Full() {
+		bs.complete(last)
+	}
+}
+
+// enqueue puts a batch last in a domain's queue. The batches ahead of it take no
+// more records, and an open one closes, so that no record waits max_wait twice.
+func (bs *Buffers) enqueue(d *batch.Domain, b *batch.Batch) {
+	bs.closeBuffer(d)
+	if d.Queue.Len() > 0 && d.Queue.Last().State() == batch.Waiting {
+		bs.complete(d.Queue.Last())
+	}
+	d.Queue.Push(b)
+}
+
+func (bs *Buffers) closeBuffer(d *batch.Domain) {
+	if d.Buffer.State() == batch.Open && d.Busy() {
+		bs.cfg.Submit(d.Buffer)
+	}
+	d.Buffer = nil
+}
+
+func (bs *Buffers) complete(b *batch.Batch) {
+	if !b.Complete && bs.cfg.ByPartition {
+		bs.cfg.Expect(b)
+	}
+	b.Complete = true
+}
+
+// AddTo puts a record in a batch whose records an earlier owner chose. Records
+// admitted later wait for that batch as they would for any other.
+func (bs *Buffers) AddTo(b *batch.Batch, record *batch.Record) {
+	// The batch's group stands for the record's, in case group_by has changed.
+	d := bs.domainOf(record, b.Group)
+	if record.Domain = d; d != nil {
+		if bs.cfg.ByPartition && len(b.Runs()) == 0 && !d.Idle() {
+			bs.store.Move(b, batch.Waiting)
+			bs.enqueue(d, b)
+		}
+		bs.closeBuffer(d)
+	}
+	bs.store.Add(b, record)
+}
+
+// Release lets waiting records follow those that have left their domains. Every
+// event that takes records out of a batch must end with it.
+func (bs *Buffers) Release() { bs.cfg.Domains.Release(bs.releaseNext) }
+
+// releaseNext submits a domain's first waiting batch if it is complete, and
+// otherwise lets it fill further in its group's buffer.
+func (bs *Buffers) releaseNext(d *batch.Domain) {
+	next := d.Queue.First()
+	open := bs.open[next.Group]
+	d.Buffer = nil
+	switch {
+	case next.State() == batch.Done:
+		d.Queue.Pop()
+	case next.Complete:
+		bs.cfg.Submit(d.Queue.Pop())
+	case open == nil:
+		bs.store.Move(d.Queue.Pop(), batch.Open)
+		bs.keepOpen(next)
+		d.Buffer = next
+	default:
+		fitted := bs.merge(next, open)
+		if fitted {
+			d.Queue.Pop()
+		}
+		if !fitted || open.Records().Full() {
+			bs.cfg.Submit(open)
+		} else {
+			bs.keepOpen(open)
+			d.Buffer = open
+		}
+	}
+}
+
+// merge moves records from the front of a waiting batch into an open one, and
+// says whether all of them fitted.
+func (bs *Buffers) merge(waiting, open *batch.Batch) bool {
+	rest, fits := waiting.Records().Frame(), true
+	open.Opened = min(open.Opened, waiting.Opened)
+	bs.store.Extract(waiting, open, func(int, *batch.Run) bool {
+		var record wire.Record
+		record, rest = wire.Next(rest)
+		fits = fits && open.Records().Fits(record)
+		return fits
+	})
+	return fits
+}

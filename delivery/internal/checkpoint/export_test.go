@@ -1,0 +1,4 @@
+package checkpoint
+
+// Checksum lets the fuzzer's inputs reach the parser.
+var Checksum = checksum

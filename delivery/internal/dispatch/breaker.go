@@ -1,0 +1,76 @@
+package dispatch
+
+import (
+	"time"
+
+	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
+)
+
+// breaker is the circuit breakers of the connector and of each partition.
+//
+// A batch in back-off frees its slot, so that stuck keys block no others. In an
+// outage that alone would throw the whole backlog at the sink. So after enough
+// failed writes in a row a breaker opens, and new batches go one at a time as
+// trials. Any answer closes it. Retries keep their own back-off throughout.
+type breaker struct {
+	// failures counts the failed writes since the last answer. byPartition does the
+	// same for each partition that is failing, by a batch's first record.
+	failures    int
+	byPartition map[*batch.Partition]int
+	// held has new batches of partitions whose breaker is open, out of the others' way.
+	held      readyQueue
+	nextTrial time.Duration
+	// deadline is nextTrial if a batch waits for that, and otherwise Never.
+	deadline time.Duration
+}
+
+// Deadline returns when a trial that is being waited for may start.
+func (d *Dispatcher) Deadline() time.Duration { return d.breaker.deadline }
+
+// Forget is told of a partition that is dropped.
+func (d *Dispatcher) Forget(p *batch.Partition) { delete(d.breaker.byPartition, p) }
+
+func (d *Dispatcher) isOpenFor(p *batch.Partition) bool {
+	return d.breaker.byPartition[p] >= d.cfg.BreakerThreshold
+}
+
+// nextFresh returns the queue whose first batch may have its first attempt, or
+// nil, and says whether that would be a trial.
+func (d *Dispatcher) nextFresh() (from *readyQueue, trial bool) {
+	br := &d.breaker
+	for from = d.oldestFresh(); from != nil && d.isOpenFor(from.First().Partition()); from = d.oldestFresh() {
+		br.held.Push(from.Pop())
+	}
+
+	var onTrial *readyQueue
+	if from != nil && br.failures >= d.cfg.BreakerThreshold {
+		from, onTrial = nil, from
+	} else if br.held.peek() != nil {
+		onTrial = &br.held
+	}
+	if onTrial != nil {
+		if d.cfg.Store.Now() >= br.nextTrial {
+			return onTrial, true
+		}
+		br.deadline = br.nextTrial
+	}
+	return from, false
+}
+
+// countFailure and closeBreakers take a nil batch for a probe.
+func (d *Dispatcher) countFailure(b *batch.Batch) {
+	if d.breaker.failures++; b != nil && b.Partition().Phase != batch.Dropped {
+		d.breaker.byPartition[b.Partition()]++
+	}
+}
+
+func (d *Dispatcher) closeBreakers(b *batch.Batch) {
+	if d.breaker.failures = 0; b == nil {
+		return
+	}
+	// Batches of partitions that are still failing go back to held when they come up.
+	for d.isOpenFor(b.Partition()) && d.breaker.held.peek() != nil {
+		d.released.Push(d.breaker.held.Pop())
+	}
+	d.Forget(b.Partition())
+}

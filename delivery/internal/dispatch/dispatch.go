@@ -1,0 +1,190 @@
+// Package dispatch chooses which ready batch gets the next free slot. It slows
+// new batches during an outage, and isolates those that crash the plugin.
+package dispatch
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
+	"github.com/holdfast-sink/holdfast/delivery/internal/budget"
+	"github.com/holdfast-sink/holdfast/delivery/internal/queue"
+)
+
+// Config is what a dispatcher works with.
+type Config struct {
+	MaxInFlight int
+	// BreakerThreshold is how many failed writes in a row open a breaker, and
+	// TrialInterval the time between two first attempts while it is open.
+	BreakerThreshold int
+	TrialInterval    time.Duration
+	// CrashRound is how many other batches may go between two attempts of suspects.
+	CrashRound int
+	// Probes allows a record to be sent twice, to see whether the plugin works at all.
+	Probes bool
+
+	Store  *batch.Store
+	Budget *budget.Budget
+}
+
+// Dispatcher is a connector's ready batches and writes in flight.
+type Dispatcher struct {
+	cfg Config
+	// Every Ready batch is in exactly one of these queues, or in breaker.held.
+	// Batches that waited in an ordering domain are older than fresh ones. They have
+	// a queue of their own, or a hot key would wait a second time.
+	fresh, released, retries, suspects readyQueue
+
+	// retrying <= inFlight <= MaxInFlight, where retrying counts later attempts.
+	inFlight, retrying int
+	lastWasRetry       bool
+	stopped            bool
+	breaker            breaker
+	isolation          isolation
+}
+
+// Attempt is one write.
+type Attempt struct {
+	// Batch is nil for a probe.
+	Batch   *batch.Batch
+	Payload *batch.Payload
+	Number  int
+	// Alone says that the batch is a suspect, and no other write runs beside it.
+	Alone   bool
+	Started time.Duration
+}
+
+// readyQueue is a queue of batches from which those that stop being Ready drop out.
+type readyQueue struct{ queue.FIFO[*batch.Batch] }
+
+func (q *readyQueue) peek() *batch.Batch {
+	for ; q.Len() > 0; q.Pop() {
+		if q.First().State() == batch.Ready {
+			return q.First()
+		}
+	}
+	return nil
+}
+
+// New returns an idle dispatcher.
+func New(cfg Config) *Dispatcher {
+	return &Dispatcher{cfg: cfg, breaker: breaker{byPartition: map[*batch.Partition]int{}, deadline: queue.Never}}
+}
+
+// Add makes a batch Ready.
+func (d *Dispatcher) Add(b *batch.Batch) {
+	switch {
+	case b.History.Suspect():
+		d.suspects.Push(b)
+	case b.History.Attempts > 0:
+		d.retries.Push(b)
+	case b.State() == batch.Waiting:
+		d.released.Push(b)
+	default:
+		d.fresh.Push(b)
+	}
+	d.cfg.Store.Move(b, batch.Ready)
+}
+
+// Stop ends all writing.
+func (d *Dispatcher) Stop() { d.stopped = true }
+
+// InFlight returns the number of writes that have not ended.
+func (d *Dispatcher) InFlight() int { return d.inFlight }
+
+// Saturated says that two rounds of new batches wait for a slot.
+func (d *Dispatcher) Saturated() bool { return d.fresh.Len()+d.released.Len() >= 2*d.cfg.MaxInFlight }
+
+func (d *Dispatcher) bytesAtLimit() bool {
+	return d.cfg.Store.Bytes(batch.Writing) >= d.cfg.Budget.MaxInFlight()
+}
+
+// Next starts the next write, if one may start.
+func (d *Dispatcher) Next() (Attempt, bool) {
+	d.breaker.deadline = queue.Never
+	if d.stopped || d.isolation.alone || d.inFlight >= d.cfg.MaxInFlight || d.bytesAtLimit() {
+		return Attempt{}, false
+	}
+	// A suspect stops all other writes, so the others get a round between two of them.
+	suspected := d.suspects.peek() != nil
+	if !suspected || d.isolation.round > 0 {
+		if b := d.nextBatch(); b != nil {
+			d.isolation.round--
+			return d.start(b), true
+		}
+	}
+	if suspected && d.inFlight == 0 {
+		return d.nextSuspect(), true
+	}
+	return Attempt{}, false
+}
+
+// nextBatch shares the slots evenly between retries and first attempts. Retries
+// that time out could otherwise keep all of them for ever.
+func (d *Dispatcher) nextBatch() *batch.Batch {
+	from, trial := d.nextFresh()
+	retriesTurn := 2*d.retrying < d.inFlight || 2*d.retrying == d.inFlight && !d.lastWasRetry
+	if d.retries.peek() != nil && (from == nil || retriesTurn) {
+		return d.retries.Pop()
+	}
+	if from == nil {
+		return nil
+	}
+	if trial {
+		d.breaker.nextTrial = d.cfg.Store.Now() + d.cfg.TrialInterval
+	}
+	return from.Pop()
+}
+
+func (d *Dispatcher) oldestFresh() *readyQueue {
+	fresh, released := d.fresh.peek(), d.released.peek()
+	switch {
+	case released != nil && (fresh == nil || released.Opened <= fresh.Opened):
+		return &d.released
+	case fresh != nil:
+		return &d.fresh
+	}
+	return nil
+}
+
+func (d *Dispatcher) start(b *batch.Batch) Attempt {
+	store := d.cfg.Store
+	store.Move(b, batch.Writing)
+	b.History.Attempts++
+	if d.lastWasRetry = b.History.Attempts > 1; d.lastWasRetry {
+		d.retrying++
+	}
+	d.inFlight++
+	d.isolation.alone = b.History.Suspect()
+	return Attempt{Batch: b, Payload: store.Payload(b), Number: b.History.Attempts, Alone: d.isolation.alone, Started: store.Now()}
+}
+
+// Done frees a write's slot. answered says that the sink delivered or rejected its records.
+func (d *Dispatcher) Done(a Attempt, answered bool) {
+	if d.inFlight--; a.Number > 1 {
+		d.retrying--
+	}
+	if d.isolation.alone = false; answered {
+		d.isolation.answers++
+		d.closeBreakers(a.Batch)
+	} else {
+		d.countFailure(a.Batch)
+	}
+}
+
+// Explain says why a Ready batch, which holds up p, is not being written.
+func (d *Dispatcher) Explain(b *batch.Batch, p *batch.Partition) (waitingFor, advice string) {
+	const seeOutput = "see the plugin's last output in holdfast status"
+	switch failures := max(d.breaker.failures, d.breaker.byPartition[p]); {
+	case b.History.Suspect():
+		return "the other writes to end, to be sent alone after: " + b.History.LastError, seeOutput
+	case d.isolation.alone || d.suspects.Len() > 0:
+		return "a batch that crashed the plugin to be tried alone", seeOutput
+	case b.History.Attempts == 0 && failures >= d.cfg.BreakerThreshold:
+		return fmt.Sprintf("the sink to recover, after %d failed writes in a row", failures), "mend the destination"
+	case d.bytesAtLimit():
+		return "the batches in flight to end, as they have their share of the memory budget", "raise memory_limit, or see why the sink is slow"
+	}
+	return fmt.Sprintf("a free slot, with %d of %d in use", d.inFlight, d.cfg.MaxInFlight),
+		"raise delivery.max_in_flight, or see why the sink is slow or failing"
+}

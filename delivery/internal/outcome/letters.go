@@ -1,0 +1,87 @@
+package outcome
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
+	"github.com/holdfast-sink/holdfast/dlq"
+	"github.com/holdfast-sink/holdfast/internal/wire"
+)
+
+// Refuse makes a dead letter of a record that could not be decoded or transformed.
+func (h *Handler) Refuse(record *batch.Record, cause dlq.Cause) {
+	letters := h.newLetters(cause)
+	h.Store.Add(letters, record)
+	h.queueLetters(letters)
+}
+
+func (h *Handler) newLetters(cause dlq.Cause) *batch.Batch {
+	letters := h.Store.New(batch.DeadLetter, xxh3.Uint128{})
+	letters.Cause = cause
+	return letters
+}
+
+// deadLetter makes dead letters of the batch's records that picks names.
+func (h *Handler) deadLetter(b *batch.Batch, kind, batchID string, picks func(index int) bool) {
+	h.Sealer.GaveUp(b)
+	letters := h.newLetters(dlq.Cause{Stage: dlq.StageSink, Kind: kind, Message: b.History.LastError, Attempts: b.History.Attempts, BatchID: batchID})
+	h.Store.Extract(b, letters, func(index int, _ *batch.Run) bool { return picks(index) })
+	h.queueLetters(letters)
+}
+
+// queueLetters sends letters on their way. They hold the offset until the DLQ has them.
+func (h *Handler) queueLetters(letters *batch.Batch) {
+	if h.Store.Abandon(letters); letters.State() == batch.Done {
+		return
+	}
+	if h.HasDLQ {
+		h.letters.Push(letters)
+		return
+	}
+	remedy := "set dlq.topic, or mend the cause and restart the connector"
+	if h.Sealed && letters.Cause.BatchID != "" {
+		// The sink must give a sealed batch the same marks again, mended or not.
+		remedy = "set dlq.topic and restart the connector, then mend the cause and run holdfast dlq replay"
+	}
+	h.Fail(fmt.Errorf("the record at %s offset %d cannot be delivered (%s: %s), and there is no DLQ; %s",
+		letters.Partition(), letters.Runs()[0].First(), letters.Cause.Kind, letters.Cause.Message, remedy))
+}
+
+// HasLetters says that [Handler.NextLetters] may have work.
+func (h *Handler) HasLetters() bool { return h.letters.Len() > 0 }
+
+// NextLetters returns the next dead letters to write to the DLQ, or nil.
+func (h *Handler) NextLetters() *batch.Batch {
+	for h.letters.Len() > 0 {
+		if letters := h.letters.Pop(); letters.State() == batch.DeadLetter {
+			letters.Posting = true
+			return letters
+		}
+	}
+	return nil
+}
+
+// Posted settles the letters that the DLQ acknowledged, and tries the others again later.
+func (h *Handler) Posted(letters *batch.Batch, errs []error) {
+	p := letters.Partition()
+	letters.Posting = false
+	written := h.Store.Regroup(letters, func(index int, _ *batch.Run) *batch.Batch {
+		if errs[index] == nil {
+			return batch.Settled
+		}
+		return letters
+	})
+	if h.Totals.DeadLettered += int64(written); written > 0 {
+		h.Sealer.Settled(p)
+	}
+	h.Sealer.Posted(letters)
+	if h.Store.Abandon(letters); letters.State() == batch.Done {
+		return
+	}
+	h.Totals.DLQFailures++
+	letters.History.Fail(letters.Opened, wire.Outcome{Message: cmp.Or(errs...).Error()}, false, 0)
+	h.retries.Set(&letters.Timer, letters, h.afterBackoff(letters))
+}

@@ -1,0 +1,227 @@
+// Package outcome acts on what the sink and the DLQ answer. It settles records,
+// and carries out what [dlq.Policy] decides for the rest: retry, split, dead
+// letter or stop. No other part settles a record.
+package outcome
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
+	"github.com/holdfast-sink/holdfast/delivery/internal/dispatch"
+	"github.com/holdfast-sink/holdfast/delivery/internal/fault"
+	"github.com/holdfast-sink/holdfast/delivery/internal/queue"
+	"github.com/holdfast-sink/holdfast/delivery/internal/sealer"
+	"github.com/holdfast-sink/holdfast/dlq"
+	"github.com/holdfast-sink/holdfast/internal/backoff"
+	"github.com/holdfast-sink/holdfast/internal/status"
+	"github.com/holdfast-sink/holdfast/internal/wire"
+)
+
+// longestAskedDelay bounds the delay that a sink may ask for.
+const longestAskedDelay = time.Hour
+
+// Config is what a handler works with.
+type Config struct {
+	Policy  dlq.Policy
+	Backoff backoff.Policy
+	HasDLQ  bool
+	// Sealed says that a batch which may have been written must go again whole.
+	Sealed bool
+
+	Random     *rand.Rand
+	Totals     *status.Totals
+	Store      *batch.Store
+	Sealer     *sealer.Sealer
+	Dispatcher *dispatch.Dispatcher
+	// Fail is told why the connector must stop.
+	Fail func(error)
+}
+
+// Handler is a connector's batches in back-off, and its dead letters.
+type Handler struct {
+	Config
+	// Until the connector fails, every Backoff batch has a timer in retries, and
+	// every DeadLetter batch has one, is in letters, or is being posted.
+	retries queue.Timers[*batch.Batch]
+	letters queue.FIFO[*batch.Batch]
+	// skips has the orders for batches that are being written.
+	skips map[*batch.Batch]Skip
+}
+
+// New returns a handler with nothing to do.
+func New(cfg Config) *Handler { return &Handler{Config: cfg, skips: map[*batch.Batch]Skip{}} }
+
+// Finish takes the result of a write.
+func (h *Handler) Finish(a dispatch.Attempt, result wire.Result) {
+	final, rest := fault.Sort(result, a.Payload.Count)
+	answered := fault.Answered(rest.Verdict)
+	h.Dispatcher.Done(a, answered)
+	b := a.Batch
+	if b == nil {
+		return // a probe settles nothing
+	}
+
+	if answered {
+		h.Sealer.Unseal(b)
+	} else if !result.Unwritten || len(result.Marks) > 0 {
+		h.Sealer.Doubt(b)
+	}
+	switch {
+	case final != nil && (answered || !h.Sealed):
+		h.applyMarks(a, final, rest)
+	case rest.Verdict == wire.Delivered:
+		h.Dispatcher.KeepWitness(a, everyRecord)
+		p := b.Partition()
+		h.countDelivered(p, a.Payload.Count, h.Store.Settle(b))
+	}
+	if b.State() != batch.Done {
+		h.failed(a, rest)
+	}
+	delete(h.skips, b)
+}
+
+func everyRecord(int) bool { return true }
+
+// countDelivered is told that the sink took sent records, which stood for settled ones.
+func (h *Handler) countDelivered(p *batch.Partition, sent, settled int) {
+	h.Totals.Delivered += int64(sent)
+	if h.Totals.Replaced += int64(settled - sent); settled > 0 {
+		h.Sealer.Settled(p)
+	}
+}
+
+// mayGoAgain is false for a rejected batch that is not to be split. The sink may
+// have taken later records of its keys, so no part of it may be sent again, not
+// after a skip and not by the next owner.
+func (h *Handler) mayGoAgain(failure wire.Outcome) bool {
+	return failure.Verdict != wire.Rejected || h.Policy.Isolate
+}
+
+// applyMarks settles or dead-letters the records that have a final outcome, and
+// leaves the others in the batch.
+func (h *Handler) applyMarks(a dispatch.Attempt, final []*wire.Outcome, rest wire.Outcome) {
+	if !h.Sealed && h.mayGoAgain(rest) {
+		keepOrder(a, final)
+	}
+	delivered := func(sent int) bool { return final[sent] != nil && final[sent].Verdict == wire.Delivered }
+	h.Dispatcher.KeepWitness(a, delivered)
+
+	var letters []*batch.Batch
+	p, letterOf := a.Batch.Partition(), map[*wire.Outcome]*batch.Batch{}
+	settled := h.Store.Regroup(a.Batch, func(index int, _ *batch.Run) *batch.Batch {
+		outcome := final[a.Payload.SentAs(index)]
+		switch {
+		case outcome == nil:
+			return a.Batch
+		case outcome.Verdict == wire.Delivered:
+			return batch.Settled
+		case letterOf[outcome] == nil:
+			letterOf[outcome] = h.newLetters(dlq.Cause{
+				Stage: dlq.StageSink, Kind: dlq.KindRejected, Message: outcome.Message, Attempts: a.Number, BatchID: a.Payload.ID,
+			})
+			letters = append(letters, letterOf[outcome])
+		}
+		return letterOf[outcome]
+	})
+
+	sent := 0
+	for i := range final {
+		if delivered(i) {
+			sent++
+		}
+	}
+	h.countDelivered(p, sent, settled)
+	for _, b := range letters {
+		h.queueLetters(b)
+	}
+}
+
+// keepOrder makes a record that goes again take the later ones of its domain
+// along, so that the last one written is still the latest.
+func keepOrder(a dispatch.Attempt, final []*wire.Outcome) {
+	domainOf, index := make([]*batch.Domain, len(final)), 0
+	for _, r := range a.Batch.Runs() {
+		for range r.Len() {
+			domainOf[a.Payload.SentAs(index)] = r.In.Domain
+			index++
+		}
+	}
+	again := map[*batch.Domain]bool{}
+	for i, d := range domainOf {
+		if d != nil && (final[i] == nil || again[d]) {
+			final[i], again[d] = nil, true
+		}
+	}
+}
+
+// failed deals with the records that are still in a batch after its write.
+func (h *Handler) failed(a dispatch.Attempt, failure wire.Outcome) {
+	b, now := a.Batch, h.Store.Now()
+	b.History.Fail(now, failure, a.Alone, h.Dispatcher.Answers())
+	h.Store.Move(b, batch.Backoff)
+	if h.mayGoAgain(failure) {
+		if h.Store.Abandon(b); b.State() == batch.Done || failure.Verdict != wire.Fatal && h.applySkip(b, h.skips[b]) {
+			return
+		}
+	}
+
+	payload := h.Store.Payload(b)
+	switch h.Policy.Decide(dlq.Failure{
+		Verdict: failure.Verdict, Records: payload.Count, Failing: now - b.History.Since(),
+		Sealed: h.Sealed, Alone: a.Alone, Convictions: b.History.Convictions(),
+	}) {
+	case dlq.Stop:
+		h.Fail(fmt.Errorf("the sink cannot go on: %s", failure.Message))
+	case dlq.Retry:
+		h.retryLater(b, failure.Delay)
+	case dlq.Halve:
+		h.Totals.Splits++
+		b.History.Reset(true)
+		h.Store.Split(b, func(index int, _ *batch.Run) bool { return payload.SentAs(index) >= payload.Count/2 })
+		h.Sealer.Submit(b)
+	case dlq.GiveUp:
+		h.deadLetter(b, dlq.KindGaveUp, a.Payload.ID, everyRecord)
+	case dlq.DeadLetter:
+		switch {
+		case failure.Verdict == wire.Crashed:
+			h.deadLetter(b, dlq.KindCrashed, a.Payload.ID, everyRecord)
+		case h.Policy.Isolate && payload.Count < a.Payload.Count:
+			// The record at fault may be one that has left the batch, so this one is tried alone first.
+			h.Sealer.Submit(b)
+		default:
+			h.deadLetter(b, dlq.KindRejected, a.Payload.ID, everyRecord)
+		}
+	}
+}
+
+func (h *Handler) retryLater(b *batch.Batch, askedDelay time.Duration) {
+	h.Totals.Retries++
+	due := h.afterBackoff(b)
+	if limit := h.Policy.GiveUpAfter; limit > 0 {
+		due = min(due, b.History.Since()+limit)
+	}
+	h.retries.Set(&b.Timer, b, max(due, h.Store.Now()+min(askedDelay, longestAskedDelay)))
+}
+
+func (h *Handler) afterBackoff(b *batch.Batch) time.Duration {
+	return h.Store.Now() + backoff.Jitter(h.Backoff.Delay(b.History.Failures()), h.Random.Int64N)
+}
+
+// Deadline returns when the next back-off ends.
+func (h *Handler) Deadline() time.Duration {
+	_, due := h.retries.Soonest()
+	return due
+}
+
+// RetryDue queues the batches and dead letters whose back-off has ended.
+func (h *Handler) RetryDue() {
+	for b, due := h.retries.Soonest(); due <= h.Store.Now(); b, due = h.retries.Soonest() {
+		if b.Timer.Stop(); b.State() == batch.DeadLetter {
+			h.letters.Push(b)
+		} else {
+			h.Dispatcher.Add(b)
+		}
+	}
+}

@@ -1,0 +1,154 @@
+package sealer
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
+	"github.com/holdfast-sink/holdfast/delivery/internal/checkpoint"
+	"github.com/holdfast-sink/holdfast/delivery/internal/ledger"
+	"github.com/holdfast-sink/holdfast/delivery/internal/queue"
+)
+
+// Metadata with seals cannot be cut to fit. So a batch is sealed only if there
+// is room for its seal now, and for its offsets once it has settled.
+
+// reserved is room kept for a seal of one span at the held offset. Settling that
+// batch shrinks the metadata, so the partition can always go on.
+const reserved = 2*(1+9) + checkpoint.DigestSize
+
+// room tracks the size of a commit's metadata while seals are added.
+type room struct {
+	base        int64
+	limit, used int
+	// final is what will be settled once every seal is.
+	final ledger.Set
+}
+
+func (r *room) fits(set ledger.Set, reserve int) bool {
+	return r.used+checkpoint.SetSize(set, r.base)+checkpoint.DigestSize+reserve <= r.limit &&
+		(reserve == 0 || checkpoint.SetSize(ledger.Union(r.final, set), r.base)+reserve <= r.limit)
+}
+
+func (r *room) add(set ledger.Set) {
+	r.used += checkpoint.SetSize(set, r.base) + checkpoint.DigestSize
+	r.final = ledger.Union(r.final, set)
+}
+
+// addSeals seals as many batches as fit, and puts all seals in the state. It
+// returns false if the state cannot be stored for now. The last commit then
+// stays true, since sending its sealed batches again changes nothing.
+func (st *Stream) addSeals(state *checkpoint.State) bool {
+	if st.part.Has(batch.DeadLetter) {
+		for r := range st.part.Ledger.Runs() {
+			if b := r.In.Batch; b.State() == batch.DeadLetter && b.Cause.BatchID != "" {
+				return false // Kafka must keep its batch's seal until the DLQ has the record
+			}
+		}
+	}
+	space := room{base: state.Offset, limit: st.room(state.Offset), used: checkpoint.SetSize(state.Settled, state.Offset), final: state.Settled}
+	for _, s := range st.seals {
+		space.add(s.Offsets)
+	}
+	if st.part.Phase < batch.Halted {
+		if st.crowded = st.proposeAll(&space) || space.used > space.limit; st.crowded {
+			st.makeRoom(&space)
+		}
+	}
+	for _, s := range st.seals {
+		state.Seals = append(state.Seals, s.Seal)
+	}
+	return space.used <= space.limit
+}
+
+// proposeAll seals the oldest batch, and then the others in the order that they
+// asked. It says whether one whose turn has come was left without a seal.
+func (st *Stream) proposeAll(space *room) (full bool) {
+	if oldest := st.part.Oldest(); st.lacksSeal(oldest) {
+		st.proposePrefix(oldest, space, true)
+	}
+	var left queue.FIFO[*batch.Batch]
+	for st.requests.Len() > 0 {
+		b := st.requests.Pop()
+		if !st.requested[b] || b.State() == batch.Done {
+			delete(st.requested, b)
+			continue
+		}
+		if !full {
+			reserve := reserved
+			if b.State() == batch.Waiting {
+				reserve += space.limit / 2 // it must leave room for the batches that it waits for
+			}
+			if set := st.offsetsOf(b); space.fits(set, reserve) {
+				st.propose(b, set, space)
+				continue
+			}
+			full = b.State() != batch.Waiting
+		}
+		left.Push(b)
+	}
+	st.requests = left
+	return full
+}
+
+func (st *Stream) lacksSeal(b *batch.Batch) bool {
+	return b.State() == batch.Sealing && st.sealOf[b] == nil
+}
+
+// makeRoom sees to it that something will settle and so free room. It takes the
+// first way that works, and fails the connector only if there is none.
+func (st *Stream) makeRoom(space *room) {
+	z := st.sealer
+	switch {
+	case st.part.Oldest().State() == batch.Open:
+		z.Submit(st.part.Oldest())
+	case st.part.Has(batch.Ready, batch.Writing, batch.Backoff, batch.DeadLetter), len(st.rebuilding) > 0:
+		// Those records will settle by themselves.
+	case space.used <= space.limit && slices.ContainsFunc(st.seals, func(s *seal) bool { return s.batch.State() == batch.Sealing }):
+		// This very commit lets a batch go.
+	case slices.ContainsFunc(st.requests.All(), func(b *batch.Batch) bool { return st.lacksSeal(b) && st.proposePrefix(b, space, false) }):
+		// A part of some batch fitted.
+	case st.withdraw(func(s *seal) bool { return !s.durable || s.batch.State() == batch.Waiting }), z.limit.Raise():
+		z.wantsCommit = true
+	default:
+		z.cfg.Fail(fmt.Errorf("the seals of %s do not fit in %d bytes of commit metadata; raise the brokers' offset.metadata.max.bytes, or lower aggregation.max_records",
+			st.part, z.limit.Bytes()))
+	}
+}
+
+// proposePrefix seals as much of a batch as fits, and splits off the rest.
+func (st *Stream) proposePrefix(b *batch.Batch, space *room, holdsOffset bool) bool {
+	whole := st.offsetsOf(b)
+	set := whole
+	for len(set) > 1 && !space.fits(set, reserved) {
+		set = set[:len(set)/2]
+	}
+	reserve := reserved
+	if holdsOffset && len(set) == 1 {
+		reserve = 0
+	}
+	if !space.fits(set, reserve) {
+		return false
+	}
+	if len(set) < len(whole) {
+		st.sealer.cfg.Store.Split(b, func(_ int, r *batch.Run) bool { return r.First() > set.Last() })
+	}
+	st.propose(b, set, space)
+	return true
+}
+
+func (st *Stream) propose(b *batch.Batch, set ledger.Set, space *room) {
+	s := &seal{Seal: checkpoint.Seal{Offsets: set, Digest: st.sealer.cfg.Store.Payload(b).Digest}, batch: b}
+	st.seals, st.sealOf[b] = append(st.seals, s), s
+	delete(st.requested, b)
+	space.add(set)
+}
+
+// offsetsOf first sorts the batch, since the next owner will read its records in offset order.
+func (st *Stream) offsetsOf(b *batch.Batch) ledger.Set {
+	st.sealer.cfg.Store.Sort(b)
+	return ledger.Cover(b.Runs())
+}
+
+// Crowds says that a batch's seal takes room which the oldest batch may need.
+func (st *Stream) Crowds(b *batch.Batch) bool { return st.crowded && st.sealOf[b].allowsWrite() }

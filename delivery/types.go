@@ -1,0 +1,37 @@
+package delivery
+
+import (
+	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/status"
+	"github.com/holdfast-sink/holdfast/internal/wire"
+)
+
+// These name the types in the engine's signatures, for programs outside this module.
+type (
+	// Request is what a [Write] sends to the sink.
+	Request = wire.Request
+	// Result is the sink's answer. [ResultOf] makes one.
+	Result = wire.Result
+	// Totals are a connector's counters.
+	Totals = status.Totals
+	// PartitionStatus is what [Engine.Status] returns.
+	PartitionStatus = status.Partition
+	// HotKey is what [Engine.HotKeys] returns.
+	HotKey = status.HotKey
+	// Skipped is what [Engine.Skip] returns.
+	Skipped = status.Skipped
+)
+
+// NewTotals returns counters at zero.
+func NewTotals() *Totals { return status.NewTotals() }
+
+// AppendRecord packs a record onto a frame, without its schemas.
+func AppendRecord(frame []byte, record *connectors.Record) []byte {
+	return wire.Append(frame, record, 0, 0)
+}
+
+// Records unpacks a frame without schemas. The records share its bytes.
+func Records(frame []byte) ([]connectors.Record, error) { return new(wire.Decoder).Decode(frame) }
+
+// ResultOf turns what a sink returned for a batch, and what it marked, into a [Result].
+func ResultOf(batch *connectors.Batch, err error) Result { return wire.ResultOf(batch, err) }

@@ -1,0 +1,77 @@
+package delivery
+
+import (
+	"slices"
+	"time"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
+	"github.com/holdfast-sink/holdfast/delivery/internal/dispatch"
+	"github.com/holdfast-sink/holdfast/internal/wire"
+)
+
+// Write is one attempt to deliver a batch. Every Write must be finished.
+type Write struct {
+	wire.Request
+	// Probe says that the record is a copy, sent only to see whether the plugin
+	// crashes on everything. Its result settles nothing.
+	Probe bool
+
+	attempt  dispatch.Attempt
+	finished bool
+}
+
+// Halted says that some of the batch's records are of a partition that has been
+// halted or dropped since, and so should not be sent.
+func (w *Write) Halted() bool {
+	return !w.Probe && slices.ContainsFunc(w.attempt.Batch.Runs(), func(r *batch.Run) bool { return r.In.Partition.Phase >= batch.Halted })
+}
+
+// DescribeLogs tells the sink about the partitions that the batch was read
+// from. end gives a partition's end offset, which the engine does not know.
+func (w *Write) DescribeLogs(end func(connectors.TopicPartition) (offset int64, known bool)) {
+	if w.Probe {
+		return
+	}
+	for _, p := range w.attempt.Batch.Partitions() {
+		log := connectors.Log{TopicPartition: p.Name, Tag: uint32(p.Topic)}
+		if offset, known := end(p.Name); known {
+			log.End = max(offset, p.Ledger.Position())
+		}
+		w.Logs = append(w.Logs, log)
+	}
+}
+
+// NextWrite returns the next batch to send, or nil. Ask until it is nil after
+// every event, and at the [Engine.Deadline].
+func (e *Engine) NextWrite(now time.Time) *Write {
+	e.fireTimers(now)
+	e.buffers.CloseForMemory()
+	a, ok := e.dispatcher.Next()
+	if !ok {
+		return nil
+	}
+	w := &Write{Request: wire.Request{ID: a.Payload.ID, Attempt: a.Number, Frame: a.Payload.Frame, Count: a.Payload.Count}, Probe: a.Batch == nil, attempt: a}
+	if w.Probe {
+		return w
+	}
+	if w.Seal = e.sealer.Sending(a.Batch); a.Number == 1 {
+		e.buffers.Sent(a.Batch)
+		e.cfg.Totals.BatchRecords.Observe(float64(w.Count), 1)
+		e.cfg.Totals.BatchBytes.Observe(float64(len(w.Frame)), 1)
+	}
+	return w
+}
+
+// Finish takes the result of a write. A second result is ignored, and so is
+// whatever a result says of a partition that has been dropped.
+func (e *Engine) Finish(now time.Time, w *Write, result wire.Result) {
+	e.setTime(now)
+	if w.finished {
+		return
+	}
+	w.finished = true
+	e.cfg.Totals.WriteSeconds.Observe((e.store.Now() - w.attempt.Started).Seconds(), 1)
+	e.outcomes.Finish(w.attempt, result)
+	e.buffers.Release()
+}
