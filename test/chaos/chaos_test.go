@@ -66,8 +66,8 @@ type run struct {
 	kafka     *testenv.Cluster
 	receiver  *receiver
 	workers   []*worker
-	// partitions counts those of the topic.
-	partitions atomic.Int32
+	// partitions counts those of the topic, and lastWritten is the highest that has a record.
+	partitions, lastWritten atomic.Int32
 
 	// workersBrokers are the addresses at which workers reach the brokers.
 	workersBrokers []string

@@ -55,7 +55,8 @@ func (r *run) awaitReplicas(f fault) {
 }
 
 // cutOffBroker leaves a broker answering its clients, as the leader and the
-// coordinator that it was, after the cluster has chosen others.
+// coordinator that it was, after the cluster has chosen others. The worker that
+// asks this broker first then starts again, and finds commits from the new leaders.
 func (r *run) cutOffBroker(f fault) bool {
 	node := f.victim + 1
 	r.cutOff.Store(int32(node))
@@ -71,7 +72,9 @@ func (r *run) cutOffBroker(f fault) bool {
 		r.Errorf("broker %d was never seen to answer with an outdated view of the cluster", node)
 	}
 	r.note("fault %d: the cluster has gone on without broker %d", f.number, node)
-	r.sleep(f.between(3*time.Second, 8*time.Second))
+	r.sleep(f.between(4*time.Second, 8*time.Second))
+	r.restartWorker(f)
+	r.sleep(f.between(3*time.Second, 6*time.Second))
 	r.cutOff.Store(0)
 	r.awaitReplicas(f)
 	return false
@@ -91,14 +94,17 @@ func (r *run) slowLink(f fault) bool {
 	return false
 }
 
-// addPartition restarts a worker once the new partition has records, which is
-// most often before any worker has noticed it.
+// addPartition adds one while a worker is stopped. That worker is the likeliest
+// to be given it, and cannot know from its own past that the partition is new.
 func (r *run) addPartition(f fault) bool {
+	midWrite := r.stopWorker(f)
+	r.sleep(2 * time.Second) // The others take over, in a rebalance that would show them the partition.
 	r.growTopic()
-	r.sleep(time.Second)
-	return r.restartWorker(f)
+	r.start(r.workers[f.victim])
+	return midWrite
 }
 
+// growTopic returns once the new partition has records.
 func (r *run) growTopic() {
 	r.topicTurn.Lock()
 	defer r.topicTurn.Unlock()
@@ -118,6 +124,9 @@ func (r *run) growTopic() {
 		return
 	}
 	r.partitions.Store(count)
+	if !r.await(patience, func() bool { return r.lastWritten.Load() == count-1 }) {
+		r.Errorf("nothing was written to partition %d", count-1)
+	}
 }
 
 // killPooler kills PgBouncer and starts it again, while a transaction is open if it can.

@@ -36,11 +36,16 @@ func (r *run) killWorker(f fault) bool {
 }
 
 func (r *run) restartWorker(f fault) bool {
+	midWrite := r.stopWorker(f)
+	r.start(r.workers[f.victim])
+	return midWrite
+}
+
+func (r *run) stopWorker(f fault) (midWrite bool) {
 	w := r.workers[f.victim]
 	plugins := w.plugins("")
-	midWrite := w.ambush(pick(f, inDoubt...), soon, func() { w.Signal(syscall.SIGTERM) })
+	midWrite = w.ambush(pick(f, inDoubt...), soon, func() { w.Signal(syscall.SIGTERM) })
 	r.checkExit(w, syscall.SIGTERM, plugins)
-	r.start(w)
 	return midWrite
 }
 

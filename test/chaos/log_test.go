@@ -7,7 +7,6 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/json"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -34,11 +33,6 @@ func (r *run) readLog(acknowledged []record) (log []logged) {
 	for _, rec := range acknowledged {
 		if !stored[rec] {
 			r.Fatalf("Kafka acknowledged %+v, and lost it", rec)
-		}
-	}
-	for partition := range r.partitions.Load() {
-		if !slices.ContainsFunc(log, func(l logged) bool { return l.partition == partition }) {
-			r.Errorf("partition %d has no records, so the run does not test it", partition)
 		}
 	}
 	kinds := map[kind]int{}

@@ -100,6 +100,7 @@ func (r *run) produceSteadily(producing context.Context, client *kgo.Client) []r
 				defer mu.Unlock()
 				if err == nil {
 					acknowledged = append(acknowledged, rec)
+					r.lastWritten.Store(max(r.lastWritten.Load(), message.Partition))
 				} else {
 					client.ForceMetadataRefresh() // The partition may be new to it.
 				}

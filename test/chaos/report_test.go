@@ -70,7 +70,7 @@ func (r *run) report(took time.Duration, records int, results []findings, commit
 	table("Fault", "Times", "Seen to cut into a write")
 	for _, kind := range faultKinds {
 		var midWrite any = r.tally.of(kind.name + midWriteSuffix)
-		if kind.target == aBroker || kind.target == aLink {
+		if kind.target&(aBroker|aLink) != 0 {
 			midWrite = ""
 		}
 		row(kind.name, r.tally.of(kind.name), midWrite)

@@ -10,14 +10,14 @@ import (
 	"time"
 )
 
+// A target is a set of the things that a fault is done to.
 type target int
 
 const (
-	aWorker target = iota
+	aWorker target = 1 << iota
 	aPlugin
 	aBroker
-	// aLink is a worker's link to the brokers.
-	aLink
+	aLink // between a worker and the brokers
 	thePooler
 )
 
@@ -41,9 +41,9 @@ var (
 		{"Plugin frozen", aPlugin, 2, (*run).freezePlugin},
 		{"Broker killed", aBroker, 1, (*run).killBroker},
 		{"Broker frozen", aBroker, 1, (*run).freezeBroker},
-		{"Broker cut off from the controllers", aBroker, 1, (*run).cutOffBroker},
+		{"Broker cut off from the controllers", aBroker | aWorker, 1, (*run).cutOffBroker},
 		{"Slow link between a worker and the brokers", aLink, 2, (*run).slowLink},
-		{"Partition added, then a worker restarted", aWorker, 1, (*run).addPartition},
+		{"Partition added while a worker is stopped", aWorker, 1, (*run).addPartition},
 		{"PgBouncer killed", thePooler, 1, (*run).killPooler},
 	}
 )
@@ -104,11 +104,11 @@ func (r *run) inject(faults []fault) {
 }
 
 func (r *run) injectOne(f fault) {
-	switch f.target {
-	case aBroker:
+	if f.target&aBroker != 0 {
 		r.brokerTurn.Lock()
 		defer r.brokerTurn.Unlock()
-	case aWorker, aLink:
+	}
+	if f.target&(aWorker|aLink) != 0 {
 		turn := &r.workers[f.victim].turn
 		turn.Lock()
 		defer turn.Unlock()

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -60,7 +61,8 @@ func (r *run) startWorkers() {
 		tapped.Host = w.taps["postgres"].address
 		w.Env = []string{
 			"WORKER=" + w.name, "ADMIN=" + w.Admin, "RUN=" + r.name, "PLUGINS=" + plugins, "TMPDIR=" + r.path("tmp"),
-			"BROKERS=" + strings.Join(r.workersBrokers, ","),
+			// Each worker has the broker of its own number first.
+			"BROKERS=" + strings.Join(slices.Concat(r.workersBrokers[i:], r.workersBrokers[:i]), ","),
 			"SESSION_TIMEOUT=" + sessionTimeout.String(), "WRITE_TIMEOUT=" + writeTimeout.String(),
 			"HTTP_ADDRESS=" + w.taps["http"].address, "POSTGRES_URL=" + tapped.String(), "FILES=" + r.path("files"),
 			"S3_ADDRESS=" + w.taps["s3"].address, "AWS_EC2_METADATA_DISABLED=true",

@@ -4,7 +4,6 @@ kafka:
   client_id: ${WORKER}
   session_timeout: ${SESSION_TIMEOUT}
   rebalance_timeout: 10s
-  metadata_refresh: 10s
 admin:
   listen: ${ADMIN}
 plugins:
