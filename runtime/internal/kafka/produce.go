@@ -44,16 +44,20 @@ type route struct {
 	expires time.Time
 }
 
-// Produce is Scatter with one spread for all messages.
+// Produce is Scatter with one spread for all messages, and no compression.
 func (c *Client) Produce(ctx context.Context, topic string, spread uint32, messages []Message) []error {
-	return c.Scatter(ctx, topic, slices.Repeat([]uint32{spread}, len(messages)), messages)
+	return c.produce(ctx, topic, slices.Repeat([]uint32{spread}, len(messages)), messages, false)
 }
 
-// Scatter writes each message to partition spread % count, in order, and waits
-// for all in-sync replicas. It makes one attempt and returns an error per message.
+// Scatter writes each message to partition spread % count, in order and in zstd,
+// and waits for all in-sync replicas. It makes one attempt and returns an error per message.
 // A message that is refused for what it is does not hold up the others. After any
 // other failure the rest of its partition's are not sent, so that a retry keeps their order.
 func (c *Client) Scatter(ctx context.Context, topic string, spreads []uint32, messages []Message) []error {
+	return c.produce(ctx, topic, spreads, messages, true)
+}
+
+func (c *Client) produce(ctx context.Context, topic string, spreads []uint32, messages []Message, compress bool) []error {
 	if len(messages) == 0 {
 		return nil
 	}
@@ -74,7 +78,7 @@ func (c *Client) Scatter(ctx context.Context, topic string, spreads []uint32, me
 		if links[l.addr] == nil {
 			links[l.addr] = &link{addr: l.addr, slots: make(chan struct{}, producesPerBroker)}
 		}
-		p := producer{client: c, target: tp, link: links[l.addr], failure: err}
+		p := producer{client: c, target: tp, link: links[l.addr], compress: compress, failure: err}
 		producing.Go(func() {
 			share := make([]Message, len(indexes))
 			for i, index := range indexes {
@@ -123,11 +127,11 @@ type link struct {
 
 // producer writes one partition's share of a call to Scatter.
 type producer struct {
-	client  *Client
-	target  TopicPartition
-	link    *link
-	plain   bool  // the broker has refused zstd
-	failure error // ends the call
+	client   *Client
+	target   TopicPartition
+	link     *link
+	compress bool  // until the broker refuses zstd
+	failure  error // ends the call
 }
 
 func (p *producer) writeAll(ctx context.Context, messages []Message) []error {
@@ -163,8 +167,8 @@ func (p *producer) writeAll(ctx context.Context, messages []Message) []error {
 func (p *producer) write(ctx context.Context, messages []Message, errs []error) {
 	if p.failure == nil {
 		err := p.send(ctx, messages)
-		if isAny(err, kafkago.UnsupportedCompressionType, kafkago.UnsupportedForMessageFormat) && !p.plain {
-			p.plain = true
+		if isAny(err, kafkago.UnsupportedCompressionType, kafkago.UnsupportedForMessageFormat) && p.compress {
+			p.compress = false
 			err = p.send(ctx, messages)
 		}
 		refusal := p.refusal(err, &messages[0])
@@ -219,7 +223,7 @@ func (p *producer) send(ctx context.Context, messages []Message) error {
 		return fmt.Errorf("waiting out the broker's produce quota: %w", ctx.Err())
 	}
 	set := encodeRecordSet(messages)
-	if !p.plain {
+	if p.compress {
 		set = compressRecordSet(set)
 	}
 	request := &rawproduce.Request{

@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"bytes"
-	"crypto/rand"
 	"errors"
 	"reflect"
 	"slices"
@@ -71,10 +70,7 @@ func oversizedMessageStandsAlone(t *testing.T, k *testenv.Cluster) {
 		if !big {
 			size, want = 30_000, append(want, byte(i))
 		}
-		value := make([]byte, size)
-		_, _ = rand.Read(value) // so that compression does not help
-		value[0] = byte(i)
-		messages = append(messages, Message{Value: value})
+		messages = append(messages, Message{Value: bytes.Repeat([]byte{byte(i)}, size)})
 	}
 	for i, err := range clientFor(t, k.Brokers).Produce(testContext(t), topic, 0, messages) {
 		if _, big := oversized[i]; !big {
@@ -194,7 +190,7 @@ func TestBrokerThatRefusesZstdGetsPlainBatches(t *testing.T) {
 	topic := k.Topic(1)
 	k.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.UnsupportedCompressionType})
 	for range 2 {
-		must(t, clientFor(t, k.Brokers).Produce(testContext(t), topic, 0, []Message{{Value: make([]byte, 1000)}})...)
+		must(t, clientFor(t, k.Brokers).Scatter(testContext(t), topic, []uint32{0}, []Message{{Value: make([]byte, 1000)}})...)
 	}
 	if got := k.ReadAll(topic); len(got) != 2 || got[0].Attrs.CompressionType() != 0 || got[1].Attrs.CompressionType() != zstdAttribute {
 		t.Errorf("want a plain record and then one in zstd, got %d", len(got))
