@@ -35,6 +35,7 @@ func TestMappings(t *testing.T) {
 		{fileSink + "errors.deadletterqueue.topic.name=d", "", "errors.deadletterqueue.topic.name"},
 		{fileSink + "errors.retry.delay.max.ms=50", "initial: 50ms", ""},
 		{fileSink + "consumer.override.session.timeout.ms=1", "session_timeout: 100ms", "consumer.override.session.timeout.ms"},
+		{fileSink + "consumer.override.request.timeout.ms=1", "request_timeout: 1s", "consumer.override.request.timeout.ms"},
 		{fileSink + "consumer.override.security.protocol=SSL", "tls: {}", ""},
 		{fileSink + "security.protocol=SASL_SSL\nsasl.mechanism=GSSAPI", "tls: {}", "sasl.mechanism"},
 		{fileSink + "security.protocol=SASL_SSL\nsasl.mechanism=PLAIN\nsasl.jaas.config=${vault:a:b}", "username: ${N_KAFKA_USERNAME}", ""},

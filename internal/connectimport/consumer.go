@@ -30,6 +30,7 @@ func (c *converter) convertConsumer() {
 	c.kafka.set("client_id", c.text(c.consumerKey("client.id")))
 	c.kafka.set("instance_id", c.text(c.consumerKey("group.instance.id")))
 	c.kafka.set("session_timeout", c.millis(c.consumerKey("session.timeout.ms")))
+	c.kafka.set("request_timeout", c.millis(c.consumerKey("request.timeout.ms")))
 	c.kafka.set("metadata_refresh", c.millis(c.consumerKey("metadata.max.age.ms")))
 
 	c.connector.set("group", c.text(c.consumerKey("group.id")))

@@ -115,7 +115,7 @@ func (c *Client) exchange(ctx context.Context, addr string, key protocol.ApiKey,
 	fresh := cn == nil
 	if fresh {
 		var err error
-		if cn, err = c.connect(ctx, addr); err != nil {
+		if cn, err = c.connect(ctx, addr, min(timeout, c.cfg.RequestTimeout)); err != nil {
 			c.noteFailure(addr, err)
 			return fmt.Errorf("connecting to broker %s: %w", addr, err)
 		}

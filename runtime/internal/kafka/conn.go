@@ -101,13 +101,13 @@ func roundTrip[R protocol.Message](cn *conn, request protocol.Message) (response
 }
 
 // connect returns an authenticated connection, or an error that names the setting at fault.
-func (c *Client) connect(ctx context.Context, addr string) (*conn, error) {
-	cn, err := c.open(ctx, addr, c.tls)
+func (c *Client) connect(ctx context.Context, addr string, timeout time.Duration) (*conn, error) {
+	cn, err := c.open(ctx, addr, c.tls, timeout)
 	if err != nil {
-		return nil, c.diagnose(ctx, addr, err)
+		return nil, c.diagnose(ctx, addr, timeout, err)
 	}
 	if c.sasl != nil {
-		if err := c.guard(ctx, cn, c.cfg.RequestTimeout, func() error { return c.authenticate(ctx, cn) }); err != nil {
+		if err := c.guard(ctx, cn, timeout, func() error { return c.authenticate(ctx, cn) }); err != nil {
 			cn.close()
 			return nil, err
 		}
@@ -116,8 +116,8 @@ func (c *Client) connect(ctx context.Context, addr string) (*conn, error) {
 }
 
 // open dials and agrees on versions. It sends no credentials but a TLS certificate.
-func (c *Client) open(ctx context.Context, addr string, tlsConfig *tls.Config) (*conn, error) {
-	dialer := net.Dialer{Timeout: c.cfg.RequestTimeout}
+func (c *Client) open(ctx context.Context, addr string, tlsConfig *tls.Config, timeout time.Duration) (*conn, error) {
+	dialer := net.Dialer{Timeout: timeout}
 	tcp, err := dialer.DialContext(ctx, "tcp", addr)
 	if err != nil {
 		return nil, err
@@ -132,7 +132,7 @@ func (c *Client) open(ctx context.Context, addr string, tlsConfig *tls.Config) (
 		stream = tls.Client(socket, tlsConfig)
 	}
 	cn := &conn{wire: protocol.NewConn(stream, c.cfg.ClientID), socket: socket, clientID: c.cfg.ClientID}
-	if err := c.guard(ctx, cn, c.cfg.RequestTimeout, cn.greet); err != nil {
+	if err := c.guard(ctx, cn, timeout, cn.greet); err != nil {
 		cn.close()
 		return nil, err
 	}
@@ -172,7 +172,7 @@ func (cn *conn) greet() error {
 // diagnose explains a failure to open a connection. A broker that is sent the
 // wrong protocol just hangs up, as one that is restarting does, so the other
 // protocol is tried to tell the two apart.
-func (c *Client) diagnose(ctx context.Context, addr string, err error) error {
+func (c *Client) diagnose(ctx context.Context, addr string, timeout time.Duration, err error) error {
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
 	switch {
 	case untrusted(err):
@@ -184,13 +184,13 @@ func (c *Client) diagnose(ctx context.Context, addr string, err error) error {
 	case !hungUp(err) && !notTLS:
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.cfg.RequestTimeout/2)
+	ctx, cancel := context.WithTimeout(ctx, timeout/2)
 	defer cancel()
 	var other *tls.Config
 	if c.tls == nil {
 		other = &tls.Config{MinVersion: tls.VersionTLS12}
 	}
-	cn, otherErr := c.open(ctx, addr, other)
+	cn, otherErr := c.open(ctx, addr, other, timeout)
 	if otherErr == nil {
 		cn.close()
 	}
@@ -205,7 +205,7 @@ func (c *Client) diagnose(ctx context.Context, addr string, err error) error {
 
 // wantsSASL reports whether the listener at addr takes part in a SASL handshake.
 func (c *Client) wantsSASL(ctx context.Context, addr string) (wants bool) {
-	cn, err := c.open(ctx, addr, c.tls)
+	cn, err := c.open(ctx, addr, c.tls, c.cfg.RequestTimeout)
 	if err != nil {
 		return false
 	}

@@ -169,7 +169,7 @@ func TestIdleConnectionThatTheBrokerClosedIsNotUsed(t *testing.T) {
 	t.Parallel()
 	k := testenv.FakeKafka(t)
 	c := clientFor(t, k.Brokers)
-	cn, err := c.connect(testContext(t), k.Brokers[0])
+	cn, err := c.connect(testContext(t), k.Brokers[0], time.Minute)
 	must(t, err)
 	defer cn.close()
 	if cn.idleSince = time.Now(); !cn.usable(time.Now()) {
