@@ -27,6 +27,7 @@ func init() {
 
 func decodeGroupBy(tree any) (GroupBy, error) {
 	if word, ok := options.Text(tree); ok {
+		word = options.Keyword(word, groupByWords)
 		by := GroupBy{Topic: word == "topic", Partition: word == "partition", Key: word == "key"}
 		if by != (GroupBy{}) {
 			return by, nil

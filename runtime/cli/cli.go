@@ -10,8 +10,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"os/signal"
-	"syscall"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -36,22 +34,6 @@ func Main(options ...runtime.Option) {
 		option(&setup)
 	}
 	os.Exit(execute(untilSignal(), setup, os.Args[1:], os.Stdout, os.Stderr))
-}
-
-// untilSignal returns a context that ends at SIGTERM or SIGINT. A second
-// signal exits at once.
-func untilSignal() context.Context {
-	ctx, cancel := context.WithCancel(context.Background())
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, syscall.SIGTERM, os.Interrupt)
-	go func() {
-		<-signals
-		cancel()
-		second := <-signals
-		fmt.Fprintln(os.Stderr, "holdfast: second signal; exiting at once")
-		os.Exit(128 + int(second.(syscall.Signal)))
-	}()
-	return ctx
 }
 
 // commands each make one subcommand. Their files add them.

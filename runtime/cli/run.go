@@ -28,8 +28,8 @@ func runCommand(setup supervisor.Setup) *cobra.Command {
 		Short: "Run a worker",
 		Long: `Run a worker until it is told to stop.
 
-SIGTERM or SIGINT flushes, commits and leaves the group; a second one exits at
-once. SIGHUP reloads the config file.`,
+SIGTERM or SIGINT flushes, commits and leaves the group; another, half a second
+or more later, exits at once. SIGHUP reloads the config file.`,
 		Args: cobra.NoArgs,
 	}
 	path := configFlag(command)

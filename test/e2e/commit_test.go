@@ -144,7 +144,11 @@ func TestShutdownKeepsItsDeadlineAndASecondSignalExitsAtOnce(t *testing.T) {
 	w.Await("c", "the stuck record", hasRead(1))
 	w.Signal(syscall.SIGTERM)
 	w.Await("c", "the drain", func(c status.Connector) bool { return c.State == status.Stopping })
-	if code := w.Stop(); code != 128+int(syscall.SIGTERM) {
+	testenv.Eventually(t, "a signal to count as the second", func() bool {
+		w.Signal(syscall.SIGTERM)
+		return strings.Contains(w.Log(), "second signal")
+	})
+	if code := w.Wait(); code != 128+int(syscall.SIGTERM) {
 		t.Fatalf("the worker exited with %d", code)
 	}
 	s.wantCommit(0, 1)
