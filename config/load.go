@@ -49,13 +49,12 @@ func parse(name string, data []byte, env map[string]string) (*Config, error) {
 	}
 
 	root := options.Option{Kind: options.Object, Fields: mustDescribe[Config]()}
-	overrides := found.findOverrides(tree, root, env, references.used)
-	tree, err := layer(tree, overrides)
+	tree, err := layer(tree, &overrides{
+		findings: found, file: setting{option: root, current: tree},
+		env: env, referenced: references.used, setBy: map[string]string{},
+	})
 	if err != nil {
 		return nil, err
-	}
-	for _, o := range overrides {
-		found.recordOverride(o.path, o.variable)
 	}
 
 	config := &Config{source: found.source}

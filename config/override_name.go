@@ -20,14 +20,13 @@ type setting struct {
 	words []string
 }
 
-// resolveOverride finds the setting that a variable's name, without its
+// resolve finds the setting under s that a variable's name, without its
 // prefix, stands for. It gives nil and no error for an unrelated variable.
-func resolveOverride(name string, tree map[string]any, root options.Option) (*setting, error) {
-	top := setting{option: root, current: tree}
+func (s setting) resolve(name string) (*setting, error) {
 	name = strings.ToUpper(name)
-	switch matches := top.match(name); len(matches) {
+	switch matches := s.match(name); len(matches) {
 	case 0:
-		return nil, top.explainMiss(name)
+		return nil, s.explainMiss(name)
 	case 1:
 		return &matches[0], nil
 	default:
