@@ -30,13 +30,9 @@ find_bin() {
 }
 
 install() {
-  local verb=create
-  if (apt_install "$1"); then
-    return
-  fi
   # Without the right to use apt, a private copy will do.
-  [ ! -d "$private/conda-meta" ] || verb=install
-  locked postgresql micromamba "$verb" -q -y -p "$private" --override-channels -c conda-forge "$1"
+  (apt_install postgresql) ||
+    locked postgresql micromamba create -q -y -p "$private" --override-channels -c conda-forge postgresql
 }
 
 # PostgreSQL refuses to run as root.
@@ -161,8 +157,8 @@ restart_pgbouncer() {
 
 start() {
   local bin real password single primary standby pooler
-  find_bin >/dev/null || install postgresql >&2
-  command -v pgbouncer >/dev/null || install pgbouncer >&2
+  find_bin >/dev/null || install >&2
+  command -v pgbouncer >/dev/null || apt_install pgbouncer
   bin=$(find_bin)
   stop
   make_home
