@@ -93,6 +93,10 @@ func TestEachPackageKnowsOnlyWhatItMay(t *testing.T) {
 		}
 	}
 
+	if slices.Contains(packages(t, "Deps")["./runtime/internal/deadletters"], "./runtime/internal/pipeline") {
+		t.Error("replay depends on the pipeline")
+	}
+
 	for library, home := range map[string]string{
 		"github.com/segmentio/kafka-go":       "./runtime/internal/kafka",
 		"github.com/prometheus/client_golang": "./runtime/internal/metrics",

@@ -11,8 +11,8 @@ import (
 	"github.com/holdfast-sink/holdfast/dlq"
 	"github.com/holdfast-sink/holdfast/plugins"
 	"github.com/holdfast-sink/holdfast/runtime/internal/decode"
-	"github.com/holdfast-sink/holdfast/runtime/internal/pipeline"
 	"github.com/holdfast-sink/holdfast/runtime/internal/prepare"
+	"github.com/holdfast-sink/holdfast/runtime/internal/sinks"
 )
 
 // Request says what to replay.
@@ -58,7 +58,7 @@ type replay struct {
 	plan     *prepare.Plan
 	preparer *prepare.Preparer
 	lock     *lock
-	sinks    *pipeline.SinkSet // nil until there is something to write
+	sinks    *sinks.Set // nil until there is something to write
 	plugin   plugins.Info
 
 	round *round

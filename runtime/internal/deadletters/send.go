@@ -24,9 +24,8 @@ type outage struct {
 }
 
 type answer struct {
-	write    *delivery.Write
-	instance int
-	result   wire.Result
+	write  *delivery.Write
+	result wire.Result
 }
 
 // sender drives one round's engine.
@@ -98,11 +97,8 @@ func (s *sender) reasonToStop(ctx context.Context) error {
 func (s *sender) startWrites(ctx context.Context) {
 	ctx, now := context.WithoutCancel(ctx), time.Now()
 	for w := s.engine.NextWrite(now); w != nil; w = s.engine.NextWrite(now) {
-		index := s.sinks.Pick(now, w.Count)
 		s.inFlight++
-		go func() {
-			s.answers <- answer{w, index, s.sinks.Instances[index].Write(ctx, w.Request, s.spec.Connector.Delivery.Timeout)}
-		}()
+		go func() { s.answers <- answer{w, s.sinks.Write(ctx, w.Request)} }()
 	}
 }
 
@@ -128,7 +124,6 @@ func (s *sender) finish(a answer) {
 	if !a.write.Probe {
 		s.noteOutcomes(now, a.write, a.result)
 	}
-	s.sinks.Balancer.Done(now, a.instance, a.write.Count, a.result.Verdict)
 	s.engine.Finish(now, a.write, a.result)
 }
 

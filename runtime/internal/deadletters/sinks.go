@@ -9,8 +9,7 @@ import (
 
 	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/delivery"
-	"github.com/holdfast-sink/holdfast/internal/status"
-	"github.com/holdfast-sink/holdfast/runtime/internal/pipeline"
+	"github.com/holdfast-sink/holdfast/runtime/internal/sinks"
 )
 
 // unsealed is the connector as a replay runs it. A seal of the worker's stream
@@ -24,14 +23,13 @@ func (r *replay) unsealed() config.Connector {
 
 func (r *replay) openSinks(ctx context.Context) (err error) {
 	c := r.unsealed()
-	r.sinks = pipeline.StartSinks(c, r.plan, r.request.Source, r.spec.Log)
+	r.sinks = sinks.Start(c, r.plan.Schemas, r.request.Source, r.spec.Log)
 	opening, cancel := context.WithTimeout(ctx, r.spec.Patience)
 	defer cancel()
-	first := r.sinks.Instances[0]
-	r.plugin, err = first.Ready(opening)
+	r.plugin, err = r.sinks.Ready(opening)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("gave up on the %s sink, which did not open in %v: %s", c.Sink.Plugin, r.spec.Patience, cmp.Or(first.Status().Error, "it gave no answer"))
+		return fmt.Errorf("gave up on the %s sink, which did not open in %v: %s", c.Sink.Plugin, r.spec.Patience, cmp.Or(r.sinks.Status()[0].Error, "it gave no answer"))
 	case err != nil:
 		return fmt.Errorf("open the %s sink: %w", c.Sink.Plugin, err)
 	}
@@ -40,9 +38,10 @@ func (r *replay) openSinks(ctx context.Context) (err error) {
 
 // engineConfig sets no memory budget, as the round's size is the bound.
 func (r *replay) engineConfig() delivery.Config {
-	cfg := pipeline.EngineConfig(r.unsealed(), r.plan, r.plugin, math.MaxInt64, status.NewTotals())
+	cfg := r.plan.EngineConfig(r.unsealed())
+	cfg.Memory = math.MaxInt64
 	cfg.Group += lockGroupSuffix // so no batch has the id of one that the worker sent
 	cfg.Strategy = noting{cfg.Strategy, r.round}
-	cfg.SinglePartition = cfg.SinglePartition || r.spec.Connector.Delivery.Guarantee == "exactly_once"
+	cfg.SinglePartition = r.plugin.SinglePartition || r.spec.Connector.Delivery.Guarantee == "exactly_once"
 	return cfg
 }

@@ -6,12 +6,11 @@ import (
 	"time"
 
 	"github.com/holdfast-sink/holdfast/delivery"
+	"github.com/holdfast-sink/holdfast/internal/backoff"
 	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
 )
 
 const (
-	firstCommitDelay   = 10 * time.Millisecond
-	longestCommitDelay = time.Second
 	// Commits are refused for a moment in every rebalance, which is no trouble.
 	commitTroubleAfter = 5 * time.Second
 
@@ -20,6 +19,8 @@ const (
 	// commitOverhead allows for the group's name and an entry's fixed fields.
 	commitOverhead = 320
 )
+
+var commitBackoff = backoff.Policy{Initial: 10 * time.Millisecond, Max: time.Second}
 
 func (p *Pipeline) commitRegularly(ctx context.Context) error {
 	ticker := time.NewTicker(p.spec.Connector.CommitInterval)
@@ -40,12 +41,12 @@ func (p *Pipeline) commitRegularly(ctx context.Context) error {
 // commitUntilDone returns an error only if it is fatal or ctx has ended.
 func (p *Pipeline) commitUntilDone(ctx context.Context) error {
 	began := time.Now()
-	for delay := firstCommitDelay; ; delay = min(2*delay, longestCommitDelay) {
+	for failures := 1; ; failures++ {
 		err := p.commit(ctx)
 		if err == nil || time.Since(began) > commitTroubleAfter {
 			p.troubles.report("commit", err)
 		}
-		if err == nil || kafka.IsFatal(err) || !sleep(ctx, delay) {
+		if err == nil || kafka.IsFatal(err) || !sleep(ctx, commitBackoff.Delay(failures)) {
 			return err
 		}
 	}

@@ -100,7 +100,7 @@ func (p *Pipeline) produce(ctx context.Context, letters []dlq.Letter) []error {
 		spreads[i] = (crc32.ChecksumIEEE([]byte(r.SourceTopic)) + uint32(r.Partition)) % letterLanes
 		messages[i] = kafka.Message{Key: r.Key, Value: r.Value, Headers: letters[i].Headers(), Timestamp: r.Timestamp}
 	}
-	errs := p.dlqTopic.write(ctx, spreads, messages)
+	errs := p.writeLetters(ctx, spreads, messages)
 	for i, err := range errs {
 		if r := &letters[i].Record; err != nil {
 			errs[i] = fmt.Errorf("the dead letter for %s/%d offset %d: %w", r.SourceTopic, r.Partition, r.Offset, err)

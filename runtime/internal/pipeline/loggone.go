@@ -79,7 +79,7 @@ func (p *Pipeline) countLoss(part *partition, reason string) error {
 
 // rescue delivers the records already read from a log that is gone, however
 // long that takes, as they may be the only copy. It then calls next under the
-// lock. A failure waits for every such partition.
+// lock. The connector fails with failure only once no partition is being rescued.
 func (p *Pipeline) rescue(now time.Time, part *partition, failure error, next func(now time.Time)) {
 	handles := handlesOf([]*partition{part})
 	part.logGone = true

@@ -14,7 +14,7 @@ import (
 
 // partition is one assignment of a partition to this pipeline.
 type partition struct {
-	// Its Seen is kept ahead of all that the engine knows of the partition.
+	// Its Seen covers every record admitted, so that a commit of them carries their leader epoch.
 	kafka.Assignment
 	// handle is nil while the partition has no valid offset to start from.
 	handle *delivery.Partition
@@ -23,10 +23,8 @@ type partition struct {
 	// logGone says that no one can read its records again, and deleted that its
 	// topic takes no commits either.
 	logGone, deleted bool
-	// parked is the rest of a chunk that the engine has no room for.
-	parked      *reading
-	fetchPaused bool
-	outage      outage
+	fetchPaused      bool
+	outage           outage
 	// end is the log's end when it was last known, or -1.
 	end int64
 }
@@ -53,7 +51,7 @@ func (m *membership) Revoked(ctx context.Context, names []connectors.TopicPartit
 	p.locked(func(time.Time) { parts = p.owned(names) })
 	p.handOver(ctx, parts, p.spec.Kafka.RebalanceTimeout/2)
 	p.locked(func(now time.Time) {
-		// One may have started anew meanwhile, after its log was gone.
+		// They are looked up again, as one whose log was gone may have been restarted meanwhile.
 		p.drop(now, p.owned(names))
 		p.announce("partitions revoked", len(names))
 	})
@@ -77,7 +75,7 @@ func (p *Pipeline) assign(now time.Time, a kafka.Assignment) {
 		p.fetcher.ReportReplaced(a)
 		return
 	}
-	// The metadata is as wrong as the offset, if the log has lost what it speaks of.
+	// The check for truncation must also cover the records that the metadata lists beyond the offset.
 	if end, ours := start.Reach(); ours {
 		part.Seen.End = end
 	} else if a.Seen.LeaderEpoch == 0 {
@@ -88,7 +86,7 @@ func (p *Pipeline) assign(now time.Time, a kafka.Assignment) {
 	p.byHandle[part.handle] = part
 	p.fetcher.Add(part.Assignment)
 	if !a.Committed {
-		wake(p.commitWake) // a crash must not resolve start_from a second time
+		wake(p.commitWake) // or after a crash, latest would skip what arrived meanwhile
 	}
 }
 
@@ -133,5 +131,5 @@ func (p *Pipeline) disown(part *partition) {
 
 func (p *Pipeline) announce(what string, count int) {
 	p.log.Info(what, "count", count, "owned", len(p.partitions))
-	p.sinks.Assigned(slices.SortedFunc(maps.Keys(p.partitions), compareNames))
+	p.sink.Assigned(slices.SortedFunc(maps.Keys(p.partitions), compareNames))
 }

@@ -1,18 +1,14 @@
 // Package pipeline runs one connector: the goroutines, clocks and I/O around a
 // delivery engine.
 //
-// One mutex guards the engine and all that stands beside it. Each goroutine
-// does its I/O outside the lock, tells the engine what happened, and calls
-// pump, which starts whatever the engine then asks for.
+// One mutex guards the engine and the pipeline's own state. Each goroutine does
+// its I/O outside the lock, and then calls locked to tell the engine what
+// happened. That ends in pump, which starts whatever the engine now asks for.
 package pipeline
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
-	"regexp"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,14 +17,11 @@ import (
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/delivery"
 	"github.com/holdfast-sink/holdfast/internal/status"
+	"github.com/holdfast-sink/holdfast/internal/wire"
 	"github.com/holdfast-sink/holdfast/plugins"
-	"github.com/holdfast-sink/holdfast/runtime/internal/decode"
 	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
-	"github.com/holdfast-sink/holdfast/runtime/internal/prepare"
+	"github.com/holdfast-sink/holdfast/runtime/internal/readqueue"
 )
-
-// maxReaders bounds the goroutines that decompress, decode and transform.
-const maxReaders = 8
 
 // Spec is all that a pipeline is made from.
 type Spec struct {
@@ -52,12 +45,12 @@ type Pipeline struct {
 	memory   atomic.Int64
 	failed   chan struct{}
 
+	// Tests replace these two.
+	newCluster func(kafka.GroupConfig, kafka.Listener, kafka.FetchConfig) (cluster, error)
+	startSink  func(*wire.Schemas) (sink, error)
+
 	// These are set while starting, before any goroutine that uses them.
-	plan     *prepare.Plan
-	client   *kafka.Client
-	group    *kafka.Group
-	fetcher  *kafka.Fetcher
-	dlqTopic *dlqTopic
+	cluster
 	// working ends when the pipeline has stopped waiting for writes.
 	working    context.Context
 	goroutines sync.WaitGroup
@@ -71,7 +64,7 @@ type Pipeline struct {
 	err        error
 	totals     status.Totals
 	engine     *delivery.Engine
-	sinks      *SinkSet // nil until the plugin has been found
+	sink       sink // nil until the plugin has been found
 	plugin     plugins.Info
 	partitions map[connectors.TopicPartition]*partition
 	byHandle   map[*delivery.Partition]*partition
@@ -80,9 +73,11 @@ type Pipeline struct {
 	// rescuing counts partitions whose log is gone and that still hold records.
 	rescuing  int
 	lossError error
-	intake    intake
-	timer     *time.Timer
-	timerDue  time.Time
+	// chunks are fetched and not being read, and readable wakes a reader for one.
+	chunks   readqueue.Queue[*partition, *reading]
+	readable sync.Cond
+	timer    *time.Timer
+	timerDue time.Time
 	// progress is closed, and replaced, for those who wait for a drain.
 	progress chan struct{}
 	report   report
@@ -92,6 +87,7 @@ type Pipeline struct {
 func New(spec Spec) *Pipeline {
 	p := &Pipeline{
 		spec: spec, log: spec.Log, troubles: newTroubles(spec.Log),
+		newCluster: spec.newCluster, startSink: spec.startSink,
 		failed:     make(chan struct{}),
 		commitWake: make(chan struct{}, 1), postWake: make(chan struct{}, 1), committing: make(chan struct{}, 1),
 		state: status.Starting, paused: spec.Paused, totals: spec.Totals,
@@ -100,7 +96,7 @@ func New(spec Spec) *Pipeline {
 		topicIDs:   map[string][16]byte{},
 	}
 	p.memory.Store(spec.Memory)
-	p.intake.ready.L = &p.mu
+	p.readable.L = &p.mu
 	return p
 }
 
@@ -123,9 +119,11 @@ func (p *Pipeline) Run(ctx context.Context) error {
 	}
 
 	stopWorking()
-	p.locked(func(time.Time) { p.intake.ready.Broadcast() })
+	p.locked(func(time.Time) { p.readable.Broadcast() })
 	p.goroutines.Wait()
-	p.sinks.Close()
+	if p.sink != nil {
+		p.sink.Close()
+	}
 	if p.client != nil {
 		p.client.Close()
 	}
@@ -142,88 +140,6 @@ func (p *Pipeline) Run(ctx context.Context) error {
 	return p.err
 }
 
-func (p *Pipeline) start(ctx context.Context) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	c := p.spec.Connector
-	plan, problems := prepare.Compile(c)
-	if len(problems) > 0 {
-		return errors.New(problems[0].Message)
-	}
-	p.plan = plan
-	preparers, err := p.newPreparers()
-	if err != nil {
-		return err
-	}
-	if p.client, err = kafka.NewClient(p.spec.Kafka, p.log); err != nil {
-		return err
-	}
-	info, err := p.openSinks(ctx)
-	if err != nil {
-		return err
-	}
-	groupConfig, err := p.groupConfig()
-	if err != nil {
-		return err
-	}
-
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.group = p.client.NewGroup(groupConfig, (*membership)(p))
-	p.fetcher = p.client.NewFetcher(kafka.FetchConfig{
-		ReadCommitted: groupConfig.ReadCommitted, MaxBytes: p.fetchBudget, OnTrouble: p.troubles.reporter("fetch"),
-	})
-	p.dlqTopic = &dlqTopic{DLQ: c.DLQ, client: p.client, log: p.log, recheckAfter: p.spec.Kafka.MetadataRefresh}
-	p.plugin, p.state = info, status.Running
-	p.engine = delivery.New(EngineConfig(c, plan, info, p.engineBudget(), &p.totals), time.Now())
-
-	for _, run := range []func(context.Context) error{p.group.Run, p.fetcher.Run, p.receiveChunks, p.commitRegularly, p.postLetters, p.sampleRate} {
-		p.goroutines.Go(func() {
-			if err := run(p.working); err != nil && p.working.Err() == nil {
-				p.fail(err)
-			}
-		})
-	}
-	for _, preparer := range preparers {
-		p.goroutines.Go(func() { p.readChunks(preparer) })
-	}
-	return nil
-}
-
-func (p *Pipeline) newPreparers() ([]*prepare.Preparer, error) {
-	registry, err := decode.NewRegistry(p.spec.Kafka.SchemaRegistry)
-	if err != nil {
-		return nil, err
-	}
-	preparers := make([]*prepare.Preparer, min(runtime.GOMAXPROCS(0), maxReaders))
-	for i := range preparers {
-		if preparers[i], err = p.plan.NewPreparer(registry); err != nil {
-			return nil, err
-		}
-	}
-	return preparers, nil
-}
-
-func (p *Pipeline) groupConfig() (kafka.GroupConfig, error) {
-	c := p.spec.Connector
-	group := kafka.GroupConfig{
-		Name: c.Group, Topics: c.Topics, Exclude: []string{c.DLQ.Topic},
-		StartFromLatest: c.StartFrom == "latest",
-		ReadCommitted:   c.Isolation == "read_committed",
-		NeedsFencing:    c.Delivery.Guarantee == "exactly_once",
-		OnDeleted:       p.deleted,
-		OnTrouble:       p.troubles.reporter("group"),
-	}
-	if c.TopicsRegex != "" {
-		var err error
-		if group.Regex, err = regexp.Compile("^(?:" + c.TopicsRegex + ")$"); err != nil {
-			return group, fmt.Errorf("topics_regex: %w", err)
-		}
-	}
-	return group, nil
-}
-
 // A quarter of the connector's memory is for records that are fetched and not
 // yet admitted, and the rest for the engine.
 func (p *Pipeline) fetchBudget() int64  { return p.memory.Load() / 4 }
@@ -233,7 +149,7 @@ func (p *Pipeline) engineBudget() int64 { return p.memory.Load() - p.fetchBudget
 func (p *Pipeline) Joined() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.group != nil && p.group.Joined()
+	return p.engine != nil && p.group.Joined()
 }
 
 // SetMemory changes the connector's share of the budget.
@@ -258,18 +174,17 @@ func (p *Pipeline) locked(change func(now time.Time)) {
 }
 
 func (p *Pipeline) pump(now time.Time) {
-	// A worker that wakes from a freeze may get here before it hears of its loss.
+	// A worker that wakes from a freeze may get here before it hears that it has lost its partitions.
 	if p.group.Joined() {
 		for w := p.engine.NextWrite(now); w != nil; w = p.engine.NextWrite(now) {
-			w.DescribeLogs(p.fetcher.End)
-			p.startWrite(now, w)
+			p.startWrite(w)
 		}
 		p.armTimer(now)
 	}
 	for handle := p.engine.NextResumed(); handle != nil; handle = p.engine.NextResumed() {
 		p.resume(p.byHandle[handle])
 	}
-	p.wakeReader()
+	p.wakeReader(now)
 	if p.engine.HasPosts() {
 		wake(p.postWake)
 	}

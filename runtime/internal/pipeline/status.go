@@ -31,8 +31,8 @@ type sample struct {
 
 func (p *Pipeline) sampleRate(ctx context.Context) error {
 	for running := true; running; running = sleep(ctx, time.Second) {
-		// Its pump also wakes an engine that a rejoin gave no other event, and a
-		// reader for a chunk that has waited too long.
+		// The pump after this is needed too. It resumes writing after a rejoin that
+		// changed no partition, and wakes a reader for a chunk that has waited too long.
 		p.locked(func(now time.Time) {
 			samples := append(p.report.samples, sample{now, p.totals.Settled()})
 			p.report.samples = samples[max(len(samples)-rateSamples, 0):]
@@ -49,13 +49,16 @@ func (p *Pipeline) Status() status.Connector {
 	s := status.Connector{
 		Name: c.Name, Group: c.Group, Plugin: c.Sink.Plugin, PluginVersion: p.plugin.Version, DLQTopic: c.DLQ.Topic,
 		State: p.state, MemoryLimitBytes: p.memory.Load(),
-		Partitions: p.partitionStatus(now), Instances: p.instanceStatus(),
+		Partitions: p.partitionStatus(now), Instances: []status.Instance{},
 		RecentDeadLetters: slices.Clone(p.report.recentLetters),
 	}
 	slices.Reverse(s.RecentDeadLetters)
+	if p.sink != nil {
+		s.Instances = p.sink.Status()
+	}
 	if p.engine != nil {
 		s.BufferedBytes, s.InFlightBatches = p.engine.Usage()
-		s.BufferedBytes += p.intake.waitingBytes()
+		s.BufferedBytes += p.chunks.Bytes()
 	}
 	s.Totals = p.totals.Clone()
 
@@ -124,19 +127,6 @@ func (p *Pipeline) partitionStatus(now time.Time) []status.Partition {
 			}
 		}
 		all = append(all, s)
-	}
-	return all
-}
-
-func (p *Pipeline) instanceStatus() []status.Instance {
-	if p.sinks == nil {
-		return []status.Instance{}
-	}
-	all := make([]status.Instance, len(p.sinks.Instances))
-	for i, instance := range p.sinks.Instances {
-		s := instance.Status()
-		all[i] = status.Instance{Up: s.Up, PID: s.PID, Restarts: s.Restarts, LastExit: s.LastExit, Stderr: s.Stderr, Error: s.Error}
-		all[i].Backlog = p.sinks.Balancer.Backlog(i)
 	}
 	return all
 }

@@ -51,22 +51,35 @@ func (r recipe) same(other recipe) bool {
 	return sameBinary && reflect.DeepEqual(r, other)
 }
 
-// Reload reads the config file again and applies it. Connectors that changed
-// drain and restart; if the file has any problem, nothing changes.
+// Reload reads the config file again and applies it. If the file has any
+// problem, nothing changes.
 func (s *Supervisor) Reload(ctx context.Context) (status.Reloaded, error) {
+	// The file is read under the lock, so that an older reading is never applied after a newer.
 	s.changing.Lock()
 	defer s.changing.Unlock()
 	if s.running == nil || s.running.Err() != nil {
 		return status.Reloaded{}, ErrNotRunning
 	}
-	old, before := s.Config(), s.current()
-	cfg, err := s.Load(ctx, origin.File(old))
+	cfg, err := s.Load(ctx, origin.File(s.Config()))
 	if err != nil {
 		s.Log.Error("reload refused; nothing has changed", "error", err)
 		return status.Reloaded{}, err
 	}
+	needRestart := keepFixed(s.Config(), cfg)
+	result := s.apply(cfg)
+	result.NeedRestart = needRestart
+	s.Log.Info("config reloaded", "added", result.Added, "restarted", result.Restarted, "removed", result.Removed)
+	if len(result.NeedRestart) > 0 {
+		s.Log.Warn("some changes take effect only when the worker restarts", "keys", result.NeedRestart)
+	}
+	return result, nil
+}
 
-	result := status.Reloaded{Added: []string{}, Restarted: []string{}, Removed: []string{}, Unchanged: []string{}, NeedRestart: keepFixed(old, cfg)}
+// apply puts a config that has been checked into force, wherever it came from.
+// Connectors that changed drain and restart. It needs s.changing.
+func (s *Supervisor) apply(cfg *config.Config) status.Reloaded {
+	before := s.current()
+	result := status.Reloaded{Added: []string{}, Restarted: []string{}, Removed: []string{}, Unchanged: []string{}}
 	after := make([]*connector, len(cfg.Connectors))
 	kept := map[*connector]bool{}
 	for i, settings := range cfg.Connectors {
@@ -101,11 +114,7 @@ func (s *Supervisor) Reload(ctx context.Context) (status.Reloaded, error) {
 		}
 	}
 	s.publish(cfg, after)
-	s.Log.Info("config reloaded", "added", result.Added, "restarted", result.Restarted, "removed", result.Removed)
-	if len(result.NeedRestart) > 0 {
-		s.Log.Warn("some changes take effect only when the worker restarts", "keys", result.NeedRestart)
-	}
-	return result, nil
+	return result
 }
 
 // keepFixed puts back the settings that a running worker cannot change, and

@@ -15,8 +15,8 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/options"
 	"github.com/holdfast-sink/holdfast/internal/origin"
 	"github.com/holdfast-sink/holdfast/plugins"
-	"github.com/holdfast-sink/holdfast/runtime/internal/pipeline"
 	"github.com/holdfast-sink/holdfast/runtime/internal/prepare"
+	"github.com/holdfast-sink/holdfast/runtime/internal/sinks"
 	"github.com/holdfast-sink/holdfast/runtime/internal/tlsfiles"
 )
 
@@ -133,7 +133,7 @@ func (s Setup) checkSink(ctx context.Context, cfg *config.Config, c config.Conne
 	)
 	source, err := s.Source(cfg, c.Sink.Plugin)
 	if err == nil {
-		described, problems, err = plugins.Validate(ctx, pipeline.Launch(c, source))
+		described, problems, err = plugins.Validate(ctx, sinks.Launch(c, source))
 	}
 	if err != nil {
 		return []options.Problem{{Path: []string{"sink", "plugin"}, Message: err.Error()}}
@@ -142,7 +142,7 @@ func (s Setup) checkSink(ctx context.Context, cfg *config.Config, c config.Conne
 		problems[i].Path = append([]string{"sink", "config"}, problems[i].Path...)
 	}
 	if c.Delivery.Guarantee == "exactly_once" && !described.Idempotent {
-		problems = append(problems, options.Problem{Path: []string{"delivery", "guarantee"}, Message: pipeline.ErrNotIdempotent.Error()})
+		problems = append(problems, options.Problem{Path: []string{"delivery", "guarantee"}, Message: sinks.ErrNotIdempotent.Error()})
 	}
 	return problems
 }

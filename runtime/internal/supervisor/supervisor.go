@@ -69,12 +69,7 @@ func (s *Supervisor) Start(ctx context.Context) {
 	s.changing.Lock()
 	defer s.changing.Unlock()
 	s.running = ctx
-	cfg := s.Config()
-	var connectors []*connector
-	for _, settings := range cfg.Connectors {
-		connectors = append(connectors, s.launch(cfg, settings, &connector{}))
-	}
-	s.publish(cfg, connectors)
+	s.apply(s.Config())
 
 	keeping, cancel := context.WithCancel(ctx)
 	var keeper sync.WaitGroup

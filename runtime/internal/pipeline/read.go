@@ -5,12 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/delivery"
+	"github.com/holdfast-sink/holdfast/internal/backoff"
 	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
 	"github.com/holdfast-sink/holdfast/runtime/internal/prepare"
 	"github.com/holdfast-sink/holdfast/runtime/internal/recordbatch"
@@ -21,42 +20,11 @@ import (
 const (
 	slabBytes   = 64 << 10
 	slabRecords = 512
-	// largestKeptSlab stops one huge record from being paid for ever after.
+	// A slab that one huge record has grown beyond largestKeptSlab is freed, not reused.
 	largestKeptSlab = 1 << 20
-
-	// longestTurnWait keeps a slow sink's backlog from shutting other partitions out.
-	longestTurnWait = 2 * time.Second
-
-	firstOutageDelay   = 100 * time.Millisecond
-	longestOutageDelay = 5 * time.Second
 )
 
-// intake hands chunks to the goroutines that read them.
-type intake struct {
-	// A chunk of backlog waits its turn while the engine is saturated, so that a
-	// few partitions at a time fill whole batches. Small and begun ones are prompt.
-	prompt, backlog []*reading
-	ready           sync.Cond
-	// parkedBytes is held by chunks that wait for the engine.
-	parkedBytes int64
-}
-
-func (in *intake) add(r *reading) {
-	if len(r.chunk.Data) < slabBytes {
-		in.prompt = append(in.prompt, r)
-	} else {
-		in.backlog = append(in.backlog, r)
-	}
-}
-
-// waitingBytes is held by chunks that no reader has.
-func (in *intake) waitingBytes() int64 {
-	size := in.parkedBytes
-	for _, r := range slices.Concat(in.prompt, in.backlog) {
-		size += r.footprint()
-	}
-	return size
-}
+var outageBackoff = backoff.Policy{Initial: 100 * time.Millisecond, Max: 5 * time.Second}
 
 // reading is a chunk, and how far it has been read.
 type reading struct {
@@ -68,12 +36,13 @@ type reading struct {
 	position int64
 }
 
-func (r *reading) footprint() int64 { return int64(r.chunk.Size() + r.cursor.Footprint()) }
+func (r *reading) Footprint() int64   { return int64(r.chunk.Size() + r.cursor.Footprint()) }
+func (r *reading) Fetched() time.Time { return r.fetched }
 
 // release lets the partition be fetched again, from the first unread record.
-func (r *reading) release() {
+func (p *Pipeline) release(r *reading) {
 	r.cursor.Close()
-	r.chunk.Release(r.position, r.cursor.LeaderEpoch())
+	p.fetcher.Release(r.chunk, r.position, r.cursor.LeaderEpoch())
 }
 
 // outage is a partition's wait to read its next record again.
@@ -81,7 +50,7 @@ type outage struct {
 	awaits, advice string
 	err            error
 	since          time.Time
-	delay          time.Duration
+	failures       int
 }
 
 func (p *Pipeline) receiveChunks(ctx context.Context) error {
@@ -94,37 +63,23 @@ func (p *Pipeline) receiveChunks(ctx context.Context) error {
 			part := p.partitions[chunk.TopicPartition]
 			switch {
 			case part == nil || part.Epoch != chunk.Epoch || part.leaving:
-				chunk.Release(chunk.From, -1)
+				p.fetcher.Release(chunk, chunk.From, -1)
 			case chunk.Gone != nil:
 				p.logGone(now, part, chunk)
 			case part.handle == nil:
-				chunk.Release(chunk.From, -1)
+				p.fetcher.Release(chunk, chunk.From, -1)
 			default:
 				r := &reading{part: part, chunk: chunk, fetched: now, position: chunk.From}
 				r.cursor.Reset(chunk.Data, chunk.From, chunk.Aborted, p.spec.Connector.Isolation == "read_committed")
-				p.intake.add(r)
+				p.chunks.Add(r, len(chunk.Data) < slabBytes)
 			}
 		})
 	}
 }
 
-// dueChunks returns the queue whose first chunk may be read now, or nil.
-func (p *Pipeline) dueChunks() *[]*reading {
-	in := &p.intake
-	switch {
-	case len(in.backlog) > 0 && time.Since(in.backlog[0].fetched) > longestTurnWait:
-		return &in.backlog
-	case len(in.prompt) > 0:
-		return &in.prompt
-	case len(in.backlog) > 0 && !p.engine.Saturated():
-		return &in.backlog
-	}
-	return nil
-}
-
-func (p *Pipeline) wakeReader() {
-	if p.dueChunks() != nil {
-		p.intake.ready.Signal()
+func (p *Pipeline) wakeReader(now time.Time) {
+	if p.chunks.HasNext(now, p.engine.Saturated()) {
+		p.readable.Signal()
 	}
 }
 
@@ -133,15 +88,11 @@ func (p *Pipeline) nextReading() *reading {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for p.working.Err() == nil {
-		queue := p.dueChunks()
-		if queue == nil {
-			p.intake.ready.Wait()
-			continue
-		}
-		r := (*queue)[0]
-		(*queue)[0], *queue = nil, (*queue)[1:]
-		if p.mayRead(r) {
-			p.wakeReader()
+		now := time.Now()
+		if r, ok := p.chunks.Next(now, p.engine.Saturated()); !ok {
+			p.readable.Wait()
+		} else if p.mayRead(r) {
+			p.wakeReader(now)
 			return r
 		}
 	}
@@ -211,19 +162,19 @@ func (p *Pipeline) afterSlab(now time.Time, r *reading, finished bool, err error
 	if err != nil || !p.wants(part) {
 		p.pauseFetch(part)
 	}
-	r.release()
+	p.release(r)
 	return false
 }
 
 func (p *Pipeline) readLater(now time.Time, r *reading, next outage) {
 	part := r.part
-	next.since, next.delay = cmp.Or(part.outage.since, now), min(max(2*part.outage.delay, firstOutageDelay), longestOutageDelay)
+	next.since, next.failures = cmp.Or(part.outage.since, now), part.outage.failures+1
 	if part.outage = next; p.working.Err() == nil {
 		p.troubles.report("read", fmt.Errorf("%s/%d offset %d: %w", part.Topic, part.Partition, r.position, next.err))
 	}
 	p.pauseFetch(part)
-	r.release()
-	time.AfterFunc(part.outage.delay, func() { p.locked(func(time.Time) { p.resume(part) }) })
+	p.release(r)
+	time.AfterFunc(outageBackoff.Delay(next.failures), func() { p.locked(func(time.Time) { p.resume(part) }) })
 }
 
 func (p *Pipeline) wants(part *partition) bool { return !p.paused && p.engine.Wants(part.handle) }
@@ -234,15 +185,12 @@ func (p *Pipeline) mayRead(r *reading) bool {
 	part := r.part
 	switch {
 	case !p.owns(part) || part.leaving:
-		r.release()
+		p.release(r)
 	case p.wants(part):
 		return true
-	case p.intake.parkedBytes+r.footprint() <= p.fetchBudget()/2:
-		part.parked = r
-		p.intake.parkedBytes += r.footprint()
-	default:
+	case !p.chunks.Park(part, r, p.fetchBudget()/2):
 		p.pauseFetch(part)
-		r.release()
+		p.release(r)
 	}
 	return false
 }
@@ -254,21 +202,12 @@ func (p *Pipeline) pauseFetch(part *partition) {
 	}
 }
 
-func (p *Pipeline) unpark(part *partition) *reading {
-	r := part.parked
-	if r != nil {
-		part.parked = nil
-		p.intake.parkedBytes -= r.footprint()
-	}
-	return r
-}
-
 func (p *Pipeline) resume(part *partition) {
 	if p.paused || p.err != nil || !p.owns(part) || part.leaving {
 		return
 	}
-	if r := p.unpark(part); r != nil {
-		p.intake.prompt = append(p.intake.prompt, r)
+	if r, parked := p.chunks.Unpark(part); parked {
+		p.chunks.Add(r, true)
 	}
 	if part.fetchPaused {
 		part.fetchPaused = false
@@ -281,8 +220,8 @@ func (p *Pipeline) stopReading(part *partition) {
 		p.logEnd(part)
 		p.fetcher.Remove(part.TopicPartition)
 	}
-	if r := p.unpark(part); r != nil {
-		r.release()
+	if r, parked := p.chunks.Unpark(part); parked {
+		p.release(r)
 	}
 }
 

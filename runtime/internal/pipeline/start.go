@@ -1,0 +1,117 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"runtime"
+	"time"
+
+	"github.com/holdfast-sink/holdfast/delivery"
+	"github.com/holdfast-sink/holdfast/internal/status"
+	"github.com/holdfast-sink/holdfast/plugins"
+	"github.com/holdfast-sink/holdfast/runtime/internal/decode"
+	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
+	"github.com/holdfast-sink/holdfast/runtime/internal/prepare"
+	"github.com/holdfast-sink/holdfast/runtime/internal/sinks"
+)
+
+// maxReaders bounds the goroutines that decompress, decode and transform.
+const maxReaders = 8
+
+func (p *Pipeline) start(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	plan, problems := prepare.Compile(p.spec.Connector)
+	if len(problems) > 0 {
+		return errors.New(problems[0].Message)
+	}
+	preparers, err := p.newPreparers(plan)
+	if err != nil {
+		return err
+	}
+	group, err := p.groupConfig()
+	if err != nil {
+		return err
+	}
+	fetch := kafka.FetchConfig{ReadCommitted: group.ReadCommitted, MaxBytes: p.fetchBudget, OnTrouble: p.troubles.reporter("fetch")}
+	if p.cluster, err = p.newCluster(group, (*membership)(p), fetch); err != nil {
+		return err
+	}
+	// The group is joined only once the sink is open, so a worker whose sink does not work takes no partitions.
+	info, err := p.openSink(ctx, plan)
+	if err != nil {
+		return err
+	}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	cfg := plan.EngineConfig(p.spec.Connector)
+	cfg.SinglePartition, cfg.Memory, cfg.Totals = info.SinglePartition, p.engineBudget(), &p.totals
+	p.plugin, p.state, p.engine = info, status.Running, delivery.New(cfg, time.Now())
+
+	for _, run := range []func(context.Context) error{p.group.Run, p.fetcher.Run, p.receiveChunks, p.commitRegularly, p.postLetters, p.sampleRate} {
+		p.goroutines.Go(func() {
+			if err := run(p.working); err != nil && p.working.Err() == nil {
+				p.fail(err)
+			}
+		})
+	}
+	for _, preparer := range preparers {
+		p.goroutines.Go(func() { p.readChunks(preparer) })
+	}
+	return nil
+}
+
+func (p *Pipeline) openSink(ctx context.Context, plan *prepare.Plan) (plugins.Info, error) {
+	started, err := p.startSink(plan.Schemas)
+	if err != nil {
+		return plugins.Info{}, err
+	}
+	p.locked(func(time.Time) { p.sink = started })
+
+	c := p.spec.Connector
+	info, err := started.Ready(ctx)
+	if err == nil && c.Delivery.Guarantee == "exactly_once" && !info.Idempotent {
+		err = sinks.ErrNotIdempotent
+	}
+	if err != nil {
+		return info, fmt.Errorf("open the %s sink: %w", c.Sink.Plugin, err)
+	}
+	return info, nil
+}
+
+func (p *Pipeline) newPreparers(plan *prepare.Plan) ([]*prepare.Preparer, error) {
+	registry, err := decode.NewRegistry(p.spec.Kafka.SchemaRegistry)
+	if err != nil {
+		return nil, err
+	}
+	preparers := make([]*prepare.Preparer, min(runtime.GOMAXPROCS(0), maxReaders))
+	for i := range preparers {
+		if preparers[i], err = plan.NewPreparer(registry); err != nil {
+			return nil, err
+		}
+	}
+	return preparers, nil
+}
+
+func (p *Pipeline) groupConfig() (kafka.GroupConfig, error) {
+	c := p.spec.Connector
+	group := kafka.GroupConfig{
+		Name: c.Group, Topics: c.Topics, Exclude: []string{c.DLQ.Topic},
+		StartFromLatest: c.StartFrom == "latest",
+		ReadCommitted:   c.Isolation == "read_committed",
+		NeedsFencing:    c.Delivery.Guarantee == "exactly_once",
+		OnDeleted:       p.deleted,
+		OnTrouble:       p.troubles.reporter("group"),
+	}
+	if c.TopicsRegex != "" {
+		var err error
+		if group.Regex, err = regexp.Compile("^(?:" + c.TopicsRegex + ")$"); err != nil {
+			return group, fmt.Errorf("topics_regex: %w", err)
+		}
+	}
+	return group, nil
+}

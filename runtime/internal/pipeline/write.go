@@ -1,0 +1,41 @@
+package pipeline
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/holdfast-sink/holdfast/delivery"
+	"github.com/holdfast-sink/holdfast/internal/wire"
+)
+
+func (p *Pipeline) startWrite(w *delivery.Write) {
+	w.DescribeLogs(p.fetcher.End)
+	w.Withdrawn = func() bool {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return w.Halted() || !p.group.Joined()
+	}
+	p.goroutines.Go(func() {
+		result := p.sink.Write(p.working, w.Request)
+		if p.working.Err() != nil {
+			return
+		}
+		p.reportWrite(w, result)
+		p.locked(func(now time.Time) { p.engine.Finish(now, w, result) })
+	})
+}
+
+func (p *Pipeline) reportWrite(w *delivery.Write, result wire.Result) {
+	outcome := result.Outcome
+	for _, mark := range result.Marks {
+		if mark.Verdict == wire.Retry {
+			outcome = mark.Outcome
+		}
+	}
+	switch {
+	case outcome.Verdict == wire.Retry || outcome.Verdict == wire.Crashed:
+		p.troubles.report("sink", fmt.Errorf("batch %s, attempt %d: %s", w.ID, w.Attempt, outcome.Message))
+	case outcome.Verdict != wire.Fatal:
+		p.troubles.report("sink", nil)
+	}
+}

@@ -1,0 +1,24 @@
+package prepare
+
+import (
+	"math/rand/v2"
+
+	"github.com/holdfast-sink/holdfast/config"
+	"github.com/holdfast-sink/holdfast/delivery"
+	"github.com/holdfast-sink/holdfast/dlq"
+)
+
+// EngineConfig returns what the plan and its connector's settings say of one engine.
+func (p *Plan) EngineConfig(c config.Connector) delivery.Config {
+	return delivery.Config{
+		Group: c.Group, Limits: p.Limits, GroupBy: p.GroupBy, Strategy: p.Strategy,
+		Ordering:     delivery.Ordering(c.Delivery.Ordering),
+		ExactlyOnce:  c.Delivery.Guarantee == "exactly_once",
+		MaxInFlight:  c.Delivery.MaxInFlight,
+		RetryInitial: c.Delivery.Retry.Initial,
+		RetryMax:     c.Delivery.Retry.Max,
+		HasDLQ:       c.DLQ.Topic != "",
+		Policy:       dlq.Policy{Isolate: c.DLQ.Isolate, GiveUpAfter: c.Delivery.Retry.GiveUpAfter},
+		Seed:         rand.Uint64(),
+	}
+}
