@@ -1,4 +1,4 @@
-# What kafka.sh and kafka-old.sh share. Before sourcing it, set here to this
+# Resolves and runs jars from Maven. Before sourcing it, set here to this
 # folder, pom to the list of jars, and logging to the JVM flag that sets up logs.
 # Each node keeps its pid, log and server.properties in $dir/NODE.
 
@@ -14,12 +14,12 @@ resolve_jars() {
 	local into=$1
 	[ ! -d "$into" ] || return 0
 	command -v mvn >/dev/null || apt_install maven
-	echo "${0##*/}: downloading Kafka's jars into $into" >&2
+	echo "${0##*/}: downloading jars into $into" >&2
 	rm -rf "$into.partial"
 	mvn --batch-mode --quiet -Dstyle.color=never --file "$pom" -Dmaven.artifact.threads=16 \
 		org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies \
 		-DincludeScope=runtime -DoutputDirectory="$into.partial" >&2 ||
-		fail "Maven could not download Kafka"
+		fail "Maven could not download the jars of $pom"
 	mv "$into.partial" "$into"
 }
 
