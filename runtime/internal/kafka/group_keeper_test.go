@@ -73,7 +73,7 @@ func TestAlteringOffsetsWaitsForAKeeper(t *testing.T) {
 	topic := k.Topic(1)
 	keeper := startMember(t, keeperFor(t, k).client, GroupConfig{Name: "group", Topics: []string{topic}})
 	keeper.await(1)
-	leave := sync.OnceFunc(func() { go keeper.stop() })
+	leave := sync.OnceFunc(func() { go func() { _ = keeper.stop() }() })
 	intercept(k, kmsg.OffsetCommit, func(*kmsg.OffsetCommitRequest) (kmsg.Response, error, bool) {
 		leave()
 		return nil, nil, false
