@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/holdfast-sink/holdfast/internal/testenv"
 )
 
 type mutant struct {
@@ -102,16 +104,12 @@ var mutants = []mutant{
 }
 
 func TestTheSimulatorCatches(t *testing.T) {
-	root, err := filepath.Abs("../..")
-	if err != nil {
-		t.Fatal(err)
-	}
 	for _, m := range mutants {
 		t.Run(m.name, func(t *testing.T) {
 			t.Parallel()
-			simulate := exec.CommandContext(t.Context(), "go", "test", "-overlay", m.plant(t, root), "-vet=off", "-count=1",
+			simulate := exec.CommandContext(t.Context(), "go", "test", "-overlay", m.plant(t), "-vet=off", "-count=1",
 				"./test/sim", "-run", "TestSimulation", "-seeds", "50000")
-			simulate.Dir = root
+			simulate.Dir = testenv.Root()
 			output, err := simulate.CombinedOutput()
 			caught := regexp.MustCompile(`seed \d+ at \S+ broken promise "(` + m.breaks + `)".*`).Find(output)
 			if err == nil || caught == nil {
@@ -124,43 +122,48 @@ func TestTheSimulatorCatches(t *testing.T) {
 
 func TestTheCostTestsCatchAFullScan(t *testing.T) {
 	t.Parallel()
-	root, err := filepath.Abs("../..")
-	if err != nil {
-		t.Fatal(err)
-	}
 	scan := mutant{
 		file: "delivery/write.go", correct: "\te.fireTimers(now)\n",
 		wrong: "\te.fireTimers(now)\nfor _, p := range e.partitions {\nfor r := range p.part.Ledger.Runs() {\n_ = r.In.Batch.State()\n}\n}\n",
 	}
+	// Those tests build with coverage, which ignores overlays, so this bug goes into a copy of the engine.
+	root, tree := testenv.Root(), t.TempDir()
+	for _, name := range []string{"go.mod", "go.sum", "aggregation", "connectors", "dlq", "internal"} {
+		must(t, os.Symlink(filepath.Join(root, name), filepath.Join(tree, name)))
+	}
+	must(t, os.CopyFS(filepath.Join(tree, "delivery"), os.DirFS(filepath.Join(root, "delivery"))))
+	must(t, os.WriteFile(filepath.Join(tree, scan.file), scan.source(t), 0o600))
+
 	test := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-count=1", "./delivery", "-run", "TestCostDoesNotGrow")
-	// The flag must also reach the build that those tests start.
-	test.Dir, test.Env = root, append(os.Environ(), "GOFLAGS="+os.Getenv("GOFLAGS")+" -overlay="+scan.plant(t, root))
+	test.Dir = tree
 	if output, _ := test.CombinedOutput(); strings.Count(string(output), "the cost grows") != 3 {
 		t.Fatalf("not all three tests saw the cost grow:\n%.2000s", output)
 	}
 }
 
-// plant returns an overlay that has the bug. The tree itself is not touched.
-func (m mutant) plant(t *testing.T, root string) string {
-	path := filepath.Join(root, m.file)
-	source, err := os.ReadFile(path)
+func must(t *testing.T, err error) {
+	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// source returns the mutant's file with the bug in it.
+func (m mutant) source(t *testing.T) []byte {
+	source, err := os.ReadFile(filepath.Join(testenv.Root(), m.file))
+	must(t, err)
 	if count := strings.Count(string(source), m.correct); count != 1 {
 		t.Fatalf("%s has %q %d times, not once; move the mutant to where that logic is now", m.file, m.correct, count)
 	}
-	write := func(name string, content []byte) string {
-		name = filepath.Join(t.TempDir(), name)
-		if err := os.WriteFile(name, content, 0o600); err != nil {
-			t.Fatal(err)
-		}
-		return name
-	}
-	mutated := write("mutant.go", []byte(strings.Replace(string(source), m.correct, m.wrong, 1)))
-	overlay, err := json.Marshal(map[string]map[string]string{"Replace": {path: mutated}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return write("overlay.json", overlay)
+	return []byte(strings.Replace(string(source), m.correct, m.wrong, 1))
+}
+
+// plant returns an overlay that has the bug. The tree itself is not touched.
+func (m mutant) plant(t *testing.T) string {
+	mutated, overlay := filepath.Join(t.TempDir(), "mutant.go"), filepath.Join(t.TempDir(), "overlay.json")
+	must(t, os.WriteFile(mutated, m.source(t), 0o600))
+	text, err := json.Marshal(map[string]map[string]string{"Replace": {filepath.Join(testenv.Root(), m.file): mutated}})
+	must(t, err)
+	must(t, os.WriteFile(overlay, text, 0o600))
+	return overlay
 }
