@@ -2,7 +2,7 @@ package aggregation
 
 import "github.com/holdfast-sink/holdfast/internal/sizeclass"
 
-// block is growing memory in a few recycled sizes.
+// block is a growing byte slice whose memory comes from the size-class pools.
 type block struct {
 	bytes []byte
 	box   *[]byte // what the pool holds, kept so that recycling allocates nothing

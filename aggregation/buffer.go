@@ -9,8 +9,11 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/wire"
 )
 
-// Buffer owns copies of its records, so a record that waits pins no memory but
-// its own. The zero value is empty.
+// Record is one record, packed for a sink. Package delivery's AppendRecord makes one.
+type Record = wire.Record
+
+// Buffer owns copies of its records, so a record that waits does not keep its
+// whole fetch in memory. The zero value is empty.
 type Buffer struct {
 	frame     block
 	originals block // parallel to frame; empty if the records are as they were fetched

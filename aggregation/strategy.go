@@ -5,11 +5,12 @@ import "github.com/holdfast-sink/holdfast/internal/wire"
 // Strategy decides what a closed buffer sends.
 type Strategy interface {
 	// Fold returns the frame to send and, for each source record, the index of
-	// the sent record that stands for it; the two then share one fate. A nil
-	// into says that the sources are sent as they are.
+	// the sent record that replaces it. The two are delivered or dead-lettered
+	// together. A nil into says that the sources are sent as they are.
 	//
-	// The same sources must always fold alike, and those behind some of the
-	// sent records must, on their own, fold into just those records.
+	// Fold must be deterministic, as a sealed batch is rebuilt after a crash.
+	// A batch may also be split, so folding only the sources of some of the
+	// sent records must give exactly those sent records.
 	Fold(sources []byte) (sent []byte, into []int)
 }
 

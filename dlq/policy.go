@@ -10,11 +10,23 @@ import (
 
 // Policy is a connector's settings for failures.
 type Policy struct {
-	// Isolate halves a batch at fault until its bad records stand alone.
+	// Isolate splits a rejected batch until the records at fault stand alone.
 	Isolate bool
 	// GiveUpAfter is how long a batch may keep failing; 0 is for ever.
 	GiveUpAfter time.Duration
 }
+
+// Verdict is what became of a write.
+type Verdict = wire.Verdict
+
+// The verdicts. VerdictCrashed says that the plugin died while it had the batch.
+const (
+	VerdictRetry     = wire.Retry
+	VerdictDelivered = wire.Delivered
+	VerdictRejected  = wire.Rejected
+	VerdictFatal     = wire.Fatal
+	VerdictCrashed   = wire.Crashed
+)
 
 // Failure is what is known of a batch that was not delivered.
 type Failure struct {
@@ -27,8 +39,8 @@ type Failure struct {
 	Sealed bool
 	// Alone says that no other write ran beside this one.
 	Alone bool
-	// Convictions counts the times that the batch crashed the plugin alone,
-	// after the plugin had just dealt with other records.
+	// Convictions counts the crashes that only this batch can explain: it was
+	// written alone, and the plugin had just answered for other records.
 	Convictions int
 }
 
@@ -44,13 +56,15 @@ const (
 	Stop
 )
 
-// convictionsNeeded is high enough that a few unlucky kills condemn no record.
+// convictionsNeeded is above 1, so that a plugin that is killed by chance
+// does not turn a good record into a dead letter.
 const convictionsNeeded = 3
 
-// Decide tells an outage, which is retried, from records at fault.
+// Decide retries an outage, and splits or dead-letters records at fault.
 func (p Policy) Decide(f Failure) Action {
 	divisible := p.Isolate && f.Records > 1
-	// A crash may follow the write, so halves with new ids could repeat it.
+	// A sealed batch is not split after a crash: it may have been written, and
+	// its halves would have new ids, so the sink would write them again.
 	crashedAlone := f.Verdict == wire.Crashed && f.Alone && !f.Sealed
 	switch {
 	case f.Verdict == wire.Fatal:

@@ -15,8 +15,24 @@ import (
 
 // exportedNames lists what another module can import, one declaration a line.
 func exportedNames(t *testing.T) (names []string) {
+	for dir, files := range exportedSource(t) {
+		for _, file := range files {
+			ast.Inspect(file, dropParameterNames)
+			for _, declaration := range file.Decls {
+				for _, line := range declared(declaration) {
+					names = append(names, "go "+dir+" "+line)
+				}
+			}
+		}
+	}
+	return names
+}
+
+// exportedSource parses each importable package, and keeps what it exports.
+func exportedSource(t *testing.T) map[string][]*ast.File {
+	all := map[string][]*ast.File{}
 	for dir, files := range packages(t, "GoFiles") {
-		if slices.Contains(strings.Split(dir, "/"), "internal") {
+		if dir = strings.TrimPrefix(dir, "./"); internal(dir) {
 			continue
 		}
 		for _, name := range files {
@@ -24,20 +40,16 @@ func exportedNames(t *testing.T) (names []string) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if file.Name.Name == "main" {
-				continue
-			}
-			ast.FileExports(file)
-			ast.Inspect(file, dropParameterNames)
-			for _, declaration := range file.Decls {
-				for _, line := range declared(declaration) {
-					names = append(names, "go "+strings.TrimPrefix(dir, "./")+" "+line)
-				}
+			if file.Name.Name != "main" {
+				ast.FileExports(file)
+				all[dir] = append(all[dir], file)
 			}
 		}
 	}
-	return names
+	return all
 }
+
+func internal(path string) bool { return slices.Contains(strings.Split(path, "/"), "internal") }
 
 // dropParameterNames leaves out what no caller can depend on.
 func dropParameterNames(node ast.Node) bool {
