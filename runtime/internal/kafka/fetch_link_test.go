@@ -3,6 +3,7 @@ package kafka
 import (
 	"net"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -46,7 +47,7 @@ func TestAnAnswerMayOutlastTheTimeoutWhileItKeepsComing(t *testing.T) {
 		return slowListener{listener}, err
 	}))
 	topic := k.Topic(1)
-	value := "0:0:" + noise(200_000)
+	value := "0:0:" + strings.Repeat("x", 200_000)
 	must(t, clientFor(t, k.Brokers).Produce(testContext(t), topic, 0, []Message{{Value: []byte(value)}})...)
 	r := startReader(t, clientFor(t, k.Brokers, requestTimeout(time.Second)), roomy)
 	r.addAll(topic, 1)

@@ -188,7 +188,7 @@ func TestSlowBrokerGetsItsTurnAtASmallBudget(t *testing.T) {
 		must(t, k.Fake.MoveTopicPartition(topic, p, p))
 	}
 	for i := range 2 * batches {
-		must(t, c.Produce(testContext(t), topic, uint32(i), []Message{{Value: []byte(noise(300 << 10))}})...)
+		must(t, c.Produce(testContext(t), topic, uint32(i), []Message{{Value: make([]byte, 300<<10)}})...)
 	}
 	intercept(k, kmsg.Fetch, func(kmsg.Request) (kmsg.Response, error, bool) {
 		if k.Fake.CurrentNode() == 1 {

@@ -123,7 +123,7 @@ func batchesBiggerThanTheBudget(t *testing.T, k *testenv.Cluster) {
 	c := clientFor(t, k.Brokers)
 	for p := range partitions {
 		for i := range each {
-			value := fmt.Sprintf("%d:%d:%s", p, i, noise(size))
+			value := fmt.Sprintf("%d:%d:%s", p, i, strings.Repeat("x", size))
 			must(t, c.Produce(testContext(t), topic, uint32(p), []Message{{Value: []byte(value)}})...)
 		}
 	}

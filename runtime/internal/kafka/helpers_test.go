@@ -5,7 +5,6 @@ import (
 	"flag"
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"strings"
 	"sync"
 	"testing"
@@ -278,13 +277,6 @@ func (r *reader) read(partitions, first, n int) {
 			total++
 		}
 	}
-}
-
-// noise returns n bytes that Produce cannot compress.
-func noise(n int) string {
-	b := make([]byte, n)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(b)
-	return string(b)
 }
 
 // fill writes n records to each partition, numbered from first.

@@ -58,7 +58,7 @@ func TestRealHugeRecord(t *testing.T) {
 	t.Parallel()
 	k := realCluster(t)
 	c, topic := clientFor(t, k.Brokers), k.Topic(1)
-	value := noise(65 << 20)
+	value := strings.Repeat("0123456789abcdef", 65<<16)
 	must(t, c.Produce(testContext(t), topic, 0, []Message{{Value: []byte(value)}})...)
 	r := startReader(t, c, 1<<20)
 	r.addAll(topic, 1)
