@@ -2,27 +2,26 @@ package http
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"time"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/tlsfiles"
 )
 
-// maxIdleConnections is the most that delivery.max_in_flight allows, so that
-// a connection is never closed only to be dialled again.
+// maxIdleConnections equals the highest delivery.max_in_flight, so that the pool
+// never closes a connection that the next write would have to dial again.
 const maxIdleConnections = 100_000
 
 // newClient sets no timeouts of its own, as each write's context has one.
 func newClient(settings TLS) (*http.Client, error) {
-	secure, err := settings.load()
+	secure, err := tlsfiles.InsistentClient((*tlsfiles.Settings)(&settings))
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("tls.%w", err)
 	}
 	return &http.Client{
 		Transport: &http.Transport{
@@ -40,31 +39,6 @@ func newClient(settings TLS) (*http.Client, error) {
 		// A redirect can turn a POST into a GET, whose 200 says nothing of the records.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}, nil
-}
-
-func (t TLS) load() (*tls.Config, error) {
-	config := &tls.Config{ServerName: t.ServerName, InsecureSkipVerify: t.InsecureSkipVerify}
-	if t.CAFile != "" {
-		pem, err := os.ReadFile(t.CAFile)
-		if err != nil {
-			return nil, fmt.Errorf("tls.ca_file: %w", err)
-		}
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("tls.ca_file: %s holds no PEM certificate", t.CAFile)
-		}
-	}
-	if t.CertFile != "" {
-		// Read for each handshake, so that a renewed certificate takes effect.
-		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			pair, err := tls.LoadX509KeyPair(t.CertFile, t.KeyFile)
-			return &pair, err
-		}
-		if _, err := config.GetClientCertificate(nil); err != nil {
-			return nil, fmt.Errorf("tls.cert_file and tls.key_file: %w", err)
-		}
-	}
-	return config, nil
 }
 
 // unreachable explains a request that got no response, without its URL.

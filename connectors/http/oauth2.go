@@ -7,12 +7,12 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"time"
 
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/connectors/internal/retryafter"
 )
 
 // tokens keeps one OAuth2 token for all requests.
@@ -22,8 +22,8 @@ type tokens struct {
 	hidden        secrets
 	renewStatuses []int
 
-	// turn is a lock on current that a write can stop waiting for.
-	turn    chan struct{}
+	// lock guards current. It is a channel so that a cancelled write can stop waiting.
+	lock    chan struct{}
 	current *oauth2.Token
 }
 
@@ -34,7 +34,7 @@ func newTokens(settings *OAuth2, client *http.Client, hidden secrets) *tokens {
 		TokenURL:       settings.TokenURL,
 		Scopes:         settings.Scopes,
 		EndpointParams: url.Values{},
-		// The library's guessing tries the other style after any failure, which
+		// By default the library tries the other style after any failure, which
 		// can make an outage look like wrong credentials.
 		AuthStyle: oauth2.AuthStyleInHeader,
 	}
@@ -44,7 +44,7 @@ func newTokens(settings *OAuth2, client *http.Client, hidden secrets) *tokens {
 	for name, value := range settings.Params {
 		grant.EndpointParams.Set(name, string(value))
 	}
-	t := &tokens{grant: grant, client: client, hidden: hidden, renewStatuses: settings.RenewStatuses, turn: make(chan struct{}, 1)}
+	t := &tokens{grant: grant, client: client, hidden: hidden, renewStatuses: settings.RenewStatuses, lock: make(chan struct{}, 1)}
 	if t.renewStatuses == nil {
 		t.renewStatuses = []int{http.StatusUnauthorized}
 	}
@@ -54,12 +54,13 @@ func newTokens(settings *OAuth2, client *http.Client, hidden secrets) *tokens {
 // renewsAt reports whether a status may mean that the token has expired.
 func (t *tokens) renewsAt(status int) bool { return slices.Contains(t.renewStatuses, status) }
 
-// get returns a token that has not expired. It fetches a new one if the one
-// that it has is refused, so many refused requests share one renewal.
+// get returns a token that has not expired. refused is the token that the
+// receiver has just turned down, if any. It is replaced only if it is still the
+// current one, so requests that were refused together share one renewal.
 func (t *tokens) get(ctx context.Context, refused *oauth2.Token) (*oauth2.Token, error) {
 	select {
-	case t.turn <- struct{}{}:
-		defer func() { <-t.turn }()
+	case t.lock <- struct{}{}:
+		defer func() { <-t.lock }()
 	case <-ctx.Done():
 		return nil, fmt.Errorf("wait for an OAuth2 token: %w", ctx.Err())
 	}
@@ -83,7 +84,7 @@ func (t *tokens) classify(err error) error {
 	cause := errors.New(t.hidden.quote(fmt.Appendf(nil, "the OAuth2 token endpoint answered %d %s %s", code, answer.ErrorCode, answer.ErrorDescription)))
 	if code >= 500 || code == http.StatusRequestTimeout || code == http.StatusTooManyRequests ||
 		answer.ErrorCode == "temporarily_unavailable" || answer.ErrorCode == "server_error" {
-		return connectors.RetryAfter(cause, retryAfter(answer.Response.Header, time.Now()))
+		return connectors.RetryAfter(cause, retryafter.Delay(answer.Response.Header))
 	}
 	return connectors.Fatal(fmt.Errorf("%w; check token_url, client_id, client_secret, client_auth and scopes under auth.oauth2", cause))
 }

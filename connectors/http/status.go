@@ -7,20 +7,18 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/connectors/internal/retryafter"
 )
-
-// maxRetryAfter keeps a receiver's slip from parking a partition for days.
-const maxRetryAfter = time.Hour
 
 var statusPattern = regexp.MustCompile(`^[345](\d\d|xx)$`)
 
-// statuses gives the class of a code, as "429", or of a hundred, as "5xx".
+// statuses maps a code ("429") or a range of codes ("5xx") to its error class.
 type statuses map[string]connectors.Class
 
-// newStatuses lets a list that the user wrote take codes from the other's default.
+// newStatuses applies the defaults of each list that is unset. A code that the
+// user listed overrides the other list's default for it.
 func newStatuses(retry, reject []string) (statuses, error) {
 	lists := []struct {
 		key               string
@@ -52,7 +50,7 @@ func newStatuses(retry, reject []string) (statuses, error) {
 	return classes, errors.Join(problems...)
 }
 
-// classify gives the cause of a response outside 2xx its class.
+// classify wraps cause in the error class of a response outside 2xx.
 func (s statuses) classify(response *http.Response, cause error) error {
 	code := strconv.Itoa(response.StatusCode)
 	class, listed := s[code]
@@ -63,28 +61,11 @@ func (s statuses) classify(response *http.Response, cause error) error {
 	case listed && class == connectors.ClassReject:
 		return connectors.Reject(cause)
 	case listed:
-		return connectors.RetryAfter(cause, retryAfter(response.Header, time.Now()))
+		return connectors.RetryAfter(cause, retryafter.Delay(response.Header))
 	case response.StatusCode/100 == 3:
 		return connectors.Fatal(fmt.Errorf("%w; redirects are not followed, so set url to the final address", cause))
 	case response.StatusCode == http.StatusUnauthorized, response.StatusCode == http.StatusForbidden:
 		return connectors.Fatal(fmt.Errorf("%w; check the credentials", cause))
 	}
 	return connectors.Fatal(fmt.Errorf("%w; check url and method, or add %s to retry_statuses or reject_statuses", cause, code))
-}
-
-// retryAfter reads seconds or a date. A date is measured against the
-// response's own, since the two clocks may differ.
-func retryAfter(header http.Header, now time.Time) time.Duration {
-	value := strings.TrimSpace(header.Get("Retry-After"))
-	if seconds, err := strconv.ParseUint(value, 10, 64); err == nil || errors.Is(err, strconv.ErrRange) {
-		return time.Duration(min(seconds, uint64(maxRetryAfter/time.Second))) * time.Second
-	}
-	until, err := http.ParseTime(value)
-	if err != nil {
-		return 0
-	}
-	if sent, err := http.ParseTime(header.Get("Date")); err == nil {
-		now = sent
-	}
-	return min(max(until.Sub(now), 0), maxRetryAfter)
 }

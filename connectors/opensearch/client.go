@@ -4,30 +4,28 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"net/http"
-	"os"
-	"strconv"
 	"sync/atomic"
-	"time"
 
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/connectors/internal/retryafter"
+	"github.com/holdfast-sink/holdfast/internal/tlsfiles"
 )
 
 const (
 	maxErrorBytes = 64 << 10
 	// An answer may quote its document several times, so its limit is this plus a multiple of the request.
 	minAnswerBytes = 64 << 20
-	maxRetryAfter  = time.Hour
-	// A server that refuses a body in mid-flight may hang up before its 413 is read.
-	askFirstBytes = 1 << 20
+	// Larger requests send Expect: 100-continue. A server that refuses a body
+	// while it is being sent may close the connection before its 413 is read.
+	expectContinueBytes = 1 << 20
 )
 
 var errTooLarge = errors.New("the cluster answered 413, too large")
@@ -48,7 +46,7 @@ func newClient(config *Config) (*client, error) {
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConnsPerHost = transport.MaxIdleConns
-	if transport.TLSClientConfig, err = config.TLS.load(); err != nil {
+	if transport.TLSClientConfig, err = tlsfiles.Client((*tlsfiles.Settings)(&config.TLS)); err != nil {
 		return nil, fmt.Errorf("tls: %w", err)
 	}
 	// A redirect would turn the POST into a GET, and report that one's success.
@@ -61,29 +59,7 @@ func newClient(config *Config) (*client, error) {
 	return c, nil
 }
 
-func (t TLS) load() (*tls.Config, error) {
-	config := &tls.Config{ServerName: t.ServerName, InsecureSkipVerify: t.InsecureSkipVerify}
-	if t.CAFile != "" {
-		authorities, err := os.ReadFile(t.CAFile)
-		if err != nil {
-			return nil, fmt.Errorf("ca_file: %w", err)
-		}
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(authorities) {
-			return nil, fmt.Errorf("ca_file: %s holds no PEM certificate", t.CAFile)
-		}
-	}
-	if t.CertFile != "" {
-		certificate, err := tls.LoadX509KeyPair(t.CertFile, t.KeyFile)
-		if err != nil {
-			return nil, fmt.Errorf("cert_file and key_file: %w", err)
-		}
-		config.Certificates = []tls.Certificate{certificate}
-	}
-	return config, nil
-}
-
-// withTraces is the query by which each failure comes with its stack trace.
+// withTraces is the query parameter that adds a stack trace to each failure.
 const withTraces = "&error_trace=true"
 
 // bulk returns one item for each of the count actions in lines.
@@ -141,7 +117,7 @@ func (c *client) newRequest(ctx context.Context, endpoint string, lines []byte) 
 	}
 	request.Header.Set("Content-Type", "application/x-ndjson")
 	request.Header.Set("User-Agent", "holdfast-sink-opensearch/"+pluginVersion)
-	if len(lines) > askFirstBytes {
+	if len(lines) > expectContinueBytes {
 		request.Header.Set("Expect", "100-continue")
 		request.Close = true // or net/http sends the body even after a refusal
 	}
@@ -156,8 +132,8 @@ func (c *client) newRequest(ctx context.Context, endpoint string, lines []byte) 
 	return request, nil
 }
 
-// refusal classifies the failure of a whole request. It quotes only the
-// cluster's own kind of error, as a proxy's page may echo the credentials.
+// refusal classifies the failure of a whole request. It quotes the body only
+// if that is the cluster's JSON error, as a proxy's page may echo the credentials.
 func refusal(response *http.Response) error {
 	status := response.StatusCode
 	if status == http.StatusRequestEntityTooLarge {
@@ -172,19 +148,9 @@ func refusal(response *http.Response) error {
 	}
 	switch {
 	case isOutage(status, body.Error):
-		return connectors.RetryAfter(err, retryAfter(response.Header.Get("Retry-After")))
+		return connectors.RetryAfter(err, retryafter.Delay(response.Header))
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return connectors.Fatal(fmt.Errorf("%w; check auth and the user's rights", err))
 	}
 	return connectors.Fatal(fmt.Errorf("%w; check urls and pipeline", err))
-}
-
-func retryAfter(header string) time.Duration {
-	var delay time.Duration
-	if seconds, err := strconv.ParseInt(header, 10, 32); err == nil {
-		delay = time.Duration(seconds) * time.Second
-	} else if when, err := http.ParseTime(header); err == nil {
-		delay = time.Until(when)
-	}
-	return min(max(delay, 0), maxRetryAfter)
 }

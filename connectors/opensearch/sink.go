@@ -1,5 +1,5 @@
 // Package opensearch is the sink that keeps records as documents in OpenSearch
-// or Elasticsearch. It uses only the public SDK, as any other plugin would.
+// or Elasticsearch.
 package opensearch
 
 import (

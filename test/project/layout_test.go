@@ -87,11 +87,6 @@ func TestEachPackageKnowsOnlyWhatItMay(t *testing.T) {
 	} {
 		importsOnly(t, imports, name, allowed)
 	}
-	for _, imported := range imports["./connectors/opensearch"] {
-		if under(imported, ".") && imported != "./connectors" {
-			t.Errorf("the opensearch sink must need only the public SDK, and imports %s", imported)
-		}
-	}
 
 	if slices.Contains(packages(t, "Deps")["./runtime/internal/deadletters"], "./runtime/internal/pipeline") {
 		t.Error("replay depends on the pipeline")

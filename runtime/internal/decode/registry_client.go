@@ -14,12 +14,12 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/holdfast-sink/holdfast/config"
-	"github.com/holdfast-sink/holdfast/runtime/internal/tlsfiles"
+	"github.com/holdfast-sink/holdfast/internal/tlsfiles"
 )
 
 const (
 	requestTimeout = 10 * time.Second
-	// A schema with all that it refers to.
+	// These limits cover a schema together with all that it refers to.
 	maxSchemaText = 16 << 20
 	maxReferences = 1000
 )
@@ -33,18 +33,19 @@ var (
 // source is a schema's text with all that it refers to.
 type source struct {
 	sr.Schema
-	// imports each come after those that they refer to.
+	// imports are in dependency order: each follows those that it refers to.
 	imports []imported
 	size    int
 }
 
 type imported struct{ name, text string }
 
-// registryClient asks the registry, and says whose fault each failure is.
+// registryClient fetches schemas. It classifies each failure as the record's
+// fault, an outage or a fatal error.
 type registryClient struct {
 	api  *sr.Client
 	host string
-	// hasCredentials is set if the registry may know who asks.
+	// hasCredentials is set if requests are authenticated.
 	hasCredentials bool
 }
 
@@ -55,10 +56,8 @@ func newRegistryClient(cfg *config.SchemaRegistry) (*registryClient, error) {
 	}
 	// Look-ups are rare, and with no idle connections there is nothing to close.
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
-	if cfg.TLS != nil {
-		if transport.TLSClientConfig, err = tlsfiles.Client(cfg.TLS); err != nil {
-			return nil, fmt.Errorf("kafka.schema_registry.tls: %w", err)
-		}
+	if transport.TLSClientConfig, err = tlsfiles.Client((*tlsfiles.Settings)(cfg.TLS)); err != nil {
+		return nil, fmt.Errorf("kafka.schema_registry.tls: %w", err)
 	}
 	opts := []sr.ClientOpt{
 		sr.UserAgent("holdfast"),
@@ -87,7 +86,7 @@ type boundedTransport struct{ http.RoundTripper }
 func (t boundedTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := t.RoundTripper.RoundTrip(req)
 	if err == nil {
-		resp.Body = http.MaxBytesReader(nil, resp.Body, 2*maxSchemaText) // the text comes escaped
+		resp.Body = http.MaxBytesReader(nil, resp.Body, 2*maxSchemaText) // JSON escapes can double the text
 	}
 	return resp, err
 }
@@ -139,9 +138,9 @@ func (c *registryClient) fetchImports(ctx context.Context, src *source, of sr.Sc
 	return nil
 }
 
-// judge classifies an answer. Only the registry's own word that it lacks a
-// schema can count against a record. No body is quoted, as a proxy's page may
-// echo the credentials.
+// judge classifies a response. A record is blamed only if the registry itself
+// says that the schema does not exist. Errors never quote the body, because a
+// proxy's error page may echo the credentials.
 func (c *registryClient) judge(what string, schema sr.Schema, err error) error {
 	if err == nil && schema.Schema != "" {
 		return nil

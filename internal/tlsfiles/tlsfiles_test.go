@@ -15,8 +15,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/holdfast-sink/holdfast/config"
 )
 
 func writeFile(t *testing.T, dir, name, text string) string {
@@ -43,7 +41,7 @@ func TestClientConfig(t *testing.T) {
 	cert := writeFile(t, dir, "cert", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
 	key := writeFile(t, dir, "key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})))
 
-	get := func(settings config.TLS) error {
+	get := func(settings Settings) error {
 		client, err := Client(&settings)
 		if err != nil {
 			return err
@@ -54,10 +52,10 @@ func TestClientConfig(t *testing.T) {
 		}
 		return response.Body.Close()
 	}
-	if err := get(config.TLS{CAFile: cert, CertFile: cert, KeyFile: key}); err != nil {
+	if err := get(Settings{CAFile: cert, CertFile: cert, KeyFile: key}); err != nil {
 		t.Error(err)
 	}
-	for settings, want := range map[config.TLS]string{
+	for settings, want := range map[Settings]string{
 		{CertFile: cert, KeyFile: key}:           "failed to verify",
 		{CAFile: cert, ServerName: "other.test"}: "not other.test",
 		{CAFile: key}:                            "holds no PEM certificate",
@@ -74,7 +72,7 @@ func TestClientConfig(t *testing.T) {
 
 func TestARenewedCertificateIsUsed(t *testing.T) {
 	dir := t.TempDir()
-	var settings config.TLS
+	var settings Settings
 	issue := func() []byte {
 		public, private, _ := ed25519.GenerateKey(nil)
 		cert, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{}, &x509.Certificate{}, public, private)
@@ -91,10 +89,21 @@ func TestARenewedCertificateIsUsed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	server, err := Server(&config.ServerTLS{CertFile: settings.CertFile, KeyFile: settings.KeyFile})
+	server, err := Server(settings.CertFile, settings.KeyFile)
 	if err != nil {
 		t.Fatal(err)
 	}
+	insistent, err := InsistentClient(&settings)
+	if err != nil {
+		t.Fatal(err)
+	}
+	otherIssuer := &tls.CertificateRequestInfo{Version: tls.VersionTLS13, SignatureSchemes: []tls.SignatureScheme{tls.Ed25519}, AcceptableCAs: [][]byte{[]byte("other")}}
+	for config, want := range map[*tls.Config]int{client: 0, insistent: 1} {
+		if got, err := config.GetClientCertificate(otherIssuer); err != nil || len(got.Certificate) != want {
+			t.Errorf("a server that lists another issuer got %d certificates, want %d: %v", len(got.Certificate), want, err)
+		}
+	}
+
 	renewed := issue()
 	for _, when := range []string{"after a renewal", "in the middle of the next"} {
 		got, err := client.GetClientCertificate(&tls.CertificateRequestInfo{Version: tls.VersionTLS13, SignatureSchemes: []tls.SignatureScheme{tls.Ed25519}})
