@@ -2,76 +2,40 @@ package opensearch
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 	"unicode"
-	"unicode/utf8"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	names "github.com/holdfast-sink/holdfast/connectors/internal/template"
 )
 
 const maxIndexBytes = 255
 
 // template makes an index's name from a record.
-type template []templatePart
-
-type templatePart struct{ literal, placeholder, timeLayout string }
-
-var (
-	timeLayouts    = map[string]string{"year": "2006", "month": "01", "day": "02", "hour": "15", "date": time.DateOnly}
-	errNoTimestamp = errors.New("the record has no timestamp, and the index's name needs one")
-)
+type template struct {
+	parsed *names.Template
+	// hasPrefix says that the name starts with text that the user wrote.
+	hasPrefix bool
+}
 
 func parseTemplate(text string) (template, error) {
-	var parts template
-	for text != "" {
-		literal, after, opened := strings.Cut(text, "{")
-		name, after, closed := strings.Cut(after, "}")
-		if opened != closed || strings.Contains(literal, "}") {
-			return nil, errors.New("its braces do not pair up; write a placeholder as {topic}")
-		}
-		if opened && name != "topic" && name != "source_topic" && name != "partition" && timeLayouts[name] == "" {
-			return nil, fmt.Errorf("{%s} is not a placeholder; use {topic}, {source_topic}, {partition}, {year}, {month}, {day}, {hour} or {date}", name)
-		}
-		parts, text = append(parts, templatePart{literal, name, timeLayouts[name]}), after
+	parsed, err := names.ParseName(text, "index", true)
+	if err != nil {
+		return template{}, err
 	}
-	sample, _ := parts.appendName(nil, &connectors.Record{Topic: "topic", SourceTopic: "topic", Timestamp: time.Unix(0, 0)})
-	return parts, parts.checkName(sample)
+	t := template{parsed, !strings.HasPrefix(text, "{")}
+	sample, _ := t.appendName(nil, &connectors.Record{Topic: "topic", SourceTopic: "topic", Timestamp: time.Unix(0, 0)})
+	return t, t.checkName(sample)
 }
 
 func (t template) appendName(name []byte, record *connectors.Record) ([]byte, error) {
-	for i := range t {
-		part := &t[i]
-		name = append(name, part.literal...)
-		switch part.placeholder {
-		case "":
-		case "topic":
-			name = appendLower(name, record.Topic)
-		case "source_topic":
-			name = appendLower(name, record.SourceTopic)
-		case "partition":
-			name = strconv.AppendInt(name, int64(record.Partition), 10)
-		default:
-			if record.Timestamp.IsZero() {
-				return name, errNoTimestamp
-			}
-			name = record.Timestamp.UTC().AppendFormat(name, part.timeLayout)
-		}
-	}
-	return name, nil
+	return t.parsed.Append(name, record, names.Scope{})
 }
 
-func appendLower(name []byte, text string) []byte {
-	for _, r := range text {
-		name = utf8.AppendRune(name, unicode.ToLower(r))
-	}
-	return name
-}
-
-// checkName also keeps a topic from becoming date math, or a system index.
+// checkName applies the cluster's rules for names. It also refuses a topic that
+// the cluster would read as date math, or as the name of a system index.
 func (t template) checkName(name []byte) error {
 	forbidden := func(r rune) bool { return r <= ' ' || unicode.IsUpper(r) || strings.ContainsRune(`\/*?"<>|,#:`, r) }
 	switch {
@@ -79,7 +43,7 @@ func (t template) checkName(name []byte) error {
 		return fmt.Errorf("the name %.80q has %d bytes, and must have 1 to %d", name, len(name), maxIndexBytes)
 	case bytes.ContainsFunc(name, forbidden):
 		return fmt.Errorf(`the name %q may not hold any of \/*?"<>|,#: nor capitals or spaces`, name)
-	case strings.IndexByte("_-+", name[0]) >= 0 || name[0] == '.' && t[0].literal == "":
+	case strings.IndexByte("_-+", name[0]) >= 0 || name[0] == '.' && !t.hasPrefix:
 		return fmt.Errorf("the name %q may not start with %q; put a prefix before it", name, name[0])
 	}
 	return nil

@@ -19,8 +19,22 @@ const (
 	emptyText = "@empty"
 )
 
+func (p *piece) appendTopic(dst []byte, topic string) ([]byte, error) {
+	switch p.place {
+	case inName:
+		return append(dst, topic...), nil
+	case inLowerCaseName:
+		for _, char := range topic {
+			dst = utf8.AppendRune(dst, unicode.ToLower(char))
+		}
+		return dst, nil
+	default:
+		return p.appendText(dst, []byte(topic))
+	}
+}
+
 // appendText writes text that comes from a record; nil is null or absent.
-func (p piece) appendText(dst, text []byte) ([]byte, error) {
+func (p *piece) appendText(dst, text []byte) ([]byte, error) {
 	switch {
 	case p.place == inPath && text == nil:
 		return append(dst, nullText...), nil
@@ -35,7 +49,7 @@ func (p piece) appendText(dst, text []byte) ([]byte, error) {
 	return p.appendEscaped(dst, text), nil
 }
 
-func (p piece) appendEscaped(dst, text []byte) []byte {
+func (p *piece) appendEscaped(dst, text []byte) []byte {
 	if p.place != inPath {
 		for _, c := range text {
 			dst = appendByte(dst, c)

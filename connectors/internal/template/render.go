@@ -21,22 +21,26 @@ type Scope struct {
 	FirstOffset, LastOffset int64
 }
 
-// Append renders the template for a record. An error says that the record
-// cannot stand in a URL; a path takes any record.
+// Append renders the template for a record. A URL or a name can fail, if the
+// record lacks a value that it needs. A path takes any record.
 func (t *Template) Append(dst []byte, r *connectors.Record, scope Scope) ([]byte, error) {
 	var when time.Time
 	if t.used&timeMask != 0 {
+		if t.noTimestamp != nil && r.Timestamp.IsZero() {
+			return dst, t.noTimestamp
+		}
 		when = timeOf(r)
 	}
-	for _, p := range t.pieces {
+	for i := range t.pieces {
+		p := &t.pieces[i]
 		var err error
 		switch p.kind {
 		case literal:
 			dst = append(dst, p.text...)
 		case Topic:
-			dst, err = p.appendText(dst, []byte(r.Topic))
+			dst, err = p.appendTopic(dst, r.Topic)
 		case SourceTopic:
-			dst, err = p.appendText(dst, []byte(r.SourceTopic))
+			dst, err = p.appendTopic(dst, r.SourceTopic)
 		case Connector:
 			dst = p.appendEscaped(dst, []byte(scope.Connector))
 		case BatchID:
@@ -75,8 +79,8 @@ func (t *Template) Append(dst []byte, r *connectors.Record, scope Scope) ([]byte
 
 const timeMask = 1<<Year | 1<<Month | 1<<Day | 1<<Hour | 1<<Minute | 1<<Date
 
-// Alike is a quick test that two records render the same. It may say no for
-// some that do.
+// Alike is a quick test that two records render the same. It may return false
+// for some that do.
 func (t *Template) Alike(a, b *connectors.Record) bool {
 	switch {
 	case t.used&(1<<Topic) != 0 && a.Topic != b.Topic,
@@ -96,7 +100,7 @@ func (t *Template) Alike(a, b *connectors.Record) bool {
 	return true
 }
 
-func (p piece) describe() string {
+func (p *piece) describe() string {
 	if p.kind == Header {
 		return "{header:" + p.text + "}"
 	}

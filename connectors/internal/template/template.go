@@ -1,5 +1,6 @@
-// Package template renders file names, object keys and URLs from text with
-// {placeholders}, so that nothing in a record can turn into syntax.
+// Package template renders paths, URLs and the names of tables and indexes from
+// text with {placeholders}. In a path or a URL it escapes a record's text, so
+// that the text cannot add a folder or a parameter.
 package template
 
 import (
@@ -45,6 +46,8 @@ const (
 	inPath place = iota
 	inURLPath
 	inURLQuery
+	inName
+	inLowerCaseName
 )
 
 type piece struct {
@@ -59,6 +62,9 @@ type Template struct {
 	pieces []piece
 	used   uint32
 	ext    string
+	// noTimestamp is the error for a record without one. If it is nil, such a
+	// record counts as being from 1970.
+	noTimestamp error
 }
 
 // Uses reports whether the template holds any of the placeholders.
@@ -100,6 +106,33 @@ func ParseURL(text, ext string) (*Template, error) {
 	return parse(text, ext, inURLPath)
 }
 
+// inNames are the placeholders that the name of a table or an index may hold.
+var inNames = []Placeholder{Topic, SourceTopic, Partition, Year, Month, Day, Hour, Date}
+
+// ParseName reads the name of a table or an index; what says which, for errors.
+// Topics are not escaped, so the caller must check each rendered name.
+func ParseName(text, what string, lowerCase bool) (*Template, error) {
+	where := inName
+	if lowerCase {
+		where = inLowerCaseName
+	}
+	t, err := parse(text, "", where)
+	if err == nil {
+		t.noTimestamp = fmt.Errorf("the record has no timestamp, and the %s's name needs one", what)
+	}
+	return t, err
+}
+
+// Literals returns the template's text without its placeholders.
+func (t *Template) Literals() (text string) {
+	for _, p := range t.pieces {
+		if p.kind == literal {
+			text += p.text
+		}
+	}
+	return text
+}
+
 func parse(text, ext string, where place) (*Template, error) {
 	t := &Template{ext: ext}
 	for rest := text; rest != ""; {
@@ -117,12 +150,17 @@ func parse(text, ext string, where place) (*Template, error) {
 		}
 		position := len(text) - len(rest) + 1
 		name, after, closed := strings.Cut(rest[1:], "}")
-		if rest[0] == '}' || !closed {
+		if unpaired := rest[0] == '}' || !closed; unpaired && where >= inName {
+			return nil, errors.New("its braces do not pair up; write a placeholder as {topic}")
+		} else if unpaired {
 			return nil, fmt.Errorf("the brace at character %d has no partner; write a placeholder as {topic}", position)
 		}
 		next := piece{kind: Placeholder(slices.Index(names, name)), place: where}
 		if header, ok := strings.CutPrefix(name, "header:"); ok && header != "" {
 			next.kind, next.text = Header, header
+		}
+		if where >= inName && !slices.Contains(inNames, next.kind) {
+			return nil, fmt.Errorf("{%s} is not a placeholder; use {topic}, {source_topic}, {partition}, {year}, {month}, {day}, {hour} or {date}", name)
 		}
 		if next.kind <= literal {
 			return nil, fmt.Errorf("the placeholder at character %d is not known; use one of {%s}", position, strings.Join(names[1:], "}, {"))
