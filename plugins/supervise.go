@@ -11,6 +11,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/backoff"
+	"github.com/holdfast-sink/holdfast/internal/sleep"
 	"github.com/holdfast-sink/holdfast/internal/wire"
 	"github.com/holdfast-sink/holdfast/plugins/internal/protocol"
 	"github.com/holdfast-sink/holdfast/plugins/internal/sinkpb"
@@ -135,7 +137,7 @@ func (v *supervisor) openSink(s *session) (Info, error) {
 			return Info{Description: s.description, SinglePartition: single}, err
 		}
 		v.report(err)
-		if _, asked := connectors.Classify(err); !v.backOff(maxDelay, asked, s.Done()) {
+		if _, asked := connectors.Classify(err); !v.backOff(maxDelay, asked, s.Done()) || s.ended() {
 			return Info{}, err
 		}
 	}
@@ -206,16 +208,11 @@ func (v *supervisor) announce(s *session) {
 	}
 }
 
-// backOff waits, and returns false if it was cut short.
+// backOff waits before the next attempt, or until interrupt is closed. It
+// returns false if the instance is closing.
 func (v *supervisor) backOff(limit, atLeast time.Duration, interrupt <-chan struct{}) bool {
-	v.delay = min(max(2*v.delay, firstDelay), limit)
-	select {
-	case <-time.After(max(v.delay-rand.N(v.delay/5), atLeast)):
-		return true
-	case <-interrupt:
-	case <-v.running.Done():
-	}
-	return false
+	v.delay = backoff.Policy{Initial: firstDelay, Max: limit}.Next(v.delay)
+	return sleep.OrWake(v.running, max(backoff.Jitter(v.delay, rand.Int64N), atLeast), interrupt)
 }
 
 // report puts a failure in the status and, at a limited rate, in the log.

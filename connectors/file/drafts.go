@@ -6,9 +6,12 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/holdfast-sink/holdfast/internal/sleep"
 )
 
 // A draft is a file in progress. Its writer locks it, so one that is unlocked
@@ -37,20 +40,15 @@ func linkAndRemove(from, to string) error {
 // large folder must not delay the first write.
 func startSweeping(root string) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		for ctx.Err() == nil {
+	var sweeper sync.WaitGroup
+	sweeper.Go(func() {
+		for live := true; live; live = sleep.For(ctx, sweepInterval) {
 			sweep(ctx, root)
-			select {
-			case <-ctx.Done():
-			case <-time.After(sweepInterval):
-			}
 		}
-	}()
+	})
 	return func() {
 		cancel()
-		<-done
+		sweeper.Wait()
 	}
 }
 

@@ -15,6 +15,9 @@ func (p Policy) Delay(failures int) time.Duration {
 	return min(delay, p.Max)
 }
 
+// Next returns the wait that follows a wait of last, which is 0 before the first.
+func (p Policy) Next(last time.Duration) time.Duration { return min(max(2*last, p.Initial), p.Max) }
+
 // Jitter takes up to a quarter off a delay, so that callers which failed
 // together do not retry together. random is like [math/rand/v2.Int64N].
 func Jitter(delay time.Duration, random func(n int64) int64) time.Duration {

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/backoff"
+	"github.com/holdfast-sink/holdfast/internal/sleep"
 	"github.com/holdfast-sink/holdfast/internal/wire"
 	"github.com/holdfast-sink/holdfast/plugins"
 )
@@ -18,6 +20,8 @@ const (
 	writeTimeout = 30 * time.Second
 	maxAttempts  = 6
 )
+
+var retryBackoff = backoff.Policy{Initial: 50 * time.Millisecond, Max: time.Second}
 
 type suite struct {
 	Options
@@ -125,9 +129,7 @@ func (t *trial) send(request wire.Request) (wire.Result, error) {
 		if request.Attempt >= maxAttempts {
 			return result, fmt.Errorf("the sink still asks for a retry after %d attempts: %s", request.Attempt, message)
 		}
-		select {
-		case <-time.After(max(result.Delay, 25*time.Millisecond<<request.Attempt)):
-		case <-t.ctx.Done():
+		if !sleep.For(t.ctx, max(result.Delay, retryBackoff.Delay(request.Attempt))) {
 			return result, t.ctx.Err()
 		}
 	}

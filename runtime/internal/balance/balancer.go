@@ -5,15 +5,13 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/holdfast-sink/holdfast/internal/backoff"
 	"github.com/holdfast-sink/holdfast/internal/wire"
 )
 
-// An instance that failed is passed over for a while, which doubles with each
-// failure in a row. Failing fast would otherwise keep its backlog the smallest.
-const (
-	shortestRest = 100 * time.Millisecond
-	restDoubling = 6
-)
+// cooldown is how long an instance is passed over after it has failed. Without
+// it, one that fails fast would have the smallest backlog, and get every batch.
+var cooldown = backoff.Policy{Initial: 100 * time.Millisecond, Max: 6400 * time.Millisecond}
 
 // Balancer chooses which of a plugin's instances writes each batch. It is not
 // safe for concurrent use.
@@ -27,7 +25,7 @@ type Balancer struct {
 type instanceLoad struct {
 	received, finished int64
 	failures           int
-	restsUntil         time.Time
+	avoidUntil         time.Time
 }
 
 // New returns a balancer whose first choice is set by seed.
@@ -47,7 +45,7 @@ func (b *Balancer) Pick(now time.Time, records int, up func(instance int) bool) 
 		i, rank := (b.next+step)%len(b.instances), 0
 		if !up(i) {
 			rank = 2
-		} else if !b.roundRobin && now.Before(b.instances[i].restsUntil) {
+		} else if !b.roundRobin && now.Before(b.instances[i].avoidUntil) {
 			rank = 1
 		}
 		if best < 0 || rank < bestRank || rank == bestRank && !b.roundRobin && b.Backlog(i) < b.Backlog(best) {
@@ -64,11 +62,11 @@ func (b *Balancer) Done(now time.Time, instance, records int, verdict wire.Verdi
 	load := &b.instances[instance]
 	load.finished += int64(records)
 	if verdict == wire.Delivered || verdict == wire.Rejected {
-		load.failures, load.restsUntil = 0, time.Time{}
+		load.failures, load.avoidUntil = 0, time.Time{}
 		return
 	}
-	load.restsUntil = now.Add(shortestRest << min(load.failures, restDoubling))
 	load.failures++
+	load.avoidUntil = now.Add(cooldown.Delay(load.failures))
 }
 
 // Backlog returns the records that an instance has received and not finished.
