@@ -22,7 +22,7 @@ type Instance struct {
 	// current is the open session, or nil.
 	current atomic.Pointer[session]
 
-	// running ends at Close, and stopped when the supervisor has returned.
+	// running is cancelled by Close. stopped is closed when the supervisor has returned.
 	running context.Context
 	stop    context.CancelFunc
 	stopped chan struct{}
@@ -50,7 +50,7 @@ type Status struct {
 	LastExit string
 	// Stderr is the last lines of the plugin's standard error.
 	Stderr []string
-	// Error is why the sink is not up, and fatal says that it never will be.
+	// Error is why the sink is not up. If fatal is set, it will not be tried again.
 	Error string
 	fatal bool
 }
@@ -69,8 +69,8 @@ func Start(l Launch) *Instance {
 	return i
 }
 
-// Ready waits until the sink has opened for the first time. An error is ctx's,
-// or else final.
+// Ready waits until the sink has opened for the first time. Any error but that of ctx means that
+// the sink will never open.
 func (i *Instance) Ready(ctx context.Context) (Info, error) {
 	for {
 		i.mu.Lock()
@@ -120,7 +120,7 @@ func (i *Instance) Write(ctx context.Context, req wire.Request, timeout time.Dur
 		}
 		result, sent := s.write(ctx, req, deadline)
 		if result.Verdict == wire.Crashed && i.running.Err() != nil {
-			result.Verdict = wire.Retry // the batch is not to blame
+			result.Verdict = wire.Retry // the instance is closing, so the batch did not cause this
 		}
 		if sent {
 			return result
@@ -155,7 +155,7 @@ func (i *Instance) awaitOpen(ctx context.Context, deadline time.Time) *session {
 	}
 }
 
-// down answers a write that found no open sink.
+// down returns the result of a write that found no open sink.
 func (i *Instance) down(ctx context.Context) wire.Result {
 	i.mu.Lock()
 	defer i.mu.Unlock()

@@ -23,7 +23,7 @@ import (
 	"github.com/holdfast-sink/holdfast/plugins/internal/sinkpb"
 )
 
-// callTimeout is for the calls that touch no destination.
+// callTimeout limits the plugin calls that do not contact the destination.
 const callTimeout = 30 * time.Second
 
 // launcher starts sessions of one Launch. Its errors are connectors.Fatal
@@ -31,10 +31,12 @@ const callTimeout = 30 * time.Second
 type launcher struct {
 	Launch
 	relay *output.Relay
-	// declaredEnv is what the plugin last asked for, so a restart takes one launch.
+	// declaredEnv is the environment variables that the plugin asked for at its last launch. With
+	// them, a restart need not launch it twice.
 	declaredEnv []string
-	// proven says that the source has been seen to be a plugin.
-	proven bool
+	// startedBefore is set once the binary has started as a plugin. From then on ErrNotPlugin is
+	// retried, since the file may be in the middle of being replaced.
+	startedBefore bool
 }
 
 func newLauncher(l Launch) *launcher {
@@ -48,8 +50,8 @@ func (l *launcher) environment() []string {
 	return process.Environment(slices.Concat(l.declaredEnv, l.Env))
 }
 
-// launch starts a session that has the environment it asks for. That takes a
-// second launch only if the worker has one of those variables.
+// launch starts a session with the environment variables that the plugin asks for. A plugin names
+// them only once it runs, so it is launched a second time if the worker has any of them set.
 func (l *launcher) launch(ctx context.Context) (*session, error) {
 	given := l.environment()
 	s, err := l.launchOnce(ctx)
@@ -66,13 +68,13 @@ func (l *launcher) launch(ctx context.Context) (*session, error) {
 
 func (l *launcher) launchOnce(ctx context.Context) (*session, error) {
 	running, err := l.run(ctx)
-	if errors.Is(err, process.ErrMismatch) || errors.Is(err, process.ErrNotPlugin) && !l.proven {
+	if errors.Is(err, process.ErrMismatch) || errors.Is(err, process.ErrNotPlugin) && !l.startedBefore {
 		err = connectors.Fatal(err)
 	}
 	if err != nil {
 		return nil, err
 	}
-	l.proven = true
+	l.startedBefore = true
 	s := newSession(running, l)
 
 	call, cancel := context.WithTimeout(ctx, callTimeout)
@@ -90,7 +92,7 @@ func (l *launcher) launchOnce(ctx context.Context) (*session, error) {
 	return s, nil
 }
 
-func (l *launcher) run(ctx context.Context) (incarnation, error) {
+func (l *launcher) run(ctx context.Context) (runner, error) {
 	switch {
 	case l.Source.service != nil:
 		return inprocess.Start(l.Source.service(), l.relay), nil
@@ -100,7 +102,7 @@ func (l *launcher) run(ctx context.Context) (incarnation, error) {
 	return process.Start(ctx, process.Spec{Path: l.Source.path, SHA256: l.SHA256, Env: l.environment(), Relay: l.relay})
 }
 
-// checkConfig returns the config as the plugin is to be given it.
+// checkConfig validates the config, and returns it as the JSON to pass to Open.
 func (l *launcher) checkConfig(ctx context.Context, s *session) (string, []options.Problem, error) {
 	tree, err := asTree(l.Config)
 	if err != nil {
@@ -128,10 +130,10 @@ func (l *launcher) checkConfig(ctx context.Context, s *session) (string, []optio
 	return string(encoded), problems, nil
 }
 
-// asTree lets a program's config hold ordinary Go values, like an int, a
-// time.Duration or a []string.
+// asTree turns the config into plain JSON values. An embedding program may have put any Go value in
+// it, such as an int, a time.Duration or a []string.
 func asTree(config map[string]any) (map[string]any, error) {
-	encoded, err := json.Marshal(spelled(config))
+	encoded, err := json.Marshal(withText(config))
 	if err != nil {
 		return nil, err
 	}
@@ -142,31 +144,32 @@ func asTree(config map[string]any) (map[string]any, error) {
 	return tree, err
 }
 
-// spelled replaces the values that JSON would mask or turn into bare numbers.
-func spelled(value any) any {
+// withText turns secrets and durations into strings. encoding/json would mask the former, and write
+// the latter as nanoseconds.
+func withText(value any) any {
 	switch value := value.(type) {
 	case connectors.Secret:
 		return string(value)
 	case time.Duration:
 		return value.String()
 	case map[string]connectors.Secret:
-		return spelledMap(value)
+		return mapWithText(value)
 	case map[string]any:
-		return spelledMap(value)
+		return mapWithText(value)
 	case []any:
 		list := make([]any, len(value))
 		for i, item := range value {
-			list[i] = spelled(item)
+			list[i] = withText(item)
 		}
 		return list
 	}
 	return value
 }
 
-func spelledMap[V any](values map[string]V) map[string]any {
+func mapWithText[V any](values map[string]V) map[string]any {
 	tree := make(map[string]any, len(values))
 	for key, value := range values {
-		tree[key] = spelled(value)
+		tree[key] = withText(value)
 	}
 	return tree
 }

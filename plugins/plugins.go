@@ -40,7 +40,7 @@ type Launch struct {
 	Connector string
 	// Config is the sink's own settings.
 	Config map[string]any
-	// ExactlyOnce has the plugin check that Config can keep that promise.
+	// ExactlyOnce asks the plugin to check that Config supports exactly-once delivery.
 	ExactlyOnce bool
 	// Env grants environment variables: NAME, PREFIX* or NAME=value.
 	Env []string

@@ -24,10 +24,11 @@ import (
 // counts as hung. Tests shorten it.
 var grace = 5 * time.Second
 
-// incarnation is one life of a plugin: a process, or its stand-in.
-type incarnation interface {
+// runner is one run of a plugin, from launch to exit: a child process, or a sink inside the worker.
+type runner interface {
 	protocol.Service
-	// Alive tells a failed call from a plugin that is gone. After false, Done is closed.
+	// Alive reports whether the plugin still runs, which a failed call does not show. Once it has
+	// returned false, Done is closed.
 	Alive(context.Context) bool
 	Kill(reason string)
 	Stop(context.Context)
@@ -37,14 +38,14 @@ type incarnation interface {
 	Release()
 }
 
-// session is the worker's dealings with one incarnation. Each has its own
-// connection, so an answer cannot come from an earlier one.
+// session is the protocol state of one run of a plugin. Each has its own connection, so a response
+// cannot come from an earlier run.
 type session struct {
-	incarnation
+	runner
 	relay       *output.Relay
 	description Description
 
-	// Writes share busy, so that Close comes after them.
+	// Each write holds a read lock on busy, and close takes the write lock to wait for them.
 	busy      sync.RWMutex
 	delivered atomic.Bool
 
@@ -53,8 +54,8 @@ type session struct {
 	defining chan struct{}
 }
 
-func newSession(running incarnation, l *launcher) *session {
-	return &session{incarnation: running, relay: l.relay, schemas: l.Schemas, defining: make(chan struct{}, 1)}
+func newSession(running runner, l *launcher) *session {
+	return &session{runner: running, relay: l.relay, schemas: l.Schemas, defining: make(chan struct{}, 1)}
 }
 
 func (s *session) end(ctx context.Context) {
@@ -79,8 +80,8 @@ func (s *session) alive() bool {
 
 func (s *session) reason(err error) string { return s.relay.Clean(status.Convert(err).Message()) }
 
-// startError explains why a call on the way to Open failed. A plugin that
-// answers such a call with an error would do so again.
+// startError explains the failure of Describe, Validate or Open. If the plugin is alive and
+// returned the error itself, that is fatal: it would only do so again.
 func (s *session) startError(call context.Context, task string, err error) error {
 	switch {
 	case call.Err() != nil || status.Code(err) == codes.DeadlineExceeded:
@@ -130,9 +131,9 @@ func retry(message string) wire.Result {
 	return wire.Result{Outcome: wire.Outcome{Verdict: wire.Retry, Message: message}}
 }
 
-// watch kills a plugin that has not answered by the deadline and the grace.
-// The grace starts when the timer fires, so a worker that was itself frozen
-// reads the answer that is waiting rather than blame the plugin.
+// watch kills a plugin that has not answered by the deadline plus the grace period. The grace
+// period starts only when the timer fires. If the worker itself was frozen, it then has time to
+// read a waiting answer, and does not blame the plugin.
 func (s *session) watch(deadline time.Time) (answered func()) {
 	done := make(chan struct{})
 	timer := time.AfterFunc(time.Until(deadline), func() {
@@ -174,7 +175,7 @@ func (s *session) decode(response *sinkpb.WriteResponse, count int) wire.Result 
 	return result
 }
 
-// defineSchemas sends the schemas in a frame that this incarnation lacks.
+// defineSchemas sends the plugin those schemas in a frame that it has not been sent yet.
 func (s *session) defineSchemas(ctx context.Context, frame []byte) error {
 	if s.schemas == nil {
 		return nil

@@ -22,15 +22,17 @@ const (
 	openTimeout = time.Minute
 
 	firstDelay = 50 * time.Millisecond
-	// Isolating a record that crashes a plugin takes many restarts.
+	// A plugin that had opened is restarted sooner, because isolating a record that crashes it
+	// takes many restarts.
 	maxDelayAfterOpen = time.Second
 	maxDelay          = 10 * time.Second
-	// A process that lasts this long starts the back-off afresh.
-	steadyLife = 10 * time.Second
+	// A process that runs for this long resets the back-off.
+	stableRunTime = 10 * time.Second
 
-	// A failure is logged again this often, and a different one sooner.
-	repeatInterval = 30 * time.Second
-	newsInterval   = time.Second
+	// The log repeats the same failure once per repeatInterval, and reports a different one once
+	// per newFailureInterval.
+	repeatInterval     = 30 * time.Second
+	newFailureInterval = time.Second
 )
 
 // supervisor is the state that only an instance's own goroutine touches.
@@ -41,7 +43,7 @@ type supervisor struct {
 	logged   string
 	loggedAt time.Time
 	unlogged int
-	// warned says that the log's last word is that the sink is down.
+	// warned is set from when the log says that the sink is down until it says that it is open.
 	warned bool
 }
 
@@ -49,7 +51,7 @@ func (i *Instance) supervise() {
 	defer close(i.stopped)
 	v := &supervisor{Instance: i}
 	for {
-		opened, err := v.live()
+		opened, err := v.runOnce()
 		if i.running.Err() != nil {
 			return
 		}
@@ -78,8 +80,8 @@ func (i *Instance) update(change func(*Status)) {
 	change(&i.status)
 }
 
-// live runs one incarnation from its launch to its end.
-func (v *supervisor) live() (opened bool, err error) {
+// runOnce launches the plugin, opens the sink, and returns when the plugin has ended.
+func (v *supervisor) runOnce() (opened bool, err error) {
 	s, err := v.launcher.launch(v.running)
 	if err != nil {
 		return false, err
@@ -104,11 +106,11 @@ func (v *supervisor) live() (opened bool, err error) {
 	if err := v.publish(s, info); err != nil {
 		ctx, cancel := context.WithTimeout(v.running, grace)
 		defer cancel()
-		_ = s.close(ctx) // the refusal is the news
+		_ = s.close(ctx) // publish's error is the one to report
 		return true, err
 	}
 	openedAt := time.Now()
-	v.announce(s)
+	v.sendAssignments(s)
 	v.current.Store(nil)
 
 	if !s.ended() {
@@ -116,13 +118,13 @@ func (v *supervisor) live() (opened bool, err error) {
 		v.closeErr = s.close(ending)
 		return true, errClosed
 	}
-	if s.delivered.Load() || time.Since(openedAt) > steadyLife {
+	if s.delivered.Load() || time.Since(openedAt) > stableRunTime {
 		v.delay = 0
 	}
 	return true, fmt.Errorf("the plugin died (%s)", s.Exit())
 }
 
-// openSink checks the config, and tries Open for as long as that may help.
+// openSink checks the config, and retries Open until it succeeds, fails fatally or the plugin ends.
 func (v *supervisor) openSink(s *session) (Info, error) {
 	config, problems, err := v.launcher.checkConfig(v.running, s)
 	if err != nil {
@@ -165,8 +167,9 @@ func (s *session) open(ctx context.Context, request *sinkpb.OpenRequest) (single
 	return false, connectors.RetryAfter(err, outcome.Delay)
 }
 
-// publish lets writes reach a session, if it keeps the promises that the
-// connector was started on.
+// publish makes a session available to writes. The binary may have been replaced since the
+// connector started, so publish refuses one that has stopped being idempotent or has begun to need
+// batches of one partition.
 func (v *supervisor) publish(s *session, info Info) error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -186,8 +189,9 @@ func (v *supervisor) publish(s *session, info Info) error {
 	return nil
 }
 
-// announce passes on assignments until the session ends or the instance closes.
-func (v *supervisor) announce(s *session) {
+// sendAssignments tells the sink of each new assignment, until the session ends or the instance
+// closes.
+func (v *supervisor) sendAssignments(s *session) {
 	var told *sinkpb.AssignRequest
 	for {
 		if owned := v.owned.Load(); owned != told {
@@ -221,7 +225,7 @@ func (v *supervisor) report(err error) {
 	v.update(func(status *Status) { status.Error, status.fatal = err.Error(), fatal })
 	interval := repeatInterval
 	if err.Error() != v.logged {
-		interval = newsInterval
+		interval = newFailureInterval
 	}
 	switch {
 	case fatal:

@@ -1,5 +1,5 @@
-// Package directio writes a file past the page cache. One that is synced at once
-// gains nothing from the cache, and would pay for its pages and a copy.
+// Package directio writes files with O_DIRECT, bypassing the page cache. A file that is synced at
+// once gains nothing from the cache, which costs memory and a copy.
 package directio
 
 import "os"

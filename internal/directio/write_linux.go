@@ -11,18 +11,19 @@ import (
 const (
 	// alignment suits every common disk. Go's large allocations have it.
 	alignment = 4096
-	// leastDirect is where the saving outweighs sending the tail on its own.
-	leastDirect = 128 << 10
+	// minDirect is the smallest write for which O_DIRECT saves more than the extra write of the
+	// unaligned tail costs.
+	minDirect = 128 << 10
 )
 
 // writeAligned writes data's whole blocks, or as many as the file system will
 // take directly.
 func writeAligned(file *os.File, data []byte) (written int, err error) {
-	if len(data) < leastDirect || uintptr(unsafe.Pointer(&data[0]))%alignment != 0 || !bypassCache(file) {
+	if len(data) < minDirect || uintptr(unsafe.Pointer(&data[0]))%alignment != 0 || !bypassCache(file) {
 		return 0, nil
 	}
 	written, err = file.Write(data[:len(data)-len(data)%alignment])
-	if err == nil || errors.Is(err, unix.EINVAL) { // it wants another alignment
+	if err == nil || errors.Is(err, unix.EINVAL) { // EINVAL means that the file system needs another alignment
 		err = setFlags(file, 0)
 	}
 	return written, err

@@ -1,5 +1,5 @@
-// Package sizeclass recycles byte buffers. They come in four sizes to each
-// doubling, so that at most a fifth of one is waste.
+// Package sizeclass recycles byte buffers. There are four sizes between each power of two and the
+// next, so at most a fifth of a buffer is wasted.
 package sizeclass
 
 import (
@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// Largest is the most that is recycled. Larger buffers are rare, and a pool
-	// would keep them outside every budget.
+	// Largest is the largest size that is recycled. Larger buffers are rare, and idle ones in a
+	// pool would not count against any memory budget.
 	Largest = 8 << 20
 
 	smallest           = 64
@@ -24,7 +24,7 @@ func Capacity(size int) int {
 	return capacity
 }
 
-// classOf gives class 0, which stays empty, to sizes above Largest.
+// classOf returns class 0 for sizes above Largest. Nothing is ever put in that pool.
 func classOf(size int) (class, capacity int) {
 	if size > Largest {
 		return 0, size

@@ -42,7 +42,7 @@ type Connector struct {
 	Ready bool `json:"ready"`
 	// Stalled says that a partition has work and has made no progress for long.
 	Stalled bool `json:"stalled"`
-	// Rate is the records settled each second, lately.
+	// Rate is the recent number of records settled per second.
 	Rate float64 `json:"rate"`
 	// Lag is the sum over the partitions that this worker owns.
 	Lag int64 `json:"lag"`
@@ -83,7 +83,7 @@ type Partition struct {
 	Stalled  bool  `json:"stalled"`
 	// Paused says why no more is being read: "memory", "read_ahead" or "metadata".
 	Paused string `json:"paused,omitempty"`
-	// Hold is absent if nothing is unsettled and nothing keeps records out.
+	// Hold is absent if no record is unsettled and none is blocked at intake.
 	Hold *Hold `json:"hold,omitempty"`
 }
 
@@ -109,7 +109,7 @@ type Hold struct {
 	BatchID      string `json:"batch_id,omitempty"`
 	BatchRecords int    `json:"batch_records"`
 	Stage        Stage  `json:"stage"`
-	// WaitingFor reads on from "waiting for", and Advice says what would help.
+	// WaitingFor completes the phrase "waiting for". Advice says what would help.
 	WaitingFor string `json:"waiting_for"`
 	Advice     string `json:"advice"`
 	Attempts   int    `json:"attempts"`
@@ -141,7 +141,7 @@ type DeadLetter struct {
 	Message   string    `json:"message"`
 }
 
-// Why is a connector's status, with what takes longer to find out.
+// Why is a connector's status, plus details that are too slow to gather for every status.
 type Why struct {
 	Connector
 	HotKeys []HotKey `json:"hot_keys,omitempty"`
@@ -169,10 +169,10 @@ type Owner struct {
 type Skip struct {
 	Topic     string `json:"topic"`
 	Partition int32  `json:"partition"`
-	// Offset is the held one, or starts a failing batch. A late request thus
-	// skips nothing else.
+	// Offset must be the held offset, or the start of a failing batch. A request that arrives after
+	// the partition has moved on therefore skips nothing.
 	Offset int64 `json:"offset"`
-	// Batch takes the record's whole batch along.
+	// Batch skips the record's whole batch.
 	Batch bool `json:"batch"`
 }
 

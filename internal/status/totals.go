@@ -53,10 +53,10 @@ func (t *Totals) Settled() int64 {
 	return t.Delivered + t.Replaced + t.Dropped + t.DeadLettered + t.Remembered
 }
 
-// Unsettled returns how many records the connector holds, by conservation.
+// Unsettled returns how many records were read, and are neither settled nor abandoned.
 func (t *Totals) Unsettled() int64 { return t.Read - t.Settled() - t.Abandoned }
 
-// Clone returns a copy that shares nothing that changes.
+// Clone returns a copy that later updates of t do not change.
 func (t *Totals) Clone() Totals {
 	clone := *t
 	clone.StageSeconds = maps.Clone(t.StageSeconds)

@@ -17,8 +17,8 @@ type Request struct {
 	// Frame holds Count records. It is reused once the write returns.
 	Frame []byte
 	Count int
-	// Withdrawn, if set, is asked after a wait for the plugin whether the batch
-	// must no longer be sent.
+	// Withdrawn, if set, is called after the write has waited for the plugin to restart. If it
+	// returns true, the batch is not sent.
 	Withdrawn func() bool
 }
 

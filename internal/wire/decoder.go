@@ -22,7 +22,7 @@ type Decoder struct {
 	names   Names
 	topic   string
 	millis  int64
-	time    time.Time // of millis, which neighbours often share
+	time    time.Time // millis as a time; consecutive records often share it
 	key     cachedSchema
 	value   cachedSchema
 }

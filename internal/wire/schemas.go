@@ -9,8 +9,8 @@ import (
 	"github.com/holdfast-sink/holdfast/connectors"
 )
 
-// SchemaID follows from a schema's content, so every worker packs a record
-// into the same bytes. 0 is no schema.
+// SchemaID is a hash of a schema's content, so every worker packs a record into the same bytes. 0
+// is no schema.
 type SchemaID uint64
 
 // MaxSchemas is how many distinct schemas one connector may meet.

@@ -36,8 +36,9 @@ func Main[C any](p connectors.Plugin[C]) {
 	if os.Getenv(protocol.CookieKey) != protocol.CookieValue {
 		os.Exit(introduce(p))
 	}
-	// The worker decides when to stop, and needs the sink for its last flush.
-	// signal.Ignore would be inherited by the sink's own children.
+	// The plugin disregards these signals, because the worker needs it for the final flush and
+	// stops it afterwards. It does not use signal.Ignore, which the processes that the sink starts
+	// would inherit.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	go exitWithWorker()
 	if os.Getenv("GOGC") == "" {
@@ -87,8 +88,9 @@ binary or in a folder of plugins.dirs, and set "sink.plugin: %s" in a connector.
 	return 2
 }
 
-// directOutput undoes go-plugin's relay of os.Stdout and os.Stderr through
-// gRPC, which loses a dying plugin's last words. Describe is the first call.
+// directOutput restores os.Stdout and os.Stderr, which go-plugin redirects through gRPC. That would
+// lose what a plugin prints just before it dies. It does so in Describe, because that is the
+// worker's first call.
 type directOutput struct {
 	protocol.Service
 	restore func()

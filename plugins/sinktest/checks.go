@@ -150,7 +150,7 @@ func checkBinary(t *trial) error {
 	)
 }
 
-// mixed has a record that many sinks reject, between two that none may.
+// mixed returns a record that many sinks reject, between two that every sink must accept.
 func (t *trial) mixed() []connectors.Record {
 	return []connectors.Record{t.record(0, new("before")), t.raw(t.binary()), t.record(0, new("after"))}
 }

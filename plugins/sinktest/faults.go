@@ -39,8 +39,8 @@ func checkCancellation(t *trial) error {
 	return nil
 }
 
-// interrupt gives a write too little time. The sink must answer all the same,
-// truthfully, and take the retry.
+// interrupt gives a write too little time. The sink must still answer, must not claim records that
+// it has not stored, and must accept the retry.
 func (t *trial) interrupt(timeout time.Duration, stall func() (resume func())) error {
 	records := t.ordinary(0, 200, 20)
 	request := t.pack(records)
@@ -126,7 +126,8 @@ func checkIdempotence(t *trial) error {
 		return errors.New("a repeated batch did not get the same rejections as the first time, so dead letters would be lost or invented")
 	}
 
-	// Its floor lets the sink forget the first batch's id, but not write it again.
+	// The later batch's floor lets the sink forget the first batch's id. It must still not write
+	// the first batch again.
 	later := t.ordinary(0, 5, 20)
 	if err := errors.Join(t.sendWhole(t.seal(later)), t.sendWhole(plainBatch)); err != nil {
 		return err

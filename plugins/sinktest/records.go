@@ -69,7 +69,7 @@ func (m *maker) ordinary(partition int32, count, textSize int) []connectors.Reco
 	return records
 }
 
-// odd is an ordinary record after a change.
+// odd returns an ordinary record with the given change applied.
 func (m *maker) odd(change func(*connectors.Record)) connectors.Record {
 	record := m.record(0, new("text"))
 	change(&record)
@@ -80,7 +80,7 @@ func (m *maker) raw(bytes []byte) connectors.Record {
 	return m.odd(func(r *connectors.Record) { r.Value, r.ValueJSON, r.ValueSchema = bytes, false, nil })
 }
 
-// binary returns every byte, and is different each time.
+// binary returns all 256 byte values, followed by a random suffix.
 func (m *maker) binary() []byte {
 	bytes := make([]byte, 256)
 	for i := range bytes {

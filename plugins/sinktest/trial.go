@@ -50,7 +50,7 @@ type trial struct {
 func withSink(run func(*trial) error) func(context.Context, *suite) error {
 	return func(ctx context.Context, s *suite) error {
 		t := &trial{suite: s, ctx: ctx}
-		defer func() { _ = t.close() }() // the shutdown check judges closing
+		defer func() { _ = t.close() }() // only the shutdown check tests Close
 		if err := t.open(); err != nil {
 			return err
 		}
@@ -93,7 +93,7 @@ func (t *trial) killAndReopen() error {
 	return t.open()
 }
 
-// outcomes gives each record of a batch its own.
+// outcomes returns the outcome of each record in a batch.
 func outcomes(result wire.Result, count int) []wire.Outcome {
 	each := slices.Repeat([]wire.Outcome{result.Outcome}, count)
 	for _, mark := range result.Marks {

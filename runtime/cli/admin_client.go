@@ -60,13 +60,23 @@ func (f workerFlags) client() (*adminClient, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The token goes to the worker alone: through no proxy, and after no redirect.
+	// The client uses no proxy and follows no redirect, so only the worker sees the token.
 	transport := &http.Transport{DialContext: (&net.Dialer{Timeout: adminDialTimeout}).DialContext, TLSHandshakeTimeout: adminAnswerTimeout}
 	if base.Scheme == "https" {
 		transport.TLSClientConfig = trustWorker(settings, base.Hostname())
 	}
 	noRedirects := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return &adminClient{base, strings.TrimSpace(string(settings.Token)), &http.Client{Transport: transport, CheckRedirect: noRedirects}}, nil
+}
+
+// status asks the worker for its status, and returns the client too.
+func (f workerFlags) status(ctx context.Context, names ...string) (*adminClient, status.Worker, error) {
+	client, err := f.client()
+	if err != nil {
+		return nil, status.Worker{}, err
+	}
+	worker, err := client.status(ctx, names...)
+	return client, worker, err
 }
 
 // call is send with a time limit.
@@ -76,7 +86,8 @@ func (c *adminClient) call(ctx context.Context, method, path string, body, into 
 	return c.send(ctx, method, path, body, into)
 }
 
-// send returns a config file's problems as config.Errors.
+// send makes one request, and decodes the response. If the worker reports problems in its config
+// file, the error is a config.Errors.
 func (c *adminClient) send(ctx context.Context, method, path string, body, into any) error {
 	var sent bytes.Buffer
 	if body != nil {
@@ -126,7 +137,7 @@ func (c *adminClient) unreachable(format string, args ...any) error {
 	return exitError{exitUnreachable, terminalText(fmt.Sprintf("the worker at %s ", c.base) + fmt.Sprintf(format, args...))}
 }
 
-// status keeps only the named connectors, if any are named.
+// status returns the worker's status. If any connectors are named, it leaves out the others.
 func (c *adminClient) status(ctx context.Context, names ...string) (worker status.Worker, err error) {
 	if err := c.call(ctx, http.MethodGet, "v1/status", nil, &worker); err != nil || len(names) == 0 {
 		return worker, err
@@ -157,10 +168,7 @@ func connectorNamesOf(worker status.Worker) (names []string) {
 func (f workerFlags) completions(typed string, candidates func(status.Worker) []string) ([]string, cobra.ShellCompDirective) {
 	ctx, cancel := context.WithTimeout(f.command.Context(), adminCompletionTimeout)
 	defer cancel()
-	var worker status.Worker
-	if client, err := f.client(); err == nil {
-		worker, _ = client.status(ctx)
-	}
+	_, worker, _ := f.status(ctx)
 	unfit := func(candidate string) bool { return !strings.HasPrefix(candidate, typed) }
 	return slices.DeleteFunc(candidates(worker), unfit), cobra.ShellCompDirectiveNoFileComp
 }

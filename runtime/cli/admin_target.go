@@ -30,8 +30,8 @@ var (
 	adminKey     = regexp.MustCompile(`\badmin["']?[ \t]*:`)
 )
 
-// readAdminSettings reads a config's admin section, and minds no problem in any
-// other. With an address given, the file is optional unless it was asked for.
+// readAdminSettings reads a config's admin section, and ignores problems in the other sections.
+// With --admin the file may be missing, unless -c named it.
 func readAdminSettings(path string, pathGiven, addressGiven bool) (config.Admin, error) {
 	data, err := textfile.Read(path, maxAdminFileSize)
 	if err != nil && (pathGiven || !addressGiven || !errors.Is(err, fs.ErrNotExist)) {
@@ -89,7 +89,7 @@ func adminURL(settings config.Admin, address string) (*url.URL, error) {
 		return nil, exitError{exitUsage, fmt.Sprintf("--admin must be host:port or a URL (got %q)", address)}
 	}
 	if host == "" || net.ParseIP(host).IsUnspecified() {
-		host = "127.0.0.1" // Go's wildcards take both families
+		host = "127.0.0.1" // Go's wildcard listeners accept both IPv4 and IPv6
 	}
 	base := &url.URL{Scheme: "http", Host: net.JoinHostPort(host, port)}
 	if settings.TLS != nil {
@@ -98,8 +98,9 @@ func adminURL(settings config.Admin, address string) (*url.URL, error) {
 	return base, nil
 }
 
-// trustWorker accepts the very certificate in admin.tls.cert_file under any
-// name, as it seldom names loopback. Any other is verified as usual.
+// trustWorker accepts the exact certificate in admin.tls.cert_file whatever host it names, because
+// it seldom names the loopback address that the command dials. Any other certificate is verified as
+// usual.
 func trustWorker(settings config.Admin, host string) *tls.Config {
 	roots, err := x509.SystemCertPool()
 	if err != nil {

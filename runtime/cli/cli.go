@@ -36,9 +36,6 @@ func Main(options ...runtime.Option) {
 	os.Exit(execute(untilSignal(), setup, os.Args[1:], os.Stdout, os.Stderr))
 }
 
-// commands each make one subcommand. Their files add them.
-var commands []func(supervisor.Setup) *cobra.Command
-
 func execute(ctx context.Context, setup supervisor.Setup, args []string, stdout, stderr io.Writer) int {
 	root := &cobra.Command{
 		Use:           "holdfast",
@@ -50,9 +47,10 @@ func execute(ctx context.Context, setup supervisor.Setup, args []string, stdout,
 	// Cobra's own flag would take -v, which readers expect to mean verbose.
 	root.Flags().Bool("version", false, "say which build this is")
 	root.SetVersionTemplate(versionLine())
-	for _, command := range commands {
-		root.AddCommand(command(setup))
-	}
+	root.AddCommand(
+		initCommand(), importCommand(), schemaCommand(setup), validateCommand(setup), pluginsCommand(setup), runCommand(setup),
+		statusCommand(), whyCommand(), skipCommand(), reloadCommand(), dlqCommand(setup), versionCommand(),
+	)
 	began := false
 	noteBeginning(root, &began)
 	root.SetArgs(args)
@@ -84,7 +82,8 @@ func execute(ctx context.Context, setup supervisor.Setup, args []string, stdout,
 	return code
 }
 
-// noteBeginning tells a command's own errors from cobra's, which are all about usage.
+// noteBeginning sets began when any command starts to run. An error before that is cobra's own, and
+// so is about usage.
 func noteBeginning(command *cobra.Command, began *bool) {
 	if run := command.RunE; run != nil {
 		command.RunE = func(command *cobra.Command, args []string) error {

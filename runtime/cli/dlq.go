@@ -20,8 +20,6 @@ import (
 
 const dlqProgressInterval = 2 * time.Second
 
-func init() { commands = append(commands, dlqCommand) }
-
 func dlqCommand(setup supervisor.Setup) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "dlq",
@@ -111,7 +109,8 @@ type dlqTarget struct {
 	connector config.Connector
 }
 
-// open checks no plugin, so that letters can be read where none is installed.
+// open connects to the DLQ. It does not check the plugins, so letters can be read on a machine that
+// has none installed.
 func (f *dlqFlags) open(command *cobra.Command, args []string) (target dlqTarget, err error) {
 	if err := f.parse(command); err != nil {
 		return target, exitError{exitUsage, err.Error()}
@@ -132,7 +131,7 @@ func (f *dlqFlags) open(command *cobra.Command, args []string) (target dlqTarget
 	return target, dlqFailure(err)
 }
 
-// dlqFailure words an error that may quote a record or a sink.
+// dlqFailure makes an error safe for a terminal, as it may quote a record or a sink.
 func dlqFailure(err error) error {
 	switch {
 	case err == nil:
@@ -173,7 +172,7 @@ func chooseDLQConnector(cfg *config.Config, args []string) (config.Connector, er
 	return cfg.Connectors[index], nil
 }
 
-// dlqProgress says nothing of work that is soon over.
+// dlqProgress prints at most one line per interval, and none for work that ends sooner.
 func dlqProgress(out io.Writer) func(stage string, done, total int64) {
 	last := time.Now()
 	return func(stage string, done, total int64) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-sink/holdfast/runtime/internal/deadletters"
@@ -48,7 +49,7 @@ func addPendingFlag(command *cobra.Command, flags *dlqFlags) {
 }
 
 func printLetterSummary(out io.Writer, s deadletters.Summary) error {
-	fmt.Fprintf(out, "%s: %s in %s, %d replayed", s.Connector, countOfLetters(s.Letters), s.Topic, s.Replayed)
+	fmt.Fprintf(out, "%s: %s in %s, %d replayed", s.Connector, english.Plural(int(s.Letters), "letter", ""), s.Topic, s.Replayed)
 	if s.Repeats > 0 {
 		fmt.Fprintf(out, ", %d repeating an earlier letter's record", s.Repeats)
 	}
@@ -64,7 +65,8 @@ func printLetterSummary(out io.Writer, s deadletters.Summary) error {
 	return table.Flush()
 }
 
-// causeColumns returns a group's kind, without its package, a tab and its message.
+// causeColumns returns two table columns: a group's kind, without any package name, and its
+// message.
 func causeColumns(g *deadletters.Group) string {
 	kind, message := g.Kind[strings.LastIndex(g.Kind, ".")+1:], []rune(terminalText(g.Message))
 	if g.Stage+g.Kind+g.Message == "" {

@@ -15,7 +15,7 @@ import (
 	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
 
-// exitFailedAgain tells a replay that ran to its end from one to run again.
+// exitFailedAgain is for a replay that finished, but in which some letters failed again.
 const exitFailedAgain = 4
 
 func dlqReplayCommand(setup supervisor.Setup) *cobra.Command {
@@ -71,7 +71,8 @@ The exit code is 4 if some letters failed again, and 1 if the replay stopped ear
 	return command
 }
 
-// checkDLQTransforms gives the lines of problems, which a replay could not.
+// checkDLQTransforms reports problems in the transforms with their lines in the config file, which
+// the replay's own check does not know.
 func checkDLQTransforms(queue dlqTarget) error {
 	index := slices.IndexFunc(queue.cfg.Connectors, func(c config.Connector) bool { return c.Name == queue.connector.Name })
 	_, problems := prepare.Compile(queue.connector)

@@ -97,7 +97,8 @@ func printLetter(out io.Writer, topic string, e *deadletters.Entry, full bool) e
 	return err
 }
 
-// printLetterJSON prints one element of an array, which is never held whole.
+// printLetterJSON prints one element of a JSON array, so that the letters need not all be in
+// memory.
 func printLetterJSON(out io.Writer, e *deadletters.Entry, first bool) error {
 	headers := []object{}
 	for _, header := range e.Record.Headers {

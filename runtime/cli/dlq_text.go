@@ -34,10 +34,3 @@ func letterTime(at time.Time) string {
 	}
 	return at.UTC().Format(time.RFC3339)
 }
-
-func countOfLetters(count int64) string {
-	if count == 1 {
-		return "1 letter"
-	}
-	return fmt.Sprintf("%d letters", count)
-}

@@ -9,12 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-sink/holdfast/internal/connectimport"
-	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
 
-func init() { commands = append(commands, importCommand) }
-
-func importCommand(supervisor.Setup) *cobra.Command {
+func importCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "import FILE",
 		Short: "Turn a Kafka Connect sink's .properties or JSON into a config",

@@ -8,16 +8,12 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
-
-	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
 
 //go:embed starter.yaml
 var starterConfig []byte
 
-func init() { commands = append(commands, initCommand) }
-
-func initCommand(supervisor.Setup) *cobra.Command {
+func initCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "init",
 		Short: "Write a commented starter config",

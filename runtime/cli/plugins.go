@@ -18,8 +18,6 @@ import (
 	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
 
-func init() { commands = append(commands, pluginsCommand) }
-
 // listedPlugin is one plugin in the JSON of holdfast plugins.
 type listedPlugin struct {
 	Name       string           `json:"name"`
@@ -59,8 +57,8 @@ func pluginsCommand(setup supervisor.Setup) *cobra.Command {
 	return command
 }
 
-// describePlugins asks the named plugins, or all that can be found. It minds
-// no problem in the config's settings, and needs the file only if -c was given.
+// describePlugins runs the named plugins, or all that can be found, to get their descriptions. It
+// ignores problems in the config's settings, and needs the file only if -c was given.
 func describePlugins(command *cobra.Command, setup supervisor.Setup, names []string) ([]listedPlugin, error) {
 	flag := command.Flag("config")
 	cfg := &config.Config{Plugins: config.Plugins{Dirs: []string{"plugins"}}}
@@ -91,8 +89,8 @@ func describePlugins(command *cobra.Command, setup supervisor.Setup, names []str
 	return listed, nil
 }
 
-// sinkUsing prefers a connector that pins the plugin, so that a pinned binary
-// is never run unchecked.
+// sinkUsing returns the settings of a connector that uses the plugin. It prefers one with a sha256,
+// so that a pinned binary is never run unchecked.
 func sinkUsing(cfg *config.Config, plugin string) (sink config.Sink) {
 	for _, c := range cfg.Connectors {
 		if c.Sink.Plugin == plugin && sink.SHA256 == "" {
@@ -102,7 +100,8 @@ func sinkUsing(cfg *config.Config, plugin string) (sink config.Sink) {
 	return sink
 }
 
-// widestDefault is the longest default that stands in its column.
+// widestDefault is the longest default that is shown in its column. Longer ones follow the
+// description.
 const widestDefault = 24
 
 func printPlugins(out io.Writer, listed []listedPlugin) error {

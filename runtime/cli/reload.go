@@ -12,14 +12,11 @@ import (
 
 	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/internal/status"
-	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
 
 const reloadProgressEvery = 3 * time.Second
 
-func init() { commands = append(commands, reloadCommand) }
-
-func reloadCommand(supervisor.Setup) *cobra.Command {
+func reloadCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "reload",
 		Short: "Have a running worker apply its changed config file",

@@ -20,8 +20,6 @@ const heapAllowance = 32 << 20
 // gcPercent is low because the heap is mostly plain bytes, which cost nothing to mark.
 const gcPercent = 30
 
-func init() { commands = append(commands, runCommand) }
-
 func runCommand(setup supervisor.Setup) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run",
@@ -59,12 +57,13 @@ func reloadOn(ctx context.Context, hangups <-chan os.Signal, worker *supervisor.
 		case <-ctx.Done():
 			return
 		case <-hangups:
-			_, _ = worker.Reload(ctx) // it logs what came of it
+			_, _ = worker.Reload(ctx) // Reload logs its own result
 		}
 	}
 }
 
-// boundHeap makes the collector run before garbage doubles a full budget.
+// boundHeap tunes the garbage collector. By default the heap would grow to twice its live data,
+// which is twice memory_limit when the buffers are full.
 func boundHeap(cfg *config.Config) {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)

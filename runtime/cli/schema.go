@@ -11,8 +11,6 @@ import (
 	"github.com/holdfast-sink/holdfast/runtime/internal/transform"
 )
 
-func init() { commands = append(commands, schemaCommand) }
-
 func schemaCommand(setup supervisor.Setup) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "schema",

@@ -12,12 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-sink/holdfast/internal/status"
-	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
 
-func init() { commands = append(commands, skipCommand) }
-
-func skipCommand(supervisor.Setup) *cobra.Command {
+func skipCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "skip CONNECTOR TOPIC/PARTITION --offset N",
 		Short: "Send the record that blocks a partition to the DLQ",
@@ -36,11 +33,7 @@ access.`,
 	batch := command.Flags().Bool("batch", false, "skip the record's whole batch")
 	command.ValidArgsFunction = flags.completeSkip
 	command.RunE = func(command *cobra.Command, args []string) error {
-		client, err := flags.client()
-		if err != nil {
-			return err
-		}
-		worker, err := client.status(command.Context(), args[0])
+		client, worker, err := flags.status(command.Context(), args[0])
 		if err != nil {
 			return err
 		}

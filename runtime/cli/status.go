@@ -9,15 +9,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-sink/holdfast/internal/status"
-	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
 
 // pluginLinesShown is how much of a plugin's last output the text shows.
 const pluginLinesShown = 10
 
-func init() { commands = append(commands, statusCommand) }
-
-func statusCommand(supervisor.Setup) *cobra.Command {
+func statusCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "status [CONNECTOR...]",
 		Short: "Show a running worker's connectors",
@@ -29,11 +26,7 @@ command line or admin section; 3 the worker does not answer, or denies access.`,
 	flags := addWorkerFlags(command)
 	command.ValidArgsFunction = flags.completeConnectors
 	command.RunE = func(command *cobra.Command, names []string) error {
-		client, err := flags.client()
-		if err != nil {
-			return err
-		}
-		worker, err := client.status(command.Context(), names...)
+		_, worker, err := flags.status(command.Context(), names...)
 		if err != nil {
 			return err
 		}

@@ -10,8 +10,9 @@ import (
 	"unicode/utf16"
 )
 
-// terminalText escapes whatever a terminal would act on and not show, line
-// ends and changes of direction included. Records and sinks choose such text.
+// terminalText escapes the characters that a terminal would interpret and not show, such as
+// newlines, escape sequences and bidirectional overrides. Text from records and sinks may hold any
+// of them.
 func terminalText(text string) string {
 	var shown strings.Builder
 	for _, r := range text {
@@ -24,7 +25,8 @@ func terminalText(text string) string {
 	return shown.String()
 }
 
-// printTerminalJSON also escapes the controls that JSON allows as they are.
+// printTerminalJSON prints JSON, and also escapes the non-printing characters that JSON allows
+// unescaped.
 func printTerminalJSON(out io.Writer, value any) error {
 	var plain, shown strings.Builder
 	if err := printJSON(&plain, value); err != nil {

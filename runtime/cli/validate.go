@@ -7,10 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-sink/holdfast/config"
+	"github.com/holdfast-sink/holdfast/runtime/internal/admin"
 	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
-
-func init() { commands = append(commands, validateCommand) }
 
 func validateCommand(setup supervisor.Setup) *cobra.Command {
 	command := &cobra.Command{
@@ -38,15 +37,9 @@ func validateCommand(setup supervisor.Setup) *cobra.Command {
 }
 
 func printProblems(command *cobra.Command, problems config.Errors) error {
-	type problem struct {
-		File    string `json:"file"`
-		Line    int    `json:"line"`
-		Path    string `json:"path"`
-		Message string `json:"message"`
-	}
-	listed := []problem{}
+	listed := []admin.Problem{}
 	for _, p := range problems {
-		listed = append(listed, problem{p.File, p.Line, p.Path, p.Message})
+		listed = append(listed, admin.Problem(p))
 	}
 	if err := printJSON(command.OutOrStdout(), map[string]any{"valid": len(listed) == 0, "problems": listed}); err != nil || len(listed) == 0 {
 		return err

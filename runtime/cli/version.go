@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-sink/holdfast/internal/version"
-	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
 
 const platform = runtime.GOOS + "/" + runtime.GOARCH
@@ -16,9 +15,7 @@ func versionLine() string {
 	return fmt.Sprintf("holdfast %s (%s, %s)\n", version.String(), runtime.Version(), platform)
 }
 
-func init() { commands = append(commands, versionCommand) }
-
-func versionCommand(supervisor.Setup) *cobra.Command {
+func versionCommand() *cobra.Command {
 	command := &cobra.Command{Use: "version", Short: "Say which build this is", Args: cobra.NoArgs}
 	asJSON := jsonFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {

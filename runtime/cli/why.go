@@ -15,15 +15,13 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/holdfast-sink/holdfast/internal/status"
-	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
 
-// whysAtOnce keeps a silent Kafka from costing its timeout for each connector.
+// whysAtOnce is how many connectors are asked about in parallel. While Kafka is down, each request
+// waits for a timeout.
 const whysAtOnce = 16
 
-func init() { commands = append(commands, whyCommand) }
-
-func whyCommand(supervisor.Setup) *cobra.Command {
+func whyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "why [CONNECTOR...]",
 		Short: "Explain each held offset",
@@ -36,11 +34,7 @@ Exit codes: 0 the worker answered; 2 a wrong command line or admin section;
 	flags := addWorkerFlags(command)
 	command.ValidArgsFunction = flags.completeConnectors
 	command.RunE = func(command *cobra.Command, names []string) error {
-		client, err := flags.client()
-		if err != nil {
-			return err
-		}
-		worker, err := client.status(command.Context(), names...)
+		client, worker, err := flags.status(command.Context(), names...)
 		if err != nil {
 			return err
 		}
@@ -81,7 +75,7 @@ func printWhy(out io.Writer, why status.Why) {
 		printTerminalLine(out, "  it reads nothing until PUT /connectors/%s/resume", why.Name)
 	}
 
-	// The stalled come last, where a terminal leaves them in view.
+	// Stalled partitions are printed last, so that they stay on the screen.
 	for _, stalled := range []bool{false, true} {
 		for _, p := range held {
 			if p.Stalled == stalled {

@@ -26,14 +26,14 @@ type adapter[C any] struct {
 	plugin   connectors.Plugin[C]
 	decoders decoders
 
-	// Calls to the sink share mu, so that Close comes after all of them.
+	// Calls to the sink hold a read lock on mu, and Close takes the write lock to wait for them.
 	mu        sync.RWMutex
 	sink      connectors.Sink
 	connector string
 	endSink   context.CancelFunc
 }
 
-// New returns the service for one life of a sink.
+// New returns a service that runs one sink, from Open to Close.
 func New[C any](plugin connectors.Plugin[C]) protocol.Service { return &adapter[C]{plugin: plugin} }
 
 func (a *adapter[C]) Describe(context.Context, *sinkpb.DescribeRequest) (*sinkpb.DescribeResponse, error) {

@@ -23,7 +23,7 @@ func (d *decoders) get(records int) (decoder *wire.Decoder) {
 	if size := records * recordSize; size <= buffers.MaxSmall {
 		decoder, _ = d.small.Get().(*wire.Decoder)
 	} else if decoder = d.large.Take(size, math.MaxInt); decoder == nil {
-		decoder = d.large.Take(0, size) // it has less far to grow than a new one
+		decoder = d.large.Take(0, size) // one that is too small still saves some growing
 	}
 	if decoder == nil {
 		decoder = &wire.Decoder{Schemas: &d.schemas}

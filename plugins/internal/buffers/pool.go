@@ -1,10 +1,10 @@
-// Package buffers recycles the memory that frames cross in.
+// Package buffers recycles the buffers that carry frames between a worker and a plugin.
 package buffers
 
 import "github.com/holdfast-sink/holdfast/internal/sizeclass"
 
 const (
-	// MaxSmall is the most that is worth keeping in a sync.Pool, not on a Shelf.
+	// MaxSmall is the largest size that goes in a sync.Pool. Larger buffers go on a [Shelf].
 	MaxSmall = 128 << 10
 	// MaxPooled is the largest buffer that is kept for reuse.
 	MaxPooled = 16 << 20

@@ -11,8 +11,9 @@ const (
 	shelfLife       = 5 * time.Second
 )
 
-// Shelf keeps large things for reuse. A sync.Pool would strand one of every
-// size on every processor, and has no bound. The zero Shelf is ready.
+// Shelf is a free list of large items, with a limit on their total size and age. A sync.Pool has no
+// such limit, and would keep an item of each size in every processor's private slot. The zero Shelf
+// is ready.
 type Shelf[T any] struct {
 	mu       sync.Mutex
 	items    []shelved[T] // oldest first

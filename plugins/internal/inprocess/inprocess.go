@@ -26,7 +26,7 @@ var (
 	pool     buffers.Pool
 )
 
-// Sink is one life of a sink.
+// Sink is one run of a sink, which ends when it is stopped or killed, or panics.
 type Sink struct {
 	service protocol.Service
 	relay   *output.Relay
@@ -34,7 +34,7 @@ type Sink struct {
 	end     context.CancelCauseFunc
 }
 
-// Start begins a life of service.
+// Start begins a run of service.
 func Start(service protocol.Service, relay *output.Relay) *Sink {
 	life, end := context.WithCancelCause(context.Background())
 	return &Sink{service: service, relay: relay, life: life, end: end}
@@ -61,7 +61,8 @@ func call[Request, Response any](ctx context.Context, s *Sink, method func(conte
 	case <-s.life.Done():
 	}
 
-	// A retry should not overlap this call, which a process's death would have ended.
+	// The sink has ended, but unlike a dead process its call may still be running. Wait for it, so
+	// that a retry does not overlap it.
 	cancel()
 	select {
 	case <-done:
@@ -76,7 +77,7 @@ func call[Request, Response any](ctx context.Context, s *Sink, method func(conte
 	}
 }
 
-// contain turns a panic, or an exit of the goroutine, into the sink's end.
+// contain calls run, and ends the sink if run panics or calls runtime.Goexit.
 func (s *Sink) contain(run func()) {
 	returned := false
 	defer func() {
@@ -134,7 +135,7 @@ func (s *Sink) Close(ctx context.Context, request *sinkpb.CloseRequest) (*sinkpb
 	return call(ctx, s, s.service.Close, request)
 }
 
-// Alive says whether the sink has yet to end.
+// Alive reports whether the sink is still running.
 func (s *Sink) Alive(context.Context) bool { return s.life.Err() == nil }
 
 // Kill ends the contexts of the sink's calls.
@@ -155,7 +156,7 @@ func (s *Sink) Exit() string {
 // PID returns 0, as there is no process.
 func (*Sink) PID() int { return 0 }
 
-// Release closes a sink that crashed, as no exit will free what it holds.
+// Release closes the sink even after a crash, since no process exits to free its resources.
 func (s *Sink) Release() {
 	closed := make(chan struct{})
 	go func() {

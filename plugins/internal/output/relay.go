@@ -25,8 +25,8 @@ const (
 	tailLines      = 20
 	burstLines     = 200
 	linesPerSecond = 20
-	// An older line is unlikely to explain an exit.
-	tellingAge = 5 * time.Second
+	// maxCauseAge is how long before an exit a line of stderr can still be its cause.
+	maxCauseAge = 5 * time.Second
 )
 
 // Relay takes the output of one plugin, over all its restarts.
@@ -40,16 +40,18 @@ type Relay struct {
 	refill  time.Time
 	dropped int
 
-	tail       []string
-	telling    string
-	tellingAt  time.Time
-	sincePanic int // lines, or 0 with no panic
+	tail []string
+	// cause is the line of stderr that would best explain an exit: the first
+	// line of a panic, or else the latest.
+	cause      string
+	causeAt    time.Time
+	sincePanic int // lines since a panic began, or 0 if none has
 }
 
 // NewRelay returns a relay to log.
 func NewRelay(log *slog.Logger) *Relay { return &Relay{log: log} }
 
-// Level returns the least level that the log keeps.
+// Level returns the lowest level that the log has enabled.
 func (r *Relay) Level() slog.Level {
 	level := slog.LevelDebug
 	for level < slog.LevelError && !r.log.Enabled(context.Background(), level) {
@@ -142,20 +144,21 @@ func (r *Relay) parse(line string) (level slog.Level, message string, attributes
 	return level, r.Clean(message), attributes
 }
 
-// remember keeps the last lines, except that a Go panic says most at its start.
+// remember keeps the last lines of stderr. Of a Go panic it keeps the first lines, which say what
+// went wrong.
 func (r *Relay) remember(line string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := time.Now()
 	switch {
-	case r.sincePanic > 0 && now.Sub(r.tellingAt) < tellingAge:
+	case r.sincePanic > 0 && now.Sub(r.causeAt) < maxCauseAge:
 		if r.sincePanic++; r.sincePanic > tailLines {
 			return
 		}
 	case strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: "):
-		r.telling, r.tellingAt, r.sincePanic = line, now, 1
+		r.cause, r.causeAt, r.sincePanic = line, now, 1
 	default:
-		r.telling, r.tellingAt, r.sincePanic = line, now, 0
+		r.cause, r.causeAt, r.sincePanic = line, now, 0
 	}
 	r.tail = append(r.tail[max(0, len(r.tail)-tailLines+1):], line)
 }
@@ -172,13 +175,14 @@ func (r *Relay) Tail() []string {
 func (r *Relay) LastWords() (line string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if time.Since(r.tellingAt) < tellingAge {
-		line = r.telling
+	if time.Since(r.causeAt) < maxCauseAge {
+		line = r.cause
 	}
-	r.telling, r.sincePanic = "", 0
+	r.cause, r.sincePanic = "", 0
 	return line
 }
 
+// admit rate-limits the log with a token bucket.
 func (r *Relay) admit(level slog.Level) bool {
 	if !r.log.Enabled(context.Background(), level) {
 		return false
@@ -188,8 +192,8 @@ func (r *Relay) admit(level slog.Level) bool {
 	now := time.Now()
 	r.tokens = min(burstLines, r.tokens+now.Sub(r.refill).Seconds()*linesPerSecond)
 	r.refill = now
-	// Once lines are being dropped, a second's worth is saved up, so that the
-	// notice is not half of what gets through.
+	// Once lines are being dropped, wait for a second's worth of tokens. Otherwise every line that
+	// got through would come with a notice of dropped lines.
 	if r.tokens < 1 || r.dropped > 0 && r.tokens < linesPerSecond {
 		r.dropped++
 		return false

@@ -12,7 +12,8 @@ import (
 
 const (
 	mask = "********"
-	// Masking anything shorter would garble messages, and give it away besides.
+	// Shorter secrets are not masked. That would garble messages, and the garbling would reveal the
+	// secret.
 	minSecret = 4
 )
 
@@ -48,7 +49,8 @@ func newMasker(secrets []string) *strings.Replacer {
 			forms = append(forms, strings.TrimSpace(line))
 		}
 	}
-	// The longest goes first, or a secret that starts with another would show its end.
+	// The longest go first. If one secret is a prefix of another, masking the short one first would
+	// leave the rest of the long one visible.
 	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
 	var pairs []string
 	for _, form := range slices.Compact(forms) {

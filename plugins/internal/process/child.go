@@ -16,22 +16,24 @@ import (
 	"github.com/holdfast-sink/holdfast/plugins/internal/output"
 )
 
-// drainTime bounds the wait for pipes that an escaped grandchild holds open.
+// drainTime limits the wait for a plugin's output after it exits. A process that it started may
+// have left its process group, and still hold the pipes open.
 const drainTime = time.Second
 
-// The handshake may follow output that did not end its line.
+// The pattern is not anchored at the start, because the plugin may have printed something without a
+// newline just before its handshake.
 var handshakePattern = regexp.MustCompile(`1\|(\d+)\|(unix|tcp)\|([^|]+)\|?([^|]*).*$`)
 
-// child is the operating system's side of a plugin. It is go-plugin's runner,
-// and shows go-plugin nothing of the output but the handshake.
+// child is a plugin's operating system process. Its output goes to the relay, and go-plugin sees
+// only the handshake.
 type child struct {
 	command *exec.Cmd
 	relay   *output.Relay
 	stdin   *os.File
 
-	greeted chan struct{}
-	// greeting is the handshake, then its version, network, address and protocol.
-	greeting []string
+	gotHandshake chan struct{}
+	// handshake is the whole line, followed by its version, network, address and protocol.
+	handshake []string
 
 	exited chan struct{}
 	// lastWords is set when exited is closed.
@@ -44,10 +46,10 @@ type child struct {
 
 func newChild(path string, env []string, relay *output.Relay) *child {
 	return &child{
-		command: &exec.Cmd{Path: path, Args: []string{path}, Env: env, SysProcAttr: attributes()},
-		relay:   relay,
-		greeted: make(chan struct{}),
-		exited:  make(chan struct{}),
+		command:      &exec.Cmd{Path: path, Args: []string{path}, Env: env, SysProcAttr: attributes()},
+		relay:        relay,
+		gotHandshake: make(chan struct{}),
+		exited:       make(chan struct{}),
 	}
 }
 
@@ -69,8 +71,8 @@ func (c *child) start() error {
 
 	started := make(chan error)
 	go func() {
-		// Linux kills the child when the thread that started it ends, so no
-		// other goroutine may take this thread and end it.
+		// Linux sends the parent-death signal when the thread that started the child ends. Locking
+		// the thread keeps any other goroutine from taking it and ending it.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		err := c.command.Start()
@@ -100,7 +102,7 @@ func (c *child) watch(stdout, stderr *os.File) {
 
 	_ = c.command.Wait() // the status is in ProcessState
 	c.mu.Lock()
-	_ = syscall.Kill(-c.pid(), syscall.SIGKILL) // whatever it left behind
+	_ = syscall.Kill(-c.pid(), syscall.SIGKILL) // any processes that it started
 	c.reaped = true
 	c.mu.Unlock()
 
@@ -111,10 +113,10 @@ func (c *child) watch(stdout, stderr *os.File) {
 }
 
 func (c *child) onStdout(line string) {
-	if c.greeting == nil {
+	if c.handshake == nil {
 		if match := handshakePattern.FindStringSubmatch(line); match != nil {
-			c.greeting = match
-			close(c.greeted)
+			c.handshake = match
+			close(c.gotHandshake)
 			line = strings.TrimSuffix(line, match[0])
 		}
 	}
@@ -154,7 +156,7 @@ func (c *child) exit() string {
 
 func (c *child) signalled() bool { return !c.command.ProcessState.Exited() }
 
-// runner shows go-plugin a child that has given its handshake.
+// runner implements go-plugin's Runner for a child that has already given its handshake.
 type runner struct{ *child }
 
 func (runner) Start(context.Context) error     { return nil }
@@ -164,7 +166,7 @@ func (r runner) ID() string                    { return strconv.Itoa(r.pid()) }
 func (runner) Stderr() io.ReadCloser           { return io.NopCloser(strings.NewReader("")) }
 
 func (r runner) Stdout() io.ReadCloser {
-	return io.NopCloser(strings.NewReader(r.greeting[0] + "\n"))
+	return io.NopCloser(strings.NewReader(r.handshake[0] + "\n"))
 }
 
 func (r runner) Wait(context.Context) error {

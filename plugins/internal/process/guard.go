@@ -5,11 +5,11 @@ import (
 	"syscall"
 )
 
-// guard stands in for Linux's parent-death signal. It puts a shell in a
-// plugin's process group, which kills that group when its pipe from the worker
-// ends. release ends the pipe on purpose.
+// guard does the job of Linux's parent-death signal on other systems. It starts a shell in the
+// plugin's process group, which reads a pipe from the worker. When the worker dies or calls
+// release, the pipe closes and the shell kills the group.
 //
-// If the shell cannot start, the plugin still has the end of its own stdin.
+// If the shell cannot start, the plugin can still notice that its stdin has closed.
 func guard(group int) (release func()) {
 	shell := exec.Command("/bin/sh", "-c", `trap '' HUP INT TERM; read -r line; kill -s KILL 0`)
 	shell.Env = []string{}

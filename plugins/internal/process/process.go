@@ -40,8 +40,8 @@ const (
 	socketBuffer = 1 << 20
 )
 
-// The errors that starting again would not mend. A binary that is being
-// replaced gives ErrNotPlugin for a moment, though.
+// Starting the plugin again does not fix these errors, unless ErrNotPlugin came from a binary that
+// was being replaced at that moment.
 var (
 	ErrNotPlugin = errors.New("did not start as a Holdfast plugin")
 	ErrMismatch  = errors.New("is refused")
@@ -73,8 +73,8 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 	spec.Relay.Hide(secretsIn(spec.Env))
 	p := &Process{frames: shared.New()}
 	var socketDir string
-	// Nothing else can connect once the socket is gone, and a worker that is
-	// killed leaves nothing behind.
+	// The socket is removed as soon as the worker has connected. No other process can then connect
+	// to it, and a killed worker leaves no file behind.
 	defer func() { _ = os.RemoveAll(socketDir) }()
 
 	p.client = plugin.NewClient(&plugin.ClientConfig{
@@ -115,8 +115,8 @@ func (p *Process) launch(ctx context.Context, spec Spec, env []string, socketDir
 	c := newChild(spec.Path, append(env, offer...), spec.Relay)
 	c.command.ExtraFiles = files
 	if err := c.start(); err != nil {
-		for _, passing := range []error{syscall.ETXTBSY, syscall.EAGAIN, syscall.ENOMEM, syscall.EMFILE, syscall.ENFILE} {
-			if errors.Is(err, passing) {
+		for _, transient := range []error{syscall.ETXTBSY, syscall.EAGAIN, syscall.ENOMEM, syscall.EMFILE, syscall.ENFILE} {
+			if errors.Is(err, transient) {
 				return err
 			}
 		}
@@ -124,10 +124,10 @@ func (p *Process) launch(ctx context.Context, spec Spec, env []string, socketDir
 	}
 	p.child = c
 	select {
-	case <-c.greeted:
-		return checkGreeting(spec.Path, c.greeting, socketDir)
+	case <-c.gotHandshake:
+		return checkHandshake(spec.Path, c.handshake, socketDir)
 	case <-c.exited:
-		if c.signalled() || c.greeting != nil {
+		if c.signalled() || c.handshake != nil {
 			return fmt.Errorf("the plugin died as it started (%s)", c.exit())
 		}
 		return fmt.Errorf("%s %w: it ended without a handshake (%s)", spec.Path, ErrNotPlugin, c.exit())
@@ -138,8 +138,8 @@ func (p *Process) launch(ctx context.Context, spec Spec, env []string, socketDir
 	}
 }
 
-func checkGreeting(path string, greeting []string, socketDir string) error {
-	version, network, address, transport := greeting[1], greeting[2], greeting[3], greeting[4]
+func checkHandshake(path string, handshake []string, socketDir string) error {
+	version, network, address, transport := handshake[1], handshake[2], handshake[3], handshake[4]
 	switch {
 	case version != strconv.Itoa(protocol.Version):
 		return fmt.Errorf("%s %w: it speaks plugin protocol %s and this worker speaks %d; use a plugin and a worker that match",
@@ -169,7 +169,7 @@ func (p *Process) connect(ctx context.Context) error {
 }
 
 func (p *Process) dial(ctx context.Context, _ string) (net.Conn, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", p.child.greeting[3])
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", p.child.handshake[3])
 	if err == nil {
 		_ = conn.(*net.UnixConn).SetWriteBuffer(socketBuffer) // only for speed
 	}
@@ -203,8 +203,8 @@ func checkSum(spec Spec) error {
 	return nil
 }
 
-// Alive tells a call that failed from a plugin that is gone. One that cannot
-// be reached by the end of ctx is killed, so after false it has exited.
+// Alive reports whether the plugin answers a health check before ctx ends. One that does not is
+// killed, so after false the process has exited.
 func (p *Process) Alive(ctx context.Context) bool {
 	check := &grpc_health_v1.HealthCheckRequest{Service: plugin.GRPCServiceName}
 	_, err := grpc_health_v1.NewHealthClient(p.conn).Check(ctx, check)
@@ -237,7 +237,7 @@ func (p *Process) Kill(reason string) { p.child.kill(reason) }
 // Done is closed when the process has exited.
 func (p *Process) Done() <-chan struct{} { return p.child.exited }
 
-// Exit waits for Done, and gives the exit status and the telling line of stderr.
+// Exit waits for Done, and returns the exit status with the line of stderr that best explains it.
 func (p *Process) Exit() string { return p.child.exit() }
 
 // PID returns the process's id.

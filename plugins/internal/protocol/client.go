@@ -22,14 +22,15 @@ var (
 	ErrInterrupted = errors.New("the write was interrupted")
 )
 
-// gRPC interleaves the messages that it is given, so the plugin would hold the
-// fragments of every frame in flight besides the frames. Large ones take turns.
+// gRPC interleaves concurrent messages, so the plugin would buffer pieces of every frame in flight,
+// on top of the frames that it is writing. To bound that memory, only maxLargeSends large frames
+// are sent at a time.
 const (
-	largeFrame = 2 * pieceSize
-	turns      = 2
+	largeFrame    = 2 * pieceSize
+	maxLargeSends = 2
 )
 
-// DialOptions suit a connection to frames.
+// DialOptions tunes a gRPC connection for sending frames.
 func DialOptions() []grpc.DialOption {
 	return []grpc.DialOption{
 		experimental.WithBufferPool(pool),
@@ -60,7 +61,7 @@ type client struct {
 // NewClient calls a plugin over a connection made with DialOptions. offered is
 // the memory that the plugin was offered, if any.
 func NewClient(conn *grpc.ClientConn, offered *shared.Memory) Service {
-	return &client{conn: conn, offered: offered, sending: make(chan struct{}, turns), idle: make(chan stream, maxIdleStreams)}
+	return &client{conn: conn, offered: offered, sending: make(chan struct{}, maxLargeSends), idle: make(chan stream, maxIdleStreams)}
 }
 
 const methodPrefix = "/" + serviceName + "/"
@@ -79,13 +80,13 @@ func (c *client) Write(ctx context.Context, request *sinkpb.WriteRequest) (*sink
 	}
 	write := &outgoingWrite{request: request}
 	if len(request.Frame) > largeFrame {
-		if err := c.awaitTurn(ctx, time.UnixMilli(request.DeadlineUnixMillis)); err != nil {
+		if err := c.awaitSendSlot(ctx, time.UnixMilli(request.DeadlineUnixMillis)); err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrNotSent, err)
 		}
 		write.sent = sync.OnceFunc(func() { <-c.sending })
 		defer write.sent()
 	}
-	defer write.endLoan()
+	defer write.detach()
 	response, err := invoke[sinkpb.WriteResponse](ctx, c, methodPrefix+"Write", write)
 	if err != nil && !write.marshalled {
 		err = fmt.Errorf("%w: %w", ErrNotSent, err)
@@ -93,18 +94,16 @@ func (c *client) Write(ctx context.Context, request *sinkpb.WriteRequest) (*sink
 	return response, err
 }
 
-func (c *client) awaitTurn(ctx context.Context, deadline time.Time) error {
+func (c *client) awaitSendSlot(ctx context.Context, deadline time.Time) error {
 	select {
 	case c.sending <- struct{}{}:
 		return nil
 	default:
 	}
-	timer := time.NewTimer(time.Until(deadline))
-	defer timer.Stop()
 	select {
 	case c.sending <- struct{}{}:
 		return nil
-	case <-timer.C:
+	case <-time.After(time.Until(deadline)):
 		return context.DeadlineExceeded
 	case <-ctx.Done():
 		return ctx.Err()

@@ -22,7 +22,7 @@ func TestAWriteIsPlainProtobufAndOutlivesItsFrame(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		write.endLoan()
+		write.detach()
 		clear(write.request.Frame)
 
 		var got sinkpb.WriteRequest

@@ -12,13 +12,13 @@ import (
 )
 
 const (
-	// maxText is above the worker's own limit, so that the worker's cut, which
-	// comes after secrets are masked, is the one that shows.
+	// maxText is higher than the worker's own limit, which it applies after masking secrets. A cut
+	// here could split a secret, but the worker's cut then removes that part.
 	maxText  = 16 << 10
 	maxDelay = 24 * time.Hour
 )
 
-// Text makes any string fit a protobuf string field.
+// Text shortens a string and makes it valid UTF-8, as a protobuf string field must be.
 func Text(text string) string {
 	return strings.ToValidUTF8(text[:min(len(text), maxText)], "\uFFFD")
 }

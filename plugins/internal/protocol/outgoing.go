@@ -14,13 +14,13 @@ import (
 // pieceSize is small enough for a piece to stay in the processor's cache.
 const pieceSize = 32 << 10
 
-// outgoingWrite lends a frame to gRPC for the length of one call.
+// outgoingWrite passes a frame to gRPC for one call.
 //
-// gRPC may read a message after its call has returned: the writer can be stuck
-// on a frozen plugin's socket, and does not always say when it has let go. So
-// it never sees the caller's memory. It gets pieces that are each copied to a
-// recycled buffer as the writer reaches them, which needs neither a second
-// frame's worth of memory nor a wait on cancellation.
+// gRPC may still read a message after its call has returned, for example when its writer is stuck
+// on a frozen plugin's socket, and it does not always report when it has finished. But the caller
+// reuses the frame as soon as the call returns, so gRPC must never see the caller's memory. It gets
+// the frame in pieces, and each piece copies itself to a pooled buffer when the writer first reads
+// it. This needs no second copy of the whole frame, and a cancelled call does not wait for gRPC.
 type outgoingWrite struct {
 	request *sinkpb.WriteRequest
 	// sent is called once, when the last piece has been taken.
@@ -56,14 +56,15 @@ func (w *outgoingWrite) marshal() (mem.BufferSlice, error) {
 	return message, nil
 }
 
-// endLoan copies whatever gRPC may yet read. After an answer that is nothing.
-func (w *outgoingWrite) endLoan() {
+// detach copies the pieces that gRPC has not read yet, so that none refers to the caller's frame.
+// After a response, it has read them all.
+func (w *outgoingWrite) detach() {
 	for i := range w.pieces {
 		w.pieces[i].ReadOnlyData()
 	}
 }
 
-// piece is a mem.Buffer that fills itself when it is first read.
+// piece is a mem.Buffer that copies its part of the frame when it is first read.
 type piece struct {
 	// Embedded for the interface's unexported methods, which only receiving uses.
 	mem.SliceBuffer

@@ -17,7 +17,7 @@ const (
 	// CookieKey and CookieValue tell a plugin that a worker started it.
 	CookieKey   = "HOLDFAST_PLUGIN"
 	CookieValue = "sink"
-	// LogLevelKey is the variable that holds the least level worth logging.
+	// LogLevelKey is the environment variable with the lowest level that the worker logs.
 	LogLevelKey = "HOLDFAST_PLUGIN_LOG_LEVEL"
 
 	// MaxFrame leaves room for a write's other fields in gRPC's largest message.

@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	// Standing workers keep their grown stacks; further calls get new goroutines.
+	// gRPC's stream workers are long-lived goroutines, which saves growing a new stack for each
+	// call. Calls beyond this many get new goroutines.
 	streamWorkers = 16
-	// The memory of a frame this large goes straight back to the system.
+	// After a frame this large, the plugin returns its free memory to the system at once.
 	hugeFrame = 64 << 20
 )
 

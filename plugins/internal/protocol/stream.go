@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// smallFrame is the most that is worth copying into a stream's message.
+	// smallFrame is the largest frame that is sent inside a stream's message.
 	smallFrame = 16 << 10
 	// maxIdleStreams is how many are kept open between writes.
 	maxIdleStreams = 256
@@ -43,7 +43,7 @@ func (c *client) writeFast(ctx context.Context, request *sinkpb.WriteRequest) (r
 		return nil, false, nil
 	}
 	request.Frame, request.SharedStart, request.SharedLength = nil, uint64(start), uint64(len(frame))
-	// With no answer the plugin may still be reading, so the room stays taken.
+	// Without a response the plugin may still be reading the frame, so its blocks are not freed.
 	if response, err = c.exchange(ctx, request); err == nil || errors.Is(err, ErrNotSent) {
 		c.frames.Free(start, len(frame))
 	}

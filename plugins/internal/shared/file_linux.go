@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// anonymousFile returns a file that no plugin can shrink, which would fault the
-// worker at its next copy.
+// anonymousFile returns an in-memory file that is sealed against shrinking. If a plugin could
+// shrink it, the worker's next write to the mapping would raise SIGBUS.
 func anonymousFile() (*os.File, error) {
 	fd, err := unix.MemfdCreate("holdfast-frames", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
 	if err != nil {

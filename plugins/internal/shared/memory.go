@@ -18,7 +18,7 @@ const (
 	// descriptor is the first one after stderr.
 	descriptor = 3
 
-	// Only the pages that have been used take memory, and the lowest go first.
+	// Only pages that have been written take up memory, and Put uses the lowest free blocks.
 	size      = 32 << 20
 	blockSize = 32 << 10
 )
@@ -29,7 +29,8 @@ type Memory struct {
 	file  *os.File
 	token string
 
-	// Copies share mapped, so that Close comes after them.
+	// Put holds a read lock on mapped while it copies, and Close takes the write lock to wait for
+	// it.
 	mapped sync.RWMutex
 	bytes  []byte
 
@@ -68,8 +69,8 @@ func (m *Memory) Offer() (files []*os.File, env []string) {
 	return []*os.File{m.file}, []string{EnvKey + "=" + strconv.Itoa(descriptor) + ":" + m.token}
 }
 
-// Attach returns the memory that the worker offered this process, or nil. The
-// token shows that a wrapper has not put another file in its place.
+// Attach returns the memory that the worker offered this process, or nil. It checks the token,
+// because a wrapper script may have reused the descriptor for another file.
 func Attach() []byte {
 	number, token, _ := strings.Cut(os.Getenv(EnvKey), ":")
 	fd, err := strconv.Atoi(number)
@@ -123,7 +124,7 @@ func (m *Memory) claim(count int) (first int) {
 	return 0
 }
 
-// Free gives back the room of a frame that the plugin has done with.
+// Free releases the blocks of a frame that the plugin has finished reading.
 func (m *Memory) Free(start, length int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

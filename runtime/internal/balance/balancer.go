@@ -57,7 +57,7 @@ func (b *Balancer) Pick(now time.Time, records int, up func(instance int) bool) 
 	return best
 }
 
-// Done takes the verdict on a batch that Pick placed.
+// Done records the result of a batch that Pick gave to instance.
 func (b *Balancer) Done(now time.Time, instance, records int, verdict wire.Verdict) {
 	load := &b.instances[instance]
 	load.finished += int64(records)

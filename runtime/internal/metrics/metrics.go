@@ -46,7 +46,7 @@ func (snapshot collector) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-// scrape sends samples that share their first labels.
+// scrape sends samples, and gives each the same leading label values.
 type scrape struct {
 	out    chan<- prometheus.Metric
 	labels []string

@@ -22,7 +22,8 @@ func (s *abortedSet) reset(aborted []Aborted) {
 	clear(s.producers)
 }
 
-// covers must be given batches in the log's order.
+// covers reports whether b's producer is inside an aborted transaction. Batches must be passed in
+// the log's order.
 func (s *abortedSet) covers(b *batch) bool {
 	if len(s.sorted) == 0 || b.producerID < 0 {
 		return false

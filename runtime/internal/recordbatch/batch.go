@@ -37,8 +37,8 @@ var (
 type batch struct {
 	// The offsets are those that the batch had before any compaction.
 	baseOffset, lastOffset int64
-	// In a batch that the cleaner has given a delete horizon, baseTimestamp is
-	// that horizon. The records' deltas count from it all the same.
+	// If log compaction has set a delete horizon on the batch (KIP-534), baseTimestamp holds that
+	// horizon. The timestamp deltas of the records are still relative to it.
 	baseTimestamp, maxTimestamp int64
 	producerID                  int64
 	leaderEpoch, count          int32
@@ -48,8 +48,8 @@ type batch struct {
 
 func (b *batch) is(flag uint16) bool { return b.attributes&flag != 0 }
 
-// parse reads the first batch of data and returns its size. The size is 0 if
-// data ends before the batch does, as a fetch's size limit may have it.
+// parse reads the first batch of data and returns its size. The size is 0 if data ends before the
+// batch does, which happens when a fetch reaches its size limit.
 func (b *batch) parse(data []byte) (size int, err error) {
 	if len(data) <= atMagic {
 		return 0, nil

@@ -13,9 +13,9 @@ import (
 // keptHeaders is the most header slots that a cursor keeps between fetches.
 const keptHeaders = 256
 
-// Cursor yields the records that a consumer should see in one partition's
-// part of a fetch. The zero value is ready, and a cursor can be reused. It
-// runs no goroutine, so it may rest between records for any length of time.
+// Cursor yields the records that a consumer should see in one partition of a fetch response. The
+// zero value is ready, and a cursor can be reused. It runs no goroutine, so the caller may pause
+// between records for any length of time.
 type Cursor struct {
 	data     []byte // the batches after the current one
 	position int64
@@ -28,8 +28,8 @@ type Cursor struct {
 	open     bool      // the batch's records are being read
 	left     int32     // how many of them are unread
 	floor    int64     // the lowest offset that the next record or batch may have
-	unread   []byte    // their bytes or, if they are compressed, the first of those
-	inflater *inflater // has the rest
+	unread   []byte    // their bytes; if compressed, the part decompressed so far
+	inflater *inflater // decompresses the rest
 
 	headers []connectors.Header
 	names   wire.Names
@@ -50,9 +50,9 @@ func (c *Cursor) Reset(data []byte, from int64, aborted []Aborted, readCommitted
 	c.aborted.reset(aborted)
 }
 
-// Next sets the Offset, Timestamp, Key, Value and Headers of r to those of the
-// next record. Its slices last until the next call; header keys last for good.
-// After a false result the cursor holds no memory, and r holds nothing of use.
+// Next sets the Offset, Timestamp, Key, Value and Headers of r to those of the next record. The
+// slices are valid until the next call, but header keys stay valid. Once Next returns false, the
+// cursor has released its memory and r must not be used.
 func (c *Cursor) Next(r *connectors.Record) bool {
 	for {
 		if c.left == 0 {
@@ -73,10 +73,10 @@ func (c *Cursor) Next(r *connectors.Record) bool {
 // Err returns what made Next stop early, if anything did.
 func (c *Cursor) Err() error { return c.err }
 
-// Position returns the next offset to fetch. It follows the last record
-// returned and, once Next is false, also passes whatever held no record for a
-// consumer: markers, aborted and empty batches, and compacted tails. It never
-// passes an unread or damaged record.
+// Position returns the next offset to fetch: the one after the last record returned. Once Next has
+// returned false, it is also past the offsets that hold nothing for a consumer, which are
+// transaction markers, aborted and empty batches, and records compacted from the end of a batch. It
+// is never past an unread or damaged record.
 func (c *Cursor) Position() int64 { return c.position }
 
 // LeaderEpoch returns the leader epoch of the last batch read, or -1.
@@ -159,8 +159,8 @@ func (c *Cursor) nextBatch(scratch *connectors.Record) (bool, error) {
 	}
 }
 
-// readMarker ends the producer's aborted transaction if the batch says to. A
-// marker's key is a version and then a type, which is 0 for an abort.
+// readMarker reads a control batch, and ends the producer's aborted transaction if it is an abort
+// marker. A marker's key is a version and then a type, which is 0 for an abort.
 func (c *Cursor) readMarker(marker *connectors.Record) error {
 	if err := c.enterBatch(); err != nil {
 		return err
@@ -210,8 +210,8 @@ func (c *Cursor) fill(n int) (err error) {
 	return err
 }
 
-// gather is the slow way to the next record: it is not yet whole in unread. It
-// returns the record's size and where it starts.
+// gather is the slow path, for when unread does not yet hold all of the next record. It
+// decompresses more, and returns the size of the record and where it starts.
 func (c *Cursor) gather() (size int64, at int, err error) {
 	if size, at = varint(c.unread, 0); at < 0 {
 		if err := c.fill(binary.MaxVarintLen64); err != nil {

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// maxRecordSize bounds one decompressed record. Memory for it is taken as
-	// its bytes arrive, never on the word of a length field.
+	// maxRecordSize bounds one decompressed record. Its buffer grows as the bytes arrive, so a
+	// corrupt length cannot cause a huge allocation.
 	maxRecordSize = 1 << 30
 	// maxHeaders bounds the headers of one record.
 	maxHeaders = 1 << 20
@@ -27,7 +27,7 @@ var (
 	// ErrDamaged marks bytes that are not a valid batch. Fetching again helps
 	// if the damage happened on the way.
 	ErrDamaged = errors.New("is damaged")
-	// ErrUnsupported marks an old format or a passed limit. Fetching again does not help.
+	// ErrUnsupported marks an old format or an exceeded limit. Fetching again does not help.
 	ErrUnsupported = errors.New("is not supported")
 )
 

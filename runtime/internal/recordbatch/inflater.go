@@ -41,22 +41,22 @@ type codec interface {
 // buffer holds decompressed bytes.
 type buffer struct {
 	bytes []byte
-	// goal is the length that the reader waits for. It may be a lie, so it
-	// only ever limits growth.
+	// goal is the length that the reader needs. It comes from the data and may be corrupt, so it
+	// only caps growth and is never allocated up front.
 	goal int
 }
 
 // room returns the free space, having made it at least n bytes.
 func (b *buffer) room(n int) []byte {
 	if used := len(b.bytes); cap(b.bytes)-used < n {
-		// The spare step saves growing again for the next piece's leftover.
+		// The extra stepSize avoids growing again when a partial record is carried over.
 		size := max(used+n+stepSize, min(2*used, b.goal+n))
 		b.bytes = append(make([]byte, 0, size), b.bytes...)
 	}
 	return b.bytes[len(b.bytes):cap(b.bytes)]
 }
 
-// wrote takes in the first n bytes of the free space.
+// wrote extends the buffer over the first n bytes of its free space.
 func (b *buffer) wrote(n int) { b.bytes = b.bytes[:len(b.bytes)+n] }
 
 // readFrom adds one step of a stream.
@@ -104,8 +104,8 @@ func (f *inflater) fill(unread []byte, n int) ([]byte, error) {
 	if f.ended {
 		return unread, nil
 	}
-	// Memory that a large record needed goes once the records are small again.
-	// A few bytes are asked for only to learn the next record's size.
+	// Drop a buffer that grew for a large record, once the records are small again. A request for a
+	// few bytes does not count: it only reads the size of the next record.
 	if size := cap(f.out.bytes); size > pooledSize && n < size/4 && n > binary.MaxVarintLen64 {
 		f.out.bytes = nil
 	}

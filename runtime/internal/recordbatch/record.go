@@ -76,8 +76,9 @@ func (c *Cursor) readHeaders(b []byte, at int, count int64) ([]connectors.Header
 	return c.headers[:count:count], at
 }
 
-// invalid is the index after a field that does not fit. The readers below pass
-// it along, so that one check serves a whole record. Both are small enough to inline.
+// invalid is the index that varint and nullable return for a field that does not fit. Given it,
+// they return it again, so one check at the end covers a whole record. Both are small enough to
+// inline.
 const invalid = -1
 
 // varint reads a zigzag number at b[at:], and returns it and the next index.

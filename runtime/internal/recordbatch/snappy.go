@@ -49,7 +49,7 @@ func (s *snappyCodec) next(out *buffer) error {
 }
 
 func (s *snappyCodec) nextBlock() (block []byte, err error) {
-	// The header comes again wherever streams were joined.
+	// Concatenated streams each have their own header.
 	for s.framed && len(s.input) >= xerialHeaderSize && bytes.HasPrefix(s.input, xerialMagic) {
 		s.input = s.input[xerialHeaderSize:]
 	}

@@ -28,7 +28,7 @@ type snappyStream struct {
 	spare *[pageSize]byte
 }
 
-// open checks the whole block before it believes the size.
+// open validates the whole block against its declared size, and works out each page's last use.
 func (s *snappyStream) open(elements []byte, size uint64) error {
 	*s = snappyStream{}
 	var total int64

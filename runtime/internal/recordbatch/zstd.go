@@ -49,8 +49,9 @@ func (z *zstdCodec) next(out *buffer) (err error) {
 	return err
 }
 
-// decodeWhole guesses at the room needed, since Java's frames do not say. On
-// any failure it leaves the batch to the stream, which finds out why.
+// decodeWhole tries to decode the batch in one call. It guesses the size, which the Java producer's
+// frames do not state. After any failure the caller uses the streaming decoder, which reports the
+// cause.
 func (z *zstdCodec) decodeWhole(out *buffer) bool {
 	decoder, err := wholeZstd()
 	if err != nil || len(z.input) > wholeSize || z.header.FrameContentSize > wholeSize {
