@@ -3,7 +3,6 @@ package file
 import (
 	"cmp"
 	"errors"
-	"fmt"
 
 	"github.com/holdfast-sink/holdfast/connectors/internal/objects"
 	"github.com/holdfast-sink/holdfast/connectors/internal/parquet"
@@ -48,13 +47,5 @@ func (c Config) newSink() (*objects.Sink, error) {
 	if c.Dir == "" {
 		return nil, errors.New("dir: it is empty; name a folder")
 	}
-	encoder, err := objects.NewEncoder(c.Format, c.Compression, c.NullValues, c.Parquet)
-	if err != nil {
-		return nil, err
-	}
-	name, err := objects.ParseName(cmp.Or(c.Name, defaultName), encoder.Ext())
-	if err != nil {
-		return nil, fmt.Errorf("name: %w", err)
-	}
-	return &objects.Sink{Name: name, Encoder: encoder}, nil
+	return objects.NewSink(cmp.Or(c.Name, defaultName), c.Format, c.Compression, c.NullValues, c.Parquet)
 }

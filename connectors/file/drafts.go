@@ -14,9 +14,9 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/sleep"
 )
 
-// A draft is a file in progress. Its writer locks it, so one that is unlocked
-// and old belongs to a process that has died. Removing a live one by mistake
-// would only fail its rename, and the batch would be written again.
+// A draft is the temporary file that is renamed once it is complete. Its writer locks it, so one
+// that is old and unlocked was left by a process that died. Removing a live draft by mistake loses
+// nothing: its rename fails, and the batch is written again.
 const (
 	draftPrefix = ".holdfast-"
 	draftSuffix = ".tmp"
@@ -32,7 +32,7 @@ func linkAndRemove(from, to string) error {
 	if err := os.Link(from, to); err != nil {
 		return err
 	}
-	_ = os.Remove(from) // or else the sweep does
+	_ = os.Remove(from) // if this fails, the sweep removes it
 	return nil
 }
 

@@ -22,12 +22,12 @@ const maxKnownFolders = 4096
 // folder stores files under a root.
 type folder struct {
 	root string
-	// sync is (*os.File).Sync, but for tests of a failing disk.
+	// sync is (*os.File).Sync, except in tests of a failing disk.
 	sync func(*os.File) error
 
 	mu sync.Mutex
-	// durable holds the folders whose own entries this process has synced. That
-	// one exists proves nothing: its maker may have died before syncing.
+	// durable holds the folders whose entry in their parent this process has synced. That a folder
+	// exists is not enough: the process that created it may have died before syncing.
 	durable map[string]bool
 }
 
@@ -88,7 +88,7 @@ func (f *folder) create(ctx context.Context, path string, data []byte) error {
 		err = renameNoReplace(draft, path)
 	}
 	if err != nil {
-		_ = os.Remove(draft) // or else the sweep does
+		_ = os.Remove(draft) // if this fails, the sweep removes it
 	}
 	if errors.Is(err, fs.ErrExist) {
 		err = compare(path, data)
@@ -104,7 +104,7 @@ func (f *folder) writeDraft(path string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	_ = tryLock(draft) // where there are no locks, its age protects it
+	_ = tryLock(draft) // without locks, abandonedAfter still protects it
 	if err = directio.Write(draft, data); err == nil {
 		err = f.sync(draft)
 	}
@@ -173,7 +173,7 @@ func (f *folder) syncFolder(dir string) error {
 	return nil
 }
 
-// classify makes fatal what waiting cannot mend. A full or failing disk is retried.
+// classify marks as fatal the errors that a retry cannot fix. A full or failing disk is retried.
 func classify(err error) error {
 	var remedy string
 	switch {

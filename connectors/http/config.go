@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/net/http/httpguts"
+
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/connectors/internal/encode"
 	"github.com/holdfast-sink/holdfast/connectors/internal/template"
@@ -67,10 +69,10 @@ func (c Config) Validate() error {
 	_, formatErr := encode.NewText(c.Format, c.Compression, c.NullValues)
 	_, sample, urlErr := c.parseURL("ext")
 	_, statusErr := newStatuses(c.RetryStatuses, c.RejectStatuses)
-	_, headerErr := c.header()
+	header, headerErr := c.header()
 
 	ways := 0
-	_, inHeaders := c.headerValue("Authorization")
+	_, inHeaders := header["Authorization"]
 	for _, used := range []bool{c.Auth.Basic != nil, c.Auth.BearerToken != "", c.Auth.OAuth2 != nil, inHeaders, sample != nil && sample.User != nil} {
 		if used {
 			ways++
@@ -83,15 +85,15 @@ func (c Config) Validate() error {
 	return errors.Join(formatErr, urlErr, statusErr, headerErr, authErr)
 }
 
-// Validate checks that the token can stand in a header.
+// Validate checks that the token is a valid header value.
 func (a Auth) Validate() error {
-	if !isHeaderValue(string(a.BearerToken)) {
+	if !httpguts.ValidHeaderFieldValue(string(a.BearerToken)) {
 		return errors.New("bearer_token: it holds a newline or another control character; remove that")
 	}
 	return nil
 }
 
-// Validate checks that the user can be told from the password.
+// Validate checks that the user has no colon, which separates it from the password.
 func (b Basic) Validate() error {
 	if strings.Contains(b.Username, ":") {
 		return errors.New("username: basic authentication cannot carry a colon in it")
@@ -120,7 +122,8 @@ func (t TLS) Validate() error {
 	return nil
 }
 
-// parseURL also returns the URL as written, with its placeholders as text.
+// parseURL returns the URL as a template, and also as a plain URL whose placeholders are not filled
+// in.
 func (c Config) parseURL(ext string) (*template.Template, *url.URL, error) {
 	parsed, err := template.ParseURL(string(c.URL), ext)
 	if err != nil {
@@ -133,7 +136,8 @@ func (c Config) parseURL(ext string) (*template.Template, *url.URL, error) {
 	return parsed, sample, nil
 }
 
-// parseWebURL drops net/url's errors, which quote the URL.
+// parseWebURL parses an http or https URL. It does not pass on net/url's errors, because they quote
+// the URL, which may hold a secret.
 func parseWebURL(text string) (*url.URL, error) {
 	parsed, err := url.Parse(text)
 	switch {
@@ -153,9 +157,9 @@ func (c Config) header() (http.Header, error) {
 	for _, name := range slices.Sorted(maps.Keys(c.Headers)) {
 		value, canonical := string(c.Headers[name]), http.CanonicalHeaderKey(name)
 		switch {
-		case !isHeaderName(name):
+		case !httpguts.ValidHeaderFieldName(name):
 			problems = append(problems, fmt.Errorf("headers: %q is not a header's name; use letters, digits and dashes", name))
-		case !isHeaderValue(value):
+		case !httpguts.ValidHeaderFieldValue(value):
 			problems = append(problems, fmt.Errorf("headers: the value of %s holds a newline or another control character; remove that", name))
 		case slices.Contains([]string{"Content-Length", "Content-Encoding", "Transfer-Encoding", idempotencyKey}, canonical):
 			problems = append(problems, fmt.Errorf("headers: the sink sets %s itself; remove it", name))
@@ -163,23 +167,4 @@ func (c Config) header() (http.Header, error) {
 		header.Add(name, value)
 	}
 	return header, errors.Join(problems...)
-}
-
-func (c Config) headerValue(name string) (string, bool) {
-	for key, value := range c.Headers {
-		if strings.EqualFold(key, name) {
-			return string(value), true
-		}
-	}
-	return "", false
-}
-
-func isHeaderName(name string) bool {
-	return name != "" && !strings.ContainsFunc(name, func(r rune) bool {
-		return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r)
-	})
-}
-
-func isHeaderValue(value string) bool {
-	return !strings.ContainsFunc(value, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f })
 }

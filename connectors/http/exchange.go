@@ -27,7 +27,8 @@ const (
 type message struct {
 	url, key string
 	body     []byte
-	// mayBeStored is set once it has been sent without a clear refusal.
+	// mayBeStored is set if the receiver may have stored the request: it was sent, and not clearly
+	// refused.
 	mayBeStored bool
 }
 
@@ -40,7 +41,8 @@ func (s *sink) deliver(ctx context.Context, out *message) error {
 				return err
 			}
 		}
-		// net/http sends a request with an Idempotency-Key again, unasked, if its connection dies.
+		// If its connection dies, net/http itself resends a request that has an Idempotency-Key.
+		// Counting the connections shows whether it did.
 		var sends atomic.Int32
 		traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { sends.Add(1) }})
 		status, err := s.exchange(traced, out, token)
@@ -78,7 +80,7 @@ func (s *sink) exchange(ctx context.Context, out *message, token *oauth2.Token) 
 		return 0, unreachable(s.label, err, s.hiddenWith(token))
 	}
 	defer response.Body.Close()
-	// The status is the answer; a body that never ends must not hold it up.
+	// The status decides the outcome, so do not wait long for a body that never ends.
 	defer time.AfterFunc(maxResponseWait, cancel).Stop()
 	body := io.LimitReader(response.Body, maxResponse)
 	if response.StatusCode/100 == 2 {

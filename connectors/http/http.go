@@ -46,8 +46,9 @@ type sink struct {
 	tokens   *tokens
 	sender   parts.Sender
 
-	// label names the receiver in errors. It has no path, which may be a secret,
-	// and no scheme, with which it could be the whole secret url and be masked.
+	// label names the receiver in errors, by method and host. The path is left out because it may
+	// be a secret. So is the scheme: with it, the label could equal the whole url setting, which
+	// the worker masks.
 	label  string
 	hidden secrets
 }
@@ -139,8 +140,9 @@ func (s *sink) Write(ctx context.Context, batch *connectors.Batch) error {
 	return err
 }
 
-// keepID makes a retry of a rejection. A rejected batch is halved under new
-// keys, which a receiver that has stored it would not recognise.
+// keepID turns a rejection into a retry, for a sealed batch that the receiver may already have
+// stored. The worker splits a rejected batch into halves with new idempotency keys, and the
+// receiver would store those records a second time.
 func keepID(err error) error {
 	if class, _ := connectors.Classify(err); class != connectors.ClassReject {
 		return err
@@ -149,8 +151,9 @@ func keepID(err error) error {
 		"If its records are at fault, run holdfast skip --batch, and then holdfast dlq replay unless the receiver has them", err), 0)
 }
 
-// digestOf tells a part by its records. Its number could come to mean other
-// records if url changed before a replay, and the receiver would drop those.
+// digestOf identifies a part by the indexes of its records, for its idempotency key. The part's
+// number would not do. If url changed before a resend, the same number could stand for other
+// records, which the receiver would drop as a repeat.
 func digestOf(indexes []int) string {
 	var listed []byte
 	for _, index := range indexes {

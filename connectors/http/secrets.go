@@ -11,10 +11,10 @@ import (
 const (
 	// maxQuoted is how much of a response an error shows.
 	maxQuoted = 512
-	// minSecret spares values such as the 1 of ?v=1, whose masking would garble
-	// a response and hide nothing.
+	// Values shorter than minSecret, such as the 1 of ?v=1, are not masked. That would garble a
+	// response and hide nothing.
 	minSecret = 4
-	// minPathSecret tells a token in a webhook's path from an ordinary word.
+	// A path segment of minPathSecret bytes or more is taken for a token, as in a webhook's URL.
 	minPathSecret = 16
 )
 
@@ -52,7 +52,8 @@ func (s secrets) with(texts ...string) secrets {
 			s = append(s, text, url.QueryEscape(text))
 		}
 	}
-	// Longest first, or masking one would leave the rest of another.
+	// The longest go first, or masking a secret that is part of another would leave the rest of
+	// that one visible.
 	slices.SortFunc(s, func(a, b string) int { return len(b) - len(a) })
 	return s
 }

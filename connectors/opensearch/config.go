@@ -93,7 +93,7 @@ func (t TLS) Validate() error {
 	return nil
 }
 
-// endpoints returns each node's bulk URL. Its errors quote none, as one may hold a password.
+// endpoints returns each node's bulk URL. Its errors never quote a URL, which may hold a password.
 func (c Config) endpoints() ([]string, error) {
 	if len(c.URLs) == 0 {
 		return nil, errors.New("give at least one")

@@ -6,10 +6,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// putInOrder moves each item to its action's place, and reports whether it
-// could. OpenSearch, and Elasticsearch 8.8 among others, fill the places of the
-// documents that a pipeline drops or fails in the order in which that happened.
-// A document that failed could then be taken for one that was dropped on purpose.
+// putInOrder moves each item to the index of its action, and reports whether it could. OpenSearch,
+// and some versions of Elasticsearch such as 8.8, mix up the items of documents that an ingest
+// pipeline dropped or failed. They use the right set of indexes, but fill them in the order in
+// which the documents finished. Without this, a document that failed could be taken for one that
+// was dropped on purpose.
 func putInOrder(lines []byte, request []action, items []item) bool {
 	var places []int
 	byID := map[string]item{}

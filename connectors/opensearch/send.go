@@ -14,7 +14,8 @@ const tracesAtOnce = 500
 // errUnattributed asks for a request of several documents to be sent again in halves.
 var errUnattributed = errors.New("the answer does not show which document is at fault")
 
-// send returns an item for each action of the request, whose failure is that action's own.
+// send returns one item for each action of the request. If it cannot be sure which action a failure
+// belongs to, it returns errUnattributed.
 func (s *sink) send(ctx context.Context, lines []byte, request []action) ([]item, error) {
 	items, err := s.client.bulk(ctx, "", lines[request[0].start:request[len(request)-1].end], len(request))
 	if err != nil {

@@ -31,7 +31,7 @@ type sink struct {
 	client *client
 }
 
-// open sends nothing: a user with only the right to write may not even ping.
+// open sends no request, because a user who may only write may not be allowed even a ping.
 func open(_ context.Context, config Config) (connectors.Sink, error) {
 	index, err := parseTemplate(config.Index)
 	if err != nil {
@@ -87,7 +87,8 @@ func (s *sink) Write(ctx context.Context, batch *connectors.Batch) error {
 	return nil
 }
 
-// mark returns the first outcome that is fatal, which a mark cannot say.
+// mark records the outcome of each action in the batch. A single record cannot be marked as fatal,
+// so mark returns such an outcome as an error.
 func (s *sink) mark(batch *connectors.Batch, request []action, items []item) error {
 	presumed := 0
 	for i, sent := range request {
@@ -107,7 +108,8 @@ func (s *sink) mark(batch *connectors.Batch, request []action, items []item) err
 	return nil
 }
 
-// markDelivered keeps the progress of a batch whose later request failed.
+// markDelivered marks the records of the earlier requests after a later one has failed, so that a
+// retry leaves them out.
 func markDelivered(batch *connectors.Batch, answered []action) {
 	for _, done := range answered {
 		if _, marked := batch.Marks()[done.record]; !marked {

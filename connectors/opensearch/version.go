@@ -9,13 +9,14 @@ import (
 	"github.com/holdfast-sink/holdfast/connectors"
 )
 
-// A document's plain version is its offset plus one, above 10 bits that tag its
-// topic's name and its partition. Offsets of different partitions do not
-// compare, and the tag lets a conflict between two of them be told from a replay.
+// A document's plain version is its offset plus one, shifted left by 10 bits. The low bits hold a
+// tag made from the topic's name and the partition. Offsets of different partitions cannot be
+// compared, and the tag shows whether a version conflict is a replay of the same partition or a
+// clash between two.
 //
-// With id: key, a step that depends on the topic's id is added, so a topic that
-// is made again has other tags. The step is less than one offset's worth, so
-// versions with and without it are still in the order of their offsets.
+// With id: key, a step derived from the topic's id is added to the plain version, so that a topic
+// that was deleted and created again gets other tags. The step is below 1<<10, so versions with and
+// without it are still ordered by offset.
 //
 // Indexes hold these numbers, so the layout never changes.
 const (
@@ -45,7 +46,7 @@ func (v version) isFollowedBy(stored int64) (possible, confirmed bool) {
 	return (stored-v.plain)&tagMask == 0 && (v.logEnd == 0 || offset < v.logEnd), confirmed
 }
 
-// versioner remembers what it found for the last record's partition.
+// versioner computes versions. It caches the tag and the log of the last record's partition.
 type versioner struct {
 	logs []connectors.Log
 

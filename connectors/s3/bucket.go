@@ -22,8 +22,8 @@ import (
 
 const (
 	maxKey = 1024
-	// digestKey is the metadata that recognises an object's content. An ETag
-	// cannot, since encryption and part sizes change it.
+	// digestKey is the user metadata that holds the SHA-256 of an object's content. The ETag cannot
+	// serve for that, since encryption and part sizes change it.
 	digestKey = "holdfast-sha256"
 )
 
@@ -76,10 +76,10 @@ func (b *bucket) Create(ctx context.Context, name string, data []byte) error {
 }
 
 func (b *bucket) create(ctx context.Context, o object) error {
-	// Looking first spares a repeat's upload, and guards objects in stores that
-	// ignore If-None-Match. S3 answers 403 for a missing key to a user who may
-	// not list, and a 400 here has no body to say why, so the upload decides
-	// if it is conditional.
+	// A HEAD comes first. It saves uploading a repeated batch, and protects objects in stores that
+	// ignore If-None-Match. But its 403 or 400 is ambiguous: S3 answers 403 for a missing key if
+	// the user may not list the bucket, and a HEAD response has no body to explain. A conditional
+	// upload is safe to try anyway. Without one, a GET finds out the reason.
 	err := b.compare(ctx, o)
 	if isUnexplained(err) && b.ifNoneMatch == nil {
 		err = cmp.Or(b.readOneByte(ctx, o), err)
@@ -117,7 +117,7 @@ func (b *bucket) compare(ctx context.Context, o object) error {
 	return nil
 }
 
-// readOneByte asks what compare does, in a call whose refusal has a reason.
+// readOneByte checks whether the object exists with a GET, whose error response has a body.
 func (b *bucket) readOneByte(ctx context.Context, o object) error {
 	found, err := b.client.GetObject(ctx, &s3.GetObjectInput{
 		Bucket: &b.name, Key: &o.key, Range: aws.String("bytes=0-0"),

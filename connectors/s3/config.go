@@ -119,16 +119,9 @@ func (c Config) ValidateIdempotent() error {
 
 // newSink returns a sink that still lacks its store.
 func (c Config) newSink() (*objects.Sink, error) {
-	encoder, err := objects.NewEncoder(c.Format, c.Compression, c.NullValues, c.Parquet)
-	if err != nil {
-		return nil, err
-	}
-	name, err := objects.ParseName(cmp.Or(c.Name, defaultName), encoder.Ext())
-	if err != nil {
-		return nil, fmt.Errorf("name: %w", err)
-	}
-	if !c.conditional() && !name.Uses(template.BatchID) {
+	sink, err := objects.NewSink(cmp.Or(c.Name, defaultName), c.Format, c.Compression, c.NullValues, c.Parquet)
+	if err == nil && !c.conditional() && !sink.Name.Uses(template.BatchID) {
 		return nil, errors.New("name: without conditional_writes, only {batch_id} keeps two workers from writing one object; add it")
 	}
-	return &objects.Sink{Name: name, Encoder: encoder}, nil
+	return sink, err
 }

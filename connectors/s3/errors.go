@@ -22,8 +22,8 @@ type (
 	}
 )
 
-// passing are codes under a 4xx status that a later attempt may not meet.
-var passing = []string{
+// transientCodes are the error codes that are worth a retry despite a 4xx status.
+var transientCodes = []string{
 	"RequestTimeout", "RequestTimeTooSkewed", "IncompleteBody", "BadDigest", "XAmzContentSHA256Mismatch", "NoSuchUpload", "InvalidPart",
 	"OperationAborted", "ConditionalRequestConflict", "SlowDown", "Throttling", "ThrottlingException", "KMS.ThrottlingException",
 	"IDPCommunicationError", "TokenRefreshRequired", "QuotaExceeded", "XMinioAdminBucketQuotaExceeded",
@@ -49,8 +49,8 @@ func isUnexplained(err error) bool {
 	return statusOf(err) == http.StatusForbidden || statusOf(err) == http.StatusBadRequest
 }
 
-// refusesLength reports whether the store refused a name for its length. MinIO
-// has one code for that and for characters, which no record can put in a name.
+// refusesLength reports whether the store refused a name for its length. MinIO uses the same code
+// for invalid characters, so the name's length is checked too.
 func refusesLength(err error, name string) bool {
 	code := codeOf(err)
 	return code == "KeyTooLongError" || code == "XMinioInvalidObjectName" && objects.CheckSegments(name) != nil
@@ -68,7 +68,7 @@ func classify(err error) error {
 		remedy = "name the store's authority in AWS_CA_BUNDLE"
 	case status == http.StatusNotImplemented:
 		remedy = "the store lacks a feature; set conditional_writes to false, or check encryption"
-	case status < 300, status >= 500, slices.Contains(passing, code),
+	case status < 300, status >= 500, slices.Contains(transientCodes, code),
 		status == http.StatusRequestTimeout, status == http.StatusConflict, status == http.StatusTooManyRequests,
 		status == http.StatusTemporaryRedirect:
 		return err

@@ -2,14 +2,27 @@ package objects
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/holdfast-sink/holdfast/connectors/internal/encode"
 	"github.com/holdfast-sink/holdfast/connectors/internal/parquet"
 )
 
-// NewEncoder returns the format of a file or an object. An error starts with
-// the config key at fault.
-func NewEncoder(format, compression, nulls string, settings parquet.Config) (encode.Encoder, error) {
+// NewSink returns a sink that still lacks its store. An error starts with the
+// config key at fault.
+func NewSink(name, format, compression, nulls string, settings parquet.Config) (*Sink, error) {
+	encoder, err := newEncoder(format, compression, nulls, settings)
+	if err != nil {
+		return nil, err
+	}
+	parsed, err := ParseName(name, encoder.Ext())
+	if err != nil {
+		return nil, fmt.Errorf("name: %w", err)
+	}
+	return &Sink{Name: parsed, Encoder: encoder}, nil
+}
+
+func newEncoder(format, compression, nulls string, settings parquet.Config) (encode.Encoder, error) {
 	if format == "parquet" {
 		return parquet.New(settings, compression, nulls)
 	}

@@ -118,7 +118,8 @@ func (s *Sink) writePart(ctx context.Context, batch *connectors.Batch, part *par
 
 	err = s.Store.Create(ctx, name, buffer.Bytes)
 	if errors.Is(err, ErrTaken) && batch.Seal == nil {
-		// A replay cut another batch, or the topic was made again. Keep both.
+		// The name holds other records: a redelivery was batched differently, or the topic was
+		// deleted and created again. Keep both files.
 		digest := sha256.Sum256(buffer.Bytes)
 		name = s.withSuffix(name, hex.EncodeToString(digest[:8]))
 		err = s.Store.Create(ctx, name, buffer.Bytes)

@@ -8,9 +8,9 @@ import (
 	"github.com/holdfast-sink/holdfast/connectors/internal/parts"
 )
 
-// formerRecords returns records that encode as the batch did in the first
-// release, which may have stored it just before an upgrade. It returns nil if
-// the batch cannot have been stored, or encodes the same.
+// formerRecords returns a copy of the batch's records, changed so that they encode to the bytes
+// that the first release wrote. That release may have stored this sealed batch just before an
+// upgrade. It returns nil if the batch cannot have been stored, or if the bytes would be the same.
 func (s *Sink) formerRecords(batch *connectors.Batch) []connectors.Record {
 	if batch.Seal == nil || !batch.Seal.InDoubt {
 		return nil
@@ -25,7 +25,8 @@ func (s *Sink) formerRecords(batch *connectors.Batch) []connectors.Record {
 	return records
 }
 
-// findFormer settles a part that the store holds in its former encoding.
+// findFormer reports whether the store holds a part in the first release's encoding. If so, the
+// part counts as written.
 func (s *Sink) findFormer(ctx context.Context, batch *connectors.Batch, records []connectors.Record, part *parts.Part) (found bool, err error) {
 	if records == nil {
 		return false, nil

@@ -18,9 +18,9 @@ const maxUnfinished = 1024
 // concurrent use.
 type Sender struct {
 	mu sync.Mutex
-	// unfinished holds the marks of sealed batches that failed part of the way.
-	// Such a batch comes back whole, and with too many parts for one timeout
-	// it would never finish if it began again each time.
+	// unfinished holds the marks of sealed batches that failed partway, by batch id. A sealed batch
+	// is always retried whole. If it has more parts than fit in one write timeout, it can finish
+	// only by skipping those that were already sent.
 	unfinished map[string]map[int]error
 }
 
@@ -49,7 +49,7 @@ func (s *Sender) Send(ctx context.Context, batch *connectors.Batch, parts []Part
 			continue
 		}
 		if err := ctx.Err(); err != nil {
-			failure = graver(failure, err)
+			failure = moreSevere(failure, err)
 			break
 		}
 		err := send(part)
@@ -60,7 +60,7 @@ func (s *Sender) Send(ctx context.Context, batch *connectors.Batch, parts []Part
 		case class == connectors.ClassReject && len(part.Indexes) == 1:
 			part.Mark(batch, err)
 		default:
-			failure = graver(failure, err)
+			failure = moreSevere(failure, err)
 			held.add(batch, part)
 		}
 		if class == connectors.ClassFatal {
@@ -76,9 +76,9 @@ func (s *Sender) Send(ctx context.Context, batch *connectors.Batch, parts []Part
 	return failure
 }
 
-// graver picks the error that is safe for all the records that are left. A
-// reject must give way, or an outage's records would be dead-lettered.
-func graver(a, b error) error {
+// moreSevere picks the error to return for all the records that were not sent. A retry wins over a
+// rejection, or records that failed only through an outage would be dead-lettered.
+func moreSevere(a, b error) error {
 	if a == nil {
 		return b
 	}

@@ -21,8 +21,8 @@ type Shaper interface {
 	Shape(r *connectors.Record) string
 }
 
-// Split groups records by their rendered name and, given a shaper, by shape.
-// It marks those that have no name.
+// Split groups records by their rendered name and, given a shaper, by shape. It marks a record as
+// rejected if its name cannot be rendered.
 func Split(batch *connectors.Batch, name *template.Template, shaper Shaper) []Part {
 	var (
 		parts    []Part

@@ -14,7 +14,7 @@ const (
 	maxPathText = 120
 	digestBytes = 8
 
-	// No record's own text renders as these, since @ is always escaped.
+	// A record's own text never renders as these, since @ is always escaped.
 	nullText  = "@null"
 	emptyText = "@empty"
 )

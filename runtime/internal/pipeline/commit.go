@@ -7,6 +7,7 @@ import (
 
 	"github.com/holdfast-sink/holdfast/delivery"
 	"github.com/holdfast-sink/holdfast/internal/backoff"
+	"github.com/holdfast-sink/holdfast/internal/sleep"
 	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
 )
 
@@ -46,7 +47,7 @@ func (p *Pipeline) commitUntilDone(ctx context.Context) error {
 		if err == nil || time.Since(began) > commitTroubleAfter {
 			p.troubles.report("commit", err)
 		}
-		if err == nil || kafka.IsFatal(err) || !sleep(ctx, commitBackoff.Delay(failures)) {
+		if err == nil || kafka.IsFatal(err) || !sleep.For(ctx, commitBackoff.Delay(failures)) {
 			return err
 		}
 	}

@@ -228,13 +228,3 @@ func (p *Pipeline) failLocked(now time.Time, err error) {
 	p.log.Error("connector failed; its offsets are held", "error", err)
 	close(p.failed)
 }
-
-// sleep returns false if ctx ended first.
-func sleep(ctx context.Context, delay time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(delay):
-		return true
-	}
-}

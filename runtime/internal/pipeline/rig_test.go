@@ -17,6 +17,7 @@ import (
 
 	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/sleep"
 	"github.com/holdfast-sink/holdfast/internal/status"
 	"github.com/holdfast-sink/holdfast/internal/wire"
 	"github.com/holdfast-sink/holdfast/plugins"
@@ -245,7 +246,7 @@ func (fakeSink) Ready(context.Context) (plugins.Info, error) {
 
 func (s fakeSink) Write(ctx context.Context, request wire.Request) wire.Result {
 	var plan world
-	if s.set(func(w *world) { plan = *w }); !sleep(ctx, plan.latency) {
+	if s.set(func(w *world) { plan = *w }); !sleep.For(ctx, plan.latency) {
 		return wire.Result{Outcome: wire.OutcomeOf(errors.New("cancelled"))}
 	}
 	for frame := request.Frame; len(frame) > 0 && plan.verdict == wire.Delivered; {

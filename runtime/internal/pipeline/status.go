@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/sleep"
 	"github.com/holdfast-sink/holdfast/internal/status"
 )
 
@@ -30,7 +31,7 @@ type sample struct {
 }
 
 func (p *Pipeline) sampleRate(ctx context.Context) error {
-	for running := true; running; running = sleep(ctx, time.Second) {
+	for running := true; running; running = sleep.For(ctx, time.Second) {
 		// The pump after this is needed too. It resumes writing after a rejoin that
 		// changed no partition, and wakes a reader for a chunk that has waited too long.
 		p.locked(func(now time.Time) {
