@@ -4,7 +4,8 @@
 //	test/servers/with.sh kafka postgres -- go run ./bench
 //
 // It prints Markdown, and exits with 1 if an arm failed. A missed target is a
-// result, not a failure. To put a whole run's figures and chart into docs/:
+// result, not a failure. To publish a whole run as bench/results.md and
+// docs/performance.svg:
 //
 //	go run ./bench -publish dist/bench
 package main
@@ -48,7 +49,7 @@ func parseFlags() options {
 	flag.StringVar(&o.bin, "bin", "", "a `folder` that holds holdfast and its sinks (default: build them)")
 	flag.StringVar(&o.out, "out", "dist/bench", "the `folder` for results.md, results.json and chart.svg")
 	flag.StringVar(&o.work, "work", "", "the `folder` under which arms write their files (default the cache, as the temporary one may be in memory)")
-	flag.StringVar(&o.publish, "publish", "", "measure nothing, and put the results in these `folders`, with commas between them, into docs/; of a scenario, the last counts")
+	flag.StringVar(&o.publish, "publish", "", "measure nothing, and publish the results in these `folders`, with commas between them; of a scenario, the last counts")
 	flag.DurationVar(&o.timeout, "timeout", 5*time.Minute, "how long one run of one arm may take")
 	o.connect.register()
 	flag.Parse()
@@ -71,7 +72,7 @@ func run(ctx context.Context, o options) error {
 	}
 	b := &bench{options: o}
 	if o.publish != "" {
-		return publish("docs", strings.Split(o.publish, ","), b.allScenarios())
+		return publish(".", strings.Split(o.publish, ","), b.allScenarios())
 	}
 	chosen, err := choose(b.allScenarios(), o)
 	if err != nil {

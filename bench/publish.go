@@ -10,31 +10,16 @@ import (
 	"strings"
 )
 
-const figuresHeading = "## Figures\n"
-
-// publish rewrites the Figures section of docs' performance.md, and its chart,
-// from the results in folders. A later folder's scenario replaces an earlier's.
-func publish(docs string, folders []string, all []scenario) error {
+// publish rewrites the repository's tables and chart from the results in
+// folders. A later folder's scenario replaces an earlier one's.
+func publish(root string, folders []string, all []scenario) error {
 	whole, err := gather(folders, all)
 	if err != nil {
 		return err
 	}
-	path := filepath.Join(docs, "performance.md")
-	page, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	before, section, found := strings.Cut(string(page), "\n"+figuresHeading)
-	if !found {
-		return fmt.Errorf("%s has no heading %q", path, figuresHeading)
-	}
-	text := before + "\n" + figuresHeading + "\n" + whole.markdown()
-	if next := strings.Index(section, "\n## "); next >= 0 {
-		text += section[next:]
-	}
 	return errors.Join(
-		os.WriteFile(path, []byte(text), 0o666),
-		os.WriteFile(filepath.Join(docs, "performance.svg"), []byte(chart(whole.Scenarios)), 0o666),
+		os.WriteFile(filepath.Join(root, "bench", "results.md"), []byte(whole.markdown()), 0o666),
+		os.WriteFile(filepath.Join(root, "docs", "performance.svg"), []byte(chart(whole.Scenarios)), 0o666),
 	)
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -29,20 +30,19 @@ func saved(t *testing.T, perSecond float64, scenarios []scenario, change func(*r
 	return dir
 }
 
-func TestPublishReplacesOnlyTheFigures(t *testing.T) {
-	const head, tail = "# Performance\n\nProse.\n\n## Figures\n\n", "\n## Sizing\n\nMore prose.\n"
-	docs := t.TempDir()
-	writeFile(t, filepath.Join(docs, "performance.md"), []string{head, "### stale\n", tail})
-	if err := publish(docs, []string{saved(t, 111, twoScenarios, nil), saved(t, 777, twoScenarios[:1], nil)}, twoScenarios); err != nil {
+func TestPublishWritesEachScenariosLatestResults(t *testing.T) {
+	root := t.TempDir()
+	if err := errors.Join(os.Mkdir(filepath.Join(root, "bench"), 0o700), os.Mkdir(filepath.Join(root, "docs"), 0o700)); err != nil {
 		t.Fatal(err)
 	}
-	page, _ := os.ReadFile(filepath.Join(docs, "performance.md"))
-	first, second, _ := strings.Cut(string(page), "### second")
-	if !strings.HasPrefix(first, head) || !strings.HasSuffix(second, tail) || strings.Contains(string(page), "stale") ||
-		!strings.Contains(first, "| a | 777 |") || !strings.Contains(second, "| a | 111 |") {
+	if err := publish(root, []string{saved(t, 111, twoScenarios, nil), saved(t, 777, twoScenarios[:1], nil)}, twoScenarios); err != nil {
+		t.Fatal(err)
+	}
+	page, _ := os.ReadFile(filepath.Join(root, "bench", "results.md"))
+	if first, second, _ := strings.Cut(string(page), "## second"); !strings.Contains(first, "| a | 777 |") || !strings.Contains(second, "| a | 111 |") {
 		t.Errorf("the page is:\n%s", page)
 	}
-	if svg, _ := os.ReadFile(filepath.Join(docs, "performance.svg")); !strings.Contains(string(svg), ">777<") {
+	if svg, _ := os.ReadFile(filepath.Join(root, "docs", "performance.svg")); !strings.Contains(string(svg), ">777<") {
 		t.Errorf("the chart is:\n%s", svg)
 	}
 }

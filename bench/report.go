@@ -31,10 +31,9 @@ func (r *report) heading() string {
 		"with what a worker shares with its plugins counted once.\n\nKafka Connect: %s.\n", r.Machine, r.Scale, r.Connect)
 }
 
-// markdown is the whole report, to stand under a heading of the second level.
 func (r *report) markdown() string {
 	var text strings.Builder
-	text.WriteString(r.heading() + r.summary())
+	text.WriteString("# Benchmark results\n\n" + r.heading() + r.summary())
 	for _, s := range r.Scenarios {
 		text.WriteString(s.markdown())
 	}
@@ -43,7 +42,7 @@ func (r *report) markdown() string {
 
 func (r result) markdown() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "\n### %s\n\n%s Runs of each arm: %d.\n\n| Arm |", r.Name, r.Method, r.Runs)
+	fmt.Fprintf(&text, "\n## %s\n\n%s Runs of each arm: %d.\n\n| Arm |", r.Name, r.Method, r.Runs)
 	for _, m := range r.Columns {
 		fmt.Fprintf(&text, " %s |", m)
 	}
@@ -87,7 +86,7 @@ func (v verdict) row() string {
 
 func (r *report) summary() string {
 	var text strings.Builder
-	text.WriteString("\n### Targets\n\n| Scenario | Figure | Value | Target | Outcome |\n|---|---|--:|---|---|\n")
+	text.WriteString("\n## Targets\n\n| Scenario | Figure | Value | Target | Outcome |\n|---|---|--:|---|---|\n")
 	for _, s := range r.Scenarios {
 		for _, v := range s.Verdicts {
 			if v.Bound != "" {
@@ -118,7 +117,7 @@ func (r *report) save(dir string) error {
 	return errors.Join(
 		os.MkdirAll(dir, 0o777),
 		os.WriteFile(filepath.Join(dir, "results.json"), append(data, '\n'), 0o666),
-		os.WriteFile(filepath.Join(dir, "results.md"), []byte(figuresHeading+"\n"+r.markdown()), 0o666),
+		os.WriteFile(filepath.Join(dir, "results.md"), []byte(r.markdown()), 0o666),
 		os.WriteFile(filepath.Join(dir, "chart.svg"), []byte(chart(r.Scenarios)), 0o666),
 	)
 }
