@@ -45,7 +45,7 @@ func (j httpJob) destination(t *trial) *destination {
 	return d
 }
 
-func (j httpJob) startWorker(t *trial, d *destination, topic string) (*worker, error) {
+func (j httpJob) startWorker(t *trial, d *destination, topic string) *worker {
 	c := workerConfig{
 		plugin: httpSink, topic: topic, sink: object{"config": object{"url": t.serve(d)}},
 		connector: object{
@@ -60,23 +60,20 @@ func (j httpJob) startWorker(t *trial, d *destination, topic string) (*worker, e
 }
 
 // finish waits for the last record, checks how they all came, and measures.
-func (j httpJob) finish(t *trial, w *worker, d *destination) (sample, error) {
-	if _, err := await(t.ctx, d.done); err != nil {
-		return nil, err
-	}
-	used, usageErr := w.usage()
-	_, waitErr := w.awaitDelivered(d.records)
-	metrics, scrapeErr := w.scrape()
-	if err := errors.Join(usageErr, waitErr, scrapeErr, w.finish(d.records), context.Cause(t.ctx)); err != nil {
-		return nil, err
-	}
-	s, err := j.measure(t, d, used)
+func (j httpJob) finish(t *trial, w *worker, d *destination) sample {
+	await(t, d.done)
+	used := must(w.usage())
+	w.awaitDelivered(d.records)
+	metrics := w.scrape()
+	w.finish(d.records)
+	check(context.Cause(t.ctx))
+	s := j.measure(t, d, used)
 	maps.Copy(s, metrics.residence)
-	return s, err
+	return s
 }
 
 // measure takes the figures of a destination that has every record.
-func (j httpJob) measure(t *trial, d *destination, used usage) (sample, error) {
+func (j httpJob) measure(t *trial, d *destination, used usage) sample {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	s := cost(d.records, d.last.Sub(d.first), used)
@@ -85,7 +82,8 @@ func (j httpJob) measure(t *trial, d *destination, used usage) (sample, error) {
 	if d.slowed != nil {
 		s[slowShare] = 100 * float64(d.slowed.records) / float64(d.records)
 	}
-	return s, errors.Join(d.got.Check(t.expect(t.data, verbatim)), j.checkMode(d))
+	check(errors.Join(d.got.Check(t.expect(t.data, verbatim)), j.checkMode(d)))
+	return s
 }
 
 func (j httpJob) checkMode(d *destination) error {
@@ -105,26 +103,17 @@ func (j httpJob) checkMode(d *destination) error {
 }
 
 // drain is timed from the first request to the last answer.
-func (j httpJob) drain(t *trial) (sample, error) {
+func (j httpJob) drain(t *trial) sample {
 	d := j.destination(t)
-	w, err := j.startWorker(t, d, t.data.topic())
-	if err != nil {
-		return nil, err
-	}
-	return j.finish(t, w, d)
+	return j.finish(t, j.startWorker(t, d, t.data.topic()), d)
 }
 
 // atRate sends the trial's data to a new topic at a fixed rate. A record's time
-// counts from when it was due, so a stalled sender hides nothing.
-func (j httpJob) atRate(t *trial, perSecond float64) (sample, error) {
-	if err := t.createTopic(t.ctx, t.id, 1); err != nil {
-		return nil, err
-	}
+// counts from when it was due, so that a delay in sending is measured too.
+func (j httpJob) atRate(t *trial, perSecond float64) sample {
+	t.createTopic(t.id, 1)
 	t.later(func() { _, _ = t.admin.DeleteTopic(context.WithoutCancel(t.ctx), t.id) })
-	producer, err := t.newClient(kgo.DefaultProduceTopic(t.id), kgo.ProducerLinger(0), kgo.ProducerBatchCompression(kgo.Lz4Compression()))
-	if err != nil {
-		return nil, err
-	}
+	producer := must(t.newClient(kgo.DefaultProduceTopic(t.id), kgo.ProducerLinger(0), kgo.ProducerBatchCompression(kgo.Lz4Compression())))
 	defer producer.Close()
 	send := func(id int) {
 		key, value := t.data.record(make([]byte, 0, 256), id)
@@ -136,15 +125,10 @@ func (j httpJob) atRate(t *trial, perSecond float64) (sample, error) {
 	}
 	d := j.destination(t)
 	d.answered = make([]time.Time, d.records)
-	w, err := j.startWorker(t, d, t.id)
-	if err != nil {
-		return nil, err
-	}
-	// Record 0 is not timed: it shows that the whole way is open.
+	w := j.startWorker(t, d, t.id)
+	// Record 0 is not timed: its answer shows that the worker is ready.
 	send(0)
-	if _, err := await(t.ctx, d.started); err != nil {
-		return nil, err
-	}
+	await(t, d.started)
 	began := time.Now()
 	due := func(id int) time.Time {
 		return began.Add(time.Duration(float64(id) / perSecond * float64(time.Second)))
@@ -155,10 +139,7 @@ func (j httpJob) atRate(t *trial, perSecond float64) (sample, error) {
 		}
 		send(id)
 	}
-	s, err := j.finish(t, w, d)
-	if err != nil {
-		return nil, err
-	}
+	s := j.finish(t, w, d)
 	var latencies []float64
 	for id := 1; id < d.records; id++ {
 		latencies = append(latencies, milliseconds(d.answered[id].Sub(due(id))))
@@ -166,49 +147,38 @@ func (j httpJob) atRate(t *trial, perSecond float64) (sample, error) {
 	s[offeredRate], s[drainTime] = perSecond, milliseconds(d.last.Sub(due(d.records-1)))
 	delete(s, rate)
 	s[endToEndP50], s[endToEndP99] = percentile(latencies, 50), percentile(latencies, 99)
-	return s, nil
+	return s
 }
 
 // deadSink holds a worker against a destination that refuses everything, and
 // then lets it deliver.
-func deadSink(t *trial) (sample, error) {
+func deadSink(t *trial) sample {
 	const quietPolls = 8
 	d := newDestination(t.data.records, 0, steady, t.fail)
 	d.dead.Store(true)
-	w, err := t.startWorker(workerConfig{
+	w := t.startWorker(workerConfig{
 		plugin: httpSink, memoryLimit: "64MiB", sink: object{"config": object{"url": t.serve(d)}},
 		// Frequent retries are harder on memory, and end the outage sooner.
 		connector: object{"delivery": object{"retry": object{"max": "1s"}}},
 	})
-	if err != nil {
-		return nil, err
-	}
 	var read, quiet int64
-	c, err := w.awaitStatus(500*time.Millisecond, func(c status.Connector) bool {
+	c := w.awaitStatus(500*time.Millisecond, func(c status.Connector) bool {
 		if quiet++; c.Totals.Read != read || c.Totals.Retries == 0 {
 			read, quiet = c.Totals.Read, 0
 		}
 		return quiet >= quietPolls
 	})
-	if err != nil {
-		return nil, err
-	}
 	if c.Totals.Settled() > 0 || c.MemoryLimitBytes != 64<<20 || len(c.Partitions) != t.data.partitions {
-		return nil, fmt.Errorf("%d records settled, under a limit of %d bytes, on %d partitions", c.Totals.Settled(), c.MemoryLimitBytes, len(c.Partitions))
+		check(fmt.Errorf("%d records settled, under a limit of %d bytes, on %d partitions", c.Totals.Settled(), c.MemoryLimitBytes, len(c.Partitions)))
 	}
-	during, err := w.usage()
-	if err = errors.Join(err, t.checkCommitted(t.id, 0)); err != nil {
-		return nil, err
-	}
+	during := must(w.usage())
+	t.checkCommitted(t.id, 0)
 	d.dead.Store(false)
-	if _, err := await(t.ctx, d.done); err != nil {
-		return nil, err
-	}
-	after, err := w.usage()
-	if err = errors.Join(err, w.finish(d.records)); err != nil {
-		return nil, err
-	}
+	await(t, d.done)
+	after := must(w.usage())
+	w.finish(d.records)
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return sample{memory: during.peakMiB, recoveryMemory: after.peakMiB, recordsRead: float64(read)}, d.got.Check(t.expect(t.data, verbatim))
+	check(d.got.Check(t.expect(t.data, verbatim)))
+	return sample{memory: during.peakMiB, recoveryMemory: after.peakMiB, recordsRead: float64(read)}
 }

@@ -34,7 +34,7 @@ type bench struct {
 	built     map[string]bool
 	filled    map[dataset]bool
 	expected  map[expectation]tally.Tally
-	classpath func() (string, error)
+	classpath func() string
 }
 
 func (b *bench) open(ctx context.Context) (err error) {
@@ -71,7 +71,7 @@ func (b *bench) open(ctx context.Context) (err error) {
 	}
 	b.admin, b.registry = kadm.NewClient(client), newRegistry()
 	b.built, b.filled, b.expected = map[string]bool{}, map[dataset]bool{}, map[expectation]tally.Tally{}
-	b.classpath = sync.OnceValues(func() (string, error) { return b.compileConnect(ctx) })
+	b.classpath = sync.OnceValue(func() string { return b.compileConnect(ctx) })
 	if err := client.Ping(ctx); err != nil {
 		return fmt.Errorf("HOLDFAST_TEST_KAFKA: %w", err)
 	}
@@ -91,18 +91,16 @@ func (b *bench) newClient(more ...kgo.Opt) (*kgo.Client, error) {
 }
 
 // binary returns the path of a main package's program.
-func (b *bench) binary(ctx context.Context, pkg string) (string, error) {
-	if b.bin != "" && strings.HasPrefix(pkg, "./cmd/") {
-		return exec.LookPath(filepath.Join(b.bin, path.Base(pkg)))
+func (t *trial) binary(pkg string) string {
+	if t.bin != "" && strings.HasPrefix(pkg, "./cmd/") {
+		return must(exec.LookPath(filepath.Join(t.bin, path.Base(pkg))))
 	}
-	program := filepath.Join(b.cache, path.Base(pkg), path.Base(pkg))
-	if !b.built[pkg] {
-		if _, err := output(ctx, "go", "build", "-buildvcs=false", "-o", program, pkg); err != nil {
-			return "", err
-		}
-		b.built[pkg] = true
+	program := filepath.Join(t.cache, path.Base(pkg), path.Base(pkg))
+	if !t.built[pkg] {
+		must(output(t.ctx, "go", "build", "-buildvcs=false", "-o", program, pkg))
+		t.built[pkg] = true
 	}
-	return program, nil
+	return program
 }
 
 func output(ctx context.Context, program string, args ...string) (string, error) {
@@ -115,40 +113,8 @@ func output(ctx context.Context, program string, args ...string) (string, error)
 	return strings.TrimSpace(string(text)), nil
 }
 
-func freeAddress() (string, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
-	}
-	return listener.Addr().String(), listener.Close()
-}
-
-// poll asks until the answer is yes or an error.
-func poll(ctx context.Context, every time.Duration, done func() (bool, error)) error {
-	for {
-		if yes, err := done(); yes || err != nil {
-			return err
-		}
-		if err := sleep(ctx, every); err != nil {
-			return err
-		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-func await[T any](ctx context.Context, event <-chan T) (value T, err error) {
-	select {
-	case value = <-event:
-		return value, nil
-	case <-ctx.Done():
-		return value, context.Cause(ctx)
-	}
+func freeAddress() string {
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer listener.Close()
+	return listener.Addr().String()
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -41,30 +40,22 @@ func (o connectOptions) String() string {
 }
 
 // compileConnect returns a class path of Kafka, Avro and the classes in connect/.
-func (b *bench) compileConnect(ctx context.Context) (string, error) {
-	jars, err := output(ctx, kafkaScript, "classpath")
-	if err != nil {
-		return "", err
-	}
+func (b *bench) compileConnect(ctx context.Context) string {
+	jars := must(output(ctx, kafkaScript, "classpath"))
 	avroJar := filepath.Join(b.cache, "avro-"+avroVersion+".jar")
 	if _, err := os.Stat(avroJar); err != nil {
-		if _, err := output(ctx, "mvn", "--batch-mode", "--quiet", "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy",
-			"-Dartifact=org.apache.avro:avro:"+avroVersion, "-DoutputDirectory="+b.cache); err != nil {
-			return "", err
-		}
+		must(output(ctx, "mvn", "--batch-mode", "--quiet", "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy",
+			"-Dartifact=org.apache.avro:avro:"+avroVersion, "-DoutputDirectory="+b.cache))
 	}
 	classes := filepath.Join(b.scratch, "classes")
 	services := filepath.Join(classes, "META-INF", "services")
-	sources, err := filepath.Glob("bench/connect/*.java")
-	if err = errors.Join(err, os.MkdirAll(services, 0o700),
-		os.WriteFile(filepath.Join(services, "org.apache.kafka.connect.sink.SinkConnector"), []byte("BenchSink\n"), 0o600),
-		os.WriteFile(filepath.Join(services, "org.apache.kafka.connect.storage.Converter"), []byte("AvroConverter\n"), 0o600),
-	); err != nil {
-		return "", err
-	}
+	check(os.MkdirAll(services, 0o700))
+	check(os.WriteFile(filepath.Join(services, "org.apache.kafka.connect.sink.SinkConnector"), []byte("BenchSink\n"), 0o600))
+	check(os.WriteFile(filepath.Join(services, "org.apache.kafka.connect.storage.Converter"), []byte("AvroConverter\n"), 0o600))
 	classpath := classes + ":" + jars + ":" + avroJar
-	_, err = output(ctx, "javac", append([]string{"-J-XX:TieredStopAtLevel=1", "-proc:none", "-cp", classpath, "-d", classes}, sources...)...)
-	return classpath, err
+	sources := must(filepath.Glob("bench/connect/*.java"))
+	must(output(ctx, "javac", append([]string{"-J-XX:TieredStopAtLevel=1", "-proc:none", "-cp", classpath, "-d", classes}, sources...)...))
+	return classpath
 }
 
 // connectWorker is a running Kafka Connect.
@@ -74,12 +65,8 @@ type connectWorker struct {
 }
 
 // startConnect runs a standalone worker, with any connectors that are given.
-func (t *trial) startConnect(connectors ...map[string]string) (*connectWorker, error) {
-	classpath, classpathErr := t.classpath()
-	address, addressErr := freeAddress()
-	if err := errors.Join(classpathErr, addressErr); err != nil {
-		return nil, err
-	}
+func (t *trial) startConnect(connectors ...map[string]string) *connectWorker {
+	classpath, address := t.classpath(), freeAddress()
 	const asBytes = "org.apache.kafka.connect.converters.ByteArrayConverter"
 	settings := map[string]string{
 		"bootstrap.servers": t.brokers, "listeners": "http://" + address, "plugin.discovery": "service_load",
@@ -105,11 +92,8 @@ func (t *trial) startConnect(connectors ...map[string]string) (*connectWorker, e
 			text = fmt.Appendf(text, "%s=%s\n", key, value)
 		}
 		path := filepath.Join(t.dir, strconv.Itoa(i)+".properties")
-		if err := os.WriteFile(path, text, 0o600); err != nil {
-			return nil, err
-		}
+		check(os.WriteFile(path, text, 0o600))
 		args = append(args, path)
 	}
-	p, err := t.start(exec.Command("java", args...))
-	return &connectWorker{p, "http://" + address}, err
+	return &connectWorker{t.start(exec.Command("java", args...)), "http://" + address}
 }

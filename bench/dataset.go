@@ -108,25 +108,21 @@ func (b *bench) expect(d dataset, f form) tally.Tally {
 }
 
 // ensureFilled reuses a topic that is complete, and otherwise makes it anew.
-func (b *bench) ensureFilled(ctx context.Context, d dataset) error {
-	if b.filled[d] {
-		return nil
+func (t *trial) ensureFilled() {
+	d := t.data
+	if t.filled[d] {
+		return
 	}
-	if !b.holdsAll(ctx, d) {
+	if !t.holdsAll(t.ctx, d) {
 		log.Printf("filling %s", d.topic())
-		if _, err := b.admin.DeleteTopic(ctx, d.topic()); err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
-			return err
+		if _, err := t.admin.DeleteTopic(t.ctx, d.topic()); !errors.Is(err, kerr.UnknownTopicOrPartition) {
+			check(err)
 		}
-		if err := b.createTopic(ctx, d.topic(), d.partitions); err != nil {
-			return err
-		}
-		if err := b.fill(ctx, d); err != nil {
-			return err
-		}
+		t.createTopic(d.topic(), d.partitions)
+		check(t.fill(t.ctx, d))
 	}
-	err := b.readThrough(ctx, d)
-	b.filled[d] = err == nil
-	return err
+	check(t.readThrough(t.ctx, d))
+	t.filled[d] = true
 }
 
 func (b *bench) holdsAll(ctx context.Context, d dataset) bool {
@@ -136,10 +132,9 @@ func (b *bench) holdsAll(ctx context.Context, d dataset) bool {
 	return err == nil && ends.Error() == nil && total == int64(d.records)
 }
 
-func (b *bench) createTopic(ctx context.Context, topic string, partitions int) error {
+func (t *trial) createTopic(topic string, partitions int) {
 	settings := map[string]*string{"retention.ms": new("-1"), "compression.type": new("producer"), "max.message.bytes": new("16777216")}
-	_, err := b.admin.CreateTopic(ctx, int32(partitions), 1, settings, topic)
-	return err
+	must(t.admin.CreateTopic(t.ctx, int32(partitions), 1, settings, topic))
 }
 
 // encoding returns the producer's codec, its number in Kafka's protocol, and
@@ -225,24 +220,19 @@ func (b *bench) readThrough(ctx context.Context, d dataset) error {
 	log.Printf("%s: %d bytes a record, compressed %s-fold", d.topic(), census.opened/d.records, number(expansion))
 	// A producer leaves a batch of a few records uncompressed.
 	if _, codec, _ := d.encoding(); census.byCodec[codec] < d.records-d.records/100 {
-		return fmt.Errorf("its records should have codec %d, but by codec they count %v", codec, census.byCodec)
+		return fmt.Errorf("the records of %s should have codec %d, but by codec they count %v", d.topic(), codec, census.byCodec)
 	}
 	if d.shape == padding && expansion < 1000 {
-		return fmt.Errorf("it is compressed only %s-fold", number(expansion))
+		return fmt.Errorf("%s is compressed only %s-fold", d.topic(), number(expansion))
 	}
 	return nil
 }
 
 // checkCommitted fails unless the group's commits add up to that many records.
-func (t *trial) checkCommitted(group string, want int) error {
-	offsets, err := t.admin.FetchOffsets(t.ctx, group)
-	if err != nil {
-		return err
-	}
+func (t *trial) checkCommitted(group string, want int) {
 	var total int64
-	offsets.Each(func(o kadm.OffsetResponse) { total += max(o.At, 0) })
+	must(t.admin.FetchOffsets(t.ctx, group)).Each(func(o kadm.OffsetResponse) { total += max(o.At, 0) })
 	if total != int64(want) {
-		return fmt.Errorf("%d records are committed in place of %d", total, want)
+		check(fmt.Errorf("%d records are committed in place of %d", total, want))
 	}
-	return nil
 }

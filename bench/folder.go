@@ -22,14 +22,11 @@ type folder struct {
 
 // newFolder follows progress by the offsets in the files' names, without
 // opening them.
-func (t *trial) newFolder() (*folder, error) {
-	dir, err := os.MkdirTemp(t.dir, "out")
-	if err != nil {
-		return nil, err
-	}
+func (t *trial) newFolder() *folder {
+	dir := must(os.MkdirTemp(t.dir, "out"))
 	f := &folder{dir, make(chan time.Time, 1), make(chan time.Time, 1), make(chan time.Time, 1)}
 	arrived := 0
-	return f, t.watchRenames(dir, func(name string) {
+	check(t.watchRenames(dir, func(name string) {
 		count, err := recordsNamed(name)
 		if err != nil {
 			t.fail(err)
@@ -43,7 +40,8 @@ func (t *trial) newFolder() (*folder, error) {
 		passes(t.data.records/4, f.quarter)
 		passes(t.data.records, f.all)
 		arrived += count
-	})
+	}))
+	return f
 }
 
 // recordsNamed reads a name of the form TOPIC-PARTITION-FIRST-LAST-ANYTHING.
@@ -91,7 +89,7 @@ func checkFiles(dir string, f form, batch int, want tally.Tally) (int, error) {
 		if lines.Count > batch {
 			return 0, fmt.Errorf("%s has %d records, more than a batch of %d", entry.Name(), lines.Count, batch)
 		}
-		// The clock stops on the names' word.
+		// The timing relies on the offsets in the names, so they must be true.
 		if named, _ := recordsNamed(entry.Name()); named != lines.Count {
 			return 0, fmt.Errorf("%s has %d records, which its name does not say", entry.Name(), lines.Count)
 		}

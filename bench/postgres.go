@@ -48,74 +48,56 @@ type table struct {
 	conn *pgconn.PgConn
 }
 
-func (t *trial) connectPostgres() (*pgconn.PgConn, error) {
+func (t *trial) connectPostgres() *pgconn.PgConn {
 	url := os.Getenv(postgresVariable)
 	if url == "" {
-		return nil, errors.New(postgresVariable + " is not set; add postgres to the servers of with.sh")
+		check(errors.New(postgresVariable + " is not set; add postgres to the servers of with.sh"))
 	}
-	conn, err := pgconn.Connect(t.ctx, url)
-	if err == nil {
-		t.later(func() { _ = conn.Close(context.Background()) })
-	}
-	return conn, err
+	conn := must(pgconn.Connect(t.ctx, url))
+	t.later(func() { _ = conn.Close(context.Background()) })
+	return conn
 }
 
-func (t *trial) newTable() (table, error) {
-	conn, err := t.connectPostgres()
-	if err != nil {
-		return table{}, err
-	}
+func (t *trial) newTable() table {
+	conn := t.connectPostgres()
 	name := strings.ToLower(strings.ReplaceAll(t.id, "-", "_"))
 	t.later(func() { _ = conn.Exec(context.Background(), "DROP TABLE "+name).Close() })
-	return table{name, conn}, conn.Exec(t.ctx, `SET timezone = 'UTC'; SET datestyle = 'ISO'; CREATE TABLE `+name+` (id bigint, customer text,
+	check(conn.Exec(t.ctx, `SET timezone = 'UTC'; SET datestyle = 'ISO'; CREATE TABLE `+name+` (id bigint, customer text,
 		trace text, placed timestamptz, status text, country varchar(2), cents bigint, paid boolean, note text)
-		WITH (autovacuum_enabled = false); CHECKPOINT`).Close()
+		WITH (autovacuum_enabled = false); CHECKPOINT`).Close())
+	return table{name, conn}
 }
 
-func (t *trial) checkRows(in table) error {
+func (t *trial) checkRows(in table) {
 	var text bytes.Buffer
-	if _, err := in.conn.CopyTo(t.ctx, &text, fmt.Sprintf("COPY %s TO STDOUT", in.name)); err != nil {
-		return err
-	}
-	return tallyLines(text.Bytes(), rows).Check(t.expect(t.data, rows))
+	must(in.conn.CopyTo(t.ctx, &text, fmt.Sprintf("COPY %s TO STDOUT", in.name)))
+	check(tallyLines(text.Bytes(), rows).Check(t.expect(t.data, rows)))
 }
 
-func insertRows(batch int) func(*trial) (sample, error) {
-	return func(t *trial) (sample, error) {
-		into, err := t.newTable()
-		if err != nil {
-			return nil, err
-		}
-		w, err := t.startWorker(workerConfig{
+func insertRows(batch int) func(*trial) sample {
+	return func(t *trial) sample {
+		into := t.newTable()
+		w := t.startWorker(workerConfig{
 			plugin: "./cmd/holdfast-sink-postgres", connector: object{"value": object{"format": "json"}, "aggregation": object{"max_records": batch}},
 			sink: object{"config": object{"url": strings.ReplaceAll(os.Getenv(postgresVariable), "${", "$${"), "table": into.name}},
 		})
-		if err != nil {
-			return nil, err
-		}
-		if _, err := w.awaitDelivered(t.data.records); err != nil {
-			return nil, err
-		}
-		took := time.Since(w.started)
-		used, err := w.usage()
-		return cost(t.data.records, took, used), errors.Join(err, w.finish(t.data.records), t.checkRows(into))
+		w.awaitDelivered(t.data.records)
+		s := cost(t.data.records, time.Since(w.started), must(w.usage()))
+		w.finish(t.data.records)
+		t.checkRows(into)
+		return s
 	}
 }
 
-func copyRows(connections int) func(*trial) (sample, error) {
-	return func(t *trial) (sample, error) {
-		into, err := t.newTable()
-		if err != nil {
-			return nil, err
-		}
+func copyRows(connections int) func(*trial) sample {
+	return func(t *trial) sample {
+		into := t.newTable()
 		texts, conns := make([][]byte, connections), make([]*pgconn.PgConn, connections)
 		for id := range t.data.records {
 			texts[id%connections] = append(t.data.order(id).appendRow(texts[id%connections]), '\n')
 		}
 		for i := range conns {
-			if conns[i], err = t.connectPostgres(); err != nil {
-				return nil, err
-			}
+			conns[i] = t.connectPostgres()
 		}
 		settleDisk()
 		var copies errgroup.Group
@@ -126,10 +108,9 @@ func copyRows(connections int) func(*trial) (sample, error) {
 				return err
 			})
 		}
-		if err := copies.Wait(); err != nil {
-			return nil, err
-		}
+		check(copies.Wait())
 		took := time.Since(began)
-		return sample{rate: float64(t.data.records) / took.Seconds(), drainTime: milliseconds(took)}, t.checkRows(into)
+		t.checkRows(into)
+		return sample{rate: float64(t.data.records) / took.Seconds(), drainTime: milliseconds(took)}
 	}
 }

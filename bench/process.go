@@ -28,19 +28,14 @@ type usage struct {
 
 // start runs a command until the trial ends, and fails the trial if it exits
 // unasked.
-func (t *trial) start(command *exec.Cmd) (*process, error) {
-	logFile, err := os.CreateTemp(t.dir, "log")
-	if err != nil {
-		return nil, err
-	}
+func (t *trial) start(command *exec.Cmd) *process {
+	logFile := must(os.CreateTemp(t.dir, "log"))
 	defer logFile.Close()
 	command.Stdout, command.Stderr = logFile, logFile
 	dieWithParent(command)
 	settleDisk()
 	p := &process{started: time.Now(), exited: make(chan error, 1)}
-	if err := command.Start(); err != nil {
-		return nil, err
-	}
+	check(command.Start())
 	p.Process = command.Process
 	go func() {
 		defer close(p.exited)
@@ -56,20 +51,14 @@ func (t *trial) start(command *exec.Cmd) (*process, error) {
 		_ = p.Kill() // it may be gone already
 		<-p.exited
 	})
-	return p, nil
+	return p
 }
 
 // stop asks a process to end, and fails unless it does so cleanly.
-func (t *trial) stop(p *process) error {
+func (t *trial) stop(p *process) {
 	p.stopping.Store(true)
-	if err := p.Signal(syscall.SIGTERM); err != nil {
-		return err
-	}
-	exit, err := await(t.ctx, p.exited)
-	if err != nil {
-		return err
-	}
-	return exit
+	check(p.Signal(syscall.SIGTERM))
+	check(await(t, p.exited))
 }
 
 // cost turns the use of resources over a job into a sample.

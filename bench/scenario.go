@@ -52,11 +52,12 @@ type scenario struct {
 	targets []target
 }
 
+// arm is one of the programs or settings that a scenario compares.
 type arm struct {
 	name string
 	// data is in Kafka before run is called, unless it has no records.
 	data dataset
-	run  func(*trial) (sample, error)
+	run  func(*trial) sample
 }
 
 func (b *bench) runScenario(ctx context.Context, s scenario) (result, error) {
@@ -88,27 +89,31 @@ func (b *bench) runScenario(ctx context.Context, s scenario) (result, error) {
 			}
 			arms[i].Runs = append(arms[i].Runs, measured)
 		}
-		// No arm always follows the same one, whose wake may slow the disk.
+		// An arm can leave the disk slow, so no arm always follows the same one.
 		slices.Reverse(order)
 	}
 	return conclude(s, arms), nil
 }
 
-func (b *bench) runArm(series *trial, a arm, run int) (sample, error) {
-	if a.data.records > 0 {
-		if err := b.ensureFilled(series.ctx, a.data); err != nil {
-			return nil, fmt.Errorf("fill %s: %w", a.data.topic(), err)
+func (b *bench) runArm(series *trial, a arm, run int) (_ sample, err error) {
+	defer func() {
+		switch stopped := recover().(type) {
+		case nil:
+		case failure:
+			err = stopped.error
+		default:
+			panic(stopped)
 		}
+	}()
+	if a.data.records > 0 {
+		series.ensureFilled()
 	}
-	t, err := b.newTrial(series.ctx, a.data)
-	if err != nil {
-		return nil, err
-	}
+	t := must(b.newTrial(series.ctx, a.data))
 	defer t.end()
 	t.series, t.run = series, run
 	limit := time.AfterFunc(b.timeout, func() { t.fail(fmt.Errorf("not done within -timeout, %v", b.timeout)) })
 	defer limit.Stop()
-	return a.run(t)
+	return a.run(t), nil
 }
 
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }

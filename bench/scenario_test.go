@@ -10,15 +10,15 @@ import (
 func TestArmsTakeTurnsAndAFailedOneStopsAtOnce(t *testing.T) {
 	var events []string
 	noted := func(name string, failsOnRun int) arm {
-		return arm{name: name, run: func(run *trial) (sample, error) {
+		return arm{name: name, run: func(run *trial) sample {
 			events = append(events, name)
 			if run.run == 0 {
 				run.series.later(func() { events = append(events, "end-"+name) })
 			}
 			if run.run == failsOnRun {
-				return nil, errors.New("a record is missing")
+				check(errors.New("a record is missing"))
 			}
-			return sample{rate: 1}, nil
+			return sample{rate: 1}
 		}}
 	}
 	b := &bench{options: options{runs: 3, timeout: time.Hour}, scratch: t.TempDir()}

@@ -104,18 +104,16 @@ func (b *bench) latencyScenario() scenario {
 		for _, times := range bothTimes {
 			job := httpJob{ordering: "key", batch: 100, inFlight: 16, times: times}
 			var capacities []float64
-			s.arms = append(s.arms, arm{fmt.Sprintf("%s, %s, capacity", keys, times), b.onePartition(keys, 80_000, 1000), func(t *trial) (sample, error) {
-				measured, err := job.drain(t)
-				if err == nil {
-					capacities = append(capacities, measured[rate])
-				}
-				return measured, err
+			s.arms = append(s.arms, arm{fmt.Sprintf("%s, %s, capacity", keys, times), b.onePartition(keys, 80_000, 1000), func(t *trial) sample {
+				measured := job.drain(t)
+				capacities = append(capacities, measured[rate])
+				return measured
 			}})
 			for _, percent := range []float64{50, 70, 90} {
 				name := fmt.Sprintf("%s, %s, %.0f%%", keys, times, percent)
-				s.arms = append(s.arms, arm{name: name, run: func(t *trial) (sample, error) {
+				s.arms = append(s.arms, arm{name: name, run: func(t *trial) sample {
 					if len(capacities) == 0 {
-						return nil, errors.New("the capacity is not known; let -arms match that arm too")
+						check(errors.New("the capacity is not known; let -arms match that arm too"))
 					}
 					perSecond := spreadOf(capacities).Median * percent / 100
 					t.data = dataset{smallJSON, keys, max(int(perSecond*sending.Seconds()), 1000), 1}

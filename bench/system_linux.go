@@ -1,18 +1,16 @@
 package main
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
@@ -20,25 +18,8 @@ func dieWithParent(command *exec.Cmd) {
 	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 }
 
-// Fields of /proc/PID/stat, counted from the one after the name.
-const (
-	statParent       = 1
-	statUser         = 11
-	statSystem       = 12
-	statReapedUser   = 13
-	statReapedSystem = 14
-	statTick         = 10 * time.Millisecond
-)
-
-func statField(dir string, field int) int {
-	text, _ := os.ReadFile(dir + "/stat")
-	fields := strings.Fields(string(text[bytes.LastIndexByte(text, ')')+1:]))
-	if field >= len(fields) {
-		return 0
-	}
-	value, _ := strconv.Atoi(fields[field])
-	return value
-}
+// tick is the unit of CPU times in /proc.
+const tick = 10 * time.Millisecond
 
 func (p *process) usage() (usage, error) {
 	total, err := usageOf(p.Pid)
@@ -59,12 +40,10 @@ func (p *process) usage() (usage, error) {
 
 func descendants(root int) []int {
 	children := map[int][]int{}
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		if pid, _ := strconv.Atoi(entry.Name()); pid > 0 {
-			parent := statField("/proc/"+entry.Name(), statParent)
-			children[parent] = append(children[parent], pid)
-		}
+	all, _ := procfs.AllProcs()
+	for _, proc := range all {
+		stat, _ := proc.Stat() // it may have ended
+		children[stat.PPID] = append(children[stat.PPID], proc.PID)
 	}
 	found := children[root]
 	for i := 0; i < len(found); i++ {
@@ -92,16 +71,15 @@ func usageOf(pid int) (used usage, err error) {
 	if err := unix.ClockGettime(int32(^pid<<3|2), &spent); err != nil {
 		return used, fmt.Errorf("read the CPU clock of process %d: %w", pid, err)
 	}
-	dir := "/proc/" + strconv.Itoa(pid)
-	used.cpu = time.Duration(spent.Nano()) + statTick*time.Duration(statField(dir, statReapedUser)+statField(dir, statReapedSystem))
-	text, err := os.ReadFile(dir + "/status")
+	proc, err := procfs.NewProc(pid)
 	if err != nil {
 		return used, err
 	}
-	_, peak, _ := strings.Cut(string(text), "VmHWM:")
-	_, err = fmt.Sscan(peak, &used.peakMiB)
-	used.peakMiB /= 1024
-	return used, err
+	stat, statErr := proc.Stat()
+	status, statusErr := proc.NewStatus()
+	used.cpu = time.Duration(spent.Nano()) + tick*time.Duration(stat.CUTime+stat.CSTime)
+	used.peakMiB = float64(status.VmHWM) / (1 << 20)
+	return used, errors.Join(statErr, statusErr)
 }
 
 // resetPeak lowers the process's peak of memory to what it has now.
@@ -111,10 +89,10 @@ func (p *process) resetPeak() error {
 
 // compilerTime is the CPU that a JVM's JIT threads have used.
 func (p *process) compilerTime() (total time.Duration) {
-	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*", p.Pid))
-	for _, dir := range threads {
-		if name, _ := os.ReadFile(dir + "/comm"); bytes.Contains(name, []byte("CompilerThre")) {
-			total += statTick * time.Duration(statField(dir, statUser)+statField(dir, statSystem))
+	threads, _ := procfs.AllThreads(p.Pid)
+	for _, thread := range threads {
+		if stat, _ := thread.Stat(); strings.Contains(stat.Comm, "CompilerThre") {
+			total += tick * time.Duration(stat.UTime+stat.STime)
 		}
 	}
 	return total

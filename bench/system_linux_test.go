@@ -7,7 +7,10 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"runtime"
+	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -66,5 +69,35 @@ func TestUsageCountsAGrandchildButNotItsSharedMemory(t *testing.T) {
 	all, err := (&process{Process: command.Process}).usage()
 	if err != nil || all.childrenCPU < plugin.cpu || all.sharedMiB != touchedMiB || all.peakMiB < plugin.peakMiB-touchedMiB || all.peakMiB >= plugin.peakMiB {
 		t.Errorf("the plugin used %+v, and all together %+v; error: %v", plugin, all, err)
+	}
+}
+
+func TestCompilerTimeCountsThreadsByTheirName(t *testing.T) {
+	self := &process{Process: &os.Process{Pid: os.Getpid()}}
+	if before := self.compilerTime(); before != 0 {
+		t.Fatalf("with no compiler thread, it is %v", before)
+	}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if err := os.WriteFile("/proc/thread-self/comm", []byte("C2 CompilerThread0"), 0); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = os.WriteFile("/proc/thread-self/comm", []byte("bench.test"), 0) }()
+	for deadline := time.Now().Add(time.Minute); self.compilerTime() == 0; {
+		if time.Now().After(deadline) {
+			t.Fatal("a busy compiler thread has used no CPU")
+		}
+	}
+}
+
+func TestAProcessThatDiesFailsItsArm(t *testing.T) {
+	b := &bench{options: options{runs: 1, timeout: time.Minute}, scratch: t.TempDir()}
+	r, err := b.runScenario(t.Context(), scenario{arms: []arm{{name: "a", run: func(run *trial) sample {
+		run.start(exec.Command("sh", "-c", "echo out of luck; exit 3"))
+		run.poll(time.Millisecond, func() bool { return false })
+		return sample{rate: 1}
+	}}}})
+	if err != nil || !strings.Contains(r.Arms[0].Error, "exit status 3:\nout of luck") {
+		t.Errorf("the results are %+v; error: %v", r.Arms, err)
 	}
 }

@@ -7,10 +7,12 @@ import (
 	"path/filepath"
 	"slices"
 	"syscall"
+	"time"
 )
 
-// trial is one run of one arm, or the series of all its runs. Its context ends,
-// with the cause, when its time is up or one of its processes dies.
+// trial is one run of one arm, or the series of all its runs. It works like a
+// test: the first step that fails ends it, through check or must. Other
+// goroutines call fail, which ends its context with the cause.
 type trial struct {
 	*bench
 	ctx  context.Context
@@ -35,6 +37,47 @@ func (b *bench) newTrial(ctx context.Context, data dataset) (*trial, error) {
 	}
 	t.ctx, t.fail = context.WithCancelCause(ctx)
 	return t, nil
+}
+
+// failure is what check panics with, and runArm recovers.
+type failure struct{ error }
+
+// check ends the trial if err is not nil. Only the arm's goroutine may call it.
+func check(err error) {
+	if err != nil {
+		panic(failure{err})
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+// poll asks until the answer is yes.
+func (t *trial) poll(every time.Duration, done func() bool) {
+	for !done() {
+		await(t, time.After(every))
+	}
+}
+
+func await[T any](t *trial, event <-chan T) T {
+	select {
+	case value := <-event:
+		return value
+	case <-t.ctx.Done():
+		panic(failure{context.Cause(t.ctx)})
+	}
+}
+
+// sleep returns false if the trial ends first.
+func (t *trial) sleep(d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-t.ctx.Done():
+		return false
+	}
 }
 
 func (t *trial) later(cleanup func()) { t.cleanups = append(t.cleanups, cleanup) }

@@ -40,13 +40,8 @@ type workerConfig struct {
 	memoryLimit     string
 }
 
-func (t *trial) startWorker(c workerConfig) (*worker, error) {
-	program, programErr := t.binary(t.ctx, "./cmd/holdfast")
-	plugin, pluginErr := t.binary(t.ctx, c.plugin)
-	admin, adminErr := freeAddress()
-	if err := errors.Join(programErr, pluginErr, adminErr); err != nil {
-		return nil, err
-	}
+func (t *trial) startWorker(c workerConfig) *worker {
+	program, plugin, admin := t.binary("./cmd/holdfast"), t.binary(c.plugin), freeAddress()
 	c.sink["plugin"] = strings.TrimPrefix(filepath.Base(plugin), "holdfast-sink-")
 	c.connector["name"], c.connector["group"], c.connector["sink"] = "bench", t.id, c.sink
 	c.connector["topics"] = []string{cmp.Or(c.topic, t.data.topic())}
@@ -61,23 +56,16 @@ func (t *trial) startWorker(c workerConfig) (*worker, error) {
 	if c.memoryLimit != "" {
 		config["memory_limit"] = c.memoryLimit
 	}
-	text, err := json.Marshal(config)
 	path := filepath.Join(t.dir, "holdfast.yaml")
-	if err = errors.Join(err, os.WriteFile(path, text, 0o600)); err != nil {
-		return nil, err
-	}
-	p, err := t.start(exec.Command(program, "run", "-c", path))
-	if err != nil {
-		return nil, err
-	}
-	w := &worker{p, t, "http://" + admin}
+	check(os.WriteFile(path, must(json.Marshal(config)), 0o600))
+	w := &worker{t.start(exec.Command(program, "run", "-c", path)), t, "http://" + admin}
 	go w.watchForFailure()
-	return w, nil
+	return w
 }
 
-// watchForFailure spares a trial the wait for its timeout.
+// watchForFailure ends the trial when the connector fails, ahead of its timeout.
 func (w *worker) watchForFailure() {
-	for sleep(w.t.ctx, 10*time.Second) == nil {
+	for w.t.sleep(10 * time.Second) {
 		if c, _ := w.status(); c.State == status.Failed {
 			w.t.fail(errors.New("the connector failed: " + c.Error))
 		}
@@ -114,35 +102,29 @@ func (w *worker) status() (status.Connector, error) {
 	return all.Connectors[0], nil
 }
 
-func (w *worker) awaitStatus(every time.Duration, holds func(status.Connector) bool) (c status.Connector, err error) {
-	err = poll(w.t.ctx, every, func() (bool, error) {
-		var silent error
-		c, silent = w.status()
-		return silent == nil && holds(c), nil
+func (w *worker) awaitStatus(every time.Duration, holds func(status.Connector) bool) (c status.Connector) {
+	w.t.poll(every, func() bool {
+		var err error
+		c, err = w.status()
+		return err == nil && holds(c)
 	})
-	return c, err
+	return c
 }
 
-func (w *worker) awaitDelivered(records int) (status.Connector, error) {
+func (w *worker) awaitDelivered(records int) status.Connector {
 	return w.awaitStatus(25*time.Millisecond, func(c status.Connector) bool { return c.Totals.Delivered >= int64(records) })
 }
 
 // finish stops the worker, and fails unless it has committed every record with
 // no plugin restarted, which would hide its memory.
-func (w *worker) finish(records int) error {
-	c, err := w.awaitDelivered(records)
-	if err != nil {
-		return err
-	}
-	for _, instance := range c.Instances {
+func (w *worker) finish(records int) {
+	for _, instance := range w.awaitDelivered(records).Instances {
 		if instance.Restarts > 0 {
-			return errors.New("a plugin was restarted after " + instance.LastExit)
+			check(errors.New("a plugin was restarted after " + instance.LastExit))
 		}
 	}
-	if err := w.t.stop(w.process); err != nil {
-		return err
-	}
-	return w.t.checkCommitted(w.t.id, records)
+	w.t.stop(w.process)
+	w.t.checkCommitted(w.t.id, records)
 }
 
 // scrape is the part of /metrics that the benchmark reads.
@@ -151,17 +133,14 @@ type scrape struct {
 	residence     sample
 }
 
-func (w *worker) scrape() (s scrape, err error) {
-	text, err := call(w.t.ctx, http.MethodGet, w.admin+"/metrics", nil)
-	if err != nil {
-		return s, err
-	}
+func (w *worker) scrape() (s scrape) {
+	text := must(call(w.t.ctx, http.MethodGet, w.admin+"/metrics", nil))
 	parser := expfmt.NewTextParser(model.UTF8Validation)
-	families, err := parser.TextToMetricFamilies(bytes.NewReader(text))
+	families := must(parser.TextToMetricFamilies(bytes.NewReader(text)))
 	mallocs, read := families["go_memstats_mallocs_total"].GetMetric(), families["holdfast_records_read_total"].GetMetric()
 	residence := families["holdfast_residence_seconds"].GetMetric()
-	if err != nil || len(mallocs) == 0 || len(read) == 0 || len(residence) == 0 {
-		return s, cmp.Or(err, errors.New("/metrics lacks the allocations, the records read or the residence time"))
+	if len(mallocs) == 0 || len(read) == 0 || len(residence) == 0 {
+		check(errors.New("/metrics lacks the allocations, the records read or the residence time"))
 	}
 	s.mallocs, s.read = mallocs[0].GetCounter().GetValue(), read[0].GetCounter().GetValue()
 	if h := residence[0].GetHistogram(); h.GetSampleCount() > 0 {
@@ -174,5 +153,5 @@ func (w *worker) scrape() (s scrape, err error) {
 			s.residence[residenceP99] = 1000 * bound
 		}
 	}
-	return s, nil
+	return s
 }
