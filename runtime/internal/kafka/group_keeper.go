@@ -5,18 +5,26 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	kafkago "github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol/describeconfigs"
+	"github.com/segmentio/kafka-go/protocol/joingroup"
+	"github.com/segmentio/kafka-go/protocol/syncgroup"
 
 	"github.com/holdfast-sink/holdfast/config"
 )
 
-// keeperSuffix ends the client id of a Keeper.
-const keeperSuffix = "-offsets-keeper"
+const (
+	// keeperSuffix ends the client id of a Keeper.
+	keeperSuffix = "-offsets-keeper"
+	// recommitsPerRequest keeps commits with 4 KiB of metadata within one message of the offsets topic.
+	recommitsPerRequest = 100
+)
 
 func (m Member) isKeeper() bool { return strings.HasSuffix(m.ClientID, keeperSuffix) }
 
@@ -79,11 +87,39 @@ func (k *Keeper) Keep(ctx context.Context, group string) error {
 	defer g.leave(ctx)
 	defer g.disown()
 	return retryErr(ctx, func() error {
-		_, err := g.join(ctx, g.MemberID(), mine)
+		joined, err := g.join(ctx, g.MemberID(), mine)
+		if err == nil && len(joined.Members) == 1 {
+			err = g.recommit(ctx, joined)
+		}
 		if isAny(err, kafkago.InconsistentGroupProtocol) {
 			return nil // others have joined meanwhile
 		}
 		g.expelled(err) // forgets an id that the coordinator does not know
 		return err
 	})
+}
+
+// recommit writes every commit again as it is. Older brokers also delete commits
+// by their own age, while an empty group waits for its first generation. As the
+// only member, this one cannot overwrite what a worker or a reset has just written.
+func (g *Group) recommit(ctx context.Context, joined *joingroup.Response) error {
+	nothing := []syncgroup.RequestAssignment{{MemberID: joined.MemberID, Assignment: encodeAssignment(nil, noShape)}}
+	if _, _, err := g.sync(ctx, joined, nothing); err != nil {
+		return err
+	}
+	commits, err := g.client.fetchOffsetsFrom(ctx, g.assignedBy, g.cfg.Name, nil)
+	if err != nil {
+		return err
+	}
+	for offsets := range slices.Chunk(slices.Collect(maps.Values(commits)), recommitsPerRequest) {
+		for i := range offsets {
+			offsets[i].seen.End = max(offsets[i].seen.End, 1) // or a commit at offset 0 would lose its leader epoch
+		}
+		for _, err := range g.client.commitOffsets(ctx, g.cfg.Name, identity{joined.MemberID, joined.GenerationID}, offsets) {
+			if err != nil && !errors.Is(err, ErrUnknownTopic) {
+				return err
+			}
+		}
+	}
+	return nil
 }

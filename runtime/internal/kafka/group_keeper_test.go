@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -41,16 +42,24 @@ func TestKeeperJoinsOnlyAnEmptyGroupWithCommits(t *testing.T) {
 	}
 	keep("with no commits", false)
 	m, held := soleMember(t, k)
-	m.commit(held, 7, "note")
+	must(t, m.Commit(ctx, []Commit{{held.TopicPartition, held.Epoch, 0, "note", Seen{5, 3}}})...)
 	keep("with a member", false)
 	must(t, m.stop())
+	var recommitted atomic.Bool
+	intercept(k, kmsg.OffsetCommit, func(request *kmsg.OffsetCommitRequest) (kmsg.Response, error, bool) {
+		recommitted.Store(request.MemberID != "")
+		return nil, nil, false
+	})
 	keep("once it has left", true)
+	if !recommitted.Load() {
+		t.Error("it did not write the commit again, as a member")
+	}
 
 	if members, err := m.client.GroupMembers(ctx, "group"); len(members) > 0 || err != nil {
 		t.Errorf("it left the members %+v, %v", members, err)
 	}
-	if offset, metadata := k.Committed("group", held.Topic, 0); offset != 7 || metadata != "note" {
-		t.Errorf("the commit is %d, %q", offset, metadata)
+	if got, err := m.client.GroupOffsets(ctx, "group"); !slices.Equal(got, []GroupOffset{{held.TopicPartition, 0, "note", Seen{0, 3}}}) {
+		t.Errorf("the commits are %+v, %v", got, err)
 	}
 }
 
