@@ -17,7 +17,7 @@ func TestRealConformance(t *testing.T) {
 		Config: settingsOf(t, c.url, `"index": "`+c.index+`"`),
 		ReadBack: func(context.Context) (values [][]byte, _ error) {
 			for _, hit := range c.hits() {
-				values = append(values, []byte(hit.Get("_source").Raw))
+				values = append(values, hit.Source)
 			}
 			return values, nil
 		},

@@ -15,7 +15,7 @@ func (c *cluster) wantSources(want ...string) {
 	c.t.Helper()
 	var got []string
 	for _, hit := range c.hits() {
-		got = append(got, hit.Get("_source").Raw)
+		got = append(got, string(hit.Source))
 	}
 	if slices.Sort(got); !slices.Equal(got, want) {
 		c.t.Errorf("documents = %q, want %q", got, want)

@@ -4,14 +4,13 @@ package opensearch
 
 import (
 	"crypto/rand"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/internal/testenv"
@@ -50,16 +49,26 @@ func (c *cluster) call(method, path, body string) string {
 	return string(answer)
 }
 
-func (c *cluster) hits() []gjson.Result {
+type hit struct {
+	ID     string          `json:"_id"`
+	Source json.RawMessage `json:"_source"`
+}
+
+func (c *cluster) hits() []hit {
+	c.t.Helper()
 	c.call("POST", "/INDEX*/_refresh", "")
-	return gjson.Get(c.call("GET", "/INDEX*/_search?size=10000", ""), "hits.hits").Array()
+	var answer struct{ Hits struct{ Hits []hit } }
+	if err := json.Unmarshal([]byte(c.call("GET", "/INDEX*/_search?size=10000", "")), &answer); err != nil {
+		c.t.Error(err)
+	}
+	return answer.Hits.Hits
 }
 
 func (c *cluster) wantDocuments(want ...string) {
 	c.t.Helper()
 	var got []string
 	for _, hit := range c.hits() {
-		got = append(got, strings.TrimPrefix(hit.Get("_id").Str, c.index)+" "+hit.Get("_source").Raw)
+		got = append(got, strings.TrimPrefix(hit.ID, c.index)+" "+string(hit.Source))
 	}
 	if slices.Sort(got); !slices.Equal(got, want) {
 		c.t.Errorf("documents = %.200q, want %.200q", got, want)

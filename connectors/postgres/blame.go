@@ -16,8 +16,8 @@ import (
 // maxSuspects bounds the columns that are varied for one row.
 const maxSuspects = 32
 
-// standIns are values of which most types accept one. Null is no stand-in: it
-// bypasses most functions, and so would pass where they fail for every value.
+// standIns are harmless values to try in place of a suspect one. Most types accept one of them. Null
+// is left out, because it bypasses most functions, even those that fail for every value.
 var standIns = []string{"1", "30011", "{}"}
 
 // inquiry finds out whether a row is to blame for the server's refusal of it.
@@ -29,7 +29,7 @@ type inquiry struct {
 	failure *pgconn.PgError
 }
 
-// blame returns the reason to reject the row, or else the error that holds the batch.
+// blame returns the reason to reject the row or, if it is not at fault, an error for the whole batch.
 func (q inquiry) blame(ctx context.Context) (reason, err error) {
 	// A failure with a context arose in a function, perhaps on another table.
 	direct := q.failure.Where == ""
@@ -136,7 +136,7 @@ func (q inquiry) try(ctx context.Context, r *row) (refusal, err error) {
 	return refusal, err
 }
 
-// confirm makes sure that the failure did not simply pass while the row was varied.
+// confirm checks that the original row still fails, in case the failure was temporary.
 func (q inquiry) confirm(ctx context.Context) error {
 	refusal, err := q.try(ctx, &q.row)
 	if err == nil && sqlState(refusal) != q.failure.Code {
@@ -146,8 +146,8 @@ func (q inquiry) confirm(ctx context.Context) error {
 	return err
 }
 
-// checkSequences holds the batch if the row collided on a number that a
-// sequence gave it, as after a restore that left the sequence behind.
+// checkSequences fails the whole batch if the row collided on a number that a sequence gave it, as
+// after a restore that left the sequence behind.
 func (q inquiry) checkSequences(ctx context.Context) error {
 	var drawn []string
 	for i, given := range q.cellsOf(&q.row) {
@@ -168,8 +168,8 @@ func (q inquiry) checkSequences(ctx context.Context) error {
 	return err
 }
 
-// blameNullPartitionKey works out the row's partition key. Any other key may
-// yet get its partition, but no range holds a null.
+// blameNullPartitionKey works out the row's partition key. The row is at fault only if the key is
+// null, which no range holds. For any other key, someone may still add the partition.
 func (q inquiry) blameNullPartitionKey(ctx context.Context) (reason, err error) {
 	var key *string
 	err = q.conn.QueryRow(ctx, `SELECT min(concat_ws(', ', pg_get_expr(partexprs, partrelid),

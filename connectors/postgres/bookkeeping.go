@@ -51,7 +51,7 @@ func (b bookkeeping) create(ctx context.Context, tx *transaction) error {
 	return tx.changeSchema(ctx, b.definition())
 }
 
-// claim is what the table said when a transaction asked for a batch.
+// claim is the result of trying to insert a batch's row into the bookkeeping table.
 type claim struct {
 	deliveries int64
 	rejects    []byte

@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 const (
@@ -20,18 +21,18 @@ const (
 )
 
 var (
-	errNUL        = errors.New("the text has a NUL character, which PostgreSQL cannot store; use a bytea or json column")
-	errNotUTF8    = errors.New("the key is not UTF-8 text; use a bytea column, or set key.format")
-	errNotArray   = errors.New("the value is not an array")
-	errDeepArray  = fmt.Errorf("the array has more than %d dimensions; use a jsonb column", maxArrayDimensions)
-	errNotBase64  = errors.New("the value is not a base64 string")
-	errBinary     = errors.New("the value is binary; use a bytea column, or decode it first")
-	errRepeatName = errors.New("the names in an object are not distinct, and jsonb would keep only the last; use a json column")
+	errNUL       = errors.New("the text has a NUL character, which PostgreSQL cannot store; use a bytea or json column")
+	errNotUTF8   = errors.New("the key is not UTF-8 text; use a bytea column, or set key.format")
+	errNotArray  = errors.New("the value is not an array")
+	errDeepArray = fmt.Errorf("the array has more than %d dimensions; use a jsonb column", maxArrayDimensions)
+	errNotBase64 = errors.New("the value is not a base64 string")
+	errBinary    = errors.New("the value is binary; use a bytea column, or decode it first")
 )
 
-// converter writes JSON values in PostgreSQL's text form. It refuses what the
-// server would alter silently; what the server refuses itself, it may let by.
+// converter writes JSON values in PostgreSQL's text form. It refuses what the server would alter
+// silently, and may pass on what the server refuses anyway.
 type converter struct {
+	scanner  rawjson.Scanner
 	unquoted []byte
 	binary   []byte
 	element  []byte
@@ -60,7 +61,7 @@ func (c *converter) appendField(out []byte, to *valueType, f *field) ([]byte, er
 	return c.appendJSON(out, to, f.value, schema)
 }
 
-// dependsOnSchema reports whether a string's schema changes what the type makes of it.
+// dependsOnSchema reports whether a string's conversion to the type depends on its schema.
 func dependsOnSchema(to *valueType) bool {
 	switch to.oid {
 	case pgtype.ByteaOID, pgtype.JSONOID, pgtype.JSONBOID, pgtype.NumericOID, moneyOID,
@@ -79,13 +80,18 @@ func holdsJSONText(schema *connectors.Schema) bool {
 func (c *converter) appendJSON(out []byte, to *valueType, value []byte, schema *connectors.Schema) (_ []byte, err error) {
 	isString := value[0] == '"'
 	if isString && (!to.isJSON() || holdsJSONText(schema)) {
-		if value, err = unquote(value, &c.unquoted); err != nil {
+		c.unquoted = c.unquoted[:0]
+		if value, err = rawjson.Unquote(value, &c.unquoted); err != nil {
 			return out, err
 		}
 	}
 	switch {
-	case to.oid == pgtype.JSONBOID && hasRepeatedName(value):
-		return out, errRepeatName
+	case to.oid == pgtype.JSONBOID && bytes.IndexByte(value, '{') >= 0:
+		// Of a name that repeats, jsonb would silently keep only the last value.
+		if _, err := c.scanner.Compact(value, rawjson.MaxDepth); err != nil {
+			return out, fmt.Errorf("%w; jsonb needs valid JSON with distinct names, so correct the value or use a json column", err)
+		}
+		return append(out, value...), nil
 	case to.isJSON():
 		return append(out, value...), nil
 	case to.oid == pgtype.ByteaOID && isString && schema != nil && schema.Type == connectors.TypeString:
@@ -158,22 +164,29 @@ func (c *converter) appendArray(out []byte, to *valueType, array []byte, schema 
 	}
 	out = append(out, '{')
 	start := len(out)
-	err := eachMember(array, func(_, value []byte) (err error) {
+	elements := rawjson.Iterate(array)
+	for elements.Next() {
 		if len(out) > start {
 			out = append(out, ',')
 		}
-		switch {
-		case value[0] == 'n':
+		var err error
+		switch value := elements.Value(); {
+		case rawjson.IsNull(value):
 			out = append(out, "NULL"...)
-		case value[0] == '[' && !to.isJSON():
+		case rawjson.IsArray(value) && !to.isJSON():
 			out, err = c.appendArray(out, to, value, schema, depth+1)
 		default:
 			c.element, err = c.appendJSON(c.element[:0], to, value, schema)
 			out = appendArrayElement(out, c.element)
 		}
-		return err
-	})
-	return append(out, '}'), err
+		if err != nil {
+			return out, err
+		}
+	}
+	if !elements.Complete() {
+		return out, errMalformed
+	}
+	return append(out, '}'), nil
 }
 
 func appendArrayElement(out, text []byte) []byte {

@@ -76,7 +76,7 @@ var outageCodes = []string{
 	"08", "0B", "25", "26", "28", "2D", "3B", "40", "53", "55", "57", "58", "72", "F0", "HV", "XX001", "XX002", sequenceExhausted,
 }
 
-// isOutage reports whether err is no row's fault, with no need of an inquiry.
+// isOutage reports whether the error alone shows that no row is at fault.
 func isOutage(err error) bool {
 	server, ok := errors.AsType[*pgconn.PgError](err)
 	return !ok || server.SeverityUnlocalized == "FATAL" || server.SeverityUnlocalized == "PANIC" ||
@@ -130,7 +130,7 @@ func isMissingPartition(server *pgconn.PgError) bool {
 		server.File == "connection.c" && strings.HasPrefix(server.Message, "no partition of relation"))
 }
 
-// classify makes fatal the errors that wait for a person. The rest are retried.
+// classify makes an error fatal if only an operator can mend it. The rest are retried.
 func classify(err error) error {
 	server, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok || isFatal(err) {

@@ -10,12 +10,14 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 // scalarKeyColumn takes a key that is not an object, if nothing names its column.
 const scalarKeyColumn = "record_key"
 
 var (
+	errMalformed = errors.New("it is cut short or malformed")
 	errNullKey   = errors.New("the record has no key, and primary_key.from is key")
 	errNotObject = errors.New("the value is not a JSON object; set value.format, or wrap it in a field with a transform")
 
@@ -24,7 +26,7 @@ var (
 	offsetSchema    = &connectors.Schema{Type: connectors.TypeInt64}
 )
 
-// isNull also knows a null that was encoded, as in Avro's ["null", Row].
+// isNull reports whether data is Kafka's null or an encoded one, as in Avro's ["null", Row].
 func isNull(data []byte, decoded bool) bool {
 	return data == nil || decoded && string(bytes.TrimSpace(data)) == "null"
 }
@@ -125,18 +127,31 @@ func (r *recordFields) readObject(object []byte, validated bool, schema *connect
 			return err
 		}
 	}
-	return eachMember(object, func(quoted, value []byte) (err error) {
-		name := quoted[1 : len(quoted)-1]
-		if bytes.IndexByte(name, '\\') >= 0 {
-			start := len(r.made)
-			if r.made, err = jsontext.AppendUnquote(r.made, quoted); err != nil {
-				return err
-			}
-			name = r.made[start:]
+	members := rawjson.Iterate(bytes.TrimSpace(object))
+	for members.Next() {
+		name, err := rawjson.Unquote(members.QuotedName(), &r.made)
+		if err != nil {
+			return err
 		}
-		r.all = append(r.all, field{name: name, value: value, parent: schema})
+		r.all = append(r.all, field{name: name, value: members.Value(), parent: schema})
+	}
+	if !members.Complete() {
+		return errMalformed
+	}
+	return nil
+}
+
+func startsObject(document []byte) bool { return rawjson.IsObject(bytes.TrimSpace(document)) }
+
+// Repeated names are caught later, and only where they would lose a value.
+var allowRepeats = []jsontext.Options{jsontext.AllowDuplicateNames(true)}
+
+func validateJSON(document []byte) error {
+	if jsontext.Value(document).IsValid(allowRepeats...) {
 		return nil
-	})
+	}
+	value := jsontext.Value(bytes.Clone(document))
+	return value.Compact(append(allowRepeats, jsontext.AllowInvalidUTF8(false))...) // for the reason
 }
 
 func (r *recordFields) addWhole(name string, value []byte, raw bool, schema *connectors.Schema) {

@@ -2,72 +2,18 @@ package postgres
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math"
 	"strconv"
+
+	"github.com/holdfast-sink/holdfast/internal/decimal"
 )
 
-// maxExponent is beyond any of PostgreSQL's types, and keeps sums from overflowing.
-const maxExponent = 1 << 30
-
-// decimal is a number as its significant digits times a power of ten.
-type decimal struct {
-	// span runs from the first digit that is not 0 to the last, and may hold the point.
-	span     []byte
-	digits   int
-	exponent int
-}
-
-func parseDecimal(text []byte) (d decimal, ok bool) {
-	if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
-		text = text[1:]
-	}
-	first, last, point, end := -1, -1, -1, len(text)
-	for i := 0; i < end; i++ {
-		switch c := text[i]; {
-		case c == '0':
-		case '1' <= c && c <= '9':
-			if last = i; first < 0 {
-				first = i
-			}
-		case c == '.' && point < 0:
-			point = i
-		case c == 'e' || c == 'E':
-			exponent, err := strconv.Atoi(string(text[i+1:]))
-			if err != nil || exponent < -maxExponent || exponent > maxExponent {
-				return d, false
-			}
-			d.exponent, end = exponent, i
-		default:
-			return d, false
-		}
-	}
-	if first < 0 {
-		return decimal{}, end > 1 || end == 1 && point < 0
-	}
-	if point < 0 {
-		point = end
-	}
-	d.span, d.digits = text[first:last+1], last+1-first
-	if first < point && point < last {
-		d.digits--
-	}
-	d.exponent += point - last
-	if last < point {
-		d.exponent--
-	}
-	return d, true
-}
-
-func (d decimal) appendDigits(out []byte) []byte {
-	before, after, _ := bytes.Cut(d.span, []byte("."))
-	return append(append(out, before...), after...)
-}
-
-func (d decimal) equals(text []byte) bool {
-	other, _ := parseDecimal(text)
-	var mine, theirs [32]byte
-	return d.exponent == other.exponent && bytes.Equal(d.appendDigits(mine[:0]), other.appendDigits(theirs[:0]))
+// parseNumber refuses an exponent beyond 2^30, which no type of PostgreSQL holds.
+func parseNumber(text []byte) (n decimal.Number, ok bool) {
+	n, ok = decimal.Parse(text)
+	return n, ok && max(n.Exponent, -n.Exponent) <= 1<<30
 }
 
 func notANumber(text []byte) error { return fmt.Errorf("%.40q is not a number", text) }
@@ -80,51 +26,29 @@ func wouldRound(text []byte) error {
 	return fmt.Errorf("%.40s would be rounded; widen the column, or set allow_rounding", text)
 }
 
-func isNonFinite(text []byte) bool {
-	return string(text) == "NaN" || string(text) == "Infinity" || string(text) == "-Infinity"
-}
-
 // appendInteger takes any spelling of a whole number, such as 1.0 or 1e3.
 func appendInteger(out, text []byte, bits int) ([]byte, error) {
-	const mostDigits = 19
-	d, ok := parseDecimal(text)
-	switch {
-	case !ok:
-		return out, notANumber(text)
-	case d.exponent < 0:
+	switch n, err := decimal.ParseInt(text, bits); {
+	case err == nil:
+		return strconv.AppendInt(out, n, 10), nil
+	case errors.Is(err, decimal.ErrFraction):
 		return out, fmt.Errorf("%.40s is not a whole number; use a numeric column", text)
-	case d.digits+d.exponent > mostDigits:
+	case errors.Is(err, decimal.ErrRange):
 		return out, outOfRange(text)
 	}
-	var magnitude uint64
-	for _, c := range d.span {
-		if c != '.' {
-			magnitude = magnitude*10 + uint64(c-'0')
-		}
-	}
-	for range d.exponent {
-		magnitude *= 10
-	}
-	limit := uint64(1)<<(bits-1) - 1
-	if text[0] == '-' {
-		out, limit = append(out, '-'), limit+1
-	}
-	if magnitude > limit {
-		return out, outOfRange(text)
-	}
-	return strconv.AppendUint(out, magnitude, 10), nil
+	return out, notANumber(text)
 }
 
 func appendNumeric(out []byte, to *valueType, text []byte) ([]byte, error) {
-	d, ok := parseDecimal(text)
-	if !ok && !isNonFinite(text) {
+	d, ok := parseNumber(text)
+	if !ok && !decimal.IsNonFinite(text) {
 		return out, notANumber(text)
 	}
-	if precision, scale, limited := to.numericLimits(); ok && limited && d.digits > 0 {
-		if d.digits+d.exponent > precision-scale {
+	if precision, scale, limited := to.numericLimits(); ok && limited && d.Sign() != 0 {
+		if d.Point > precision-scale {
 			return out, outOfRange(text)
 		}
-		if -d.exponent > scale && !to.mayRound {
+		if d.Places() > scale && !to.mayRound {
 			return out, wouldRound(text)
 		}
 	}
@@ -138,25 +62,23 @@ func appendNumeric(out []byte, to *valueType, text []byte) ([]byte, error) {
 // appendFloat takes a number if the nearest float, printed, is that number
 // again: so 0.1, but not 9007199254740993.
 func appendFloat(out []byte, to *valueType, text []byte, bits int) ([]byte, error) {
-	d, ok := parseDecimal(text)
-	if !ok && !isNonFinite(text) {
+	d, ok := parseNumber(text)
+	if !ok && !decimal.IsNonFinite(text) {
 		return out, notANumber(text)
 	}
-	// Within these, every decimal survives the trip.
+	// Within these limits, every number comes back from a float unchanged.
 	safeDigits, safeExponent := 15, 290
 	if bits == 32 {
 		safeDigits, safeExponent = 6, 30
 	}
-	if !ok || d.digits <= safeDigits && -safeExponent <= d.exponent && d.exponent <= safeExponent {
+	if !ok || d.Len() <= safeDigits && max(d.Places(), -d.Places()) <= safeExponent {
 		return append(out, text...), nil
 	}
 	nearest, _ := strconv.ParseFloat(string(text), bits)
 	if math.IsInf(nearest, 0) || nearest == 0 {
 		return out, outOfRange(text)
 	}
-	var printed [40]byte
-	if !to.mayRound && !d.equals(strconv.AppendFloat(printed[:0], nearest, 'e', -1, bits)) &&
-		!d.equals(strconv.AppendFloat(printed[:0], nearest, 'e', min(d.digits, 800)-1, bits)) {
+	if !to.mayRound && !d.IsShortest(nearest, bits) && !d.IsRounded(nearest, bits) {
 		return out, wouldRound(text)
 	}
 	return append(out, text...), nil

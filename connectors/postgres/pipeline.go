@@ -60,11 +60,11 @@ func (p *pipeline) queuePrepared(s step, name string, params [][]byte) {
 	p.steps = append(p.steps, s)
 }
 
-// run tells done how many rows each row's statement affected or found. It stops
-// at the first error, from the server or from done, and returns its row.
+// run calls done with the count of rows that each statement affected or found. It stops at the first
+// error, from the server or from done, and returns its row.
 func (p *pipeline) run(done func(s step, count int64) error) (failed int, err error) {
 	defer func() {
-		// A lost connection outweighs a row's error.
+		// A lost connection is reported in preference to a row's error.
 		if closing := p.requests.Close(); closing != nil && (err == nil || sqlState(closing) == "" && failed != noRow) {
 			failed, err = noRow, closing
 		}

@@ -44,7 +44,7 @@ type row struct {
 type cell struct {
 	start, end uint32
 	state      cellState
-	// fromKey marks a cell that the value may repeat, once.
+	// fromKey marks a cell that came from the record's key. The value may have the same field.
 	fromKey bool
 }
 

@@ -33,7 +33,8 @@ func ordersTable() *table {
 
 func buildPlan(t testing.TB, p *plan, target *table, records []connectors.Record) {
 	p.reset()
-	if _, err := p.build(records, template{{placeholder: "topic"}}, nil, func(string) (*table, error) { return target, nil }); err != nil {
+	name, _ := parseTemplate("{topic}")
+	if _, err := p.build(records, name, nil, func(string) (*table, error) { return target, nil }); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -26,8 +26,8 @@ var (
 	toDelete = []condition{{"DELETE", "d", false}, toSelect}
 )
 
-// require fails the connector if the policies let no row at all meet one of
-// the conditions. Only otherwise can a row that they refuse be at fault.
+// require fails the connector if the policies let no row at all meet one of the conditions. A refused
+// row is at fault only if some other row could pass.
 func (s *rowSecurity) require(ctx context.Context, conn *pgx.Conn, conditions []condition) error {
 	for _, c := range conditions {
 		switch allowed, err := s.allowsSomeRow(ctx, conn, c); {
@@ -66,8 +66,8 @@ func (s *rowSecurity) allowsSomeRow(ctx context.Context, conn *pgx.Conn, c condi
 
 var settingRead = regexp.MustCompile(`current_setting\('([^']+)'`)
 
-// mayPass is false of a policy that is false whatever the row, or that
-// compares the row with settings of which none is set.
+// mayPass reports whether any row could pass a policy. None can if the policy is always false, or if
+// it compares the row with settings that are all unset.
 func mayPass(ctx context.Context, conn *pgx.Conn, expression string) (passes bool, err error) {
 	var settings []string
 	for _, match := range settingRead.FindAllStringSubmatch(expression, -1) {

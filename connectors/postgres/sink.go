@@ -86,7 +86,7 @@ func (s *sink) Write(ctx context.Context, batch *connectors.Batch) error {
 	return nil
 }
 
-// use lends work a connection, and rolls back what it leaves uncommitted.
+// use calls work with a connection, and rolls back what it leaves uncommitted.
 func (s *sink) use(ctx context.Context, work func(*transaction) error) error {
 	allowed := time.Hour
 	if deadline, ok := ctx.Deadline(); ok {
@@ -121,7 +121,8 @@ func (s *sink) write(ctx context.Context, tx *transaction, batch *connectors.Bat
 		if change == lastChange {
 			return nil, fmt.Errorf("the table is not as this statement should have left it: %s", change.sql)
 		}
-		// On its own, so that the exclusive lock is brief and is no upgrade.
+		// The change gets its own transaction, so that its exclusive lock is brief and does not
+		// upgrade a weaker one.
 		tx.rollback(ctx)
 		if err := tx.changeSchema(ctx, change.sql); sqlState(err) == untranslatableCharacter {
 			// The database's encoding lacks a character of a field's name.

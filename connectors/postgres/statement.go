@@ -32,7 +32,7 @@ func (p *plan) param(c cell) []byte {
 
 func (p *plan) queueRow(line *pipeline, index int, r *row) { p.queueStep(line, step{row: index}, r) }
 
-// queueVerification follows a statement that can succeed without doing as the record says.
+// queueVerification adds a query that checks the result, if the statement can succeed without effect.
 func (p *plan) queueVerification(line *pipeline, index int, r *row) (queued bool) {
 	t := r.table
 	if r.isDelete {

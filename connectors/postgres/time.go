@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/holdfast-sink/holdfast/internal/decimal"
 )
 
 // moment is the parts of an ISO 8601 date, time of day, or both.
@@ -30,8 +32,7 @@ func parseMoment(text []byte) (m moment, ok bool) {
 		return m, false
 	}
 	if hasSeconds && take(&text, ".") != nil {
-		m.fraction = leadingDigits(text)
-		text = text[len(m.fraction):]
+		m.fraction, text = decimal.CutDigits(text)
 	}
 	m.zone = take(&text, "Z", "z", "+00:00", "-00:00", "+0000", "-0000", "+00", "-00")
 	return m, len(text) == 0
@@ -46,7 +47,7 @@ patterns:
 		}
 		front := (*text)[:len(pattern)]
 		for i, c := range front {
-			if c != pattern[i] && (pattern[i] != '0' || !isDigit(c)) {
+			if c != pattern[i] && (pattern[i] != '0' || c < '0' || c > '9') {
 				continue patterns
 			}
 		}
@@ -54,16 +55,6 @@ patterns:
 		return front
 	}
 	return nil
-}
-
-func isDigit(c byte) bool { return '0' <= c && c <= '9' }
-
-func leadingDigits(text []byte) []byte {
-	count := 0
-	for count < len(text) && isDigit(text[count]) {
-		count++
-	}
-	return text[:count]
 }
 
 func isZero(part []byte) bool { return !bytes.ContainsAny(part, "123456789") }
@@ -97,7 +88,7 @@ func appendTime(out []byte, to *valueType, text []byte) ([]byte, error) {
 	}
 	out = append(out, text...)
 	if m.zone == nil && (to.oid == pgtype.TimestamptzOID || to.oid == pgtype.TimetzOID) {
-		// Or the session's time zone would decide.
+		// Without an offset, the server would use the session's time zone.
 		out = append(out, " +00"...)
 	}
 	return out, nil
@@ -139,8 +130,10 @@ func checkInterval(to *valueType, text []byte) error {
 	if to.modifier&secondsField == 0 && !to.mayRound {
 		return errIntervalFields
 	}
-	if point := bytes.LastIndexByte(text, '.'); point >= 0 && !to.keeps(leadingDigits(text[point+1:])) {
-		return wouldRound(text)
+	if point := bytes.LastIndexByte(text, '.'); point >= 0 {
+		if fraction, _ := decimal.CutDigits(text[point+1:]); !to.keeps(fraction) {
+			return wouldRound(text)
+		}
 	}
 	return nil
 }

@@ -102,7 +102,7 @@ func readTraits(ctx context.Context, conn *pgx.Conn, name string) (traits, error
 	return all, err
 }
 
-// warnings tell the log, once for a table, what nothing else would show.
+// warnings log skipped and hidden rows, once for each table.
 type warnings struct{ skipped, hidden sync.Once }
 
 func (w *warnings) skippedRow(table string) {

@@ -10,8 +10,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// The first keys of the sink's advisory locks. Workers of different versions
-// meet on them, so they never change.
+// These are the first keys of the sink's advisory locks. Workers of different versions share them, so
+// they must never change.
 const (
 	// deadlineLock is shared by every transaction. Its second key publishes the
 	// seconds after which the transaction's owner no longer wants it.
@@ -28,8 +28,8 @@ type transaction struct {
 	replicated bool
 }
 
-// queueBegin overrides whatever the server or the role may have set that the
-// sink's promises cannot live with.
+// queueBegin starts a transaction, and overrides any setting of the server or the role that would
+// break the sink's guarantees.
 func (tx *transaction) queueBegin(batch *pgx.Batch) {
 	batch.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
 	// A deferred constraint would fail the commit and name no row.
@@ -37,7 +37,7 @@ func (tx *transaction) queueBegin(batch *pgx.Batch) {
 	for _, s := range tx.settings {
 		batch.Queue("SELECT set_config($1, $2, true)", s.name, s.value)
 	}
-	// The commit must hear warnings. See noteCanceledWait.
+	// The commit must receive warnings. See noteCanceledWait.
 	batch.Queue(`SELECT current_setting('synchronous_standby_names') <> '', pg_advisory_xact_lock_shared($1::int, $2::int),
 		CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END,
 		set_config('client_min_messages', 'warning', true)`, deadlineLock, int64(tx.allowed/time.Second)+1).

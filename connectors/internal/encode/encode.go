@@ -138,7 +138,8 @@ func (t *Text) appendAll(dst []byte, batch *connectors.Batch, indexes []int) ([]
 	return append(dst, t.close...), kept
 }
 
-// Backdate implements [Encoder]. The first release saw an encoded null only in a string.
+// Backdate implements [Encoder]. The first release treated an encoded null as null only if its schema
+// was a string.
 func (t *Text) Backdate(r *connectors.Record) bool {
 	if r.Value == nil || !isNull(r) || isDecodedString(r) {
 		return false

@@ -5,9 +5,8 @@ import (
 	"strconv"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 // appendEnvelope writes version 1 of the format in docs/sinks/formats.md.
@@ -40,8 +39,7 @@ func appendText(dst []byte, name, text string) []byte {
 	if !utf8.ValidString(text) {
 		return appendBase64(dst, name, []byte(text))
 	}
-	dst, _ = jsontext.AppendQuote(appendName(dst, name, ""), text) // fails only on invalid UTF-8
-	return dst
+	return rawjson.AppendString(appendName(dst, name, ""), text)
 }
 
 func appendMember(dst []byte, name string, data []byte, isJSON bool) []byte {
@@ -53,8 +51,7 @@ func appendMember(dst []byte, name string, data []byte, isJSON bool) []byte {
 	case !utf8.Valid(data):
 		return appendBase64(dst, name, data)
 	}
-	dst, _ = jsontext.AppendQuote(appendName(dst, name, ""), data) // fails only on invalid UTF-8
-	return dst
+	return rawjson.AppendString(appendName(dst, name, ""), data)
 }
 
 // appendBase64 renames the member, so that a reader which does not expect

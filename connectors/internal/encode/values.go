@@ -24,7 +24,8 @@ func appendLine(dst []byte, r *connectors.Record) ([]byte, error) {
 	switch {
 	case isNull(r):
 	case !isDecodedString(r):
-		// Searching the copy would wait for its stores.
+		// The original is searched for newlines, because reading bytes that were just written is
+		// slower.
 		dst, line = append(dst, r.Value...), r.Value
 	default:
 		var err error

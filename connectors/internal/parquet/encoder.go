@@ -166,7 +166,7 @@ func (e *Encoder) newFile(dst []byte, p *plan) *file {
 			parquet.DataPageStatistics(false),
 			// Each column has a buffer, so a wide schema gets small ones.
 			parquet.PageBufferSize(min(max(8<<20/p.leaves, 4<<10), 256<<10)), parquet.WriteBufferSize(0),
-			// No build's details, so that another build writes the same bytes.
+			// The build's version is left out, so that another build writes the same bytes.
 			parquet.CreatedBy("holdfast", formatVersion+".0.0", "0"), parquet.KeyValueMetadata("holdfast.format", formatVersion)),
 	}
 }

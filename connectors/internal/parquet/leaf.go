@@ -1,15 +1,14 @@
 package parquet
 
 import (
-	"bytes"
 	"encoding/base64"
 	"encoding/hex"
 	"errors"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 // converter turns valid JSON into a column's value. It never rounds or cuts.
@@ -27,7 +26,7 @@ func (a *arena) keep(grown []byte) []byte {
 
 var errNotString = errors.New("it is not a string")
 
-// leafOf also returns the type that it settled on.
+// leafOf returns a column's node and converter, and its type, which is any for an unknown kind.
 func leafOf(kind connectors.Type, precision, scale int) (connectors.Type, parquet.Node, converter) {
 	node, convert := parquet.JSON(), converter(convertJSON)
 	switch kind {
@@ -80,11 +79,7 @@ func unquote(raw []byte, arena *arena) ([]byte, error) {
 	if raw[0] != '"' {
 		return nil, errNotString
 	}
-	if bytes.IndexByte(raw, '\\') < 0 {
-		return raw[1 : len(raw)-1], nil
-	}
-	grown, err := jsontext.AppendUnquote(*arena, raw)
-	return arena.keep(grown), err
+	return rawjson.Unquote(raw, (*[]byte)(arena))
 }
 
 func convertString(raw []byte, arena *arena) (parquet.Value, error) {

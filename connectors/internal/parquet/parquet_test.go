@@ -13,6 +13,7 @@ import (
 
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/connectors/internal/fixture"
+	"github.com/holdfast-sink/holdfast/internal/decimal"
 )
 
 // everyType is a config and records that hold each type, full, null, empty and absent.
@@ -112,7 +113,9 @@ func TestWideDecimalsMatchBigInt(t *testing.T) {
 			want.Sub(new(big.Int).Lsh(big.NewInt(1), 256), want)
 		}
 		got := make([]byte, 32)
-		if putTwosComplement(got, digits, negative); !bytes.Equal(got, want.FillBytes(make([]byte, 32))) {
+		n, _ := decimal.Parse(digits)
+		n.Negative = negative
+		if putTwosComplement(got, &n); !bytes.Equal(got, want.FillBytes(make([]byte, 32))) {
 			t.Fatalf("%s, negative %v: got %x", digits, negative, got)
 		}
 	}

@@ -1,25 +1,22 @@
 package parquet
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
-// shredder takes one JSON value at a time apart into its columns' values.
+// shredder splits each JSON value into the values of its columns.
 type shredder struct {
 	plan          *plan
 	ignoreUnknown bool
 
-	source  []byte
-	input   bytes.Buffer
-	decoder jsontext.Decoder
+	scanner rawjson.Scanner
+	in      rawjson.Cursor
 	// leaves holds the record's values by column, since a row lists them in
 	// that order and JSON does not.
 	leaves [][]parquet.Value
@@ -33,17 +30,13 @@ func (s *shredder) appendRow(row parquet.Row, r *connectors.Record) (parquet.Row
 	for i := range s.leaves {
 		s.leaves[i] = s.leaves[i][:0]
 	}
-	s.source, s.input, s.seen = r.Value, *bytes.NewBuffer(r.Value), s.seen[:0]
-	s.decoder.Reset(&s.input)
-	err := s.value(s.plan.value, 0)
-	if _, syntax := errors.AsType[*jsontext.SyntacticError](err); syntax || errors.Is(err, io.EOF) {
-		return row, fmt.Errorf("the value is not JSON, which format parquet needs: %.200s", err.Error())
+	if _, err := s.scanner.Compact(r.Value, rawjson.MaxDepth); err != nil {
+		return row, fmt.Errorf("format parquet cannot read the value: %w", err)
 	}
-	if err != nil {
+	// A JSON column keeps its whitespace, so the cursor reads the original.
+	s.in, s.seen = rawjson.NewCursor(r.Value), s.seen[:0]
+	if err := s.value(s.plan.value, 0); err != nil {
 		return row, err
-	}
-	if len(bytes.Trim(r.Value[s.decoder.InputOffset():], " \t\r\n")) > 0 {
-		return row, errors.New("the value is not JSON, which format parquet needs: more follows its end")
 	}
 	for _, values := range s.leaves {
 		row = append(row, values...)
@@ -70,72 +63,32 @@ func optional(value parquet.Value, present bool, leaf int) parquet.Value {
 
 // value reads the next JSON value. repetition is the level of its first leaves.
 func (s *shredder) value(c *column, repetition int) error {
-	kind := s.decoder.PeekKind()
-	switch {
-	case kind == 'n' && (c.optional || c.kind != connectors.TypeAny):
-		if _, err := s.decoder.ReadValue(); err != nil {
-			return err
-		}
+	switch first := s.in.Peek(); {
+	case first == 'n' && (c.optional || c.kind != connectors.TypeAny):
+		s.in.Value()
 		return s.null(c, repetition)
 	case c.convert != nil:
-		raw, err := s.read()
-		if err != nil {
-			return err
-		}
-		value, err := c.convert(raw, &s.arena)
+		value, err := c.convert(s.in.Value(), &s.arena)
 		if err != nil {
 			return c.misfit(err)
 		}
 		s.leaves[c.first] = append(s.leaves[c.first], value.Level(repetition, c.defined, c.first))
 		return nil
-	}
-
-	if _, err := s.decoder.ReadToken(); err != nil {
-		return err
-	}
-	var err error
-	switch {
-	case c.kind == connectors.TypeArray && kind != '[':
+	case c.kind == connectors.TypeArray && first != '[':
 		return c.misfit(errors.New("it is not an array"))
-	case c.kind != connectors.TypeArray && kind != '{':
+	case c.kind != connectors.TypeArray && first != '{':
 		return c.misfit(errors.New("it is not an object"))
 	case c.kind == connectors.TypeStruct:
-		err = s.fields(c, repetition)
-	default:
-		err = s.entries(c, repetition)
+		return s.fields(c, repetition)
 	}
-	if err == nil {
-		_, err = s.decoder.ReadToken()
-	}
-	return err
-}
-
-// read returns the next value as part of the record, which outlasts the decoder's view.
-func (s *shredder) read() ([]byte, error) {
-	raw, err := s.decoder.ReadValue()
-	if err != nil {
-		return nil, err
-	}
-	end := int(s.decoder.InputOffset())
-	return s.source[end-len(raw) : end], nil
-}
-
-func (s *shredder) readName() ([]byte, error) {
-	raw, err := s.read()
-	if err != nil {
-		return nil, err
-	}
-	return unquote(raw, &s.arena)
+	return s.entries(c, repetition)
 }
 
 func (s *shredder) fields(c *column, repetition int) error {
 	base := len(s.seen)
 	s.seen = append(s.seen, make([]bool, len(c.fields))...)
-	for next := 0; s.decoder.PeekKind() != '}'; {
-		name, err := s.readName()
-		if err != nil {
-			return err
-		}
+	for next := 0; s.in.More(); {
+		name := s.in.Name((*[]byte)(&s.arena))
 		// Fields mostly come in the schema's order, which spares the look-up.
 		index, known := next, next < len(c.names) && c.names[next] == string(name)
 		if !known {
@@ -144,14 +97,13 @@ func (s *shredder) fields(c *column, repetition int) error {
 		switch {
 		case known:
 			s.seen[base+index], next = true, index+1
-			err = s.value(c.fields[index], repetition)
+			if err := s.value(c.fields[index], repetition); err != nil {
+				return err
+			}
 		case s.ignoreUnknown:
-			err = s.decoder.SkipValue()
+			s.in.Value()
 		default:
-			err = fmt.Errorf("%s has a field %.100q with no column; add one, or set parquet.unknown_fields to ignore", c.title(), name)
-		}
-		if err != nil {
-			return err
+			return fmt.Errorf("%s has a field %.100q with no column; add one, or set parquet.unknown_fields to ignore", c.title(), name)
 		}
 	}
 	for index, field := range c.fields {
@@ -167,12 +119,9 @@ func (s *shredder) fields(c *column, repetition int) error {
 
 func (s *shredder) entries(c *column, repetition int) error {
 	empty := true
-	for kind := s.decoder.PeekKind(); kind != ']' && kind != '}'; kind = s.decoder.PeekKind() {
+	for s.in.More() {
 		if c.kind == connectors.TypeMap {
-			key, err := s.readName()
-			if err != nil {
-				return err
-			}
+			key := s.in.Name((*[]byte)(&s.arena))
 			s.leaves[c.first] = append(s.leaves[c.first], parquet.ByteArrayValue(key).Level(repetition, c.defined+1, c.first))
 		}
 		if err := s.value(c.items, repetition); err != nil {
@@ -194,7 +143,7 @@ func (s *shredder) null(c *column, repetition int) error {
 	return nil
 }
 
-// blank tells each leaf under c how far down the value was defined.
+// blank adds a null with the given definition level to each leaf under c.
 func (s *shredder) blank(c *column, repetition, defined int) {
 	for leaf := c.first; leaf < c.end; leaf++ {
 		s.leaves[leaf] = append(s.leaves[leaf], parquet.NullValue().Level(repetition, defined, leaf))

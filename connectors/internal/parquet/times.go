@@ -8,11 +8,13 @@ import (
 	"time"
 
 	"github.com/parquet-go/parquet-go"
+
+	"github.com/holdfast-sink/holdfast/internal/decimal"
 )
 
 const secondsPerDay = 24 * 60 * 60
 
-// unitOf returns the unit for so many digits after the seconds; 0 is not stated.
+// unitOf returns the unit for that many digits after the seconds. A scale of 0 means unknown.
 func unitOf(scale int) (unit parquet.TimeUnit, digits int) {
 	switch {
 	case scale > 6:
@@ -34,13 +36,8 @@ func parseTime(raw []byte, arena *arena, layout, example string, digits int) (ti
 		return time.Time{}, fmt.Errorf("it is not a valid one in the form %q", example)
 	}
 	if at := bytes.IndexAny(text, ".,"); at >= 0 {
-		for i, c := range text[at+1:] {
-			if c < '0' || c > '9' {
-				break
-			}
-			if i >= digits && c != '0' {
-				return time.Time{}, fmt.Errorf("it has more than %d digits after the seconds", digits)
-			}
+		if fraction, _ := decimal.CutDigits(text[at+1:]); len(fraction) > digits && len(bytes.TrimRight(fraction, "0")) > digits {
+			return time.Time{}, fmt.Errorf("it has more than %d digits after the seconds", digits)
 		}
 	}
 	return parsed, nil

@@ -9,8 +9,7 @@ import (
 	"github.com/holdfast-sink/holdfast/connectors"
 )
 
-// avroCodec writes Avro as JSON with no values in between, as the library's
-// own decoding allocates for every field.
+// avroCodec converts Avro straight to JSON, because the library's decoder allocates for every field.
 type avroCodec struct {
 	union   bool
 	roots   []*avroType
@@ -50,7 +49,8 @@ func (t *avroType) lacksLength(payload []byte) bool {
 	case avroBytes, avroDecimal:
 		return !t.fixed
 	case avroBigDecimal:
-		// Its own first length stops short of the scale, so one that spans all is Avro's.
+		// A big-decimal starts with the length of its digits, and its scale follows them. So a length
+		// that covers the whole payload must be Avro's outer length.
 		r := avroReader{data: payload}
 		_, err := r.sized()
 		return err != nil || r.at < len(payload)
@@ -258,8 +258,8 @@ func (r *avroReader) record(t *avroType, depth int) error {
 	return nil
 }
 
-// blocks reads an array or a map. A count proves nothing, as an item may take
-// no bytes; the limit on output ends such a loop.
+// blocks reads an array or a map. A block's count cannot be checked against the bytes left, since an
+// item may take none. The limit on output stops a false count.
 func (r *avroReader) blocks(t *avroType, depth int) error {
 	o := r.out
 	if err := o.enter(depth); err != nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/avro"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 type avroKind uint8
@@ -173,7 +174,7 @@ func (c *avroCompiler) define(t *avroType, node *avro.SchemaNode) error {
 			if err != nil {
 				return err
 			}
-			t.fields = append(t.fields, avroField{f.Name, quoted(f.Name) + ":", typ})
+			t.fields = append(t.fields, avroField{f.Name, rawjson.Key(f.Name), typ})
 		}
 		if name == variableDecimalName && len(t.fields) == 2 && t.fields[0].typ.kind == avroInt && t.fields[1].typ.kind == avroBytes && !t.fields[1].typ.fixed {
 			t.kind, t.schema, t.fields = avroVariableDecimal, variableDecimal, nil

@@ -1,7 +1,7 @@
 package decode
 
-// cache is a map of bounded size that forgets entries at random, which has no
-// worst-case order of use and costs a hit nothing.
+// cache is a map of bounded size that evicts entries at random. Unlike with LRU, a hit needs no
+// bookkeeping, and no order of use makes every look-up miss.
 type cache[K comparable, V any] struct {
 	maxEntries, maxWeight int
 

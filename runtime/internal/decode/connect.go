@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 const (
@@ -22,31 +23,31 @@ type connectDecoder struct {
 	payload connectWriter
 }
 
-// envelope is one schema, and how JsonConverter starts a record that has it.
+// envelope is a compiled schema, with the bytes that JsonConverter writes before its payloads.
 type envelope struct {
 	opening []byte
 	typ     *connectType
 }
 
-func (c *connectDecoder) decode(o *output, s *scanner, data []byte) ([]byte, *connectors.Schema, error) {
+func (c *connectDecoder) decode(o *output, s *rawjson.Scanner, data []byte) ([]byte, *connectors.Schema, error) {
 	payload, ok := c.afterLastSchema(s, data)
 	if !ok {
-		json, err := s.compact(data)
+		json, err := compact(s, data)
 		if err != nil {
 			return nil, nil, err
 		}
 		var schema []byte
-		if schema, payload, err = c.split(json); err != nil || isNull(payload) {
+		if schema, payload, err = c.split(json); err != nil || rawjson.IsNull(payload) {
 			return nil, nil, err
 		}
-		if isNull(schema) {
+		if rawjson.IsNull(schema) {
 			return payload, nil, nil
 		}
 		if err := c.use(schema); err != nil {
 			return nil, nil, fmt.Errorf("the envelope's schema cannot be used: %w", err)
 		}
 	}
-	if isNull(payload) {
+	if rawjson.IsNull(payload) {
 		return nil, nil, nil
 	}
 	o.reset(len(data))
@@ -58,28 +59,25 @@ func (c *connectDecoder) decode(o *output, s *scanner, data []byte) ([]byte, *co
 
 // afterLastSchema returns the payload of a record that starts as the last one
 // did. The schema is most of a record, and this spares scanning it.
-func (c *connectDecoder) afterLastSchema(s *scanner, data []byte) ([]byte, bool) {
+func (c *connectDecoder) afterLastSchema(s *rawjson.Scanner, data []byte) ([]byte, bool) {
 	if c.last == nil || !bytes.HasPrefix(data, c.last.opening) || data[len(data)-1] != '}' {
 		return nil, false
 	}
-	payload, err := s.compact(data[len(c.last.opening) : len(data)-1])
+	payload, err := compact(s, data[len(c.last.opening):len(data)-1])
 	return payload, err == nil
 }
 
 func (c *connectDecoder) split(json []byte) (schema, payload []byte, err error) {
-	if isNull(json) {
+	if rawjson.IsNull(json) {
 		return nil, json, nil
 	}
-	in := cursor{json: json}
-	if in.peek() != '{' {
-		return nil, nil, errNoEnvelope
-	}
-	for in.more() {
-		switch string(in.key()) {
+	members := rawjson.Iterate(json)
+	for rawjson.IsObject(json) && members.Next() {
+		switch string(members.Name()) {
 		case "schema":
-			schema = in.value()
+			schema = members.Value()
 		case "payload":
-			payload = in.value()
+			payload = members.Value()
 		default:
 			return nil, nil, errNoEnvelope
 		}
@@ -91,7 +89,7 @@ func (c *connectDecoder) split(json []byte) (schema, payload []byte, err error) 
 }
 
 func (c *connectDecoder) use(schema []byte) error {
-	if known, ok := c.schemas.entries[string(schema)]; ok { // not get, whose key would be a copy
+	if known, ok := c.schemas.entries[string(schema)]; ok { // calling get would allocate the key
 		c.last = known.value
 		return nil
 	}

@@ -5,39 +5,42 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 // connectWriter converts a payload by its schema. The scanner has bounded its depth.
 type connectWriter struct {
 	out    *output
-	in     cursor
+	in     rawjson.Cursor
+	text   []byte // strings with their escapes undone
 	binary []byte
-	seen   []bool // the fields of the structs that are open
+	seen   []bool // a flag for each field of the structs that are open
 }
 
 func (w *connectWriter) convert(o *output, payload []byte, t *connectType) error {
-	w.out, w.binary, w.seen = o, reuse(w.binary), w.seen[:0]
-	w.in.start(payload)
+	w.out, w.in = o, rawjson.NewCursor(payload)
+	w.text, w.binary, w.seen = reuse(w.text), reuse(w.binary), w.seen[:0]
 	err := w.value(t)
-	w.in.json = nil
+	w.in = rawjson.Cursor{} // lets go of the record
 	return err
 }
 
 func (w *connectWriter) value(t *connectType) error {
 	in, o := &w.in, w.out
-	if in.peek() == 'n' {
+	if in.Peek() == 'n' {
 		if !t.schema.Optional {
 			return errors.New("found null, but the schema is not optional")
 		}
-		o.raw(in.value())
+		o.raw(in.Value())
 		return nil
 	}
 	switch t.kind {
 	case connectBoolean:
-		if err := in.expect(jsonBoolean); err != nil {
+		if err := expectKind(in, rawjson.Boolean); err != nil {
 			return err
 		}
-		o.raw(in.value())
+		o.raw(in.Value())
 	case connectInteger:
 		v, err := w.integer(t.bits)
 		if err != nil {
@@ -50,18 +53,18 @@ func (w *connectWriter) value(t *connectType) error {
 	case connectFloat:
 		return w.float(t.bits)
 	case connectString:
-		if err := in.expect(jsonString); err != nil {
+		if err := expectKind(in, rawjson.String); err != nil {
 			return err
 		}
-		return o.textAs(in.text(), t.form)
+		return o.textAs(in.Text(&w.text), t.form)
 	case connectBytes:
 		if err := w.readBinary(); err != nil {
 			return err
 		}
 		o.bytes(w.binary)
 	case connectDecimal:
-		if in.kind() == jsonNumber {
-			return o.rescaled(in.value(), t.decimal)
+		if in.Kind() == rawjson.Number {
+			return o.rescaled(in.Value(), t.decimal)
 		}
 		if err := w.readBinary(); err != nil {
 			return err
@@ -80,10 +83,10 @@ func (w *connectWriter) value(t *connectType) error {
 }
 
 func (w *connectWriter) integer(bits int) (int64, error) {
-	if err := w.in.expect(jsonNumber); err != nil {
+	if err := expectKind(&w.in, rawjson.Number); err != nil {
 		return 0, err
 	}
-	v, err := strconv.ParseInt(string(w.in.value()), 10, bits)
+	v, err := strconv.ParseInt(string(w.in.Value()), 10, bits)
 	if err != nil {
 		return 0, fmt.Errorf("a number is not an int%d", bits)
 	}
@@ -91,8 +94,8 @@ func (w *connectWriter) integer(bits int) (int64, error) {
 }
 
 func (w *connectWriter) float(bits int) error {
-	wrongKind := w.in.kind() != jsonNumber
-	text := w.in.value()
+	wrongKind := w.in.Kind() != rawjson.Number
+	text := w.in.Value()
 	switch string(text) {
 	case `"NaN"`, `"Infinity"`, `"-Infinity"`:
 	default:
@@ -105,10 +108,10 @@ func (w *connectWriter) float(bits int) error {
 }
 
 func (w *connectWriter) readBinary() (err error) {
-	if err := w.in.expect(jsonString); err != nil {
+	if err := expectKind(&w.in, rawjson.String); err != nil {
 		return err
 	}
-	if w.binary, err = base64.StdEncoding.AppendDecode(w.binary[:0], w.in.text()); err != nil {
+	if w.binary, err = base64.StdEncoding.AppendDecode(w.binary[:0], w.in.Text(&w.text)); err != nil {
 		return errors.New("bytes are not in padded base64")
 	}
 	return nil
@@ -117,11 +120,11 @@ func (w *connectWriter) readBinary() (err error) {
 var errVariableDecimal = errors.New(`a VariableScaleDecimal must have exactly the fields "scale" and "value"`)
 
 func (w *connectWriter) variableDecimal() error {
-	err := w.in.expect(jsonObject)
+	err := expectKind(&w.in, rawjson.Object)
 	var scale int64
 	fields := 0
-	for ; err == nil && w.in.more(); fields++ {
-		switch string(w.in.key()) {
+	for ; err == nil && w.in.More(); fields++ {
+		switch string(w.in.Name(&w.text)) {
 		case "scale":
 			scale, err = w.integer(32)
 		case "value":
@@ -140,13 +143,13 @@ func (w *connectWriter) variableDecimal() error {
 }
 
 func (w *connectWriter) object(t *connectType) error {
-	if err := w.in.expect(jsonObject); err != nil {
+	if err := expectKind(&w.in, rawjson.Object); err != nil {
 		return err
 	}
 	o := w.out
 	o.char('{')
-	for i := 0; w.in.more(); i++ {
-		o.validText(w.in.key())
+	for i := 0; w.in.More(); i++ {
+		o.validText(w.in.Name(&w.text))
 		o.char(':')
 		if err := w.value(t.items); err != nil {
 			return inItem(i, err)
@@ -159,7 +162,7 @@ func (w *connectWriter) object(t *connectType) error {
 
 // array reads an array, or a map that is written as one.
 func (w *connectWriter) array(t *connectType) error {
-	if err := w.in.expect(jsonArray); err != nil {
+	if err := expectKind(&w.in, rawjson.Array); err != nil {
 		return err
 	}
 	o := w.out
@@ -169,7 +172,7 @@ func (w *connectWriter) array(t *connectType) error {
 	} else {
 		o.char('[')
 	}
-	for i := 0; w.in.more(); i++ {
+	for i := 0; w.in.More(); i++ {
 		var err error
 		if t.kind == connectArray {
 			err = w.value(t.items)
@@ -192,7 +195,7 @@ var errPair = errors.New("a map's entry is not a [key, value] pair")
 
 func (w *connectWriter) pair(t *connectType) error {
 	in, o := &w.in, w.out
-	if in.peek() != '[' || !in.more() {
+	if in.Peek() != '[' || !in.More() {
 		return errPair
 	}
 	start := len(o.buf)
@@ -202,7 +205,7 @@ func (w *connectWriter) pair(t *connectType) error {
 	if err := w.value(t.keys); err != nil {
 		return err
 	}
-	if !in.more() {
+	if !in.More() {
 		return errPair
 	}
 	if t.kind == connectPairList {
@@ -213,7 +216,7 @@ func (w *connectWriter) pair(t *connectType) error {
 	if err := w.value(t.items); err != nil {
 		return err
 	}
-	if in.more() {
+	if in.More() {
 		return errPair
 	}
 	if t.kind == connectPairList {
@@ -224,7 +227,7 @@ func (w *connectWriter) pair(t *connectType) error {
 
 func (w *connectWriter) structure(t *connectType) error {
 	in, o := &w.in, w.out
-	if err := in.expect(jsonObject); err != nil {
+	if err := expectKind(in, rawjson.Object); err != nil {
 		return err
 	}
 	first := len(w.seen)
@@ -232,8 +235,8 @@ func (w *connectWriter) structure(t *connectType) error {
 		w.seen = append(w.seen, false)
 	}
 	o.char('{')
-	for i := 0; in.more(); i++ {
-		if name := in.key(); i >= len(t.fields) || string(name) != t.fields[i].name {
+	for i := 0; in.More(); i++ {
+		if name := in.Name(&w.text); i >= len(t.fields) || string(name) != t.fields[i].name {
 			var known bool
 			if i, known = t.byName[string(name)]; !known {
 				return inField(string(name), errUndeclared)
@@ -253,7 +256,7 @@ func (w *connectWriter) structure(t *connectType) error {
 	}
 	w.seen = w.seen[:first]
 	o.end('}')
-	return o.enter(0)
+	return o.checkSize()
 }
 
 func (w *connectWriter) field(f *connectField) error {
@@ -273,9 +276,9 @@ func (w *connectWriter) absent(f *connectField) error {
 		}
 		return inField(f.name, errRequired)
 	}
-	json, at := w.in.json, w.in.at
-	w.in.json, w.in.at = f.fallback, 0
+	payload := w.in
+	w.in = rawjson.NewCursor(f.fallback)
 	err := w.field(f)
-	w.in.json, w.in.at = json, at
+	w.in = payload
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 // connectSchema is a schema as Kafka's JsonConverter writes it.
@@ -170,7 +171,7 @@ func (s *connectSchema) compileStruct(t *connectType) error {
 			return inField(name, err)
 		}
 		t.byName[name] = i
-		t.fields = append(t.fields, connectField{name, quoted(name) + ":", typ, f.Default})
+		t.fields = append(t.fields, connectField{name, rawjson.Key(name), typ, f.Default})
 		t.schema.Fields = append(t.schema.Fields, field(name, typ.schema))
 	}
 	return nil

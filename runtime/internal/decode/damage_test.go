@@ -24,16 +24,6 @@ func damaged(data []byte, start int, replacements []byte) iter.Seq[[]byte] {
 	}
 }
 
-func TestDamagedJSON(t *testing.T) {
-	everyByte := make([]byte, 256)
-	for i := range everyByte {
-		everyByte[i] = byte(i)
-	}
-	for data := range damaged([]byte(`{"a": [-0.5e+1,true ,null,{}],"b":"some text é\n\ud83d\uDE00\u00e9","c":false} `), 0, everyByte) {
-		checkAgainstLibraries(t, data)
-	}
-}
-
 func TestDamagedRecordsGiveValidJSONOrADeadLetter(t *testing.T) {
 	replacements := []byte("\x00\x01\x02\x03\x0a\x12\x7f\x80\xff\"019-e,:[]{}")
 	try := func(d *Decoder, record []byte, start int) {

@@ -1,7 +1,6 @@
 package decode
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"math/big"
@@ -9,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/decimal"
 )
 
 // maxDigits bounds a decimal's digits and its scale, above PostgreSQL's numeric.
@@ -38,20 +38,20 @@ func (o *output) unscaled(v []byte, t decimalType) error {
 	if len(v) > maxDigits/2 {
 		return errDecimalSize
 	}
-	negative := v[0] >= 0x80
 	if len(v) <= 16 {
 		o.digits = appendMagnitude(o.digits[:0], v)
-		return o.decimal(negative, o.digits, t)
+	} else {
+		if o.big.SetBytes(v); v[0] >= 0x80 {
+			o.big.Sub(new(big.Int).Lsh(big.NewInt(1), uint(8*len(v))), &o.big)
+		}
+		o.digits = o.big.Append(o.digits[:0], 10)
 	}
-	o.big.SetBytes(v)
-	if negative {
-		o.big.Sub(new(big.Int).Lsh(big.NewInt(1), uint(8*len(v))), &o.big)
-	}
-	o.digits = o.big.Append(o.digits[:0], 10)
-	return o.decimal(negative, o.digits, t)
+	n := decimal.FromUnscaled(v[0] >= 0x80, o.digits, t.scale)
+	return o.decimal(&n, t)
 }
 
-// appendMagnitude spares integers of up to 128 bits the allocations of math/big.
+// appendMagnitude appends the absolute value of an integer of up to 128 bits.
+// Unlike math/big, it does not allocate.
 func appendMagnitude(buf, v []byte) []byte {
 	sign := uint64(int8(v[0]) >> 7)
 	high, low := sign, sign
@@ -70,76 +70,44 @@ func appendMagnitude(buf, v []byte) []byte {
 	return buf
 }
 
-// decimal writes digits with the point t.scale places from their right.
-func (o *output) decimal(negative bool, digits []byte, t decimalType) error {
-	digits = bytes.TrimLeft(digits, "0")
-	if len(digits) > maxDigits || t.scale > maxDigits || t.scale < -maxDigits {
+// decimal writes a number with exactly the scale of t, and never rounds.
+func (o *output) decimal(n *decimal.Number, t decimalType) error {
+	digits := 0 // of the unscaled integer
+	if n.Sign() != 0 {
+		digits = n.Point + t.scale
+	}
+	switch {
+	case digits > maxDigits || t.scale > maxDigits || t.scale < -maxDigits:
 		return errDecimalSize
+	case digits < n.Len():
+		return fmt.Errorf("a decimal has more digits after the point than its schema's %d", t.scale)
+	case t.precision > 0 && digits > t.precision:
+		return fmt.Errorf("a decimal has %d digits, but its schema allows %d", digits, t.precision)
 	}
-	if t.precision > 0 && len(digits) > t.precision {
-		return fmt.Errorf("a decimal has %d digits, but its schema allows %d", len(digits), t.precision)
-	}
-	if negative && len(digits) > 0 {
-		o.char('-')
-	}
-	whole := max(len(digits)-max(t.scale, 0), 0)
-	if whole == 0 {
-		o.char('0')
-	} else {
-		o.raw(digits[:whole])
-		o.zeros(-t.scale)
-	}
-	if t.scale > 0 {
-		o.char('.')
-		o.zeros(t.scale - len(digits))
-		o.raw(digits[whole:])
-	}
-	return o.enter(0)
+	o.buf = n.AppendFixed(o.buf, max(t.scale, 0))
+	return o.checkSize()
 }
 
-func (o *output) zeros(n int) {
-	for range n {
-		o.char('0')
+// parseNumber reads a number such as -1.5E+3. As in Java, the exponent must fit 32 bits.
+func parseNumber(text []byte) (decimal.Number, error) {
+	n, ok := decimal.Parse(text)
+	switch {
+	case !ok:
+		return n, errors.New("a decimal is not a number")
+	case n.Exponent != int64(int32(n.Exponent)):
+		return n, errors.New("a decimal's exponent is not an integer of 32 bits")
 	}
+	return n, nil
 }
 
-// splitNumber appends the digits of a number such as -1.5E+3 to buf, and
-// returns how many places from their right the point belongs.
-func splitNumber(buf, text []byte) (negative bool, digits []byte, scale int, err error) {
-	if negative = is(text, 0, '-'); negative || is(text, 0, '+') {
-		text = text[1:]
-	}
-	if e := bytes.IndexAny(text, "eE"); e >= 0 {
-		exponent, err := strconv.ParseInt(string(text[e+1:]), 10, 32)
-		if err != nil {
-			return false, buf, 0, errors.New("a decimal's exponent is not an integer of 32 bits")
-		}
-		text, scale = text[:e], -int(exponent)
-	}
-	whole, fraction, _ := bytes.Cut(text, []byte("."))
-	digits = append(append(buf, whole...), fraction...)
-	if scanDigits(digits, 0) != len(digits) {
-		return false, buf, 0, errors.New("a decimal is not a number")
-	}
-	return negative, digits, scale + len(fraction), nil
-}
-
-// rescaled writes a number with exactly the scale of t, and never rounds.
+// rescaled writes a decimal that is given as text.
 func (o *output) rescaled(text []byte, t decimalType) error {
-	negative, digits, scale, err := splitNumber(o.digits[:0], text)
+	n, err := parseNumber(text)
 	if err != nil {
 		return err
 	}
-	if scale < -maxDigits || t.scale > maxDigits {
+	if n.Scale < -maxDigits {
 		return errDecimalSize
 	}
-	for ; scale < t.scale; scale++ {
-		digits = append(digits, '0')
-	}
-	o.digits = digits
-	kept := max(len(digits)-(scale-t.scale), 0)
-	if len(bytes.TrimLeft(digits[kept:], "0")) > 0 {
-		return fmt.Errorf("a decimal has more digits after the point than its schema's %d", t.scale)
-	}
-	return o.decimal(negative, digits[:kept], t)
+	return o.decimal(&n, t)
 }

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 // Limits on one key or value. docs/formats.md states them.
@@ -26,11 +27,11 @@ type Decoder struct {
 	format   string
 	registry *Registry
 	out      output
-	scanner  scanner
+	scanner  rawjson.Scanner
 	connect  connectDecoder
 	protobuf protoWriter
 
-	// The schema of the last record, which is nearly always that of the next.
+	// The last record's schema is kept, because the next record nearly always has the same.
 	lastRef    schemaRef
 	lastSchema *registered
 }
@@ -62,7 +63,7 @@ func (d *Decoder) Decode(ctx context.Context, data []byte, headers []connectors.
 	}
 	switch d.format {
 	case "json":
-		json, err = d.scanner.compact(data)
+		json, err = compact(&d.scanner, data)
 		return json, nil, err
 	case "string":
 		if !utf8.Valid(data) {

@@ -1,45 +1,46 @@
 package decode
 
 import (
-	"bytes"
 	"strconv"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 // jsonSchemaCodec passes JSON on unchanged, with a typed schema if it fits one.
 type jsonSchemaCodec struct{ root *jsonType }
 
 func (c jsonSchemaCodec) decode(d *Decoder, f frame) ([]byte, *connectors.Schema, error) {
-	json, err := d.scanner.compact(f.payload)
+	json, err := compact(&d.scanner, f.payload)
 	if err != nil || c.root.kind == "" {
 		return json, nil, err
 	}
-	check := fitCheck{in: cursor{json: json}}
+	check := fitCheck{in: rawjson.NewCursor(json)}
 	if err := check.value(c.root); err != nil {
 		return nil, nil, err
 	}
 	if check.loose {
-		// Not nil: a sink that needs types takes that for a wrong config, and stops.
+		// A nil schema would stop a sink that needs types, which takes it for a wrong config.
 		return json, &anySchema, nil
 	}
 	return json, &c.root.schema, nil
 }
 
-// fitCheck makes sure that a typed schema tells the truth about a record.
+// fitCheck checks that a record matches the typed schema that a sink would get with it.
 type fitCheck struct {
-	in cursor
-	// loose is set by what JSON Schema allows but the typed schema cannot describe.
+	in   rawjson.Cursor
+	text []byte // strings with their escapes undone
+	// loose is set if the record is valid by its JSON Schema, but the typed schema cannot describe it.
 	loose bool
 }
 
 func (c *fitCheck) value(t *jsonType) error {
 	in := &c.in
-	if t.kind == "" || t.nullable && in.peek() == 'n' {
-		in.value()
+	if t.kind == "" || t.nullable && in.Peek() == 'n' {
+		in.Value()
 		return nil
 	}
-	if err := in.expect(t.kind); err != nil {
+	if err := expectKind(in, t.kind); err != nil {
 		return err
 	}
 	fits := true
@@ -47,27 +48,27 @@ func (c *fitCheck) value(t *jsonType) error {
 	case connectors.TypeStruct:
 		return c.structure(t)
 	case connectors.TypeArray, connectors.TypeMap:
-		for i := 0; in.more(); i++ {
-			if t.kind == jsonObject {
-				in.key()
+		for i := 0; in.More(); i++ {
+			if t.kind == rawjson.Object {
+				in.Name(&c.text)
 			}
 			if err := c.value(t.items); err != nil {
 				return inItem(i, err)
 			}
 		}
 	case connectors.TypeInt64:
-		_, err := strconv.ParseInt(string(in.value()), 10, 64)
+		_, err := strconv.ParseInt(string(in.Value()), 10, 64)
 		fits = err == nil
 	case connectors.TypeFloat64:
-		fits = fitsFloat64(in.value())
+		fits = fitsFloat64(in.Value())
 	case connectors.TypeTimestamp:
-		fits = isTimestamp(in.text())
+		fits = isTimestamp(in.Text(&c.text))
 	case connectors.TypeDate:
-		fits = isDate(in.text())
+		fits = isDate(in.Text(&c.text))
 	case connectors.TypeUUID:
-		fits = isUUID(in.text())
+		fits = isUUID(in.Text(&c.text))
 	default:
-		in.value()
+		in.Value()
 	}
 	c.loose = c.loose || !fits
 	return nil
@@ -75,16 +76,16 @@ func (c *fitCheck) value(t *jsonType) error {
 
 func (c *fitCheck) structure(t *jsonType) error {
 	in := &c.in
-	start, required := in.at, 0
-	for in.more() {
-		name := in.key()
+	start, required := *in, 0
+	for in.More() {
+		name := in.Name(&c.text)
 		p, declared := t.properties[string(name)]
 		if !declared {
 			if t.closed {
 				return inField(string(name), errUndeclared)
 			}
 			c.loose = true
-			in.value()
+			in.Value()
 			continue
 		}
 		if err := c.value(p.typ); err != nil {
@@ -98,8 +99,8 @@ func (c *fitCheck) structure(t *jsonType) error {
 		return nil
 	}
 	present := make(map[string]bool)
-	for in.at = start; in.more(); in.value() {
-		present[string(in.key())] = true
+	for ; start.More(); start.Value() {
+		present[string(start.Name(&c.text))] = true
 	}
 	for _, name := range t.required {
 		if !present[name] {
@@ -112,23 +113,7 @@ func (c *fitCheck) structure(t *jsonType) error {
 // fitsFloat64 reports whether every digit of a number comes back from a float64.
 func fitsFloat64(number []byte) bool {
 	const mostDigits = 17
-	var written, text, kept [32]byte
 	v, err := strconv.ParseFloat(string(number), 64)
-	if err != nil {
-		return false
-	}
-	want := significantDigits(written[:0], number)
-	if len(want) > mostDigits {
-		return false
-	}
-	printed := strconv.AppendFloat(text[:0], v, 'e', len(want)-1, 64)
-	return bytes.Equal(want, significantDigits(kept[:0], printed))
-}
-
-func significantDigits(buf, number []byte) []byte {
-	_, digits, _, err := splitNumber(buf, number)
-	if err != nil {
-		return number
-	}
-	return bytes.Trim(digits, "0")
+	n, syntax := parseNumber(number)
+	return err == nil && syntax == nil && n.Len() <= mostDigits && n.IsRounded(v, 64)
 }

@@ -5,18 +5,19 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/santhosh-tekuri/jsonschema/v6"
-	"github.com/tidwall/gjson"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 // jsonType is the part of a JSON Schema that a typed schema can express.
 type jsonType struct {
-	kind       jsonKind // empty for any
+	kind       rawjson.Kind // empty for any
 	nullable   bool
 	items      *jsonType
 	properties map[string]jsonProperty
@@ -73,7 +74,7 @@ func (y *jsonTyper) Load(address string) (any, error) {
 	if text == "" {
 		return nil, errors.New("not among the schema's references")
 	}
-	y.texts[address] = text
+	y.texts[address] = strings.TrimSpace(text)
 	return jsonschema.UnmarshalJSON(strings.NewReader(text))
 }
 
@@ -123,19 +124,19 @@ func (y *jsonTyper) combination(s *jsonschema.Schema) *jsonType {
 func (y *jsonTyper) ofType(s *jsonschema.Schema, name string) *jsonType {
 	switch name {
 	case "boolean":
-		return &jsonType{kind: jsonBoolean, schema: connectors.Schema{Type: connectors.TypeBool}}
+		return &jsonType{kind: rawjson.Boolean, schema: connectors.Schema{Type: connectors.TypeBool}}
 	case "integer":
-		return &jsonType{kind: jsonNumber, schema: connectors.Schema{Type: connectors.TypeInt64}}
+		return &jsonType{kind: rawjson.Number, schema: connectors.Schema{Type: connectors.TypeInt64}}
 	case "number":
-		return &jsonType{kind: jsonNumber, schema: connectors.Schema{Type: connectors.TypeFloat64}}
+		return &jsonType{kind: rawjson.Number, schema: connectors.Schema{Type: connectors.TypeFloat64}}
 	case "string":
-		return &jsonType{kind: jsonString, schema: stringFormat(s.Format)}
+		return &jsonType{kind: rawjson.String, schema: stringFormat(s.Format)}
 	case "array":
 		items, _ := s.Items.(*jsonschema.Schema)
 		if s.Items2020 != nil && len(s.PrefixItems) == 0 {
 			items = s.Items2020
 		}
-		return container(jsonArray, connectors.TypeArray, y.derive(items))
+		return container(rawjson.Array, connectors.TypeArray, y.derive(items))
 	default:
 		return y.object(s)
 	}
@@ -155,7 +156,7 @@ func stringFormat(format *jsonschema.Format) connectors.Schema {
 	return plainText.schema()
 }
 
-func container(kind jsonKind, typ connectors.Type, items *jsonType) *jsonType {
+func container(kind rawjson.Kind, typ connectors.Type, items *jsonType) *jsonType {
 	return &jsonType{kind: kind, items: items, schema: connectors.Schema{Type: typ, Items: &items.schema}}
 }
 
@@ -165,10 +166,10 @@ func (y *jsonTyper) object(s *jsonschema.Schema) *jsonType {
 		if len(s.PatternProperties) > 0 {
 			values = nil
 		}
-		return container(jsonObject, connectors.TypeMap, y.derive(values))
+		return container(rawjson.Object, connectors.TypeMap, y.derive(values))
 	}
 	t := &jsonType{
-		kind:       jsonObject,
+		kind:       rawjson.Object,
 		properties: make(map[string]jsonProperty),
 		closed:     s.AdditionalProperties == false && len(s.PatternProperties) == 0,
 		schema:     connectors.Schema{Type: connectors.TypeStruct, Name: s.Title},
@@ -191,15 +192,26 @@ func (y *jsonTyper) object(s *jsonschema.Schema) *jsonType {
 func (y *jsonTyper) declaredOrder(s *jsonschema.Schema) []string {
 	address, fragment, _ := strings.Cut(s.Location, "#")
 	pointer, _ := url.PathUnescape(fragment) // on failure the order is alphabetical
-	node := gjson.Parse(y.texts[address])
+	node := []byte(y.texts[address])
 	for token := range jsontext.Pointer(pointer + "/properties").Tokens() {
-		node = node.Get(gjson.Escape(token))
+		node = child(node, token)
 	}
 	position := make(map[string]int)
-	for key := range node.ForEach {
-		position[key.Str] = len(position)
+	for members := rawjson.Iterate(node); rawjson.IsObject(node) && members.Next(); {
+		position[string(members.Name())] = len(position)
 	}
 	names := slices.Sorted(maps.Keys(s.Properties))
 	slices.SortStableFunc(names, func(a, b string) int { return position[a] - position[b] })
 	return names
+}
+
+// child follows one token of a JSON pointer, which is a name or an array's index.
+func child(node []byte, token string) []byte {
+	elements := rawjson.Iterate(node)
+	for i := 0; rawjson.IsArray(node) && elements.Next(); i++ {
+		if strconv.Itoa(i) == token {
+			return elements.Value()
+		}
+	}
+	return rawjson.Member(node, token)
 }

@@ -1,14 +1,9 @@
 package decode
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json/jsontext"
-	"github.com/tidwall/gjson"
 )
 
 const sampleJSON = `{"id":9007199254740993,"user":"user-48213","event":"checkout","amount":129.90,"currency":"EUR","ok":true,"tags":["web","promo"],"at":"2024-02-29T23:59:59.123Z","address":{"city":"Lisbon","zip":"1100-148"}}`
@@ -38,8 +33,8 @@ var jsonCases = []struct{ in, want, problem string }{
 	{in: ` `, problem: "not JSON"},
 	{in: `{"a":1,"b":{},"a":2}`, problem: `key "a" twice`},
 	{in: `{"a":1,"\u0061":2}`, problem: `key "a" twice`},
-	{in: wideObject(fewNames-1, "k0"), problem: `key "k0" twice`},
-	{in: wideObject(fewNames, "k0"), problem: `key "k0" twice`},
+	{in: wideObject(63, "k0"), problem: `key "k0" twice`},
+	{in: wideObject(64, "k0"), problem: `key "k0" twice`},
 	{in: wideObject(200, "k150"), problem: `key "k150" twice`},
 	{in: `{"a":1}{"a":2}`, problem: "at byte 7"},
 	{in: `[1,]`, problem: "not JSON"},
@@ -69,56 +64,5 @@ func TestCompactJSONIsNotCopied(t *testing.T) {
 	got, _, err := newDecoder(t, "json", nil).Decode(t.Context(), data, nil, false)
 	if err != nil || &got[0] != &data[0] {
 		t.Errorf("got a copy, or the error %v", err)
-	}
-}
-
-func FuzzJSONAgreesWithLibraries(f *testing.F) {
-	for _, c := range jsonCases {
-		if len(c.in) < 300 {
-			f.Add([]byte(c.in))
-		}
-	}
-	f.Fuzz(checkAgainstLibraries)
-}
-
-func checkAgainstLibraries(t *testing.T, data []byte) {
-	var s scanner
-	got, err := s.compact(data)
-	if s.tooDeep {
-		return
-	}
-	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
-	if valid := jsontext.Value(data).IsValid(); valid != (err == nil) {
-		t.Fatalf("%q: valid is %v, but the error is %v", data, valid, err)
-	}
-	var want bytes.Buffer
-	if err == nil && (json.Compact(&want, data) != nil || !bytes.Equal(got, want.Bytes())) {
-		t.Fatalf("%q gave %q, want %q", data, got, want.Bytes())
-	}
-}
-
-// BenchmarkJSON shows why the scanner exists. Of the libraries, only jsontext checks as much.
-func BenchmarkJSON(b *testing.B) {
-	data := []byte(sampleJSON)
-	var s scanner
-	var buf bytes.Buffer
-	var value jsontext.Value
-	for name, run := range map[string]func() bool{
-		"scanner": func() bool { _, err := s.compact(data); return err == nil },
-		"jsontext": func() bool {
-			value = append(value[:0], data...)
-			return value.Compact(jsontext.AllowDuplicateNames(false), jsontext.AllowInvalidUTF8(false)) == nil
-		},
-		"encoding_json": func() bool { buf.Reset(); return json.Compact(&buf, data) == nil },
-		"gjson_valid":   func() bool { return gjson.ValidBytes(data) },
-	} {
-		b.Run(name, func(b *testing.B) {
-			b.ReportAllocs()
-			for b.Loop() {
-				if !run() {
-					b.Fatal("refused")
-				}
-			}
-		})
 	}
 }

@@ -72,7 +72,7 @@ func (o *output) textAs(v []byte, form textForm) error {
 	case form == timestampText && !isTimestamp(v):
 		return fmt.Errorf("%q is not an RFC 3339 timestamp", clip(string(v)))
 	case form == jsonText && string(v) != unavailableValue:
-		json, err := o.embedded.compact(v)
+		json, err := compact(&o.embedded, v)
 		o.raw(json)
 		return err
 	}

@@ -3,7 +3,6 @@ package decode
 import (
 	"bytes"
 	"encoding/base64"
-	"encoding/binary"
 	"encoding/hex"
 	"fmt"
 	"math"
@@ -12,7 +11,7 @@ import (
 	"strconv"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 // output writes values in the JSON forms that connectors.Type fixes.
@@ -24,7 +23,7 @@ type output struct {
 	digits   []byte
 	big      big.Int
 	keys     []span // of the maps that are open
-	embedded scanner
+	embedded rawjson.Scanner
 }
 
 type span struct{ start, end int }
@@ -41,11 +40,15 @@ func (o *output) reset(inputSize int) {
 	o.limit = baseOutput + outputPerByte*inputSize
 }
 
-// enter guards each step into a container, and each of its elements.
+// enter checks the limits on depth and size, at each container and each of its elements.
 func (o *output) enter(depth int) error {
 	if depth >= maxDepth {
 		return errTooDeep
 	}
+	return o.checkSize()
+}
+
+func (o *output) checkSize() error {
 	if len(o.buf) > o.limit {
 		return errTooLarge
 	}
@@ -67,7 +70,7 @@ func (o *output) end(closer byte) {
 	}
 }
 
-// endKey follows a map's key, which was written from start, and makes a string of it.
+// endKey finishes the map key that was written at start, and quotes it if it is not a string.
 func (o *output) endKey(start int) {
 	if o.buf[start] != '"' {
 		o.buf = append(slices.Insert(o.buf, start, '"'), '"')
@@ -114,7 +117,7 @@ func (o *output) bytes(v []byte) {
 }
 
 func (o *output) text(v []byte) error {
-	if isPlain(v) {
+	if rawjson.IsPlain(v) {
 		o.buf = append(append(append(o.buf, '"'), v...), '"')
 		return nil
 	}
@@ -125,24 +128,7 @@ func (o *output) text(v []byte) error {
 	return nil
 }
 
-func (o *output) validText(v []byte) {
-	o.buf, _ = jsontext.AppendQuote(o.buf, v) // fails only on invalid UTF-8
-}
-
-// isPlain reports whether text is ASCII that needs no escapes.
-func isPlain(text []byte) bool {
-	for ; len(text) >= 8; text = text[8:] {
-		if special(binary.LittleEndian.Uint64(text)) != 0 {
-			return false
-		}
-	}
-	for _, c := range text {
-		if c < ' ' || c >= utf8.RuneSelf || c == '"' || c == '\\' {
-			return false
-		}
-	}
-	return true
-}
+func (o *output) validText(v []byte) { o.buf = rawjson.AppendString(o.buf, v) }
 
 func (o *output) uuid(v []byte) {
 	o.char('"')
@@ -157,7 +143,4 @@ func appendUUID(buf, v []byte) []byte {
 }
 
 // quoted returns a name from a schema as a JSON string.
-func quoted(name string) string {
-	json, _ := jsontext.AppendQuote(nil, name) // a schema's text is valid UTF-8
-	return string(json)
-}
+func quoted(name string) string { return string(rawjson.AppendString(nil, name)) }

@@ -15,7 +15,8 @@ import (
 )
 
 func (c *protoCodec) decode(d *Decoder, f frame) ([]byte, *connectors.Schema, error) {
-	// Confluent's Java serializer counts the messages that the registered text spells out.
+	// In its message indexes, Confluent's Java serializer counts only the messages in the schema's
+	// text.
 	json, schema, err := c.decodeCounting(d, f, c.implied)
 	if err == nil || len(c.implied) == 0 {
 		return json, schema, err
@@ -235,7 +236,7 @@ func (w *protoWriter) scalar(f *protoField, found occurrence) error {
 	return nil
 }
 
-// narrow writes the 32-bit types. Protobuf's own parsers cut a wider value short.
+// narrow writes the 32-bit types. It refuses a wider value, which Protobuf's own parsers truncate.
 func (w *protoWriter) narrow(f *protoField, v uint64) error {
 	o := w.out
 	signed := f.kind == protoreflect.Int32Kind || f.kind == protoreflect.EnumKind
@@ -255,7 +256,7 @@ func (w *protoWriter) narrow(f *protoField, v uint64) error {
 			o.integer(int64(int32(v)))
 			o.char('"')
 		}
-		return o.enter(0)
+		return o.checkSize()
 	default:
 		o.integer(int64(int32(v)))
 	}

@@ -10,9 +10,10 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/decimal"
 )
 
-// knownType is a message that stands for a plainer value.
+// knownType is a well-known message type that is written as a plain JSON value.
 type knownType uint8
 
 const (
@@ -133,9 +134,12 @@ func (o *output) duration(seconds, nanos int64) error {
 	}
 	o.digits = strconv.AppendUint(o.digits[:0], uint64(max(seconds, -seconds)), 10)
 	point := len(o.digits)
-	o.digits = strconv.AppendInt(o.digits, 1e9+max(nanos, -nanos), 10) // the leading 1 keeps the zeros
-	o.digits = append(o.digits[:point], o.digits[point+1:]...)
-	return o.decimal(seconds < 0 || nanos < 0, o.digits, durationSeconds)
+	// Adding 1e9 pads the nanos to nine digits, and the point then replaces its 1.
+	o.digits = strconv.AppendInt(o.digits, 1e9+max(nanos, -nanos), 10)
+	o.digits[point] = '.'
+	n, _ := decimal.Parse(o.digits)
+	n.Negative = seconds < 0 || nanos < 0
+	return o.decimal(&n, durationSeconds)
 }
 
 func (o *output) textDecimal(text []byte) error {
@@ -143,10 +147,9 @@ func (o *output) textDecimal(text []byte) error {
 		o.char('0')
 		return nil
 	}
-	negative, digits, scale, err := splitNumber(o.digits[:0], text)
+	n, err := parseNumber(text)
 	if err != nil {
 		return err
 	}
-	o.digits = digits
-	return o.decimal(negative, digits, decimalType{scale: scale})
+	return o.decimal(&n, decimalType{scale: n.Scale})
 }

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 // protoMessage is a message type compiled for writing JSON. A recursive one has cycles.
@@ -114,7 +115,7 @@ func (c *protoCodec) compile(desc protoreflect.MessageDescriptor) *protoMessage 
 func (c *protoCodec) field(desc protoreflect.FieldDescriptor) protoField {
 	f := protoField{
 		name:     string(desc.Name()),
-		prefix:   quoted(string(desc.Name())) + ":",
+		prefix:   rawjson.Key(string(desc.Name())),
 		kind:     desc.Kind(),
 		wire:     protoKinds[desc.Kind()].wire,
 		list:     desc.Cardinality() == protoreflect.Repeated,

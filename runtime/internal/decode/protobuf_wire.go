@@ -84,7 +84,7 @@ func readNumber(wire protowire.Type, data []byte) (v uint64, size int) {
 	}
 }
 
-// settleOneofs keeps, of each oneof, the last run of one member.
+// settleOneofs drops the occurrences that a later member of the same oneof replaces.
 func (w *protoWriter) settleOneofs(m *protoMessage, found []occurrence) []occurrence {
 	const undecided, closed = -1, -2
 	w.winners = w.winners[:0]

@@ -18,17 +18,17 @@ const (
 	maxCachedText    = 32 << 20
 	maxParserMessage = 500
 
-	// lagGrace is how long a replica may take to hear of a new schema.
+	// lagGrace is how long a registry's replica may take to learn of a new schema.
 	lagGrace = 5 * time.Second
 	// A missing schema is asked for this often, during the grace and after it.
 	recheckLagging = 250 * time.Millisecond
 	recheckMissing = 10 * time.Second
-	// failurePause follows each fruitless look-up.
+	// failurePause is the wait after a failed look-up.
 	failurePause = 20 * time.Millisecond
 
-	// After floodMisses schemas have proved missing, with less than floodMemory
-	// between them, unknown ids are garbage rather than news. Only the freshIDs
-	// above the highest known one then get the grace, or the topic would crawl.
+	// Once floodMisses schemas have proved missing, less than floodMemory apart, an unknown id is more
+	// likely corrupt than new. Waiting lagGrace for each would stall the topic, so only the freshIDs
+	// ids above the highest known one still get that wait.
 	floodMisses = 3
 	floodMemory = 5 * time.Minute
 	freshIDs    = 16
@@ -49,7 +49,7 @@ type Registry struct {
 	highestID  int32
 	misses     int
 	lastMissAt time.Time
-	stockedAt  time.Time // when the registry last did not look empty
+	stockedAt  time.Time // when the registry was last seen to have schemas
 }
 
 // registered is a schema that the registry has, ready for use unless err is set.
@@ -141,8 +141,8 @@ func (r *Registry) lookup(ctx context.Context, ref schemaRef) (*registered, erro
 	return schema, nil
 }
 
-// noteAbsence returns an outage while the answer may be a lagging replica's,
-// or says nothing against the record, and the record's own error after that.
+// noteAbsence classifies a "not found". It is an outage while a replica may be lagging, or while the
+// registry itself may be at fault. After that it is the record's error.
 func (r *Registry) noteAbsence(ctx context.Context, ref schemaRef, cause error) error {
 	now := r.now()
 	absent, ok := r.missing.get(ref)
@@ -173,7 +173,7 @@ func (r *Registry) noteAbsence(ctx context.Context, ref schemaRef, cause error) 
 	return absent.err
 }
 
-// doubtAbsence returns a reason not to take the registry's word that it lacks a schema.
+// doubtAbsence returns a reason to distrust the registry's "not found", or nil.
 func (r *Registry) doubtAbsence(ctx context.Context, ref schemaRef, now time.Time) error {
 	if now.Sub(r.stockedAt) >= recheckMissing {
 		if err := r.client.checkStocked(ctx); err != nil {

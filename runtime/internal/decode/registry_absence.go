@@ -14,7 +14,7 @@ import (
 // Registries say "not found" for more than a schema that does not exist. The
 // checks in this file keep those answers from making dead letters of good records.
 
-// saysMissing reports whether an answer is a registry's own for what it does not have.
+// saysMissing reports whether a 404 comes from a registry, and not from a proxy or a wrong URL.
 func saysMissing(answer *sr.ResponseError) bool {
 	codes := []int{sr.ErrSubjectNotFound.Code, sr.ErrVersionNotFound.Code, sr.ErrSchemaNotFound.Code}
 	return answer.StatusCode == http.StatusNotFound && slices.Contains(codes, answer.ErrorCode)
@@ -36,7 +36,7 @@ func isRefusal(err error) bool {
 
 // judgeWithoutGUIDs classifies a GUID that the server has no route to look up.
 func (c *registryClient) judgeWithoutGUIDs(ctx context.Context, ref schemaRef) error {
-	// Any registry has its own answer for id 0, and a wrong URL does not.
+	// Asking for id 0 tells a registry, which answers with its own error code, from a wrong URL.
 	schema, err := c.api.SchemaByID(ctx, 0)
 	if err := c.judge(ref.String(), schema, err); IsOutage(err) || IsFatal(err) {
 		return err
@@ -49,9 +49,8 @@ func (c *registryClient) judgeWithoutGUIDs(ctx context.Context, ref schemaRef) e
 	return fmt.Errorf("the first byte announces a GUID, and %v %w, which has no GUIDs, so the format may be wrong", ref, errNotRegistered)
 }
 
-// checkStocked fails for a registry with no schemas, which has lost its data or
-// is the wrong one, and would condemn every record. One that will not list
-// them is taken at its word.
+// checkStocked fails for a registry with no schemas, which has lost its data or is the wrong one, and
+// would make every record a dead letter. A registry that refuses to list its schemas passes.
 func (c *registryClient) checkStocked(ctx context.Context) error {
 	ctx = sr.WithParams(ctx, sr.ShowDeleted)
 	subjects, err := c.api.Subjects(ctx)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/decimal"
 )
 
 // temporal says what an integer counts: days for a date, and otherwise
@@ -117,12 +118,12 @@ func isTimestamp(text []byte) bool {
 	if len(text) <= len(clock) || !hasShape(text[:len(clock)], clock) {
 		return false
 	}
-	zone := len(clock)
-	if text[zone] == '.' {
-		if zone = scanDigits(text, zone+1); zone == invalid || zone > len(clock)+len(".999999999") {
+	offset := text[len(clock):]
+	if offset[0] == '.' {
+		var fraction []byte
+		if fraction, offset = decimal.CutDigits(offset[1:]); len(fraction) == 0 || len(fraction) > 9 {
 			return false
 		}
 	}
-	offset := text[zone:]
 	return (hasShape(offset, "Z") || hasShape(offset, "+99:99") || hasShape(offset, "-99:99")) && new(time.Time).UnmarshalText(text) == nil
 }

@@ -2,8 +2,8 @@ package decode
 
 import "github.com/holdfast-sink/holdfast/connectors"
 
-// A typed schema is a tree, and a type that is used twice at each of many
-// levels would make it vast. Past these limits the rest is typed as any.
+// A typed schema is a tree, so it grows exponentially if a type is used twice at each level. Past
+// these limits the rest is typed as any.
 const (
 	maxTypedNodes = 50_000
 	maxTypedDepth = 100

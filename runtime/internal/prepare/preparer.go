@@ -12,7 +12,7 @@ import (
 	"github.com/holdfast-sink/holdfast/runtime/internal/transform"
 )
 
-// ErrOutage wraps an error that says nothing against the record, and may pass.
+// ErrOutage marks an error that is not the record's fault, and may clear on a retry.
 var ErrOutage = errors.New("the schema registry is not available")
 
 // Preparer is one goroutine's decoders and transforms.
@@ -30,8 +30,8 @@ type knownSchema struct {
 	id     wire.SchemaID
 }
 
-// Add puts a record into in: packed, counted as dropped, or as its Refused.
-// On an error nothing is added, and unless it is an ErrOutage it is fatal.
+// Add prepares a record and appends it to in.Frame, counts it in in.Dropped, or stores it in
+// in.Refused. On an error nothing is added. Any error but ErrOutage is fatal.
 func (p *Preparer) Add(ctx context.Context, original *connectors.Record, in *delivery.Intake) error {
 	if p.schemas == nil {
 		in.Frame = wire.Append(in.Frame, original, 0, 0)
@@ -97,7 +97,7 @@ func (p *Preparer) register(known *knownSchema, schema *connectors.Schema) error
 	return err
 }
 
-// outage is an ErrOutage in its cause's own words.
+// outage matches ErrOutage, and keeps the message of its cause.
 type outage struct{ error }
 
 func (outage) Is(target error) bool { return target == ErrOutage }

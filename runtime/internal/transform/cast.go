@@ -9,7 +9,9 @@ import (
 	"strings"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/decimal"
 	"github.com/holdfast-sink/holdfast/internal/options"
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 type castSpec struct {
@@ -53,15 +55,15 @@ func (c cast) retype(old *connectors.Schema) (*connectors.Schema, error) {
 }
 
 func (c cast) apply(dst, old []byte, schema *connectors.Schema, _ *connectors.Record) ([]byte, error) {
-	if isNull(old) {
+	if rawjson.IsNull(old) {
 		return append(dst, jsonNull...), nil
 	}
-	if isObject(old) || isArray(old) {
-		return nil, fmt.Errorf("cannot cast %s; name a field inside it", kindOf(old))
+	if rawjson.IsObject(old) || rawjson.IsArray(old) {
+		return nil, fmt.Errorf("cannot cast %s; name a field inside it", rawjson.KindOf(old))
 	}
 	dst, err := c.convert(dst, old, schema)
 	if err != nil {
-		return nil, fmt.Errorf("cannot cast %s to %s, as %w; choose a type that holds it, such as string", kindOf(old), string(c), err)
+		return nil, fmt.Errorf("cannot cast %s to %s, as %w; choose a type that holds it, such as string", rawjson.KindOf(old), string(c), err)
 	}
 	return dst, nil
 }
@@ -80,9 +82,9 @@ func (c cast) convert(dst, old []byte, schema *connectors.Schema) ([]byte, error
 			return nil, err
 		}
 		text = strconv.AppendInt(buf[:0], count, 10)
-	case isBool(old) && old[0] == 't':
+	case rawjson.KindOf(old) == rawjson.Boolean && old[0] == 't':
 		text = append(buf[:0], '1')
-	case isBool(old):
+	case rawjson.KindOf(old) == rawjson.Boolean:
 		text = append(buf[:0], '0')
 	}
 	switch {
@@ -93,12 +95,12 @@ func (c cast) convert(dst, old []byte, schema *connectors.Schema) ([]byte, error
 		f, err := toFloat(bytes.TrimSpace(text), bitsOf(to))
 		return appendFloat(dst, f, bitsOf(to)), err
 	}
-	n, err := toInt(text, bitsOf(to))
+	n, err := decimal.ParseInt(text, bitsOf(to))
 	return strconv.AppendInt(dst, n, 10), err
 }
 
 func appendAsString(dst, old []byte, from connectors.Type) []byte {
-	if isString(old) {
+	if rawjson.IsString(old) {
 		return append(dst, old...)
 	}
 	if isFloat(from) {
@@ -110,8 +112,8 @@ func appendAsString(dst, old []byte, from connectors.Type) []byte {
 }
 
 func toBool(text []byte) (bool, error) {
-	if d, ok := parseDecimal(text); ok && d.isWhole() {
-		return d.sign() != 0, nil
+	if d, ok := decimal.Parse(text); ok && d.Places() <= 0 {
+		return d.Sign() != 0, nil
 	}
 	truth := bytes.EqualFold(text, []byte("true"))
 	if !truth && !bytes.EqualFold(text, []byte("false")) {

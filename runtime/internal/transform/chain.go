@@ -43,7 +43,7 @@ func (c *Chain) ReadsClock() bool { return c != nil && c.readsClock }
 // Runner applies a chain, for one goroutine.
 type Runner struct {
 	steps  []step
-	recent []derivation // the last answer of each schemaCache
+	recent []derivation // the last result of each schemaCache
 
 	// buf holds all the bytes made for one record. It is only appended to, so
 	// what one step made stays valid while the next reads it.
@@ -101,7 +101,7 @@ func (s *step) run(r *Runner, rec *connectors.Record) error {
 	return s.action(r, rec)
 }
 
-// claim takes r.buf with something appended, and returns that something.
+// claim stores extended, which is r.buf after an append, and returns the appended bytes.
 func (r *Runner) claim(extended []byte) []byte {
 	start := len(r.buf)
 	r.buf = extended

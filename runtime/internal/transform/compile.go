@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/internal/options"
 )
 
@@ -166,7 +165,7 @@ func (b *builder) kindOf(tree map[string]any) spec {
 	return nil
 }
 
-// fail notes a problem under the current key. A nil error is none.
+// fail records a problem under the current key. It ignores a nil error.
 func (b *builder) fail(err error, below ...string) {
 	if err == nil {
 		return
@@ -193,7 +192,7 @@ func (b *builder) needSome(count int, example string) {
 	}
 }
 
-func (b *builder) cache(derive func(*connectors.Schema) (*connectors.Schema, error)) *schemaCache {
+func (b *builder) cache(derive deriver) *schemaCache {
 	b.chain.caches++
 	return &schemaCache{derive: derive, slot: b.chain.caches - 1}
 }

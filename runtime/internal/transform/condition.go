@@ -6,6 +6,7 @@ import (
 
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/internal/options"
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 // predicate reports whether a record meets a condition.
@@ -21,7 +22,7 @@ type conditionSpec struct {
 
 // isTombstone counts a decoded JSON null, as Connect's JsonConverter does.
 func isTombstone(rec *connectors.Record) bool {
-	return rec.Value == nil || rec.ValueJSON && isNull(rec.Value)
+	return rec.Value == nil || rec.ValueJSON && rawjson.IsNull(rec.Value)
 }
 
 func (b *builder) condition(tree any) predicate {

@@ -15,6 +15,8 @@ var (
 	dayNames = strings.Fields("Monday Tuesday Wednesday Thursday Friday Saturday Sunday Mon Tue Wed Thu Fri Sat Sun")
 )
 
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
+
 // dateReader gathers the parts of a time from text.
 type dateReader struct {
 	rest   []byte
@@ -140,8 +142,8 @@ func (d *dateReader) oneOf(words []string) int {
 	return d.within(d.skipWord(words), 0, len(words))
 }
 
-// readZone takes an offset in any spelling. It takes no name but UTC's, as
-// those such as CST and IST each stand for several zones.
+// readZone reads an offset in any spelling. The only zone that it knows by name is UTC, because names
+// such as CST and IST each stand for several zones.
 func (d *dateReader) readZone() {
 	named, sign := d.skipWord(utcNames) >= 0, 1
 	if d.skip("-") {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 type unwrapDebeziumSpec struct {
@@ -44,7 +45,7 @@ var (
 type eventPart struct {
 	from path
 	name string
-	key  []byte
+	key  string
 }
 
 func (b *builder) eventParts(texts []string, prefix, setting string) (parts []eventPart) {
@@ -67,7 +68,7 @@ func (b *builder) eventParts(texts []string, prefix, setting string) (parts []ev
 		if from != nil && (name == "" || taken || prefix+name == deletedField) {
 			b.fail(errors.New("needs a name of its own, as in source.table:table_name"), setting, strconv.Itoa(i))
 		}
-		parts = append(parts, eventPart{from, prefix + name, quotedKey(prefix + name)})
+		parts = append(parts, eventPart{from, prefix + name, rawjson.Key(prefix + name)})
 	}
 	return parts
 }
@@ -97,7 +98,7 @@ func (s unwrapDebeziumSpec) build(b *builder) action {
 	}
 	u.after = b.cache(func(event *connectors.Schema) (*connectors.Schema, error) { return u.rowSchema(event, "after") })
 	u.before = b.cache(func(event *connectors.Schema) (*connectors.Schema, error) {
-		// One pointer for both, so that a sink sees no change of schema at a delete.
+		// Both rows share one pointer, so that a sink sees no change of schema at a delete.
 		if reflect.DeepEqual(fieldSchema(event, "before"), fieldSchema(event, "after")) {
 			shared := u.after.lookUp(event)
 			return shared.to, shared.err
@@ -111,18 +112,19 @@ func (s unwrapDebeziumSpec) build(b *builder) action {
 type changeEvent struct{ op, before, after, source, payload []byte }
 
 func readEvent(json []byte) (e changeEvent) {
-	for m := (members{object: json}); isObject(json) && m.next(); {
-		switch string(m.rawName()) {
-		case "op":
-			e.op = textOf(m.value())
-		case "before":
-			e.before = m.value()
-		case "after":
-			e.after = m.value()
-		case "source":
-			e.source = m.value()
-		case "payload":
-			e.payload = m.value()
+	m := rawjson.Iterate(json)
+	for rawjson.IsObject(json) && m.Next() {
+		switch string(m.QuotedName()) {
+		case `"op"`:
+			e.op = textOf(m.Value())
+		case `"before"`:
+			e.before = m.Value()
+		case `"after"`:
+			e.after = m.Value()
+		case `"source"`:
+			e.source = m.Value()
+		case `"payload"`:
+			e.payload = m.Value()
 		}
 	}
 	return e
@@ -131,9 +133,9 @@ func readEvent(json []byte) (e changeEvent) {
 func (e changeEvent) isChange() bool {
 	switch string(e.op) {
 	case "c", "r", "u", "d":
-		return e.before != nil || e.after != nil || isObject(e.source)
+		return e.before != nil || e.after != nil || rawjson.IsObject(e.source)
 	case "t":
-		return isObject(e.source)
+		return rawjson.IsObject(e.source)
 	}
 	return false
 }
@@ -143,7 +145,7 @@ func (u *unwrapper) apply(r *Runner, rec *connectors.Record) error {
 	if err != nil {
 		return err
 	}
-	if isNull(json) {
+	if rawjson.IsNull(json) {
 		return u.tombstone(r, rec)
 	}
 	event := readEvent(json)
@@ -186,9 +188,9 @@ func (u *unwrapper) apply(r *Runner, rec *connectors.Record) error {
 
 func (u *unwrapper) route(r *Runner, rec *connectors.Record, row []byte) error {
 	switch topic := u.routeBy.find(row); {
-	case topic == nil || isObject(topic) || isArray(topic):
+	case topic == nil || rawjson.IsObject(topic) || rawjson.IsArray(topic):
 		return fmt.Errorf("the row has no text in %s to route by; check route_by_field", u.routeBy)
-	case isNull(topic):
+	case rawjson.IsNull(topic):
 		return nil
 	default:
 		return route(rec, r.topicNamed(textOf(topic)))
@@ -210,9 +212,9 @@ func (u *unwrapper) tombstone(r *Runner, rec *connectors.Record) error {
 // extend returns the row with the added fields.
 func (u *unwrapper) extend(r *Runner, row, event []byte, deleted bool) ([]byte, error) {
 	switch {
-	case isNull(row):
+	case rawjson.IsNull(row):
 		return nil, errNoRow
-	case !isObject(row):
+	case !rawjson.IsObject(row):
 		return nil, errTextRow
 	case u.replaced.fields == nil:
 		return row, nil

@@ -1,9 +1,13 @@
 package transform
 
-import "fmt"
+import (
+	"fmt"
 
-// isStandIn reports whether a value is what Debezium sends for a column that
-// the source's log left out. Each type of column has its own spelling.
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
+)
+
+// isStandIn reports whether a value is the placeholder that Debezium sends for a column that the
+// source's log left out. Each type of column has its own spelling.
 func isStandIn(value []byte) bool {
 	const (
 		text   = `"__debezium_unavailable_value"`
@@ -26,13 +30,14 @@ func isStandIn(value []byte) bool {
 	return false
 }
 
-// withoutStandIns keeps a stand-in from overwriting the value that it stands for.
+// withoutStandIns keeps Debezium's placeholder from overwriting a column's real value.
 func (u *unwrapper) withoutStandIns(r *Runner, row []byte, op byte) ([]byte, error) {
-	if u.Unavailable == "keep" || !isObject(row) {
+	if u.Unavailable == "keep" || !rawjson.IsObject(row) {
 		return row, nil
 	}
-	for m := (members{object: row}); m.next(); {
-		if !isStandIn(m.value()) {
+	m := rawjson.Iterate(row)
+	for m.Next() {
+		if !isStandIn(m.Value()) {
 			continue
 		}
 		var advice string
@@ -48,16 +53,17 @@ func (u *unwrapper) withoutStandIns(r *Runner, row []byte, op byte) ([]byte, err
 			return r.claim(appendAvailable(r.buf, row)), nil
 		}
 		return nil, fmt.Errorf("the event has only a stand-in for the field %.200q; have the source log whole rows (REPLICA IDENTITY FULL)%s",
-			unescape(m.rawName()), advice)
+			textOf(m.QuotedName()), advice)
 	}
 	return row, nil
 }
 
 func appendAvailable(dst, row []byte) []byte {
 	dst = append(dst, '{')
-	for m := (members{object: row}); m.next(); {
-		if !isStandIn(m.value()) {
-			dst = append(appendComma(dst), row[m.start:m.end]...)
+	m := rawjson.Iterate(row)
+	for m.Next() {
+		if !isStandIn(m.Value()) {
+			dst = append(appendComma(dst), row[m.Start:m.End]...)
 		}
 	}
 	return append(dst, '}')

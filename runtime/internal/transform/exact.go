@@ -18,11 +18,12 @@ import (
 	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/parser/lexer"
 	"github.com/expr-lang/expr/vm/runtime"
+
+	"github.com/holdfast-sink/holdfast/internal/decimal"
 )
 
-// Expr compares an integer with a float by rounding it, has no number beyond
-// 64 bits, lists a map in random order and looks at the machine's time zone.
-// This file mends those four.
+// Expr compares an integer with a float by rounding it, has no number beyond 64 bits, lists a map in
+// random order and looks at the machine's time zone. This file corrects all four.
 
 // longNumber is the text of a number that no int or float64 holds.
 type longNumber string
@@ -31,7 +32,7 @@ type longNumber string
 func (n longNumber) MarshalJSON() ([]byte, error) { return []byte(n), nil }
 
 func nativeNumber(text []byte) any {
-	if n, err := toInt(text, strconv.IntSize); err == nil {
+	if n, err := decimal.ParseInt(text, strconv.IntSize); err == nil {
 		return int(n)
 	}
 	if f, ok := exactFloat(text); ok {
@@ -49,7 +50,7 @@ func quoteLongNumbers(source string) string {
 	runes := []rune(source)
 	for _, token := range slices.Backward(tokens) {
 		text := strings.ReplaceAll(token.Value, "_", "")
-		if _, ok := parseDecimal([]byte(text)); !ok || token.Kind != lexer.Number {
+		if _, ok := decimal.Parse([]byte(text)); !ok || token.Kind != lexer.Number {
 			continue
 		}
 		_, exact := exactFloat([]byte(text))
@@ -61,7 +62,7 @@ func quoteLongNumbers(source string) string {
 	return string(runes)
 }
 
-// exactOperators is a patch that sends operators to exactFunctions.
+// exactOperators rewrites operators in the syntax tree as calls to exactFunctions.
 type exactOperators struct{}
 
 func call(name string, arguments ...ast.Node) ast.Node {
@@ -71,7 +72,7 @@ func call(name string, arguments ...ast.Node) ast.Node {
 func (exactOperators) Visit(node *ast.Node) {
 	switch n := (*node).(type) {
 	case *ast.BinaryNode:
-		// A range is left to the optimizer, which spares making its elements.
+		// A range is left alone, so that the optimizer can test it without building its elements.
 		right, _ := n.Right.(*ast.BinaryNode)
 		if comparisons[n.Operator] != nil && (right == nil || right.Operator != "..") {
 			ast.Patch(node, call("exact "+n.Operator, n.Left, n.Right))
@@ -118,7 +119,7 @@ var comparisons = map[string]func(a, b any) bool{
 func exactFunctions() []expr.Option {
 	functions := []expr.Option{
 		unary("number", func(text any) any {
-			if _, ok := parseDecimal([]byte(text.(string))); !ok {
+			if _, ok := decimal.Parse([]byte(text.(string))); !ok {
 				panic("number() needs the text of a number") // Expr's way to fail
 			}
 			return nativeNumber([]byte(text.(string)))
@@ -151,8 +152,8 @@ func unary(name string, f func(any) any) expr.Option {
 	return expr.Function(name, func(args ...any) (any, error) { return f(args[0]), nil }, f)
 }
 
-// inUTC keeps the machine's zone from a builtin that takes a zone first.
-// expr.Timezone does the same, but fails on date(x).Unix().
+// inUTC makes a builtin use UTC instead of the machine's zone. expr.Timezone does the same, but fails
+// on date(x).Unix().
 func inUTC(name string) expr.Option {
 	original := builtin.Builtins[builtin.Index[name]].Func
 	return expr.Function("utc "+name, func(args ...any) (any, error) {
@@ -191,7 +192,7 @@ func equal(a, b any) bool {
 	return runtime.Equal(a, b)
 }
 
-// ordering holds for two numbers whose order is from least to most.
+// ordering returns an operator that is true if compareNumbers gives a result from least to most.
 func ordering(otherwise func(a, b any) bool, least, most int) func(a, b any) bool {
 	return func(a, b any) bool {
 		if order, ok := compareNumbers(a, b); ok {
@@ -201,8 +202,8 @@ func ordering(otherwise func(a, b any) bool, least, most int) func(a, b any) boo
 	}
 }
 
-// compareNumbers takes a float for the decimal that it prints as, so 0.1 in a
-// record equals 0.1 in an expression.
+// compareNumbers treats a float as the decimal that it prints as, so 0.1 in a record equals 0.1 in an
+// expression.
 func compareNumbers(a, b any) (order int, ok bool) {
 	if x, ok := a.(int); ok {
 		if y, ok := b.(int); ok {
@@ -210,9 +211,9 @@ func compareNumbers(a, b any) (order int, ok bool) {
 		}
 	}
 	var bufA, bufB [32]byte
-	x, okA := parseDecimal(appendNative(bufA[:0], a))
-	y, okB := parseDecimal(appendNative(bufB[:0], b))
-	return x.compare(y), okA && okB
+	x, okA := decimal.Parse(appendNative(bufA[:0], a))
+	y, okB := decimal.Parse(appendNative(bufB[:0], b))
+	return x.Compare(&y), okA && okB
 }
 
 // appendNative appends nothing for what is not a finite number.

@@ -12,6 +12,7 @@ import (
 	"github.com/expr-lang/expr/parser"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 // scope is the names that an expression can use.
@@ -80,7 +81,7 @@ func expressionError(err error) error {
 // usage is what an expression reads, so that nothing else is decoded for it.
 type usage struct {
 	mentions map[string]int      // of each name
-	fields   map[string][]string // one for each mention that is name.field
+	fields   map[string][]string // the field of each mention in the form name.field
 	clock    bool
 }
 
@@ -94,7 +95,7 @@ func (u *usage) Visit(node *ast.Node) {
 			u.fields[owner.Value] = append(u.fields[owner.Value], field.Value)
 		}
 	case *ast.CallNode:
-		// Only a method that is spelt out is known not to be a time's Local.
+		// A call may be to a time's Local method, unless the expression names another method.
 		method, ok := n.Callee.(*ast.MemberNode)
 		if name, plain := n.Callee.(*ast.IdentifierNode); !plain || name.Value != "number" {
 			u.clock = u.clock || !ok || mayBeLocal(method.Property)
@@ -110,7 +111,7 @@ func mayBeLocal(node ast.Node) bool {
 	return !fixed || strings.HasPrefix(strings.ToLower(name.Value), "local")
 }
 
-// of says whether a name is used and, if only some of its fields are, which.
+// of reports whether a name is used. If only some of its fields are, it lists them.
 func (u *usage) of(name string) (used bool, only []string) {
 	if u.mentions["$env"] > 0 || u.mentions[name] > len(u.fields[name]) {
 		return true, nil
@@ -161,26 +162,28 @@ func sideValue(data []byte, decoded bool, only []string) any {
 // nativeValue turns JSON into Expr's values. Of an object it takes only the
 // fields listed, if any are.
 func nativeValue(json []byte, only []string) any {
-	switch {
-	case isNull(json):
+	switch rawjson.KindOf(json) {
+	case rawjson.Null:
 		return nil
-	case isBool(json):
+	case rawjson.Boolean:
 		return json[0] == 't'
-	case isString(json):
+	case rawjson.String:
 		return string(textOf(json))
-	case isArray(json):
+	case rawjson.Array:
 		list := []any{}
-		for e := (elements{array: json}); e.next(); {
-			list = append(list, nativeValue(e.value(), nil))
+		e := rawjson.Iterate(json)
+		for e.Next() {
+			list = append(list, nativeValue(e.Value(), nil))
 		}
 		return list
-	case isObject(json):
+	case rawjson.Object:
 		object := map[string]any{}
-		for m := (members{object: json}); m.next(); {
+		m := rawjson.Iterate(json)
+		for m.Next() {
 			if only == nil {
-				object[string(unescape(m.rawName()))] = nativeValue(m.value(), nil)
-			} else if at := slices.IndexFunc(only, m.named); at >= 0 {
-				object[only[at]] = nativeValue(m.value(), nil)
+				object[string(m.Name())] = nativeValue(m.Value(), nil)
+			} else if at := slices.Index(only, string(m.Name())); at >= 0 {
+				object[only[at]] = nativeValue(m.Value(), nil)
 			}
 		}
 		return object

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 type renameSpec struct {
@@ -30,7 +32,7 @@ func (s renameSpec) build(b *builder) action {
 			b.fail(fmt.Errorf("%s gets this name too; give each its own, or rename them in separate steps", other), text)
 		}
 		sources[target] = text
-		field.renameTo, field.key, parent.tracksSeen = target, quotedKey(target.name), true
+		field.renameTo, field.key, parent.tracksSeen = target, rawjson.Key(target.name), true
 	}
 	return b.patching(s.In, root)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 // maxFlatNames bounds the growth of a record, as each field repeats its parents' names.
@@ -24,28 +25,11 @@ type flattenSpec struct {
 }
 
 func (s flattenSpec) build(b *builder) action {
-	b.needJSON(s.In)
 	delimiter := s.Flatten.Delimiter
-	schemas := b.cache(func(schema *connectors.Schema) (*connectors.Schema, error) { return flatSchema(schema, delimiter) })
-	return func(r *Runner, rec *connectors.Record) error {
-		json, schema, err := s.In.readObject(rec)
-		if err != nil {
-			return err
-		}
-		derived, err := schemas.get(r, schema)
-		if err != nil {
-			return err
-		}
-		if !isNull(json) {
-			flat, err := r.flat.flatten(r.buf, json, schema, delimiter)
-			if err != nil {
-				return err
-			}
-			json = r.claim(flat)
-		}
-		s.In.write(rec, json, derived)
-		return nil
-	}
+	derive := func(schema *connectors.Schema) (*connectors.Schema, error) { return flatSchema(schema, delimiter) }
+	return b.editing(s.In, true, derive, func(r *Runner, json []byte, schema *connectors.Schema, _ *connectors.Record) ([]byte, error) {
+		return r.flat.flatten(r.buf, json, schema, delimiter)
+	})
 }
 
 // flattener is a runner's scratch space for flattening.
@@ -87,14 +71,15 @@ func (f *flattener) object(object []byte, schema *connectors.Schema, depth int) 
 		return errTooDeep
 	}
 	prefix := len(f.name)
-	for m := (members{object: object}); m.next(); {
-		name := unescape(m.rawName())
+	m := rawjson.Iterate(object)
+	for m.Next() {
+		name := m.Name()
 		f.name = append(f.name[:prefix], name...)
 		var inner *connectors.Schema
-		if value := m.value(); schema != nil && (isObject(value) || isNull(value)) {
+		if value := m.Value(); schema != nil && (rawjson.IsObject(value) || rawjson.IsNull(value)) {
 			inner = fieldSchema(schema, string(name))
 		}
-		if err := f.field(m.value(), inner, depth); err != nil {
+		if err := f.field(m.Value(), inner, depth); err != nil {
 			return err
 		}
 	}
@@ -103,7 +88,7 @@ func (f *flattener) object(object []byte, schema *connectors.Schema, depth int) 
 
 func (f *flattener) field(value []byte, schema *connectors.Schema, depth int) error {
 	switch {
-	case isObject(value) && (hasFields(schema) || schema == nil && len(value) > len("{}")):
+	case rawjson.IsObject(value) && (hasFields(schema) || schema == nil && len(value) > len("{}")):
 		f.name = append(f.name, f.delimiter...)
 		return f.object(value, schema, depth+1)
 	case hasFields(schema): // a null struct is a null in each of its fields
@@ -122,7 +107,7 @@ func (f *flattener) field(value []byte, schema *connectors.Schema, depth int) er
 	}
 	f.out = appendComma(f.out)
 	start := len(f.out)
-	f.out = appendString(f.out, f.name)
+	f.out = rawjson.AppendString(f.out, f.name)
 	f.names = append(f.names, f.out[start:])
 	f.out = append(append(f.out, ':'), value...)
 	return nil

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 // ownHeaders points rec at a copy of its headers that the steps may change.
@@ -26,7 +27,7 @@ func (r *Runner) addHeader(rec *connectors.Record, name string, value []byte) {
 func (r *Runner) addFieldHeader(rec *connectors.Record, name string, json []byte) {
 	switch {
 	case json == nil:
-	case isNull(json):
+	case rawjson.IsNull(json):
 		r.addHeader(rec, name, nil)
 	default:
 		r.addHeader(rec, name, textOf(json))

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 type insertSpec struct {
@@ -38,12 +39,12 @@ func (c constant) apply(dst, _ []byte, _ *connectors.Schema, _ *connectors.Recor
 
 func (c constant) retype(*connectors.Schema) (*connectors.Schema, error) {
 	schema := &connectors.Schema{Type: connectors.TypeAny, Optional: true}
-	switch {
-	case isString(c):
+	switch rawjson.KindOf(c) {
+	case rawjson.String:
 		schema.Type = connectors.TypeString
-	case isBool(c):
+	case rawjson.Boolean:
 		schema.Type = connectors.TypeBool
-	case isNumber(c):
+	case rawjson.Number:
 		if _, err := strconv.ParseInt(string(c), 10, 64); err == nil {
 			schema.Type = connectors.TypeInt64
 		} else if _, ok := exactFloat(c); ok {
@@ -75,9 +76,9 @@ type metadata string
 func (m metadata) apply(dst, _ []byte, _ *connectors.Schema, rec *connectors.Record) ([]byte, error) {
 	switch {
 	case m == "topic":
-		return appendString(dst, rec.Topic), nil
+		return rawjson.AppendString(dst, rec.Topic), nil
 	case m == "source_topic":
-		return appendString(dst, rec.SourceTopic), nil
+		return rawjson.AppendString(dst, rec.SourceTopic), nil
 	case m == "partition":
 		return strconv.AppendInt(dst, int64(rec.Partition), 10), nil
 	case m == "offset":

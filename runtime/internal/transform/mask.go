@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/decimal"
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 type maskSpec struct {
@@ -22,7 +24,7 @@ func (s maskSpec) build(b *builder) action {
 	if _, isMap := s.Mask.(map[string]any); isMap && b.decode(s.Mask, &texts) {
 		b.needSome(len(texts), `{ssn: "***"}`)
 		for _, field := range sortedKeys(texts) {
-			b.changeAt(root, field, &replacement{[]byte(texts[field]), appendString(nil, texts[field])}, false)
+			b.changeAt(root, field, &replacement{[]byte(texts[field]), rawjson.AppendString(nil, texts[field])}, false)
 		}
 	} else if !isMap && b.decode(s.Mask, &fields) {
 		for _, field := range b.paths(fields) {
@@ -43,32 +45,34 @@ func (blank) apply(dst, old []byte, schema *connectors.Schema, _ *connectors.Rec
 
 func appendBlank(dst, old []byte, schema *connectors.Schema) []byte {
 	switch kind := typeOf(schema); {
-	case isNull(old):
+	case rawjson.IsNull(old):
 		return append(dst, jsonNull...)
-	case kind == connectors.TypeStruct && isObject(old):
+	case kind == connectors.TypeStruct && rawjson.IsObject(old):
 		dst = append(dst, '{')
-		for m := (members{object: old}); m.next(); {
+		m := rawjson.Iterate(old)
+		for m.Next() {
 			// A name that the schema lacks may be data itself, as a map's is.
-			if inner := fieldSchema(schema, string(unescape(m.rawName()))); inner != nil {
-				dst = appendBlank(append(appendComma(dst), old[m.start:m.colon+1]...), m.value(), inner)
+			if inner := fieldSchema(schema, string(m.Name())); inner != nil {
+				dst = append(append(appendComma(dst), m.QuotedName()...), ':')
+				dst = appendBlank(dst, m.Value(), inner)
 			}
 		}
 		return append(dst, '}')
 	case kind == connectors.TypeUUID:
 		return append(dst, `"00000000-0000-0000-0000-000000000000"`...)
 	case kind == connectors.TypeDecimal:
-		return decimal{}.appendFixed(dst, max(schema.Scale, 0))
+		return new(decimal.Number).AppendFixed(dst, max(schema.Scale, 0))
 	case isTemporal(kind):
 		return appendTemporal(dst, time.Unix(0, 0).UTC(), kind, max(schema.Scale, 3))
-	case isFloat(kind), isNumber(old) && bytes.ContainsAny(old, ".eE"):
+	case isFloat(kind), rawjson.KindOf(old) == rawjson.Number && bytes.ContainsAny(old, ".eE"):
 		return append(dst, "0.0"...)
-	case isNumber(old):
+	case rawjson.KindOf(old) == rawjson.Number:
 		return append(dst, '0')
-	case isBool(old):
+	case rawjson.KindOf(old) == rawjson.Boolean:
 		return append(dst, "false"...)
-	case isArray(old):
+	case rawjson.IsArray(old):
 		return append(dst, "[]"...)
-	case isObject(old):
+	case rawjson.IsObject(old):
 		return append(dst, "{}"...)
 	}
 	return append(dst, `""`...)
@@ -86,15 +90,15 @@ func (*replacement) retype(old *connectors.Schema) (*connectors.Schema, error) {
 
 func (c *replacement) apply(dst, old []byte, schema *connectors.Schema, _ *connectors.Record) ([]byte, error) {
 	switch kind := typeOf(schema); {
-	case isNull(old):
+	case rawjson.IsNull(old):
 		return append(dst, jsonNull...), nil
-	case isNumber(old) || isFloat(kind):
+	case rawjson.KindOf(old) == rawjson.Number || isFloat(kind):
 		replaced, err := c.appendNumber(dst, schema)
 		if err != nil {
 			return nil, fmt.Errorf("the replacement does not fit this number, as %w; cast the field to string first, or mask it with a list", err)
 		}
 		return replaced, nil
-	case isString(old) && !isTemporal(kind) && kind != connectors.TypeBytes:
+	case rawjson.IsString(old) && !isTemporal(kind) && kind != connectors.TypeBytes:
 		return append(dst, c.quoted...), nil
 	}
 	return nil, errors.New("only a string or a number takes a replacement; mask this field with a list, as in mask: [name]")
@@ -110,14 +114,14 @@ func (c *replacement) appendNumber(dst []byte, schema *connectors.Schema) ([]byt
 		return appendFloat(dst, f, bitsOf(kind)), err
 	}
 	if bitsOf(kind) > 0 {
-		n, err := toInt(c.text, bitsOf(kind))
+		n, err := decimal.ParseInt(c.text, bitsOf(kind))
 		return strconv.AppendInt(dst, n, 10), err
 	}
-	d, ok := parseDecimal(c.text)
+	d, ok := decimal.Parse(c.text)
 	if !ok {
-		return nil, errNotNumber
+		return nil, decimal.ErrSyntax
 	}
-	scale, most := max(d.len()-d.point, 0), maxReplacementDigits
+	scale, most := max(d.Places(), 0), maxReplacementDigits
 	if kind == connectors.TypeDecimal {
 		if schema.Scale >= 0 && scale > schema.Scale {
 			return nil, errRounded
@@ -126,8 +130,8 @@ func (c *replacement) appendNumber(dst []byte, schema *connectors.Schema) ([]byt
 			most = schema.Precision
 		}
 	}
-	if max(d.point, 0)+scale > most {
-		return nil, errRange
+	if max(d.Point, 0)+scale > most {
+		return nil, decimal.ErrRange
 	}
-	return d.appendFixed(dst, scale), nil
+	return d.AppendFixed(dst, scale), nil
 }

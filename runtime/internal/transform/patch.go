@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 // indexAbove is how many fields a patch compares one by one.
@@ -23,7 +24,7 @@ type change interface {
 type patch struct {
 	path path
 	name string
-	key  []byte // `"name":` as it is written, so after any renaming
+	key  string // `"name":` as it is written, so after any renaming
 	at   int    // in the parent's fields
 
 	remove   bool
@@ -44,7 +45,7 @@ func (p *patch) child(name string) *patch {
 		if p.byName == nil {
 			p.byName = make(map[string]*patch)
 		}
-		added := &patch{path: append(p.path[:len(p.path):len(p.path)], name), name: name, key: quotedKey(name), at: len(p.fields)}
+		added := &patch{path: append(p.path[:len(p.path):len(p.path)], name), name: name, key: rawjson.Key(name), at: len(p.fields)}
 		p.byName[name], p.fields = added, append(p.fields, added)
 	}
 	return p.byName[name]
@@ -57,20 +58,19 @@ func (p *patch) descend(to path) *patch {
 	return p
 }
 
-func (p *patch) match(m *members) *patch {
+func (p *patch) match(name []byte) *patch {
 	if len(p.fields) > indexAbove {
-		return p.byName[string(unescape(m.rawName()))]
+		return p.byName[string(name)]
 	}
-	raw := m.rawName()
 	for _, field := range p.fields {
-		if m.escaped && m.named(field.name) || !m.escaped && string(raw) == field.name {
+		if string(name) == field.name {
 			return field
 		}
 	}
 	return nil
 }
 
-// changeAt gives the field at a path a change, which takes the whole of it.
+// changeAt sets the change for the field at a path. No other change may lie inside that field.
 func (b *builder) changeAt(root *patch, text string, c change, create bool) {
 	at := root
 	for _, name := range b.path(text, text) {
@@ -88,52 +88,20 @@ func (b *builder) changeAt(root *patch, text string, c change, create bool) {
 
 // changing returns the action that applies a change to a whole side.
 func (b *builder) changing(s side, c change) action {
-	b.needJSON(s)
-	schemas := b.cache(c.retype)
-	return func(r *Runner, rec *connectors.Record) error {
-		json, schema, err := s.read(rec)
+	return b.editing(s, false, c.retype, func(r *Runner, json []byte, schema *connectors.Schema, rec *connectors.Record) ([]byte, error) {
+		changed, err := c.apply(r.buf, json, schema, rec)
 		if err != nil {
-			return err
+			return nil, fmt.Errorf("the %s: %w", s, err)
 		}
-		derived, err := schemas.get(r, schema)
-		if err != nil {
-			return err
-		}
-		if !isNull(json) {
-			changed, err := c.apply(r.buf, json, schema, rec)
-			if err != nil {
-				return fmt.Errorf("the %s: %w", s, err)
-			}
-			json = r.claim(changed)
-		}
-		s.write(rec, json, derived)
-		return nil
-	}
+		return changed, nil
+	})
 }
 
 // patching returns the action that applies a tree of patches to one side.
 func (b *builder) patching(s side, root *patch) action {
-	b.needJSON(s)
-	schemas := b.cache(root.derive)
-	return func(r *Runner, rec *connectors.Record) error {
-		json, schema, err := s.readObject(rec)
-		if err != nil {
-			return err
-		}
-		derived, err := schemas.get(r, schema)
-		if err != nil {
-			return err
-		}
-		if !isNull(json) {
-			patched, err := root.appendObject(r, r.buf, json, schema, rec)
-			if err != nil {
-				return err
-			}
-			json = r.claim(patched)
-		}
-		s.write(rec, json, derived)
-		return nil
-	}
+	return b.editing(s, true, root.derive, func(r *Runner, json []byte, schema *connectors.Schema, rec *connectors.Record) ([]byte, error) {
+		return root.appendObject(r, r.buf, json, schema, rec)
+	})
 }
 
 func (p *patch) appendObject(r *Runner, dst, object []byte, schema *connectors.Schema, rec *connectors.Record) (_ []byte, err error) {
@@ -145,13 +113,14 @@ func (p *patch) appendObject(r *Runner, dst, object []byte, schema *connectors.S
 	}
 	dst = append(dst, '{')
 	from, to := 0, 0 // the untouched members that are not copied yet
-	for m := (members{object: object}); m.next(); {
-		field := p.match(&m)
+	m := rawjson.Iterate(object)
+	for m.Next() {
+		field := p.match(m.Name())
 		if field == nil && !p.onlyListed {
 			if from == 0 {
-				from = m.start
+				from = m.Start
 			}
-			to = m.end
+			to = m.End
 			continue
 		}
 		if from != 0 {
@@ -167,7 +136,7 @@ func (p *patch) appendObject(r *Runner, dst, object []byte, schema *connectors.S
 		if schema != nil && (field.change != nil || field.fields != nil) {
 			inner = fieldSchema(schema, field.name)
 		}
-		if dst, err = field.appendValue(r, append(appendComma(dst), field.key...), m.value(), inner, rec); err != nil {
+		if dst, err = field.appendValue(r, append(appendComma(dst), field.key...), m.Value(), inner, rec); err != nil {
 			return nil, err
 		}
 	}
@@ -183,7 +152,7 @@ func (p *patch) appendObject(r *Runner, dst, object []byte, schema *connectors.S
 	return append(dst, '}'), nil
 }
 
-// finish does what depends on which fields the object turned out to have.
+// finish checks that no rename overwrote a field, and creates the fields that were absent.
 func (p *patch) finish(r *Runner, dst []byte, seenAt int, rec *connectors.Record) (_ []byte, err error) {
 	for _, field := range p.fields {
 		seen := r.seen[seenAt+field.at]
@@ -214,20 +183,21 @@ func (p *patch) appendValue(r *Runner, dst, value []byte, schema *connectors.Sch
 		return dst, nil
 	case p.fields == nil:
 		return append(dst, value...), nil
-	case isObject(value):
+	case rawjson.IsObject(value):
 		return p.appendObject(r, dst, value, schema, rec)
-	case isArray(value) && !p.skipsArrays:
+	case rawjson.IsArray(value) && !p.skipsArrays:
 		dst = append(dst, '[')
-		for e := (elements{array: value}); e.next(); {
-			if dst, err = p.appendValue(r, appendComma(dst), e.value(), itemSchema(schema), rec); err != nil {
+		e := rawjson.Iterate(value)
+		for e.Next() {
+			if dst, err = p.appendValue(r, appendComma(dst), e.Value(), itemSchema(schema), rec); err != nil {
 				return nil, err
 			}
 		}
 		return append(dst, ']'), nil
 	case !p.create:
 		return append(dst, value...), nil
-	case isNull(value):
+	case rawjson.IsNull(value):
 		return p.appendObject(r, dst, emptyObject, nil, rec)
 	}
-	return nil, fmt.Errorf("field %s is %s, so nothing can be inserted into it; choose another path", p.path, kindOf(value))
+	return nil, fmt.Errorf("field %s is %s, so nothing can be inserted into it; choose another path", p.path, rawjson.KindOf(value))
 }

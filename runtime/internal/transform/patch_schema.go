@@ -72,7 +72,7 @@ func (p *patch) deriveFields(schema *connectors.Schema) (fields []connectors.Fie
 	return fields, nil
 }
 
-// deriveMapItems gives up the one type of a map's values if an entry leaves it.
+// deriveMapItems types a map's values as any if the patch changes the type of an entry.
 func (p *patch) deriveMapItems(items *connectors.Schema) (*connectors.Schema, error) {
 	for _, child := range p.fields {
 		derived, err := child.derive(items)

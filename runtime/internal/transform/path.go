@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 const maxPathDepth = 100
@@ -13,7 +14,7 @@ const maxPathDepth = 100
 type path []string
 
 // Field returns a function that finds the raw JSON at a field path, or nil if
-// it is absent. That function is safe for concurrent use and does not allocate.
+// it is absent. That function is safe for concurrent use.
 func Field(path string) (func(json []byte) []byte, error) {
 	parsed, err := parsePath(path)
 	if err != nil {
@@ -64,7 +65,7 @@ func (p path) last() string { return p[len(p)-1] }
 
 func (p path) find(value []byte) []byte {
 	for _, name := range p {
-		value = member(value, name)
+		value = rawjson.Member(value, name)
 	}
 	return value
 }

@@ -3,7 +3,6 @@ package transform
 import (
 	"encoding/json"
 	"fmt"
-	"math/big"
 	"math/rand/v2"
 	"reflect"
 	"testing"
@@ -78,31 +77,6 @@ func TestByteEditsMatchMapEdits(t *testing.T) {
 		}
 		if !reflect.DeepEqual(fromJSON[any](t, rec.Value), model) {
 			t.Fatalf("%v on %s\n got %s\nwant %s", steps, before, rec.Value, toJSON(t, model))
-		}
-	}
-}
-
-func TestDecimalsMatchBigRat(t *testing.T) {
-	random := rand.New(rand.NewPCG(3, 4))
-	number := func() (string, decimal, *big.Rat) {
-		text := pick(random, "", "-", "+") + pick(random, "0", "00", "1", "10", "128", "0127", "9223372036854775807", "9223372036854775808") +
-			pick(random, "", "", ".", ".0", ".01", ".10", ".128") + pick(random, "", "", "e0", "e1", "E-2", "e+3")
-		d, ok := parseDecimal([]byte(text))
-		want, _ := new(big.Rat).SetString(text)
-		if !ok {
-			t.Fatalf("%s was refused", text)
-		}
-		return text, d, want
-	}
-	for range 5000 {
-		textA, a, ratA := number()
-		textB, b, ratB := number()
-		if a.compare(b) != ratA.Cmp(ratB) || string(a.appendFixed(nil, 5)) != ratA.FloatString(5) {
-			t.Fatalf("%s (%s) against %s gives %d", textA, a.appendFixed(nil, 5), textB, a.compare(b))
-		}
-		n, err := toInt([]byte(textA), 64)
-		if fits := ratA.IsInt() && ratA.Num().IsInt64(); fits != (err == nil) || fits && n != ratA.Num().Int64() {
-			t.Fatalf("%s gives %d, %v", textA, n, err)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 type extractSpec struct {
@@ -26,12 +27,12 @@ func (s extractSpec) build(b *builder) action {
 		if err != nil {
 			return err
 		}
-		if !isNull(json) {
+		if !rawjson.IsNull(json) {
 			if json, err = field.need(json, schema); err != nil {
 				return err
 			}
 		}
-		if isNull(json) {
+		if rawjson.IsNull(json) {
 			json = nil
 		}
 		s.In.write(rec, json, derived)
@@ -39,15 +40,15 @@ func (s extractSpec) build(b *builder) action {
 	}
 }
 
-// need is find for a step whose result could delete or overwrite a row, so a
-// misspelt field must not pass for null.
+// need is like find, but fails on an absent field unless the schema makes it optional. A misspelt path
+// would otherwise give null, which could delete or overwrite a row.
 func (p path) need(json []byte, schema *connectors.Schema) ([]byte, error) {
 	for _, name := range p {
-		if isNull(json) {
+		if rawjson.IsNull(json) {
 			break
 		}
 		declared := typeOf(schema) == connectors.TypeStruct
-		json, schema = member(json, name), fieldSchema(schema, name)
+		json, schema = rawjson.Member(json, name), fieldSchema(schema, name)
 		if json == nil && (!declared || schema == nil || !schema.Optional) {
 			return nil, fmt.Errorf("the record has no field %s; check the path, or skip such records with when", p)
 		}
@@ -72,7 +73,7 @@ type hoistSpec struct {
 
 func (s hoistSpec) build(b *builder) action {
 	b.needJSON(s.In)
-	opening := append([]byte{'{'}, quotedKey(s.Hoist)...)
+	opening := "{" + rawjson.Key(s.Hoist)
 	wrap := func(inner *connectors.Schema) *connectors.Schema {
 		return &connectors.Schema{Type: connectors.TypeStruct, Fields: []connectors.Field{{Name: s.Hoist, Schema: inner}}}
 	}
@@ -84,7 +85,7 @@ func (s hoistSpec) build(b *builder) action {
 			return err
 		}
 		schemas := ofValues
-		if isNull(json) {
+		if rawjson.IsNull(json) {
 			json, schemas = jsonNull, ofNulls
 		}
 		derived, err := schemas.get(r, schema)
@@ -104,9 +105,9 @@ func (s valueToKeySpec) build(b *builder) action {
 	b.needJSON(valueSide)
 	b.decoded.KeyJSON = true
 	fields := b.paths(s.ValueToKey)
-	keys := make([][]byte, len(fields))
+	keys := make([]string, len(fields))
 	for i, field := range fields {
-		keys[i] = quotedKey(field.last())
+		keys[i] = rawjson.Key(field.last())
 		if slices.ContainsFunc(fields[:i], func(other path) bool { return other.last() == field.last() }) {
 			b.fail(fmt.Errorf("the key would have two fields named %q; rename one first", field.last()))
 		}
@@ -117,7 +118,7 @@ func (s valueToKeySpec) build(b *builder) action {
 		if err != nil {
 			return err
 		}
-		if isNull(json) {
+		if rawjson.IsNull(json) {
 			return errKeyOfTombstone
 		}
 		derived, err := schemas.get(r, schema)
@@ -168,7 +169,7 @@ func (s setSchemaNameSpec) build(b *builder) action {
 		if err != nil {
 			return err
 		}
-		if schema == nil && !isNull(json) {
+		if schema == nil && !rawjson.IsNull(json) {
 			return fmt.Errorf("the %s has no schema to name; remove the step, or read a format that has one", s.In)
 		}
 		derived, err := schemas.get(r, schema)

@@ -14,7 +14,7 @@ import (
 // maxCachedTopics bounds the routed names that a runner remembers.
 const maxCachedTopics = 4096
 
-// routeKey is one question to one route_by_regex step.
+// routeKey is the cache key for one topic in one route_by_regex step.
 type routeKey struct {
 	pattern *regexp.Regexp
 	topic   string
@@ -27,7 +27,7 @@ func remember[K comparable](cache *map[K]string, key K, topic string) {
 	(*cache)[key] = topic
 }
 
-// topicNamed spares each record the making of its topic's string.
+// topicNamed interns a topic's name, so that a record does not allocate one.
 func (r *Runner) topicNamed(name []byte) string {
 	topic, known := r.topics[string(name)]
 	if !known {
@@ -48,7 +48,7 @@ func route(rec *connectors.Record, topic string) error {
 
 // wholePattern compiles a pattern that must match all of a topic's name.
 func (b *builder) wholePattern(pattern, at string) *regexp.Regexp {
-	// Alone first, so that a stray parenthesis cannot undo the anchors.
+	// The pattern is first compiled alone, so that a stray parenthesis cannot escape the anchors.
 	compiled, err := regexp.Compile(pattern)
 	if err == nil {
 		if strings.LastIndex(pattern, `\Q`) > strings.LastIndex(pattern, `\E`) {

@@ -80,7 +80,10 @@ func bitsOf(t connectors.Type) int {
 	return 0
 }
 
-// derivation is what a step makes of one input schema.
+// deriver returns a step's output schema for an input schema.
+type deriver func(*connectors.Schema) (*connectors.Schema, error)
+
+// derivation is a deriver's result for one schema.
 type derivation struct {
 	from, to *connectors.Schema
 	err      error
@@ -89,7 +92,7 @@ type derivation struct {
 // schemaCache derives a step's output schema once for each input schema. The
 // runners share it, so they all hand on the same pointer.
 type schemaCache struct {
-	derive func(*connectors.Schema) (*connectors.Schema, error)
+	derive deriver
 	slot   int // in Runner.recent
 
 	mu    sync.Mutex

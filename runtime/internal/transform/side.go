@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 // Guard is the settings that every step has.
@@ -43,10 +44,14 @@ func (s side) read(rec *connectors.Record) ([]byte, *connectors.Schema, error) {
 // readObject is read for a step that needs fields. A null passes.
 func (s side) readObject(rec *connectors.Record) ([]byte, *connectors.Schema, error) {
 	json, schema, err := s.read(rec)
-	if err == nil && !isNull(json) && !isObject(json) {
-		err = fmt.Errorf("the %s is %s, which has no fields; hoist it first, or skip the step with unless", s, kindOf(json))
+	if err == nil && !rawjson.IsNull(json) && !rawjson.IsObject(json) {
+		err = s.errNoFields(json)
 	}
 	return json, schema, err
+}
+
+func (s side) errNoFields(json []byte) error {
+	return fmt.Errorf("the %s is %s, which has no fields; hoist it first, or skip the step with unless", s, rawjson.KindOf(json))
 }
 
 func (s side) write(rec *connectors.Record, json []byte, schema *connectors.Schema) {
@@ -66,5 +71,37 @@ func (in Input) has(s side) bool { return s == keySide && in.KeyJSON || s == val
 func (b *builder) needJSON(s side) {
 	if !b.decoded.has(s) {
 		b.fail(s.errRaw())
+	}
+}
+
+// edit returns r.buf with the new JSON of a side appended.
+type edit func(r *Runner, json []byte, schema *connectors.Schema, rec *connectors.Record) ([]byte, error)
+
+// editing returns the action that edits one side and derives its new schema.
+// A null is not edited, but its schema changes like any other.
+func (b *builder) editing(s side, needsObject bool, derive deriver, edit edit) action {
+	b.needJSON(s)
+	schemas := b.cache(derive)
+	return func(r *Runner, rec *connectors.Record) error {
+		json, schema, err := s.read(rec)
+		if err != nil {
+			return err
+		}
+		if needsObject && !rawjson.IsObject(json) && !rawjson.IsNull(json) {
+			return s.errNoFields(json)
+		}
+		derived, err := schemas.get(r, schema)
+		if err != nil {
+			return err
+		}
+		if !rawjson.IsNull(json) {
+			edited, err := edit(r, json, schema, rec)
+			if err != nil {
+				return err
+			}
+			json = r.claim(edited)
+		}
+		s.write(rec, json, derived)
+		return nil
 	}
 }

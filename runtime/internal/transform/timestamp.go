@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/decimal"
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 const secondsPerDay = 24 * 60 * 60
@@ -74,7 +76,7 @@ func (c *conversion) retype(old *connectors.Schema) (*connectors.Schema, error) 
 }
 
 func (c *conversion) apply(dst, old []byte, schema *connectors.Schema, _ *connectors.Record) ([]byte, error) {
-	if isNull(old) {
+	if rawjson.IsNull(old) {
 		return append(dst, jsonNull...), nil
 	}
 	at, err := c.read(old, schema)
@@ -87,7 +89,7 @@ func (c *conversion) apply(dst, old []byte, schema *connectors.Schema, _ *connec
 	switch c.to {
 	case connectors.TypeString:
 		var buf [64]byte
-		return appendString(dst, c.output.append(buf[:0], at)), nil
+		return rawjson.AppendString(dst, c.output.append(buf[:0], at)), nil
 	case connectors.TypeInt64:
 		count, err := unixCount(at, c.unit)
 		if err != nil {
@@ -109,14 +111,14 @@ func (c *conversion) read(value []byte, schema *connectors.Schema) (time.Time, e
 	switch kind := typeOf(schema); {
 	case isTemporal(kind):
 		return readTemporal(textOf(value), kind)
-	case isNumber(value):
-		count, err := toInt(value, 64)
+	case rawjson.KindOf(value) == rawjson.Number:
+		count, err := decimal.ParseInt(value, 64)
 		if err != nil {
 			return time.Time{}, fmt.Errorf("the number is not a Unix time, as %w; it must be whole, and fit in 64 bits", err)
 		}
 		perSecond := pow10(c.unit)
 		return time.Unix(count/perSecond, count%perSecond*pow10(9-c.unit)).UTC(), nil
-	case isString(value):
+	case rawjson.IsString(value):
 		text := textOf(value)
 		if at, ok := c.input.parse(text); ok {
 			return at, nil
@@ -126,7 +128,7 @@ func (c *conversion) read(value []byte, schema *connectors.Schema) (time.Time, e
 		}
 		return time.Time{}, errors.New("the string is not a real time in the step's format or in RFC 3339; check format, or cast a Unix time to int64 first")
 	}
-	return time.Time{}, fmt.Errorf("%s is not a time; name a number or a string", kindOf(value))
+	return time.Time{}, fmt.Errorf("%s is not a time; name a number or a string", rawjson.KindOf(value))
 }
 
 var errYear = errors.New("the time is outside the years 0 to 9999")
@@ -142,7 +144,7 @@ func checkYear(at time.Time) error {
 // unixCount returns the whole units since 1970, at that many digits after the second.
 func unixCount(at time.Time, scale int) (int64, error) {
 	if scale == 9 && !time.Unix(0, at.UnixNano()).Equal(at) {
-		return 0, errRange
+		return 0, decimal.ErrRange
 	}
 	return at.Unix()*pow10(scale) + int64(at.Nanosecond())/pow10(9-scale), nil
 }

@@ -1,4 +1,4 @@
-package decode
+package rawjson
 
 import (
 	"encoding/binary"
@@ -47,14 +47,32 @@ func scanDigits(data []byte, start int) int {
 	return i
 }
 
+// ones times a byte is a word with that byte in all eight places.
+const ones = 0x0101010101010101
+
 // special is zero if eight bytes hold no quote, backslash, control character
 // or non-ASCII byte. Otherwise its lowest bit is in the first such byte.
 func special(word uint64) uint64 {
-	const ones = 0x0101010101010101
 	return (word | (word - ones*' ') | (word ^ ones*'"' - ones) | (word ^ ones*'\\' - ones)) & (ones * 0x80)
 }
 
-// scanString returns the position after the closing quote of the string whose text starts at i.
+// IsPlain reports whether text is ASCII that needs no escapes in a JSON string.
+func IsPlain(text []byte) bool {
+	for ; len(text) >= 8; text = text[8:] {
+		if special(binary.LittleEndian.Uint64(text)) != 0 {
+			return false
+		}
+	}
+	for _, c := range text {
+		if c < ' ' || c >= utf8.RuneSelf || c == '"' || c == '\\' {
+			return false
+		}
+	}
+	return true
+}
+
+// scanString validates the string whose text starts at i, and returns the
+// position after its closing quote.
 func scanString(data []byte, i int) (end int, escaped bool) {
 	for i < len(data) {
 		if i+8 <= len(data) {
@@ -77,11 +95,11 @@ func scanString(data []byte, i int) (end int, escaped bool) {
 		case c < utf8.RuneSelf:
 			i++
 		default:
-			_, size := utf8.DecodeRune(data[i:])
-			if size == 1 {
-				return invalid, false
+			for size := 0; i < len(data) && data[i] >= utf8.RuneSelf; i += size {
+				if _, size = utf8.DecodeRune(data[i:]); size == 1 {
+					return invalid, false
+				}
 			}
-			i += size
 		}
 	}
 	return invalid, false
@@ -95,6 +113,7 @@ func scanEscape(data []byte, i int) int {
 	case '"', '\\', '/', 'b', 'f', 'n', 'r', 't':
 		return i + 2
 	}
+	// A UTF-16 surrogate is valid only as a high one followed by a low one.
 	const high, low, half = 0xD800, 0xDC00, 0xFC00
 	switch unit := codeUnit(data, i); {
 	case unit == invalid, unit&half == low:

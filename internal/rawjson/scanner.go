@@ -1,0 +1,196 @@
+package rawjson
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/zeebo/xxh3"
+)
+
+// Scanner validates and compacts JSON in one pass, several times as fast as
+// jsontext. It calls jsontext only to word an error, or to check an object that
+// may have a name twice. The zero value is ready for use by one goroutine.
+type Scanner struct {
+	data      []byte
+	maxDepth  int
+	buf       []byte   // data[:copied] without its whitespace
+	copied    int      // 0 until some whitespace is found
+	names     []uint64 // hashes of the names in the objects that are open
+	mayRepeat bool     // two names have the same hash, or a name has escapes
+	tooDeep   bool
+}
+
+const (
+	// MaxDepth is the deepest nesting that jsontext accepts.
+	MaxDepth = 10_000
+	// maxKeptBuffer keeps one huge document from pinning its memory.
+	maxKeptBuffer = 4 << 20
+	// invalid is the position that a scan returns on failure.
+	invalid = -1
+)
+
+// Compact returns data without its whitespace: data itself if it has none, and
+// otherwise a copy that is valid until the next call. It refuses invalid UTF-8,
+// a name that repeats within an object, and nesting deeper than maxDepth.
+func (s *Scanner) Compact(data []byte, maxDepth int) ([]byte, error) {
+	if cap(s.buf) > maxKeptBuffer {
+		s.buf = nil
+	}
+	s.data, s.maxDepth, s.buf, s.names = data, maxDepth, s.buf[:0], s.names[:0]
+	s.copied, s.mayRepeat, s.tooDeep = 0, false, false
+	end := s.value(s.skip(0), 0)
+	if end != invalid {
+		end = s.skip(end)
+	}
+	s.data = nil
+	if cap(s.names) > maxKeptBuffer/8 {
+		s.names = nil
+	}
+	switch {
+	case s.tooDeep:
+		return nil, fmt.Errorf("nested more than %d levels deep", maxDepth)
+	case end != len(data), s.mayRepeat && !jsontext.Value(data).IsValid():
+		return nil, explain(data)
+	case s.copied == 0:
+		return data, nil
+	}
+	s.buf = append(s.buf, data[s.copied:]...)
+	return s.buf, nil
+}
+
+func explain(data []byte) error {
+	if len(data) == 0 {
+		return errors.New("not JSON: it is empty")
+	}
+	value := jsontext.Value(bytes.Clone(data))
+	err := value.Compact(jsontext.AllowDuplicateNames(false), jsontext.AllowInvalidUTF8(false))
+	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
+	switch {
+	case !ok:
+		return errors.New("not JSON")
+	case errors.Is(err, jsontext.ErrDuplicateName):
+		return fmt.Errorf("a JSON object has the key %.80q twice, and readers differ on which one counts", syntax.JSONPointer.LastToken())
+	default:
+		return fmt.Errorf("not JSON: at byte %d: %w", syntax.ByteOffset, syntax.Err)
+	}
+}
+
+// skip steps over any whitespace at i, and leaves it out of the compact copy.
+func (s *Scanner) skip(i int) int {
+	if i < len(s.data) && s.data[i] > ' ' {
+		return i
+	}
+	return s.dropSpace(i)
+}
+
+func (s *Scanner) dropSpace(start int) int {
+	data, i := s.data, start
+	for i < len(data) && (data[i] == ' ' || data[i] == '\n' || data[i] == '\t' || data[i] == '\r') {
+		i++
+	}
+	if i > start {
+		s.buf = append(s.buf, data[s.copied:start]...)
+		s.copied = i
+	}
+	return i
+}
+
+// value returns the end of the value that starts at i.
+func (s *Scanner) value(i, depth int) int {
+	data := s.data
+	if i >= len(data) {
+		return invalid
+	}
+	switch data[i] {
+	case '"':
+		end, _ := scanString(data, i+1)
+		return end
+	case '{', '[':
+		if depth >= s.maxDepth {
+			s.tooDeep = true
+			return invalid
+		}
+		if data[i] == '{' {
+			return s.object(s.skip(i+1), depth+1)
+		}
+		return s.array(s.skip(i+1), depth+1)
+	case 't':
+		return scanWord(data, i, "true")
+	case 'f':
+		return scanWord(data, i, "false")
+	case 'n':
+		return scanWord(data, i, "null")
+	default:
+		return scanNumber(data, i)
+	}
+}
+
+func (s *Scanner) array(i, depth int) int {
+	data := s.data
+	if is(data, i, ']') {
+		return i + 1
+	}
+	for {
+		if i = s.value(i, depth); i == invalid {
+			return invalid
+		}
+		if i = s.skip(i); is(data, i, ']') {
+			return i + 1
+		}
+		if !is(data, i, ',') {
+			return invalid
+		}
+		i = s.skip(i + 1)
+	}
+}
+
+// Up to fewNames names of an object are compared one by one. More are sorted.
+const fewNames = 64
+
+func (s *Scanner) object(i, depth int) int {
+	data := s.data
+	if is(data, i, '}') {
+		return i + 1
+	}
+	first := len(s.names)
+	var seen uint64 // a Bloom filter of this object's names
+	for {
+		if !is(data, i, '"') {
+			return invalid
+		}
+		end, escaped := scanString(data, i+1)
+		if end == invalid {
+			return invalid
+		}
+		hash := xxh3.Hash(data[i+1 : end-1])
+		bit := uint64(1) << (hash & 63)
+		if escaped || seen&bit != 0 && len(s.names)-first < fewNames && slices.Contains(s.names[first:], hash) {
+			s.mayRepeat = true
+		}
+		seen |= bit
+		s.names = append(s.names, hash)
+
+		if i = s.skip(end); !is(data, i, ':') {
+			return invalid
+		}
+		if i = s.value(s.skip(i+1), depth); i == invalid {
+			return invalid
+		}
+		if i = s.skip(i); !is(data, i, ',') {
+			break
+		}
+		i = s.skip(i + 1)
+	}
+	if !is(data, i, '}') {
+		return invalid
+	}
+	if names := s.names[first:]; len(names) > fewNames {
+		slices.Sort(names)
+		s.mayRepeat = s.mayRepeat || len(slices.Compact(names)) < len(names)
+	}
+	s.names = s.names[:first]
+	return i + 1
+}
