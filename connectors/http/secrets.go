@@ -6,14 +6,13 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/holdfast-sink/holdfast/internal/redact"
 )
 
 const (
 	// maxQuoted is how much of a response an error shows.
 	maxQuoted = 512
-	// Values shorter than minSecret, such as the 1 of ?v=1, are not masked. That would garble a
-	// response and hide nothing.
-	minSecret = 4
 	// A path segment of minPathSecret bytes or more is taken for a token, as in a webhook's URL.
 	minPathSecret = 16
 )
@@ -45,18 +44,7 @@ func secretsOf(c Config, target *url.URL) secrets {
 	return hidden
 }
 
-func (s secrets) with(texts ...string) secrets {
-	s = slices.Clone(s)
-	for _, text := range texts {
-		if len(text) >= minSecret {
-			s = append(s, text, url.QueryEscape(text))
-		}
-	}
-	// The longest go first, or masking a secret that is part of another would leave the rest of
-	// that one visible.
-	slices.SortFunc(s, func(a, b string) int { return len(b) - len(a) })
-	return s
-}
+func (s secrets) with(texts ...string) secrets { return slices.Concat(s, texts) }
 
 func (s secrets) withLogin(user, password string) secrets {
 	return s.with(password, basicCredential(user, password))
@@ -82,10 +70,7 @@ func (s secrets) withURL(u *url.URL) secrets {
 
 // quote makes a response fit for an error: one short line with no secrets.
 func (s secrets) quote(body []byte) string {
-	text := string(body)
-	for _, secret := range s {
-		text = strings.ReplaceAll(text, secret, "********")
-	}
+	text := redact.NewMasker(s).Replace(string(body))
 	if len(text) > maxQuoted {
 		text = text[:maxQuoted] + "..."
 	}

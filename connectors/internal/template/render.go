@@ -24,12 +24,12 @@ type Scope struct {
 // Append renders the template for a record. A URL or a name can fail, if the
 // record lacks a value that it needs. A path takes any record.
 func (t *Template) Append(dst []byte, r *connectors.Record, scope Scope) ([]byte, error) {
-	var when time.Time
-	if t.used&timeMask != 0 {
-		if t.noTimestamp != nil && r.Timestamp.IsZero() {
+	when := r.Timestamp.UTC()
+	if t.used&timeMask != 0 && when.IsZero() {
+		if t.noTimestamp != nil {
 			return dst, t.noTimestamp
 		}
-		when = timeOf(r)
+		when = time.Unix(0, 0).UTC() // never the clock, so that a replay gives the same name
 	}
 	for i := range t.pieces {
 		p := &t.pieces[i]
@@ -108,14 +108,6 @@ func (p *piece) describe() string {
 }
 
 func sameNullable(a, b []byte) bool { return (a == nil) == (b == nil) && bytes.Equal(a, b) }
-
-// timeOf never reads the clock, so that a replay gives the same name.
-func timeOf(r *connectors.Record) time.Time {
-	if r.Timestamp.IsZero() {
-		return time.Unix(0, 0).UTC()
-	}
-	return r.Timestamp.UTC()
-}
 
 func minuteOf(r *connectors.Record) int64 {
 	seconds := r.Timestamp.Unix()

@@ -16,6 +16,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/holdfast-sink/holdfast/internal/redact"
 )
 
 const (
@@ -67,7 +69,7 @@ func (r *Relay) Hide(secrets []string) {
 	r.secrets = append(r.secrets, secrets...)
 	slices.Sort(r.secrets)
 	r.secrets = slices.Compact(r.secrets)
-	r.masker.Store(newMasker(r.secrets))
+	r.masker.Store(redact.NewMasker(r.secrets))
 }
 
 // Clean masks the secrets in a plugin's text, and bounds its size.

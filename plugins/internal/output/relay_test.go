@@ -24,7 +24,7 @@ func TestSecretsAreMaskedInEveryForm(t *testing.T) {
 		"token abc123, p@ss1, two words":         "token *, *, *",
 		"no rows":                                "no rows",
 	} {
-		if got := strings.ReplaceAll(relay.Clean(text), mask, "*"); got != want {
+		if got := strings.ReplaceAll(relay.Clean(text), "********", "*"); got != want {
 			t.Errorf("%q became %q", text, got)
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/holdfast-sink/holdfast/plugins/internal/output"
+	"github.com/holdfast-sink/holdfast/internal/redact"
 )
 
 // basics are the variables that every plugin gets.
@@ -44,7 +44,7 @@ func secretsIn(env []string) (secrets []string) {
 		if secretName.MatchString(name) {
 			secrets = append(secrets, value)
 		}
-		secrets = append(secrets, output.Embedded(value)...)
+		secrets = append(secrets, redact.Embedded(value)...)
 	}
 	return secrets
 }

@@ -1,4 +1,6 @@
-package output
+// Package redact masks secrets in text that others wrote, such as a plugin's
+// output or a server's response.
+package redact
 
 import (
 	"cmp"
@@ -33,9 +35,9 @@ func Embedded(text string) (found []string) {
 	return found
 }
 
-// newMasker replaces each secret, also as it looks once quoted, escaped or
+// NewMasker returns a replacer that masks each secret, also as it looks once quoted, escaped or
 // split into lines.
-func newMasker(secrets []string) *strings.Replacer {
+func NewMasker(secrets []string) *strings.Replacer {
 	var forms, parts []string
 	for _, secret := range secrets {
 		parts = append(parts, Embedded(secret)...)
