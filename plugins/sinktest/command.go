@@ -3,7 +3,7 @@ package sinktest
 import (
 	"bytes"
 	"context"
-	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os/exec"
@@ -39,23 +39,12 @@ func parseValues(printed []byte) (values [][]byte, err error) {
 		case line[0] == '{':
 			value = line
 		case string(line) != "null":
-			if value = unquoteBase64(line); value == nil {
+			// encoding/json decodes a string into a []byte as base64.
+			if line[0] != '"' || json.Unmarshal(line, &value) != nil {
 				return nil, fmt.Errorf("line %d is not a JSON object, null or a quoted base64 string: %.60q", number, line)
 			}
 		}
 		values = append(values, value)
 	}
 	return values, nil
-}
-
-// unquoteBase64 returns nil if the line is anything else.
-func unquoteBase64(line []byte) []byte {
-	line, opened := bytes.CutPrefix(line, []byte(`"`))
-	line, closed := bytes.CutSuffix(line, []byte(`"`))
-	// Some JSON encoders escape slashes.
-	value, err := base64.StdEncoding.AppendDecode([]byte{}, bytes.ReplaceAll(line, []byte(`\/`), []byte("/")))
-	if !opened || !closed || err != nil {
-		return nil
-	}
-	return value
 }

@@ -51,8 +51,9 @@ func execute(ctx context.Context, setup supervisor.Setup, args []string, stdout,
 		initCommand(), importCommand(), schemaCommand(setup), validateCommand(setup), pluginsCommand(setup), runCommand(setup),
 		statusCommand(), whyCommand(), skipCommand(), reloadCommand(), dlqCommand(setup), versionCommand(),
 	)
+	// An error before a command begins is cobra's own, and so is about usage.
 	began := false
-	noteBeginning(root, &began)
+	root.PersistentPreRun = func(*cobra.Command, []string) { began = true }
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -80,20 +81,6 @@ func execute(ctx context.Context, setup supervisor.Setup, args []string, stdout,
 		return exitUsage
 	}
 	return code
-}
-
-// noteBeginning sets began when any command starts to run. An error before that is cobra's own, and
-// so is about usage.
-func noteBeginning(command *cobra.Command, began *bool) {
-	if run := command.RunE; run != nil {
-		command.RunE = func(command *cobra.Command, args []string) error {
-			*began = true
-			return run(command, args)
-		}
-	}
-	for _, sub := range command.Commands() {
-		noteBeginning(sub, began)
-	}
 }
 
 // exitError ends the program with its code. An empty message prints nothing.
