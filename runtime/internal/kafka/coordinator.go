@@ -16,7 +16,7 @@ import (
 
 // callGroup sends one request to a group's coordinator.
 func callGroup[R protocol.Message](ctx context.Context, c *Client, group string, timeout time.Duration, request protocol.Message) (response R, err error) {
-	addr, err := c.coordinator(ctx, group)
+	addr, err := c.coordinator(ctx, group, min(timeout, c.cfg.RequestTimeout))
 	if err != nil {
 		return response, err
 	}
@@ -31,14 +31,14 @@ func callCoordinator[R protocol.Message](ctx context.Context, c *Client, addr, g
 	return response, err
 }
 
-func (c *Client) coordinator(ctx context.Context, group string) (string, error) {
+func (c *Client) coordinator(ctx context.Context, group string, timeout time.Duration) (string, error) {
 	c.mu.Lock()
 	addr, ok := c.coordinators[group]
 	c.mu.Unlock()
 	if ok {
 		return addr, nil
 	}
-	response, err := c.findCoordinator(ctx, group)
+	response, err := c.findCoordinator(ctx, group, timeout)
 	if err != nil {
 		return "", err
 	}
@@ -50,9 +50,9 @@ func (c *Client) coordinator(ctx context.Context, group string) (string, error) 
 }
 
 // findCoordinator passes over a broker that knows of none, as one that is starting or cut off does.
-func (c *Client) findCoordinator(ctx context.Context, group string) (*findcoordinator.Response, error) {
+func (c *Client) findCoordinator(ctx context.Context, group string, timeout time.Duration) (*findcoordinator.Response, error) {
 	response, err := askAny(ctx, c, func(addr string) (*findcoordinator.Response, error) {
-		response, err := call[*findcoordinator.Response](ctx, c, addr, c.cfg.RequestTimeout, &findcoordinator.Request{Key: group})
+		response, err := call[*findcoordinator.Response](ctx, c, addr, timeout, &findcoordinator.Request{Key: group})
 		if err == nil && response.ErrorCode != 0 {
 			err = noCoordinatorError(response.ErrorCode)
 		}
@@ -174,7 +174,7 @@ func (c *Client) commitOffsets(ctx context.Context, group string, as identity, o
 
 // fetchOffsets returns the commits that exist among parts or, if parts is nil, all of the group's.
 func (c *Client) fetchOffsets(ctx context.Context, group string, parts []TopicPartition) (map[TopicPartition]GroupOffset, error) {
-	addr, err := c.coordinator(ctx, group)
+	addr, err := c.coordinator(ctx, group, c.cfg.RequestTimeout)
 	if err != nil {
 		return nil, err
 	}

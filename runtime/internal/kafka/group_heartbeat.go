@@ -39,9 +39,8 @@ func (g *Group) beat(term context.Context) error {
 	}
 	c, sent := g.client, time.Now()
 	// A third of the session leaves time to try another connection or coordinator.
-	ctx, cancel := context.WithTimeout(term, min(c.cfg.RequestTimeout, max(c.cfg.SessionTimeout/3, time.Second)))
-	defer cancel()
-	response, err := callGroup[*heartbeatResponse](ctx, c, g.cfg.Name, c.cfg.RequestTimeout,
+	timeout := min(c.cfg.RequestTimeout, max(c.cfg.SessionTimeout/3, time.Second))
+	response, err := callGroup[*heartbeatResponse](term, c, g.cfg.Name, timeout,
 		&heartbeatRequest{Group: g.cfg.Name, Generation: me.generation, MemberID: me.memberID, InstanceID: c.cfg.InstanceID})
 	if err != nil {
 		return err

@@ -48,7 +48,7 @@ func (k *Keeper) Close() { k.client.Close() }
 func (k *Keeper) Retention(ctx context.Context, group string) (time.Duration, error) {
 	const name = "offsets.retention.minutes"
 	c := k.client
-	found, err := c.findCoordinator(ctx, group)
+	found, err := c.findCoordinator(ctx, group, c.cfg.RequestTimeout)
 	if err != nil {
 		return 0, err
 	}

@@ -129,7 +129,7 @@ func (g *Group) lead(term context.Context, members []joingroup.ResponseMember) (
 
 func (g *Group) sync(term context.Context, joined *joingroup.Response, assignments []syncgroup.RequestAssignment) ([]TopicPartition, shape, error) {
 	c, sent := g.client, time.Now()
-	addr, err := c.coordinator(term, g.cfg.Name)
+	addr, err := c.coordinator(term, g.cfg.Name, c.cfg.RequestTimeout)
 	if err != nil {
 		return nil, 0, err
 	}

@@ -128,7 +128,7 @@ func (g *Group) findOffsets(term context.Context, parts []TopicPartition) (found
 // fetchCommits asks only the coordinator that handed out the assignment. A
 // former one that is cut off from the cluster would answer too, with old commits.
 func (g *Group) fetchCommits(term context.Context, parts []TopicPartition) (map[TopicPartition]GroupOffset, error) {
-	addr, err := g.client.coordinator(term, g.cfg.Name)
+	addr, err := g.client.coordinator(term, g.cfg.Name, g.client.cfg.RequestTimeout)
 	if err != nil {
 		return nil, err
 	}
