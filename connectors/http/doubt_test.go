@@ -33,6 +33,12 @@ func TestOnlyABatchThatWasNeverStoredIsRejected(t *testing.T) {
 		fixture.Write(t, sink, fixture.Sealed(fixture.Keyed("400=a", "400=b")), "reject reject")
 		fixture.Write(t, sink, fixture.Sealed(fixture.Keyed("200=a", "400=b", "400=c")), "ok reject reject")
 
+		alone := fixture.Sealed(fixture.Keyed("400=a"))
+		alone.Seal.InDoubt = true
+		if message := fixture.Write(t, sink, alone, "reject"); !strings.Contains(message, "may have been stored") {
+			t.Errorf("no warning in %q", message)
+		}
+
 		for pairs, want := range map[string]string{"400=a 400=b": "retry retry", "200=a 422=b": "ok retry"} {
 			batch := fixture.Sealed(fixture.Keyed(strings.Fields(pairs)...))
 			batch.Seal.InDoubt = true

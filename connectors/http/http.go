@@ -130,7 +130,7 @@ func (s *sink) Write(ctx context.Context, batch *connectors.Batch) error {
 		err = s.deliver(ctx, &out)
 		mayBeStored = mayBeStored || out.mayBeStored
 		if batch.Seal != nil && (batch.Seal.InDoubt || out.mayBeStored) {
-			return keepID(err)
+			return keepID(err, len(batch.Records))
 		}
 		return err
 	})
@@ -143,9 +143,12 @@ func (s *sink) Write(ctx context.Context, batch *connectors.Batch) error {
 // keepID turns a rejection into a retry, for a sealed batch that the receiver may already have
 // stored. The worker splits a rejected batch into halves with new idempotency keys, and the
 // receiver would store those records a second time.
-func keepID(err error) error {
+func keepID(err error, records int) error {
 	if class, _ := connectors.Classify(err); class != connectors.ClassReject {
 		return err
+	}
+	if records == 1 { // it has no halves
+		return fmt.Errorf("%w; an earlier try may have been stored, so check the receiver before a replay", err)
 	}
 	return connectors.RetryAfter(fmt.Errorf("%w; an earlier try may have been stored, so the batch is not halved. "+
 		"If its records are at fault, run holdfast skip --batch, and then holdfast dlq replay unless the receiver has them", err), 0)

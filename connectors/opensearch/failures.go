@@ -69,9 +69,11 @@ func isOutage(status int, f *failure) bool {
 	return status == http.StatusTooManyRequests || status == http.StatusRequestTimeout || status >= 500 || f != nil && f.isBlock()
 }
 
-// isBlock includes the shard limit, a validation_exception that loses its type between two nodes.
+// isBlock includes two failures with a document's types: the shard limit, which
+// loses its own type between two nodes, and a mapping that is slow to reach a node.
 func (f *failure) isBlock() bool {
-	return slices.Contains(outages, f.Type) || f.Type == illegalArgument && f.startsWith("Validation Failed: ")
+	return slices.Contains(outages, f.Type) || f.Type == illegalArgument && f.startsWith("Validation Failed: ") ||
+		f.Type == "mapper_exception" && f.startsWith("timed out while waiting for a dynamic mapping update")
 }
 
 func (f *failure) startsWith(phrases ...string) bool {

@@ -22,6 +22,7 @@ func TestItemErrorsThatOneOpenSearchNodeDoesNotGive(t *testing.T) {
 	}{
 		{400, illegalArgument, "Validation Failed: 1: this action would add [2] shards, but this cluster currently has [999]/[1000] maximum normal shards open;", "", "retry"},
 		{400, illegalArgument, "Provided Grok expressions do not match field value: [Validation Failed: ]", processor, "reject"},
+		{500, "mapper_exception", "timed out while waiting for a dynamic mapping update", "", "retry"},
 		{500, "find_match", "Unable to find match for dissect pattern", processor, "reject"},
 		{500, "class_cast_exception", "", processor, "reject"},
 		{400, "timestamp_error", "the document timestamp [2001-01-01T00:00:00Z] is outside of ranges of currently writable indices", "", "reject"},

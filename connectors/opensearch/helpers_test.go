@@ -41,7 +41,7 @@ func openSink(t *testing.T, url, members string) connectors.Sink {
 
 // batchOf makes records from "value" or "key => value". A value of "-" is a tombstone.
 func batchOf(topic string, firstOffset int64, lines ...string) *connectors.Batch {
-	batch := &connectors.Batch{Attempt: 1}
+	batch := &connectors.Batch{Attempt: 1, Logs: []connectors.Log{{TopicPartition: connectors.TopicPartition{Topic: topic}}}}
 	for i, line := range lines {
 		record := connectors.Record{Topic: topic, SourceTopic: topic, Offset: firstOffset + int64(i), Timestamp: time.Date(2024, 2, 29, 23, 0, 0, 0, time.UTC)}
 		if key, value, keyed := strings.Cut(line, " => "); keyed {

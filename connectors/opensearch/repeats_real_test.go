@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/connectors/internal/fixture"
 )
 
@@ -50,6 +49,7 @@ func TestRealAConflictIsDeliveredOnlyWithinOneLog(t *testing.T) {
 		tag uint32
 		end int64
 	}
+	replay := log{end: -1}
 	for name, c := range map[string]struct {
 		stored, sent log
 		offset       int64
@@ -62,7 +62,9 @@ func TestRealAConflictIsDeliveredOnlyWithinOneLog(t *testing.T) {
 		"a new topic, at the same offset":     {log{13, 3}, log{11, 3}, 2, "reject", "old"},
 		"a new topic, beyond the old offsets": {log{13, 3}, log{11, 4}, 3, "ok", "new"},
 		"a new topic on brokers without ids":  {log{0, 3}, log{0, 2}, 0, "reject", "old"},
-		"a dead letter":                       {log{11, 3}, log{}, 0, "reject", "old"},
+		"a dead letter":                       {log{11, 3}, replay, 0, "reject", "old"},
+		"a dead letter after an upgrade":      {log{}, replay, 0, "reject", "old"},
+		"a dead letter that is the newest":    {log{11, 3}, replay, 3, "ok", "new"},
 		"a repeat after an upgrade":           {log{}, log{11, 3}, 0, "ok", "old"},
 		"the same offset after an upgrade":    {log{}, log{11, 3}, 2, "ok", "new"},
 		"a new topic after an upgrade":        {log{}, log{11, 1}, 0, "reject", "old"},
@@ -72,7 +74,9 @@ func TestRealAConflictIsDeliveredOnlyWithinOneLog(t *testing.T) {
 			cluster := newCluster(t)
 			write := func(from log, offset int64, value, want string) {
 				batch := batchOf(cluster.index, offset, `k => {"v":"`+value+`"}`)
-				batch.Logs = []connectors.Log{{TopicPartition: connectors.TopicPartition{Topic: cluster.index}, Tag: from.tag, End: from.end}}
+				if batch.Logs[0].Tag, batch.Logs[0].End = from.tag, from.end; from == replay {
+					batch.Logs = nil
+				}
 				fixture.Write(t, openSink(t, cluster.url, `"id": "key"`), batch, want)
 			}
 			write(c.stored, 2, "old", "ok")

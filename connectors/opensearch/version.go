@@ -32,6 +32,8 @@ type version struct {
 	plain, step int64
 	// logEnd is the end offset of the record's partition, or 0 if it is not known.
 	logEnd int64
+	// replayed says that the record is a dead letter, of a log that may since have been replaced.
+	replayed bool
 }
 
 func (v version) number() int64 { return v.plain + v.step }
@@ -43,7 +45,7 @@ func (v version) isFollowedBy(stored int64) (possible, confirmed bool) {
 		stored -= v.step
 	}
 	offset := stored>>tagBits - 1
-	return (stored-v.plain)&tagMask == 0 && (v.logEnd == 0 || offset < v.logEnd), confirmed
+	return !v.replayed && (stored-v.plain)&tagMask == 0 && (v.logEnd == 0 || offset < v.logEnd), confirmed
 }
 
 // versioner computes versions. It caches the tag and the log of the last record's partition.
@@ -68,7 +70,7 @@ func (v *versioner) versionOf(record *connectors.Record) (version, error) {
 			}
 		}
 	}
-	made := version{plain: (record.Offset+1)<<tagBits | v.tag, logEnd: v.log.End}
+	made := version{plain: (record.Offset+1)<<tagBits | v.tag, logEnd: v.log.End, replayed: len(v.logs) == 0}
 	if v.log.Tag != 0 {
 		made.step = minStep + int64(v.log.Tag>>1)%(1<<tagBits-2*minStep) // a tag's lowest bit is always set
 	}
