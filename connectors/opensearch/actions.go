@@ -36,7 +36,7 @@ type action struct {
 // actions is a batch in the bulk API's format.
 type actions struct {
 	config *Config
-	index  template
+	index  indexTemplate
 	list   []action
 	lines  []byte
 
@@ -46,7 +46,7 @@ type actions struct {
 }
 
 // encode marks the records that cannot be sent.
-func encode(config *Config, index template, batch *connectors.Batch) (*actions, error) {
+func encode(config *Config, index indexTemplate, batch *connectors.Batch) (*actions, error) {
 	const metadataBytes = 160
 	size := 0
 	for i := range batch.Records {

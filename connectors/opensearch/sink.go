@@ -27,7 +27,7 @@ func Plugin() connectors.Plugin[Config] {
 
 type sink struct {
 	config Config
-	index  template
+	index  indexTemplate
 	client *client
 }
 

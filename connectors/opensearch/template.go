@@ -8,35 +8,35 @@ import (
 	"unicode"
 
 	"github.com/holdfast-sink/holdfast/connectors"
-	names "github.com/holdfast-sink/holdfast/connectors/internal/template"
+	"github.com/holdfast-sink/holdfast/connectors/internal/template"
 )
 
 const maxIndexBytes = 255
 
-// template makes an index's name from a record.
-type template struct {
-	parsed *names.Template
+// indexTemplate makes an index's name from a record.
+type indexTemplate struct {
+	parsed *template.Template
 	// hasPrefix says that the name starts with text that the user wrote.
 	hasPrefix bool
 }
 
-func parseTemplate(text string) (template, error) {
-	parsed, err := names.ParseName(text, "index", true)
+func parseTemplate(text string) (indexTemplate, error) {
+	parsed, err := template.ParseName(text, "index", true)
 	if err != nil {
-		return template{}, err
+		return indexTemplate{}, err
 	}
-	t := template{parsed, !strings.HasPrefix(text, "{")}
+	t := indexTemplate{parsed, !strings.HasPrefix(text, "{")}
 	sample, _ := t.appendName(nil, &connectors.Record{Topic: "topic", SourceTopic: "topic", Timestamp: time.Unix(0, 0)})
 	return t, t.checkName(sample)
 }
 
-func (t template) appendName(name []byte, record *connectors.Record) ([]byte, error) {
-	return t.parsed.Append(name, record, names.Scope{})
+func (t indexTemplate) appendName(name []byte, record *connectors.Record) ([]byte, error) {
+	return t.parsed.Append(name, record, template.Scope{})
 }
 
 // checkName applies the cluster's rules for names. It also refuses a topic that
 // the cluster would read as date math, or as the name of a system index.
-func (t template) checkName(name []byte) error {
+func (t indexTemplate) checkName(name []byte) error {
 	forbidden := func(r rune) bool { return r <= ' ' || unicode.IsUpper(r) || strings.ContainsRune(`\/*?"<>|,#:`, r) }
 	switch {
 	case len(name) == 0 || len(name) > maxIndexBytes:

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/connectors/internal/template"
 	"github.com/holdfast-sink/holdfast/internal/options"
 )
 
@@ -39,10 +40,10 @@ func TestTableTemplate(t *testing.T) {
 	}
 	record := recordsOf("{}")[0]
 	record.Topic, record.Partition = "routed", 7
-	if name, _ := parsed.appendName(nil, &record); string(name) != "x_routed_t_7_2024022923_2024-02-29" {
+	if name, _ := parsed.Append(nil, &record, template.Scope{}); string(name) != "x_routed_t_7_2024022923_2024-02-29" {
 		t.Errorf("name = %s", name)
 	}
-	if _, err := parsed.appendName(nil, &connectors.Record{}); err == nil {
+	if _, err := parsed.Append(nil, &connectors.Record{}, template.Scope{}); err == nil {
 		t.Error("a record with no timestamp got a name")
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/connectors/internal/template"
 )
 
 // maxKeptBytes bounds the buffers that wait in the pool for another batch.
@@ -78,7 +79,7 @@ type schemaChange struct {
 // build converts the records. It stops at the first that needs a new table or
 // column, and returns the statement for that record alone, so that the types
 // do not depend on where a batch ends.
-func (p *plan) build(records []connectors.Record, tableName template, refused map[int]error, lock func(name string) (*table, error)) (none schemaChange, err error) {
+func (p *plan) build(records []connectors.Record, tableName *template.Template, refused map[int]error, lock func(name string) (*table, error)) (none schemaChange, err error) {
 	tables := make(map[string]*table)
 	for i := range records {
 		record := &records[i]
@@ -88,7 +89,7 @@ func (p *plan) build(records []connectors.Record, tableName template, refused ma
 			}
 			continue
 		}
-		if p.scratch, err = tableName.appendName(p.scratch[:0], record); err != nil {
+		if p.scratch, err = tableName.Append(p.scratch[:0], record, template.Scope{}); err != nil {
 			p.reject(i, err)
 			continue
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/connectors/internal/template"
 )
 
 // Plugin describes the sink.
@@ -28,7 +29,7 @@ func Plugin() connectors.Plugin[Config] {
 
 type sink struct {
 	config    Config
-	tableName template
+	tableName *template.Template
 	pool      *pgxpool.Pool
 	settings  []setting
 	tables    tableCache
