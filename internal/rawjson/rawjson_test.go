@@ -43,6 +43,16 @@ func TestEveryDamagedByte(t *testing.T) {
 	}
 }
 
+// Strings are read eight bytes at a time, so each special byte is tried at every offset.
+func TestStringsOfEveryLength(t *testing.T) {
+	for length := range 25 {
+		for _, ending := range []string{``, `\"`, `\\`, `é`} {
+			text := strings.Repeat("x", length) + ending
+			checkAgainstLibraries(t, fmt.Appendf(nil, `{"%s":["%[1]s"],"last member":"%[1]s"}`, text))
+		}
+	}
+}
+
 func checkAgainstLibraries(t *testing.T, data []byte) {
 	iterated := iterate(bytes.TrimSpace(data)) // must not panic, valid or not
 	got, err := new(Scanner).Compact(data, MaxDepth)
