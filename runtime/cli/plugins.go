@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -68,8 +67,7 @@ func describePlugins(command *cobra.Command, setup supervisor.Setup, names []str
 		}
 	}
 	if len(names) == 0 {
-		names = slices.AppendSeq(plugins.Discover(cfg.Plugins.Dirs), maps.Keys(setup.Sinks))
-		names = slices.Compact(slices.Sorted(slices.Values(names)))
+		names = setup.PluginNames(cfg)
 	}
 
 	listed := []listedPlugin{}
@@ -78,7 +76,7 @@ func describePlugins(command *cobra.Command, setup supervisor.Setup, names []str
 		if err != nil {
 			return nil, exitError{exitUsage, err.Error()}
 		}
-		sink := sinkUsing(cfg, name)
+		sink := supervisor.SinkUsing(cfg, name)
 		d, err := plugins.Describe(command.Context(), plugins.Launch{Source: source, Env: sink.Env, SHA256: sink.SHA256})
 		plugin := listedPlugin{Name: name, Version: d.Version, Summary: d.Summary, Source: source.String(), Idempotent: d.Idempotent, Options: d.Options}
 		if err != nil {
@@ -87,17 +85,6 @@ func describePlugins(command *cobra.Command, setup supervisor.Setup, names []str
 		listed = append(listed, plugin)
 	}
 	return listed, nil
-}
-
-// sinkUsing returns the settings of a connector that uses the plugin. It prefers one with a sha256,
-// so that a pinned binary is never run unchecked.
-func sinkUsing(cfg *config.Config, plugin string) (sink config.Sink) {
-	for _, c := range cfg.Connectors {
-		if c.Sink.Plugin == plugin && sink.SHA256 == "" {
-			sink = c.Sink
-		}
-	}
-	return sink
 }
 
 // widestDefault is the longest default that is shown in its column. Longer ones follow the

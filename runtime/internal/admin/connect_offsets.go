@@ -88,7 +88,7 @@ func (a *api) resetOffsets(r *http.Request, c connector) (answer, error) {
 		for _, commit := range commits {
 			all = append(all, commit.TopicPartition)
 		}
-		return client.DeleteGroupOffsets(ctx, c.settings.Group, all)
+		return client.AlterGroupOffsets(ctx, c.settings.Group, nil, all)
 	})
 }
 

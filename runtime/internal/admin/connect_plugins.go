@@ -3,15 +3,14 @@ package admin
 import (
 	"cmp"
 	"context"
-	"maps"
 	"net/http"
 	"os"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/plugins"
+	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
 
 const (
@@ -33,16 +32,6 @@ type description struct {
 	binary os.FileInfo // nil for a sink in this process
 }
 
-func (d description) holdsFor(binary os.FileInfo) bool {
-	if d.err != nil && time.Since(d.at) > describeAgainAfter {
-		return false
-	}
-	if d.binary == nil || binary == nil {
-		return d.binary == binary
-	}
-	return os.SameFile(d.binary, binary) && d.binary.ModTime().Equal(binary.ModTime())
-}
-
 func (a *api) describe(ctx context.Context, cfg *config.Config, sink config.Sink) (plugins.Description, error) {
 	source, err := a.worker.Source(cfg, sink.Plugin)
 	if err != nil {
@@ -58,7 +47,7 @@ func (a *api) describe(ctx context.Context, cfg *config.Config, sink config.Sink
 	a.described.mu.Lock()
 	defer a.described.mu.Unlock()
 	known, found := a.described.byName[sink.Plugin]
-	if !found || !known.holdsFor(binary) {
+	if !found || !supervisor.SameBinary(known.binary, binary) || known.err != nil && time.Since(known.at) > describeAgainAfter {
 		// A caller that leaves must not have the plugin remembered as broken.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), describeTimeout)
 		defer cancel()
@@ -77,23 +66,9 @@ type pluginInfo struct {
 
 func (a *api) listPlugins(r *http.Request) (answer, error) {
 	cfg := a.worker.Config()
-	sinks := map[string]config.Sink{}
-	for name := range a.worker.Sinks {
-		sinks[name] = config.Sink{Plugin: name}
-	}
-	for _, name := range plugins.Discover(cfg.Plugins.Dirs) {
-		sinks[name] = config.Sink{Plugin: name}
-	}
-	// A binary that a connector pins by its checksum is not run without that check.
-	for _, c := range cfg.Connectors {
-		if sinks[c.Sink.Plugin].SHA256 == "" {
-			sinks[c.Sink.Plugin] = c.Sink
-		}
-	}
-
 	listed := []pluginInfo{}
-	for _, name := range slices.Sorted(maps.Keys(sinks)) {
-		if described, err := a.describe(r.Context(), cfg, sinks[name]); err == nil {
+	for _, name := range a.worker.PluginNames(cfg) {
+		if described, err := a.describe(r.Context(), cfg, supervisor.SinkUsing(cfg, name)); err == nil {
 			listed = append(listed, pluginInfo{Class: name, Type: "sink", Version: cmp.Or(described.Version, unknownVersion)})
 		}
 	}

@@ -12,8 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/holdfast-sink/holdfast/internal/tlsfiles"
 	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
-	"github.com/holdfast-sink/holdfast/runtime/internal/tlsfiles"
 )
 
 const (
@@ -34,8 +34,10 @@ func serve(running context.Context, worker *supervisor.Supervisor) (address stri
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: transferTimeout, WriteTimeout: transferTimeout,
 		IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes, ErrorLog: log.New(serverLog{worker.Log}, "", 0),
 	}
-	if server.TLSConfig, err = tlsfiles.Server(settings.TLS); err != nil {
-		return "", nil, fmt.Errorf("admin.tls: %w", err)
+	if files := settings.TLS; files != nil {
+		if server.TLSConfig, err = tlsfiles.Server(files.CertFile, files.KeyFile); err != nil {
+			return "", nil, fmt.Errorf("admin.tls: %w", err)
+		}
 	}
 	listener, err := net.Listen("tcp", settings.Listen)
 	if err != nil {

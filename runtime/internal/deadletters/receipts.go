@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/sleep"
 	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
 )
 
@@ -142,18 +143,8 @@ func (q *Queue) writeReceipts(ctx context.Context, receipts []receipt) error {
 		if err == nil {
 			return nil
 		}
-		if kafka.IsFatal(err) || !pause(ctx) {
+		if kafka.IsFatal(err) || !sleep.For(ctx, retryDelay) {
 			return fmt.Errorf("record what was replayed in the topic %s: %w", q.receiptsTopic(), err)
 		}
-	}
-}
-
-// pause waits before a retry, and returns false if ctx ended first.
-func pause(ctx context.Context) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(retryDelay):
-		return true
 	}
 }

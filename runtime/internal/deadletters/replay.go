@@ -9,6 +9,7 @@ import (
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/delivery"
 	"github.com/holdfast-sink/holdfast/dlq"
+	"github.com/holdfast-sink/holdfast/internal/sleep"
 	"github.com/holdfast-sink/holdfast/plugins"
 	"github.com/holdfast-sink/holdfast/runtime/internal/decode"
 	"github.com/holdfast-sink/holdfast/runtime/internal/prepare"
@@ -216,7 +217,7 @@ func (r *replay) prepare(ctx context.Context, record *connectors.Record) (prepar
 			return prepared, err
 		case time.Since(began) >= r.spec.Patience:
 			return prepared, fmt.Errorf("gave up on the schema registry after %v: %w", r.spec.Patience, err)
-		case !pause(ctx):
+		case !sleep.For(ctx, retryDelay):
 			return prepared, ctx.Err()
 		}
 	}

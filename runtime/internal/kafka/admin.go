@@ -28,16 +28,6 @@ func (c *Client) ClusterID(ctx context.Context) (string, error) {
 	return cl.id, nil
 }
 
-// Topics lists, in order, the topics that the user may see, without Kafka's internal ones.
-func (c *Client) Topics(ctx context.Context) ([]string, error) {
-	cl, err := retry(ctx, func() (*cluster, error) { return c.describeAll(ctx) })
-	if err != nil {
-		return nil, err
-	}
-	maps.DeleteFunc(cl.topics, func(_ string, info topicInfo) bool { return info.internal })
-	return slices.Sorted(maps.Keys(cl.topics)), nil
-}
-
 // Ranges returns the range of every partition of topics, in order.
 func (c *Client) Ranges(ctx context.Context, topics []string, readCommitted bool) ([]PartitionRange, error) {
 	return retry(ctx, func() ([]PartitionRange, error) {

@@ -15,11 +15,6 @@ import (
 // errGroupBusy is worth a retry, which asks who the members are.
 var errGroupBusy = errors.New("the group has a member")
 
-// DeleteGroupOffsets is AlterGroupOffsets with nothing to set.
-func (c *Client) DeleteGroupOffsets(ctx context.Context, group string, parts []TopicPartition) error {
-	return c.AlterGroupOffsets(ctx, group, nil, parts)
-}
-
 // AlterGroupOffsets sets some commits of a group and removes others. It fails
 // with ErrGroupActive if the group has members. Kafka cannot do both in one
 // step, and may refuse a part of either, so the error says what has changed.

@@ -24,7 +24,7 @@ import (
 
 	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/connectors"
-	"github.com/holdfast-sink/holdfast/runtime/internal/tlsfiles"
+	"github.com/holdfast-sink/holdfast/internal/tlsfiles"
 )
 
 const (
@@ -66,7 +66,7 @@ func NewClient(cfg config.Kafka, log *slog.Logger) (*Client, error) {
 	cfg.RebalanceTimeout = cmp.Or(cfg.RebalanceTimeout, time.Minute)
 	cfg.RequestTimeout = cmp.Or(cfg.RequestTimeout, 30*time.Second)
 	cfg.MetadataRefresh = cmp.Or(cfg.MetadataRefresh, 30*time.Second)
-	tlsConfig, err := tlsfiles.Client(cfg.TLS)
+	tlsConfig, err := tlsfiles.Client((*tlsfiles.Settings)(cfg.TLS))
 	if err != nil {
 		return nil, fatalf("kafka.tls: %w", err)
 	}
@@ -190,7 +190,7 @@ func (c *Client) putIdle(addr string, cn *conn) {
 }
 
 // call sends one request to addr.
-func call[R protocol.Message](ctx context.Context, c *Client, addr string, timeout time.Duration, request protocol.Message) (R, error) {
+func call[R any](ctx context.Context, c *Client, addr string, timeout time.Duration, request protocol.Message) (R, error) {
 	var response R
 	err := c.exchange(ctx, addr, request.ApiKey(), timeout, func(cn *conn) (err error) {
 		response, err = roundTrip[R](cn, request)

@@ -63,7 +63,7 @@ func (c *Client) whileListed(ctx context.Context, addr string, read func(context
 }
 
 // callAny sends a request that changes nothing to the first broker that answers.
-func callAny[R protocol.Message](ctx context.Context, c *Client, timeout time.Duration, request protocol.Message) (R, error) {
+func callAny[R any](ctx context.Context, c *Client, timeout time.Duration, request protocol.Message) (R, error) {
 	return askAny(ctx, c, func(addr string) (R, error) { return call[R](ctx, c, addr, timeout, request) })
 }
 

@@ -82,18 +82,19 @@ func (cn *conn) supports(key protocol.ApiKey) error {
 	return nil
 }
 
-func roundTrip[R protocol.Message](cn *conn, request protocol.Message) (response R, err error) {
+func roundTrip[R any](cn *conn, request protocol.Message) (response R, err error) {
 	defer func() {
 		// kafka-go's decoder panics on some impossible lengths.
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("%w: %v", errMalformed, cause)
 		}
 	}()
-	send := cn.wire.RoundTrip
-	if _, own := request.(ownRequest); own {
-		send = cn.roundTripOwn
+	var message any
+	if own, ok := request.(ownRequest); ok {
+		message, err = cn.roundTripOwn(own)
+	} else {
+		message, err = cn.wire.RoundTrip(request)
 	}
-	message, err := send(request)
 	if err != nil {
 		return response, err
 	}

@@ -15,7 +15,7 @@ import (
 )
 
 // callGroup sends one request to a group's coordinator.
-func callGroup[R protocol.Message](ctx context.Context, c *Client, group string, timeout time.Duration, request protocol.Message) (response R, err error) {
+func callGroup[R any](ctx context.Context, c *Client, group string, timeout time.Duration, request protocol.Message) (response R, err error) {
 	addr, err := c.coordinator(ctx, group, min(timeout, c.cfg.RequestTimeout))
 	if err != nil {
 		return response, err
@@ -24,7 +24,7 @@ func callGroup[R protocol.Message](ctx context.Context, c *Client, group string,
 }
 
 // callCoordinator is callGroup for a caller that must know which broker answers.
-func callCoordinator[R protocol.Message](ctx context.Context, c *Client, addr, group string, timeout time.Duration, request protocol.Message) (response R, err error) {
+func callCoordinator[R any](ctx context.Context, c *Client, addr, group string, timeout time.Duration, request protocol.Message) (response R, err error) {
 	if response, err = call[R](ctx, c, addr, timeout, request); err != nil {
 		c.forgetCoordinator(group)
 	}

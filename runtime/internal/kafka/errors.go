@@ -3,6 +3,7 @@ package kafka
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	kafkago "github.com/segmentio/kafka-go"
 )
@@ -103,10 +104,5 @@ func partitionError(tp TopicPartition, err error) error {
 
 func isAny(err error, codes ...kafkago.Error) bool {
 	code, ok := errors.AsType[kafkago.Error](err)
-	for _, candidate := range codes {
-		if ok && code == candidate {
-			return true
-		}
-	}
-	return false
+	return ok && slices.Contains(codes, code)
 }

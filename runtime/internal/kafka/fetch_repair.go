@@ -5,16 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/holdfast-sink/holdfast/internal/sleep"
 )
 
 // keepRepairing looks leaders up, regularly and whenever a partition is
 // parked, and decides whether a parked partition can go on.
 func (f *Fetcher) keepRepairing(ctx context.Context) error {
-	var delay backoff
+	var delay retryDelay
 	var lastFailure time.Time
-	for sleep(ctx, f.client.cfg.MetadataRefresh, f.repair) {
-		if time.Since(lastFailure) > 2*maxBackoff {
-			delay = backoff{}
+	for sleep.OrWake(ctx, f.client.cfg.MetadataRefresh, f.repair) {
+		if time.Since(lastFailure) > 2*retryPolicy.Max {
+			delay = retryDelay{}
 		}
 		failing, err := f.repairParked(ctx)
 		if err != nil {
@@ -22,7 +24,7 @@ func (f *Fetcher) keepRepairing(ctx context.Context) error {
 		}
 		if failing {
 			lastFailure = time.Now()
-			sleep(ctx, delay.next(), nil)
+			sleep.For(ctx, delay.next())
 		}
 	}
 	return nil

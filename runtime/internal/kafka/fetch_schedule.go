@@ -3,6 +3,8 @@ package kafka
 import (
 	"context"
 	"time"
+
+	"github.com/holdfast-sink/holdfast/internal/sleep"
 )
 
 // Partitions with a backlog and those that are caught up go in separate
@@ -111,7 +113,7 @@ func (f *Fetcher) keepScheduling(ctx context.Context, send func(*fetchRequest)) 
 			wait = min(wait, f.scheduleBacklog(b, behind, send), f.schedulePoll(b, now, send))
 		}
 		f.mu.Unlock()
-		if !sleep(ctx, wait, f.schedule) {
+		if !sleep.OrWake(ctx, wait, f.schedule) {
 			return
 		}
 	}

@@ -3,13 +3,15 @@ package kafka
 import (
 	"context"
 	"time"
+
+	"github.com/holdfast-sink/holdfast/internal/sleep"
 )
 
 const surveyInterval = 2 * time.Second
 
 // keepSurveying keeps End fresh for partitions that are not being fetched.
 func (f *Fetcher) keepSurveying(ctx context.Context) {
-	for sleep(ctx, min(surveyInterval, max(f.client.cfg.MetadataRefresh, pollWait)), nil) {
+	for sleep.For(ctx, min(surveyInterval, max(f.client.cfg.MetadataRefresh, pollWait))) {
 		stale := map[TopicPartition]*partition{}
 		f.mu.Lock()
 		cl := f.cluster
@@ -53,7 +55,7 @@ func (f *Fetcher) survey(ctx context.Context, cl *cluster, parts []TopicPartitio
 // keepReporting tells OnTrouble of the partition that has been failing longest.
 func (f *Fetcher) keepReporting(ctx context.Context) {
 	reported := false
-	for f.cfg.OnTrouble != nil && sleep(ctx, troubleAfter/2, nil) {
+	for f.cfg.OnTrouble != nil && sleep.For(ctx, troubleAfter/2) {
 		var worst condition
 		f.mu.Lock()
 		for _, p := range f.partitions {

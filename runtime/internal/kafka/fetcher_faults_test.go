@@ -175,7 +175,7 @@ func TestOldBrokers(t *testing.T) {
 	m.commit(held, 1, "")
 
 	tooOld := testenv.FakeKafka(t, kfake.MaxVersions(kversion.V2_0_0()))
-	_, err := clientFor(t, tooOld.Brokers).Topics(ctx)
+	_, err := clientFor(t, tooOld.Brokers).ClusterID(ctx)
 	wantFatal(t, err, "Kafka 2.4 or later")
 }
 

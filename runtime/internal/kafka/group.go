@@ -9,6 +9,8 @@ import (
 	"time"
 
 	kafkago "github.com/segmentio/kafka-go"
+
+	"github.com/holdfast-sink/holdfast/internal/sleep"
 )
 
 const leaveTimeout = 3 * time.Second
@@ -147,7 +149,7 @@ func (g *Group) live() bool {
 // Either way it leaves the group, unless the member is static.
 func (g *Group) Run(ctx context.Context) error {
 	defer g.leave(ctx)
-	var delay backoff
+	var delay retryDelay
 	for {
 		began := time.Now()
 		err := g.runTerm(ctx)
@@ -162,11 +164,11 @@ func (g *Group) Run(ctx context.Context) error {
 		if IsFatal(err) {
 			return err
 		}
-		if time.Since(began) > maxBackoff {
-			delay = backoff{}
+		if time.Since(began) > retryPolicy.Max {
+			delay = retryDelay{}
 		}
 		g.troubles.set(joining, err)
-		if !sleep(ctx, delay.next(), nil) {
+		if !sleep.For(ctx, delay.next()) {
 			return nil
 		}
 	}
@@ -193,7 +195,7 @@ func (g *Group) runTerm(ctx context.Context) error {
 
 // keepAssigned rejoins when asked to, and finds the offsets of new partitions.
 func (g *Group) keepAssigned(term context.Context) error {
-	var delay, repeats backoff
+	var delay, repeats retryDelay
 	var rejoinedFrom identity
 	for term.Err() == nil {
 		g.mu.Lock()
@@ -202,8 +204,8 @@ func (g *Group) keepAssigned(term context.Context) error {
 		var err error
 		if rejoin {
 			if me != rejoinedFrom {
-				rejoinedFrom, repeats = me, backoff{}
-			} else if !sleep(term, repeats.next(), nil) { // the last join changed nothing, so the next may not either
+				rejoinedFrom, repeats = me, retryDelay{}
+			} else if !sleep.For(term, repeats.next()) { // the last join changed nothing, so the next may not either
 				break
 			}
 			err = g.rebalance(term)
@@ -225,12 +227,12 @@ func (g *Group) keepAssigned(term context.Context) error {
 		}
 		if err != nil {
 			rejoinedFrom = identity{}
-			sleep(term, delay.next(), g.wake)
+			sleep.OrWake(term, delay.next(), g.wake)
 			continue
 		}
-		delay = backoff{}
+		delay = retryDelay{}
 		if !rejoin {
-			sleep(term, time.Hour, g.wake)
+			sleep.OrWake(term, time.Hour, g.wake)
 		}
 	}
 	return nil
@@ -281,9 +283,9 @@ func (g *Group) leave(ctx context.Context) {
 	defer cancel()
 	var err error
 	for range 2 { // the coordinator may have moved
-		var response *leaveResponse
-		if response, err = callGroup[*leaveResponse](ctx, c, g.cfg.Name, leaveTimeout, request); err == nil {
-			err = c.groupError(response.ErrorCode, g.cfg.Name)
+		var code int16
+		if code, err = callGroup[int16](ctx, c, g.cfg.Name, leaveTimeout, request); err == nil {
+			err = c.groupError(code, g.cfg.Name)
 		}
 		if err == nil || isAny(err, kafkago.UnknownMemberId) {
 			return

@@ -74,7 +74,7 @@ func TestEmptyAnswersOfTheCoordinatorAreNoAnswers(t *testing.T) {
 			return err
 		},
 		kmsg.OffsetDelete: func(ctx context.Context, c *Client, tp TopicPartition) error {
-			return c.DeleteGroupOffsets(ctx, "group", []TopicPartition{tp})
+			return c.AlterGroupOffsets(ctx, "group", nil, []TopicPartition{tp})
 		},
 	}
 	for key, call := range calls {

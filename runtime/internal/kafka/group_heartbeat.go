@@ -5,14 +5,16 @@ import (
 	"time"
 
 	kafkago "github.com/segmentio/kafka-go"
+
+	"github.com/holdfast-sink/holdfast/internal/sleep"
 )
 
 // keepBeating sends heartbeats, through rebalances too: their answers are
 // what tells a slow rebalance from a coordinator that is out of reach.
 func (g *Group) keepBeating(term context.Context) error {
 	interval := min(time.Second, g.client.cfg.SessionTimeout/3)
-	var delay backoff
-	for wait := interval; sleep(term, wait, g.beatNow); {
+	var delay retryDelay
+	for wait := interval; sleep.OrWake(term, wait, g.beatNow); {
 		err := g.beat(term)
 		if term.Err() != nil {
 			break
@@ -24,7 +26,7 @@ func (g *Group) keepBeating(term context.Context) error {
 		if err != nil {
 			wait = min(interval, delay.next())
 		} else {
-			wait, delay = interval, backoff{}
+			wait, delay = interval, retryDelay{}
 		}
 	}
 	return term.Err()
@@ -40,12 +42,12 @@ func (g *Group) beat(term context.Context) error {
 	c, sent := g.client, time.Now()
 	// A third of the session leaves time to try another connection or coordinator.
 	timeout := min(c.cfg.RequestTimeout, max(c.cfg.SessionTimeout/3, time.Second))
-	response, err := callGroup[*heartbeatResponse](term, c, g.cfg.Name, timeout,
+	code, err := callGroup[int16](term, c, g.cfg.Name, timeout,
 		&heartbeatRequest{Group: g.cfg.Name, Generation: me.generation, MemberID: me.memberID, InstanceID: c.cfg.InstanceID})
 	if err != nil {
 		return err
 	}
-	err = c.groupError(response.ErrorCode, g.cfg.Name)
+	err = c.groupError(code, g.cfg.Name)
 
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/holdfast-sink/holdfast/internal/sleep"
 )
 
 // OwnTopicPrefix starts the names of topics that Holdfast keeps for itself,
@@ -123,14 +125,14 @@ func (g *Group) watchTopics(term context.Context) error {
 	problem := g.view.missing
 	g.mu.Unlock()
 	var lastMismatch [2]shape
-	var repeats backoff
+	var repeats retryDelay
 	var nextRepeat time.Time
 	for {
 		wait := refresh
 		if problem != nil || lastMismatch != [2]shape{} {
 			wait = min(refresh, time.Second)
 		}
-		if !sleep(term, wait, g.lookNow) {
+		if !sleep.OrWake(term, wait, g.lookNow) {
 			return nil
 		}
 		view, err := g.lookAtTopics(term)
@@ -150,7 +152,7 @@ func (g *Group) watchTopics(term context.Context) error {
 		case view.shape == g.assignedFrom:
 			lastMismatch = [2]shape{}
 		case mismatch != lastMismatch:
-			lastMismatch, repeats = mismatch, backoff{}
+			lastMismatch, repeats = mismatch, retryDelay{}
 			fallthrough
 		case time.Now().After(nextRepeat):
 			// A leader that goes on seeing other topics must not cause a storm of rebalances.

@@ -17,7 +17,7 @@ import (
 type ownRequest interface {
 	protocol.Message
 	encode(w *wireWriter, version int16)
-	readResponse(r *wireReader, version int16) protocol.Message
+	readResponse(r *wireReader, version int16) any
 }
 
 const neverFlexible = math.MaxInt16
@@ -31,8 +31,8 @@ var ownVersions = map[protocol.ApiKey]struct{ oldest, newest, flexible int16 }{
 	protocol.LeaveGroup:           {1, 2, neverFlexible},
 }
 
-func (cn *conn) roundTripOwn(request protocol.Message) (protocol.Message, error) {
-	own, key := request.(ownRequest), request.ApiKey()
+func (cn *conn) roundTripOwn(own ownRequest) (any, error) {
+	key := own.ApiKey()
 	version := min(cn.offered[key], ownVersions[key].newest)
 	cn.sequence++
 	var w wireWriter
@@ -70,14 +70,10 @@ func openResponse(source io.Reader, key protocol.ApiKey, version int16, correlat
 	return r
 }
 
-func (*metadataRequest) ApiKey() protocol.ApiKey   { return protocol.Metadata }
-func (*metadataResponse) ApiKey() protocol.ApiKey  { return protocol.Metadata }
-func (*epochEndRequest) ApiKey() protocol.ApiKey   { return protocol.OffsetForLeaderEpoch }
-func (*epochEndResponse) ApiKey() protocol.ApiKey  { return protocol.OffsetForLeaderEpoch }
-func (*heartbeatRequest) ApiKey() protocol.ApiKey  { return protocol.Heartbeat }
-func (*heartbeatResponse) ApiKey() protocol.ApiKey { return protocol.Heartbeat }
-func (*leaveRequest) ApiKey() protocol.ApiKey      { return protocol.LeaveGroup }
-func (*leaveResponse) ApiKey() protocol.ApiKey     { return protocol.LeaveGroup }
+func (*metadataRequest) ApiKey() protocol.ApiKey  { return protocol.Metadata }
+func (*epochEndRequest) ApiKey() protocol.ApiKey  { return protocol.OffsetForLeaderEpoch }
+func (*heartbeatRequest) ApiKey() protocol.ApiKey { return protocol.Heartbeat }
+func (*leaveRequest) ApiKey() protocol.ApiKey     { return protocol.LeaveGroup }
 
 const metadataWithIDs = 10
 
@@ -85,8 +81,6 @@ type metadataRequest struct {
 	topics []string
 	all    bool
 }
-
-type metadataResponse struct{ cluster }
 
 func (m *metadataRequest) encode(w *wireWriter, version int16) {
 	if m.all {
@@ -105,7 +99,7 @@ func (m *metadataRequest) encode(w *wireWriter, version int16) {
 	w.noTags()
 }
 
-func (*metadataRequest) readResponse(r *wireReader, version int16) protocol.Message {
+func (*metadataRequest) readResponse(r *wireReader, version int16) any {
 	r.skip(4) // throttle time
 	brokers := map[int32]string{}
 	for range r.each() {
@@ -130,7 +124,7 @@ func (*metadataRequest) readResponse(r *wireReader, version int16) protocol.Mess
 		r.skipTags()
 		cl.topics[name] = info
 	}
-	return &metadataResponse{cl}
+	return &cl
 }
 
 // readLeaders reads a topic's partitions, which come in any order.
@@ -158,8 +152,6 @@ type epochEndRequest struct {
 	epochs  map[TopicPartition]int32
 }
 
-type epochEndResponse struct{ ends offsetAnswers }
-
 func (m *epochEndRequest) encode(w *wireWriter, _ int16) {
 	w.int32(-1) // not a replica
 	w.length(len(topicsOf(m.parts)))
@@ -174,7 +166,7 @@ func (m *epochEndRequest) encode(w *wireWriter, _ int16) {
 	}
 }
 
-func (*epochEndRequest) readResponse(r *wireReader, _ int16) protocol.Message {
+func (*epochEndRequest) readResponse(r *wireReader, _ int16) any {
 	r.skip(4) // throttle time
 	ends := offsetAnswers{}
 	for range r.each() {
@@ -185,7 +177,7 @@ func (*epochEndRequest) readResponse(r *wireReader, _ int16) protocol.Message {
 			ends[partitionOf(topic, index)] = offsetAnswer{r.int64(), topicError(code, topic, "Describe")}
 		}
 	}
-	return &epochEndResponse{ends}
+	return ends
 }
 
 type heartbeatRequest struct {
@@ -193,11 +185,6 @@ type heartbeatRequest struct {
 	Generation int32
 	MemberID   string
 	InstanceID string
-}
-
-type heartbeatResponse struct {
-	ThrottleMs int32
-	ErrorCode  int16
 }
 
 func (m *heartbeatRequest) encode(w *wireWriter, _ int16) {
@@ -211,18 +198,9 @@ func (m *heartbeatRequest) encode(w *wireWriter, _ int16) {
 	}
 }
 
-func (*heartbeatRequest) readResponse(r *wireReader, _ int16) protocol.Message {
-	return &heartbeatResponse{ThrottleMs: r.int32(), ErrorCode: r.int16()}
-}
-
 type leaveRequest struct {
 	Group    string
 	MemberID string
-}
-
-type leaveResponse struct {
-	ThrottleMs int32
-	ErrorCode  int16
 }
 
 func (m *leaveRequest) encode(w *wireWriter, _ int16) {
@@ -230,6 +208,10 @@ func (m *leaveRequest) encode(w *wireWriter, _ int16) {
 	w.string(m.MemberID)
 }
 
-func (*leaveRequest) readResponse(r *wireReader, _ int16) protocol.Message {
-	return &leaveResponse{ThrottleMs: r.int32(), ErrorCode: r.int16()}
+func (*heartbeatRequest) readResponse(r *wireReader, _ int16) any { return readErrorCode(r) }
+func (*leaveRequest) readResponse(r *wireReader, _ int16) any     { return readErrorCode(r) }
+
+func readErrorCode(r *wireReader) int16 {
+	r.skip(4) // throttle time
+	return r.int16()
 }

@@ -57,7 +57,7 @@ func (c *Client) lookUp(ctx context.Context, request *metadataRequest, alwaysCom
 
 // metadataFrom returns one broker's view.
 func (c *Client) metadataFrom(ctx context.Context, addr string, request *metadataRequest) (*cluster, error) {
-	response, err := call[*metadataResponse](ctx, c, addr, c.cfg.RequestTimeout, request)
+	response, err := call[*cluster](ctx, c, addr, c.cfg.RequestTimeout, request)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +65,7 @@ func (c *Client) metadataFrom(ctx context.Context, addr string, request *metadat
 		return nil, fmt.Errorf("broker %s lists no brokers, so it is still starting or has no controller", addr)
 	}
 	response.source = addr
-	return &response.cluster, nil
+	return response, nil
 }
 
 // compare gathers the views of a few of the brokers, chosen at random.

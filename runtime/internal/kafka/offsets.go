@@ -107,7 +107,7 @@ func (c *Client) listOffsets(ctx context.Context, cl *cluster, parts []TopicPart
 // leader's log. The offset is negative if the leader cannot say.
 func (c *Client) epochEnds(ctx context.Context, cl *cluster, epochs map[TopicPartition]int32) offsetAnswers {
 	return c.askLeaders(ctx, cl, sortedPartitions(epochs), func(ctx context.Context, addr string, share []TopicPartition) (offsetAnswers, error) {
-		response, err := call[*epochEndResponse](ctx, c, addr, c.cfg.RequestTimeout, &epochEndRequest{cl, share, epochs})
+		ends, err := call[offsetAnswers](ctx, c, addr, c.cfg.RequestTimeout, &epochEndRequest{cl, share, epochs})
 		if errors.Is(err, errNotOffered) {
 			c.warnNoEpochs.Do(func() {
 				c.log.Warn("the broker does not offer OffsetForLeaderEpoch, so a truncated log is noticed only if the offset is beyond its end", "broker", addr)
@@ -118,9 +118,6 @@ func (c *Client) epochEnds(ctx context.Context, cl *cluster, epochs map[TopicPar
 			}
 			return unknown, nil
 		}
-		if err != nil {
-			return nil, err
-		}
-		return response.ends, nil
+		return ends, err
 	})
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/segmentio/kafka-go/protocol/rawproduce"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/sleep"
 )
 
 const (
@@ -219,7 +220,7 @@ func (p *producer) send(ctx context.Context, messages []Message) error {
 	c.mu.Lock()
 	throttled := time.Until(c.produceAfter)
 	c.mu.Unlock()
-	if throttled > 0 && !sleep(ctx, throttled, nil) {
+	if throttled > 0 && !sleep.For(ctx, throttled) {
 		return fmt.Errorf("waiting out the broker's produce quota: %w", ctx.Err())
 	}
 	set := encodeRecordSet(messages)

@@ -97,9 +97,6 @@ func missingTopic(t *testing.T, k *testenv.Cluster) {
 	}
 	must(t, c.CreateTopic(ctx, topic, map[string]string{"retention.ms": "123456789"}), c.CreateTopic(ctx, topic, nil))
 	must(t, c.Produce(ctx, topic, 0, []Message{{}})...)
-	if topics, err := c.Topics(ctx); !slices.Contains(topics, topic) || slices.Contains(topics, "__consumer_offsets") {
-		t.Errorf("Topics: %v, %v", topics, err)
-	}
 	described, err := k.Admin().DescribeTopicConfigs(ctx, topic)
 	must(t, err)
 	for _, setting := range described[0].Configs {
@@ -126,7 +123,7 @@ func offsetsFromOutsideTheGroup(t *testing.T, k *testenv.Cluster) {
 	}
 	offsets := []GroupOffset{{partitionOf(topic, 0), 3, "note", Seen{3, 0}}, {partitionOf(topic, 1), 4, "", Seen{4, -1}}}
 	first := []TopicPartition{offsets[0].TopicPartition}
-	must(t, c.DeleteGroupOffsets(ctx, group, first), c.AlterGroupOffsets(ctx, group, offsets, nil))
+	must(t, c.AlterGroupOffsets(ctx, group, nil, first), c.AlterGroupOffsets(ctx, group, offsets, nil))
 	check(offsets...)
 
 	m := startMember(t, c, GroupConfig{Name: group, Topics: []string{topic}})
@@ -135,12 +132,12 @@ func offsetsFromOutsideTheGroup(t *testing.T, k *testenv.Cluster) {
 	if err != nil || len(members) != 1 || members[0].ClientID != "holdfast" || !slices.Equal(members[0].Partitions, sortedPartitions(m.holding())) {
 		t.Errorf("the members are %+v, %v", members, err)
 	}
-	for _, err := range []error{c.AlterGroupOffsets(ctx, group, offsets, nil), c.DeleteGroupOffsets(ctx, group, first)} {
+	for _, err := range []error{c.AlterGroupOffsets(ctx, group, offsets, nil), c.AlterGroupOffsets(ctx, group, nil, first)} {
 		if !errors.Is(err, ErrGroupActive) {
 			t.Errorf("with a member: %v", err)
 		}
 	}
-	must(t, m.stop(), c.DeleteGroupOffsets(ctx, group, first))
+	must(t, m.stop(), c.AlterGroupOffsets(ctx, group, nil, first))
 	check(offsets[1])
 }
 

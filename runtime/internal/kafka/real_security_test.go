@@ -169,7 +169,7 @@ func grantOneByOne(t *testing.T, k *testenv.Cluster, c *Client) {
 	r.read(1, 0, 1)
 	m.commit(held, 1, "")
 	must(t, m.stop())
-	wantFatal(t, c.DeleteGroupOffsets(ctx, group, []TopicPartition{held.TopicPartition}), "Delete on group")
+	wantFatal(t, c.AlterGroupOffsets(ctx, group, nil, []TopicPartition{held.TopicPartition}), "Delete on group")
 
 	wantFatal(t, c.Produce(ctx, topic, 0, []Message{{}})[0], fmt.Sprintf("Write on topic %q", topic))
 	grant(kadm.NewACLs().Topics(dlq), kadm.OpWrite)

@@ -7,33 +7,23 @@ import (
 	"math/rand/v2"
 	"sync"
 	"time"
+
+	"github.com/holdfast-sink/holdfast/internal/backoff"
+	"github.com/holdfast-sink/holdfast/internal/sleep"
 )
 
-const (
-	firstBackoff = 10 * time.Millisecond
-	maxBackoff   = time.Second
-	// troubleAfter keeps routine failures, such as a leader's move, from being reported.
-	troubleAfter = 500 * time.Millisecond
-)
+// troubleAfter keeps routine failures, such as a leader's move, from being reported.
+const troubleAfter = 500 * time.Millisecond
 
-// backoff gives growing, jittered delays. The zero value starts afresh.
-type backoff struct{ last time.Duration }
+var retryPolicy = backoff.Policy{Initial: 10 * time.Millisecond, Max: time.Second}
 
-func (b *backoff) next() time.Duration {
-	b.last = min(max(2*b.last, firstBackoff), maxBackoff)
-	return b.last/2 + rand.N(b.last/2)
-}
+// retryDelay is the state of one retry loop. The zero value starts afresh.
+type retryDelay struct{ last time.Duration }
 
-// sleep waits for d or a signal on wake, which may be nil. It reports whether ctx is still live.
-func sleep(ctx context.Context, d time.Duration, wake signal) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-	case <-timer.C:
-	case <-wake:
-	}
-	return ctx.Err() == nil
+// next returns from half to all of the policy's next delay.
+func (d *retryDelay) next() time.Duration {
+	d.last = retryPolicy.Next(d.last)
+	return d.last/2 + rand.N(d.last/2)
 }
 
 // signal wakes one goroutine. Signals that it has not yet seen count as one.
@@ -50,7 +40,7 @@ func (s signal) raise() {
 
 // retry repeats attempt until it succeeds, waiting would not help, or ctx ends.
 func retry[T any](ctx context.Context, attempt func() (T, error)) (T, error) {
-	var delay backoff
+	var delay retryDelay
 	var cause error
 	for {
 		result, err := attempt()
@@ -60,7 +50,7 @@ func retry[T any](ctx context.Context, attempt func() (T, error)) (T, error) {
 		if cause == nil || ctx.Err() == nil {
 			cause = err
 		}
-		if !sleep(ctx, delay.next(), nil) {
+		if !sleep.For(ctx, delay.next()) {
 			return result, fmt.Errorf("%w (gave up: %w)", cause, ctx.Err())
 		}
 	}

@@ -47,8 +47,12 @@ func authorities(settings *config.TLS) string {
 func (r recipe) same(other recipe) bool {
 	a, b := r.binary, other.binary
 	r.binary, other.binary = nil, nil
-	sameBinary := a == nil && b == nil || a != nil && b != nil && os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
-	return sameBinary && reflect.DeepEqual(r, other)
+	return SameBinary(a, b) && reflect.DeepEqual(r, other)
+}
+
+// SameBinary reports whether a plugin's file is unchanged. nil stands for no file.
+func SameBinary(a, b os.FileInfo) bool {
+	return a == nil && b == nil || os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
 }
 
 // Reload reads the config file again and applies it. If the file has any

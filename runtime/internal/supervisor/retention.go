@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/holdfast-sink/holdfast/config"
+	"github.com/holdfast-sink/holdfast/internal/sleep"
 	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
 )
 
@@ -32,15 +33,8 @@ type keptGroup struct {
 // keepOffsets stops Kafka from deleting the commits of connectors that stay
 // out of their groups: failed, stopped, or waiting for their sink.
 func (s *Supervisor) keepOffsets(ctx context.Context) {
-	ticker := time.NewTicker(keepInterval)
-	defer ticker.Stop()
 	known := map[string]*keptGroup{}
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	for sleep.For(ctx, keepInterval) {
 		var keeping errgroup.Group
 		keeping.SetLimit(keepsAtOnce)
 		before := known

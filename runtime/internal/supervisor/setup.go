@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"os"
 	"slices"
 	"strconv"
@@ -14,10 +15,10 @@ import (
 	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/internal/options"
 	"github.com/holdfast-sink/holdfast/internal/origin"
+	"github.com/holdfast-sink/holdfast/internal/tlsfiles"
 	"github.com/holdfast-sink/holdfast/plugins"
 	"github.com/holdfast-sink/holdfast/runtime/internal/prepare"
 	"github.com/holdfast-sink/holdfast/runtime/internal/sinks"
-	"github.com/holdfast-sink/holdfast/runtime/internal/tlsfiles"
 )
 
 // checksAtOnce bounds the plugin processes that validation runs.
@@ -54,6 +55,24 @@ func (s Setup) Source(cfg *config.Config, name string) (plugins.Source, error) {
 	}
 	path, err := plugins.Find(name, cfg.Plugins.Dirs)
 	return plugins.Binary(path), err
+}
+
+// PluginNames lists, in order, the plugins that Source would find.
+func (s Setup) PluginNames(cfg *config.Config) []string {
+	names := slices.AppendSeq(plugins.Discover(cfg.Plugins.Dirs), maps.Keys(s.Sinks))
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
+// SinkUsing returns the settings with which to run a plugin just to describe it.
+// It prefers a connector's with a sha256, so that a pinned binary is never run unchecked.
+func SinkUsing(cfg *config.Config, plugin string) config.Sink {
+	sink := config.Sink{Plugin: plugin}
+	for _, c := range cfg.Connectors {
+		if c.Sink.Plugin == plugin && sink.SHA256 == "" {
+			sink = c.Sink
+		}
+	}
+	return sink
 }
 
 // Load reads a config file and checks it. The problems of the file, of its
@@ -110,14 +129,14 @@ func checkCertificates(cfg *config.Config, found config.Errors) (problems config
 			problems = append(problems, config.Error(origin.ErrorAt(cfg, path, err.Error())))
 		}
 	}
-	_, err := tlsfiles.Client(cfg.Kafka.TLS)
+	_, err := tlsfiles.Client((*tlsfiles.Settings)(cfg.Kafka.TLS))
 	report(err, "kafka", "tls")
 	if registry := cfg.Kafka.SchemaRegistry; registry != nil {
-		_, err = tlsfiles.Client(registry.TLS)
+		_, err = tlsfiles.Client((*tlsfiles.Settings)(registry.TLS))
 		report(err, "kafka", "schema_registry", "tls")
 	}
-	if cfg.Admin.Listen != "off" {
-		_, err = tlsfiles.Server(cfg.Admin.TLS)
+	if files := cfg.Admin.TLS; files != nil && cfg.Admin.Listen != "off" {
+		_, err = tlsfiles.Server(files.CertFile, files.KeyFile)
 		report(err, "admin", "tls")
 	}
 	return problems
