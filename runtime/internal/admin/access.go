@@ -14,25 +14,27 @@ import (
 // admit decides whether a request may change things or see data.
 func admit(r *http.Request, settings config.Admin, bound string) error {
 	switch {
-	case fromElsewhere(r):
+	case crossOrigin(r):
 		return refuse(http.StatusForbidden, "a web page from another origin may not call this route")
 	case settings.Token != "":
 		if !sameSecret(presentedToken(r), string(settings.Token)) {
 			return refuse(http.StatusUnauthorized, "this route needs the worker's admin.token, as Authorization: Bearer TOKEN")
 		}
 	case !isLoopback(bound):
-		// The peer's address proves nothing: a proxy beside the worker calls from loopback.
+		// The client's address proves nothing, because a proxy on the same host connects from
+		// loopback.
 		return refuse(http.StatusForbidden, "admin.listen is not on loopback, so this route is closed; set admin.token and send the worker SIGHUP")
 	case !isLoopback(r.Host) && !strings.EqualFold(hostOf(r.Host), hostOf(settings.Listen)):
-		// A page whose name has been pointed at loopback counts as the same origin, but has no token.
+		// This stops DNS rebinding. A web page whose host name resolves to loopback passes the
+		// origin check, but still sends its own name in Host.
 		return refuse(http.StatusForbidden, "without admin.token, this route answers only to a loopback address or localhost, not to %.100q", r.Host)
 	}
 	return nil
 }
 
-// fromElsewhere goes by headers that browsers set and pages cannot. Unlike
-// http.CrossOriginProtection, it covers GET too.
-func fromElsewhere(r *http.Request) bool {
+// crossOrigin reports whether a request comes from a web page of another origin. It uses headers
+// that browsers set and pages cannot change. Unlike http.CrossOriginProtection, it covers GET too.
+func crossOrigin(r *http.Request) bool {
 	if site := r.Header.Get("Sec-Fetch-Site"); site != "" {
 		return site != "same-origin" && site != "none"
 	}
@@ -41,7 +43,8 @@ func fromElsewhere(r *http.Request) bool {
 	return origin != "" && (err != nil || parsed.Host == "" || !strings.EqualFold(parsed.Host, r.Host))
 }
 
-// presentedToken also takes Basic's password, which is all that most of Connect's clients can send.
+// presentedToken returns the Bearer token or the Basic password. Most Kafka Connect clients can
+// send only the latter.
 func presentedToken(r *http.Request) string {
 	if _, password, basic := r.BasicAuth(); basic {
 		return password
@@ -52,7 +55,8 @@ func presentedToken(r *http.Request) string {
 	return ""
 }
 
-// sameSecret compares digests, so that its time does not tell the length either.
+// sameSecret compares in constant time. It hashes both first, so that the timing does not reveal
+// the length either.
 func sameSecret(given, want string) bool {
 	a, b := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(strings.TrimSpace(want)))
 	return subtle.ConstantTimeCompare(a[:], b[:]) == 1 && given != ""

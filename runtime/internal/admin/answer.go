@@ -71,7 +71,7 @@ func (a answer) write(w http.ResponseWriter) {
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(a.code)
-	_ = json.NewEncoder(w).Encode(a.body) // the caller has gone
+	_ = json.NewEncoder(w).Encode(a.body) // it fails only if the client has disconnected
 }
 
 // readJSON refuses unknown fields: a misspelt one must not change what is done.

@@ -197,7 +197,7 @@ func checkTask(r *http.Request, c connector) error {
 	return nil
 }
 
-// restarting is a state of Connect's alone, in the answer to a restart.
+// restarting is a state that only Connect's API has, in the response to a restart.
 const restarting status.State = "restarting"
 
 type state struct {

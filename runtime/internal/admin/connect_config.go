@@ -25,8 +25,8 @@ func (a *api) configOf(ctx context.Context, c connector) map[string]string {
 	return flatConfig(c.settings, described.Options)
 }
 
-// flatConfig gives a connector's settings as Connect does, in one map of
-// strings. Those that Connect has too go by its names.
+// flatConfig returns a connector's settings as Connect does, in one map of strings. Settings that
+// Connect also has use Connect's names.
 func flatConfig(c config.Connector, sinkOptions []options.Option) map[string]string {
 	flat := map[string]string{"connector.class": c.Sink.Plugin, "tasks.max": "1"}
 	if c.TopicsRegex != "" {

@@ -35,7 +35,7 @@ type (
 	}
 )
 
-// withKafka has a client of its own, since a stopped connector has none.
+// withKafka calls use with a new client, since a stopped connector has none.
 func (a *api) withKafka(ctx context.Context, timeout time.Duration, use func(context.Context, *kafka.Client) error) error {
 	client, err := kafka.NewClient(a.worker.Config().Kafka, a.worker.Log)
 	if err != nil {
@@ -92,8 +92,8 @@ func (a *api) resetOffsets(r *http.Request, c connector) (answer, error) {
 	})
 }
 
-// changeOffsets sees to this worker's connector. Kafka itself refuses while
-// any other worker is in the group.
+// changeOffsets runs apply if the connector is stopped on this worker. Kafka itself refuses the
+// change while any other worker is in the group.
 func (a *api) changeOffsets(r *http.Request, c connector, done string, apply func(context.Context, *kafka.Client) error) (answer, error) {
 	if c.status.State != status.Stopped {
 		return answer{}, refuse(http.StatusBadRequest, "offsets change only while the connector is stopped; PUT /connectors/%s/stop on every worker first", c.status.Name)
@@ -104,8 +104,8 @@ func (a *api) changeOffsets(r *http.Request, c connector, done string, apply fun
 	return ok(map[string]string{"message": done})
 }
 
-// changes leaves each commit's metadata empty, so that no record beyond a new
-// offset is remembered as settled.
+// changes returns the commits to set and those to remove. It leaves their metadata empty, so that
+// no record after a new offset is skipped as already settled.
 func (l offsetList) changes() (set []kafka.GroupOffset, remove []connectors.TopicPartition, err error) {
 	if len(l.Offsets) == 0 {
 		return nil, nil, refuse(http.StatusBadRequest, "offsets lists no partition; to reset them all, use DELETE")
@@ -133,7 +133,8 @@ func (l offsetList) changes() (set []kafka.GroupOffset, remove []connectors.Topi
 	return set, remove, nil
 }
 
-// checkPartitions comes first, since Kafka would apply the rest of a request with a misspelt one.
+// checkPartitions checks that every partition exists before anything changes. Kafka would reject
+// only a misspelt one, and apply the rest.
 func checkPartitions(ctx context.Context, client *kafka.Client, set []kafka.GroupOffset, remove []connectors.TopicPartition) error {
 	names := slices.Clone(remove)
 	for _, commit := range set {

@@ -48,7 +48,7 @@ func (a *api) describe(ctx context.Context, cfg *config.Config, sink config.Sink
 	defer a.described.mu.Unlock()
 	known, found := a.described.byName[sink.Plugin]
 	if !found || !supervisor.SameBinary(known.binary, binary) || known.err != nil && time.Since(known.at) > describeAgainAfter {
-		// A caller that leaves must not have the plugin remembered as broken.
+		// If the client disconnects, the cancellation must not be cached as the plugin's failure.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), describeTimeout)
 		defer cancel()
 		known.Description, known.err = plugins.Describe(ctx, plugins.Launch{Source: source, Env: sink.Env, SHA256: sink.SHA256})

@@ -22,7 +22,8 @@ func (a *api) readyz(w http.ResponseWriter, _ *http.Request) {
 	fmt.Fprintln(w, "ok")
 }
 
-// whyUnready quotes no error: anyone may ask, and errors can hold records' data.
+// whyUnready never quotes an error, because /readyz needs no token and errors can hold records'
+// data.
 func whyUnready(connectors []status.Connector) (reasons []string) {
 	if len(connectors) == 0 {
 		return []string{"the worker is starting"}

@@ -123,7 +123,8 @@ func (a *api) guarded(actions methods) http.HandlerFunc {
 	}
 }
 
-// refuseMethod tells apart a nil action, by which Connect would edit config.
+// refuseMethod answers 405. A nil action marks a method with which Connect edits a config, and gets
+// a message that says how to do that here.
 func (m methods) refuseMethod(w http.ResponseWriter, method string) {
 	allowed := slices.DeleteFunc(slices.Sorted(maps.Keys(m)), func(other string) bool { return m[other] == nil })
 	w.Header().Set("Allow", strings.Join(allowed, ", "))

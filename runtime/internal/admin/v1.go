@@ -11,7 +11,7 @@ import (
 	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
 
-// ownersTimeout is short, since why is most wanted when Kafka is in trouble.
+// ownersTimeout is short, since holdfast why is needed most when Kafka is in trouble.
 const ownersTimeout = 3 * time.Second
 
 func (a *api) status(*http.Request) (answer, error) { return ok(a.worker.Status()) }

@@ -45,11 +45,11 @@ func TestCausesAreBoundedAndStillCounted(t *testing.T) {
 
 func TestRecentKeepsItsWindowAndNoMore(t *testing.T) {
 	var set recent
-	const count = 2*twinWindow + 1
+	const count = 2*repeatWindow + 1
 	for n := range uint64(count) {
 		set.add(fingerprint{Lo: n})
 	}
-	if set.has(fingerprint{Lo: 0}) || !set.has(fingerprint{Lo: count - twinWindow}) {
+	if set.has(fingerprint{Lo: 0}) || !set.has(fingerprint{Lo: count - repeatWindow}) {
 		t.Fatal("the window is not kept")
 	}
 }

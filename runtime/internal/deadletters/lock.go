@@ -16,9 +16,9 @@ const lockGroupSuffix = "-dlq-replay"
 
 var errLockLost = errors.New("the replay lost touch with Kafka for too long, so another may have taken over; run it again")
 
-// lock lets one replay of a connector run at a time. Its holder is the member
-// of a consumer group that owns partition 0 of the receipts, which a sticky
-// assignor does not hand to a newcomer. The group commits nothing.
+// lock lets one replay of a connector run at a time. Replays join a consumer group on the receipts
+// topic, and the member that owns partition 0 holds the lock. The sticky assignor never moves that
+// partition to a member that joins later. The group commits nothing.
 type lock struct {
 	group   *kafka.Group
 	taken   chan struct{}
@@ -44,8 +44,8 @@ func (l *lock) Lost(parts []kafka.TopicPartition) {
 
 func (l *lock) held() bool { return !l.lost.Load() && l.group.Joined() }
 
-// takeLock waits for as long as another replay runs. The lock outlasts ctx, to
-// cover the writes that are then still in flight.
+// takeLock waits for as long as another replay runs. The lock is held until release is called, even
+// after ctx ends, because writes may still be in flight then.
 func (q *Queue) takeLock(ctx context.Context) (*lock, error) {
 	name := q.spec.Connector.Group + lockGroupSuffix
 	l := &lock{taken: make(chan struct{})}
@@ -82,7 +82,7 @@ func (q *Queue) takeLock(ctx context.Context) (*lock, error) {
 				}
 				continue
 			}
-			if healthy = time.Now(); !told && q.hasCompany(ctx, name) {
+			if healthy = time.Now(); !told && q.hasOtherMembers(ctx, name) {
 				told = true
 				q.spec.Note(fmt.Sprintf("waiting for another replay of this connector to end; one that was killed counts for up to %v more", q.spec.Kafka.SessionTimeout))
 			}
@@ -92,9 +92,9 @@ func (q *Queue) takeLock(ctx context.Context) (*lock, error) {
 	return nil, fmt.Errorf("join the group %s, which keeps two replays apart: %w", name, err)
 }
 
-func (q *Queue) hasCompany(ctx context.Context, group string) bool {
+func (q *Queue) hasOtherMembers(ctx context.Context, group string) bool {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	members, _ := q.client.GroupMembers(ctx, group) // it only words a note
+	members, _ := q.client.GroupMembers(ctx, group) // on failure, the note is just not shown
 	return len(members) > 1
 }

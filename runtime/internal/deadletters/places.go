@@ -8,7 +8,7 @@ type Place struct {
 
 const pageBits = 1024
 
-// places is a set that takes about a bit for each offset, however scattered.
+// places is a set of DLQ offsets, stored as a sparse bitmap.
 type places map[Place]*[pageBits / 64]uint64
 
 func (p Place) locate() (page Place, word int64, bit uint64) {

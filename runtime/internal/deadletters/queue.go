@@ -20,9 +20,9 @@ type Spec struct {
 	// Patience is how long Kafka, the registry or the destination may keep failing.
 	Patience time.Duration
 	Log      *slog.Logger
-	// Note hears of what the user should know, but that stops nothing.
+	// Note is called with warnings for the user.
 	Note func(string)
-	// Progress hears, often, how far a stage of the work has got.
+	// Progress is called often, with how far a stage of the work has got.
 	Progress func(stage string, done, total int64)
 }
 
@@ -37,7 +37,7 @@ type Queue struct {
 
 // Open finds where the DLQ ends. Letters that arrive later are never read.
 func Open(ctx context.Context, spec Spec) (*Queue, error) {
-	spec.Kafka.InstanceID = "" // it is the worker's, and would let two replays pass for one
+	spec.Kafka.InstanceID = "" // with the worker's static id, two replays would count as one member
 	client, err := kafka.NewClient(spec.Kafka, spec.Log)
 	if err != nil {
 		return nil, err

@@ -15,9 +15,9 @@ import (
 	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
 )
 
-// What has been replayed is a log of receipts, in partition 0 of a topic of its
-// own. A group's commits would not do: brokers delete them after a week without
-// members, and their metadata has room for few scattered letters.
+// A replay records which letters it has sent by writing receipts to partition 0 of a separate
+// topic. Committed offsets would not do: brokers delete them after a week without members, and
+// their metadata has room for only a few scattered offsets.
 const (
 	receiptsPrefix = kafka.OwnTopicPrefix + "replayed."
 	receiptVersion = 1
@@ -50,7 +50,7 @@ func (q *Queue) newReceipt(partition int32, replayed bool) receipt {
 	}
 }
 
-// receiptsFor sorts letters.
+// receiptsFor packs letters into receipts, as runs of offsets. It sorts letters in place.
 func (q *Queue) receiptsFor(letters []Place, replayed bool) (receipts []receipt) {
 	slices.SortFunc(letters, func(a, b Place) int {
 		return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset))
@@ -107,7 +107,7 @@ func (q *Queue) applyReceipt(value []byte, replayed places) error {
 	return nil
 }
 
-// prepareReceipts makes sure that receipts can be written, before any is owed.
+// prepareReceipts checks that receipts can be written, before any letter is replayed.
 func (q *Queue) prepareReceipts(ctx context.Context) error {
 	topic := q.receiptsTopic()
 	ranges, err := q.rangesOf(ctx, topic)
@@ -133,7 +133,8 @@ func (q *Queue) writeReceipts(ctx context.Context, receipts []receipt) error {
 	messages := make([]kafka.Message, len(receipts))
 	for i, r := range receipts {
 		value, _ := json.Marshal(r) // it has only plain fields
-		// With no key, a compacted topic refuses it rather than losing it later.
+		// A receipt has no key. If the topic is compacted by mistake, the broker rejects it, and
+		// does not drop it later.
 		messages[i] = kafka.Message{Value: value, Timestamp: time.Now()}
 	}
 	ctx, cancel := context.WithTimeout(ctx, q.spec.Patience)

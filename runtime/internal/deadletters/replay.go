@@ -35,7 +35,8 @@ type Report struct {
 	DryRun    bool   `json:"dry_run"`
 	// Complete says that the replay reached the DLQ's end.
 	Complete bool `json:"complete"`
-	// Forgot says that Again has done its part, so a plain replay would resume.
+	// Forgot says that Again has cleared the old receipts, so a replay without Again would resume
+	// this one.
 	Forgot bool `json:"-"`
 
 	// Replayed letters were confirmed by the sink, or replaced by one that was.
@@ -63,11 +64,11 @@ type replay struct {
 	plugin   plugins.Info
 
 	round *round
-	// owed are the letters that have been replayed and have no receipt yet.
-	owed     []Place
-	report   Report
-	failures groups
-	outage   outage
+	// unrecorded are the letters that have been replayed and have no receipt yet.
+	unrecorded []Place
+	report     Report
+	failures   groups
+	outage     outage
 	// sending counts the letters that have joined a round.
 	sending          int64
 	warnedOfNoOrigin bool
@@ -113,7 +114,7 @@ func (r *replay) run(ctx context.Context) (err error) {
 	}
 	r.report.Others, err = r.walk(ctx, "reading", r.request.Filter, replayed, func(e *Entry) error { return r.take(ctx, e) })
 	if err != nil {
-		return errors.Join(err, r.payReceipts(ctx))
+		return errors.Join(err, r.saveReceipts(ctx))
 	}
 	return r.flush(ctx)
 }
@@ -132,7 +133,8 @@ func (r *replay) compile() error {
 	return err
 }
 
-// forget comes before any write, so that a replay without Again resumes this one.
+// forget records the selected letters as not replayed. It runs before any write, so that if this
+// replay is interrupted, one without Again resumes it.
 func (r *replay) forget(ctx context.Context, replayed places) error {
 	if r.request.DryRun || len(replayed) == 0 {
 		return nil
@@ -177,10 +179,10 @@ func (r *replay) take(ctx context.Context, e *Entry) error {
 		return nil
 	case prepared.Dropped > 0:
 		r.report.Dropped++
-		if r.owed = append(r.owed, e.Place); len(r.owed) < placesPerReceipt {
+		if r.unrecorded = append(r.unrecorded, e.Place); len(r.unrecorded) < placesPerReceipt {
 			return nil
 		}
-		return r.payReceipts(ctx)
+		return r.saveReceipts(ctx)
 	case r.request.DryRun:
 		r.report.Replayed++
 		return nil
@@ -196,8 +198,9 @@ func (r *replay) take(ctx context.Context, e *Entry) error {
 	return nil
 }
 
-// adopt routes a record of unknown origin as the connector's one topic. Its
-// coordinates stay those in the DLQ, where they can clash with no other record's.
+// adopt prepares a letter that does not name its origin. If the connector has one topic, the record
+// is routed as that topic. It keeps the DLQ's topic, partition and offset as its coordinates, so
+// they cannot clash with those of a source record.
 func (r *replay) adopt(record *connectors.Record) {
 	if topics := r.spec.Connector.Topics; len(topics) == 1 {
 		record.Topic = topics[0]
@@ -228,14 +231,15 @@ func (r *replay) failAgain(origin Origin, cause dlq.Cause) {
 	r.failures.count(cause, origin, time.Time{})
 }
 
-// payReceipts goes on after ctx has ended, or the next replay would repeat letters.
-func (r *replay) payReceipts(ctx context.Context) error {
-	owed := r.owed
-	if r.owed = nil; r.request.DryRun {
+// saveReceipts writes the receipts of r.unrecorded. It does so even after ctx has ended, or the
+// next replay would repeat those letters.
+func (r *replay) saveReceipts(ctx context.Context) error {
+	unrecorded := r.unrecorded
+	if r.unrecorded = nil; r.request.DryRun {
 		return nil
 	}
-	if err := r.writeReceipts(context.WithoutCancel(ctx), r.receiptsFor(owed, true)); err != nil {
-		return fmt.Errorf("%w; the next replay may repeat up to %d letters", err, len(owed))
+	if err := r.writeReceipts(context.WithoutCancel(ctx), r.receiptsFor(unrecorded, true)); err != nil {
+		return fmt.Errorf("%w; the next replay may repeat up to %d letters", err, len(unrecorded))
 	}
 	return nil
 }

@@ -15,8 +15,8 @@ import (
 // letterOverhead is about what a round and its engine spend on tracking a letter.
 const letterOverhead = 256
 
-// round is letters that go through one delivery engine together. A DLQ is in
-// order of failure, and the engine wants order of offset, so a round sorts them.
+// round is a set of letters that go through one delivery engine together. A DLQ is ordered by time
+// of failure, and the engine needs records in offset order, so a round sorts them.
 type round struct {
 	letters   map[Origin]*outgoing
 	bytes     int64
@@ -41,7 +41,8 @@ func (r *round) add(origin Origin, place Place, record wire.Record) {
 	r.unsettled++
 }
 
-// settle returns false for a letter that went again only to keep its order.
+// settle marks a letter as done. It returns false if it already was: the engine can resend a
+// delivered record to keep its key's order.
 func (r *round) settle(letter *outgoing) bool {
 	if letter.settled {
 		return false
@@ -83,13 +84,13 @@ func (r *round) admit(engine *delivery.Engine) (names []connectors.TopicPartitio
 	return names, parts
 }
 
-// noting is a strategy that notes which letters each sent record stands for.
-type noting struct {
+// trackingStrategy wraps a strategy, and records which letters each sent record replaces.
+type trackingStrategy struct {
 	strategy aggregation.Strategy
 	round    *round
 }
 
-func (n noting) Fold(sources []byte) (sent []byte, into []int) {
+func (n trackingStrategy) Fold(sources []byte) (sent []byte, into []int) {
 	if sent, into = n.strategy.Fold(sources); into == nil {
 		return sent, nil
 	}

@@ -12,12 +12,13 @@ import (
 )
 
 const (
-	// longestWait is how soon a signal, a lost lock or the end of patience is noticed.
+	// longestWait bounds how long the sender takes to notice a signal, a lost lock or an outage
+	// that has exceeded Patience.
 	longestWait       = 100 * time.Millisecond
 	retryNoteInterval = 10 * time.Second
 )
 
-// outage is a spell in which writes have failed and the sink has settled nothing.
+// outage is a period in which writes have failed and the sink has settled nothing.
 type outage struct {
 	since   time.Time
 	message string
@@ -38,7 +39,7 @@ type sender struct {
 
 // flush sends the round, and starts an empty one.
 func (r *replay) flush(ctx context.Context) error {
-	if err := r.payReceipts(ctx); err != nil || len(r.round.letters) == 0 {
+	if err := r.saveReceipts(ctx); err != nil || len(r.round.letters) == 0 {
 		return err
 	}
 	if r.sinks == nil {
@@ -60,8 +61,8 @@ func (r *replay) flush(ctx context.Context) error {
 func (s *sender) run(ctx context.Context, parts []*delivery.Partition) (stop error) {
 	unsettled := func(p *delivery.Partition) bool { return !s.engine.Drained(p) }
 	for {
-		s.keepFailed()
-		if err := s.payReceipts(ctx); err != nil {
+		s.countFailed()
+		if err := s.saveReceipts(ctx); err != nil {
 			stop = errors.Join(stop, err)
 		}
 		s.spec.Progress("sending the letters read so far", s.sending-int64(s.round.unsettled), s.sending)
@@ -102,7 +103,8 @@ func (s *sender) startWrites(ctx context.Context) {
 	}
 }
 
-// await takes every answer that is there, once there is one or a retry is due.
+// await waits until a write is answered or a retry is due, and then handles all the answers that
+// have arrived.
 func (s *sender) await(retrying bool) {
 	wait := longestWait
 	if due, ok := s.engine.Deadline(); ok && retrying {
@@ -127,12 +129,12 @@ func (s *sender) finish(a answer) {
 	s.engine.Finish(now, a.write, a.result)
 }
 
-// noteOutcomes owes a receipt for each record that the sink confirmed.
+// noteOutcomes queues a receipt for each record that the sink confirmed, and tracks outages.
 func (s *sender) noteOutcomes(now time.Time, w *delivery.Write, result wire.Result) {
 	outcomes := slices.Repeat([]wire.Outcome{result.Outcome}, w.Count)
 	for _, mark := range result.Marks {
 		if mark.Index < 0 || mark.Index >= w.Count {
-			return // the engine stops for it
+			return // the engine treats this as fatal
 		}
 		if result.Verdict != wire.Crashed {
 			outcomes[mark.Index] = mark.Outcome
@@ -167,12 +169,13 @@ func (s *sender) noteOutcomes(now time.Time, w *delivery.Write, result wire.Resu
 func (s *sender) confirm(letter *outgoing) {
 	if s.round.settle(letter) {
 		s.report.Replayed++
-		s.owed, s.outage = append(s.owed, letter.place), outage{}
+		s.unrecorded, s.outage = append(s.unrecorded, letter.place), outage{}
 	}
 }
 
-// keepFailed takes the engine's dead letters, which are in the DLQ already.
-func (s *sender) keepFailed() {
+// countFailed counts the engine's dead letters as having failed again. It does not write them, as
+// they are in the DLQ already.
+func (s *sender) countFailed() {
 	now := time.Now()
 	for post := s.engine.NextPost(now); post != nil; post = s.engine.NextPost(now) {
 		for _, origin := range s.round.originsIn(post.Frame) {

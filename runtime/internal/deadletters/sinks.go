@@ -12,9 +12,9 @@ import (
 	"github.com/holdfast-sink/holdfast/runtime/internal/sinks"
 )
 
-// unsealed is the connector as a replay runs it. A seal of the worker's stream
-// would lie below its floor and pass for a repeat, and a sink repeats a sealed
-// batch's rejections even once their cause is mended.
+// unsealed returns the connector's settings with at_least_once, because a replay must not seal its
+// batches. Their offsets are below the floor of the worker's seals, so the sink would drop them as
+// repeats. And a sink repeats a sealed batch's rejections, even after their cause is fixed.
 func (r *replay) unsealed() config.Connector {
 	c := r.spec.Connector
 	c.Delivery.Guarantee = "at_least_once"
@@ -41,7 +41,7 @@ func (r *replay) engineConfig() delivery.Config {
 	cfg := r.plan.EngineConfig(r.unsealed())
 	cfg.Memory = math.MaxInt64
 	cfg.Group += lockGroupSuffix // so no batch has the id of one that the worker sent
-	cfg.Strategy = noting{cfg.Strategy, r.round}
+	cfg.Strategy = trackingStrategy{cfg.Strategy, r.round}
 	cfg.SinglePartition = r.plugin.SinglePartition || r.spec.Connector.Delivery.Guarantee == "exactly_once"
 	return cfg
 }

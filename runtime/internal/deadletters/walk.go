@@ -59,7 +59,8 @@ func (q *Queue) walk(ctx context.Context, stage string, filter Filter, replayed 
 		done, visited recent
 		others        = Others{}
 	)
-	// The letter that was replayed may come after another of the same record.
+	// A record can have several letters, and the one that was replayed may not be the first. So a
+	// first pass collects the fingerprints of the replayed ones.
 	if len(replayed) > 0 {
 		err := q.scan(ctx, "looking for repeats", q.ranges, func(stored *connectors.Record) error {
 			if replayed.has(Place{stored.Partition, stored.Offset}) {

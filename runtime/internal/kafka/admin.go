@@ -50,7 +50,7 @@ func (c *Client) Ranges(ctx context.Context, topics []string, readCommitted bool
 		ranges := make([]PartitionRange, len(parts))
 		for i, tp := range parts {
 			if err := cmp.Or(starts[tp].err, ends[tp].err); errors.Is(err, ErrUnknownTopic) {
-				return nil, partitionError(tp, errNoLeader) // a new topic that its leader has yet to hear of
+				return nil, partitionError(tp, errNoLeader) // the topic is new, and its leader has not heard of it yet
 			} else if err != nil {
 				return nil, err
 			}
@@ -66,7 +66,7 @@ func (c *Client) CreateTopic(ctx context.Context, topic string, settings map[str
 	created := false
 	return retryErr(ctx, func() error {
 		for {
-			// Looking first spares a user whose topic exists the need for a Create ACL.
+			// Check first, so that a user whose topic already exists needs no Create ACL.
 			cl, err := c.describe(ctx, []string{topic})
 			if err != nil {
 				return err

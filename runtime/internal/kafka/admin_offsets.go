@@ -12,7 +12,8 @@ import (
 	"github.com/segmentio/kafka-go/protocol/offsetdelete"
 )
 
-// errGroupBusy is worth a retry, which asks who the members are.
+// errGroupBusy is retried. The next attempt lists the members again, and so tells a Keeper, which
+// soon leaves, from a worker.
 var errGroupBusy = errors.New("the group has a member")
 
 // AlterGroupOffsets sets some commits of a group and removes others. It fails
@@ -69,7 +70,7 @@ func (a *alteration) attempt(ctx context.Context) error {
 	return cmp.Or(errs...)
 }
 
-// note records one partition's answer, and returns it as retry should see it.
+// note records what happened to one partition, and returns the error that decides whether to retry.
 func (a *alteration) note(tp TopicPartition, err error) error {
 	switch {
 	case err == nil:
@@ -79,7 +80,7 @@ func (a *alteration) note(tp TopicPartition, err error) error {
 	case errors.Is(err, ErrMetadataTooLarge):
 		return &fatalError{err}
 	case unanswered(err), errors.Is(err, errOmitted),
-		// A coordinator answers these after a write too, if it was not replicated in time.
+		// A coordinator can return these after it has written the commit, if replication timed out.
 		isAny(err, kafkago.RequestTimedOut, kafkago.GroupCoordinatorNotAvailable, kafkago.NotCoordinatorForGroup):
 		a.outcomes[tp] = max(a.outcomes[tp], perhapsChanged)
 	}

@@ -29,7 +29,7 @@ func settingsRequest(kind int8, resource string, names ...string) *describeconfi
 
 func settingsOf(response *describeconfigs.Response, err error) (map[string]string, error) {
 	switch {
-	case IsFatal(err): // some proxies do not offer the request; any other cause fails the next request too
+	case IsFatal(err): // some proxies lack DescribeConfigs; any other fatal error will recur in the next request
 		return nil, fmt.Errorf("%w: %s", ErrSettingsHidden, err.Error())
 	case err != nil:
 		return nil, err

@@ -6,9 +6,10 @@ import (
 	"slices"
 )
 
-// assign shares out partitions, given each topic's count. Members keep what they
-// own unless balance needs a move. A partition that moves is given to nobody in
-// this round: its owner revokes it and rejoins, and the next round hands it on.
+// assign is a cooperative sticky assignor. counts has each topic's number of partitions. Members
+// keep what they own unless balance needs a move. A partition that moves is assigned to nobody in
+// this rebalance: its owner revokes it and rejoins, and the next rebalance assigns it to its new
+// owner.
 func assign(members []subscription, counts map[string]int) [][]TopicPartition {
 	p := newPlan(members, counts)
 	p.keepOwned()
@@ -16,10 +17,10 @@ func assign(members []subscription, counts map[string]int) [][]TopicPartition {
 	for p.moveOne() {
 	}
 	result := make([][]TopicPartition, len(members))
-	for _, s := range p.seats {
+	for _, s := range p.allotments {
 		for t, indexes := range s.held {
 			for _, i := range indexes {
-				if c := p.claims[t][i]; c.seat == nil || c.seat == s && !c.disputed {
+				if c := p.claims[t][i]; c.allotment == nil || c.allotment == s && !c.disputed {
 					result[s.member] = append(result[s.member], partitionOf(p.topics[t], i))
 				}
 			}
@@ -30,27 +31,27 @@ func assign(members []subscription, counts map[string]int) [][]TopicPartition {
 }
 
 type plan struct {
-	topics []string
-	claims [][]claim // by topic and partition
-	seats  []*seat
+	topics     []string
+	claims     [][]claim // by topic and partition
+	allotments []*allotment
 }
 
 // claim is the member that says it owns a partition; of several, the one with the latest generation.
 type claim struct {
-	seat       *seat
+	allotment  *allotment
 	generation int32
-	disputed   bool // by another of the same generation, so both must let go
+	disputed   bool // another member of the same generation claims it too, so both must revoke it
 }
 
-// seat is a member's place in the plan.
-type seat struct {
+// allotment is the partitions that the plan gives to one member.
+type allotment struct {
 	member int
 	wants  []bool    // by topic
 	held   [][]int32 // by topic; what it already owns comes first
 	load   int
 }
 
-func (s *seat) take(topic int, partition int32) {
+func (s *allotment) take(topic int, partition int32) {
 	s.held[topic] = append(s.held[topic], partition)
 	s.load++
 }
@@ -61,8 +62,8 @@ func newPlan(members []subscription, counts map[string]int) *plan {
 		p.claims = append(p.claims, make([]claim, counts[topic]))
 	}
 	for m, member := range members {
-		s := &seat{member: m, wants: make([]bool, len(p.topics)), held: make([][]int32, len(p.topics))}
-		p.seats = append(p.seats, s)
+		s := &allotment{member: m, wants: make([]bool, len(p.topics)), held: make([][]int32, len(p.topics))}
+		p.allotments = append(p.allotments, s)
 		for _, topic := range member.topics {
 			if t, ok := slices.BinarySearch(p.topics, topic); ok {
 				s.wants[t] = true
@@ -74,9 +75,9 @@ func newPlan(members []subscription, counts map[string]int) *plan {
 				continue
 			}
 			switch c := &p.claims[t][tp.Partition]; {
-			case c.seat == nil || member.generation > c.generation:
-				*c = claim{seat: s, generation: member.generation}
-			case c.seat != s && member.generation == c.generation:
+			case c.allotment == nil || member.generation > c.generation:
+				*c = claim{allotment: s, generation: member.generation}
+			case c.allotment != s && member.generation == c.generation:
 				c.disputed = true
 			}
 		}
@@ -87,8 +88,8 @@ func newPlan(members []subscription, counts map[string]int) *plan {
 func (p *plan) keepOwned() {
 	for t, claims := range p.claims {
 		for i, c := range claims {
-			if c.seat != nil && c.seat.wants[t] {
-				c.seat.take(t, int32(i))
+			if c.allotment != nil && c.allotment.wants[t] {
+				c.allotment.take(t, int32(i))
 			}
 		}
 	}
@@ -97,10 +98,10 @@ func (p *plan) keepOwned() {
 // placeRest gives each free partition to the least loaded member that wants it.
 func (p *plan) placeRest() {
 	for t, claims := range p.claims {
-		takers := slices.DeleteFunc(slices.Clone(p.seats), func(s *seat) bool { return !s.wants[t] })
+		takers := slices.DeleteFunc(slices.Clone(p.allotments), func(s *allotment) bool { return !s.wants[t] })
 		for i, c := range claims {
-			if len(takers) > 0 && (c.seat == nil || !c.seat.wants[t]) {
-				slices.MinFunc(takers, func(a, b *seat) int {
+			if len(takers) > 0 && (c.allotment == nil || !c.allotment.wants[t]) {
+				slices.MinFunc(takers, func(a, b *allotment) int {
 					return cmp.Or(a.load-b.load, len(a.held[t])-len(b.held[t]))
 				}).take(t, int32(i))
 			}
@@ -110,9 +111,9 @@ func (p *plan) placeRest() {
 
 // moveOne narrows the widest gap in load that it can, and reports whether there was one.
 func (p *plan) moveOne() bool {
-	slices.SortStableFunc(p.seats, func(a, b *seat) int { return a.load - b.load })
-	for _, to := range p.seats {
-		for _, from := range slices.Backward(p.seats) {
+	slices.SortStableFunc(p.allotments, func(a, b *allotment) int { return a.load - b.load })
+	for _, to := range p.allotments {
+		for _, from := range slices.Backward(p.allotments) {
 			if from.load-to.load < 2 {
 				break
 			}
@@ -129,13 +130,13 @@ func (p *plan) moveOne() bool {
 }
 
 // topicToMove prefers a partition that from does not own yet, then the topic that the two share least evenly.
-func (p *plan) topicToMove(from, to *seat) int {
+func (p *plan) topicToMove(from, to *allotment) int {
 	best, bestGap := -1, 0
 	for t, held := range from.held {
 		if len(held) == 0 || !to.wants[t] {
 			continue
 		}
-		if p.claims[t][held[len(held)-1]].seat != from {
+		if p.claims[t][held[len(held)-1]].allotment != from {
 			return t
 		}
 		if gap := len(held) - len(to.held[t]); best < 0 || gap > bestGap {

@@ -102,8 +102,8 @@ func (c *Client) Close() {
 	clear(c.idle)
 }
 
-// exchange lends use a connection to addr. An error from use means that the
-// connection is spoilt, and that the broker may or may not have acted.
+// exchange calls use with a pooled or new connection to addr. If use fails, the connection is
+// closed, and the error says that the broker may or may not have acted on the request.
 func (c *Client) exchange(ctx context.Context, addr string, key protocol.ApiKey, timeout time.Duration, use func(*conn) error) error {
 	if c.closed.Err() != nil {
 		return errClosed
@@ -144,7 +144,7 @@ func (c *Client) guard(ctx context.Context, cn *conn, timeout time.Duration, wor
 	defer context.AfterFunc(c.closed, cn.close)()
 	err := work()
 	if ctx.Err() != nil {
-		cn.close() // now, so that the pool cannot lend it out just before it is closed
+		cn.close() // AfterFunc closes it asynchronously, and the pool must not lend it out before then
 		if err != nil {
 			return ctx.Err()
 		}

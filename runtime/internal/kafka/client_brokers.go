@@ -19,7 +19,7 @@ const (
 
 var errUnlisted = errors.New("the cluster has stopped listing this broker")
 
-// listing lasts while the cluster's metadata lists a broker.
+// listing holds a context that is cancelled when the cluster's metadata stops listing a broker.
 type listing struct {
 	lasts context.Context
 	end   context.CancelFunc
@@ -43,8 +43,8 @@ func (c *Client) learnBrokers(addresses []string) {
 	c.listed = listed
 }
 
-// whileListed runs a read from a partition's leader, and ends it if the cluster
-// drops that broker. A frozen leader would otherwise hold it for the whole timeout.
+// whileListed runs a read from a partition's leader, and cancels it if that broker disappears from
+// the metadata. A frozen leader would otherwise block the read until the request times out.
 func (c *Client) whileListed(ctx context.Context, addr string, read func(context.Context) error) error {
 	c.mu.Lock()
 	l, ok := c.listed[addr]
@@ -62,13 +62,13 @@ func (c *Client) whileListed(ctx context.Context, addr string, read func(context
 	return err
 }
 
-// callAny sends a request that changes nothing to the first broker that answers.
+// callAny sends a read-only request to any broker, and returns the first response.
 func callAny[R any](ctx context.Context, c *Client, timeout time.Duration, request protocol.Message) (R, error) {
 	return askAny(ctx, c, func(addr string) (R, error) { return call[R](ctx, c, addr, timeout, request) })
 }
 
-// askAny returns the first answer. It turns to the next broker when one fails or
-// is slow, and leaves a slow one to finish, so that its connection is kept.
+// askAny returns the first successful response. It tries the next broker when one fails or is slow.
+// A slow request is not cancelled, because that would close its connection.
 func askAny[R any](ctx context.Context, c *Client, ask func(addr string) (R, error)) (none R, failure error) {
 	type result struct {
 		answer R
@@ -91,7 +91,7 @@ func askAny[R any](ctx context.Context, c *Client, ask func(addr string) (R, err
 			if r.err == nil {
 				return r.answer, nil
 			}
-			// One broker's refusal is final only if no other answers.
+			// A fatal error from one broker is returned only if no other broker succeeds.
 			if failed++; failure == nil || !IsFatal(failure) && ctx.Err() == nil {
 				failure = r.err
 			}
@@ -103,8 +103,9 @@ func askAny[R any](ctx context.Context, c *Client, ask func(addr string) (R, err
 	return none, fmt.Errorf("no broker answers; check kafka.brokers and the network: %w", failure)
 }
 
-// lookupOrder is random among the live brokers, because one that is cut off from
-// its controller goes on answering, with old news. Brokers that have failed come last.
+// lookupOrder returns the brokers to ask, in order. Live brokers are shuffled, because a broker
+// that is cut off from the controller keeps answering with stale metadata, and must not always be
+// the one asked. Brokers that failed recently come last.
 func (c *Client) lookupOrder() []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -117,7 +118,7 @@ func (c *Client) lookupOrder() []string {
 	if live := len(c.listed); live >= len(c.cfg.Brokers) {
 		shuffle(order[:live])
 	} else if live > 0 {
-		shuffle(order) // the short list may itself be old news
+		shuffle(order) // fewer brokers than kafka.brokers has may itself be stale metadata
 	}
 	maps.DeleteFunc(c.failedAt, func(_ string, at time.Time) bool { return time.Since(at) > avoidFor })
 	slices.SortStableFunc(order, func(a, b string) int { return c.failedAt[a].Compare(c.failedAt[b]) })

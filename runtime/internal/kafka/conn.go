@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	maxGreetingBytes = 1 << 20
-	tlsAlertRecord   = 0x15
+	maxAPIVersionsBytes = 1 << 20
+	tlsAlertRecord      = 0x15
 )
 
 var errSpeaksTLS = fatalf("the port expects TLS and was sent plain text; set kafka.tls")
@@ -41,8 +41,9 @@ type conn struct {
 
 func (cn *conn) close() { _ = cn.socket.Close() }
 
-// timedSocket limits silence and not a whole request, so that a message of any size crosses a slow link.
-// Setting a deadline fails only on a closed socket, which the read or write then reports.
+// timedSocket times out when no bytes move, and not when a whole request takes long, so a message
+// of any size can cross a slow link. It ignores errors from setting a deadline: they occur only on
+// a closed socket, which the read or write then reports.
 type timedSocket struct {
 	net.Conn
 	timeout time.Duration
@@ -116,7 +117,8 @@ func (c *Client) connect(ctx context.Context, addr string, timeout time.Duration
 	return cn, nil
 }
 
-// open dials and agrees on versions. It sends no credentials but a TLS certificate.
+// open dials a broker and exchanges ApiVersions. It sends no credentials, except a TLS client
+// certificate.
 func (c *Client) open(ctx context.Context, addr string, tlsConfig *tls.Config, timeout time.Duration) (*conn, error) {
 	dialer := net.Dialer{Timeout: timeout}
 	tcp, err := dialer.DialContext(ctx, "tcp", addr)
@@ -133,14 +135,14 @@ func (c *Client) open(ctx context.Context, addr string, tlsConfig *tls.Config, t
 		stream = tls.Client(socket, tlsConfig)
 	}
 	cn := &conn{wire: protocol.NewConn(stream, c.cfg.ClientID), socket: socket, clientID: c.cfg.ClientID}
-	if err := c.guard(ctx, cn, timeout, cn.greet); err != nil {
+	if err := c.guard(ctx, cn, timeout, cn.negotiateVersions); err != nil {
 		cn.close()
 		return nil, err
 	}
 	return cn, nil
 }
 
-func (cn *conn) greet() error {
+func (cn *conn) negotiateVersions() error {
 	if err := protocol.WriteRequest(cn.wire, 0, 0, cn.clientID, &apiversions.Request{}); err != nil {
 		return err
 	}
@@ -153,7 +155,7 @@ func (cn *conn) greet() error {
 	if head[0] == tlsAlertRecord && head[1] == 3 {
 		return errSpeaksTLS
 	}
-	if size > maxGreetingBytes {
+	if size > maxAPIVersionsBytes {
 		return fatalf("the port does not speak Kafka's protocol (its answer starts with %q); check kafka.brokers", head)
 	}
 	r := wireReader{source: cn.wire, remain: 4 + int(size)}
@@ -181,7 +183,8 @@ func (c *Client) diagnose(ctx context.Context, addr string, timeout time.Duratio
 	case refusedTLS(err):
 		return fatalf("the broker refused the TLS handshake; if it requires a client certificate, check kafka.tls.cert_file and key_file: %w", err)
 	case c.tls != nil && errors.Is(err, os.ErrDeadlineExceeded):
-		// A broker that allows huge requests takes a TLS greeting for the start of one, and waits.
+		// A plain-text broker with a high socket.request.max.bytes reads the TLS ClientHello as the
+		// start of a huge request, and waits for the rest.
 	case !hungUp(err) && !notTLS:
 		return err
 	}

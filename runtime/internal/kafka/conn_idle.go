@@ -6,8 +6,9 @@ import (
 	"syscall"
 )
 
-// stillOpen reports whether an idle socket has nothing to read, not even its
-// end. Finding that out by sending a commit would leave the commit in doubt.
+// stillOpen reports whether the broker has left an idle connection open, by peeking at the socket.
+// If a commit were sent on a closed one, it would go unanswered, and the member would have to
+// rejoin its group; see [Group.Commit].
 func stillOpen(socket net.Conn) (open bool) {
 	raw, err := socket.(*net.TCPConn).SyscallConn()
 	if err != nil {

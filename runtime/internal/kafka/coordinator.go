@@ -49,7 +49,8 @@ func (c *Client) coordinator(ctx context.Context, group string, timeout time.Dur
 	return addr, nil
 }
 
-// findCoordinator passes over a broker that knows of none, as one that is starting or cut off does.
+// findCoordinator asks brokers until one names the coordinator. A broker that is starting, or is
+// cut off from the cluster, returns an error code.
 func (c *Client) findCoordinator(ctx context.Context, group string, timeout time.Duration) (*findcoordinator.Response, error) {
 	response, err := askAny(ctx, c, func(addr string) (*findcoordinator.Response, error) {
 		response, err := call[*findcoordinator.Response](ctx, c, addr, timeout, &findcoordinator.Request{Key: group})
@@ -61,7 +62,8 @@ func (c *Client) findCoordinator(ctx context.Context, group string, timeout time
 	if code, answered := errors.AsType[noCoordinatorError](err); answered {
 		return nil, c.groupError(int16(code), group)
 	} else if unanswered(err) {
-		// Flattened, or the caller would take its own request, never sent, for unanswered.
+		// The error is not wrapped. Otherwise the caller would think that its own request went
+		// unanswered, when that was never sent.
 		return nil, fmt.Errorf("finding the coordinator of group %q: %s", group, err.Error())
 	}
 	return response, err
@@ -116,7 +118,7 @@ func (c *Client) offsetError(code int16, group, topic string) error {
 	return c.groupError(code, group)
 }
 
-// identity is who a request to the coordinator comes from.
+// identity is the member id and the generation that a group request is sent with.
 type identity struct {
 	memberID   string
 	generation int32
@@ -211,7 +213,7 @@ func (c *Client) fetchOffsetsFrom(ctx context.Context, addr, group string, parts
 		}
 	}
 	for _, tp := range parts {
-		if !answered[tp] { // taking silence for "no commit" could skip records
+		if !answered[tp] { // treating a missing partition as having no commit could skip records
 			return nil, partitionError(tp, errOmitted)
 		}
 	}

@@ -46,7 +46,8 @@ func (e *fatalError) Unwrap() error { return e.error }
 
 func fatalf(format string, args ...any) error { return &fatalError{fmt.Errorf(format, args...)} }
 
-// unansweredError is the failure of a request that the broker may yet act on.
+// unansweredError is the failure of a request that was sent and got no response. The broker may
+// have applied it, or may still do so.
 type unansweredError struct{ error }
 
 func (e unansweredError) Unwrap() error { return e.error }
@@ -82,7 +83,8 @@ func codeError(code int16, detail string) error {
 	return brokerError{kafkago.Error(code), detail}
 }
 
-// topicError explains a code about a topic, for a request that needs the given ACL operation.
+// topicError turns a topic's error code into an error with advice. operation is the ACL operation
+// that the request needs.
 func topicError(code int16, topic, operation string) error {
 	err := codeError(code, "")
 	switch kafkago.Error(code) {

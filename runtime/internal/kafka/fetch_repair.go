@@ -9,9 +9,10 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/sleep"
 )
 
-// keepRepairing looks leaders up, regularly and whenever a partition is
-// parked, and decides whether a parked partition can go on.
-func (f *Fetcher) keepRepairing(ctx context.Context) error {
+// metadataLoop refreshes metadata periodically, and whenever a partition is parked. A partition is
+// parked when it is new or its fetch has failed, and is fetched again once its leader is known and
+// its position is valid.
+func (f *Fetcher) metadataLoop(ctx context.Context) error {
 	var delay retryDelay
 	var lastFailure time.Time
 	for sleep.OrWake(ctx, f.client.cfg.MetadataRefresh, f.repair) {
@@ -41,7 +42,8 @@ func (f *Fetcher) repairParked(ctx context.Context) (failing bool, fatal error) 
 	}
 	lookUp := f.client.describe
 	if len(parked) == 0 {
-		// A leader that was replaced without knowing it gives no error. Only other brokers can tell.
+		// A leader that has been replaced but does not know it keeps serving fetches without error.
+		// Only the metadata of other brokers reveals that.
 		lookUp = f.client.crossCheck
 	}
 	cl, err := lookUp(ctx, topics)
@@ -51,7 +53,7 @@ func (f *Fetcher) repairParked(ctx context.Context) (failing bool, fatal error) 
 	if len(doubtful) == 0 {
 		return round.failing, round.fatal
 	}
-	f.inquire(ctx, cl, doubtful)
+	f.validatePositions(ctx, cl, doubtful)
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -71,14 +73,15 @@ func (f *Fetcher) repairParked(ctx context.Context) (failing bool, fatal error) 
 	return round.failing, round.fatal
 }
 
-// repairRound is how the partitions of one round have fared.
+// repairRound collects the failures of one call of repairParked.
 type repairRound struct {
 	failing bool
 	fatal   error
 }
 
-// sortParked applies a lookup or its failure, and returns the partitions whose leaders must be asked.
-func (f *Fetcher) sortParked(round *repairRound, parked []*partition, cl *cluster, err error) (doubtful []*inquiry) {
+// sortParked applies the result of a metadata lookup to the parked partitions. It returns those
+// whose position must be validated, and queues the others.
+func (f *Fetcher) sortParked(round *repairRound, parked []*partition, cl *cluster, err error) (doubtful []*positionCheck) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if err == nil {
@@ -94,7 +97,7 @@ func (f *Fetcher) sortParked(round *repairRound, parked []*partition, cl *cluste
 			}
 		}
 		if p.needsLookup = false; failure == nil && !p.removed && p.needsRepair() {
-			doubtful = append(doubtful, &inquiry{partition: *p, source: p})
+			doubtful = append(doubtful, &positionCheck{partition: *p, source: p})
 		} else {
 			f.settle(round, p, failure)
 		}
@@ -102,7 +105,7 @@ func (f *Fetcher) sortParked(round *repairRound, parked []*partition, cl *cluste
 	return doubtful
 }
 
-// settle queues a partition again, for another lookup if err is set. It needs f.mu.
+// settle queues a partition again. If err is set, it is parked for another lookup. It needs f.mu.
 func (f *Fetcher) settle(round *repairRound, p *partition, err error) {
 	if IsFatal(err) && !p.removed {
 		round.fatal = err
@@ -115,7 +118,7 @@ func (f *Fetcher) settle(round *repairRound, p *partition, err error) {
 	f.enqueue(p)
 }
 
-// learn applies a lookup to every partition. It needs f.mu.
+// learn updates every partition's leader and topic id from new metadata. It needs f.mu.
 func (f *Fetcher) learn(cl *cluster) {
 	f.cluster = cl
 	for tp, p := range f.partitions {
@@ -130,7 +133,8 @@ func (f *Fetcher) learn(cl *cluster) {
 			p.leader = l
 		}
 		if info.id == [16]byte{} {
-			// A lookup goes back to an older epoch only when every broker has.
+			// Without topic ids, a leader epoch that goes backwards shows a topic that was created
+			// again. A lookup returns a lower epoch only if every broker compared reports it.
 			p.otherTopic = p.replaced || p.leader.olderThan(leader{epoch: p.fetchedUnder})
 		} else {
 			p.otherTopic = p.replaced || info.id != p.topicID

@@ -36,7 +36,7 @@ type fetchItem struct {
 	answered  bool
 	hadData   bool
 	fragment  bool // it had less than one record batch
-	delivered bool // the partition has gone on with its chunk
+	delivered bool // its chunk was queued for Next, so Release will queue the partition again
 	err       error
 }
 
@@ -71,7 +71,8 @@ func (f *Fetcher) send(ctx context.Context, r *fetchRequest) (head fetchHead, er
 	return head, err
 }
 
-// receive takes in one partition's answer, reading its records straight into the chunk's buffer.
+// receive handles one partition of a response, reading its records straight into the chunk's
+// buffer.
 func (f *Fetcher) receive(r *fetchRequest, item *fetchItem, answer *fetchAnswer, records *wireReader) {
 	p := item.source
 	item.answered, item.hadData = true, answer.size > 0
@@ -104,7 +105,8 @@ func (f *Fetcher) receive(r *fetchRequest, item *fetchItem, answer *fetchAnswer,
 	f.deliver(p, chunk)
 }
 
-// admit notes the partition's end, and charges its records to the budget if they are to be kept.
+// admit records the partition's end offset, and reports whether to keep its records. If so, it
+// charges them to the memory budget.
 func (f *Fetcher) admit(r *fetchRequest, item *fetchItem, answer *fetchAnswer) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -120,7 +122,7 @@ func (f *Fetcher) admit(r *fetchRequest, item *fetchItem, answer *fetchAnswer) b
 		return false
 	}
 	if f.buffered >= f.limit {
-		f.singleFile = singleFileRequests
+		f.serialLeft = serialRequests
 		return false
 	}
 	f.buffered += int64(sizeclass.Capacity(answer.size))
@@ -144,8 +146,8 @@ func (f *Fetcher) finish(r *fetchRequest, head fetchHead, failure error) (fatal 
 	}
 	b.lastWasEmpty = !slices.ContainsFunc(r.items, func(item fetchItem) bool { return item.hadData })
 
-	// Only the first partition with records is sure to get a batch of any size,
-	// so those that were passed over go to the front.
+	// A broker returns a batch above the size limits only for the first partition with data
+	// (KIP-74). Partitions that got nothing therefore go to the front of the queue.
 	queued := b.behind
 	b.behind = nil
 	for i := range r.items {
@@ -166,8 +168,8 @@ func (f *Fetcher) finish(r *fetchRequest, head fetchHead, failure error) (fatal 
 	return fatal
 }
 
-// requeue moves on a partition that got no chunk. empty says that no other did
-// either, so that neither a size limit nor a quota is to blame. It needs f.mu.
+// requeue queues a partition that got no chunk. empty says that the whole response had no data and
+// was not throttled, so neither a size limit nor a quota explains it. It needs f.mu.
 func (f *Fetcher) requeue(item *fetchItem, empty bool) {
 	p, err := item.source, item.err
 	if err == nil && empty && !item.answered {

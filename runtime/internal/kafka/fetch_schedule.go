@@ -7,18 +7,20 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/sleep"
 )
 
-// Partitions with a backlog and those that are caught up go in separate
-// requests. The first kind is answered at once. The second is a long poll, which
-// cannot be added to once sent, so a partition that catches up later gets a poll
-// of its own. A broker's polls all end at the same moment and merge into one.
+// Partitions with a backlog and those that are caught up are fetched in separate requests. The
+// broker answers a backlog request at once. A request for caught-up partitions is a long poll, and
+// no partition can be added to it once it is sent, so one that catches up later gets a poll of its
+// own. All polls to a broker are timed to end together, and their partitions then share the next
+// one.
 const (
 	maxPartitionBytes = 1 << 20
 	minPartitionBytes = 64 << 10
-	// usualPartitionBytes holds several batches' worth. It is what each of many
-	// partitions gets, a few at a time, if the budget has room for usualChunks.
+	// usualPartitionBytes holds several record batches. With many partitions, a few at a time are
+	// fetched with this limit each, if the budget has room for usualChunks of them.
 	usualPartitionBytes = 512 << 10
 	usualChunks         = 128
-	// A few partitions get more, as each waits for its own round trips.
+	// With few partitions, roundBytes is divided among them. Each has only one fetch in flight, so
+	// it needs larger fetches to keep up.
 	roundBytes      = 4 << 20
 	maxRequestBytes = 16 << 20
 	maxPollBytes    = 4 << 20
@@ -26,17 +28,19 @@ const (
 	maxBacklogRequests = 2 // per broker
 	maxPolls           = 4 // per broker
 	pollWait           = 500 * time.Millisecond
-	lastPollWait       = 10 * time.Millisecond // keeps a slot free for the next partition that catches up
+	lastPollWait       = 10 * time.Millisecond // the last free poll is short, so a partition that catches up soon finds one
 
-	// A poll waits this long for partitions that are about to join it. The part
-	// per partition bounds the work that a trickle over many partitions causes.
+	// A poll is delayed this long, so that partitions which are about to catch up can join it. The
+	// delay grows with the number of partitions, which bounds the CPU cost of a trickle of records
+	// over many of them.
 	pollLinger         = 2 * time.Millisecond
 	lingerPerPartition = 10 * time.Microsecond
 	fewPartitions      = 64
 
-	// After records had to be dropped for lack of room, this many requests go one
-	// at a time. Otherwise the quickest broker would win the room every time.
-	singleFileRequests = 32
+	// After fetched records were dropped because the budget was full, this many backlog requests
+	// are sent one at a time. Otherwise the fastest broker would always take the free memory, and
+	// the others would starve.
+	serialRequests = 32
 
 	budgetRecheck = 20 * time.Millisecond // MaxBytes can grow without notice
 )
@@ -55,7 +59,8 @@ type broker struct {
 	throttledUntil  time.Time
 }
 
-// enqueue puts a partition that is in no queue and no request where it belongs. It needs f.mu.
+// enqueue puts a partition in the queue that its state calls for. It must not be in a queue or a
+// request already. It needs f.mu.
 func (f *Fetcher) enqueue(p *partition) {
 	p.resting = false
 	switch {
@@ -92,8 +97,8 @@ func (p *partition) needsRepair() bool {
 
 func (p *partition) mayBeTruncated() bool { return p.seen.Epoch() >= 0 && p.checked != p.leader.epoch }
 
-// keepScheduling hands send each request as it becomes due. send must not block.
-func (f *Fetcher) keepScheduling(ctx context.Context, send func(*fetchRequest)) {
+// scheduleLoop hands send each request as it becomes due. send must not block.
+func (f *Fetcher) scheduleLoop(ctx context.Context, send func(*fetchRequest)) {
 	for {
 		limit := max(f.cfg.MaxBytes(), 1)
 		f.mu.Lock()
@@ -119,7 +124,8 @@ func (f *Fetcher) keepScheduling(ctx context.Context, send func(*fetchRequest)) 
 	}
 }
 
-// scheduleBacklog returns how soon to look again, if nothing else happens.
+// scheduleBacklog sends as many backlog requests to b as the budget allows. It returns how long the
+// scheduler may sleep.
 func (f *Fetcher) scheduleBacklog(b *broker, behind int, send func(*fetchRequest)) time.Duration {
 	worthWaitingFor := min(f.limit/usualChunks, usualPartitionBytes)
 	least := max(worthWaitingFor, minPartitionBytes)
@@ -128,10 +134,10 @@ func (f *Fetcher) scheduleBacklog(b *broker, behind int, send func(*fetchRequest
 		most = maxPartitionBytes
 	}
 	for len(b.behind) > 0 && b.backlogRequests < maxBacklogRequests {
-		// Taking half of what is left keeps room for other brokers, and for
-		// other partitions if these chunks are held for long.
+		// A request reserves half of the free budget. That leaves room for other brokers, and for
+		// other partitions if these chunks are not released soon.
 		room := f.limit - f.buffered - f.reserved
-		if room <= worthWaitingFor || f.reserved > 0 && (room < minPartitionBytes || f.singleFile > 0) {
+		if room <= worthWaitingFor || f.reserved > 0 && (room < minPartitionBytes || f.serialLeft > 0) {
 			return budgetRecheck
 		}
 		allowed := min(max(room/2, min(room, least)), maxRequestBytes)
@@ -148,7 +154,7 @@ func (f *Fetcher) scheduleBacklog(b *broker, behind int, send func(*fetchRequest
 		if len(r.items) > 0 {
 			r.maxBytes = int32(min(allowed, each*int64(len(r.items))))
 			f.reserved += int64(r.maxBytes)
-			f.singleFile = max(f.singleFile-1, 0)
+			f.serialLeft = max(f.serialLeft-1, 0)
 			b.backlogRequests++
 			send(r)
 		}
@@ -156,8 +162,9 @@ func (f *Fetcher) scheduleBacklog(b *broker, behind int, send func(*fetchRequest
 	return time.Hour
 }
 
-// schedulePoll returns how soon to look again, if nothing else happens. A poll
-// reserves no memory, as it mostly brings nothing; admit holds it to the budget.
+// schedulePoll sends a long poll to b if one is due, and returns how long the scheduler may sleep.
+// A poll reserves no memory, as it usually returns nothing. If it does return records, admit checks
+// the budget.
 func (f *Fetcher) schedulePoll(b *broker, now time.Time, send func(*fetchRequest)) time.Duration {
 	if len(b.caughtUp) == 0 || b.polls == maxPolls {
 		return time.Hour

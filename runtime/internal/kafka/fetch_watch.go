@@ -7,11 +7,11 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/sleep"
 )
 
-const surveyInterval = 2 * time.Second
+const endOffsetInterval = 2 * time.Second
 
-// keepSurveying keeps End fresh for partitions that are not being fetched.
-func (f *Fetcher) keepSurveying(ctx context.Context) {
-	for sleep.For(ctx, min(surveyInterval, max(f.client.cfg.MetadataRefresh, pollWait))) {
+// endOffsetLoop keeps End fresh for partitions that are not being fetched.
+func (f *Fetcher) endOffsetLoop(ctx context.Context) {
+	for sleep.For(ctx, min(endOffsetInterval, max(f.client.cfg.MetadataRefresh, pollWait))) {
 		stale := map[TopicPartition]*partition{}
 		f.mu.Lock()
 		cl := f.cluster
@@ -25,7 +25,7 @@ func (f *Fetcher) keepSurveying(ctx context.Context) {
 		if cl == nil || len(stale) == 0 {
 			continue
 		}
-		ends := f.survey(ctx, cl, sortedPartitions(stale))
+		ends := f.listEnds(ctx, cl, sortedPartitions(stale))
 		f.mu.Lock()
 		for tp, p := range stale {
 			if end := ends[tp]; end.err != nil {
@@ -38,22 +38,23 @@ func (f *Fetcher) keepSurveying(ctx context.Context) {
 	}
 }
 
-// survey asks for the partitions' ends. While a leader is silent, it has lookups find out whether that one was replaced.
-func (f *Fetcher) survey(ctx context.Context, cl *cluster, parts []TopicPartition) offsetAnswers {
+// listEnds lists the partitions' end offsets. While it waits for a slow leader, it keeps triggering
+// metadata refreshes, which cancel the request if that broker has left the cluster.
+func (f *Fetcher) listEnds(ctx context.Context, cl *cluster, parts []TopicPartition) offsetAnswers {
 	answered := make(chan offsetAnswers)
 	go func() { answered <- f.client.listOffsets(ctx, cl, parts, logEnd(f.cfg.ReadCommitted)) }()
 	for {
 		select {
 		case ends := <-answered:
 			return ends
-		case <-time.After(surveyInterval):
+		case <-time.After(endOffsetInterval):
 			f.repair.raise()
 		}
 	}
 }
 
-// keepReporting tells OnTrouble of the partition that has been failing longest.
-func (f *Fetcher) keepReporting(ctx context.Context) {
+// troubleLoop tells OnTrouble of the partition that has been failing longest.
+func (f *Fetcher) troubleLoop(ctx context.Context) {
 	reported := false
 	for f.cfg.OnTrouble != nil && sleep.For(ctx, troubleAfter/2) {
 		var worst condition

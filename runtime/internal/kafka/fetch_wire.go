@@ -25,7 +25,8 @@ func (r *fetchRequest) version(offered int16) int16 {
 	return fetchByID
 }
 
-// runs cuts the items where the topic changes. Their order is kept, as the broker fills its answer in that order.
+// runs splits the items into runs of the same topic. It keeps their order, because the broker fills
+// its response in that order until the size limit.
 func (r *fetchRequest) runs() (runs [][]fetchItem) {
 	from := 0
 	for i := 1; i <= len(r.items); i++ {
@@ -167,8 +168,8 @@ func readFetchResponse(source io.Reader, version int16, correlation int32, visit
 	return head, r.err
 }
 
-// wholeBatches drops the part of a batch that a broker leaves at the end when
-// it reaches a size limit. Nonsense is kept, for the batches' reader to report.
+// wholeBatches drops the partial batch that a broker leaves at the end when it reaches a size
+// limit. If a length is invalid it keeps all the data, so that the cursor reports the damage.
 func wholeBatches(data []byte) []byte {
 	const prefix = 12 // base offset and length
 	end := 0

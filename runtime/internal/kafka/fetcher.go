@@ -16,11 +16,13 @@ type FetchConfig struct {
 	// MaxBytes is the budget for responses in flight and chunks not yet released.
 	// The last chunk taken in may overstep it, so a batch of any size gets through.
 	MaxBytes func() int64
-	// OnTrouble hears, repeatedly, of a lasting condition that is being retried, and then nil.
+	// OnTrouble is called repeatedly with an error that persists despite retries, and once with nil
+	// when it clears.
 	OnTrouble func(error)
 }
 
-// Chunk is whole record batches of one partition, or the news that its log is gone.
+// Chunk is whole record batches of one partition or, if Gone is set, a report that its position is
+// invalid.
 type Chunk struct {
 	TopicPartition
 	Epoch   uint64
@@ -34,15 +36,15 @@ type Chunk struct {
 	buffer  *[]byte // nil once released
 }
 
-// LogGone says that the fetch position no longer means what it did. The
-// partition is not fetched again until it is added again.
+// LogGone says that the fetch position is invalid: the log was trimmed or truncated past it, or the
+// topic was created again. The partition is not fetched until it is added again.
 type LogGone struct {
 	Reason     string
 	Start, End int64    // the log as it is now
 	TopicID    [16]byte // the topic as it is now
-	// Resume is the offset from which nothing that the log now holds is missed:
-	// after a truncation, the position or where the logs diverge if that is
-	// sooner, and otherwise Start.
+	// Resume is the offset to continue from so as to miss nothing that the log now holds. After a
+	// truncation it is the lower of the position and the point where the logs diverge. Otherwise it
+	// is Start.
 	Resume int64
 }
 
@@ -64,13 +66,15 @@ type Fetcher struct {
 	cluster    *cluster // nil until the first lookup
 	limit      int64    // MaxBytes, as last read
 	buffered   int64    // the capacity of all chunks not yet released
-	reserved   int64    // what the requests for backlog may bring
-	singleFile int      // how many more of those must go one at a time
-	// largeBatches says that a fetch has ended in much of a record batch, which is wasted.
+	reserved   int64    // the most that the backlog requests in flight can return
+	serialLeft int      // how many more backlog requests must be sent one at a time
+	// largeBatches is set once a response has ended in a large partial batch. Those bytes are
+	// wasted, so later fetches ask for more per partition.
 	largeBatches bool
 }
 
-// partition is one call of Add. Whoever took it out of a queue is the only one to move it on.
+// partition is the fetch state from one call of Add. It is in at most one queue, request or chunk
+// at a time, and the goroutine that takes it out of one must queue it again.
 type partition struct {
 	TopicPartition
 	epoch   uint64
@@ -82,7 +86,7 @@ type partition struct {
 	checked      int32 // the leader epoch under which seen is known to be good
 	fetchedUnder int32 // the leader epoch of the last good fetch
 	end          int64 // -1 until known
-	endIsNew     bool  // a fetch has set end since the last survey
+	endIsNew     bool  // a fetch has set end since endOffsetLoop last looked
 
 	resting bool // paused, and in no queue
 	paused  bool
@@ -92,7 +96,7 @@ type partition struct {
 	needsLookup bool
 	outOfRange  bool
 	otherTopic  bool // the last lookup found another topic under its name
-	replaced    bool // every topic counts as another
+	replaced    bool // set by ReportReplaced: otherTopic holds whatever a lookup finds
 	failure     condition
 }
 
@@ -118,10 +122,10 @@ func (f *Fetcher) Run(ctx context.Context) error {
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var workers sync.WaitGroup
-	workers.Go(func() { stop(f.keepRepairing(running)) })
-	workers.Go(func() { f.keepSurveying(running) })
-	workers.Go(func() { f.keepReporting(running) })
-	f.keepScheduling(running, func(r *fetchRequest) {
+	workers.Go(func() { stop(f.metadataLoop(running)) })
+	workers.Go(func() { f.endOffsetLoop(running) })
+	workers.Go(func() { f.troubleLoop(running) })
+	f.scheduleLoop(running, func(r *fetchRequest) {
 		workers.Go(func() {
 			if err := f.fetch(running, r); err != nil {
 				stop(err)
@@ -206,7 +210,7 @@ func (f *Fetcher) Next(ctx context.Context) (*Chunk, error) {
 		select {
 		case <-f.available:
 			if ctx.Err() != nil {
-				f.available.raise() // it was meant for a caller that can use it
+				f.available.raise() // pass the signal on to another caller
 			}
 		case <-ctx.Done():
 		case <-f.stopped:

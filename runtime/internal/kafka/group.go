@@ -25,17 +25,19 @@ type GroupConfig struct {
 	// topics on which the group then had no commit. Any other is read from its start.
 	StartFromLatest bool
 	ReadCommitted   bool
-	// NeedsFencing refuses a group in which an unanswered commit could still
-	// replace a later one.
+	// NeedsFencing makes it fatal for the group to use the consumer protocol (KIP-848). A rejoin
+	// does not start a new generation there, so a delayed commit could overwrite a later one.
 	NeedsFencing bool
 	// OnDeleted, if set, is called in place of Revoked for partitions whose
 	// topic is gone. Nobody will own them next, and no commit can succeed.
 	OnDeleted func([]TopicPartition)
-	// OnTrouble hears, repeatedly, of a lasting condition that is being retried, and then nil.
+	// OnTrouble is called repeatedly with an error that persists despite retries, and once with nil
+	// when it clears.
 	OnTrouble func(error)
 }
 
-// Assignment is one spell of owning a partition.
+// Assignment is one period of owning a partition, from when it is assigned until it is revoked or
+// lost.
 type Assignment struct {
 	TopicPartition
 	Epoch     uint64   // unique within the process, and never 0
@@ -46,8 +48,8 @@ type Assignment struct {
 	Seen      Seen // the commit's offset and leader epoch
 }
 
-// Listener hears of changes in ownership, from Run's goroutine. An assignment
-// ends with one call of Revoked or of Lost, or with the end of Run's context.
+// Listener is told of changes in ownership, from Run's goroutine. An assignment ends with one call
+// of Revoked or of Lost, or with the end of Run's context.
 type Listener interface {
 	Assigned([]Assignment)
 	// Revoked may block to flush and commit. Its context ends at half of the
@@ -64,42 +66,44 @@ type Group struct {
 	listener Listener
 	troubles troubles
 
-	wake    signal // for Run's goroutine: rejoin is set
-	beatNow signal
-	lookNow signal
+	wake         signal // for Run's goroutine: rejoin is set
+	heartbeatNow signal
+	refreshNow   signal
 
 	// These belong to Run's goroutine.
 	latest     map[TopicPartition]*latestStart // nil until chooseLatest has run
 	assignedBy string                          // the address of the coordinator at the last sync
 
-	mu       sync.Mutex
-	me       identity // the generation is the last one joined in this term
-	phase    phase
-	rejoin   bool
-	owned    map[TopicPartition]*ownership
-	leaseEnd time.Time               // when the coordinator may have given up on this member
-	lease    *time.Timer             // fires at leaseEnd; nil until the term's first join
-	endTerm  context.CancelCauseFunc // the first cause wins
-	term     context.Context
-	// doubt is who sent the last commit that went unanswered. Nothing more is committed under it.
-	doubt      identity
-	stopRevoke context.CancelFunc // nil unless Revoked is running
+	mu         sync.Mutex
+	me         identity // the generation is the last one joined in this session
+	phase      phase
+	rejoin     bool
+	owned      map[TopicPartition]*ownership
+	leaseEnd   time.Time               // when the coordinator may expire this member
+	lease      *time.Timer             // fires at leaseEnd; nil until the session's first join
+	endSession context.CancelCauseFunc // the first cause wins
+	session    context.Context
+	// unansweredBy is the member id and generation of the last commit that got no response. The broker may
+	// still apply that commit over a later one, so nothing more is committed until a new generation
+	// fences it.
+	unansweredBy identity
+	stopRevoke   context.CancelFunc // nil unless Revoked is running
 
 	// brokerAssigns says that the group runs the consumer protocol (KIP-848).
 	// A rejoin then starts no generation, so no commit is ever held in doubt.
 	brokerAssigns bool
 
 	view         topicView
-	assignedFrom shape
+	assignedFrom topicsDigest
 }
 
 type phase int
 
 const (
-	outside  phase = iota // no assignment yet in this term
-	stable                // the assignment of me.generation is known
-	awaiting              // rejoining; the broker takes commits of me.generation until all have joined
-	syncing               // in a new generation whose assignment is not known yet
+	outside   phase = iota // no assignment yet in this session
+	stable                 // the assignment of me.generation is known
+	rejoining              // the broker accepts commits of me.generation until all members have rejoined
+	syncing                // in a new generation whose assignment is not known yet
 )
 
 type ownership struct {
@@ -119,7 +123,7 @@ func (c *Client) NewGroup(cfg GroupConfig, l Listener) *Group {
 	return &Group{
 		client: c, cfg: cfg, listener: l,
 		troubles: troubles{report: cfg.OnTrouble},
-		wake:     newSignal(), beatNow: newSignal(), lookNow: newSignal(),
+		wake:     newSignal(), heartbeatNow: newSignal(), refreshNow: newSignal(),
 		me:    identity{generation: noGeneration},
 		owned: map[TopicPartition]*ownership{},
 	}
@@ -139,9 +143,10 @@ func (g *Group) MemberID() string {
 	return g.me.memberID
 }
 
-// live needs g.mu. It reads the clock, since a process that was frozen may run before its timers do.
+// live reports whether the session is still valid. It checks the clock and not just the timer,
+// because a process that was frozen may run before its timers fire. It needs g.mu.
 func (g *Group) live() bool {
-	return g.phase != outside && g.term.Err() == nil && time.Now().Before(g.leaseEnd)
+	return g.phase != outside && g.session.Err() == nil && time.Now().Before(g.leaseEnd)
 }
 
 // Run keeps the membership until ctx ends, when it returns nil with no more
@@ -152,8 +157,8 @@ func (g *Group) Run(ctx context.Context) error {
 	var delay retryDelay
 	for {
 		began := time.Now()
-		err := g.runTerm(ctx)
-		lost := g.disown()
+		err := g.runSession(ctx)
+		lost := g.clearSession()
 		if ctx.Err() != nil {
 			return nil
 		}
@@ -174,30 +179,31 @@ func (g *Group) Run(ctx context.Context) error {
 	}
 }
 
-// runTerm runs one unbroken spell of membership, and returns what ended it.
-func (g *Group) runTerm(ctx context.Context) error {
-	term, end := context.WithCancelCause(ctx)
+// runSession runs one session, which lasts from a join, through any rebalances, until the member is
+// fenced or its session times out. It returns what ended the session.
+func (g *Group) runSession(ctx context.Context) error {
+	session, end := context.WithCancelCause(ctx)
 	g.mu.Lock()
-	g.term, g.endTerm, g.rejoin = term, end, true
+	g.session, g.endSession, g.rejoin = session, end, true
 	g.mu.Unlock()
 
 	var helpers sync.WaitGroup
-	if err := g.awaitTopics(term); err != nil {
+	if err := g.awaitTopics(session); err != nil {
 		end(err)
 	} else {
-		helpers.Go(func() { end(g.keepBeating(term)) })
-		helpers.Go(func() { end(g.watchTopics(term)) })
-		end(g.keepAssigned(term))
+		helpers.Go(func() { end(g.heartbeatLoop(session)) })
+		helpers.Go(func() { end(g.watchTopics(session)) })
+		end(g.rebalanceLoop(session))
 	}
 	helpers.Wait()
-	return context.Cause(term)
+	return context.Cause(session)
 }
 
-// keepAssigned rejoins when asked to, and finds the offsets of new partitions.
-func (g *Group) keepAssigned(term context.Context) error {
+// rebalanceLoop rejoins when asked to, and finds the offsets of new partitions.
+func (g *Group) rebalanceLoop(session context.Context) error {
 	var delay, repeats retryDelay
 	var rejoinedFrom identity
-	for term.Err() == nil {
+	for session.Err() == nil {
 		g.mu.Lock()
 		rejoin, me := g.rejoin, g.me
 		g.mu.Unlock()
@@ -205,20 +211,20 @@ func (g *Group) keepAssigned(term context.Context) error {
 		if rejoin {
 			if me != rejoinedFrom {
 				rejoinedFrom, repeats = me, retryDelay{}
-			} else if !sleep.For(term, repeats.next()) { // the last join changed nothing, so the next may not either
+			} else if !sleep.For(session, repeats.next()) { // the last join started no new generation, so back off
 				break
 			}
-			err = g.rebalance(term)
+			err = g.rebalance(session)
 			if isAny(err, kafkago.RebalanceInProgress, kafkago.MemberIDRequired) && delay.last == 0 {
 				delay.next()
 				continue
 			}
 		} else {
-			err = g.announce(term)
+			err = g.startAssigned(session)
 		}
 		switch {
-		case term.Err() != nil:
-		case IsFatal(err), g.expelled(err):
+		case session.Err() != nil:
+		case IsFatal(err), g.fenced(err):
 			return err
 		case rejoin:
 			g.troubles.set(joining, err)
@@ -227,24 +233,25 @@ func (g *Group) keepAssigned(term context.Context) error {
 		}
 		if err != nil {
 			rejoinedFrom = identity{}
-			sleep.OrWake(term, delay.next(), g.wake)
+			sleep.OrWake(session, delay.next(), g.wake)
 			continue
 		}
 		delay = retryDelay{}
 		if !rejoin {
-			sleep.OrWake(term, time.Hour, g.wake)
+			sleep.OrWake(session, time.Hour, g.wake)
 		}
 	}
 	return nil
 }
 
-// expelled reports whether err says that the group has gone on without this member.
-func (g *Group) expelled(err error) bool {
+// fenced reports whether err says that the coordinator has removed this member from the group. If
+// its member id is unknown, it also forgets that id and ends the session.
+func (g *Group) fenced(err error) bool {
 	if isAny(err, kafkago.UnknownMemberId) {
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		g.me.memberID = ""
-		g.endTerm(err)
+		g.endSession(err)
 		return true
 	}
 	return isAny(err, kafkago.IllegalGeneration) || errors.Is(err, errMissedGeneration)
@@ -256,8 +263,9 @@ func (g *Group) requestRejoin() {
 	g.wake.raise()
 }
 
-// disown forgets a term that has ended, and returns the partitions that the listener still holds.
-func (g *Group) disown() (lost []TopicPartition) {
+// clearSession clears the state of a session that has ended, and returns the partitions that the listener
+// still holds.
+func (g *Group) clearSession() (lost []TopicPartition) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, tp := range sortedPartitions(g.owned) {
@@ -273,7 +281,8 @@ func (g *Group) disown() (lost []TopicPartition) {
 	return lost
 }
 
-// leave spares the other members the wait for this one's session to expire.
+// leave sends LeaveGroup, so that the other members need not wait for this one's session to time
+// out.
 func (g *Group) leave(ctx context.Context) {
 	c, request := g.client, &leaveRequest{Group: g.cfg.Name, MemberID: g.MemberID()}
 	if c.cfg.InstanceID != "" || request.MemberID == "" {

@@ -14,7 +14,7 @@ type Commit struct {
 	Epoch    uint64
 	Offset   int64
 	Metadata string
-	// Seen must cover Offset, and every offset that Metadata speaks of.
+	// Seen must reach at least to Offset, and past every offset recorded in Metadata.
 	Seen Seen
 }
 
@@ -24,21 +24,23 @@ var (
 )
 
 // inDoubt reports whether the broker could still accept an unanswered commit. It needs g.mu.
-func (g *Group) inDoubt() bool { return g.doubt == g.me && !g.brokerAssigns }
+func (g *Group) inDoubt() bool { return g.unansweredBy == g.me && !g.brokerAssigns }
 
-// Commit sends one request and returns an error for each entry. Errors other
-// than ErrNotOwner, ErrMetadataTooLarge and fatal ones are worth retrying.
-// Calls must not overlap. After one goes unanswered, the next are held back
-// until a new generation makes sure that the broker would refuse it, if
-// the group can make one; see NeedsFencing.
+// Commit sends one request and returns an error for each entry. Errors other than ErrNotOwner,
+// ErrMetadataTooLarge and fatal ones are worth retrying. Calls must not overlap.
+//
+// A commit that gets no response may still be applied later, over a newer one. So the member
+// rejoins, and further commits fail until it has a new generation, in which the broker rejects the
+// old request. For groups where that cannot work, see NeedsFencing.
 func (g *Group) Commit(ctx context.Context, commits []Commit) []error {
 	errs := make([]error, len(commits))
 	var offsets []GroupOffset
 	var places []int
 
-	// Ownership and the generation are read together: that pair is what the broker fences.
+	// Ownership and the generation are read under one lock. The broker checks only the generation,
+	// so a commit must carry one in which the partition was owned.
 	g.mu.Lock()
-	me, live, term := g.me, g.live(), g.term
+	me, live, session := g.me, g.live(), g.session
 	for i, commit := range commits {
 		switch o := g.owned[commit.TopicPartition]; {
 		case !live || o == nil || o.epoch == 0 || o.epoch != commit.Epoch:
@@ -60,7 +62,7 @@ func (g *Group) Commit(ctx context.Context, commits []Commit) []error {
 	// A commit stuck on a dead coordinator must not outlast the membership.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(term, cancel)()
+	defer context.AfterFunc(session, cancel)()
 	answers := g.client.commitOffsets(ctx, g.cfg.Name, me, offsets)
 
 	g.mu.Lock()
@@ -75,7 +77,7 @@ func (g *Group) Commit(ctx context.Context, commits []Commit) []error {
 func (g *Group) afterCommit(sender identity, tp TopicPartition, err error) error {
 	switch {
 	case unanswered(err):
-		g.doubt = sender
+		g.unansweredBy = sender
 		if g.inDoubt() {
 			g.requestRejoin()
 			if g.stopRevoke != nil {
@@ -83,15 +85,17 @@ func (g *Group) afterCommit(sender identity, tp TopicPartition, err error) error
 			}
 		}
 	case isAny(err, kafkago.UnknownMemberId):
-		g.beatNow.raise()
+		g.heartbeatNow.raise()
 		return fmt.Errorf("%w: %w", ErrNotOwner, err)
 	case isAny(err, kafkago.IllegalGeneration, kafkago.RebalanceInProgress):
-		// This member's own rejoin causes these too. A heartbeat tells which it is.
-		g.beatNow.raise()
+		// These mean that the member was fenced, or just that it is rejoining. A heartbeat finds
+		// out which.
+		g.heartbeatNow.raise()
 		return fmt.Errorf("%w: %w", errRebalancing, err)
 	case errors.Is(err, ErrUnknownTopic):
-		// A stop cannot wait for the regular look-up to notice a deletion.
-		g.lookNow.raise()
+		// The topic may have been deleted. Refresh the metadata now, as a shutdown cannot wait for
+		// the periodic refresh.
+		g.refreshNow.raise()
 		if o := g.owned[tp]; o != nil && o.revoking { // revoked because its topic was deleted
 			return fmt.Errorf("%w: %w", ErrNotOwner, err)
 		}

@@ -9,17 +9,17 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/sleep"
 )
 
-// keepBeating sends heartbeats, through rebalances too: their answers are
-// what tells a slow rebalance from a coordinator that is out of reach.
-func (g *Group) keepBeating(term context.Context) error {
+// heartbeatLoop sends heartbeats, even during a rebalance. Their responses are the only way to tell a
+// slow rebalance from a coordinator that cannot be reached.
+func (g *Group) heartbeatLoop(session context.Context) error {
 	interval := min(time.Second, g.client.cfg.SessionTimeout/3)
 	var delay retryDelay
-	for wait := interval; sleep.OrWake(term, wait, g.beatNow); {
-		err := g.beat(term)
-		if term.Err() != nil {
+	for wait := interval; sleep.OrWake(session, wait, g.heartbeatNow); {
+		err := g.heartbeat(session)
+		if session.Err() != nil {
 			break
 		}
-		if IsFatal(err) || g.expelled(err) {
+		if IsFatal(err) || g.fenced(err) {
 			return err
 		}
 		g.troubles.set(heartbeating, err)
@@ -29,10 +29,10 @@ func (g *Group) keepBeating(term context.Context) error {
 			wait, delay = interval, retryDelay{}
 		}
 	}
-	return term.Err()
+	return session.Err()
 }
 
-func (g *Group) beat(term context.Context) error {
+func (g *Group) heartbeat(session context.Context) error {
 	g.mu.Lock()
 	me := g.me
 	g.mu.Unlock()
@@ -42,7 +42,7 @@ func (g *Group) beat(term context.Context) error {
 	c, sent := g.client, time.Now()
 	// A third of the session leaves time to try another connection or coordinator.
 	timeout := min(c.cfg.RequestTimeout, max(c.cfg.SessionTimeout/3, time.Second))
-	code, err := callGroup[int16](term, c, g.cfg.Name, timeout,
+	code, err := callGroup[int16](session, c, g.cfg.Name, timeout,
 		&heartbeatRequest{Group: g.cfg.Name, Generation: me.generation, MemberID: me.memberID, InstanceID: c.cfg.InstanceID})
 	if err != nil {
 		return err
@@ -54,7 +54,7 @@ func (g *Group) beat(term context.Context) error {
 	current := g.me == me && g.phase == stable
 	switch {
 	case isAny(err, kafkago.IllegalGeneration) && !current:
-		return nil // overtaken by this member's own rejoin
+		return nil // this member joined a new generation while the heartbeat was in flight
 	case isAny(err, kafkago.RebalanceInProgress):
 		if current {
 			g.requestRejoin()
@@ -66,15 +66,15 @@ func (g *Group) beat(term context.Context) error {
 	return nil
 }
 
-// renewLease notes that the coordinator accepted a request sent at the given
-// time, and so keeps the member for a session from then. It needs g.mu.
+// renewLease records that the coordinator accepted a request sent at the given time, and so will
+// not expire the member for a session timeout from then. It needs g.mu.
 func (g *Group) renewLease(sent time.Time) {
-	end, endTerm := sent.Add(g.client.cfg.SessionTimeout), g.endTerm
+	end, endSession := sent.Add(g.client.cfg.SessionTimeout), g.endSession
 	switch {
 	case g.lease == nil:
-		g.lease = time.AfterFunc(time.Until(end), func() { endTerm(errSessionExpired) })
+		g.lease = time.AfterFunc(time.Until(end), func() { endSession(errSessionExpired) })
 	case time.Now().After(g.leaseEnd):
-		endTerm(errSessionExpired)
+		endSession(errSessionExpired)
 		return
 	case end.After(g.leaseEnd):
 		g.lease.Reset(time.Until(end))

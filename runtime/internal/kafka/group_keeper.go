@@ -83,9 +83,9 @@ func (k *Keeper) Keep(ctx context.Context, group string) error {
 	mine.topics = sortedSet(mine.topics)
 
 	g := k.client.NewGroup(GroupConfig{Name: group}, nil)
-	g.endTerm = func(error) {}
+	g.endSession = func(error) {}
 	defer g.leave(ctx)
-	defer g.disown()
+	defer g.clearSession()
 	return retryErr(ctx, func() error {
 		joined, err := g.join(ctx, g.MemberID(), mine)
 		if err == nil && len(joined.Members) == 1 {
@@ -94,7 +94,7 @@ func (k *Keeper) Keep(ctx context.Context, group string) error {
 		if isAny(err, kafkago.InconsistentGroupProtocol) {
 			return nil // others have joined meanwhile
 		}
-		g.expelled(err) // forgets an id that the coordinator does not know
+		g.fenced(err) // forgets an id that the coordinator does not know
 		return err
 	})
 }
@@ -103,7 +103,7 @@ func (k *Keeper) Keep(ctx context.Context, group string) error {
 // by their own age, while an empty group waits for its first generation. As the
 // only member, this one cannot overwrite what a worker or a reset has just written.
 func (g *Group) recommit(ctx context.Context, joined *joingroup.Response) error {
-	nothing := []syncgroup.RequestAssignment{{MemberID: joined.MemberID, Assignment: encodeAssignment(nil, noShape)}}
+	nothing := []syncgroup.RequestAssignment{{MemberID: joined.MemberID, Assignment: encodeAssignment(nil, noDigest)}}
 	if _, _, err := g.sync(ctx, joined, nothing); err != nil {
 		return err
 	}

@@ -16,44 +16,45 @@ import (
 var errMissedGeneration = errors.New("the group went through a rebalance without this member")
 
 // rebalance joins the next generation and acts on its assignment.
-func (g *Group) rebalance(term context.Context) error {
+func (g *Group) rebalance(session context.Context) error {
 	g.mu.Lock()
 	if g.phase == stable {
-		g.phase = awaiting
+		g.phase = rejoining
 	}
 	memberID, view := g.me.memberID, g.view
 	mine := subscription{topics: view.topics, owned: sortedPartitions(g.owned), generation: g.me.generation}
 	g.mu.Unlock()
 
-	joined, err := g.join(term, memberID, mine)
+	joined, err := g.join(session, memberID, mine)
 	if err != nil {
 		return err
 	}
 	var assignments []syncgroup.RequestAssignment
 	if joined.LeaderID == joined.MemberID {
-		if assignments, err = g.lead(term, joined.Members); err != nil {
+		if assignments, err = g.lead(session, joined.Members); err != nil {
 			return err
 		}
 	}
-	parts, from, err := g.sync(term, joined, assignments)
+	parts, from, err := g.sync(session, joined, assignments)
 	if err != nil {
 		return err
 	}
 	g.client.log.Debug("joined the group", "group", g.cfg.Name, "generation", joined.GenerationID,
 		"leader", joined.LeaderID == joined.MemberID, "partitions", len(parts))
-	if revoked := g.adopt(parts, view, from); len(revoked) > 0 {
-		g.revoke(term, revoked)
+	if revoked := g.applyAssignment(parts, view, from); len(revoked) > 0 {
+		g.revoke(session, revoked)
 	}
-	// The partitions gained need not wait for the round that hands the revoked ones on.
-	if err := g.announce(term); IsFatal(err) {
+	// Start the new partitions now. They need not wait for the second rebalance, which reassigns
+	// the revoked ones.
+	if err := g.startAssigned(session); IsFatal(err) {
 		return err
 	}
 	return nil
 }
 
-func (g *Group) join(term context.Context, memberID string, mine subscription) (*joingroup.Response, error) {
+func (g *Group) join(session context.Context, memberID string, mine subscription) (*joingroup.Response, error) {
 	c := g.client
-	response, err := callGroup[*joingroup.Response](term, c, g.cfg.Name, c.cfg.RebalanceTimeout+c.cfg.RequestTimeout, &joingroup.Request{
+	response, err := callGroup[*joingroup.Response](session, c, g.cfg.Name, c.cfg.RebalanceTimeout+c.cfg.RequestTimeout, &joingroup.Request{
 		GroupID:            g.cfg.Name,
 		SessionTimeoutMS:   int32(c.cfg.SessionTimeout.Milliseconds()),
 		RebalanceTimeoutMS: int32(c.cfg.RebalanceTimeout.Milliseconds()),
@@ -85,7 +86,7 @@ func (g *Group) join(term context.Context, memberID string, mine subscription) (
 		return nil, fatalf("group %q has a member with group.protocol=consumer, and such a group lets a late commit replace a newer one, "+
 			"which exactly_once cannot allow; stop that member, or give this connector a group of its own", g.cfg.Name)
 	}
-	// In a generation that this member did not see, another may have owned its partitions.
+	// If this member missed a generation, another member may have owned its partitions in it.
 	step := g.me.generation - before.generation
 	if len(g.owned) > 0 && (g.me.memberID != before.memberID || step < 0 || step > 1) {
 		return nil, errMissedGeneration
@@ -96,9 +97,10 @@ func (g *Group) join(term context.Context, memberID string, mine subscription) (
 	return response, nil
 }
 
-// lead works out every member's assignment.
-func (g *Group) lead(term context.Context, members []joingroup.ResponseMember) ([]syncgroup.RequestAssignment, error) {
-	// Static members come in a fixed order, whatever ids they were given this time.
+// lead computes every member's assignment, as the group's leader.
+func (g *Group) lead(session context.Context, members []joingroup.ResponseMember) ([]syncgroup.RequestAssignment, error) {
+	// Sort by instance id first, so that static members keep their order when they get new member
+	// ids.
 	slices.SortFunc(members, func(a, b joingroup.ResponseMember) int {
 		return cmp.Or(cmp.Compare(a.GroupInstanceID, b.GroupInstanceID), cmp.Compare(a.MemberID, b.MemberID))
 	})
@@ -111,7 +113,7 @@ func (g *Group) lead(term context.Context, members []joingroup.ResponseMember) (
 		}
 		topics = append(topics, subscriptions[i].topics...)
 	}
-	cl, err := g.client.describe(term, topics)
+	cl, err := g.client.describe(session, topics)
 	if err != nil {
 		return nil, err
 	}
@@ -122,19 +124,19 @@ func (g *Group) lead(term context.Context, members []joingroup.ResponseMember) (
 	assignments := make([]syncgroup.RequestAssignment, len(members))
 	for i, parts := range assign(subscriptions, counts) {
 		assignments[i].MemberID = members[i].MemberID
-		assignments[i].Assignment = encodeAssignment(parts, shapeOf(subscriptions[i].topics, counts))
+		assignments[i].Assignment = encodeAssignment(parts, digestOf(subscriptions[i].topics, counts))
 	}
 	return assignments, nil
 }
 
-func (g *Group) sync(term context.Context, joined *joingroup.Response, assignments []syncgroup.RequestAssignment) ([]TopicPartition, shape, error) {
+func (g *Group) sync(session context.Context, joined *joingroup.Response, assignments []syncgroup.RequestAssignment) ([]TopicPartition, topicsDigest, error) {
 	c, sent := g.client, time.Now()
-	addr, err := c.coordinator(term, g.cfg.Name, c.cfg.RequestTimeout)
+	addr, err := c.coordinator(session, g.cfg.Name, c.cfg.RequestTimeout)
 	if err != nil {
 		return nil, 0, err
 	}
 	g.assignedBy = addr
-	response, err := callCoordinator[*syncgroup.Response](term, c, addr, g.cfg.Name, c.cfg.RebalanceTimeout+c.cfg.RequestTimeout, &syncgroup.Request{
+	response, err := callCoordinator[*syncgroup.Response](session, c, addr, g.cfg.Name, c.cfg.RebalanceTimeout+c.cfg.RequestTimeout, &syncgroup.Request{
 		GroupID:         g.cfg.Name,
 		GenerationID:    joined.GenerationID,
 		MemberID:        joined.MemberID,
@@ -156,16 +158,17 @@ func (g *Group) sync(term context.Context, joined *joingroup.Response, assignmen
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.renewLease(sent)
-	return parts, from, term.Err()
+	return parts, from, session.Err()
 }
 
-// adopt makes parts the owned set, but for those that the listener must first give up, which it returns.
-func (g *Group) adopt(parts []TopicPartition, view topicView, from shape) (revoked []TopicPartition) {
+// applyAssignment applies a new assignment, and returns the partitions to revoke. Those stay in g.owned until
+// the listener has given them up.
+func (g *Group) applyAssignment(parts []TopicPartition, view topicView, from topicsDigest) (revoked []TopicPartition) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.phase, g.rejoin = stable, g.inDoubt()
-	if g.assignedFrom = cmp.Or(from, view.shape); g.assignedFrom != g.view.shape {
-		g.lookNow.raise()
+	if g.assignedFrom = cmp.Or(from, view.topicsDigest); g.assignedFrom != g.view.topicsDigest {
+		g.refreshNow.raise()
 	}
 	assigned := make(map[TopicPartition]bool, len(parts))
 	for _, tp := range parts {
@@ -193,8 +196,8 @@ func (g *Group) adopt(parts []TopicPartition, view topicView, from shape) (revok
 	return revoked
 }
 
-func (g *Group) revoke(term context.Context, parts []TopicPartition) {
-	ctx, cancel := context.WithTimeout(term, g.client.cfg.RebalanceTimeout/2)
+func (g *Group) revoke(session context.Context, parts []TopicPartition) {
+	ctx, cancel := context.WithTimeout(session, g.client.cfg.RebalanceTimeout/2)
 	defer cancel()
 	g.mu.Lock()
 	g.stopRevoke = cancel

@@ -10,28 +10,28 @@ import (
 // latestStart is where a partition to which StartFromLatest applies starts.
 type latestStart struct {
 	topicID [16]byte
-	// The log's end is found once, so that a member which loses the partition
-	// before its first commit skips nothing when it gets it back.
+	// The log's end is looked up only once. If the member loses the partition before its first
+	// commit and later gets it back, it then skips no records.
 	found  bool
 	offset int64
 }
 
-// chooseLatest notes the partitions that start at their log's end: those of
-// topics that the group has never read. Any other partition without a commit
-// was added since, and all of its records are new. It runs before the first
-// join, so that the first commit of a peer that starts together does not count.
-func (g *Group) chooseLatest(term context.Context, view topicView) error {
+// chooseLatest decides which partitions start at their log's end: those of topics on which the
+// group has no commit. Any other partition without a commit was added after the group began
+// reading, so all of its records are new. It runs before the first join, so that it does not see
+// the first commit of a worker that started at the same time.
+func (g *Group) chooseLatest(session context.Context, view topicView) error {
 	if !g.cfg.StartFromLatest || g.latest != nil {
 		return nil
 	}
-	commits, err := g.client.fetchOffsets(term, g.cfg.Name, nil)
+	commits, err := g.client.fetchOffsets(session, g.cfg.Name, nil)
 	if err != nil {
 		return err
 	}
 	read := topicsOf(sortedPartitions(commits))
 	g.latest = map[TopicPartition]*latestStart{}
 	if g.cfg.Regex != nil && slices.ContainsFunc(read, g.cfg.Regex.MatchString) {
-		return nil // a matching topic is added to a regex as a partition is to a topic
+		return nil // the group has read under this regex, so an unread topic is new and starts at its beginning
 	}
 	for _, topic := range view.topics {
 		if _, isRead := slices.BinarySearch(read, topic); isRead {
@@ -45,9 +45,10 @@ func (g *Group) chooseLatest(term context.Context, view topicView) error {
 	return nil
 }
 
-// announce tells the listener of each new partition whose offset can be found
-// now. One without a leader holds up neither the rest nor a rebalance.
-func (g *Group) announce(term context.Context) error {
+// startAssigned finds the start offsets of newly assigned partitions, and passes them to the listener. A
+// partition without a leader is left for a later call, so that it delays neither the others nor a
+// rebalance.
+func (g *Group) startAssigned(session context.Context) error {
 	var waiting []TopicPartition
 	g.mu.Lock()
 	for tp, o := range g.owned {
@@ -59,7 +60,7 @@ func (g *Group) announce(term context.Context) error {
 	if len(waiting) == 0 {
 		return nil
 	}
-	found, err := g.findOffsets(term, waiting)
+	found, err := g.findOffsets(session, waiting)
 	if len(found) == 0 || IsFatal(err) {
 		return err
 	}
@@ -79,10 +80,11 @@ func (g *Group) announce(term context.Context) error {
 	return err
 }
 
-// findOffsets returns the assignments that it could complete, and why not the others.
-func (g *Group) findOffsets(term context.Context, parts []TopicPartition) (found []Assignment, failure error) {
+// findOffsets returns the assignments whose start offset it found, and an error if it could not
+// find them all.
+func (g *Group) findOffsets(session context.Context, parts []TopicPartition) (found []Assignment, failure error) {
 	c := g.client
-	cl, err := c.describe(term, topicsOf(parts))
+	cl, err := c.describe(session, topicsOf(parts))
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +103,7 @@ func (g *Group) findOffsets(term context.Context, parts []TopicPartition) (found
 	if len(parts) == 0 {
 		return nil, failure
 	}
-	commits, err := g.fetchCommits(term, parts)
+	commits, err := g.fetchCommits(session, parts)
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +117,7 @@ func (g *Group) findOffsets(term context.Context, parts []TopicPartition) (found
 		}
 		uncommitted = append(uncommitted, tp)
 	}
-	for tp, answer := range g.findStarts(term, cl, uncommitted) {
+	for tp, answer := range g.findStarts(session, cl, uncommitted) {
 		if answer.err != nil {
 			note(answer.err)
 			continue
@@ -125,10 +127,10 @@ func (g *Group) findOffsets(term context.Context, parts []TopicPartition) (found
 	return found, failure
 }
 
-// fetchCommits asks only the coordinator that handed out the assignment. A
-// former one that is cut off from the cluster would answer too, with old commits.
-func (g *Group) fetchCommits(term context.Context, parts []TopicPartition) (map[TopicPartition]GroupOffset, error) {
-	addr, err := g.client.coordinator(term, g.cfg.Name, g.client.cfg.RequestTimeout)
+// fetchCommits reads commits only from the coordinator that sent the assignment. A former
+// coordinator that is cut off from the cluster would also respond, but with stale commits.
+func (g *Group) fetchCommits(session context.Context, parts []TopicPartition) (map[TopicPartition]GroupOffset, error) {
+	addr, err := g.client.coordinator(session, g.cfg.Name, g.client.cfg.RequestTimeout)
 	if err != nil {
 		return nil, err
 	}
@@ -138,11 +140,11 @@ func (g *Group) fetchCommits(term context.Context, parts []TopicPartition) (map[
 		g.requestRejoin()
 		return nil, fmt.Errorf("the coordinator of group %q has moved since the last rebalance", g.cfg.Name)
 	}
-	return g.client.fetchOffsetsFrom(term, addr, g.cfg.Name, parts)
+	return g.client.fetchOffsetsFrom(session, addr, g.cfg.Name, parts)
 }
 
 // findStarts finds where partitions that have no commit start.
-func (g *Group) findStarts(term context.Context, cl *cluster, parts []TopicPartition) offsetAnswers {
+func (g *Group) findStarts(session context.Context, cl *cluster, parts []TopicPartition) offsetAnswers {
 	var atStart, atEnd []TopicPartition
 	starts := offsetAnswers{}
 	for _, tp := range parts {
@@ -155,8 +157,8 @@ func (g *Group) findStarts(term context.Context, cl *cluster, parts []TopicParti
 			atEnd = append(atEnd, tp)
 		}
 	}
-	maps.Copy(starts, g.client.listOffsets(term, cl, atStart, logStart))
-	for tp, answer := range g.client.listOffsets(term, cl, atEnd, logEnd(g.cfg.ReadCommitted)) {
+	maps.Copy(starts, g.client.listOffsets(session, cl, atStart, logStart))
+	for tp, answer := range g.client.listOffsets(session, cl, atEnd, logEnd(g.cfg.ReadCommitted)) {
 		starts[tp] = answer
 		g.latest[tp].found, g.latest[tp].offset = answer.err == nil, answer.offset
 	}

@@ -113,7 +113,7 @@ func whereAPartitionStarts(t *testing.T, k *testenv.Cluster) {
 	}
 	k.CreateTopic(later, 1)
 	fill(k, later, 1, 0, 5)
-	latest.lookNow.raise()
+	latest.refreshNow.raise()
 	if got := latest.await(2)[partitionOf(later, 0)]; got.Offset != 0 {
 		t.Errorf("a topic that appeared later starts at %d", got.Offset)
 	}

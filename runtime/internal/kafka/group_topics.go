@@ -19,10 +19,10 @@ const deletedLookupTimeout = 2 * time.Second
 
 // topicView is the member's topics, as last looked up.
 type topicView struct {
-	cluster *cluster
-	topics  []string // the subscription, in order
-	shape   shape
-	missing error // why some or all of it cannot be read
+	cluster      *cluster
+	topics       []string // the subscription, in order
+	topicsDigest topicsDigest
+	missing      error // why some or all of it cannot be read
 }
 
 func (g *Group) lookAtTopics(ctx context.Context) (view topicView, err error) {
@@ -60,7 +60,7 @@ func (g *Group) lookAtTopics(ctx context.Context) (view topicView, err error) {
 			view.missing = info.err
 		}
 	}
-	view.shape = shapeOf(view.topics, counts)
+	view.topicsDigest = digestOf(view.topics, counts)
 	return view, nil
 }
 
@@ -93,17 +93,17 @@ func (g *Group) reportDeleted(ctx context.Context, revoked []TopicPartition) (mo
 	return moving
 }
 
-// awaitTopics waits until a broker says what there is to subscribe to.
-func (g *Group) awaitTopics(term context.Context) error {
-	view, err := retry(term, func() (topicView, error) {
-		view, err := g.lookAtTopics(term)
+// awaitTopics retries until it has the metadata that the subscription is built from.
+func (g *Group) awaitTopics(session context.Context) error {
+	view, err := retry(session, func() (topicView, error) {
+		view, err := g.lookAtTopics(session)
 		if err == nil {
-			err = g.chooseLatest(term, view)
+			err = g.chooseLatest(session, view)
 		}
-		if term.Err() == nil && !IsFatal(err) {
+		if session.Err() == nil && !IsFatal(err) {
 			g.troubles.set(watchingTopics, errors.Join(err, view.missing))
 			if err != nil {
-				g.troubles.set(joining, err) // says more than what ended the last term
+				g.troubles.set(joining, err) // more useful than the error that ended the last session
 			}
 		}
 		return view, err
@@ -117,26 +117,27 @@ func (g *Group) awaitTopics(term context.Context) error {
 	return nil
 }
 
-// watchTopics asks for a rebalance when the topics are not what the assignment
-// was made from. Every member does so, since a leader may not know that it is one.
-func (g *Group) watchTopics(term context.Context) error {
+// watchTopics rejoins when the topics or their partition counts differ from those that the
+// assignment was made from. Every member watches, and not only the leader, because a static member
+// that restarts may not be told that it is the leader.
+func (g *Group) watchTopics(session context.Context) error {
 	refresh := g.client.cfg.MetadataRefresh
 	g.mu.Lock()
 	problem := g.view.missing
 	g.mu.Unlock()
-	var lastMismatch [2]shape
+	var lastMismatch [2]topicsDigest
 	var repeats retryDelay
 	var nextRepeat time.Time
 	for {
 		wait := refresh
-		if problem != nil || lastMismatch != [2]shape{} {
+		if problem != nil || lastMismatch != [2]topicsDigest{} {
 			wait = min(refresh, time.Second)
 		}
-		if !sleep.OrWake(term, wait, g.lookNow) {
+		if !sleep.OrWake(session, wait, g.refreshNow) {
 			return nil
 		}
-		view, err := g.lookAtTopics(term)
-		if IsFatal(err) || term.Err() != nil {
+		view, err := g.lookAtTopics(session)
+		if IsFatal(err) || session.Err() != nil {
 			return err
 		}
 		problem = errors.Join(err, view.missing)
@@ -147,15 +148,15 @@ func (g *Group) watchTopics(term context.Context) error {
 
 		g.mu.Lock()
 		g.view = view
-		switch mismatch := [2]shape{view.shape, g.assignedFrom}; {
+		switch mismatch := [2]topicsDigest{view.topicsDigest, g.assignedFrom}; {
 		case g.phase != stable:
-		case view.shape == g.assignedFrom:
-			lastMismatch = [2]shape{}
+		case view.topicsDigest == g.assignedFrom:
+			lastMismatch = [2]topicsDigest{}
 		case mismatch != lastMismatch:
 			lastMismatch, repeats = mismatch, retryDelay{}
 			fallthrough
 		case time.Now().After(nextRepeat):
-			// A leader that goes on seeing other topics must not cause a storm of rebalances.
+			// Back off, or a leader whose metadata keeps differing would cause endless rebalances.
 			nextRepeat = time.Now().Add(60 * repeats.next())
 			g.requestRejoin()
 		}

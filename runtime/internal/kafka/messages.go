@@ -9,11 +9,11 @@ import (
 	"github.com/segmentio/kafka-go/protocol"
 )
 
-// ownRequest is a request that this package encodes, and whose answer it reads.
-// kafka-go's Metadata stops short of topic ids, it has no OffsetForLeaderEpoch,
-// and its Heartbeat and LeaveGroup responses have two fields swapped, so that
-// every error reads as success. Its table of messages serves the whole process,
-// so registering these there would break a program that uses kafka-go itself.
+// ownRequest is a request that this package encodes and decodes itself. kafka-go's Metadata has no
+// topic ids, and it has no OffsetForLeaderEpoch. Its Heartbeat and LeaveGroup responses have two
+// fields swapped, so every error reads as success. These are not registered with kafka-go, because
+// its registry is global, and that would break a program that embeds the worker and uses kafka-go
+// too.
 type ownRequest interface {
 	protocol.Message
 	encode(w *wireWriter, version int16)

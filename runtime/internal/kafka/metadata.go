@@ -9,7 +9,7 @@ import (
 	"strconv"
 )
 
-// cluster is a view of the cluster at one moment: one broker's, or what a lookup made of several.
+// cluster is a snapshot of metadata: one broker's response, or several merged by a lookup.
 type cluster struct {
 	id         string
 	brokers    []string // addresses, in order

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// knownTopics is the latest that the client has been told of each topic, by name.
+// knownTopics is the newest metadata that the client has seen for each topic, by name.
 type knownTopics map[string]knownTopic
 
 type knownTopic struct {
@@ -23,7 +23,8 @@ type comparison struct {
 	complete bool // all of them have
 }
 
-// names returns the topics that the answers to request speak of, if only by leaving them out.
+// names returns the topics that a lookup covers. For a request of all topics that includes the
+// known ones, since a response that omits one says that it is gone.
 func (k knownTopics) names(request *metadataRequest, answers ...*cluster) []string {
 	if !request.all {
 		return request.topics
@@ -35,7 +36,8 @@ func (k knownTopics) names(request *metadataRequest, answers ...*cluster) []stri
 	return sortedSet(names)
 }
 
-// expects reports whether answer has the topics that are known, and is behind on none.
+// expects reports whether a response agrees with the known metadata: it has the same topics, and no
+// older leader epoch or missing partition.
 func (k knownTopics) expects(request *metadataRequest, answer *cluster) bool {
 	return !slices.ContainsFunc(k.names(request, answer), func(name string) bool {
 		known, ok := k[name]
@@ -47,7 +49,7 @@ func (k knownTopics) expects(request *metadataRequest, answer *cluster) bool {
 	})
 }
 
-// update takes in a lookup's answers, and returns the view to go by.
+// update merges a lookup's responses into the known metadata, and returns the result.
 func (k knownTopics) update(request *metadataRequest, views comparison) *cluster {
 	live := views.fromLiveBrokers()
 	cl := &cluster{id: live[0].id, controller: live[0].controller, confirmed: views.majority, topics: map[string]topicInfo{}}
@@ -79,8 +81,9 @@ func (k knownTopics) update(request *metadataRequest, views comparison) *cluster
 	return cl
 }
 
-// fromLiveBrokers returns the answers of the brokers that the fewest answers leave out.
-// A controller drops a broker that it has lost, but that broker goes on listing the others.
+// fromLiveBrokers returns the responses of the brokers that are most likely still in the cluster:
+// those that the fewest responses omit. The controller drops a broker that it cannot reach, so the
+// others stop listing it, while that broker still lists them.
 func (views comparison) fromLiveBrokers() (live []*cluster) {
 	fewest := len(views.answers)
 	for _, answer := range views.answers {
@@ -100,12 +103,14 @@ func (views comparison) fromLiveBrokers() (live []*cluster) {
 	return live
 }
 
-// disproved reports whether the brokers agree that the known topic is gone, or that another has its name.
+// disproved reports whether the brokers agree that the known topic was deleted, or deleted and
+// created again.
 func (known knownTopic) disproved(name string, views comparison, live []*cluster) bool {
 	if !views.majority || known.since.After(views.began) {
 		return false
 	}
-	// Without ids, only epochs that have started afresh on every broker show a topic made again.
+	// Without topic ids, the only sign of a topic that was created again is that every broker
+	// reports lower leader epochs.
 	byEpochs := known.id == [16]byte{} && views.complete
 	return !slices.ContainsFunc(live, func(answer *cluster) bool {
 		info := answer.topic(name)
@@ -136,7 +141,8 @@ func (t topicInfo) behind(other topicInfo) bool {
 	return false
 }
 
-// updatedBy adds other's news of the same topic, and ignores its older leader epochs (KIP-320).
+// updatedBy merges in other's partitions and leaders, if it is the same topic. It ignores leaders
+// with older epochs (KIP-320).
 func (t topicInfo) updatedBy(other topicInfo) topicInfo {
 	if !t.sameTopic(other) {
 		return t

@@ -8,10 +8,10 @@ import (
 	"time"
 )
 
-// Each broker answers a lookup from its own copy of the metadata. One that has lost
-// its controller serves an old copy for as long as that lasts. So the client
-// remembers what it has been told, and takes one broker's word only if it agrees
-// with that or has later leaders. For anything else it compares several brokers.
+// Each broker answers a Metadata request from its own cache, which stays stale for as long as the
+// broker is cut off from the controller. So the client remembers the metadata that it has seen. It
+// trusts a single response only if that agrees with it, or has newer leader epochs. Otherwise it
+// asks up to maxCompared brokers, and compares their responses.
 const (
 	maxCompared = 5
 	// A comparison waits this long for a majority, and this long more for the rest.

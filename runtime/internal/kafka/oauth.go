@@ -28,7 +28,7 @@ var (
 	tokenText      = regexp.MustCompile(`^[\x21-\x7e]+$`)
 )
 
-// loginMargin is the life that a token must have left to be offered to a broker.
+// loginMargin is how long a token must remain valid for it to be sent to a broker.
 const loginMargin = 10 * time.Second
 
 // bearer is the OAUTHBEARER mechanism.
@@ -137,7 +137,8 @@ func (b *bearer) request(ctx context.Context) (*grant, error) {
 	if !tokenText.MatchString(token.AccessToken) {
 		return nil, errors.New("kafka.sasl.token_url gave a token with spaces or control characters")
 	}
-	// A token with no stated expiry is already due, so it serves one connection.
+	// A token is renewed at half of its lifetime. One with no expiry is due at once, so it serves
+	// only one connection.
 	now := time.Now()
 	return &grant{token: token.AccessToken, renewAt: now.Add(token.Expiry.Sub(now) / 2), expires: token.Expiry}, nil
 }

@@ -38,7 +38,8 @@ type offsetAnswers map[TopicPartition]offsetAnswer
 
 type offsetQuestion func(ctx context.Context, addr string, share []TopicPartition) (offsetAnswers, error)
 
-// askLeaders calls ask for each leader's share of parts, all at once. Every partition gets an answer.
+// askLeaders groups parts by leader, and calls ask for all leaders in parallel. The result has an
+// offset or an error for every partition.
 func (c *Client) askLeaders(ctx context.Context, cl *cluster, parts []TopicPartition, ask offsetQuestion) offsetAnswers {
 	all := make(offsetAnswers, len(parts))
 	shares := map[string][]TopicPartition{}

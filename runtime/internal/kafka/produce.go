@@ -25,7 +25,8 @@ const (
 	// A broker hangs up, without an answer, on a request above its socket.request.max.bytes.
 	defaultRequestLimit = 100 << 20
 	maxMessageBytes     = 1 << 30
-	// producesPerBroker stays within the idle connections that are kept, beside those of fetches.
+	// producesPerBroker limits concurrent Produce requests, so that their connections and those of
+	// fetches fit in maxIdleConns.
 	producesPerBroker = 4
 )
 
@@ -45,15 +46,16 @@ type route struct {
 	expires time.Time
 }
 
-// Produce is Scatter with one spread for all messages, and no compression.
+// Produce is like Scatter, but writes all messages to one partition, uncompressed.
 func (c *Client) Produce(ctx context.Context, topic string, spread uint32, messages []Message) []error {
 	return c.produce(ctx, topic, slices.Repeat([]uint32{spread}, len(messages)), messages, false)
 }
 
-// Scatter writes each message to partition spread % count, in order and in zstd,
-// and waits for all in-sync replicas. It makes one attempt and returns an error per message.
-// A message that is refused for what it is does not hold up the others. After any
-// other failure the rest of its partition's are not sent, so that a retry keeps their order.
+// Scatter writes each message to the partition given by its spread modulo the partition count. It
+// keeps their order, compresses with zstd and uses acks=all. It makes one attempt, and returns an
+// error per message. A message that the broker rejects, as for its size, does not stop the others.
+// After any other failure, the remaining messages of that partition are not sent, so that a retry
+// keeps their order.
 func (c *Client) Scatter(ctx context.Context, topic string, spreads []uint32, messages []Message) []error {
 	return c.produce(ctx, topic, spreads, messages, true)
 }
@@ -72,14 +74,14 @@ func (c *Client) produce(ctx context.Context, topic string, spreads []uint32, me
 		places[tp] = append(places[tp], i)
 	}
 	errs := make([]error, len(messages))
-	links := map[string]*link{}
+	queues := map[string]*brokerQueue{}
 	var producing sync.WaitGroup
 	for tp, indexes := range places {
 		l, err := cl.leader(tp)
-		if links[l.addr] == nil {
-			links[l.addr] = &link{addr: l.addr, slots: make(chan struct{}, producesPerBroker)}
+		if queues[l.addr] == nil {
+			queues[l.addr] = &brokerQueue{addr: l.addr, slots: make(chan struct{}, producesPerBroker)}
 		}
-		p := producer{client: c, target: tp, link: links[l.addr], compress: compress, failure: err}
+		p := producer{client: c, target: tp, brokerQueue: queues[l.addr], compress: compress, failure: err}
 		producing.Go(func() {
 			share := make([]Message, len(indexes))
 			for i, index := range indexes {
@@ -118,28 +120,29 @@ func (c *Client) route(ctx context.Context, topic string) (*cluster, error) {
 	return cl, nil
 }
 
-// link is what the partitions that one broker leads share, in one call to Scatter.
-type link struct {
+// brokerQueue is the state shared by the partitions with the same leader, during one call to Scatter.
+type brokerQueue struct {
 	addr  string
 	slots chan struct{}
-	// silence spares the partitions that wait for a slot a time-out each.
-	silence atomic.Pointer[error]
+	// timedOut is set when a request to the broker times out. The partitions still waiting for a
+	// slot then fail at once, and do not each wait for their own timeout.
+	timedOut atomic.Pointer[error]
 }
 
 // producer writes one partition's share of a call to Scatter.
 type producer struct {
-	client   *Client
-	target   TopicPartition
-	link     *link
-	compress bool  // until the broker refuses zstd
-	failure  error // ends the call
+	client      *Client
+	target      TopicPartition
+	brokerQueue *brokerQueue
+	compress    bool  // until the broker refuses zstd
+	failure     error // ends the call
 }
 
 func (p *producer) writeAll(ctx context.Context, messages []Message) []error {
-	p.link.slots <- struct{}{}
-	defer func() { <-p.link.slots }()
-	if silence := p.link.silence.Load(); silence != nil && p.failure == nil {
-		p.failure = *silence
+	p.brokerQueue.slots <- struct{}{}
+	defer func() { <-p.brokerQueue.slots }()
+	if timedOut := p.brokerQueue.timedOut.Load(); timedOut != nil && p.failure == nil {
+		p.failure = *timedOut
 	}
 	errs := make([]error, len(messages))
 	for from := 0; from < len(messages); {
@@ -154,7 +157,7 @@ func (p *producer) writeAll(ctx context.Context, messages []Message) []error {
 		from = to
 	}
 	if errors.Is(p.failure, os.ErrDeadlineExceeded) || errors.Is(p.failure, context.DeadlineExceeded) {
-		p.link.silence.Store(&p.failure)
+		p.brokerQueue.timedOut.Store(&p.failure)
 	}
 	if p.failure != nil {
 		p.client.mu.Lock()
@@ -236,7 +239,7 @@ func (p *producer) send(ctx context.Context, messages []Message) error {
 		}}}},
 	}
 	var response *produce.Response
-	err := c.exchange(ctx, p.link.addr, protocol.Produce, 2*c.cfg.RequestTimeout, func(cn *conn) (err error) {
+	err := c.exchange(ctx, p.brokerQueue.addr, protocol.Produce, 2*c.cfg.RequestTimeout, func(cn *conn) (err error) {
 		if response, err = roundTrip[*produce.Response](cn, request); err == nil && response.ThrottleTimeMs > 0 {
 			cn.mutedUntil = throttleEnd(response.ThrottleTimeMs)
 			c.mu.Lock()
@@ -271,7 +274,8 @@ func (p *producer) explain(response *produce.Response, first *Message) error {
 	return topicError(answer.ErrorCode, topic, "Write")
 }
 
-// throttleEnd is when a broker's throttling ends. An absurd time is cut short, and the broker says so again.
+// throttleEnd returns when a broker's throttling ends, capped at five minutes. If it lasts longer,
+// the next response says so.
 func throttleEnd(ms int32) time.Time {
 	return time.Now().Add(min(time.Duration(ms)*time.Millisecond, 5*time.Minute))
 }

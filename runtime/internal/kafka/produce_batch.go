@@ -46,8 +46,8 @@ func (m *Message) millis() int64 {
 	return m.Timestamp.UnixMilli()
 }
 
-// encodeRecordSet returns a length and one uncompressed batch. kafka-go's
-// encoder would replace an absent timestamp, and 1970's first, with the present time.
+// encodeRecordSet returns a length and one uncompressed batch. It does not use kafka-go's encoder,
+// which replaces a missing timestamp, or one of 0, with the current time.
 func encodeRecordSet(messages []Message) []byte {
 	first, latest, size := messages[0].millis(), int64(noTimestamp), 4+batchHeaderBytes
 	for i := range messages {

@@ -38,7 +38,7 @@ func (s signal) raise() {
 	}
 }
 
-// retry repeats attempt until it succeeds, waiting would not help, or ctx ends.
+// retry repeats attempt until it succeeds, fails in a way that a retry cannot fix, or ctx ends.
 func retry[T any](ctx context.Context, attempt func() (T, error)) (T, error) {
 	var delay retryDelay
 	var cause error
@@ -61,7 +61,7 @@ func retryErr(ctx context.Context, attempt func() error) error {
 	return err
 }
 
-// condition is a failure and when its unbroken run began.
+// condition is the latest error of an activity, and the time since which it has been failing.
 type condition struct {
 	err   error
 	since time.Time

@@ -43,8 +43,8 @@ func newSCRAM(algorithm scram.Algorithm, cfg *config.SASL) (sasl.Mechanism, erro
 	return mechanism, nil
 }
 
-// authenticate logs in and notes when the session ends. The connection is
-// replaced before then, which every broker allows and needs no second code path.
+// authenticate logs in, and records when the SASL session expires. The pool replaces the connection
+// before then, so re-authentication (KIP-368) is not needed.
 func (c *Client) authenticate(ctx context.Context, cn *conn) error {
 	name := c.sasl.Name()
 	offer, err := roundTrip[*saslhandshake.Response](cn, &saslhandshake.Request{Mechanism: name})
@@ -61,7 +61,8 @@ func (c *Client) authenticate(ctx context.Context, cn *conn) error {
 		return fmt.Errorf("SASL handshake: %w", codeError(offer.ErrorCode, ""))
 	}
 
-	// Starting may ask a token endpoint. Half of the time leaves the rest for a login with the token in hand.
+	// Start may call a token endpoint. It gets half of the timeout, so that if the endpoint hangs
+	// there is still time to log in with the cached token.
 	starting, cancel := context.WithTimeout(ctx, c.cfg.RequestTimeout/2)
 	defer cancel()
 	session, message, err := c.sasl.Start(starting)

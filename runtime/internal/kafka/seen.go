@@ -1,15 +1,15 @@
 package kafka
 
-// Seen is how far a log is known, by this worker or through a commit. A change
-// of leader has cut some of that off if LeaderEpoch now ends before End. The
-// zero value knows nothing.
+// Seen is how far a log has been read, by this worker or by the one that committed. It detects
+// truncation (KIP-320): if a new leader says that LeaderEpoch ends before End, records that were
+// read are no longer in the log. The zero value means that nothing has been read.
 type Seen struct {
 	End int64
 	// LeaderEpoch is that of the record before End or of a later one, or -1.
 	LeaderEpoch int32
 }
 
-// Advance notes that the log was read up to next, last in a batch of leaderEpoch.
+// Advance records that the log was read up to next, and that the last batch had leaderEpoch.
 func (s *Seen) Advance(next int64, leaderEpoch int32) {
 	if next > s.End && leaderEpoch >= 0 {
 		*s = Seen{next, leaderEpoch}

@@ -19,8 +19,9 @@ type subscription struct {
 	generation int32 // in which it owned them
 }
 
-// encode writes version 2. As it holds the generation, it differs from what
-// the member joined that generation with, so any rejoin starts a rebalance.
+// encode writes version 2 of the consumer subscription. It includes the generation, so the bytes
+// differ from those of the previous join. The coordinator sees changed metadata, and so every
+// rejoin starts a rebalance.
 func (s subscription) encode() []byte {
 	var w wireWriter
 	w.int16(2)
@@ -58,18 +59,18 @@ func decodeSubscription(data []byte) (subscription, error) {
 	return s, nil
 }
 
-// shape is a digest of which topics exist and how many partitions they have.
-// A leader puts the shape that it assigned from in each assignment's user data,
-// so a member can tell when the assignment is out of date: even a static one,
-// which is handed its old assignment when it restarts. Zero means unknown.
-type shape uint64
+// topicsDigest is a digest of which topics exist and how many partitions they have. The leader puts the
+// digest of its own metadata in each assignment's user data, so that a member can tell when the
+// assignment is out of date. That includes a static member, which gets its old assignment back when
+// it restarts. Zero means unknown.
+type topicsDigest uint64
 
-// noShape matches no set of topics, as every digest is odd.
-const noShape shape = 2
+// noDigest matches no set of topics, as every digest is odd.
+const noDigest topicsDigest = 2
 
-var shapeMark = []byte("hf\x01")
+var digestMark = []byte("hf\x01")
 
-func shapeOf(topics []string, counts map[string]int) shape {
+func digestOf(topics []string, counts map[string]int) topicsDigest {
 	var w wireWriter
 	for _, topic := range sortedSet(topics) {
 		if counts[topic] > 0 {
@@ -79,28 +80,28 @@ func shapeOf(topics []string, counts map[string]int) shape {
 	}
 	h := fnv.New64a()
 	h.Write(w.out)
-	return shape(h.Sum64() | 1)
+	return topicsDigest(h.Sum64() | 1)
 }
 
-func encodeAssignment(parts []TopicPartition, from shape) []byte {
+func encodeAssignment(parts []TopicPartition, from topicsDigest) []byte {
 	var w wireWriter
 	w.int16(0)
 	w.partitions(parts)
-	w.length(len(shapeMark) + 8)
-	w.raw(shapeMark)
+	w.length(len(digestMark) + 8)
+	w.raw(digestMark)
 	w.int64(int64(from))
 	return w.out
 }
 
-func decodeAssignment(data []byte) (parts []TopicPartition, from shape, err error) {
+func decodeAssignment(data []byte) (parts []TopicPartition, from topicsDigest, err error) {
 	if len(data) == 0 {
-		return nil, noShape, nil // the leader left this member out, so it has to ask again
+		return nil, noDigest, nil // the leader left this member out, so it has to ask again
 	}
 	r := readerOf(data)
 	r.int16()
 	parts = r.partitions()
-	if digest, ok := bytes.CutPrefix(r.bytes(), shapeMark); ok && len(digest) == 8 {
-		from = shape(binary.BigEndian.Uint64(digest))
+	if digest, ok := bytes.CutPrefix(r.bytes(), digestMark); ok && len(digest) == 8 {
+		from = topicsDigest(binary.BigEndian.Uint64(digest))
 	}
 	if r.err != nil {
 		return nil, 0, r.err

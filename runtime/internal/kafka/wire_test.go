@@ -16,7 +16,7 @@ import (
 // Workers of different versions share a group, so these bytes may not change.
 func TestAssignmentBytes(t *testing.T) {
 	const want = "0000" + "00000001" + "000174" + "00000001" + "00000002" + "0000000b" + "686601" + "989e743392c9f277"
-	got := encodeAssignment([]TopicPartition{partitionOf("t", 2)}, shapeOf([]string{"t", "missing"}, map[string]int{"t": 3}))
+	got := encodeAssignment([]TopicPartition{partitionOf("t", 2)}, digestOf([]string{"t", "missing"}, map[string]int{"t": 3}))
 	if hex.EncodeToString(got) != want {
 		t.Errorf("got %x", got)
 	}

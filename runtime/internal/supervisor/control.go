@@ -24,7 +24,7 @@ func (s *Supervisor) setPaused(name string, paused bool) error {
 func (s *Supervisor) Stop(name string) error {
 	return s.change(name, func(c *connector) {
 		c.stopped = true
-		s.relaunch(c) // a run that never starts, so that a failure is cleared too
+		s.relaunch(c) // replaces the run with one that is already stopped, which also clears a failure
 		stopped, _ := find(s.current(), name)
 		<-stopped.done
 	})

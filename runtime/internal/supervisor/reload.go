@@ -11,19 +11,20 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/status"
 )
 
-// recipe is all that a connector's run depends on. It restarts if this changes.
-type recipe struct {
+// runInputs is everything that a connector's run depends on. A reload restarts the connector if any
+// of it changes.
+type runInputs struct {
 	settings        config.Connector
 	kafka           config.Kafka
 	shutdownTimeout time.Duration
-	// The authorities of Kafka and of the registry are read once, when it starts.
+	// The contents of the CA files, which a connector reads only when it starts.
 	kafkaCA, registryCA string
 	plugin              string
 	binary              os.FileInfo // nil for a sink in this process
 }
 
-func (s *Supervisor) recipeOf(cfg *config.Config, settings config.Connector) recipe {
-	r := recipe{settings: settings, kafka: cfg.Kafka, shutdownTimeout: cfg.ShutdownTimeout, kafkaCA: authorities(cfg.Kafka.TLS)}
+func (s *Supervisor) runInputsOf(cfg *config.Config, settings config.Connector) runInputs {
+	r := runInputs{settings: settings, kafka: cfg.Kafka, shutdownTimeout: cfg.ShutdownTimeout, kafkaCA: authorities(cfg.Kafka.TLS)}
 	if registry := cfg.Kafka.SchemaRegistry; registry != nil {
 		r.registryCA = authorities(registry.TLS)
 	}
@@ -44,7 +45,7 @@ func authorities(settings *config.TLS) string {
 	return string(pem)
 }
 
-func (r recipe) same(other recipe) bool {
+func (r runInputs) same(other runInputs) bool {
 	a, b := r.binary, other.binary
 	r.binary, other.binary = nil, nil
 	return SameBinary(a, b) && reflect.DeepEqual(r, other)
@@ -91,7 +92,7 @@ func (s *Supervisor) apply(cfg *config.Config) status.Reloaded {
 		switch {
 		case err != nil:
 			after[i], result.Added = &connector{}, append(result.Added, settings.Name)
-		case last.recipe.same(s.recipeOf(cfg, settings)):
+		case last.runInputs.same(s.runInputsOf(cfg, settings)):
 			after[i], kept[last], result.Unchanged = last, true, append(result.Unchanged, settings.Name)
 		default:
 			after[i], result.Restarted = last, append(result.Restarted, settings.Name)

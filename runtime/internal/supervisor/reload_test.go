@@ -14,11 +14,11 @@ func TestRecipeFollowsWhatACAFileHolds(t *testing.T) {
 		"kafka":    {TLS: trust},
 		"registry": {SchemaRegistry: &config.SchemaRegistry{TLS: trust}},
 	} {
-		with := func(pem string) recipe {
+		with := func(pem string) runInputs {
 			if err := os.WriteFile(trust.CAFile, []byte(pem), 0o600); err != nil {
 				t.Fatal(err)
 			}
-			return new(Supervisor).recipeOf(&config.Config{Kafka: kafka}, config.Connector{})
+			return new(Supervisor).runInputsOf(&config.Config{Kafka: kafka}, config.Connector{})
 		}
 		first := with("old")
 		if !first.same(with("old")) {

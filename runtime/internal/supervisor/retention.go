@@ -18,9 +18,10 @@ const (
 	keepInterval = 10 * time.Second
 	keepTimeout  = time.Minute
 	keepsAtOnce  = 16
-	// assumedRetention stands for a setting that this user may not see.
+	// assumedRetention is used if this user may not read the broker's offsets.retention.minutes.
 	assumedRetention = time.Hour
-	// longestUnkept bounds how long a change of the brokers' setting goes unnoticed.
+	// longestUnkept is the longest time between two keeps, in case the brokers' retention is
+	// lowered meanwhile.
 	longestUnkept = 6 * time.Hour
 )
 
@@ -40,7 +41,7 @@ func (s *Supervisor) keepOffsets(ctx context.Context) {
 		before := known
 		known = map[string]*keptGroup{}
 		for _, c := range s.current() {
-			name := c.recipe.settings.Group
+			name := c.runInputs.settings.Group
 			if known[name] != nil {
 				continue
 			}
@@ -49,7 +50,7 @@ func (s *Supervisor) keepOffsets(ctx context.Context) {
 				*g = keptGroup{alive: time.Now()}
 			} else if time.Now().After(g.due) {
 				keeping.Go(func() error {
-					if err := s.keep(ctx, c.recipe.kafka, name, g); err != nil && ctx.Err() == nil {
+					if err := s.keep(ctx, c.runInputs.kafka, name, g); err != nil && ctx.Err() == nil {
 						g.due = time.Now().Add(keepInterval)
 						s.Log.Warn("could not keep the group's offsets from expiring; retrying", "connector", c.name, "group", name, "error", err)
 					}
@@ -61,8 +62,9 @@ func (s *Supervisor) keepOffsets(ctx context.Context) {
 	}
 }
 
-// keep restarts the retention of a group's commits once a third of it has
-// passed. It waits that long since a group must be empty to be reset.
+// keep restarts the retention of a group's commits once a third of it has passed. It does so no
+// more often, because it joins the group, and a group's offsets cannot be reset while it has a
+// member.
 func (s *Supervisor) keep(ctx context.Context, cluster config.Kafka, name string, g *keptGroup) error {
 	keeper, err := kafka.NewKeeper(cluster, s.Log)
 	if err != nil {

@@ -30,7 +30,7 @@ type Setup struct {
 	Sinks map[string]plugins.Source
 	// Log, if set, takes the place of the config's log section.
 	Log *slog.Logger
-	// Applied, if set, hears of each config that comes into force.
+	// Applied, if set, is called with each config that takes effect.
 	Applied func(*config.Config)
 }
 
@@ -120,8 +120,8 @@ func (s Setup) Check(ctx context.Context, cfg *config.Config, found config.Error
 	return all
 }
 
-// checkCertificates reads the TLS files, so that a reload with a wrong path
-// stops nothing. It passes over a section that has a problem already.
+// checkCertificates reads the TLS files, so that a reload with a wrong path is refused before any
+// connector stops. It skips a section that has a problem already.
 func checkCertificates(cfg *config.Config, found config.Errors) (problems config.Errors) {
 	report := func(err error, path ...string) {
 		inSection := func(e config.Error) bool { return strings.HasPrefix(e.Path, strings.Join(path, ".")) }

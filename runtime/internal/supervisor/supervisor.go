@@ -46,12 +46,12 @@ type Supervisor struct {
 
 // connector is one run of a connector. A restart makes a new one.
 type connector struct {
-	name     string
-	recipe   recipe
-	pipeline *pipeline.Pipeline
-	stop     context.CancelFunc
-	done     chan struct{}
-	err      error // set before done is closed
+	name      string
+	runInputs runInputs
+	pipeline  *pipeline.Pipeline
+	stop      context.CancelFunc
+	done      chan struct{}
+	err       error // set before done is closed
 
 	// These are guarded by Supervisor.changing.
 	paused, stopped bool
@@ -111,7 +111,7 @@ func (s *Supervisor) launch(cfg *config.Config, settings config.Connector, last 
 	}
 	ctx, stop := context.WithCancel(s.running)
 	c := &connector{
-		name: settings.Name, recipe: s.recipeOf(cfg, settings), stop: stop, done: make(chan struct{}),
+		name: settings.Name, runInputs: s.runInputsOf(cfg, settings), stop: stop, done: make(chan struct{}),
 		paused: last.paused, stopped: last.stopped,
 		pipeline: pipeline.New(pipeline.Spec{
 			Kafka: cfg.Kafka, Connector: settings, ShutdownTimeout: cfg.ShutdownTimeout,

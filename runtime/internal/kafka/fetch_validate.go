@@ -12,8 +12,9 @@ var (
 	errOutdated    = errors.New("its leader has changed")
 )
 
-// inquiry is a parked partition's state, copied so that brokers can be asked about it without the lock.
-type inquiry struct {
+// positionCheck is the validation of one parked partition's position. It holds a copy of the partition,
+// so that the requests can run without f.mu.
+type positionCheck struct {
 	partition
 	source *partition
 
@@ -23,23 +24,26 @@ type inquiry struct {
 	err         error
 }
 
-// inquire asks the leaders whether each partition's position is still in its log.
-func (f *Fetcher) inquire(ctx context.Context, cl *cluster, inquiries []*inquiry) {
+// validatePositions checks whether each partition's position is still in its log. It detects truncation with
+// OffsetForLeaderEpoch (KIP-320). For a partition that looks wrong it then lists the log's offsets,
+// and confirms with other brokers that the answers came from the current leader.
+func (f *Fetcher) validatePositions(ctx context.Context, cl *cluster, checks []*positionCheck) {
 	c := f.client
 	epochs := map[TopicPartition]int32{}
-	for _, q := range inquiries {
+	for _, q := range checks {
 		if !q.otherTopic && q.mayBeTruncated() {
 			epochs[q.TopicPartition] = q.seen.Epoch()
 		}
 	}
 	epochEnds := c.epochEnds(ctx, cl, epochs)
 
-	var suspects []*inquiry
+	var suspects []*positionCheck
 	var parts []TopicPartition
-	for _, q := range inquiries {
+	for _, q := range checks {
 		end, asked := epochEnds[q.TopicPartition]
 		q.truncated, q.truncatedAt, q.err = asked && end.offset >= 0 && end.offset < q.seen.End, end.offset, end.err
-		// A leader older than the records read is stale, unless the commit was copied from another cluster.
+		// A leader with a lower epoch than the records already read is probably stale. But the
+		// commit may have been copied from another cluster, so this is checked and not assumed.
 		if q.err == nil && (q.truncated || q.outOfRange || q.otherTopic || q.leader.olderThan(leader{epoch: q.seen.Epoch()})) {
 			suspects, parts = append(suspects, q), append(parts, q.TopicPartition)
 		}
@@ -61,7 +65,8 @@ func (f *Fetcher) inquire(ctx context.Context, cl *cluster, inquiries []*inquiry
 	}
 }
 
-// confirmLeader checks that the leader that was asked is still the leader in the other brokers' eyes.
+// confirmLeader checks that a majority of the brokers compared have answered, and that the broker
+// which was asked is still the partition's leader.
 func confirmLeader(tp TopicPartition, asked, latest *cluster) error {
 	was, _ := asked.leader(tp)
 	switch is, err := latest.leader(tp); {
@@ -75,8 +80,9 @@ func confirmLeader(tp TopicPartition, asked, latest *cluster) error {
 	return nil
 }
 
-// verdict completes gone, which describes the log as it is, or returns nil if the position is good.
-func (q *inquiry) verdict(gone LogGone, highWatermark int64) *LogGone {
+// verdict returns nil if the position is valid. Otherwise it returns gone, which holds the log's
+// current bounds, with the reason and the offset to resume from.
+func (q *positionCheck) verdict(gone LogGone, highWatermark int64) *LogGone {
 	gone.Resume = gone.Start
 	switch {
 	case q.otherTopic:

@@ -7,11 +7,11 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/wire"
 )
 
-// twinWindow is how many letters may lie between two of the same record.
-const twinWindow = 200_000
+// repeatWindow is how far apart two letters of the same record can be and still be recognised.
+const repeatWindow = 200_000
 
-// fingerprint covers a record's content as well as its coordinates, which a
-// topic that was made again uses for other records.
+// fingerprint identifies a record by its content as well as its coordinates. A topic that was
+// deleted and created again reuses the same coordinates for other records.
 type fingerprint = xxh3.Uint128
 
 type fingerprinter struct{ packed []byte }
@@ -21,7 +21,7 @@ func (f *fingerprinter) of(r *connectors.Record) fingerprint {
 	return xxh3.Hash128(f.packed)
 }
 
-// recent is a set that keeps at least its last twinWindow members, and at most
+// recent is a set that keeps at least its last repeatWindow members, and at most
 // twice that. The zero value is empty.
 type recent struct{ newer, older map[fingerprint]struct{} }
 
@@ -32,7 +32,7 @@ func (r *recent) has(f fingerprint) bool {
 }
 
 func (r *recent) add(f fingerprint) {
-	if len(r.newer) >= twinWindow {
+	if len(r.newer) >= repeatWindow {
 		r.newer, r.older = r.older, r.newer
 		clear(r.newer)
 	}
