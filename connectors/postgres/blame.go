@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
@@ -23,8 +22,7 @@ var standIns = []string{"1", "30011", "{}"}
 // inquiry finds out whether a row is to blame for the server's refusal of it.
 // An error's code seldom says: the same one may mean a bad value or a broken table.
 type inquiry struct {
-	*plan
-	conn    *pgx.Conn
+	*execution
 	row     row
 	failure *pgconn.PgError
 }
@@ -35,7 +33,8 @@ func (q inquiry) blame(ctx context.Context) (reason, err error) {
 	direct := q.failure.Where == ""
 	switch {
 	case q.failure.Routine == "ExecWithCheckOptions" && direct && q.failure.Code == insufficientPrivilege && q.row.table.security != nil:
-		return q.failure, q.requirePolicies(ctx, q.conn, &q.row)
+		q.noteDoubt(&q.row, q.failure)
+		return q.failure, nil
 	case isMissingPartition(q.failure) && direct:
 		return q.blameNullPartitionKey(ctx)
 	case q.failure.Code == uniqueViolation && direct:
@@ -55,6 +54,10 @@ func (q inquiry) blame(ctx context.Context) (reason, err error) {
 	case culprit != nil:
 		return culprit.blame(q.failure), nil
 	case certain:
+		// The error may be a policy's own, unless a trigger has asked for a dead letter.
+		if direct || q.failure.Code != checkViolation || q.row.table.intercepted == 0 {
+			q.noteDoubt(&q.row, q.failure)
+		}
 		return q.failure, nil
 	}
 	return nil, q.failure

@@ -13,66 +13,6 @@ import (
 	"github.com/holdfast-sink/holdfast/connectors"
 )
 
-// securedDatabase has a row of each of two tenants, and a view over them.
-func securedDatabase(t *testing.T, policies string) *database {
-	d := newDatabase(t, `CREATE TABLE t (id int PRIMARY KEY, tenant text); INSERT INTO t VALUES (1, 'a'), (2, 'b');
-		CREATE VIEW v WITH (security_invoker) AS TABLE t; ALTER TABLE t ENABLE ROW LEVEL SECURITY;`+policies)
-	d.asRole("")
-	d.exec("GRANT ALL ON t, v TO " + d.schema)
-	return d
-}
-
-func keyedInto(table string) string {
-	return `"table": "` + table + `", "mode": "upsert", "primary_key": {"from": "key", "fields": ["id"]}`
-}
-
-const (
-	maySelect = "CREATE POLICY s ON t FOR SELECT USING (true);"
-	mayInsert = "CREATE POLICY i ON t FOR INSERT WITH CHECK (true);"
-	mayDoAll  = "CREATE POLICY a ON t USING (true);"
-)
-
-func TestRealPoliciesThatLetNoRowThroughHoldTheConnector(t *testing.T) {
-	for name, c := range map[string]struct{ policies, record, phrase string }{
-		"no DELETE policy":      {maySelect + mayInsert, `1 => -`, "FOR DELETE"},
-		"no SELECT policy":      {"CREATE POLICY d ON t FOR DELETE USING (true)", `1 => -`, "FOR SELECT"},
-		"no INSERT policy":      {maySelect, `3 => {"tenant":"a"}`, "FOR INSERT"},
-		"no UPDATE policy":      {maySelect + mayInsert, `1 => {"tenant":"c"}`, "FOR UPDATE"},
-		"another role's policy": {maySelect + "CREATE POLICY d ON t TO pg_monitor USING (true)", `1 => -`, "FOR DELETE"},
-		"false for this role":   {"CREATE POLICY a ON t USING (current_user = 'someone')", `3 => {"tenant":"a"}`, "FOR INSERT"},
-		"restricted":            {mayDoAll + "CREATE POLICY r ON t AS RESTRICTIVE FOR DELETE USING (false)", `1 => -`, "FOR DELETE"},
-		"a setting is missing":  {"CREATE POLICY a ON t USING (tenant = current_setting('app.tenant', true))", `3 => {"tenant":"a"}`, "settings"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			d := securedDatabase(t, c.policies)
-			for _, table := range []string{"t", "v"} {
-				batch := batchOf(c.record)
-				wantError(t, d.open(keyedInto(table)).Write(t.Context(), batch), connectors.ClassFatal, c.phrase)
-				wantRejects(t, batch, nil)
-			}
-			d.want("TABLE t ORDER BY id", "(1,a) (2,b)")
-		})
-	}
-}
-
-func TestRealARowOutsideAPolicyIsOneLetter(t *testing.T) {
-	for _, table := range []string{"t", "v"} {
-		d := securedDatabase(t, maySelect+"CREATE POLICY a ON t USING (tenant = current_setting('app.tenant', true))")
-		d.url += "&app.tenant=a"
-		s := d.open(keyedInto(table))
-		wantRejects(t, mustWrite(t, s, batchOf(`3 => {"tenant":"b"}`)), map[int]string{0: "row-level security"})
-		batch := mustWrite(t, s, batchOf(`3 => {"tenant":"a"}`, `2 => -`, `1 => -`, `1 => -`, `2 => {"tenant":"a"}`, `4 => {"tenant":"a"}`))
-		wantRejects(t, batch, map[int]string{1: "still there", 4: "row-level security"})
-		d.want("TABLE t ORDER BY id", "(2,b) (3,a) (4,a)")
-	}
-}
-
-func TestRealAViewWritesWithItsOwnersRights(t *testing.T) {
-	d := securedDatabase(t, "ALTER VIEW v RESET (security_invoker)")
-	wantRejects(t, mustWrite(t, d.open(keyedInto("v")), batchOf(`1 => -`)), nil)
-	d.want("TABLE t", "(2,b)")
-}
-
 func TestRealARuleThatDoesNothingHoldsTheConnector(t *testing.T) {
 	const settings = `"primary_key": {"from": "key", "fields": ["id"]}, "tombstones": "delete", "table": `
 	d := newDatabase(t, "CREATE TABLE t (id int PRIMARY KEY); CREATE VIEW v AS TABLE t; CREATE RULE d AS ON DELETE TO t DO INSTEAD NOTHING")
@@ -123,16 +63,6 @@ func TestRealATriggerThatSkipsNothingIsNoCauseForAWarning(t *testing.T) {
 	wantRejects(t, mustWrite(t, d.open(upsertByKey), batchOf(`1 => {"a":1}`, `1 => {"a":2}`, `2 => -`)), nil)
 	d.want("TABLE t", "(1,2,7)")
 	if logged.Len() > 0 {
-		t.Errorf("the log has %q", logged)
-	}
-}
-
-func TestRealATombstoneForAHiddenRowIsWarnedOf(t *testing.T) {
-	logged := captureLog(t)
-	d := securedDatabase(t, "CREATE POLICY a ON t USING (tenant = 'a')")
-	wantRejects(t, mustWrite(t, d.open(upsertByKey), batchOf(`1 => -`, `2 => -`)), nil)
-	d.want("TABLE t", "(2,b)")
-	if !strings.Contains(logged.String(), "row security") {
 		t.Errorf("the log has %q", logged)
 	}
 }

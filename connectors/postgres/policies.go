@@ -1,9 +1,12 @@
 package postgres
 
 import (
+	"bytes"
 	"cmp"
 	"context"
-	"regexp"
+	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -22,65 +25,87 @@ type condition struct {
 var (
 	toSelect = condition{"SELECT", "r", false}
 	toInsert = []condition{{"INSERT", "a", true}}
-	toUpsert = []condition{toInsert[0], toSelect, {"UPDATE", "w", false}, {"UPDATE", "w", true}}
-	toDelete = []condition{{"DELETE", "d", false}, toSelect}
+	toUpsert = []condition{toSelect, toInsert[0], {"UPDATE", "w", false}, {"UPDATE", "w", true}}
+	toDelete = []condition{toSelect, {"DELETE", "d", false}}
 )
 
-// require fails the connector if the policies let no row at all meet one of the conditions. A refused
-// row is at fault only if some other row could pass.
-func (s *rowSecurity) require(ctx context.Context, conn *pgx.Conn, conditions []condition) error {
+const undefinedColumn = "42703"
+
+var errNoRowFound = errors.New("a tombstone found no row, and the policies may hide it")
+
+// doubt is an outcome that policies which stop every row would also give, as when a setting that
+// they read is unset. It stands only if some other row passes them.
+type doubt struct {
+	table              *table
+	isDelete, notFound bool
+}
+
+// resolve fails the connector unless a row of the batch or of the table passes the policies.
+func (e *execution) resolve(ctx context.Context, d doubt, cause error) error {
+	conditions, passed := toInsert, e.permitted[shape{table: d.table, isDelete: d.isDelete}]
+	switch {
+	case !d.isDelete && e.config.Mode == modeUpsert:
+		// An upsert that passed shows only one of INSERT and UPDATE to be allowed.
+		conditions = toUpsert
+	case passed:
+		return nil
+	case d.isDelete:
+		conditions = toDelete
+	}
 	for _, c := range conditions {
-		switch allowed, err := s.allowsSomeRow(ctx, conn, c); {
-		case err != nil:
-			return err
-		case !allowed:
-			return fatalf("row security lets the sink's role %s no row; add a policy FOR %[1]s, or set in url the settings that the policies read", c.command)
+		found, refusal, err := c.findRow(ctx, e.conn, d.table)
+		switch code := sqlState(refusal); {
+		case err != nil || refusal != nil && isOutage(refusal):
+			return cmp.Or(err, refusal)
+		case found:
+			continue
+		case (code == undefinedColumn || code == insufficientPrivilege) && c != toSelect && (passed || d.notFound):
+			// A view or a grant withholds something that the policy reads.
+			continue
+		case refusal != nil:
+			cause = fmt.Errorf("%w; the search for such a row failed: %w", cause, refusal)
+		case d.notFound:
+			if hides, err := mayHideRows(ctx, e.conn, d.table); err != nil || !hides {
+				return err
+			}
 		}
+		return fatalf("no row that the sink's role can see passes the row security policies FOR %s: %w; "+
+			"add or mend the policy, set in url the settings that it reads or, if all is right, add a row that passes it", c.command, cause)
 	}
 	return nil
 }
 
-func (s *rowSecurity) allowsSomeRow(ctx context.Context, conn *pgx.Conn, c condition) (allowed bool, err error) {
-	type policy struct {
-		Permissive bool
-		Expression string
-	}
-	rows, _ := conn.Query(ctx, `SELECT polpermissive, expression
-		FROM pg_policy, pg_get_expr(coalesce(CASE WHEN $4::boolean THEN polwithcheck END, polqual), polrelid) expression
-		WHERE polrelid = $1::oid AND polcmd::text IN ($3::text, '*') AND expression IS NOT NULL
-			AND EXISTS (SELECT FROM unnest(polroles) role WHERE CASE role WHEN 0 THEN true ELSE pg_has_role($2::oid, role, 'USAGE') END)`,
-		s.table, s.role, c.code, c.withCheck)
-	policies, err := pgx.CollectRows(rows, pgx.RowToStructByPos[policy])
-	if err != nil {
-		return false, err
-	}
-	for _, p := range policies {
-		passes, err := mayPass(ctx, conn, p.Expression)
-		if err != nil || !p.Permissive && !passes {
-			return false, err
+// findRow has the server look for a row that the role can read and that meets the condition.
+func (c condition) findRow(ctx context.Context, conn *pgx.Conn, t *table) (found bool, refusal, err error) {
+	// The server applies the SELECT policies itself. The others may refer to their table by its name.
+	var filter string
+	if c != toSelect {
+		err = conn.QueryRow(ctx, `SELECT format(' AS %I WHERE (%s) AND %s', (SELECT relname FROM pg_class WHERE oid = $1::oid),
+				coalesce(string_agg('(' || expression || ')', ' OR ') FILTER (WHERE polpermissive), 'false'),
+				coalesce(string_agg('(' || expression || ')', ' AND ') FILTER (WHERE NOT polpermissive), 'true'))
+			FROM pg_policy, pg_get_expr(coalesce(CASE WHEN $4::boolean THEN polwithcheck END, polqual), polrelid) expression
+			WHERE polrelid = $1::oid AND polcmd::text IN ($3::text, '*')
+				AND EXISTS (SELECT FROM unnest(polroles) role WHERE CASE role WHEN 0 THEN true ELSE pg_has_role($2::oid, role, 'USAGE') END)`,
+			t.security.table, t.security.role, c.code, c.withCheck).Scan(&filter)
+		if err != nil {
+			return false, nil, err
 		}
-		allowed = allowed || p.Permissive && passes
 	}
-	return allowed, nil
+	return finds(ctx, conn, probe{sql: "SELECT FROM " + t.name + filter + " LIMIT 1"})
 }
 
-var settingRead = regexp.MustCompile(`current_setting\('([^']+)'`)
-
-// mayPass reports whether any row could pass a policy. None can if the policy is always false, or if
-// it compares the row with settings that are all unset.
-func mayPass(ctx context.Context, conn *pgx.Conn, expression string) (passes bool, err error) {
-	var settings []string
-	for _, match := range settingRead.FindAllStringSubmatch(expression, -1) {
-		settings = append(settings, match[1])
+// mayHideRows tells an empty table from one whose rows are hidden, by whether a scan filters any out.
+// The table's size and statistics cannot: deleted rows keep their space, and the counts lag.
+func mayHideRows(ctx context.Context, conn *pgx.Conn, t *table) (bool, error) {
+	// With any of these on, the scan could pass over rows without counting them.
+	results, err := conn.PgConn().Exec(ctx, openSavepoint+`; SET LOCAL enable_indexscan = off; SET LOCAL enable_indexonlyscan = off;
+		SET LOCAL enable_bitmapscan = off; SET LOCAL enable_partition_pruning = off; SET LOCAL constraint_exclusion = off; SET LOCAL enable_seqscan = on;
+		EXPLAIN (ANALYZE, TIMING off) SELECT FROM `+t.name+"; "+undoSavepoint).ReadAll()
+	hides := t.hasForeignTables
+	for _, result := range results {
+		hides = hides || slices.ContainsFunc(result.Rows, func(line [][]byte) bool {
+			return bytes.Contains(line[0], []byte("Rows Removed by")) || bytes.Contains(line[0], []byte("One-Time Filter"))
+		})
 	}
-	passes, refusal, err := finds(ctx, conn, probe{sql: "SELECT WHERE " + expression})
-	if refusal == nil || isOutage(refusal) {
-		return passes, cmp.Or(err, refusal)
-	}
-	// The expression names a column, and so cannot run without a row.
-	if settings == nil {
-		return true, nil
-	}
-	err = conn.QueryRow(ctx, "SELECT EXISTS (SELECT FROM unnest($1::text[]) name WHERE current_setting(name, true) <> '')", settings).Scan(&passes)
-	return passes, err
+	return hides, err
 }
