@@ -36,7 +36,8 @@ func (j fileJob) connectorSettings(t *trial, out *folder, tasks int) map[string]
 	return settings
 }
 
-// pass is one connector's run through the topic.
+// pass is one connector's run through the topic. Its tasks wait until the file
+// named by gate exists, so that their start is not timed.
 type pass struct {
 	*folder
 	name, gate string

@@ -40,7 +40,7 @@ func (j httpJob) destination(t *trial) *destination {
 	if d.inKeyOrder = j.balance == ""; !d.inKeyOrder {
 		d.mean = serialDelay
 	}
-	// Each run draws other delays, or the spread would hide a lucky draw.
+	// Each run has its own seed, so that the range of the runs shows the effect of chance.
 	d.random = rand.New(rand.NewPCG(1, uint64(t.run)))
 	return d
 }

@@ -113,20 +113,20 @@ func (t *trial) ensureFilled() {
 	if t.filled[d] {
 		return
 	}
-	if !t.holdsAll(t.ctx, d) {
+	if !t.holdsAll(d) {
 		log.Printf("filling %s", d.topic())
 		if _, err := t.admin.DeleteTopic(t.ctx, d.topic()); !errors.Is(err, kerr.UnknownTopicOrPartition) {
 			check(err)
 		}
 		t.createTopic(d.topic(), d.partitions)
-		check(t.fill(t.ctx, d))
+		t.fill(d)
 	}
-	check(t.readThrough(t.ctx, d))
+	t.readThrough(d)
 	t.filled[d] = true
 }
 
-func (b *bench) holdsAll(ctx context.Context, d dataset) bool {
-	ends, err := b.admin.ListEndOffsets(ctx, d.topic())
+func (t *trial) holdsAll(d dataset) bool {
+	ends, err := t.admin.ListEndOffsets(t.ctx, d.topic())
 	var total int64
 	ends.Each(func(end kadm.ListedOffset) { total += end.Offset })
 	return err == nil && ends.Error() == nil && total == int64(d.records)
@@ -149,20 +149,19 @@ func (d dataset) encoding() (codec kgo.CompressionCodec, number uint8, batchByte
 	return kgo.Lz4Compression(), 3, 256 << 10
 }
 
-func (b *bench) fill(ctx context.Context, d dataset) error {
+func (t *trial) fill(d dataset) {
 	codec, _, batchBytes := d.encoding()
-	producer, err := b.newClient(kgo.DefaultProduceTopic(d.topic()), kgo.RecordPartitioner(kgo.ManualPartitioner()),
+	producer := must(t.newClient(kgo.DefaultProduceTopic(d.topic()), kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerBatchCompression(codec), kgo.ProducerBatchMaxBytes(batchBytes),
-		kgo.MaxBufferedRecords(100_000), kgo.MaxBufferedBytes(64<<20), kgo.UnknownTopicRetries(-1), kgo.ManualFlushing())
-	if err != nil {
-		return err
-	}
+		kgo.MaxBufferedRecords(100_000), kgo.MaxBufferedBytes(64<<20), kgo.UnknownTopicRetries(-1), kgo.ManualFlushing()))
 	defer producer.Close()
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
+	flush := func() {
+		_ = producer.Flush(t.ctx) // it fails only when the trial ends
+		check(context.Cause(t.ctx))
+	}
 	produced := func(_ *kgo.Record, err error) {
 		if err != nil {
-			fail(err)
+			t.fail(err)
 		}
 	}
 	// Flushing by hand makes the batches the same however busy the machine is.
@@ -170,17 +169,15 @@ func (b *bench) fill(ctx context.Context, d dataset) error {
 	for partition := range d.partitions {
 		for id := partition; id < d.records; id += d.partitions {
 			key, value := d.record(make([]byte, 0, size), id)
-			producer.Produce(ctx, &kgo.Record{Partition: int32(partition), Key: []byte(key), Value: value}, produced)
+			producer.Produce(t.ctx, &kgo.Record{Partition: int32(partition), Key: []byte(key), Value: value}, produced)
 			size, heldBytes, held = max(size, len(value)), heldBytes+len(value), held+1
 			if heldBytes >= 32<<20 || held == 90_000 {
-				if heldBytes, held = 0, 0; producer.Flush(ctx) != nil {
-					return context.Cause(ctx)
-				}
+				heldBytes, held = 0, 0
+				flush()
 			}
 		}
 	}
-	_ = producer.Flush(ctx) // it fails only when ctx ends
-	return context.Cause(ctx)
+	flush()
 }
 
 // batchCensus counts the batches that a client reads.
@@ -199,20 +196,16 @@ func (c *batchCensus) OnFetchBatchRead(_ kgo.BrokerMetadata, _ string, _ int32, 
 
 // readThrough checks how the topic is compressed. It also warms the broker and
 // the page cache, which the first arm would otherwise pay for.
-func (b *bench) readThrough(ctx context.Context, d dataset) error {
-	ctx, cancel := context.WithTimeout(ctx, b.timeout)
+func (t *trial) readThrough(d dataset) {
+	ctx, cancel := context.WithTimeout(t.ctx, t.timeout)
 	defer cancel()
 	census := &batchCensus{byCodec: map[uint8]int{}}
-	consumer, err := b.newClient(kgo.ConsumeTopics(d.topic()), kgo.WithHooks(census), kgo.FetchMaxWait(100*time.Millisecond))
-	if err != nil {
-		return err
-	}
-	for read := 0; read < d.records && err == nil; {
+	consumer := must(t.newClient(kgo.ConsumeTopics(d.topic()), kgo.WithHooks(census), kgo.FetchMaxWait(100*time.Millisecond)))
+	defer consumer.Close()
+	for read := 0; read < d.records; {
 		fetches := consumer.PollFetches(ctx)
-		read, err = read+fetches.NumRecords(), fetches.Err()
-	}
-	if consumer.Close(); err != nil {
-		return err
+		check(fetches.Err())
+		read += fetches.NumRecords()
 	}
 	census.mu.Lock()
 	defer census.mu.Unlock()
@@ -220,12 +213,11 @@ func (b *bench) readThrough(ctx context.Context, d dataset) error {
 	log.Printf("%s: %d bytes a record, compressed %s-fold", d.topic(), census.opened/d.records, number(expansion))
 	// A producer leaves a batch of a few records uncompressed.
 	if _, codec, _ := d.encoding(); census.byCodec[codec] < d.records-d.records/100 {
-		return fmt.Errorf("the records of %s should have codec %d, but by codec they count %v", d.topic(), codec, census.byCodec)
+		check(fmt.Errorf("the records of %s should have codec %d, but by codec they count %v", d.topic(), codec, census.byCodec))
 	}
 	if d.shape == padding && expansion < 1000 {
-		return fmt.Errorf("%s is compressed only %s-fold", d.topic(), number(expansion))
+		check(fmt.Errorf("%s is compressed only %s-fold", d.topic(), number(expansion)))
 	}
-	return nil
 }
 
 // checkCommitted fails unless the group's commits add up to that many records.

@@ -49,7 +49,8 @@ type destination struct {
 	delays   []float64
 
 	requests, inFlight, mostInFlight, largest int
-	// instances are senders that name themselves. The first is slowed tenfold.
+	// instances are the plugin processes that send an Instance header. The first
+	// to do so gets answers ten times as slow.
 	instances map[string]*instance
 	slowed    *instance
 }

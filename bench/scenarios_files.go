@@ -23,7 +23,7 @@ func (b *bench) allScenarios() []scenario {
 	})
 }
 
-// orders is the data of the first scenario, times over.
+// orders is the data of the scenario bytes, with that many times its records.
 func (b *bench) orders(times int) dataset {
 	d := b.sized(dataset{smallJSON, uniform, 3_000_000, 8}, 1000)
 	d.records *= times

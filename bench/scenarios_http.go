@@ -12,7 +12,7 @@ var (
 	drainColumns = []metric{rate, recordsSent, inFlight, batchSize, drainTime, residenceMean, residenceP99, cpu}
 )
 
-// onePartition keeps at least a few batches, so that any scale shows the mode.
+// onePartition keeps least records at any scale, so that checkMode has enough batches to judge.
 func (b *bench) onePartition(keys keyDistribution, records, least int) dataset {
 	d := b.sized(dataset{smallJSON, keys, records, 1}, 100)
 	d.records = max(d.records, least)

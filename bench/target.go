@@ -8,8 +8,8 @@ import (
 // medians looks up a result. It is NaN for an arm that failed or did not run.
 type medians func(arm string, m metric) float64
 
-// target is a figure that follows from the medians. With no bound it is only
-// reported.
+// target is a figure that is computed from the medians. One with no bound is
+// reported, but neither met nor missed.
 type target struct {
 	what  string
 	value func(medians) float64
