@@ -2,7 +2,6 @@ package config
 
 import (
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/holdfast-sink/holdfast/internal/options"
@@ -21,7 +20,7 @@ type groupByMapping struct {
 func init() {
 	options.Register(options.Option{Kind: options.Any, OneOf: []options.Option{
 		{Kind: options.String, Enum: groupByWords},
-		{Kind: options.Object, Fields: mustDescribe[groupByMapping]()},
+		{Kind: options.Object, Fields: options.MustDescribe[groupByMapping]()},
 	}}, decodeGroupBy, GroupBy.tree)
 }
 
@@ -32,8 +31,8 @@ func decodeGroupBy(tree any) (GroupBy, error) {
 		if by != (GroupBy{}) {
 			return by, nil
 		}
-		if suggestion := options.Suggest(word, groupByWords); suggestion != "" {
-			return by, fmt.Errorf("must be %s; did you mean %q?", groupByForms, suggestion)
+		if hint := options.DidYouMean(word, groupByWords); hint != "" {
+			return by, errors.New("must be " + groupByForms + hint)
 		}
 	}
 	if len(options.Keys(tree)) != 1 {

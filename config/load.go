@@ -3,7 +3,6 @@ package config
 import (
 	"fmt"
 	"os"
-	"reflect"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -48,7 +47,7 @@ func parse(name string, data []byte, env map[string]string) (*Config, error) {
 		return nil, Errors{*fatal}
 	}
 
-	root := options.Option{Kind: options.Object, Fields: mustDescribe[Config]()}
+	root := options.Option{Kind: options.Object, Fields: options.MustDescribe[Config]()}
 	tree, err := layer(tree, &overrides{
 		findings: found, file: setting{option: root, current: tree},
 		env: env, referenced: references.used, setBy: map[string]string{},
@@ -90,14 +89,6 @@ func (f *findings) readTree(data []byte, expand func(string) (string, error)) (m
 	return tree, builder.overflow
 }
 
-func mustDescribe[T any]() []options.Option {
-	opts, err := options.Describe(reflect.TypeFor[T]())
-	if err != nil {
-		panic(err)
-	}
-	return opts
-}
-
 // complete fills in what follows from other settings.
 func (c *Config) complete() {
 	for _, path := range c.paths() {
@@ -137,8 +128,8 @@ func (c *Config) paths() []*string {
 	return paths
 }
 
-// splitCommas takes lists as Kafka's own tools write them, which lets one
-// ${...} hold several items. Neither an address nor a topic can hold a comma.
+// splitCommas splits each item at commas, as Kafka's own tools do, so that one
+// ${...} can hold several. Neither an address nor a topic can hold a comma.
 func splitCommas(items []string) []string {
 	var split []string
 	for _, item := range items {

@@ -16,7 +16,7 @@ type setting struct {
 	path    []string
 	option  options.Option
 	current any
-	// words are how an override may spell the path's last step.
+	// words are the ways in which a variable's name may spell the path's last key.
 	words []string
 }
 
@@ -124,7 +124,7 @@ func (s setting) explainMiss(name string) error {
 	})
 	names := s.spellings("")
 	if !inSection {
-		// Elsewhere only a near miss counts: other programs share the prefix.
+		// Other programs may use the prefix too, so only a near miss is an error here.
 		names = slices.DeleteFunc(names, func(known string) bool { return len(known) < 8 || !nearlyEqual(name, known) })
 	}
 	if suggestion := options.Suggest(name, names); suggestion != "" && !strings.HasPrefix(name, suggestion+"_") {

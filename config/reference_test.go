@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/holdfast-sink/holdfast/internal/options"
+	"github.com/holdfast-sink/holdfast/internal/testenv"
 )
 
 var update = flag.Bool("update", false, "rewrite the reference in docs/configuration.md")
@@ -22,7 +23,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 	if !found {
 		t.Fatalf("%s has no place for the reference", path)
 	}
-	switch want := options.Markdown(mustDescribe[Config]()); {
+	switch want := testenv.ReferenceTable(options.MustDescribe[Config]()); {
 	case table == want:
 	case *update:
 		if err := os.WriteFile(path, []byte(before+start+want+end+after), 0o644); err != nil {

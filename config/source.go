@@ -70,8 +70,8 @@ func (s *source) errorAt(path []string, message string) Error {
 	return problem
 }
 
-// recordOverride makes variable the origin of path and all below it, and of
-// the sections above it that the file does not have.
+// recordOverride notes that variable set path and everything under it. Sections
+// above it that the file does not have are also put down to that variable.
 func (s *source) recordOverride(path []string, variable string) {
 	below := pathKey(path) + pathDelimiter
 	for key := range s.lines {
@@ -147,8 +147,8 @@ func (f *findings) report(path []string, format string, args ...any) {
 	f.add(f.errorAt(path, fmt.Sprintf(format, args...)))
 }
 
-// doubtful says whether the value at path may not be what the user meant: it
-// has a problem, or a key beside it or above it looks like its misspelling.
+// doubtful says whether the value at path may not be what the user meant. Either
+// it already has a problem, or an unknown key looks like a misspelling of its path.
 func (f *findings) doubtful(path []string) bool {
 	return slices.ContainsFunc(f.faulty, func(faulty []string) bool {
 		last := len(faulty) - 1

@@ -60,7 +60,7 @@ func (s *substituter) expand(text string) (string, error) {
 	return result.String() + text, nil
 }
 
-// closingBrace steps over pairs, as a default may be a template like {topic}.
+// closingBrace skips nested pairs, as a default may be a template like {topic}.
 func closingBrace(text string) int {
 	depth := 0
 	for i := range len(text) {

@@ -73,8 +73,8 @@ func unshieldScalars(node *yaml.Node) {
 var syntaxPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
 
 func explainSyntax(text string, cause error) *Error {
-	// The parser names the line where the enclosing block began, or none. The
-	// shortest start of the file that fails the same way ends at the fault.
+	// The parser names the line where the enclosing block began, or none. So this
+	// searches for the fewest leading lines that fail with the same error.
 	lines := strings.SplitAfter(text, "\n")
 	faulty := sort.Search(len(lines)-1, func(last int) bool {
 		_, err := parseDocuments(strings.Join(lines[:last+1], ""))

@@ -67,7 +67,8 @@ func (b *treeBuilder) spend(node *yaml.Node, depth int) bool {
 	return b.overflow == nil
 }
 
-// fill adds the keys that entries lacks: the mapping's own, then its merges'.
+// fill adds a mapping's keys to entries, and then those that it merges with <<.
+// A key that entries already has is kept.
 func (b *treeBuilder) fill(entries map[string]any, mapping *yaml.Node, path []string, depth int) {
 	var merges []*yaml.Node
 	firstLine := map[string]int{}

@@ -55,7 +55,7 @@ func (c *converter) convertConsumer() {
 	}
 }
 
-// convertTLS carries PEM stores over, and leaves the others to be listed.
+// convertTLS imports PEM stores. Other stores stay unread, so the notes list them.
 func (c *converter) convertTLS(keyOf func(name string) string) tree {
 	tls := tree{}
 	if c.accept(keyOf("ssl.truststore.type"), "PEM") {
@@ -83,7 +83,7 @@ func (c *converter) convertSASL() {
 		defer delete(jaas, name)
 		return jaas[name]
 	}
-	// The whole JAAS line may be elsewhere, so what it lacks becomes a variable.
+	// The JAAS line may come from a config provider, so a missing option becomes a variable.
 	public := func(name string) string {
 		if value := take(name); value != "" {
 			return c.resolveProviders(jaasKey, value)

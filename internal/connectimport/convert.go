@@ -20,7 +20,7 @@ type Result struct {
 	Variables []string
 }
 
-// Note is a setting that was left out, or that now behaves differently. It
+// Note is a setting that was left out, or that behaves differently here. It
 // never quotes the setting's value, which may be a secret.
 type Note struct {
 	Key    string `json:"key"`
@@ -38,7 +38,7 @@ type converter struct {
 	steps                  []any
 	// needsFields holds "key" or "value" if that side must be decoded.
 	needsFields map[string]bool
-	// keyReplaced says that a step has made a key, whatever the record's was.
+	// keyReplaced says that a transform has made a new key, so the original need not be decoded.
 	keyReplaced bool
 
 	notes []Note
@@ -185,7 +185,7 @@ func (c *converter) convertErrors() {
 	}
 }
 
-// deadLetters stands in for a setting under which Connect discards records.
+// deadLetters turns on a DLQ, in place of a setting that makes Connect discard records.
 func (c *converter) deadLetters(key string) {
 	if c.connector.get("dlq.topic") == nil {
 		c.connector.set("dlq.topic", c.name+".dlq")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"regexp"
 	"strings"
 	"unicode/utf8"
@@ -84,9 +85,7 @@ func readJSON(text string) (map[string]string, error) {
 		for _, key := range []string{"config", "tasks", "type"} {
 			delete(object, key)
 		}
-		for key, value := range inner {
-			object[key] = value
-		}
+		maps.Copy(object, inner)
 	}
 	settings := map[string]string{}
 	for _, key := range sortedKeys(object) {

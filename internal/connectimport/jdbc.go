@@ -131,7 +131,7 @@ func (c *converter) convertTable(debezium bool) {
 	switch {
 	case dots == 0 || !strings.Contains(format, "{topic}"):
 	case debezium:
-		// Debezium's sink makes each dot an underscore; a step changes one.
+		// Debezium's sink makes each dot an underscore, and one step replaces one dot.
 		for range min(dots, 10) {
 			c.steps = append(c.steps, tree{"route_by_regex": tree{"pattern": `(.*)\.(.*)`, "replacement": "{1}_{2}"}})
 		}

@@ -1,7 +1,6 @@
 package connectimport
 
 import (
-	"reflect"
 	"strings"
 	"time"
 
@@ -12,8 +11,8 @@ import (
 // fitLimits moves each number that is out of its setting's range to the nearer
 // end, so that the config loads.
 func (c *converter) fitLimits() {
-	c.fit(c.kafka, reflect.TypeFor[config.Kafka]())
-	c.fit(c.connector, reflect.TypeFor[config.Connector]())
+	c.fit(c.kafka, options.MustDescribe[config.Kafka]())
+	c.fit(c.connector, options.MustDescribe[config.Connector]())
 
 	var retry config.Retry
 	given, _ := c.connector.get("delivery.retry").(tree)
@@ -30,20 +29,12 @@ func (c *converter) fitLimits() {
 	}
 }
 
-func (c *converter) fit(section tree, settings reflect.Type) {
-	opts, err := options.Describe(settings)
-	if err != nil {
-		c.problems = append(c.problems, err)
-	}
-	c.fitFields(section, opts)
-}
-
-func (c *converter) fitFields(section tree, opts []options.Option) {
+func (c *converter) fit(section tree, opts []options.Option) {
 	for _, opt := range opts {
 		switch value := section[opt.Name].(type) {
 		case tree:
-			c.fitFields(value, opt.Fields)
-		case origin:
+			c.fit(value, opt.Fields)
+		case keyedNumber:
 			_, problems := options.Coerce(map[string]any{opt.Name: plain(value)}, []options.Option{opt})
 			if len(problems) == 0 {
 				continue
@@ -61,7 +52,7 @@ func (c *converter) fitFields(section tree, opts []options.Option) {
 // plain turns the converter's own types into those of an options tree.
 func plain(value any) any {
 	switch value := value.(type) {
-	case origin:
+	case keyedNumber:
 		return plain(value.value)
 	case time.Duration:
 		return options.FormatDuration(value)

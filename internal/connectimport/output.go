@@ -72,7 +72,7 @@ func (c *converter) render() ([]byte, error) {
 	return out.Bytes(), nil
 }
 
-// printable keeps text from ending the comment that it stands in.
+// printable quotes control characters, as a newline would end a YAML comment.
 func printable(text string) string {
 	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
 		return strconv.Quote(text)
@@ -80,7 +80,7 @@ func printable(text string) string {
 	return text
 }
 
-// keyOrder is the order of a mapping's keys; * stands for all that it lacks.
+// keyOrder is the order in which keys are written. * stands for every other key.
 var keyOrder = strings.Fields(`kafka brokers url dir bucket prefix name topics topics_regex group start_from
 	offset_out_of_range isolation key value transforms aggregation delivery dlq plugin mechanism username from type *
 	access_key_id secret_access_key in when unless`)

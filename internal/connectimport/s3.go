@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// objectName ends in the batch's id, so a replay that cuts other batches never
-// meets an object of the same name, nor one that Connect wrote.
+// objectName ends in the batch's id. So it cannot collide with an object that
+// Connect wrote, or with one from before a restart that batched records otherwise.
 const objectName = "{topic}+{partition}+{first_offset}+{batch_id}.{ext}"
 
 func (c *converter) startS3() {

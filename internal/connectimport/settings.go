@@ -30,7 +30,7 @@ func (c *converter) peek(key string) string { return strings.TrimSpace(c.setting
 
 func (c *converter) has(key string) bool { return c.peek(key) != "" }
 
-// first returns the first of a setting's names that is set, or else the first.
+// first returns the first of keys that is set, or keys[0] if none is.
 func (c *converter) first(keys ...string) string {
 	return keys[max(slices.IndexFunc(keys, c.has), 0)]
 }
@@ -49,7 +49,7 @@ func (c *converter) required(key string) string {
 
 func (c *converter) list(key string) []string { return options.SplitList(c.text(key)) }
 
-// accept marks a setting as carried if it asks for what Holdfast does anyway.
+// accept says whether a setting has one of values, and if so marks it as read.
 func (c *converter) accept(key string, values ...string) bool {
 	same := slices.ContainsFunc(values, func(value string) bool { return strings.EqualFold(value, c.peek(key)) })
 	c.read[key] = c.read[key] || same
@@ -70,7 +70,7 @@ func (c *converter) choice(key string, allowed ...string) string {
 
 func (c *converter) flag(key string) bool { return c.choice(key, "false", "true") == "true" }
 
-// number returns an origin, a reference, or nil if the key is unset.
+// number returns a keyedNumber, a ${...} reference, or nil if the key is unset.
 func (c *converter) number(key string) any {
 	text := c.text(key)
 	if text == "" {
@@ -84,11 +84,11 @@ func (c *converter) number(key string) any {
 		c.fail(key, "must be a whole number")
 		return nil
 	}
-	return origin{key, number}
+	return keyedNumber{key, number}
 }
 
-// origin is a number that remembers its key, in case it must be changed to fit.
-type origin struct {
+// keyedNumber remembers Connect's key, for the note if fitLimits changes the number.
+type keyedNumber struct {
 	key   string
 	value any
 }
@@ -97,9 +97,9 @@ func (c *converter) millis(key string) any { return c.duration(key, time.Millise
 
 func (c *converter) duration(key string, unit time.Duration, suffix string) any {
 	switch number := c.number(key).(type) {
-	case origin:
+	case keyedNumber:
 		count := max(min(number.value.(int64), int64(math.MaxInt64/unit)), 0)
-		return origin{key, time.Duration(count) * unit}
+		return keyedNumber{key, time.Duration(count) * unit}
 	case string:
 		return number + suffix
 	}

@@ -19,8 +19,8 @@ func fieldPaths(names []string) []string {
 var nestedName = regexp.MustCompile("`.*?`(?:\\.|$)|[^.]+")
 
 func (t smt) extractPath() string {
-	field := t.required(t.prefix + "field")
-	if t.choice(t.prefix+"field.syntax.version", "v1", "v2") == "v1" {
+	field := t.required(t.key("field"))
+	if t.choice(t.key("field.syntax.version"), "v1", "v2") == "v1" {
 		return fieldPath(field)
 	}
 	names := nestedName.FindAllString(field, -1)
@@ -33,7 +33,7 @@ func (t smt) extractPath() string {
 }
 
 func (t smt) cast() []tree {
-	key := t.prefix + "spec"
+	key := t.key("spec")
 	if spec := t.required(key); !strings.Contains(spec, ":") {
 		return one("cast", strings.ToLower(spec))
 	}
@@ -45,13 +45,13 @@ func (t smt) cast() []tree {
 }
 
 func (t smt) headerFrom() []tree {
-	fields, headers := t.list(t.prefix+"fields"), t.list(t.prefix+"headers")
+	fields, headers := t.list(t.key("fields")), t.list(t.key("headers"))
 	if len(fields) != len(headers) {
-		t.fail(t.prefix+"headers", "must have as many items as fields")
+		t.fail(t.key("headers"), "must have as many items as fields")
 		return nil
 	}
 	// One step each keeps the headers' order, and lets a field be used twice.
-	operation := t.choice(t.prefix+"operation", "copy", "move")
+	operation := t.choice(t.key("operation"), "copy", "move")
 	last := map[string]int{}
 	for i, field := range fields {
 		last[field] = i
@@ -69,7 +69,7 @@ func (t smt) headerFrom() []tree {
 
 func (t smt) insertField() []tree {
 	path := func(key string) string {
-		name := t.text(t.prefix + key)
+		name := t.text(t.key(key))
 		if strings.HasSuffix(name, "!") || strings.HasSuffix(name, "?") {
 			name = name[:len(name)-1]
 		}
@@ -90,14 +90,14 @@ func (t smt) insertField() []tree {
 		steps = one("insert_metadata", metadata)
 	}
 	if field := path("static.field"); field != "" {
-		steps = append(steps, tree{"insert": tree{field: t.text(t.prefix + "static.value")}})
+		steps = append(steps, tree{"insert": tree{field: t.text(t.key("static.value"))}})
 	}
 	return steps
 }
 
 func (t smt) maskField() []tree {
-	paths := fieldPaths(t.list(t.prefix + "fields"))
-	replacement := t.text(t.prefix + "replacement")
+	paths := fieldPaths(t.list(t.key("fields")))
+	replacement := t.text(t.key("replacement"))
 	if replacement == "" {
 		return one("mask", paths)
 	}
@@ -110,14 +110,14 @@ func (t smt) maskField() []tree {
 
 func (t smt) replaceField() []tree {
 	steps := []tree{}
-	if names := t.list(t.first(t.prefix+"exclude", t.prefix+"blacklist")); names != nil {
+	if names := t.list(t.first(t.key("exclude"), t.key("blacklist"))); names != nil {
 		steps = append(steps, tree{"drop_fields": fieldPaths(names)})
 	}
-	if names := t.list(t.first(t.prefix+"include", t.prefix+"whitelist")); names != nil {
+	if names := t.list(t.first(t.key("include"), t.key("whitelist"))); names != nil {
 		steps = append(steps, tree{"keep_fields": fieldPaths(names)})
 	}
 	renames := tree{}
-	for _, pair := range t.pairs(t.prefix+"renames", t.list(t.prefix+"renames")) {
+	for _, pair := range t.pairs(t.key("renames"), t.list(t.key("renames"))) {
 		renames[fieldPath(pair[0])] = pair[1]
 	}
 	if len(renames) > 0 {

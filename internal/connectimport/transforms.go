@@ -11,6 +11,8 @@ type smt struct {
 	prefix, side string
 }
 
+func (t smt) key(name string) string { return t.prefix + name }
+
 func (c *converter) convertTransforms() {
 	for _, alias := range c.list("transforms") {
 		prefix := "transforms." + alias + "."
@@ -47,21 +49,21 @@ func (c *converter) convertTransforms() {
 	}
 }
 
-// block leaves a step that no worker accepts. To leave the transform out could
-// write what it was there to mask or to drop.
+// block adds a step that stops the config from loading. Leaving the transform
+// out instead could write data that it was there to mask or to drop.
 func (t smt) block(key string) {
 	t.steps = append(t.steps, tree{"not_imported": strings.TrimSuffix(t.prefix, ".")})
 	t.note(key, "has no equivalent; the config does not run until its not_imported step is replaced or removed")
 }
 
 func (t smt) guard() (guard string, condition tree, ok bool) {
-	alias := t.text(t.prefix + "predicate")
+	alias := t.text(t.key("predicate"))
 	if alias == "" {
 		return "", nil, true
 	}
 	t.read["predicates"] = true
 	guard = "when"
-	if t.flag(t.prefix + "negate") {
+	if t.flag(t.key("negate")) {
 		guard = "unless"
 	}
 	switch prefix := "predicates." + alias + "."; simpleName(t.required(prefix + "type")) {
@@ -89,7 +91,6 @@ func one(name string, settings any) []tree { return []tree{{name: settings}} }
 
 // translate returns nil for a transform that it cannot carry over.
 func (t smt) translate(kind, class string) []tree {
-	key := func(name string) string { return t.prefix + name }
 	// Other makers reuse Kafka's names for transforms that do something else.
 	if strings.Contains(class, ".") && !strings.HasPrefix(class, "org.apache.kafka.") && !strings.HasPrefix(class, "io.debezium.") && kind != "TombstoneHandler" {
 		return nil
@@ -98,7 +99,7 @@ func (t smt) translate(kind, class string) []tree {
 	case "Cast":
 		return t.cast()
 	case "DropHeaders":
-		return one("drop_headers", t.list(key("headers")))
+		return one("drop_headers", t.list(t.key("headers")))
 	case "ExtractField":
 		return one("extract", t.extractPath())
 	case "ExtractNewRecordState":
@@ -110,52 +111,52 @@ func (t smt) translate(kind, class string) []tree {
 		return one("drop_if", true)
 	case "Flatten":
 		settings := tree{}
-		settings.set("delimiter", t.text(key("delimiter")))
+		settings.set("delimiter", t.text(t.key("delimiter")))
 		return one("flatten", settings)
 	case "HeaderFrom":
 		return t.headerFrom()
 	case "HoistField":
-		return one("hoist", t.required(key("field")))
+		return one("hoist", t.required(t.key("field")))
 	case "InsertField":
 		return t.insertField()
 	case "InsertHeader":
-		return one("insert_headers", tree{t.required(key("header")): t.text(key("value.literal"))})
+		return one("insert_headers", tree{t.required(t.key("header")): t.text(t.key("value.literal"))})
 	case "MaskField":
 		return t.maskField()
 	case "RegexRouter":
-		return one("route_by_regex", tree{"pattern": t.pattern(key("regex")), "replacement": routeReplacement(t.required(key("replacement")))})
+		return one("route_by_regex", tree{"pattern": t.pattern(t.key("regex")), "replacement": routeReplacement(t.required(t.key("replacement")))})
 	case "ReplaceField":
 		return t.replaceField()
 	case "SetSchemaMetadata":
-		if !t.has(key("schema.name")) {
+		if !t.has(t.key("schema.name")) {
 			return []tree{}
 		}
-		return one("set_schema_name", t.text(key("schema.name")))
+		return one("set_schema_name", t.text(t.key("schema.name")))
 	case "TimestampConverter":
-		settings := tree{"to": strings.ToLower(t.required(key("target.type")))}
-		settings.set("field", fieldPath(t.text(key("field"))))
-		settings.set("format", t.text(key("format")))
-		settings.set("unit", t.text(key("unix.precision")))
+		settings := tree{"to": strings.ToLower(t.required(t.key("target.type")))}
+		settings.set("field", fieldPath(t.text(t.key("field"))))
+		settings.set("format", t.text(t.key("format")))
+		settings.set("unit", t.text(t.key("unix.precision")))
 		return one("convert_timestamp", settings)
 	case "TimestampRouter":
 		settings := tree{}
-		settings.set("topic", strings.ReplaceAll(t.text(key("topic.format")), "${", "{"))
-		settings.set("format", t.text(key("timestamp.format")))
+		settings.set("topic", strings.ReplaceAll(t.text(t.key("topic.format")), "${", "{"))
+		settings.set("format", t.text(t.key("timestamp.format")))
 		return one("route_by_time", settings)
 	case "TombstoneHandler":
-		if t.choice(key("behavior"), "warn", "ignore", "fail") == "fail" {
+		if t.choice(t.key("behavior"), "warn", "ignore", "fail") == "fail" {
 			return nil
 		}
 		return one("drop_if", tree{"tombstone": true})
 	case "ValueToKey":
 		t.need("value")
 		t.keyReplaced = true
-		return one("value_to_key", fieldPaths(t.list(key("fields"))))
+		return one("value_to_key", fieldPaths(t.list(t.key("fields"))))
 	}
 	return nil
 }
 
-// A Java replacement's own braces are plain text; Holdfast's name a group.
+// Braces are plain text in a Java replacement, but name a group in Holdfast's.
 var replacementToken = regexp.MustCompile(`\\.|\$\{\w+\}|\{`)
 
 func routeReplacement(java string) string {
@@ -168,34 +169,33 @@ func routeReplacement(java string) string {
 }
 
 func (t smt) unwrapDebezium() []tree {
-	key := func(name string) string { return t.prefix + name }
 	t.need("value")
-	if t.has(key("drop.fields.header.name")) {
+	if t.has(t.key("drop.fields.header.name")) {
 		return nil
 	}
 	var deletes string
 	var keepTombstones bool
-	if mode := key("delete.tombstone.handling.mode"); t.has(mode) || !t.has(key("delete.handling.mode")) && !t.has(key("drop.tombstones")) {
+	if mode := t.key("delete.tombstone.handling.mode"); t.has(mode) || !t.has(t.key("delete.handling.mode")) && !t.has(t.key("drop.tombstones")) {
 		if !t.has(mode) {
 			t.note(mode, "missing; a delete becomes a tombstone, but older versions of Debezium drop it; check deletes")
 		}
 		deletes = t.choice(mode, "tombstone", "delete-to-tombstone", "drop", "rewrite", "rewrite-with-tombstone")
 		deletes, keepTombstones = strings.CutSuffix(strings.TrimPrefix(deletes, "delete-to-"), "-with-tombstone")
 	} else {
-		deletes = strings.Replace(t.choice(key("delete.handling.mode"), "drop", "rewrite", "none"), "none", "tombstone", 1)
-		keepTombstones = t.choice(key("drop.tombstones"), "true", "false") == "false"
+		deletes = strings.Replace(t.choice(t.key("delete.handling.mode"), "drop", "rewrite", "none"), "none", "tombstone", 1)
+		keepTombstones = t.choice(t.key("drop.tombstones"), "true", "false") == "false"
 	}
 	settings := tree{"deletes": deletes, "truncates": "drop"}
 	if keepTombstones {
 		settings["tombstones"] = "keep"
 	}
-	settings.set("add_fields", t.list(key("add.fields")))
-	settings.set("add_headers", t.list(key("add.headers")))
-	settings.set("route_by_field", fieldPath(t.text(key("route.by.field"))))
+	settings.set("add_fields", t.list(t.key("add.fields")))
+	settings.set("add_headers", t.list(t.key("add.headers")))
+	settings.set("route_by_field", fieldPath(t.text(t.key("route.by.field"))))
 	for from, to := range map[string]string{"add.fields.prefix": "field_prefix", "add.headers.prefix": "header_prefix"} {
-		// An empty prefix is a choice.
-		if _, given := t.settings[key(from)]; given {
-			settings[to] = t.text(key(from))
+		// An empty prefix differs from an unset one, which has a default.
+		if _, given := t.settings[t.key(from)]; given {
+			settings[to] = t.text(t.key(from))
 		}
 	}
 	return one("unwrap_debezium", settings)

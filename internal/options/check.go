@@ -20,7 +20,7 @@ func (c *checker) report(path []string, format string, args ...any) {
 
 func child(path []string, key string) []string { return append(slices.Clip(path), key) }
 
-// scalar returns what parse does, once the option's limits are met.
+// scalar parses a single value, and checks it against the option's limits.
 func (c *checker) scalar(node any, opt Option, path []string) (any, bool) {
 	text, ok := Text(node)
 	if !ok {
@@ -43,7 +43,7 @@ func (c *checker) scalar(node any, opt Option, path []string) (any, bool) {
 		parsed, err := parse(opt.Kind, allowed)
 		return err == nil && parsed == value
 	}):
-		c.report(path, "must be one of %s%s%s", strings.Join(opt.Enum, ", "), got(text, opt), didYouMean(text, opt.Enum))
+		c.report(path, "must be one of %s%s%s", strings.Join(opt.Enum, ", "), got(text, opt), DidYouMean(text, opt.Enum))
 		return nil, false
 	case compareBound(value, opt.Kind, opt.Min) < 0:
 		fault = "must be at least " + opt.Min
@@ -102,22 +102,22 @@ func compareBound(value any, kind Kind, bound string) int {
 	return 0
 }
 
-// elements visits a list's elements, and reports whether node was a list.
-func (c *checker) elements(node any, opt Option, path []string, visit func(node any, path []string)) bool {
+// elements visits a list's elements. A single value counts as a list of one.
+func (c *checker) elements(node any, opt Option, path []string, visit func(node any, path []string)) {
 	list, ok := node.([]any)
 	_, scalar := Text(node)
 	switch element := opt.Element(); {
 	case ok:
 	case node == nil && opt.Default != "":
 		c.report(path, "has no value; give it one, write [] for none, or remove it")
-		return false
+		return
 	case node == nil:
 	case scalar && (element.Scalar() || element.Kind == Any), len(element.OneOf) > 0:
 		visit(node, path)
-		return true
+		return
 	default:
 		c.report(path, `must be a list, not %s; start each item with "- "`, shape(node))
-		return false
+		return
 	}
 	if opt.Required && len(list) == 0 {
 		c.report(path, "needs at least one item")
@@ -125,7 +125,6 @@ func (c *checker) elements(node any, opt Option, path []string, visit func(node 
 	for i, item := range list {
 		visit(item, child(path, strconv.Itoa(i)))
 	}
-	return true
 }
 
 func (c *checker) mapping(node any, opt Option, path []string) (map[string]any, bool) {
@@ -164,14 +163,14 @@ func (c *checker) fields(entries map[string]any, opts []Option, path []string, v
 	}
 }
 
-// unknownKeys reports them, and returns the keys that were probably meant.
+// unknownKeys reports the keys that opts lacks, and returns those that were probably meant.
 func (c *checker) unknownKeys(entries map[string]any, opts []Option, path []string) map[string]bool {
 	known, meant := Names(opts), map[string]bool{}
 	for _, key := range sortedKeys(entries) {
 		if slices.Contains(known, key) {
 			continue
 		}
-		// YAML reads {password:hunter2} as one key, which must not be quoted back.
+		// YAML reads {password:hunter2} as one key, so the message must not show the key whole.
 		if at := strings.IndexAny(key, ":= "); at > 0 && slices.Contains(known, key[:at]) {
 			meant[key[:at]] = true
 			c.report(child(path, key[:at]), "needs a colon and a space before its value")
@@ -192,7 +191,7 @@ func (c *checker) unknownKeys(entries map[string]any, opts []Option, path []stri
 	return meant
 }
 
-// ownerOf finds where a key belongs that was indented too little.
+// ownerOf returns the section that has this key, in case the key was indented too little.
 func ownerOf(key string, opts []Option) string {
 	for _, opt := range opts {
 		if _, ok := Find(opt.Fields, key); ok {

@@ -102,7 +102,7 @@ func (c *checker) decodeStruct(node any, opt Option, target reflect.Value, path 
 	}
 }
 
-// validate also visits embedded structs, whose Validate the parent's may hide.
+// validate also visits embedded structs, because the parent's Validate hides theirs.
 func (c *checker) validate(target reflect.Value, keys, path []string) {
 	for field, value := range target.Fields() {
 		if inlined(field) {
@@ -140,8 +140,8 @@ func (c *checker) reportError(err error, keys, path []string) {
 	}
 }
 
-// joinedErrors undoes errors.Join, but not an Errorf with several %w, whose
-// own words would be lost.
+// joinedErrors returns the parts of an errors.Join. An Errorf with several %w
+// is left whole, because splitting it would lose its own words.
 func joinedErrors(err error) []error {
 	joined, ok := err.(interface{ Unwrap() []error })
 	if !ok {

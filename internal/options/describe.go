@@ -35,6 +35,15 @@ func Describe(t reflect.Type) ([]Option, error) {
 	return opt.Fields, nil
 }
 
+// MustDescribe is [Describe] for a type of Holdfast's own, whose tags are known to be right.
+func MustDescribe[T any]() []Option {
+	opts, err := Describe(reflect.TypeFor[T]())
+	if err != nil {
+		panic(err)
+	}
+	return opts
+}
+
 func describeType(t reflect.Type, within []reflect.Type) (Option, error) {
 	if slices.Contains(within, t) {
 		return Option{}, fmt.Errorf("%s holds itself; use map[string]any for the inner level", t)

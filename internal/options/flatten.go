@@ -29,4 +29,12 @@ func flatten(prefix string, opts []Option, yield func(string, Option) bool) bool
 }
 
 // TypeName names the setting's type for a reader.
-func (o Option) TypeName() string { return typeName(o) }
+func (o Option) TypeName() string {
+	switch {
+	case (o.Kind == List || o.Kind == Map) && o.Element().Kind != Any:
+		return string(o.Kind) + " of " + o.Element().TypeName()
+	case o.Secret:
+		return "secret"
+	}
+	return string(o.Kind)
+}

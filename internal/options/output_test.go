@@ -74,18 +74,3 @@ func TestJSONSchema(t *testing.T) {
 		}
 	}
 }
-
-func TestMarkdown(t *testing.T) {
-	table := Markdown(describe[testSettings](t))
-	for _, row := range []string{
-		"| `format` | string | `lines` | One of `lines`, `json_array`. |",
-		"| `statuses` | list of int | `[400, 413]` | From 100 to 599. |",
-		"| `headers` | map of secret |  |  |",
-		"| `columns[].name` | string | required |  |",
-		"| `retry.wait` | duration | `1m30s` | How long \\| to wait. From 1ms to 30d. |",
-	} {
-		if !strings.Contains(table, row+"\n") {
-			t.Errorf("no row %s in\n%s", row, table)
-		}
-	}
-}

@@ -78,8 +78,8 @@ func SplitList(text string) []string {
 	return parts
 }
 
-// parse gives a string, a bool, a float64, or an int64 for the other kinds.
-// Its errors read on from the setting's name, and do not quote the text.
+// parse gives a string, a bool, a float64, or an int64 for the other kinds. Its
+// errors are worded to follow the setting's name, and do not quote the text.
 func parse(kind Kind, text string) (any, error) {
 	if kind == String {
 		return text, nil

@@ -16,7 +16,7 @@ var urlPassword = lazyPattern(`(://[^/:\s]*:)([^/\s]+)@`)
 func maskURL(text string) string { return urlPassword().ReplaceAllString(text, "${1}"+mask+"@") }
 
 // Mask returns a copy of tree with its secrets and the passwords in its URLs
-// masked. So is whatever opts does not describe: it may be a misspelt secret.
+// masked. Keys that opts lacks are masked too, as each may be a misspelt secret.
 func Mask(tree any, opts []Option) any {
 	return rewrite(tree, Option{Kind: Object, Fields: opts}, true, func(node any, secret bool) any {
 		if secret {

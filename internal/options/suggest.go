@@ -7,7 +7,7 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// Longer words are no typing slip, and comparing them is quadratic.
+// A longer word is not a typing mistake, and comparing words takes quadratic time.
 const longestSuggestible = 256
 
 var separators = strings.NewReplacer("_", "", "-", "", ".", "", " ", "")
@@ -20,7 +20,7 @@ func Suggest(word string, known []string) string {
 	typed := fold(word)
 	best, bestDistance := "", min(max(len(typed)/3, 1), 3)+1
 	for _, candidate := range known {
-		if distance := slips(typed, fold(candidate)); distance < bestDistance {
+		if distance := typos(typed, fold(candidate)); distance < bestDistance {
 			best, bestDistance = candidate, distance
 		}
 	}
@@ -38,8 +38,8 @@ func Suggest(word string, known []string) string {
 
 func fold(word string) string { return separators.Replace(strings.ToLower(word)) }
 
-// slips is the edit distance, but for one swap of neighbours counting as one.
-func slips(a, b string) int {
+// typos is the edit distance, except that swapping two neighbouring letters counts as one edit.
+func typos(a, b string) int {
 	distance := levenshtein.ComputeDistance(a, b)
 	if distance == 2 && len(a) == len(b) {
 		for i := range len(a) - 1 {
@@ -51,7 +51,8 @@ func slips(a, b string) int {
 	return distance
 }
 
-func didYouMean(word string, known []string) string {
+// DidYouMean returns a suggestion to end a message with, or "".
+func DidYouMean(word string, known []string) string {
 	if suggestion := Suggest(word, known); suggestion != "" {
 		return fmt.Sprintf("; did you mean %q?", suggestion)
 	}

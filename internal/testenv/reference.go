@@ -1,39 +1,31 @@
-package options
+package testenv
 
 import (
 	"fmt"
 	"strings"
+
+	"github.com/holdfast-sink/holdfast/internal/options"
 )
 
-// Markdown returns a reference table of the settings, keyed as by [Flatten].
-func Markdown(opts []Option) string {
+// ReferenceTable returns the Markdown table of settings that the docs must hold.
+func ReferenceTable(opts []options.Option) string {
 	var table strings.Builder
 	table.WriteString("| Key | Type | Default | Meaning |\n|---|---|---|---|\n")
-	for key, opt := range Flatten(opts) {
-		fmt.Fprintf(&table, "| %s | %s | %s | %s |\n", code(key), typeName(opt), defaultCell(opt), meaning(opt))
+	for key, opt := range options.Flatten(opts) {
+		fmt.Fprintf(&table, "| %s | %s | %s | %s |\n", code(key), opt.TypeName(), defaultCell(opt), meaning(opt))
 	}
 	return table.String()
 }
 
-func typeName(opt Option) string {
+func defaultCell(opt options.Option) string {
 	switch {
-	case (opt.Kind == List || opt.Kind == Map) && opt.Element().Kind != Any:
-		return string(opt.Kind) + " of " + typeName(opt.Element())
-	case opt.Secret:
-		return "secret"
-	}
-	return string(opt.Kind)
-}
-
-func defaultCell(opt Option) string {
-	switch {
-	case opt.Default != "" && opt.Kind == List:
-		return code("[" + strings.Join(SplitList(opt.Default), ", ") + "]")
+	case opt.Default != "" && opt.Kind == options.List:
+		return code("[" + strings.Join(options.SplitList(opt.Default), ", ") + "]")
 	case opt.Default != "":
 		return code(opt.Default)
 	case opt.Required:
 		return "required"
-	case opt.Kind == Bool:
+	case opt.Kind == options.Bool:
 		return code("false")
 	}
 	return ""
@@ -46,7 +38,7 @@ var (
 
 func code(text string) string { return "`" + codeEscapes.Replace(text) + "`" }
 
-func meaning(opt Option) string {
+func meaning(opt options.Option) string {
 	sentences := []string{proseEscapes.Replace(opt.Doc)}
 	if opt.Items != nil {
 		opt = *opt.Items

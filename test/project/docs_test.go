@@ -179,7 +179,7 @@ func TestEachSinksOptionsAreDocumented(t *testing.T) {
 		path, start := glob(t, "docs/sinks/"+plugin.Name+".md")[0], "<!-- options:"+plugin.Name+" -->\n"
 		before, rest, _ := strings.Cut(read(t, path), start)
 		table, after, found := strings.Cut(rest, "<!-- /options -->")
-		switch want := options.Markdown(plugin.Options); {
+		switch want := testenv.ReferenceTable(plugin.Options); {
 		case table == want:
 		case *update && found:
 			write(t, path, before+start+want+"<!-- /options -->"+after)

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/holdfast-sink/holdfast/internal/options"
+	"github.com/holdfast-sink/holdfast/internal/testenv"
 )
 
 const manual = "../../../docs/transforms.md"
@@ -32,7 +33,7 @@ func TestManualTablesAreCurrent(t *testing.T) {
 			table = append(table, rows[name]...)
 			delete(rows, name)
 		}
-		return fmt.Sprintf("<!-- transform:%s -->\n%s<!-- /transform -->", names, options.Markdown(table))
+		return fmt.Sprintf("<!-- transform:%s -->\n%s<!-- /transform -->", names, testenv.ReferenceTable(table))
 	})
 	if len(rows) > 0 {
 		t.Errorf("the manual has no table for %v", sortedKeys(rows))
