@@ -3,6 +3,7 @@
 package examples
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -10,8 +11,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/holdfast-sink/holdfast/internal/testenv"
 )
@@ -103,7 +102,16 @@ func TestRealDebeziumsLargeValuesArriveOrAreLetters(t *testing.T) {
 		}
 		var letters []string
 		for _, letter := range deadLetters(kafka, name+".dlq") {
-			letters = append(letters, gjson.Get(letter, "payload.op").String()+" "+gjson.Get(letter, "payload.after.id").String())
+			var event struct {
+				Payload struct {
+					Op    string
+					After struct{ ID json.Number }
+				}
+			}
+			if err := json.Unmarshal([]byte(letter), &event); err != nil {
+				t.Fatal(err)
+			}
+			letters = append(letters, event.Payload.Op+" "+event.Payload.After.ID.String())
 		}
 		if !slices.Equal(letters, want.letters) {
 			t.Errorf("with unavailable: %s the dead letters are %q, want %q", unavailable, letters, want.letters)
