@@ -55,7 +55,9 @@ func (c *Client) findCoordinator(ctx context.Context, group string, timeout time
 	response, err := askAny(ctx, c, func(addr string) (*findcoordinator.Response, error) {
 		response, err := call[*findcoordinator.Response](ctx, c, addr, timeout, &findcoordinator.Request{Key: group})
 		if err == nil && response.ErrorCode != 0 {
-			err = noCoordinatorError(response.ErrorCode)
+			if err = c.groupError(response.ErrorCode, group); !IsFatal(err) {
+				err = noCoordinatorError(response.ErrorCode)
+			}
 		}
 		return response, err
 	})

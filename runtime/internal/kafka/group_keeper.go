@@ -116,7 +116,8 @@ func (g *Group) recommit(ctx context.Context, joined *joingroup.Response) error 
 			offsets[i].seen.End = max(offsets[i].seen.End, 1) // or a commit at offset 0 would lose its leader epoch
 		}
 		for _, err := range g.client.commitOffsets(ctx, g.cfg.Name, identity{joined.MemberID, joined.GenerationID}, offsets) {
-			if err != nil && !errors.Is(err, ErrUnknownTopic) {
+			// The join alone has kept a commit that this user may not write, on all but older brokers.
+			if err != nil && !errors.Is(err, ErrUnknownTopic) && !isAny(err, kafkago.TopicAuthorizationFailed) {
 				return err
 			}
 		}

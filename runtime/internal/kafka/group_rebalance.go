@@ -24,6 +24,7 @@ func (g *Group) rebalance(session context.Context) error {
 	memberID, view := g.me.memberID, g.view
 	mine := subscription{topics: view.topics, owned: sortedPartitions(g.owned), generation: g.me.generation}
 	g.mu.Unlock()
+	g.forgetDeleted(view)
 
 	joined, err := g.join(session, memberID, mine)
 	if err != nil {

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -43,6 +44,14 @@ func (g *Group) chooseLatest(session context.Context, view topicView) error {
 		}
 	}
 	return nil
+}
+
+// forgetDeleted makes a topic that comes back start at its first record, even on
+// brokers that have no topic ids to tell it from the old one.
+func (g *Group) forgetDeleted(view topicView) {
+	maps.DeleteFunc(g.latest, func(tp TopicPartition, _ *latestStart) bool {
+		return errors.Is(view.cluster.topic(tp.Topic).err, ErrUnknownTopic)
+	})
 }
 
 // startAssigned finds the start offsets of newly assigned partitions, and passes them to the listener. A

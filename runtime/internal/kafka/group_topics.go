@@ -15,7 +15,8 @@ import (
 // which no regex matches.
 const OwnTopicPrefix = "_holdfast-"
 
-const deletedLookupTimeout = 2 * time.Second
+// leastDeletedLookup is the least time allowed for asking whether a revoked topic was deleted.
+const leastDeletedLookup = 2 * time.Second
 
 // topicView is the member's topics, as last looked up.
 type topicView struct {
@@ -70,17 +71,17 @@ func (g *Group) reportDeleted(ctx context.Context, revoked []TopicPartition) (mo
 	if g.cfg.OnDeleted == nil {
 		return slices.Clone(revoked)
 	}
-	ctx, cancel := context.WithTimeout(ctx, deletedLookupTimeout)
+	ctx, cancel := context.WithTimeout(ctx, max(leastDeletedLookup, g.client.cfg.RebalanceTimeout/8))
 	defer cancel()
 	cl, err := g.client.describe(ctx, topicsOf(revoked))
-	if err != nil {
-		return slices.Clone(revoked)
-	}
 	var deleted []TopicPartition
 	g.mu.Lock()
+	if err != nil {
+		cl = g.view.cluster // a deletion taken for a move would drop the only copy of its records
+	}
 	for _, tp := range revoked {
 		info, was := cl.topic(tp.Topic), g.owned[tp].topicID
-		if errors.Is(info.err, ErrUnknownTopic) || info.err == nil && was != [16]byte{} && info.id != was {
+		if errors.Is(info.err, ErrUnknownTopic) || err == nil && info.err == nil && was != [16]byte{} && info.id != was {
 			deleted = append(deleted, tp)
 		} else {
 			moving = append(moving, tp)

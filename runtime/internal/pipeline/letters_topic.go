@@ -32,9 +32,8 @@ type dlqTopic struct {
 	log          *slog.Logger
 	recheckAfter time.Duration
 
-	checked time.Time // when it was last found fit
-	// hidden says that its settings cannot be read, which is not asked again.
-	hidden bool
+	checked time.Time // when it was last found fit, or its settings hidden
+	warned  bool      // that they are hidden
 	// A letter keeps its record's timestamp only in a topic that is known to take
 	// and keep records of any age. Elsewhere it is stamped as it is written.
 	keepsForEver, refusesTimestamps bool
@@ -84,13 +83,16 @@ func (t *dlqTopic) create(ctx context.Context) error {
 }
 
 func (t *dlqTopic) check(ctx context.Context) error {
-	if t.hidden || time.Since(t.checked) < t.recheckAfter {
+	if time.Since(t.checked) < t.recheckAfter {
 		return nil
 	}
 	settings, err := t.client.TopicSettings(ctx, t.Topic, "cleanup.policy", "retention.ms", "retention.bytes")
 	t.keepsForEver = settings["retention.ms"] == "-1"
-	if t.hidden = errors.Is(err, kafka.ErrSettingsHidden); t.hidden {
-		t.log.Warn("cannot check that the DLQ keeps its letters; grant DescribeConfigs on it, or make sure that it is not compacted", "topic", t.Topic, "error", err)
+	if errors.Is(err, kafka.ErrSettingsHidden) {
+		if !t.warned {
+			t.log.Warn("cannot check that the DLQ keeps its letters; grant DescribeConfigs on it, or make sure that it is not compacted", "topic", t.Topic, "error", err)
+		}
+		t.checked, t.warned = time.Now(), true
 		return nil
 	} else if err != nil {
 		return err

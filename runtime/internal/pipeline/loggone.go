@@ -19,7 +19,7 @@ func (p *Pipeline) logGone(now time.Time, part *partition, chunk *kafka.Chunk) {
 		// A mirror has another topic id too, and there the commit marks records that were never read.
 		latest = part.Offset
 		reason += ", or this cluster is a mirror; to go on from a mirror's copy of the commit, stop the workers and run " +
-			"kafka-consumer-groups.sh --reset-offsets --to-current --all-topics --execute for the group"
+			"kafka-consumer-groups.sh --reset-offsets --to-current --all-topics --execute for the group, as in docs/kafka.md"
 	}
 	if p.spec.Connector.OffsetOutOfRange == "latest" {
 		fresh.Offset = latest
@@ -92,6 +92,7 @@ func (p *Pipeline) rescue(now time.Time, part *partition, failure error, next fu
 			if p.working.Err() != nil {
 				return
 			}
+			p.failForOnlyCopies(now, []*partition{part}) // the wait also ends if it was halted
 			next(now)
 			if p.rescuing--; p.rescuing == 0 && p.lossError != nil {
 				p.failLocked(now, p.lossError)
@@ -100,14 +101,15 @@ func (p *Pipeline) rescue(now time.Time, part *partition, failure error, next fu
 	})
 }
 
-// failForOnlyCopies fails the connector if partitions that are about to be
-// dropped hold records that Kafka no longer has.
+// failForOnlyCopies fails the connector if partitions that are being given up
+// hold records that Kafka no longer has.
 func (p *Pipeline) failForOnlyCopies(now time.Time, parts []*partition) {
 	for _, part := range parts {
 		if !part.logGone || part.handle == nil {
 			continue
 		}
 		if s := p.engine.Status(now, part.handle, 0); s.InFlight+s.Buffered > 0 {
+			part.logGone = false // it is reported once
 			p.log.Error("records are lost: their log is gone, and they were not delivered in time",
 				"topic", part.Topic, "partition", part.Partition, "records", s.InFlight+s.Buffered, "first_offset", s.Held)
 			p.failLocked(now, fmt.Errorf("%d records of %s/%d, from offset %d, are lost: their log is gone, and the partition was given up before the sink took them; "+
