@@ -47,7 +47,7 @@ func TestSettingsThatFitTogether(t *testing.T) {
     delivery: {guarantee: exactly_once}
     value: {format: avro}
   - {name: b, topics_regex: '.*', dlq: {topic: b.dlq}, sink: {plugin: p, sha256: `+strings.Repeat("AB", 32)+`}}
-admin: {listen: off}
+admin: {listen: OFF}
 kafka:
   brokers: "[::1]:9092, b:9092"
   schema_registry: {url: "https://r", tls: {}}

@@ -29,6 +29,9 @@ func (f *findings) checkWorker(c *Config) {
 			f.report(at(brokers, index(i)), "must be host:port, as in localhost:9092 (got %.80q)", broker)
 		}
 	}
+	if strings.EqualFold(c.Admin.Listen, "off") {
+		c.Admin.Listen = "off"
+	}
 	if _, _, ok := splitAddress(c.Admin.Listen); !ok && c.Admin.Listen != "off" {
 		f.report([]string{"admin", "listen"}, "must be host:port, :port or off (got %.80q)", c.Admin.Listen)
 	}

@@ -76,7 +76,10 @@ func (e *Engine) explain(p *Partition) *status.Hold {
 
 // reason says what the partition's oldest batch waits for, and what to do about it.
 func (e *Engine) reason(p *Partition, b *batch.Batch) (waitingFor, advice string) {
-	const mendOrSkip = "mend the destination, or send the record to the DLQ with holdfast skip"
+	mendOrSkip := "mend the destination, or send the record to the DLQ with holdfast skip"
+	if e.cfg.ExactlyOnce {
+		mendOrSkip = "mend the destination, or send the batch to the DLQ with holdfast skip --batch"
+	}
 	due, timed := b.Timer.Due()
 	left, history := (due - e.store.Now()).Round(100*time.Millisecond), &b.History
 	switch state, blocker := b.State(), p.blocker(b); {

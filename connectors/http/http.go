@@ -151,7 +151,7 @@ func keepID(err error, records int) error {
 		return fmt.Errorf("%w; an earlier try may have been stored, so check the receiver before a replay", err)
 	}
 	return connectors.RetryAfter(fmt.Errorf("%w; an earlier try may have been stored, so the batch is not halved. "+
-		"If its records are at fault, run holdfast skip --batch, and then holdfast dlq replay unless the receiver has them", err), 0)
+		"If its records are at fault, run holdfast skip --batch for its partition; replay them only if the receiver has no Idempotency-Key that starts with the batch's id", err), 0)
 }
 
 // digestOf identifies a part by the indexes of its records, for its idempotency key. The part's

@@ -19,7 +19,7 @@ type Skip struct {
 // being written, the order waits for that attempt to fail.
 func (h *Handler) Skip(b *batch.Batch, order Skip) (status.Skipped, error) {
 	if h.Sealed && !order.WholeBatch && h.Store.Payload(b).Count > 1 {
-		return status.Skipped{}, errors.New("a sealed batch may already be written, and cutting it could repeat its other records; skip the whole batch")
+		return status.Skipped{}, errors.New("a sealed batch may already be written, and cutting it could repeat its other records; skip the whole batch, with --batch")
 	}
 	skipped, picks := status.Skipped{Pending: b.State() == batch.Writing}, h.covered(b, order)
 	for index := range b.Records().Len() {

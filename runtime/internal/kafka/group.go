@@ -223,7 +223,7 @@ func (g *Group) rebalanceLoop(session context.Context) error {
 			err = g.startAssigned(session)
 		}
 		switch {
-		case session.Err() != nil:
+		case session.Err() != nil, isAny(err, kafkago.MemberIDRequired): // the latter is a step of every first join
 		case IsFatal(err), g.fenced(err):
 			return err
 		case rejoin:
