@@ -59,7 +59,7 @@ func (b *Buffer) Release() {
 	*b = Buffer{}
 }
 
-// Limits says when a buffer closes.
+// Limits says when a buffer closes. Its methods need both limits of size to be set.
 type Limits struct {
 	MaxRecords int
 	// MaxBytes counts keys, values and headers.

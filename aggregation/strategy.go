@@ -2,7 +2,8 @@ package aggregation
 
 import "github.com/holdfast-sink/holdfast/internal/wire"
 
-// Strategy decides what a closed buffer sends.
+// Strategy decides what a closed buffer sends. The delivery package's Records and
+// AppendRecord unpack and pack frames.
 type Strategy interface {
 	// Fold returns the frame to send and, for each source record, the index of
 	// the sent record that replaces it. The two are delivered or dead-lettered

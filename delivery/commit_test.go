@@ -225,3 +225,33 @@ func TestAnEmptyConfigDelivers(t *testing.T) {
 	equal(t, "delivered", len(r.run(time.Second, takesAll)), 3)
 	r.expectCommit(p, 3)
 }
+
+func TestAnIntakeWithoutAPositionStillMovesTheCommit(t *testing.T) {
+	r := newRig(t, batchesOf(1))
+	p := r.assign(0, 0)
+	r.Admit(r.now, p.Partition, &delivery.Intake{Frame: r.pack(nil, p, "a"), Fetched: r.now})
+	r.run(time.Second, takesAll)
+	r.expectCommit(p, 1)
+}
+
+func TestAnUnknownOrderingStopsTheEngine(t *testing.T) {
+	newRig(t, ordered("keys")).expectFailure("not an ordering")
+}
+
+type dropsTheFirst struct{ into []int }
+
+func (d dropsTheFirst) Fold(sources []byte) ([]byte, []int) {
+	_, rest := wire.Next(sources)
+	return rest, d.into
+}
+
+func TestAStrategyThatLosesTrackOfRecordsSendsNothing(t *testing.T) {
+	for _, into := range [][]int{nil, {0}} {
+		func() {
+			defer func() { mentions(t, fmt.Sprint(recover()), "an index for each source record") }()
+			r := newRig(t, batchesOf(2), func(c *delivery.Config) { c.Strategy = dropsTheFirst{into} })
+			r.admit(r.assign(0, 0), "a b")
+			r.writes()
+		}()
+	}
+}

@@ -2,6 +2,7 @@ package delivery
 
 import (
 	"cmp"
+	"math/rand/v2"
 	"time"
 
 	"github.com/holdfast-sink/holdfast/aggregation"
@@ -25,6 +26,7 @@ type Config struct {
 	// Group is the consumer group, whose name goes into batch ids.
 	Group string
 	// Limits defaults to 1,000 records and 4 MiB, and Strategy to keeping all records.
+	// With a MaxWait of zero, a buffer closes at the next [Engine.NextWrite].
 	Limits   aggregation.Limits
 	GroupBy  []aggregation.Dimension
 	Strategy aggregation.Strategy
@@ -43,12 +45,15 @@ type Config struct {
 	RetryInitial time.Duration
 	RetryMax     time.Duration
 
+	// Without HasDLQ, a record that would be a dead letter stops the engine.
 	HasDLQ bool
+	// Unless Policy.Isolate is set, a rejected batch becomes dead letters whole.
 	Policy dlq.Policy
 
 	// Memory is the budget for buffers, batches and their bookkeeping. It defaults to 192 MiB.
 	Memory int64
-	// Seed drives jitter and lineages. Under ExactlyOnce it must differ between engines.
+	// Seed drives jitter and lineages. Under ExactlyOnce it must differ between
+	// engines, and defaults to a random one.
 	Seed uint64
 	// Totals, which [NewTotals] makes, are counted into if they are not nil.
 	Totals *status.Totals
@@ -59,6 +64,9 @@ func (c Config) withDefaults() Config {
 	c.Ordering, c.Memory = cmp.Or(c.Ordering, ByPartition), cmp.Or(c.Memory, 192<<20)
 	c.MaxInFlight, c.BreakerThreshold = cmp.Or(c.MaxInFlight, 16), cmp.Or(c.BreakerThreshold, 16)
 	c.RetryInitial, c.RetryMax = cmp.Or(c.RetryInitial, 100*time.Millisecond), cmp.Or(c.RetryMax, 30*time.Second)
+	if c.Seed == 0 && c.ExactlyOnce {
+		c.Seed = rand.Uint64()
+	}
 	if c.Strategy == nil {
 		c.Strategy = aggregation.KeepAll{}
 	}

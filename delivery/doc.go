@@ -26,7 +26,7 @@
 //	   │ its domain is busy  │
 //	   ▼                     ▼
 //	Waiting ──its turn──▶  Open
-//	   │ complete            │ full, max_wait, tight memory, Drain
+//	   │ its turn, complete  │ full, max_wait, tight memory, Drain
 //	   └──────────┬──────────┘
 //	              ▼
 //	           Sealing ◀───────────────┬────────── LaterHalf
@@ -43,8 +43,13 @@
 //	            Done ◀─┘
 //
 // Under at-least-once a batch passes through Sealing at once. A later half
-// moves on when its earlier half is Done. When a partition is halted, its records
-// that are not being written or posted are Abandoned to the next owner.
+// moves on when its earlier half is Done. The diagram leaves out the rare paths:
+//
+//   - A batch that an earlier owner sealed starts in Sealing, or in Waiting.
+//   - A batch is also split if it crashes the plugin, or if its seal does not fit.
+//   - A skip makes dead letters from Ready or Backoff too.
+//   - When a partition is halted, all but its writes in flight and its dead letters
+//     are Abandoned to the next owner. When it is dropped, its dead letters are too.
 //
 // # Invariants
 //
@@ -56,11 +61,12 @@
 //     write. A record that goes again takes the later ones of its domain along.
 //  4. A sealed batch is written only once Kafka has its seal, and Kafka keeps the
 //     seal until the same commit says what became of its records.
-//  5. Nothing said of a dropped partition changes anything.
+//  5. A result for a dropped partition changes no commit and no later assignment.
 //  6. Every byte held is in the budget, and a full budget never stops the work
 //     that would free it.
 //  7. The work for a record does not grow with the number of partitions, open
-//     buffers or writes in flight. This one is checked in cost_test.go.
+//     buffers or writes in flight. This one is checked in cost_test.go. A commit,
+//     though, visits every partition, and every run of one that has changed.
 //
 // # The parts
 //
@@ -83,18 +89,20 @@
 //
 // # Glossary
 //
-//	settled      delivered, in the DLQ, or dropped by a transform
+//	settled      delivered, replaced by a delivered record, in the DLQ, or dropped by a transform
 //	held offset  a partition's oldest unsettled offset, which is what it commits
 //	run          neighbouring unsettled records of one partition, in one batch
 //	buffer       a batch that is still open
 //	group        the records that may share a buffer, by group_by
 //	domain       records that must arrive in order: a key, or a partition in a group
 //	frame        records packed end to end, as a sink gets them
-//	split        to halve a rejected batch, until the records at fault stand alone
+//	split        to cut a batch in two, most often to find the records that the sink rejects
 //	post         one write of dead letters to the DLQ
 //	breaker      what slows new batches to a trickle during an outage
 //	suspect      a batch that may have crashed the plugin, and is sent alone
 //	probe        a copy of another record, sent to see whether the plugin works at all
+//	witness      the last record delivered, which is kept to be a probe
+//	conviction   a suspect's crash just after the plugin answered for another record
 //	seal         a batch's offsets and digest, committed before it is written
 //	lineage      a random number in the commit, which makes batch ids new after a reset
 //	checkpoint   an offset and its metadata, to be committed

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"time"
 
@@ -71,6 +72,9 @@ func New(cfg Config, now time.Time) *Engine {
 		Random: random, Totals: cfg.Totals, Store: e.store, Sealer: e.sealer, Dispatcher: e.dispatcher, Fail: e.fail,
 	})
 	e.SetMemory(cfg.Memory)
+	if o := cfg.Ordering; o != ByPartition && o != ByKey && o != Unordered {
+		e.fail(fmt.Errorf("%q is not an ordering; use partition, key or none", o))
+	}
 	return e
 }
 

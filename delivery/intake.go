@@ -70,9 +70,9 @@ func (e *Engine) Admit(now time.Time, p *Partition, in *Intake) {
 }
 
 // enter gives a record its entry in the ledger. It returns false if an earlier owner has settled it.
-func (e *Engine) enter(record *batch.Record, remember bool) (unsettled bool) {
+func (e *Engine) enter(record *batch.Record, listed bool) (unsettled bool) {
 	e.cfg.Totals.Read++
-	if record.Entry, unsettled = record.Partition.Ledger.Admit(record.Packed.Offset(), remember); !unsettled {
+	if record.Entry, unsettled = record.Partition.Ledger.Admit(record.Packed.Offset(), listed); !unsettled {
 		e.cfg.Totals.Remembered++
 	}
 	return unsettled

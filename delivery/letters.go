@@ -39,8 +39,8 @@ func (e *Engine) NextPost(now time.Time) *Post {
 	return &Post{Frame: frame, Count: letters.Records().Len(), Cause: letters.Cause, letters: letters}
 }
 
-// Posted takes the DLQ's answer for each record of a post. Those that it
-// acknowledged settle, and the others are tried again.
+// Posted takes the DLQ's answer for each record of a post, or nil if it took them
+// all. Those that it acknowledged settle, and the others are tried again.
 func (e *Engine) Posted(now time.Time, post *Post, errs []error) {
 	if e.setTime(now); !post.reported {
 		post.reported = true

@@ -39,6 +39,8 @@ type scenario struct {
 
 var verdicts = map[string]wire.Verdict{"delivered": wire.Delivered, "retry": wire.Retry, "rejected": wire.Rejected, "crashed": wire.Crashed}
 
+var arguments = strings.Fields("p offset count max_records ordering exactly_once latest_per_key breaker down unanswered batch")
+
 func arg[T any](t *testing.T, d *datadriven.TestData, key string, value T) T {
 	if d.HasArg(key) {
 		d.ScanArgs(t, key, &value)
@@ -50,6 +52,11 @@ func (s *scenario) say(format string, args ...any) { fmt.Fprintf(&s.out, format+
 
 func (s *scenario) run(t *testing.T, d *datadriven.TestData) string {
 	s.out.Reset()
+	for _, given := range d.CmdArgs {
+		if d.Cmd != "wait" && d.Cmd != "sink" && !slices.Contains(arguments, given.Key) {
+			d.Fatalf(t, "unknown argument %s", given.Key)
+		}
+	}
 	number := arg(t, d, "p", 0)
 	p := s.kafka[number]
 	switch d.Cmd {
@@ -68,7 +75,8 @@ func (s *scenario) run(t *testing.T, d *datadriven.TestData) string {
 			s.admitMany(p, arg(t, d, "count", 1))
 		}
 	case "wait":
-		length, _ := time.ParseDuration(d.CmdArgs[0].Key)
+		length, err := time.ParseDuration(d.CmdArgs[0].Key)
+		equal(t, d.Pos, err, nil)
 		s.wait(length)
 	case "sink":
 		s.sinkAnswers(d)
@@ -138,17 +146,26 @@ func (s *scenario) pump() {
 // sinkAnswers reads "sink A delivered 3=retry": a batch, its verdict, and marks by offset.
 func (s *scenario) sinkAnswers(d *datadriven.TestData) {
 	w, verdict := s.writing[d.CmdArgs[0].Key], d.CmdArgs[1].Key
-	result := wire.Result{Outcome: wire.Outcome{Verdict: verdicts[verdict], Message: verdict}}
+	if w == nil {
+		d.Fatalf(s.t, "no batch %s has been written", d.CmdArgs[0].Key)
+	}
+	named := func(word string) wire.Verdict {
+		if _, known := verdicts[word]; !known {
+			d.Fatalf(s.t, "unknown answer %s", word)
+		}
+		return verdicts[word]
+	}
+	result := wire.Result{Outcome: wire.Outcome{Verdict: named(verdict), Message: verdict}}
 	for _, marked := range d.CmdArgs[2:] {
 		index := slices.IndexFunc(offsetsIn(w.Frame), func(offset int64) bool { return fmt.Sprint(offset) == marked.Key })
-		result.Marks = append(result.Marks, mark(index, verdicts[marked.Vals[0]]))
+		result.Marks = append(result.Marks, mark(index, named(marked.Vals[0])))
 	}
 	s.Finish(s.now, w, result)
 }
 
 func (s *scenario) dlqAnswers(down bool) {
 	for _, post := range s.posts {
-		errs := make([]error, post.Count)
+		var errs []error
 		if down {
 			errs = slices.Repeat([]error{errors.New("no broker")}, post.Count)
 		}

@@ -304,3 +304,16 @@ func TestRestoredHalvesKeepTheirOrderThoughTheirOffsetsInterleave(t *testing.T) 
 	r.admit(p, keys[2:])
 	equal(t, "delivered", fmt.Sprint(r.run(maxWait, takesAll)), "[1 2 3 4]")
 }
+
+func TestEnginesWithoutASeedHaveLineagesOfTheirOwn(t *testing.T) {
+	ids := map[string]bool{}
+	for range 2 {
+		r := newRig(t)
+		r.Engine = delivery.New(delivery.Config{ExactlyOnce: true}, r.now)
+		r.admit(r.assign(0, 0), "a")
+		r.expect("")
+		r.commit()
+		ids[r.expect("[0]")[0].ID] = true
+	}
+	equal(t, "ids", len(ids), 2)
+}

@@ -8,13 +8,15 @@ import (
 
 // These name the types in the engine's signatures, for programs outside this module.
 type (
-	// Request is what a [Write] sends to the sink.
+	// Request is what a [Write] sends to the sink: its ID, Attempt, Seal and Logs as in a
+	// [connectors.Batch], and a Frame of Count records, which [Records] unpacks.
 	Request = wire.Request
 	// Result is the sink's answer. [ResultOf] makes one.
 	Result = wire.Result
-	// Totals are a connector's counters.
+	// Totals are a connector's counters, such as Read, Delivered and DeadLettered.
 	Totals = status.Totals
-	// PartitionStatus is what [Engine.Status] returns.
+	// PartitionStatus is what [Engine.Status] returns. It has the Committed, Held and
+	// Position offsets, and a Hold that says what the oldest record is WaitingFor.
 	PartitionStatus = status.Partition
 	// HotKey is what [Engine.HotKeys] returns.
 	HotKey = status.HotKey

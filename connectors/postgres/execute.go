@@ -177,7 +177,7 @@ func (e *execution) judge(r *row, affected int64, found bool) error {
 		return errIdentityDiffers
 	case affected > 0:
 	case t.security == nil && t.intercepted&deletes != 0:
-		// Such as a soft delete, which is the wish of the table's owner.
+		// A trigger or rule took over the delete, as for a soft delete, so this is no error.
 		t.warnings.skippedRow(t.name)
 	default:
 		return errRowStays

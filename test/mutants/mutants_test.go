@@ -33,7 +33,7 @@ var mutants = []mutant{
 	},
 	{
 		"take a failed DLQ write for an acknowledgement", "delivery/internal/outcome/letters.go",
-		"if errs[index] == nil {", "if errs[0] == nil || errs[index] == nil {",
+		"errs[index] == nil {", "errs[0] == nil || errs[index] == nil {",
 		"the held offset|conservation",
 	},
 	{

@@ -107,7 +107,7 @@ func (s *scenario) engineConfig() delivery.Config {
 		Ordering: s.Ordering, ExactlyOnce: s.ExactlyOnce, MaxInFlight: s.MaxInFlight,
 		// Seeds are short, so most of them need a low threshold to meet an open breaker.
 		BreakerThreshold: 1 + s.Records%8,
-		RetryInitial: 20 * ms, RetryMax: 300 * ms,
+		RetryInitial:     20 * ms, RetryMax: 300 * ms,
 		HasDLQ: s.HasDLQ, Policy: s.Policy, Memory: s.Memory,
 	}
 }

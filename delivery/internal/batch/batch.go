@@ -48,7 +48,7 @@ type Batch struct {
 	// Timer runs for an open buffer's max_wait, or for a back-off. A change of state stops it.
 	Timer   queue.Timer[*Batch]
 	History fault.History
-	// Cause is why dead letters are such, and Posting says that the DLQ is being sent them.
+	// Cause is why the records became dead letters, and Posting says that the DLQ is being sent them.
 	Cause   dlq.Cause
 	Posting bool
 

@@ -48,13 +48,25 @@ func (p *Payload) footprint() int64 {
 func (s *Store) Payload(b *Batch) *Payload {
 	if b.payload == nil {
 		frame, into := s.cfg.Strategy.Fold(b.records.Frame())
-		count := b.records.Len()
-		if into != nil {
+		count, sound := b.records.Len(), len(into) == b.records.Len()
+		if sound {
 			count = slices.Max(into) + 1
+		} else if into == nil {
+			sound = len(frame) == b.records.Size() || countRecords(frame) == count
+		}
+		if !sound { // the sink's marks would be taken for other records
+			panic("delivery: a Strategy that changes the number of records must return an index for each source record")
 		}
 		b.payload = NewPayload(frame, count, b.Partition().Salt)
 		b.payload.into = into
 		s.charge(b)
 	}
 	return b.payload
+}
+
+func countRecords(frame []byte) (count int) {
+	for cursor := (Cursor{Frame: frame}); len(cursor.Frame) > 0; cursor.Next() {
+		count++
+	}
+	return count
 }

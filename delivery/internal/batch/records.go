@@ -9,6 +9,8 @@ import (
 // and does not depend on where their bytes lie.
 type Records interface {
 	Len() int
+	// Size returns the length of the frame, without loading it.
+	Size() int
 	// Frame returns the records packed for a sink, and Originals the same records
 	// as they were fetched, or nothing if those are the same.
 	Frame() []byte
@@ -35,6 +37,7 @@ type inMemory struct {
 	limits *aggregation.Limits
 }
 
+func (m *inMemory) Size() int                    { return len(m.Frame()) }
 func (m *inMemory) Fits(record wire.Record) bool { return m.limits.Fits(&m.Buffer, record) }
 func (m *inMemory) Full() bool                   { return m.limits.Full(&m.Buffer) }
 

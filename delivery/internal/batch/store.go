@@ -182,8 +182,8 @@ func (s *Store) leave(r *Run) {
 	s.cfg.Budget.Progressed(&r.In.Partition.Share)
 }
 
-// Move changes a batch's state, to and from any up to Waiting. Records reach the
-// later states by [Store.Regroup] and [Store.Settle].
+// Move changes a batch's state. Neither state may be DeadLetter, Abandoned or Done,
+// which records reach by [Store.Regroup] and [Store.Settle].
 func (s *Store) Move(b *Batch, state State) {
 	for _, r := range b.runs {
 		s.leave(r)

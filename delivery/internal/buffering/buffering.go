@@ -122,7 +122,7 @@ func (bs *Buffers) AddFollowers(p *batch.Partition, from *batch.Cursor) int {
 func (bs *Buffers) Sent(b *batch.Batch) {
 	p, records := b.Partition(), b.Records()
 	if p.FullSize = 0; records.Full() && records.Len() > 1 {
-		p.FullSize = min(len(records.Frame()), int(bs.cfg.Budget.MaxReserved()))
+		p.FullSize = min(records.Size(), int(bs.cfg.Budget.MaxReserved()))
 	}
 }
 
@@ -177,7 +177,7 @@ func (bs *Buffers) Flush(parts []*batch.Partition) {
 			// A key may span partitions, and must not end up in two batches at once.
 			bs.cfg.Submit(b)
 		default:
-			flushed := bs.store.New(batch.LaterHalf, b.Group)
+			flushed := bs.store.New(batch.LaterHalf, b.Group) // a placeholder state, until Submit
 			flushed.Opened = b.Opened
 			bs.store.Extract(b, flushed, func(_ int, r *batch.Run) bool { return !stays(r) })
 			bs.cfg.Submit(flushed)

@@ -42,7 +42,7 @@ func (bs *Buffers) wait(record *batch.Record, group xxh3.Uint128) {
 		previous := last
 		last = bs.store.New(batch.Waiting, group)
 		if previous != nil && previous.Group == group {
-			bs.store.Reserve(last, len(previous.Records().Frame()))
+			bs.store.Reserve(last, previous.Records().Size())
 		} else if bs.OneDomainPerPartition() {
 			bs.store.Reserve(last, record.Partition.FullSize)
 		}
@@ -93,7 +93,7 @@ func (bs *Buffers) AddTo(b *batch.Batch, record *batch.Record) {
 }
 
 // Release lets waiting records follow those that have left their domains. Every
-// event that takes records out of a batch must end with it.
+// event that takes records out of a domain must end with it.
 func (bs *Buffers) Release() { bs.cfg.Domains.Release(bs.releaseNext) }
 
 // releaseNext submits a domain's first waiting batch if it is complete, and

@@ -30,7 +30,7 @@ type Ledger[T any] struct {
 	position int64
 	// remembered is what earlier owners settled at or beyond position.
 	remembered Set
-	// seq is the next record's sequence number, and numbered is how many numbers the runs hold.
+	// seq is the next record's sequence number, and numbered counts those of unsettled records.
 	seq, numbered uint64
 	// holes counts the neighbouring runs that have settled records between them.
 	holes   int
@@ -80,14 +80,14 @@ func (l *Ledger[T]) SettledBeyond(held int64, stop func(*Run[T]) bool) (settled 
 
 // Admit numbers the next record, which must then be inserted or extend a run.
 // It returns false, and the record needs no work, if an earlier owner settled it.
-// A record admitted with remember false leaves no trace once it has settled.
-func (l *Ledger[T]) Admit(offset int64, remember bool) (Entry, bool) {
+// If listed is false the record takes no number, so commits never list it as settled.
+func (l *Ledger[T]) Admit(offset int64, listed bool) (Entry, bool) {
 	if l.forgetBefore(offset); len(l.remembered) > 0 && l.remembered[0].First <= offset {
 		l.seq++
 		return Entry{}, false
 	}
 	entry := Entry{Offset: offset, seq: l.seq, seqEnd: l.seq}
-	if remember {
+	if listed {
 		entry.seqEnd++
 	}
 	l.seq = entry.seqEnd
@@ -104,7 +104,9 @@ func (l *Ledger[T]) AdmitMany(count int, last int64) {
 
 // Advance says that every record below position has been admitted, or never will be.
 func (l *Ledger[T]) Advance(position int64) {
-	l.position = max(l.position, position)
+	if l.position = max(l.position, position); l.tail != nil {
+		l.position = max(l.position, l.tail.last+1)
+	}
 	l.forgetBefore(l.position)
 	l.changes++
 }
@@ -136,7 +138,7 @@ func (l *Ledger[T]) Extend(r *Run[T], e Entry) {
 	l.holes += hole(r, r.next)
 }
 
-// Remove settles a run's records, but for those that are inserted again.
+// Remove unlinks a run. Its records count as settled unless the caller inserts them again.
 func (l *Ledger[T]) Remove(r *Run[T]) {
 	l.numbered -= r.seqEnd - r.seq
 	l.holes += hole(r.prev, r.next) - hole(r.prev, r) - hole(r, r.next)

@@ -1,7 +1,7 @@
 package ledger
 
 // Entry is an admitted record. It takes the sequence numbers from seq up to
-// seqEnd: one, or none if it is not to be remembered once it has settled.
+// seqEnd: one, or none if commits are not to list it once it has settled.
 type Entry struct {
 	Offset      int64
 	seq, seqEnd uint64

@@ -69,7 +69,7 @@ func (h *Handler) Posted(letters *batch.Batch, errs []error) {
 	p := letters.Partition()
 	letters.Posting = false
 	written := h.Store.Regroup(letters, func(index int, _ *batch.Run) *batch.Batch {
-		if errs[index] == nil {
+		if errs == nil || errs[index] == nil {
 			return batch.Settled
 		}
 		return letters

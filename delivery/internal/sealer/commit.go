@@ -18,7 +18,7 @@ type commits struct {
 	serial uint64
 	// unanswered says that the newest one may or may not be in Kafka.
 	unanswered bool
-	// A checkpoint is worth building if changed is set, or the ledger's count of changes is not seen.
+	// A checkpoint is worth building if changed is set, or the ledger's Changes differs from seen.
 	changed bool
 	seen    uint64
 	// frozen keeps the commit as it is, because its seals cannot be honoured.

@@ -100,8 +100,8 @@ func (z *Sealer) Submit(b *batch.Batch) {
 // Expect seals a complete batch while it waits for its turn, so that it need not
 // wait for a commit afterwards.
 func (z *Sealer) Expect(b *batch.Batch) {
-	// Among an earlier owner's seals there may be halves of a folded batch. Those
-	// interleave, and if both were sealed the next owner could not tell which goes first.
+	// An earlier owner may have split a latest_per_key batch, whose halves' offsets
+	// interleave. If both were sealed the next owner could not tell which goes first.
 	if st := z.streams[b.Partition()]; z.cfg.ExactlyOnce && b.Runs()[0].First() >= st.restoredEnd {
 		st.request(b)
 	}
@@ -189,7 +189,8 @@ func (z *Sealer) Posted(letters *batch.Batch) {
 	z.wantsCommit = z.wantsCommit || z.cfg.ExactlyOnce && letters.Cause.BatchID != ""
 }
 
-// Halt withdraws the seals of batches that were never sent, since a seal binds the next owner.
+// Halt withdraws the seals of batches that were never sent, since the next
+// owner must rebuild every sealed batch.
 func (st *Stream) Halt() {
 	st.withdraw(func(*seal) bool { return true })
 	if st.part.Phase == batch.Dropped {

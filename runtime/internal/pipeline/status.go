@@ -177,7 +177,9 @@ func (p *Pipeline) Skip(request status.Skip) (skipped status.Skipped, err error)
 		}
 	})
 	if err == nil {
-		p.troubles.report("sink", nil) // any other batch that is failing reports it again
+		if !skipped.Pending {
+			p.troubles.report("sink", nil) // any other batch that is failing reports it again
+		}
 		p.log.Warn("an operator skipped records", "topic", request.Topic, "partition", request.Partition, "offset", request.Offset, "records", skipped.Records)
 	}
 	return skipped, err
