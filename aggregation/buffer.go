@@ -81,17 +81,19 @@ func (l Limits) Fits(b *Buffer, record wire.Record) bool {
 // of frame and originals while b stays short of full, and returns what is left.
 func (l Limits) Fill(b *Buffer, frame, originals []byte) (rest, restOfOriginals []byte) {
 	rest, restOfOriginals = frame, originals
-	for at := len(b.frame.bytes); len(rest) > 0 && b.count+1 < l.MaxRecords; b.count++ {
+	count, payload, lastAt := b.count, b.payload, b.lastAt // locals stay in registers
+	for at := len(b.frame.bytes); len(rest) > 0 && count+1 < l.MaxRecords; count++ {
 		record, after := wire.Next(rest)
-		payload := b.payload + int64(record.PayloadSize())
-		if payload >= l.MaxBytes || at+len(record) > maxFrame {
+		larger := payload + int64(record.PayloadSize())
+		if larger >= l.MaxBytes || at+len(record) > maxFrame {
 			break
 		}
 		if len(originals) > 0 {
 			_, restOfOriginals = wire.Next(restOfOriginals)
 		}
-		b.payload, b.lastAt, at, rest = payload, at, at+len(record), after
+		payload, lastAt, at, rest = larger, at, at+len(record), after
 	}
+	b.count, b.payload, b.lastAt = count, payload, lastAt
 	b.frame.append(frame[:len(frame)-len(rest)])
 	b.originals.append(originals[:len(originals)-len(restOfOriginals)])
 	return rest, restOfOriginals

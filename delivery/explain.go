@@ -21,9 +21,9 @@ var stageOf = [batch.States]status.Stage{
 // Usage returns the memory held and the writes in flight, and brings the
 // totals up to date.
 func (e *Engine) Usage() (bytes int64, inFlight int) {
-	for state, seconds := range e.store.TakeSpent() {
-		if seconds > 0 {
-			e.cfg.Totals.StageSeconds[stageOf[state]] += seconds
+	for state, spent := range e.store.TakeSpent() {
+		if spent > 0 {
+			e.cfg.Totals.StageSeconds[stageOf[state]] += spent / float64(time.Second)
 		}
 	}
 	return e.budget.Used(), e.dispatcher.InFlight()

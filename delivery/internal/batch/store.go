@@ -37,7 +37,7 @@ type Store struct {
 	now time.Duration
 	// bytes sums the partitions' loads.
 	bytes [States]int64
-	// spent is the time that records have been in each state, not yet in the totals.
+	// spent is the nanoseconds that records have been in each state, not yet in the totals.
 	spent [States]float64
 	// abandoned stands for the records of halted partitions. They keep their runs,
 	// so they hold the offset for the next owner, but not their bytes.
@@ -63,7 +63,7 @@ func (s *Store) Advance(now time.Duration) { s.now = max(s.now, now) }
 // Bytes returns the size of the records in a state.
 func (s *Store) Bytes(state State) int64 { return s.bytes[state] }
 
-// TakeSpent returns the record-seconds spent in each state since the last call.
+// TakeSpent returns the record-nanoseconds spent in each state since the last call.
 func (s *Store) TakeSpent() (spent [States]float64) {
 	spent, s.spent = s.spent, spent
 	return spent
@@ -176,7 +176,7 @@ func (s *Store) count(r *Run, state State, change Load) {
 // leave counts a run out of its batch's state.
 func (s *Store) leave(r *Run) {
 	state := r.In.Batch.state
-	s.spent[state] += float64(r.Len()) * (s.now - r.In.Since).Seconds()
+	s.spent[state] += float64(r.Len()) * float64(s.now-r.In.Since)
 	r.In.Since = s.now
 	s.count(r, state, Load{-int64(r.Len()), -r.In.bytes, -r.In.overhead})
 	s.cfg.Budget.Progressed(&r.In.Partition.Share)

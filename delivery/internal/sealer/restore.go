@@ -15,10 +15,7 @@ import (
 // Open starts a new partition, with its ledger and salt, from its last commit.
 // If committed is false there is none, and last.Offset is only where to start.
 func (z *Sealer) Open(p *batch.Partition, last Commit, committed bool) *Stream {
-	st := &Stream{
-		sealer: z, part: p, commits: commits{committed: -1, changed: true},
-		sealOf: map[*batch.Batch]*seal{}, requested: map[*batch.Batch]bool{},
-	}
+	st := &Stream{sealer: z, part: p, commits: commits{committed: -1, changed: true}}
 	z.streams[p] = st
 	var stored checkpoint.State
 	if committed {
@@ -28,6 +25,7 @@ func (z *Sealer) Open(p *batch.Partition, last Commit, committed bool) *Stream {
 	if !z.cfg.ExactlyOnce {
 		return st
 	}
+	st.sealOf, st.requested = map[*batch.Batch]*seal{}, map[*batch.Batch]bool{}
 	for st.lineage = stored.Lineage; st.lineage == 0; {
 		st.lineage = z.cfg.Random.Uint64()
 	}
