@@ -70,9 +70,10 @@ type Retry struct {
 
 // DLQ configures the dead-letter queue.
 type DLQ struct {
-	Topic   string `yaml:"topic" doc:"The topic for dead letters; with none, a rejected record fails the connector."`
-	Isolate bool   `yaml:"isolate" default:"true" doc:"Halves a rejected batch until the records at fault stand alone."`
-	Create  bool   `yaml:"create" default:"true" doc:"Creates the topic if it is missing."`
+	Topic   string        `yaml:"topic" doc:"The topic for dead letters; with none, a rejected record fails the connector."`
+	Isolate bool          `yaml:"isolate" default:"true" doc:"Halves a rejected batch until the records at fault stand alone."`
+	Create  bool          `yaml:"create" default:"true" doc:"Creates the topic if it is missing."`
+	HoldFor time.Duration `yaml:"hold_for" default:"15m" min:"0s" max:"8760h" doc:"How long records are held when all are rejected and no witness can tell an outage from bad data; 0 never holds."`
 }
 
 // Sink names a plugin and its settings.

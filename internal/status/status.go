@@ -36,6 +36,10 @@ type Connector struct {
 	State         State  `json:"state"`
 	// Error is why the connector failed.
 	Error string `json:"error,omitempty"`
+	// Failure is set from a failure until records move again.
+	Failure *Failure `json:"failure,omitempty"`
+	// Outages are the reasons that rejected records are being held.
+	Outages []Outage `json:"outages,omitempty"`
 	// Troubles are lasting conditions that are being retried.
 	Troubles []string `json:"troubles,omitempty"`
 	// Ready says that the connector is in its group and not stalled or failed.
@@ -57,6 +61,18 @@ type Connector struct {
 	Instances  []Instance  `json:"instances"`
 	// RecentDeadLetters are the last few, newest first, without their data.
 	RecentDeadLetters []DeadLetter `json:"recent_dead_letters,omitempty"`
+}
+
+// Failure says when a connector failed, and what happens next.
+type Failure struct {
+	// Since is the first of the failures in a row.
+	Since time.Time `json:"since"`
+	// Attempts counts the restarts since then.
+	Attempts int `json:"attempts"`
+	// NextAttempt is zero while an attempt runs, and if the connector waits for a person.
+	NextAttempt time.Time `json:"next_attempt,omitzero"`
+	// Manual says that it waits for a person: restarts are off, or the cause needs a decision.
+	Manual bool `json:"manual"`
 }
 
 // Partition is one partition that this worker owns or, once the connector has
@@ -102,13 +118,42 @@ const (
 	StageDLQ      Stage = "dlq"
 )
 
+// CloseReason is why a batch took no more records.
+type CloseReason string
+
+// The reasons.
+const (
+	ClosedMaxRecords CloseReason = "max_records"
+	ClosedMaxBytes   CloseReason = "max_bytes"
+	ClosedMaxWait    CloseReason = "max_wait"
+	ClosedMemory     CloseReason = "memory"
+	ClosedMetadata   CloseReason = "metadata" // its seal would not have fitted in the commit
+	ClosedOrdering   CloseReason = "ordering" // a later record of one of its keys is in another group
+	ClosedDrain      CloseReason = "drain"    // a stop or a rebalance
+)
+
+// Outage is a spell in which everything is rejected, and the records are held
+// back from the DLQ.
+type Outage struct {
+	// Source is "sink" or "registry".
+	Source string `json:"source"`
+	// Cause is the last rejection.
+	Cause   string  `json:"cause"`
+	Seconds float64 `json:"seconds"`
+	// SecondsLeft is the rest of dlq.hold_for. It is absent if a witness has
+	// proved the outage, since the hold then lasts as long as that does.
+	SecondsLeft *float64 `json:"seconds_left,omitempty"`
+}
+
 // Hold explains a partition's held offset.
 type Hold struct {
 	Offset int64 `json:"offset"`
 	// BatchID is empty until the record's batch has been sealed or sent.
 	BatchID      string `json:"batch_id,omitempty"`
 	BatchRecords int    `json:"batch_records"`
-	Stage        Stage  `json:"stage"`
+	// ClosedBy is empty while the batch takes records.
+	ClosedBy CloseReason `json:"closed_by,omitempty"`
+	Stage    Stage       `json:"stage"`
 	// WaitingFor completes the phrase "waiting for". Advice says what would help.
 	WaitingFor string `json:"waiting_for"`
 	Advice     string `json:"advice"`
@@ -174,6 +219,9 @@ type Skip struct {
 	Offset int64 `json:"offset"`
 	// Batch skips the record's whole batch.
 	Batch bool `json:"batch"`
+	// Held ends the connector's outages instead, and needs no partition. The held
+	// records are tried again, and go to the DLQ if they are still rejected.
+	Held bool `json:"held,omitempty"`
 }
 
 // Skipped answers a Skip.

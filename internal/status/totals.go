@@ -29,6 +29,9 @@ type Totals struct {
 	// StageSeconds sums, over records, the time spent in each stage.
 	StageSeconds map[Stage]float64 `json:"stage_seconds"`
 
+	// BatchesClosed counts batches by why they closed.
+	BatchesClosed map[CloseReason]int64 `json:"batches_closed"`
+
 	BatchRecords     Histogram `json:"-"`
 	BatchBytes       Histogram `json:"-"`
 	WriteSeconds     Histogram `json:"-"`
@@ -41,6 +44,7 @@ var secondsBounds = []float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1,
 func NewTotals() *Totals {
 	return &Totals{
 		StageSeconds:     map[Stage]float64{},
+		BatchesClosed:    map[CloseReason]int64{},
 		BatchRecords:     newHistogram([]float64{1, 5, 10, 50, 100, 500, 1e3, 5e3, 1e4, 1e5, 1e6}),
 		BatchBytes:       newHistogram([]float64{1 << 10, 1 << 12, 1 << 14, 1 << 16, 1 << 18, 1 << 20, 1 << 22, 1 << 24, 1 << 26, 1 << 28}),
 		WriteSeconds:     newHistogram(secondsBounds),
@@ -59,7 +63,7 @@ func (t *Totals) Unsettled() int64 { return t.Read - t.Settled() - t.Abandoned }
 // Clone returns a copy that later updates of t do not change.
 func (t *Totals) Clone() Totals {
 	clone := *t
-	clone.StageSeconds = maps.Clone(t.StageSeconds)
+	clone.StageSeconds, clone.BatchesClosed = maps.Clone(t.StageSeconds), maps.Clone(t.BatchesClosed)
 	for _, h := range []*Histogram{&clone.BatchRecords, &clone.BatchBytes, &clone.WriteSeconds, &clone.ResidenceSeconds} {
 		h.Counts = slices.Clone(h.Counts)
 	}
