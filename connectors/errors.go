@@ -23,6 +23,11 @@ const (
 // [Seal.InDoubt] on its account.
 var ErrUnwritten = errors.New("nothing was written")
 
+// ErrDuplicate may be wrapped in a rejection to say that the destination
+// already has the record, as when a unique key refuses it. The record is
+// rejected like any other, but the runtime learns that the destination works.
+var ErrDuplicate = errors.New("the destination already has the record")
+
 type classified struct {
 	cause error
 	class Class

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/connectors/internal/duplicate"
 	"github.com/holdfast-sink/holdfast/connectors/internal/retryafter"
 )
 
@@ -58,6 +59,8 @@ func (s statuses) classify(response *http.Response, cause error) error {
 		class, listed = s[code[:1]+"xx"]
 	}
 	switch {
+	case listed && class == connectors.ClassReject && response.StatusCode == http.StatusConflict:
+		return duplicate.Reject(cause)
 	case listed && class == connectors.ClassReject:
 		return connectors.Reject(cause)
 	case listed:

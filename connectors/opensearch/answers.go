@@ -7,6 +7,7 @@ import (
 	"regexp"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/connectors/internal/duplicate"
 )
 
 // answer is what the cluster says of one action.
@@ -75,7 +76,7 @@ func conflictOutcome(f *failure, sent action, dataStream bool) error {
 		return nil
 	case !versioned || sent.version.plain == 0:
 		// The sink set no such condition, so a pipeline took it from the document.
-		return connectors.Reject(f)
+		return duplicate.Reject(f)
 	}
 	switch possible, confirmed := sent.version.isFollowedBy(stored); {
 	case possible && confirmed:
@@ -83,7 +84,7 @@ func conflictOutcome(f *failure, sent action, dataStream bool) error {
 	case possible:
 		return errPresumedOlder
 	}
-	return connectors.Reject(fmt.Errorf("the document has a higher version; to replace it, set versioning to none or fill a new index. "+
+	return duplicate.Reject(fmt.Errorf("the document has a higher version; to replace it, set versioning to none or fill a new index. "+
 		"It is from an earlier topic of this name, another partition, another program or, in a replay of dead letters, a later record: %w", f))
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/connectors/internal/duplicate"
 )
 
 // SQLSTATE codes.
@@ -19,6 +20,7 @@ const (
 	untranslatableCharacter = "22P05"
 	uniqueViolation         = "23505"
 	checkViolation          = "23514"
+	exclusionViolation      = "23P01"
 	readOnlyTransaction     = "25006"
 	insufficientPrivilege   = "42501"
 	syntaxError             = "42601"
@@ -41,9 +43,18 @@ const maxReasonBytes = 1000
 type rejection struct {
 	Index  int    `json:"index"`
 	Reason string `json:"reason"`
+	// duplicate is not stored: it matters only for a witness, which is never sealed.
+	duplicate bool
 }
 
 func (r rejection) Error() string { return r.Reason }
+
+func (r rejection) outcome() error {
+	if r.duplicate {
+		return duplicate.Reject(r)
+	}
+	return connectors.Reject(r)
+}
 
 // newRejection keeps the reason to what jsonb can store, so that a repeat of
 // the batch gives the very same one.
@@ -53,7 +64,8 @@ func newRejection(index int, cause error) rejection {
 		reason += ": " + server.Detail
 	}
 	reason = strings.ReplaceAll(reason[:min(len(reason), maxReasonBytes)], "\x00", `\0`)
-	return rejection{index, strings.ToValidUTF8(reason, "\uFFFD")}
+	code := sqlState(cause)
+	return rejection{index, strings.ToValidUTF8(reason, "\uFFFD"), code == uniqueViolation || code == exclusionViolation}
 }
 
 func fatalf(format string, args ...any) error { return connectors.Fatal(fmt.Errorf(format, args...)) }

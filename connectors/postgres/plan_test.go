@@ -118,7 +118,7 @@ func TestBookkeepingFormatIsGolden(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	rejects, _ := json.Marshal([]rejection{{1, "as it was said then"}})
+	rejects, _ := json.Marshal([]rejection{{Index: 1, Reason: "as it was said then"}})
 	for _, want := range []string{bookkeeping("holdfast_batches").definition(), fmt.Sprintf("%d, 19, 10, '%s'", bookkeepingFormat, rejects)} {
 		if !strings.Contains(string(golden), want) {
 			t.Errorf("the format has changed; give it a new version. Not in the golden file:\n%s", want)

@@ -82,7 +82,7 @@ func (s *sink) Write(ctx context.Context, batch *connectors.Batch) error {
 		return classify(err)
 	}
 	for _, reject := range rejects {
-		batch.Mark(reject.Index, connectors.Reject(reject))
+		batch.Mark(reject.Index, reject.outcome())
 	}
 	return nil
 }

@@ -43,6 +43,8 @@ type Outcome struct {
 	Delay time.Duration
 	// Unwritten says that a failed attempt certainly stored nothing.
 	Unwritten bool
+	// Duplicate says that the destination refused a rejected record because it already has it.
+	Duplicate bool
 }
 
 // Mark is the outcome of the record at Index in a request's frame.
@@ -66,7 +68,7 @@ func OutcomeOf(err error) Outcome {
 	outcome := Outcome{Verdict: Retry, Message: err.Error(), Delay: delay, Unwritten: errors.Is(err, connectors.ErrUnwritten)}
 	switch class {
 	case connectors.ClassReject:
-		outcome.Verdict = Rejected
+		outcome.Verdict, outcome.Duplicate = Rejected, errors.Is(err, connectors.ErrDuplicate)
 	case connectors.ClassFatal:
 		outcome.Verdict = Fatal
 	case connectors.ClassRetry:

@@ -30,7 +30,7 @@ func EncodeOutcome(outcome wire.Outcome) *sinkpb.Outcome {
 	case wire.Delivered:
 		encoded.Verdict = sinkpb.Verdict_VERDICT_OK
 	case wire.Rejected:
-		encoded.Verdict = sinkpb.Verdict_VERDICT_REJECT
+		encoded.Verdict, encoded.Duplicate = sinkpb.Verdict_VERDICT_REJECT, outcome.Duplicate
 	case wire.Fatal:
 		encoded.Verdict = sinkpb.Verdict_VERDICT_FATAL
 	default:
@@ -51,7 +51,7 @@ func DecodeOutcome(encoded *sinkpb.Outcome) (outcome wire.Outcome, known bool) {
 		outcome.Unwritten = encoded.Unwritten
 		outcome.Delay = time.Duration(min(encoded.RetryAfterMillis, uint64(maxDelay.Milliseconds()))) * time.Millisecond
 	case sinkpb.Verdict_VERDICT_REJECT:
-		outcome.Verdict = wire.Rejected
+		outcome.Verdict, outcome.Duplicate = wire.Rejected, encoded.Duplicate
 	case sinkpb.Verdict_VERDICT_FATAL:
 		outcome.Verdict = wire.Fatal
 	default:

@@ -34,6 +34,17 @@ func TestABrokenAnswerSettlesNothing(t *testing.T) {
 	}
 }
 
+func TestOnlyARejectionSaysThatItIsOfADuplicate(t *testing.T) {
+	batch := &connectors.Batch{Records: make([]connectors.Record, 3)}
+	batch.Mark(0, connectors.Reject(connectors.ErrDuplicate))
+	batch.Mark(1, connectors.Reject(connectors.ErrUnwritten))
+	batch.Mark(2, connectors.ErrDuplicate)
+	got := DecodeResult(EncodeResult(wire.ResultOf(batch, connectors.Reject(connectors.ErrDuplicate))), 3)
+	if !got.Duplicate || !got.Marks[0].Duplicate || got.Marks[1].Duplicate || got.Marks[2].Duplicate {
+		t.Errorf("%+v", got)
+	}
+}
+
 func TestADelayCannotOverflow(t *testing.T) {
 	if got, _ := DecodeOutcome(&sinkpb.Outcome{Verdict: sinkpb.Verdict_VERDICT_RETRY, RetryAfterMillis: math.MaxUint64}); got.Delay != maxDelay {
 		t.Error(got.Delay)

@@ -1126,7 +1126,9 @@ type Outcome struct {
 	// With RETRY, the least time before the next attempt.
 	RetryAfterMillis uint64 `protobuf:"varint,3,opt,name=retry_after_millis,json=retryAfterMillis,proto3" json:"retry_after_millis,omitempty"`
 	// With RETRY for the batch, this attempt certainly stored nothing.
-	Unwritten     bool `protobuf:"varint,4,opt,name=unwritten,proto3" json:"unwritten,omitempty"`
+	Unwritten bool `protobuf:"varint,4,opt,name=unwritten,proto3" json:"unwritten,omitempty"`
+	// With REJECT, the destination refused the record because it already has it.
+	Duplicate     bool `protobuf:"varint,5,opt,name=duplicate,proto3" json:"duplicate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1185,6 +1187,13 @@ func (x *Outcome) GetRetryAfterMillis() uint64 {
 func (x *Outcome) GetUnwritten() bool {
 	if x != nil {
 		return x.Unwritten
+	}
+	return false
+}
+
+func (x *Outcome) GetDuplicate() bool {
+	if x != nil {
+		return x.Duplicate
 	}
 	return false
 }
@@ -1480,12 +1489,13 @@ const file_holdfast_sink_proto_rawDesc = "" +
 	"\x05marks\x18\x02 \x03(\v2\x16.holdfast.sink.v1.MarkR\x05marks\"Q\n" +
 	"\x04Mark\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\rR\x05index\x123\n" +
-	"\aoutcome\x18\x02 \x01(\v2\x19.holdfast.sink.v1.OutcomeR\aoutcome\"\xa4\x01\n" +
+	"\aoutcome\x18\x02 \x01(\v2\x19.holdfast.sink.v1.OutcomeR\aoutcome\"\xc2\x01\n" +
 	"\aOutcome\x123\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x19.holdfast.sink.v1.VerdictR\averdict\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12,\n" +
 	"\x12retry_after_millis\x18\x03 \x01(\x04R\x10retryAfterMillis\x12\x1c\n" +
-	"\tunwritten\x18\x04 \x01(\bR\tunwritten\"G\n" +
+	"\tunwritten\x18\x04 \x01(\bR\tunwritten\x12\x1c\n" +
+	"\tduplicate\x18\x05 \x01(\bR\tduplicate\"G\n" +
 	"\rAssignRequest\x126\n" +
 	"\x05owned\x18\x01 \x03(\v2 .holdfast.sink.v1.TopicPartitionR\x05owned\"D\n" +
 	"\x0eTopicPartition\x12\x14\n" +
