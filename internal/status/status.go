@@ -7,9 +7,11 @@ import "time"
 
 // Worker is one worker's whole status.
 type Worker struct {
-	ID         string      `json:"id"`
-	Version    string      `json:"version"`
-	Started    time.Time   `json:"started"`
+	ID      string    `json:"id"`
+	Version string    `json:"version"`
+	Started time.Time `json:"started"`
+	// Now is the worker's clock. Ages are measured against it, not against the reader's.
+	Now        time.Time   `json:"now"`
 	Connectors []Connector `json:"connectors"`
 }
 
@@ -34,6 +36,8 @@ type Connector struct {
 	PluginVersion string `json:"plugin_version,omitempty"`
 	DLQTopic      string `json:"dlq_topic,omitempty"`
 	State         State  `json:"state"`
+	// Condition is the word to show. State remains for programs that read it.
+	Condition Condition `json:"condition"`
 	// Error is why the connector failed.
 	Error string `json:"error,omitempty"`
 	// Failure is set from a failure until records move again.
@@ -42,14 +46,24 @@ type Connector struct {
 	Outages []Outage `json:"outages,omitempty"`
 	// Troubles are lasting conditions that are being retried.
 	Troubles []string `json:"troubles,omitempty"`
-	// Ready says that the connector is in its group and not stalled or failed.
+	// Notices are sentences on what slows a connector that otherwise works.
+	Notices []string `json:"notices,omitempty"`
+	// Joined says that the connector is in its group, and has found its topics.
+	Joined bool `json:"joined"`
+	// Ready says that it has joined, and is neither stalled nor failed.
 	Ready bool `json:"ready"`
 	// Stalled says that a partition has work and has made no progress for long.
 	Stalled bool `json:"stalled"`
 	// Rate is the recent number of records settled per second.
 	Rate float64 `json:"rate"`
-	// Lag is the sum over the partitions that this worker owns.
+	// Lag is the sum over the partitions that this worker owns, unless LagOfGroup is set.
 	Lag int64 `json:"lag"`
+	// LagOfGroup says that Lag is the whole group's, as this worker is not a member.
+	LagOfGroup bool `json:"lag_of_group"`
+	// LagAgeSeconds is the age of the oldest log end that Lag rests on. It is nil if the lag is not known.
+	LagAgeSeconds *float64 `json:"lag_age_seconds"`
+	// LagStale says that the lag is not known, or too old to be shown without its age.
+	LagStale bool `json:"lag_stale"`
 	// OldestUnsettledSeconds is how long ago that record was fetched.
 	OldestUnsettledSeconds float64 `json:"oldest_unsettled_seconds"`
 	BufferedBytes          int64   `json:"buffered_bytes"`
@@ -59,6 +73,8 @@ type Connector struct {
 	Totals     Totals      `json:"totals"`
 	Partitions []Partition `json:"partitions"`
 	Instances  []Instance  `json:"instances"`
+	// HeldAtFailure are the records that held their partitions when the connector failed.
+	HeldAtFailure []PartitionHold `json:"held_at_failure,omitempty"`
 	// RecentDeadLetters are the last few, newest first, without their data.
 	RecentDeadLetters []DeadLetter `json:"recent_dead_letters,omitempty"`
 }
@@ -75,8 +91,14 @@ type Failure struct {
 	Manual bool `json:"manual"`
 }
 
-// Partition is one partition that this worker owns or, once the connector has
-// failed, last owned.
+// PartitionHold is a hold in a partition that this worker may no longer own.
+type PartitionHold struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	Hold      Hold   `json:"hold"`
+}
+
+// Partition is one partition that this worker owns.
 type Partition struct {
 	Topic     string `json:"topic"`
 	Partition int32  `json:"partition"`

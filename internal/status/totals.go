@@ -25,6 +25,12 @@ type Totals struct {
 	DLQFailures    int64 `json:"dlq_failures"`
 	// LogGone counts the times that a partition's next offset was not in its log.
 	LogGone int64 `json:"log_gone"`
+	// Restarts counts the times that the connector started again by itself after a failure.
+	Restarts int64 `json:"restarts"`
+	// Outages counts the times that it began to hold rejected records.
+	Outages int64 `json:"outages"`
+	// ThrottledSeconds sums the pauses that brokers' quotas put on fetching.
+	ThrottledSeconds float64 `json:"throttled_seconds"`
 
 	// StageSeconds sums, over records, the time spent in each stage.
 	StageSeconds map[Stage]float64 `json:"stage_seconds"`

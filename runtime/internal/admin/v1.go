@@ -14,7 +14,11 @@ import (
 // ownersTimeout is short, since holdfast why is needed most when Kafka is in trouble.
 const ownersTimeout = 3 * time.Second
 
-func (a *api) status(*http.Request) (answer, error) { return ok(a.worker.Status()) }
+func (a *api) status(*http.Request) (answer, error) {
+	worker := a.worker.Status()
+	worker.Now = time.Now()
+	return ok(worker)
+}
 
 func (a *api) why(r *http.Request) (answer, error) {
 	pipeline, err := a.worker.Pipeline(r.PathValue("name"))

@@ -84,7 +84,11 @@ func (p *Pipeline) Status() status.Connector {
 			s.OldestUnsettledSeconds = max(s.OldestUnsettledSeconds, part.Hold.Seconds)
 		}
 	}
-	s.Ready = p.state == status.Running && p.err == nil && !s.Stalled && p.group.Joined() && p.troubles.lasting("group") == 0
+	s.Joined = p.state == status.Running && p.err == nil && p.group.Joined() && p.troubles.lasting("group") == 0
+	if s.Joined {
+		s.LagAgeSeconds = new(float64)
+	}
+	s.Conclude()
 	return s
 }
 

@@ -1,0 +1,52 @@
+package status
+
+// Condition is the one word that every view shows for a connector. It is the
+// State, but tells apart the ways in which a running connector can be stuck.
+type Condition string
+
+// The conditions that are not also states.
+const (
+	// Joining is not in its group, or cannot find its topics.
+	Joining Condition = "joining"
+	// Holding keeps rejected records back from the DLQ, as everything is being rejected.
+	Holding Condition = "holding"
+	// Stalled has had work, and made no progress, for stall_after.
+	Stalled Condition = "stalled"
+)
+
+// Conditions lists every condition.
+var Conditions = []Condition{
+	Condition(Starting), Joining, Condition(Running), Holding, Stalled,
+	Condition(Paused), Condition(Stopping), Condition(Stopped), Condition(Failed),
+}
+
+// Troubled reports whether the condition is one that a person should look at.
+func (c Condition) Troubled() bool { return c == Holding || c == Stalled || c == Condition(Failed) }
+
+// LagCurrentSeconds is the age up to which a lag counts as current.
+const LagCurrentSeconds = 15
+
+// Conclude sets the fields that follow from the others: Condition, Ready and
+// LagStale. Whoever changes a connector's status calls it last.
+func (c *Connector) Conclude() {
+	if c.Failure != nil {
+		c.State = Failed
+	}
+	c.Condition = c.condition()
+	c.Ready = (c.State == Running || c.State == Paused) && c.Joined && !c.Stalled
+	c.LagStale = c.LagAgeSeconds == nil || *c.LagAgeSeconds > LagCurrentSeconds
+}
+
+func (c *Connector) condition() Condition {
+	switch {
+	case c.State != Running && c.State != Paused:
+		return Condition(c.State)
+	case len(c.Outages) > 0: // it comes before Stalled, which it explains
+		return Holding
+	case c.Stalled:
+		return Stalled
+	case c.State == Running && !c.Joined:
+		return Joining
+	}
+	return Condition(c.State)
+}
