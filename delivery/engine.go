@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"time"
@@ -59,7 +60,7 @@ func New(cfg Config, now time.Time) *Engine {
 	})
 	e.sealer = sealer.New(sealer.Config{
 		ExactlyOnce: cfg.ExactlyOnce, Ordered: cfg.Ordering != Unordered, Salt: xxh3.HashString(cfg.Group),
-		Random: random, Store: e.store, Ready: e.dispatcher.Add, Fail: e.fail,
+		Random: random, Store: e.store, Ready: e.dispatcher.Add, Fail: func(err error) { e.fail(needsDecision{err}) },
 	})
 	e.buffers = buffering.New(buffering.Config{
 		MaxWait: cfg.Limits.MaxWait, GroupBy: cfg.GroupBy, ByPartition: cfg.Ordering == ByPartition, ByKey: cfg.Ordering == ByKey,
@@ -73,10 +74,18 @@ func New(cfg Config, now time.Time) *Engine {
 	})
 	e.SetMemory(cfg.Memory)
 	if o := cfg.Ordering; o != ByPartition && o != ByKey && o != Unordered {
-		e.fail(fmt.Errorf("%q is not an ordering; use partition, key or none", o))
+		e.fail(needsDecision{fmt.Errorf("%q is not an ordering; use partition, key or none", o)})
 	}
 	return e
 }
+
+// ErrNeedsDecision matches an [Engine.Err] that a new engine would meet again,
+// until a person chooses what to do.
+var ErrNeedsDecision = errors.New("the cause needs a decision")
+
+type needsDecision struct{ error }
+
+func (needsDecision) Is(target error) bool { return target == ErrNeedsDecision }
 
 // Err returns why the connector must stop, or nil. Once it is set, no more
 // batches go out; results and commits are still taken.

@@ -44,9 +44,9 @@ func (e *Engine) Status(now time.Time, p *Partition, patience time.Duration) sta
 	}
 	if head := part.Ledger.Head(); head != nil {
 		s.Settled, s.Hold.Behind = part.Ledger.Settled(), s.InFlight+s.Buffered-1
-		b, since := head.In.Batch, max(head.In.Since, part.Progressed)
+		b, since := head.In.Batch, max(head.In.Batch.Closed, part.Progressed)
 		if b.History.Failures() > 0 {
-			since = b.History.Since() // others may settle while it stays stuck
+			since = min(since, b.History.Since()) // others may settle while it stays stuck
 		}
 		s.Stalled = b.State() != batch.Open && e.store.Now()-since >= patience
 	}
@@ -67,7 +67,7 @@ func (e *Engine) explain(p *Partition) *status.Hold {
 	}
 	b := head.In.Batch
 	hold := &status.Hold{
-		Offset: head.First(), BatchID: b.ID(), BatchRecords: b.Records().Len(), Stage: stageOf[b.State()],
+		Offset: head.First(), BatchID: b.ID(), BatchRecords: b.Records().Len(), ClosedBy: b.ClosedBy, Stage: stageOf[b.State()],
 		Attempts: max(b.History.Attempts, b.Cause.Attempts), Seconds: (e.store.Now() - head.In.Fetched).Seconds(),
 	}
 	hold.WaitingFor, hold.Advice = e.reason(p, b)

@@ -14,6 +14,9 @@ type Policy struct {
 	Isolate bool
 	// GiveUpAfter is how long a batch may keep failing; 0 is for ever.
 	GiveUpAfter time.Duration
+	// HoldFor is how long records are kept from the DLQ when all are rejected, and
+	// no witness can tell an outage from bad data. With 0 they never are.
+	HoldFor time.Duration
 }
 
 // Verdict is what became of a write.

@@ -13,6 +13,7 @@ import (
 	"github.com/holdfast-sink/holdfast/delivery/internal/ordering"
 	"github.com/holdfast-sink/holdfast/delivery/internal/queue"
 	"github.com/holdfast-sink/holdfast/dlq"
+	"github.com/holdfast-sink/holdfast/internal/status"
 	"github.com/holdfast-sink/holdfast/internal/wire"
 )
 
@@ -43,6 +44,9 @@ type Batch struct {
 	Group xxh3.Uint128
 	// Opened is when its oldest record was admitted.
 	Opened time.Duration
+	// Closed is when its records left their buffer or, if they had none, were admitted.
+	Closed   time.Duration
+	ClosedBy status.CloseReason
 	// Complete says that a Waiting batch takes no more records.
 	Complete bool
 	// Timer runs for an open buffer's max_wait, or for a back-off. A change of state stops it.

@@ -68,8 +68,8 @@ func (s *Store) Extract(b, to *Batch, picks func(index int, r *Run) bool) {
 
 // Split moves the records that later picks to a new batch, which waits until b is Done.
 func (s *Store) Split(b *Batch, later func(index int, r *Run) bool) {
-	half := s.New(LaterHalf, b.Group)
-	half.Opened, half.History = b.Opened, b.History.ForLaterHalf()
+	half := s.NewPart(LaterHalf, b)
+	half.History = b.History.ForLaterHalf()
 	half.laterHalf, b.laterHalf = b.laterHalf, half
 	s.Extract(b, half, later)
 }

@@ -71,8 +71,15 @@ func (s *Store) TakeSpent() (spent [States]float64) {
 
 // New returns an empty batch, which must be given a record before the event ends.
 func (s *Store) New(state State, group xxh3.Uint128) *Batch {
-	b := &Batch{state: state, Group: group, Opened: s.now, records: s.newStorage()}
+	b := &Batch{state: state, Group: group, Opened: s.now, Closed: s.now, records: s.newStorage()}
 	s.charge(b)
+	return b
+}
+
+// NewPart is [Store.New] for records that are taken out of another batch.
+func (s *Store) NewPart(state State, of *Batch) *Batch {
+	b := s.New(state, of.Group)
+	b.Opened, b.Closed, b.ClosedBy = of.Opened, of.Closed, of.ClosedBy
 	return b
 }
 
@@ -182,6 +189,22 @@ func (s *Store) leave(r *Run) {
 	s.cfg.Budget.Progressed(&r.In.Partition.Share)
 }
 
+// NoteClosed counts a batch that takes no more records, once.
+func (s *Store) NoteClosed(b *Batch, reason status.CloseReason) {
+	if b.ClosedBy == "" {
+		b.ClosedBy = reason
+		s.cfg.Totals.BatchesClosed[reason]++
+	}
+}
+
+// LimitMet returns the limit of size that stops a batch from taking another record.
+func (s *Store) LimitMet(b *Batch) status.CloseReason {
+	if b.records.Len() >= s.cfg.Limits.MaxRecords {
+		return status.ClosedMaxRecords
+	}
+	return status.ClosedMaxBytes
+}
+
 // Move changes a batch's state. Neither state may be DeadLetter, Abandoned or Done,
 // which records reach by [Store.Regroup] and [Store.Settle].
 func (s *Store) Move(b *Batch, state State) {
@@ -194,6 +217,7 @@ func (s *Store) Move(b *Batch, state State) {
 
 func (s *Store) setState(b *Batch, state State) {
 	if b.Timer.Stop(); b.state == Open {
+		b.Closed = s.now
 		s.cfg.Closed(b)
 	}
 	b.state = state

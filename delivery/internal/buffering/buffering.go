@@ -13,6 +13,7 @@ import (
 	"github.com/holdfast-sink/holdfast/delivery/internal/budget"
 	"github.com/holdfast-sink/holdfast/delivery/internal/ordering"
 	"github.com/holdfast-sink/holdfast/delivery/internal/queue"
+	"github.com/holdfast-sink/holdfast/internal/status"
 )
 
 // Config is what the buffers work with.
@@ -84,7 +85,7 @@ func (bs *Buffers) Add(record *batch.Record, group xxh3.Uint128) {
 		return
 	}
 	if open != nil && !open.Records().Fits(record.Packed) {
-		if bs.cfg.Submit(open); d != nil && !d.Idle() {
+		if bs.closeFull(open); d != nil && !d.Idle() {
 			bs.wait(record, group)
 			return
 		}
@@ -99,7 +100,7 @@ func (bs *Buffers) Add(record *batch.Record, group xxh3.Uint128) {
 		d.Buffer = open
 	}
 	if open.Records().Full() {
-		bs.cfg.Submit(open)
+		bs.closeFull(open)
 	} else if _, known := open.Timer.Due(); !known {
 		bs.keepOpen(open)
 	}
@@ -131,6 +132,13 @@ func (bs *Buffers) keepOpen(b *batch.Batch) {
 	bs.timers.Set(&b.Timer, b, b.Opened+bs.cfg.MaxWait)
 }
 
+func (bs *Buffers) close(b *batch.Batch, reason status.CloseReason) {
+	bs.store.NoteClosed(b, reason)
+	bs.cfg.Submit(b)
+}
+
+func (bs *Buffers) closeFull(b *batch.Batch) { bs.close(b, bs.store.LimitMet(b)) }
+
 // Forget is told of each batch that stops being Open.
 func (bs *Buffers) Forget(b *batch.Batch) {
 	if bs.open[b.Group] == b {
@@ -147,7 +155,7 @@ func (bs *Buffers) Deadline() time.Duration {
 // CloseDue closes the buffers that have reached max_wait.
 func (bs *Buffers) CloseDue() {
 	for b, due := bs.timers.Soonest(); due <= bs.store.Now(); b, due = bs.timers.Soonest() {
-		bs.cfg.Submit(b)
+		bs.close(b, status.ClosedMaxWait)
 	}
 }
 
@@ -160,7 +168,7 @@ func (bs *Buffers) CloseForMemory() {
 		if oldest == nil {
 			return
 		}
-		bs.cfg.Submit(oldest)
+		bs.close(oldest, status.ClosedMemory)
 	}
 }
 
@@ -171,16 +179,17 @@ func (bs *Buffers) Flush(parts []*batch.Partition) {
 	for _, b := range batch.Of(parts) {
 		switch {
 		case b.State() == batch.Waiting:
+			bs.store.NoteClosed(b, status.ClosedDrain)
 			b.Complete = true
 		case b.State() != batch.Open:
 		case bs.cfg.ByKey || !slices.ContainsFunc(b.Runs(), stays):
 			// A key may span partitions, and must not end up in two batches at once.
-			bs.cfg.Submit(b)
+			bs.close(b, status.ClosedDrain)
 		default:
 			flushed := bs.store.New(batch.LaterHalf, b.Group) // a placeholder state, until Submit
 			flushed.Opened = b.Opened
 			bs.store.Extract(b, flushed, func(_ int, r *batch.Run) bool { return !stays(r) })
-			bs.cfg.Submit(flushed)
+			bs.close(flushed, status.ClosedDrain)
 		}
 	}
 }

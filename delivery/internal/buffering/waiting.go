@@ -4,6 +4,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
+	"github.com/holdfast-sink/holdfast/internal/status"
 	"github.com/holdfast-sink/holdfast/internal/wire"
 )
 
@@ -40,6 +41,9 @@ func (bs *Buffers) wait(record *batch.Record, group xxh3.Uint128) {
 	}
 	if last.State() != batch.Waiting || last.Complete || last.Group != group || !last.Records().Fits(record.Packed) {
 		previous := last
+		if previous.State() == batch.Waiting && previous.Group == group {
+			bs.complete(previous, bs.store.LimitMet(previous))
+		}
 		last = bs.store.New(batch.Waiting, group)
 		if previous != nil && previous.Group == group {
 			bs.store.Reserve(last, previous.Records().Size())
@@ -49,7 +53,7 @@ func (bs *Buffers) wait(record *batch.Record, group xxh3.Uint128) {
 		bs.enqueue(d, last)
 	}
 	if bs.store.Add(last, record); last.Records().Full() {
-		bs.complete(last)
+		bs.complete(last, bs.store.LimitMet(last))
 	}
 }
 
@@ -58,23 +62,26 @@ func (bs *Buffers) wait(record *batch.Record, group xxh3.Uint128) {
 func (bs *Buffers) enqueue(d *batch.Domain, b *batch.Batch) {
 	bs.closeBuffer(d)
 	if d.Queue.Len() > 0 && d.Queue.Last().State() == batch.Waiting {
-		bs.complete(d.Queue.Last())
+		bs.complete(d.Queue.Last(), status.ClosedOrdering)
 	}
 	d.Queue.Push(b)
 }
 
 func (bs *Buffers) closeBuffer(d *batch.Domain) {
 	if d.Buffer.State() == batch.Open && d.Busy() {
-		bs.cfg.Submit(d.Buffer)
+		bs.close(d.Buffer, status.ClosedOrdering)
 	}
 	d.Buffer = nil
 }
 
-func (bs *Buffers) complete(b *batch.Batch) {
-	if !b.Complete && bs.cfg.ByPartition {
-		bs.cfg.Expect(b)
+func (bs *Buffers) complete(b *batch.Batch, reason status.CloseReason) {
+	if b.Complete {
+		return
 	}
 	b.Complete = true
+	if bs.store.NoteClosed(b, reason); bs.cfg.ByPartition {
+		bs.cfg.Expect(b)
+	}
 }
 
 // AddTo puts a record in a batch whose records an earlier owner chose. Records
@@ -117,7 +124,7 @@ func (bs *Buffers) releaseNext(d *batch.Domain) {
 			d.Queue.Pop()
 		}
 		if !fitted || open.Records().Full() {
-			bs.cfg.Submit(open)
+			bs.closeFull(open)
 		} else {
 			bs.keepOpen(open)
 			d.Buffer = open

@@ -13,13 +13,14 @@ import (
 
 // Refuse makes a dead letter of a record that could not be decoded or transformed.
 func (h *Handler) Refuse(record *batch.Record, cause dlq.Cause) {
-	letters := h.newLetters(cause)
+	letters := h.Store.New(batch.DeadLetter, xxh3.Uint128{})
+	letters.Cause = cause
 	h.Store.Add(letters, record)
 	h.queueLetters(letters)
 }
 
-func (h *Handler) newLetters(cause dlq.Cause) *batch.Batch {
-	letters := h.Store.New(batch.DeadLetter, xxh3.Uint128{})
+func (h *Handler) newLetters(of *batch.Batch, cause dlq.Cause) *batch.Batch {
+	letters := h.Store.NewPart(batch.DeadLetter, of)
 	letters.Cause = cause
 	return letters
 }
@@ -27,7 +28,7 @@ func (h *Handler) newLetters(cause dlq.Cause) *batch.Batch {
 // deadLetter makes dead letters of the batch's records that picks names.
 func (h *Handler) deadLetter(b *batch.Batch, kind, batchID string, picks func(index int) bool) {
 	h.Sealer.GaveUp(b)
-	letters := h.newLetters(dlq.Cause{Stage: dlq.StageSink, Kind: kind, Message: b.History.LastError, Attempts: b.History.Attempts, BatchID: batchID})
+	letters := h.newLetters(b, dlq.Cause{Stage: dlq.StageSink, Kind: kind, Message: b.History.LastError, Attempts: b.History.Attempts, BatchID: batchID})
 	h.Store.Extract(b, letters, func(index int, _ *batch.Run) bool { return picks(index) })
 	h.queueLetters(letters)
 }
@@ -82,6 +83,6 @@ func (h *Handler) Posted(letters *batch.Batch, errs []error) {
 		return
 	}
 	h.Totals.DLQFailures++
-	letters.History.Fail(letters.Opened, wire.Outcome{Message: cmp.Or(errs...).Error()}, false, 0)
+	letters.History.Fail(h.Store.Now(), wire.Outcome{Message: cmp.Or(errs...).Error()}, false, 0)
 	h.retries.Set(&letters.Timer, letters, h.afterBackoff(letters))
 }

@@ -118,7 +118,7 @@ func (h *Handler) applyMarks(a dispatch.Attempt, final []*wire.Outcome, rest wir
 		case outcome.Verdict == wire.Delivered:
 			return batch.Settled
 		case letterOf[outcome] == nil:
-			letterOf[outcome] = h.newLetters(dlq.Cause{
+			letterOf[outcome] = h.newLetters(a.Batch, dlq.Cause{
 				Stage: dlq.StageSink, Kind: dlq.KindRejected, Message: outcome.Message, Attempts: a.Number, BatchID: a.Payload.ID,
 			})
 			letters = append(letters, letterOf[outcome])

@@ -8,6 +8,7 @@ import (
 	"github.com/holdfast-sink/holdfast/delivery/internal/checkpoint"
 	"github.com/holdfast-sink/holdfast/delivery/internal/ledger"
 	"github.com/holdfast-sink/holdfast/delivery/internal/queue"
+	"github.com/holdfast-sink/holdfast/internal/status"
 )
 
 // Metadata with seals cannot be cut to fit. So a batch is sealed only if there
@@ -101,6 +102,7 @@ func (st *Stream) makeRoom(space *room) {
 	z := st.sealer
 	switch {
 	case st.part.Oldest().State() == batch.Open:
+		z.cfg.Store.NoteClosed(st.part.Oldest(), status.ClosedMetadata)
 		z.Submit(st.part.Oldest())
 	case st.part.Has(batch.Ready, batch.Writing, batch.Backoff, batch.DeadLetter), len(st.rebuilding) > 0:
 		// Those records will settle by themselves.

@@ -30,6 +30,7 @@ type Config struct {
 	Random *rand.Rand
 	Store  *batch.Store
 	// Ready is given each batch that may be written, and Fail why the connector must stop.
+	// No restart would mend those causes.
 	Ready func(*batch.Batch)
 	Fail  func(error)
 }
