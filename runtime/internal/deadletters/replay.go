@@ -120,6 +120,8 @@ func (r *replay) run(ctx context.Context) (err error) {
 }
 
 func (r *replay) compile() error {
+	// A letter that fails again stays where it is, so there is nothing to hold it back from.
+	r.spec.Connector.DLQ.HoldFor = 0
 	plan, problems := prepare.Compile(r.spec.Connector)
 	if len(problems) > 0 {
 		return errors.New(problems[0].Message)

@@ -21,6 +21,12 @@ func IsOutage(err error) bool { return err != nil && errors.As(err, new(outageEr
 // IsFatal reports whether the registry cannot be used until its settings are mended.
 func IsFatal(err error) bool { return err != nil && errors.As(err, new(fatalError)) }
 
+// IsUnknownSchema reports whether the record's error is that the registry does not know its schema.
+// A GUID for a registry that has none is more likely a value in another format.
+func IsUnknownSchema(err error) bool {
+	return errors.Is(err, errNotRegistered) && !errors.Is(err, errNoGUIDs) && !IsOutage(err)
+}
+
 var (
 	errTooDeep    = fmt.Errorf("nested more than %d levels deep", maxDepth)
 	errTooLarge   = fmt.Errorf("expands to more JSON than %d MiB plus %d times its own size", baseOutput>>20, outputPerByte)

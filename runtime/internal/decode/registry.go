@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/sr"
@@ -42,12 +43,17 @@ type Registry struct {
 	mu      sync.RWMutex
 	schemas cache[schemaRef, *registered]
 
+	witness atomic.Pointer[witness]
+	// generation outdates the absences that were noted before it last changed.
+	generation atomic.Int64
+
 	// turn lets one look-up run at a time, and guards the fields below it.
 	turn       chan struct{}
 	notBefore  time.Time
 	missing    cache[schemaRef, *absence]
 	highestID  int32
 	misses     int
+	forgot     bool // the witness was last found missing
 	lastMissAt time.Time
 	stockedAt  time.Time // when the registry was last seen to have schemas
 }
@@ -67,6 +73,7 @@ type codec interface {
 // absence is a schema that the registry said it does not have.
 type absence struct {
 	since, recheckAt time.Time
+	generation       int64
 	confirmed        bool
 	err              error
 }
@@ -95,20 +102,30 @@ func (r *Registry) cached(ref schemaRef) (*registered, bool) {
 	return r.schemas.get(ref)
 }
 
+func (r *Registry) takeTurn(ctx context.Context) error {
+	select {
+	case r.turn <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return outageError{ctx.Err()}
+	}
+}
+
+func (r *Registry) endTurn() { <-r.turn }
+
 func (r *Registry) lookup(ctx context.Context, ref schemaRef) (*registered, error) {
 	if schema, ok := r.cached(ref); ok {
 		return schema, nil
 	}
-	select {
-	case r.turn <- struct{}{}:
-		defer func() { <-r.turn }()
-	case <-ctx.Done():
-		return nil, outageError{ctx.Err()}
+	if err := r.takeTurn(ctx); err != nil {
+		return nil, err
 	}
+	defer r.endTurn()
 	if schema, ok := r.cached(ref); ok {
 		return schema, nil
 	}
-	if absent, ok := r.missing.get(ref); ok && r.now().Before(absent.recheckAt) {
+	generation := r.generation.Load()
+	if absent, ok := r.missing.get(ref); ok && absent.generation == generation && r.now().Before(absent.recheckAt) {
 		return nil, absent.err
 	}
 	select {
@@ -123,33 +140,50 @@ func (r *Registry) lookup(ctx context.Context, ref schemaRef) (*registered, erro
 	}
 	switch {
 	case errors.Is(err, errNotRegistered):
-		return nil, r.noteAbsence(ctx, ref, err)
+		return nil, r.noteAbsence(ctx, ref, generation, err)
 	case IsOutage(err), IsFatal(err):
 		return nil, err
 	}
 	schema := &registered{format: formatOf(source.Type), err: err}
 	if err == nil {
+		r.witness.Store(witnessOf(ref, source))
 		if schema.codec, err = compile(source); err != nil {
 			schema.err = errors.New(clipTo(err.Error(), maxParserMessage))
 		}
 	}
-	r.missing.remove(ref)
-	r.highestID = max(r.highestID, ref.id)
+	r.notePresence(ref)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.schemas.put(ref, schema, source.size)
 	return schema, nil
 }
 
+// notePresence doubts what the registry said before. Records of this schema are about to end any
+// hold, and an outdated "not found" would then make dead letters of the others.
+func (r *Registry) notePresence(ref schemaRef) {
+	if absent, ok := r.missing.get(ref); ok && absent.confirmed {
+		r.forgetAbsences()
+	}
+	r.missing.remove(ref)
+	r.highestID = max(r.highestID, ref.id)
+	r.RecheckMissing()
+}
+
+// forgetAbsences gives each missing schema the whole grace, in a registry that is being filled again.
+func (r *Registry) forgetAbsences() {
+	r.missing, r.misses = cache[schemaRef, *absence]{maxEntries: maxCachedSchemas}, 0
+}
+
 // noteAbsence classifies a "not found". It is an outage while a replica may be lagging, or while the
 // registry itself may be at fault. After that it is the record's error.
-func (r *Registry) noteAbsence(ctx context.Context, ref schemaRef, cause error) error {
+func (r *Registry) noteAbsence(ctx context.Context, ref schemaRef, generation int64, cause error) error {
 	now := r.now()
 	absent, ok := r.missing.get(ref)
 	if !ok {
 		absent = &absence{since: now}
 		r.missing.put(ref, absent, 0)
 	}
+	absent.generation = generation
 	if now.Sub(r.lastMissAt) > floodMemory {
 		r.misses = 0
 	}
@@ -161,7 +195,7 @@ func (r *Registry) noteAbsence(ctx context.Context, ref schemaRef, cause error) 
 	}
 	if err := r.doubtAbsence(ctx, ref, now); err != nil {
 		// A registry that is being filled again gets the whole grace.
-		*absent = absence{since: now, recheckAt: now.Add(recheckLagging), err: outageError{fmt.Errorf("%w: %w", cause, err)}}
+		*absent = absence{since: now, generation: generation, recheckAt: now.Add(recheckLagging), err: outageError{fmt.Errorf("%w: %w", cause, err)}}
 		return absent.err
 	}
 	if !absent.confirmed {

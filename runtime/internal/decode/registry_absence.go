@@ -14,6 +14,8 @@ import (
 // Registries say "not found" for more than a schema that does not exist. The
 // checks in this file keep those answers from making dead letters of good records.
 
+var errNoGUIDs = errors.New("which has no GUIDs, so the format may be wrong")
+
 // saysMissing reports whether a 404 comes from a registry, and not from a proxy or a wrong URL.
 func saysMissing(answer *sr.ResponseError) bool {
 	codes := []int{sr.ErrSubjectNotFound.Code, sr.ErrVersionNotFound.Code, sr.ErrSchemaNotFound.Code}
@@ -46,7 +48,7 @@ func (c *registryClient) judgeWithoutGUIDs(ctx context.Context, ref schemaRef) e
 		return outageError{fmt.Errorf("a header names %v, but the schema registry at %s cannot look up GUIDs; "+
 			"set kafka.schema_registry.url to the producer's registry, or let /schemas/guids through its gateway", ref, c.host)}
 	}
-	return fmt.Errorf("the first byte announces a GUID, and %v %w, which has no GUIDs, so the format may be wrong", ref, errNotRegistered)
+	return fmt.Errorf("the first byte announces a GUID, and %v %w, %w", ref, errNotRegistered, errNoGUIDs)
 }
 
 // checkStocked fails for a registry with no schemas, which has lost its data or is the wrong one, and

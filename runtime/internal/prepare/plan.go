@@ -5,6 +5,7 @@ package prepare
 import (
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/holdfast-sink/holdfast/aggregation"
 	"github.com/holdfast-sink/holdfast/config"
@@ -26,6 +27,7 @@ type Plan struct {
 
 	keyFormat, valueFormat string
 	chain                  *transform.Chain
+	hold                   registryHold
 }
 
 // Compile checks what the config package cannot. The paths of its problems
@@ -35,6 +37,9 @@ func Compile(c config.Connector) (*Plan, []options.Problem) {
 		Limits:    aggregation.Limits{MaxRecords: c.Aggregation.MaxRecords, MaxBytes: int64(c.Aggregation.MaxBytes), MaxWait: c.Aggregation.MaxWait},
 		Strategy:  aggregation.KeepAll{},
 		keyFormat: c.Key.Format, valueFormat: c.Value.Format,
+	}
+	if plan.hold.origin = time.Now(); c.DLQ.Topic != "" {
+		plan.hold.gate.For = c.DLQ.HoldFor
 	}
 	input := transform.Input{KeyJSON: c.Key.Format != rawFormat, ValueJSON: c.Value.Format != rawFormat}
 	if c.Aggregation.Strategy == "latest_per_key" {
@@ -83,7 +88,8 @@ func dimensionOf(by config.GroupBy) (aggregation.Dimension, error) {
 	}
 }
 
-// NewPreparer returns a preparer for one goroutine.
+// NewPreparer returns a preparer for one goroutine. All of a plan's preparers share one
+// registry, and are made before any is used.
 func (p *Plan) NewPreparer(registry *decode.Registry) (*Preparer, error) {
 	key, err := decode.New(p.keyFormat, registry)
 	if err != nil {
@@ -93,9 +99,17 @@ func (p *Plan) NewPreparer(registry *decode.Registry) (*Preparer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("value.format: %w", err)
 	}
-	preparer := &Preparer{schemas: p.Schemas, key: key, value: value}
+	p.hold.registry = registry
+	preparer := &Preparer{
+		schemas: p.Schemas, key: key, value: value, hold: &p.hold,
+		keyRegistered: isRegistered(p.keyFormat), valueRegistered: isRegistered(p.valueFormat),
+	}
 	if p.chain != nil {
 		preparer.runner = p.chain.NewRunner()
 	}
 	return preparer, nil
+}
+
+func isRegistered(format string) bool {
+	return format == "avro" || format == "protobuf" || format == "json_schema"
 }

@@ -20,6 +20,9 @@ type Preparer struct {
 	schemas    *wire.Schemas
 	key, value *decode.Decoder
 	runner     *transform.Runner
+	hold       *registryHold
+	// keyRegistered and valueRegistered say which formats take their schemas from the registry.
+	keyRegistered, valueRegistered bool
 
 	prepared               connectors.Record
 	keySchema, valueSchema knownSchema
@@ -38,10 +41,11 @@ func (p *Preparer) Add(ctx context.Context, original *connectors.Record, in *del
 		return nil
 	}
 
-	p.prepared = *original
-	keep, cause, err := p.change(ctx, &p.prepared)
+	keep, cause, err := p.changeOrHold(ctx, original)
 	switch {
 	case err == nil:
+	case errors.Is(err, ErrHeld):
+		return err
 	case decode.IsOutage(err) || ctx.Err() != nil:
 		return outage{err}
 	case decode.IsFatal(err):
@@ -64,6 +68,23 @@ func (p *Preparer) Add(ctx context.Context, original *connectors.Record, in *del
 	return nil
 }
 
+// changeOrHold leaves the changed record in p.prepared.
+func (p *Preparer) changeOrHold(ctx context.Context, original *connectors.Record) (keep bool, cause dlq.Cause, err error) {
+	for {
+		p.prepared = *original
+		if keep, cause, err = p.change(ctx, &p.prepared); err == nil || !decode.IsUnknownSchema(err) {
+			return keep, cause, err
+		}
+		switch p.hold.unknown(ctx, err.Error()) {
+		case refuse:
+			return false, cause, err
+		case keepHeld:
+			return false, cause, held{err}
+		case decodeAgain:
+		}
+	}
+}
+
 func (p *Preparer) change(ctx context.Context, r *connectors.Record) (keep bool, cause dlq.Cause, err error) {
 	if p.key != nil {
 		r.KeyJSON = true
@@ -76,6 +97,10 @@ func (p *Preparer) change(ctx context.Context, r *connectors.Record) (keep bool,
 		if r.Value, r.ValueSchema, err = p.value.Decode(ctx, r.Value, r.Headers, false); err != nil {
 			return false, dlq.Cause{Stage: dlq.StageValue, Kind: dlq.KindUndecodable}, err
 		}
+	}
+	// A tombstone says nothing of the schemas that values name.
+	if p.valueRegistered && r.Value != nil || !p.valueRegistered && p.keyRegistered && r.Key != nil {
+		p.hold.decoded()
 	}
 	if p.runner == nil {
 		return true, cause, nil
