@@ -34,8 +34,13 @@ func (c *Connector) Conclude() {
 	}
 	c.Condition = c.condition()
 	c.Ready = (c.State == Running || c.State == Paused) && c.Joined && !c.Stalled
-	c.LagStale = c.LagAgeSeconds == nil || *c.LagAgeSeconds > LagCurrentSeconds
+	c.LagStale = stale(c.LagAgeSeconds)
+	for i := range c.Partitions {
+		c.Partitions[i].LagStale = stale(c.Partitions[i].LagAgeSeconds)
+	}
 }
+
+func stale(ageSeconds *float64) bool { return ageSeconds == nil || *ageSeconds > LagCurrentSeconds }
 
 func (c *Connector) condition() Condition {
 	switch {

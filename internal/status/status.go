@@ -30,12 +30,15 @@ const (
 
 // Connector is one connector on one worker.
 type Connector struct {
-	Name          string `json:"name"`
-	Group         string `json:"group"`
-	Plugin        string `json:"plugin"`
-	PluginVersion string `json:"plugin_version,omitempty"`
-	DLQTopic      string `json:"dlq_topic,omitempty"`
-	State         State  `json:"state"`
+	Name  string `json:"name"`
+	Group string `json:"group"`
+	// Topics and TopicsRegex are as the config has them.
+	Topics        []string `json:"topics,omitempty"`
+	TopicsRegex   string   `json:"topics_regex,omitempty"`
+	Plugin        string   `json:"plugin"`
+	PluginVersion string   `json:"plugin_version,omitempty"`
+	DLQTopic      string   `json:"dlq_topic,omitempty"`
+	State         State    `json:"state"`
 	// Condition is the word to show. State remains for programs that read it.
 	Condition Condition `json:"condition"`
 	// Error is why the connector failed.
@@ -112,6 +115,9 @@ type Partition struct {
 	End int64 `json:"end"`
 	// Lag is End less Committed.
 	Lag int64 `json:"lag"`
+	// LagAgeSeconds and LagStale are as the connector's.
+	LagAgeSeconds *float64 `json:"lag_age_seconds"`
+	LagStale      bool     `json:"lag_stale"`
 	// Settled counts records beyond Held that need no more work.
 	Settled int64 `json:"settled"`
 	// InFlight counts records being written, or waiting to be written again.
@@ -188,13 +194,14 @@ type Hold struct {
 
 // Instance is one process of a connector's plugin.
 type Instance struct {
-	Up       bool     `json:"up"`
-	PID      int      `json:"pid,omitempty"`
-	Restarts int      `json:"restarts"`
-	Backlog  int64    `json:"backlog"`
-	LastExit string   `json:"last_exit,omitempty"`
-	Stderr   []string `json:"stderr,omitempty"`
-	Error    string   `json:"error,omitempty"`
+	Up           bool      `json:"up"`
+	PID          int       `json:"pid,omitempty"`
+	Restarts     int       `json:"restarts"`
+	Backlog      int64     `json:"backlog"`
+	LastExit     string    `json:"last_exit,omitempty"`
+	LastExitTime time.Time `json:"last_exit_time,omitzero"`
+	Stderr       []string  `json:"stderr,omitempty"`
+	Error        string    `json:"error,omitempty"`
 }
 
 // DeadLetter is one record that went to the DLQ.

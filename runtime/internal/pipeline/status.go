@@ -48,7 +48,8 @@ func (p *Pipeline) Status() status.Connector {
 	defer p.mu.Unlock()
 	now, c := time.Now(), p.spec.Connector
 	s := status.Connector{
-		Name: c.Name, Group: c.Group, Plugin: c.Sink.Plugin, PluginVersion: p.plugin.Version, DLQTopic: c.DLQ.Topic,
+		Name: c.Name, Group: c.Group, Topics: c.Topics, TopicsRegex: c.TopicsRegex,
+		Plugin: c.Sink.Plugin, PluginVersion: p.plugin.Version, DLQTopic: c.DLQ.Topic,
 		State: p.state, MemoryLimitBytes: p.memory.Load(),
 		Partitions: p.partitionStatus(now), Instances: []status.Instance{},
 		RecentDeadLetters: slices.Clone(p.report.recentLetters),
@@ -119,7 +120,7 @@ func (p *Pipeline) partitionStatus(now time.Time) []status.Partition {
 		s := p.engine.Status(now, part.handle, patience)
 		if s.End = p.logEnd(part); s.End >= 0 {
 			// The end is as of the last fetch, and the position may be newer.
-			s.End = max(s.End, s.Position)
+			s.End, s.LagAgeSeconds = max(s.End, s.Position), new(float64)
 			if s.Lag = s.End - s.Committed; s.Committed < 0 || s.Lag < 0 {
 				s.Lag = max(s.End-s.Held, 0)
 			}
