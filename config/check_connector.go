@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/holdfast-sink/holdfast/internal/options"
@@ -43,6 +44,9 @@ func (f *findings) checkConnectors(c *Config) {
 		f.checkTopics(connector, path)
 		f.checkFormats(connector, c.Kafka.SchemaRegistry, path)
 		f.checkDelivery(connector, path)
+		if restart := connector.Restart; restart != nil {
+			f.checkBackoff(restart.Initial, restart.Max, at(path, "restart"))
+		}
 		f.checkSink(connector.Sink, at(path, "sink"))
 	}
 }
@@ -103,16 +107,20 @@ func (f *findings) checkFormats(c *Connector, registry *SchemaRegistry, path []s
 
 func (f *findings) checkDelivery(c *Connector, path []string) {
 	retry, retryPath := c.Delivery.Retry, at(path, "delivery", "retry")
-	if retry.Initial > retry.Max && !f.doubtful(at(retryPath, "max")) {
-		f.report(at(retryPath, "initial"), "is %s, which is longer than max (%s); lower it, or raise max",
-			options.FormatDuration(retry.Initial), options.FormatDuration(retry.Max))
-	}
+	f.checkBackoff(retry.Initial, retry.Max, retryPath)
 	switch giveUp := at(retryPath, "give_up_after"); {
 	case retry.GiveUpAfter == 0:
 	case c.Delivery.Guarantee == "exactly_once":
 		f.report(giveUp, "cannot be used with exactly_once, since a batch that is given up may also have been written; remove one")
 	case c.DLQ.Topic == "" && !f.doubtful(at(path, "dlq", "topic")):
 		f.report(giveUp, "needs somewhere to put the batch; set dlq.topic")
+	}
+}
+
+func (f *findings) checkBackoff(initial, longest time.Duration, path []string) {
+	if initial > longest && !f.doubtful(at(path, "max")) {
+		f.report(at(path, "initial"), "is %s, which is longer than max (%s); lower it, or raise max",
+			options.FormatDuration(initial), options.FormatDuration(longest))
 	}
 }
 

@@ -17,6 +17,7 @@ type Connector struct {
 	Isolation        string           `yaml:"isolation" default:"read_committed" enum:"read_committed,read_uncommitted" doc:"Whether aborted transactions are left out."`
 	CommitInterval   time.Duration    `yaml:"commit_interval" default:"1s" min:"1ms" max:"1h" doc:"How often progress is committed."`
 	StallAfter       time.Duration    `yaml:"stall_after" default:"30s" min:"1ms" max:"168h" doc:"How long work may make no progress before the connector is reported as stalled."`
+	Restart          *Restart         `yaml:"restart" doc:"How it starts again after a failure. Setting this also keeps a worker with no admin server running once all its connectors have failed."`
 	Key              Format           `yaml:"key" doc:"How keys are decoded."`
 	Value            Format           `yaml:"value" doc:"How values are decoded."`
 	Transforms       []map[string]any `yaml:"transforms" doc:"Changes made to each record, in order."`
@@ -24,6 +25,14 @@ type Connector struct {
 	Delivery         Delivery         `yaml:"delivery" doc:"How batches are sent."`
 	DLQ              DLQ              `yaml:"dlq" doc:"Where records at fault go."`
 	Sink             Sink             `yaml:"sink" required:"true" doc:"The plugin that writes the batches."`
+}
+
+// Restart is the back-off with which a failed connector starts again. A
+// connector that has none restarts with the defaults.
+type Restart struct {
+	Enabled bool          `yaml:"enabled" default:"true" doc:"With false, a failed connector waits for a person."`
+	Initial time.Duration `yaml:"initial" default:"1s" min:"1ms" max:"24h" doc:"The first delay, which then doubles until records move."`
+	Max     time.Duration `yaml:"max" default:"5m" min:"1ms" max:"24h" doc:"The longest delay."`
 }
 
 // Format says how to decode a key or a value.

@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -39,18 +40,24 @@ func Parse(name string, data []byte) (*Config, error) {
 }
 
 func parse(name string, data []byte, env map[string]string) (*Config, error) {
-	found := &findings{source: newSource(name)}
-	references := substituter{env: env, readFile: found.readIncluded, used: map[string]bool{}}
-	tree, fatal := found.readTree(data, references.expand)
+	s := newSource(name)
+	s.data, s.env = slices.Clone(data), env
+	return s.parse()
+}
+
+func (s *source) parse() (*Config, error) {
+	found := &findings{source: s}
+	references := substituter{env: s.env, readFile: s.include, used: map[string]bool{}}
+	tree, fatal := found.readTree(s.data, references.expand)
 	if fatal != nil {
-		fatal.File = name
+		fatal.File = s.name
 		return nil, Errors{*fatal}
 	}
 
 	root := options.Option{Kind: options.Object, Fields: options.MustDescribe[Config]()}
 	tree, err := layer(tree, &overrides{
 		findings: found, file: setting{option: root, current: tree},
-		env: env, referenced: references.used, setBy: map[string]string{},
+		env: s.env, referenced: references.used, setBy: map[string]string{},
 	})
 	if err != nil {
 		return nil, err

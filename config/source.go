@@ -23,10 +23,16 @@ type source struct {
 	dir       string
 	lines     map[string]int
 	variables map[string]string
+
+	// These are what was parsed, so that it can be parsed again with newer secrets.
+	data     []byte
+	env      map[string]string
+	included map[string]string // the text of each ${file:PATH}
 }
 
 func init() {
 	origin.File = func(cfg any) string { return cfg.(*Config).file() }
+	origin.Reread = func(cfg any, connector int) (any, error) { return cfg.(*Config).reread(connector) }
 	origin.ErrorAt = func(cfg any, path []string, message string) origin.Problem {
 		return origin.Problem(cfg.(*Config).errorAt(path, message))
 	}
@@ -51,7 +57,7 @@ func newSource(name string) *source {
 	if absolute, err := filepath.Abs(dir); err == nil {
 		dir = absolute
 	}
-	return &source{name: name, dir: dir, lines: map[string]int{}, variables: map[string]string{}}
+	return &source{name: name, dir: dir, lines: map[string]int{}, variables: map[string]string{}, included: map[string]string{}}
 }
 
 func (s *source) errorAt(path []string, message string) Error {

@@ -113,7 +113,18 @@ func (s *substituter) unset(name string) error {
 
 const maxIncludedSize = 4 << 20
 
-// readIncluded returns the value of ${file:path}.
+// include returns the value of ${file:path}, which is the same wherever it stands.
+func (s *source) include(path string) (string, error) {
+	if text, known := s.included[path]; known {
+		return text, nil
+	}
+	text, err := s.readIncluded(path)
+	if err == nil {
+		s.included[path] = text
+	}
+	return text, err
+}
+
 func (s *source) readIncluded(path string) (string, error) {
 	path = s.resolve(path)
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {

@@ -49,7 +49,7 @@ type Assignment struct {
 }
 
 // Listener is told of changes in ownership, from Run's goroutine. An assignment ends with one call
-// of Revoked or of Lost, or with the end of Run's context.
+// of Revoked or of Lost, or with Detach or the end of Run's context.
 type Listener interface {
 	Assigned([]Assignment)
 	// Revoked may block to flush and commit. Its context ends at half of the
@@ -63,8 +63,12 @@ type Listener interface {
 type Group struct {
 	client   *Client
 	cfg      GroupConfig
-	listener Listener
 	troubles troubles
+
+	// telling is held while the listener is told of a change. It guards listener, which is nil
+	// after Detach, and cfg.OnDeleted. It is taken before mu.
+	telling  sync.Mutex
+	listener Listener
 
 	wake         signal // for Run's goroutine: rejoin is set
 	heartbeatNow signal
@@ -164,7 +168,7 @@ func (g *Group) Run(ctx context.Context) error {
 		}
 		if len(lost) > 0 {
 			g.client.log.Warn("lost the group's partitions", "group", g.cfg.Name, "partitions", len(lost), "cause", err)
-			g.listener.Lost(lost)
+			g.tell(func(l Listener) { l.Lost(lost) })
 		}
 		if IsFatal(err) {
 			return err
@@ -284,21 +288,26 @@ func (g *Group) clearSession() (lost []TopicPartition) {
 // leave sends LeaveGroup, so that the other members need not wait for this one's session to time
 // out.
 func (g *Group) leave(ctx context.Context) {
-	c, request := g.client, &leaveRequest{Group: g.cfg.Name, MemberID: g.MemberID()}
-	if c.cfg.InstanceID != "" || request.MemberID == "" {
+	c, id := g.client, g.MemberID()
+	if c.cfg.InstanceID != "" || id == "" {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTimeout)
 	defer cancel()
-	var err error
+	if err := c.leaveGroup(ctx, g.cfg.Name, id); err != nil {
+		c.log.Warn("could not leave the group; its partitions move when the session times out", "group", g.cfg.Name, "error", err)
+	}
+}
+
+func (c *Client) leaveGroup(ctx context.Context, group, memberID string) (err error) {
 	for range 2 { // the coordinator may have moved
 		var code int16
-		if code, err = callGroup[int16](ctx, c, g.cfg.Name, leaveTimeout, request); err == nil {
-			err = c.groupError(code, g.cfg.Name)
+		if code, err = callGroup[int16](ctx, c, group, leaveTimeout, &leaveRequest{Group: group, MemberID: memberID}); err == nil {
+			err = c.groupError(code, group)
 		}
 		if err == nil || isAny(err, kafkago.UnknownMemberId) {
-			return
+			return nil
 		}
 	}
-	c.log.Warn("could not leave the group; its partitions move when the session times out", "group", g.cfg.Name, "error", err)
+	return err
 }

@@ -208,7 +208,7 @@ func (g *Group) revoke(session context.Context, parts []TopicPartition) {
 	g.mu.Unlock()
 
 	if moving := g.reportDeleted(ctx, parts); len(moving) > 0 {
-		g.listener.Revoked(ctx, moving)
+		g.tell(func(l Listener) { l.Revoked(ctx, moving) })
 	}
 
 	g.mu.Lock()

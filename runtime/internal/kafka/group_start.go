@@ -59,13 +59,15 @@ func (g *Group) forgetDeleted(view topicView) {
 // rebalance.
 func (g *Group) startAssigned(session context.Context) error {
 	var waiting []TopicPartition
-	g.mu.Lock()
-	for tp, o := range g.owned {
-		if o.epoch == 0 && !g.inDoubt() {
-			waiting = append(waiting, tp)
+	g.tell(func(Listener) {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		for tp, o := range g.owned {
+			if o.epoch == 0 && !g.inDoubt() {
+				waiting = append(waiting, tp)
+			}
 		}
-	}
-	g.mu.Unlock()
+	})
 	if len(waiting) == 0 {
 		return nil
 	}
@@ -74,19 +76,28 @@ func (g *Group) startAssigned(session context.Context) error {
 		return err
 	}
 	slices.SortFunc(found, func(a, b Assignment) int { return comparePartitions(a.TopicPartition, b.TopicPartition) })
+	g.tell(func(l Listener) {
+		if g.beginEpochs(found) {
+			l.Assigned(found)
+		} else {
+			err = errSessionExpired
+		}
+	})
+	return err
+}
 
+// beginEpochs numbers the assignments, unless the session has ended.
+func (g *Group) beginEpochs(found []Assignment) bool {
 	g.mu.Lock()
+	defer g.mu.Unlock()
 	if !g.live() {
-		g.mu.Unlock()
-		return errSessionExpired
+		return false
 	}
 	for i := range found {
 		found[i].Epoch = lastEpoch.Add(1)
 		*g.owned[found[i].TopicPartition] = ownership{epoch: found[i].Epoch, topicID: found[i].TopicID}
 	}
-	g.mu.Unlock()
-	g.listener.Assigned(found)
-	return err
+	return true
 }
 
 // findOffsets returns the assignments whose start offset it found, and an error if it could not

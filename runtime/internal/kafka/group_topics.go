@@ -68,7 +68,8 @@ func (g *Group) lookAtTopics(ctx context.Context) (view topicView, err error) {
 // reportDeleted tells OnDeleted of the revoked partitions whose topic is gone,
 // and returns the others. The member's own view may be older than the leader's.
 func (g *Group) reportDeleted(ctx context.Context, revoked []TopicPartition) (moving []TopicPartition) {
-	if g.cfg.OnDeleted == nil {
+	var wanted bool
+	if g.tell(func(Listener) { wanted = g.cfg.OnDeleted != nil }); !wanted {
 		return slices.Clone(revoked)
 	}
 	ctx, cancel := context.WithTimeout(ctx, max(leastDeletedLookup, g.client.cfg.RebalanceTimeout/8))
@@ -89,7 +90,7 @@ func (g *Group) reportDeleted(ctx context.Context, revoked []TopicPartition) (mo
 	}
 	g.mu.Unlock()
 	if len(deleted) > 0 {
-		g.cfg.OnDeleted(deleted)
+		g.tell(func(Listener) { g.cfg.OnDeleted(deleted) })
 	}
 	return moving
 }

@@ -9,6 +9,9 @@ import (
 	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
 )
 
+// logLoss is a failure for records that Kafka no longer has.
+type logLoss struct{ error }
+
 // logGone applies offset_out_of_range to a partition whose next offset is not
 // in its log.
 func (p *Pipeline) logGone(now time.Time, part *partition, chunk *kafka.Chunk) {
@@ -74,7 +77,7 @@ func (p *Pipeline) countLoss(part *partition, reason string) error {
 	if policy != "fail" {
 		return nil
 	}
-	return fmt.Errorf("%s/%d cannot go on: %s; reset the group's offsets, or set offset_out_of_range to earliest or latest", part.Topic, part.Partition, reason)
+	return logLoss{fmt.Errorf("%s/%d cannot go on: %s; reset the group's offsets, or set offset_out_of_range to earliest or latest", part.Topic, part.Partition, reason)}
 }
 
 // rescue delivers the records already read from a log that is gone, however
@@ -112,8 +115,8 @@ func (p *Pipeline) failForOnlyCopies(now time.Time, parts []*partition) {
 			part.logGone = false // it is reported once
 			p.log.Error("records are lost: their log is gone, and they were not delivered in time",
 				"topic", part.Topic, "partition", part.Partition, "records", s.InFlight+s.Buffered, "first_offset", s.Held)
-			p.failLocked(now, fmt.Errorf("%d records of %s/%d, from offset %d, are lost: their log is gone, and the partition was given up before the sink took them; "+
-				"produce them again from their source", s.InFlight+s.Buffered, part.Topic, part.Partition, s.Held))
+			p.failLocked(now, logLoss{fmt.Errorf("%d records of %s/%d, from offset %d, are lost: their log is gone, and the partition was given up before the sink took them; "+
+				"produce them again from their source", s.InFlight+s.Buffered, part.Topic, part.Partition, s.Held)})
 		}
 	}
 }

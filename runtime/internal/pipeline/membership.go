@@ -47,6 +47,10 @@ func (m *membership) Assigned(assignments []kafka.Assignment) {
 
 func (m *membership) Revoked(ctx context.Context, names []connectors.TopicPartition) {
 	p := (*Pipeline)(m)
+	// The membership may outlast the pipeline, which must not wait for this hand-over when it ends.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(p.working, cancel)()
 	var parts []*partition
 	p.locked(func(time.Time) { parts = p.owned(names) })
 	p.handOver(ctx, parts, p.spec.Kafka.RebalanceTimeout/2)

@@ -14,7 +14,7 @@ import (
 // All of a pipeline's I/O, but for the schema registry, goes through these
 // interfaces, so that its tests can stand in for Kafka and the plugin.
 type (
-	// group is a [kafka.Group].
+	// group is a [kafka.Group], on loan from a [Seat].
 	group interface {
 		Run(context.Context) error
 		Joined() bool
@@ -40,7 +40,7 @@ type (
 		Status() []status.Instance
 		Close()
 	}
-	// client is a [kafka.Client].
+	// client is a [kafka.Client], on loan from a [Seat].
 	client interface {
 		GroupMembers(ctx context.Context, group string) ([]kafka.Member, error)
 		Close()
@@ -63,12 +63,13 @@ func (kafkaFetcher) Release(chunk *kafka.Chunk, next int64, leaderEpoch int32) {
 
 // newCluster makes no connection yet.
 func (spec Spec) newCluster(group kafka.GroupConfig, listener kafka.Listener, fetch kafka.FetchConfig) (cluster, error) {
-	c, err := kafka.NewClient(spec.Kafka, spec.Log)
+	m, err := spec.Seat.take(spec, group, listener)
 	if err != nil {
 		return cluster{}, err
 	}
+	c := m.Client
 	letters := &dlqTopic{DLQ: spec.Connector.DLQ, client: c, log: spec.Log, recheckAfter: spec.Kafka.MetadataRefresh}
-	return cluster{client: c, group: c.NewGroup(group, listener), fetcher: kafkaFetcher{c.NewFetcher(fetch)}, writeLetters: letters.write}, nil
+	return cluster{client: m, group: m, fetcher: kafkaFetcher{c.NewFetcher(fetch)}, writeLetters: letters.write}, nil
 }
 
 func (spec Spec) startSink(schemas *wire.Schemas) (sink, error) {

@@ -35,6 +35,11 @@ type Spec struct {
 	// Totals are where the counters start.
 	Totals status.Totals
 	Log    *slog.Logger
+	// Seat is the place in the group, which the caller gives up when it sees fit.
+	Seat *Seat
+	// OnFailure, if set, is told of the failure at once, before the drain, and again if
+	// that turns out to need a decision. It must not call the pipeline.
+	OnFailure func(Failure)
 }
 
 // Pipeline is one run of a connector, from its start to its stop or failure.
@@ -101,7 +106,7 @@ func New(spec Spec) *Pipeline {
 }
 
 // Run moves records until ctx ends or the connector fails. It then flushes
-// what it can, commits, and leaves the group.
+// what it can, and commits.
 func (p *Pipeline) Run(ctx context.Context) error {
 	var stopWorking context.CancelFunc
 	p.working, stopWorking = context.WithCancel(context.WithoutCancel(ctx))
@@ -133,6 +138,9 @@ func (p *Pipeline) Run(ctx context.Context) error {
 	if p.timer != nil {
 		p.timer.Stop()
 	}
+	if p.err != nil && p.lossError != nil {
+		p.failLocked(time.Now(), p.lossError) // a restart would forget a deleted topic
+	}
 	if p.state = status.Failed; p.err == nil {
 		p.state = status.Stopped
 		p.log.Info("connector stopped")
@@ -144,13 +152,6 @@ func (p *Pipeline) Run(ctx context.Context) error {
 // yet admitted, and the rest for the engine.
 func (p *Pipeline) fetchBudget() int64  { return p.memory.Load() / 4 }
 func (p *Pipeline) engineBudget() int64 { return p.memory.Load() - p.fetchBudget() }
-
-// Joined reports whether the connector is a member of its group.
-func (p *Pipeline) Joined() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.engine != nil && p.group.Joined()
-}
 
 // SetMemory changes the connector's share of the budget.
 func (p *Pipeline) SetMemory(bytes int64) {
@@ -216,15 +217,4 @@ func wake(waiter chan struct{}) {
 	case waiter <- struct{}{}:
 	default:
 	}
-}
-
-func (p *Pipeline) fail(err error) { p.locked(func(now time.Time) { p.failLocked(now, err) }) }
-
-func (p *Pipeline) failLocked(now time.Time, err error) {
-	if p.err != nil {
-		return
-	}
-	p.err, p.report.atFailure = err, p.partitionStatus(now)
-	p.log.Error("connector failed; its offsets are held", "error", err)
-	close(p.failed)
 }

@@ -36,18 +36,20 @@ func (p *Pipeline) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fetch := kafka.FetchConfig{ReadCommitted: group.ReadCommitted, MaxBytes: p.fetchBudget, OnTrouble: p.troubles.reporter("fetch")}
-	if p.cluster, err = p.newCluster(group, (*membership)(p), fetch); err != nil {
-		return err
-	}
 	// The group is joined only once the sink is open, so a worker whose sink does not work takes no partitions.
 	info, err := p.openSink(ctx, plan)
+	if err != nil {
+		return err
+	}
+	fetch := kafka.FetchConfig{ReadCommitted: group.ReadCommitted, MaxBytes: p.fetchBudget, OnTrouble: p.troubles.reporter("fetch")}
+	connected, err := p.newCluster(group, (*membership)(p), fetch)
 	if err != nil {
 		return err
 	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.cluster = connected
 	cfg := plan.EngineConfig(p.spec.Connector)
 	cfg.SinglePartition, cfg.Memory, cfg.Totals = info.SinglePartition, p.engineBudget(), &p.totals
 	p.plugin, p.state, p.engine = info, status.Running, delivery.New(cfg, time.Now())

@@ -11,11 +11,9 @@ func (s *Supervisor) Resume(name string) error { return s.setPaused(name, false)
 
 func (s *Supervisor) setPaused(name string, paused bool) error {
 	return s.change(name, func(c *connector) {
-		if c.paused = paused; c.stopped {
+		if c.setPaused(paused); c.stopped {
 			c.stopped = false
 			s.relaunch(c)
-		} else {
-			c.pipeline.SetPaused(paused)
 		}
 	})
 }
@@ -30,8 +28,8 @@ func (s *Supervisor) Stop(name string) error {
 	})
 }
 
-// Restart drains a connector and starts it again, failed or not. One that is
-// paused or stopped stays so.
+// Restart drains a connector and starts it again at once, failed or not, with its
+// secrets read again. One that is paused or stopped stays so.
 func (s *Supervisor) Restart(name string) error { return s.change(name, s.relaunch) }
 
 func (s *Supervisor) change(name string, apply func(*connector)) error {
@@ -49,8 +47,9 @@ func (s *Supervisor) change(name string, apply func(*connector)) error {
 
 func (s *Supervisor) relaunch(last *connector) {
 	last.halt()
-	cfg, connectors := s.Config(), slices.Clone(s.current())
-	at := slices.Index(connectors, last)
-	connectors[at] = s.launch(cfg, cfg.Connectors[at], last)
-	s.publish(cfg, connectors)
+	connectors := slices.Clone(s.current())
+	connectors[slices.Index(connectors, last)] = s.launch(last.origin, last, !last.stopped)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.connectors = connectors
 }

@@ -92,7 +92,7 @@ func (s *Supervisor) apply(cfg *config.Config) status.Reloaded {
 		switch {
 		case err != nil:
 			after[i], result.Added = &connector{}, append(result.Added, settings.Name)
-		case last.runInputs.same(s.runInputsOf(cfg, settings)):
+		case last.inputs().same(s.runInputsOf(cfg, settings)):
 			after[i], kept[last], result.Unchanged = last, true, append(result.Unchanged, settings.Name)
 		default:
 			after[i], result.Restarted = last, append(result.Restarted, settings.Name)
@@ -107,15 +107,15 @@ func (s *Supervisor) apply(cfg *config.Config) status.Reloaded {
 		}
 	}
 	for _, c := range before {
-		if kept[c] {
-			c.pipeline.SetMemory(memoryShare(cfg))
-		} else {
+		if !kept[c] {
 			<-c.done
 		}
 	}
 	for i, c := range after {
-		if !kept[c] {
-			after[i] = s.launch(cfg, cfg.Connectors[i], c)
+		if kept[c] {
+			c.adopt(place{cfg, i})
+		} else {
+			after[i] = s.launch(place{cfg, i}, c, false)
 		}
 	}
 	s.publish(cfg, after)

@@ -41,16 +41,16 @@ func (s *Supervisor) keepOffsets(ctx context.Context) {
 		before := known
 		known = map[string]*keptGroup{}
 		for _, c := range s.current() {
-			name := c.runInputs.settings.Group
+			name := c.inputs().settings.Group
 			if known[name] != nil {
 				continue
 			}
 			g := cmp.Or(before[name], &keptGroup{})
-			if known[name] = g; c.pipeline.Joined() {
+			if known[name] = g; c.seat.Joined() {
 				*g = keptGroup{alive: time.Now()}
 			} else if time.Now().After(g.due) {
 				keeping.Go(func() error {
-					if err := s.keep(ctx, c.runInputs.kafka, name, g); err != nil && ctx.Err() == nil {
+					if err := s.keep(ctx, c.inputs().kafka, name, g); err != nil && ctx.Err() == nil {
 						g.due = time.Now().Add(keepInterval)
 						s.Log.Warn("could not keep the group's offsets from expiring; retrying", "connector", c.name, "group", name, "error", err)
 					}

@@ -12,9 +12,6 @@ import (
 	"time"
 
 	"github.com/holdfast-sink/holdfast/config"
-	"github.com/holdfast-sink/holdfast/internal/status"
-	"github.com/holdfast-sink/holdfast/internal/version"
-	"github.com/holdfast-sink/holdfast/plugins"
 	"github.com/holdfast-sink/holdfast/runtime/internal/pipeline"
 )
 
@@ -29,8 +26,8 @@ type Supervisor struct {
 	Setup
 	id      string
 	started time.Time
-	// ended is signalled when a connector's run ends.
-	ended chan struct{}
+	// failed is signalled when a connector fails.
+	failed chan struct{}
 
 	// changing lets one change happen at a time; each may wait for a drain.
 	changing sync.Mutex
@@ -39,29 +36,17 @@ type Supervisor struct {
 	// stopKeeping ends keepOffsets and waits for it.
 	stopKeeping func()
 
-	mu         sync.Mutex
-	cfg        *config.Config
-	connectors []*connector
-}
-
-// connector is one run of a connector. A restart makes a new one.
-type connector struct {
-	name      string
-	runInputs runInputs
-	pipeline  *pipeline.Pipeline
-	stop      context.CancelFunc
-	done      chan struct{}
-	err       error // set before done is closed
-
-	// These are guarded by Supervisor.changing.
-	paused, stopped bool
+	mu sync.Mutex
+	// cfg is loaded, with the secrets that have been read again since.
+	cfg, loaded *config.Config
+	connectors  []*connector
 }
 
 // New returns a supervisor for a config that has been checked.
 func New(cfg *config.Config, setup Setup) *Supervisor {
 	setup.Log = setup.Logger(cfg.Log)
 	host, _ := os.Hostname()
-	return &Supervisor{Setup: setup, cfg: cfg, id: fmt.Sprintf("%s:%d", host, os.Getpid()), started: time.Now(), ended: make(chan struct{}, 1)}
+	return &Supervisor{Setup: setup, cfg: cfg, id: fmt.Sprintf("%s:%d", host, os.Getpid()), started: time.Now(), failed: make(chan struct{}, 1)}
 }
 
 // Start starts every connector. They drain and stop when ctx ends.
@@ -81,82 +66,59 @@ func (s *Supervisor) Start(ctx context.Context) {
 }
 
 // Wait returns once the worker has stopped or, with untilAllFail, once every
-// connector has failed. The error lists the connectors that ended by failing.
+// connector is down at the same time, unless one's restart settings say to go
+// on. The error lists the connectors that were failed at the end.
 func (s *Supervisor) Wait(ctx context.Context, untilAllFail bool) error {
-	for ctx.Err() == nil && (!untilAllFail || slices.ContainsFunc(s.current(), func(c *connector) bool { return !c.failed() })) {
+	for ctx.Err() == nil && (!untilAllFail || slices.ContainsFunc(s.current(), func(c *connector) bool { return !c.lost() })) {
 		select {
 		case <-ctx.Done():
-		case <-s.ended:
+		case <-s.failed:
 		}
 	}
 	s.changing.Lock()
 	defer s.changing.Unlock()
 	s.running = nil
 	s.stopKeeping()
+	for _, c := range s.current() {
+		c.stop()
+	}
 	var failures []error
 	for _, c := range s.current() {
-		if c.halt(); c.err != nil {
-			failures = append(failures, fmt.Errorf("connector %s failed: %w", c.name, c.err))
+		c.halt()
+		if err := c.failure().cause.Err; err != nil {
+			failures = append(failures, fmt.Errorf("connector %s failed: %w", c.name, err))
 		}
 	}
 	return errors.Join(failures...)
 }
 
-// launch starts a connector's next run, with the counters and the paused or
-// stopped state of the last, which must have ended.
-func (s *Supervisor) launch(cfg *config.Config, settings config.Connector, last *connector) *connector {
-	totals := *status.NewTotals()
-	if last.pipeline != nil {
-		totals = last.pipeline.Status().Totals
-	}
+// launch starts a connector's next run. It goes on from the last, which must have ended, with its
+// counters, its paused or stopped state and, unless it is stopped, its failures.
+func (s *Supervisor) launch(origin place, last *connector, reread bool) *connector {
 	ctx, stop := context.WithCancel(s.running)
+	settings := origin.cfg.Connectors[origin.index]
 	c := &connector{
-		name: settings.Name, runInputs: s.runInputsOf(cfg, settings), stop: stop, done: make(chan struct{}),
-		paused: last.paused, stopped: last.stopped,
-		pipeline: pipeline.New(pipeline.Spec{
-			Kafka: cfg.Kafka, Connector: settings, ShutdownTimeout: cfg.ShutdownTimeout,
-			Source: func() (plugins.Source, error) { return s.Source(cfg, settings.Sink.Plugin) },
-			Memory: memoryShare(cfg), Paused: last.paused, Totals: totals,
-			Log: s.Log.With(slog.String("connector", settings.Name)),
-		}),
+		name: settings.Name, worker: s, log: s.Log.With(slog.String("connector", settings.Name)), stop: stop, done: make(chan struct{}),
+		origin: origin, runInputs: s.runInputsOf(origin.cfg, settings),
+		pipeline: last.pipeline, paused: last.paused, stopped: last.stopped, streak: last.streak,
 	}
 	if c.stopped {
+		c.streak = streak{}
 		stop()
 	}
-	go func() {
-		c.err = c.pipeline.Run(ctx)
-		close(c.done)
-		select {
-		case s.ended <- struct{}{}:
-		default:
-		}
-	}()
-	return c
-}
-
-// memoryShare is fixed, so that a stuck connector cannot starve the others.
-func memoryShare(cfg *config.Config) int64 {
-	return int64(cfg.MemoryLimit) / int64(len(cfg.Connectors))
-}
-
-func (c *connector) halt() {
-	c.stop()
-	<-c.done
-}
-
-func (c *connector) failed() bool {
-	select {
-	case <-c.done:
-		return c.err != nil
-	default:
-		return false
+	if reread {
+		c.prepare(c.reread())
+	} else {
+		c.prepare(c.runInputs, nil)
 	}
+	go c.run(ctx)
+	return c
 }
 
 func (s *Supervisor) publish(cfg *config.Config, connectors []*connector) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.cfg, s.connectors = cfg, connectors
+	s.cfg, s.loaded, s.connectors = cfg, cfg, connectors
 	if s.Applied != nil {
 		s.Applied(cfg)
 	}
@@ -176,22 +138,13 @@ func (s *Supervisor) Config() *config.Config {
 	return s.cfg
 }
 
-// Status reports on every connector.
-func (s *Supervisor) Status() status.Worker {
-	worker := status.Worker{ID: s.id, Version: version.String(), Started: s.started, Connectors: []status.Connector{}}
-	for _, c := range s.current() {
-		worker.Connectors = append(worker.Connectors, c.pipeline.Status())
-	}
-	return worker
-}
-
-// Pipeline returns a connector's current run, to ask about or to skip in.
+// Pipeline returns a connector's latest attempt, to skip in.
 func (s *Supervisor) Pipeline(name string) (*pipeline.Pipeline, error) {
 	c, err := find(s.current(), name)
 	if err != nil {
 		return nil, err
 	}
-	return c.pipeline, nil
+	return c.latest(), nil
 }
 
 func find(connectors []*connector, name string) (*connector, error) {

@@ -1,0 +1,223 @@
+package supervisor
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/holdfast-sink/holdfast/config"
+	"github.com/holdfast-sink/holdfast/internal/sleep"
+	"github.com/holdfast-sink/holdfast/internal/status"
+	"github.com/holdfast-sink/holdfast/plugins"
+	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
+	"github.com/holdfast-sink/holdfast/runtime/internal/pipeline"
+)
+
+// A connector is watched from a failure until it delivers records, which may take long once it is idle.
+const (
+	watchInterval     = 100 * time.Millisecond
+	idleWatchInterval = time.Second
+)
+
+// connector is one run of a connector, which a reload or an operator's restart
+// replaces. It makes attempts, each with a new pipeline, until it is stopped or
+// a failure needs a person.
+type connector struct {
+	name   string
+	worker *Supervisor
+	log    *slog.Logger
+	seat   pipeline.Seat
+	stop   context.CancelFunc
+	done   chan struct{}
+	// stopped is guarded by Supervisor.changing.
+	stopped bool
+	// peers belongs to run's goroutine.
+	peers peers
+
+	// mu is taken under the pipeline's lock, so no pipeline is called while it is held.
+	mu        sync.Mutex
+	origin    place
+	runInputs runInputs
+	pipeline  *pipeline.Pipeline
+	paused    bool
+	streak    streak
+}
+
+// run ends once the connector is out of its group.
+func (c *connector) run(ctx context.Context) {
+	defer close(c.done)
+	defer c.leaveForGood(ctx)
+	for {
+		err := c.attempt(ctx)
+		if err == nil || c.failure().shown.Manual || ctx.Err() != nil {
+			return
+		}
+		if kafka.IsFatal(err) {
+			c.leave() // the next attempt needs a new client
+		}
+		if !c.awaitTurn(ctx) {
+			return
+		}
+		c.prepare(c.reread())
+	}
+}
+
+// attempt runs the latest pipeline to its end.
+func (c *connector) attempt(ctx context.Context) error {
+	p, ended := c.latest(), make(chan error, 1)
+	trial := NewTrial(p.Status().Totals, c.inputs().kafka, c.failure().cause.AtWrite)
+	go func() { ended <- p.Run(ctx) }()
+	var seen status.Connector
+	for {
+		var tick <-chan time.Time
+		if f := c.failure(); f.cause.Err != nil {
+			tick = time.After(watchInterval)
+		} else if f.count > 0 {
+			tick = time.After(idleWatchInterval)
+		}
+		select {
+		case err := <-ended:
+			if trial.delivered(p.Status()) {
+				c.judge(Moving)
+			} else if seen.State == status.Paused {
+				c.judge(Idle) // it did not show as failed, so it does not end as failed
+			}
+			return err
+		case <-tick:
+			seen = p.Status()
+			c.judge(trial.Observe(time.Now(), seen))
+			c.makeWay(ctx) // the sink may take any time to open
+		}
+	}
+}
+
+// awaitTurn reports whether the next attempt is due, or false if ctx ends first.
+func (c *connector) awaitTurn(ctx context.Context) bool {
+	for {
+		c.makeWay(ctx)
+		f, now := c.failure(), time.Now()
+		if !now.Before(f.shown.NextAttempt) || !now.Before(f.backoffEnd) && c.mayRejoinEarly(ctx) {
+			return ctx.Err() == nil
+		}
+		if !sleep.For(ctx, min(watchInterval, time.Until(f.shown.NextAttempt))) {
+			return false
+		}
+	}
+}
+
+// prepare makes the next attempt's pipeline, with the counters of the last. If
+// the secrets could not be read, that pipeline fails with the reason.
+func (c *connector) prepare(inputs runInputs, unread error) {
+	totals := *status.NewTotals()
+	if last := c.latest(); last != nil {
+		totals = last.Status().Totals
+	}
+	if !inputs.sameMembership(c.inputs()) {
+		c.leave()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.streak.cause.Err != nil {
+		c.streak.beginAttempt()
+		c.log.Info("restarting the connector", "attempt", c.streak.shown.Attempts)
+	}
+	cfg := c.origin.cfg
+	source := func() (plugins.Source, error) {
+		if unread != nil {
+			return plugins.Source{}, fmt.Errorf("read its secrets again: %w", unread)
+		}
+		return c.worker.Source(cfg, inputs.settings.Sink.Plugin)
+	}
+	c.runInputs, c.pipeline = inputs, pipeline.New(pipeline.Spec{
+		Kafka: inputs.kafka, Connector: inputs.settings, ShutdownTimeout: inputs.shutdownTimeout, Source: source,
+		Memory: memoryShare(cfg), Paused: c.paused, Totals: totals, Log: c.log, Seat: &c.seat, OnFailure: c.failed,
+	})
+}
+
+// sameMembership reports whether a member that joined with r serves other as well.
+func (r runInputs) sameMembership(other runInputs) bool {
+	a, b := r.settings, other.settings
+	a.Sink, a.Transforms = b.Sink, b.Transforms // the only parts of a connector that hold secrets
+	return r.kafkaCA == other.kafkaCA && reflect.DeepEqual(r.kafka, other.kafka) && reflect.DeepEqual(a, b)
+}
+
+func (c *connector) failed(cause pipeline.Failure) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.streak.fail(time.Now(), cause, restartOf(c.runInputs.settings), c.seat.MemberID() != "")
+	select {
+	case c.worker.failed <- struct{}{}:
+	default:
+	}
+}
+
+// lost reports whether the connector is down, and its config does not ask for a restart in so many words.
+func (c *connector) lost() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.streak.down && (c.streak.shown.Manual || c.runInputs.settings.Restart == nil)
+}
+
+func (c *connector) judge(verdict Verdict) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if since := c.streak.shown.Since; c.streak.judge(verdict) {
+		c.log.Info("connector recovered", "after", time.Since(since).Round(time.Millisecond), "records_moved", verdict == Moving)
+	}
+}
+
+// withFailure shows a connector as failed until an attempt has proved itself.
+// One that is paused, with its sink open, is shown as paused meanwhile.
+func (c *connector) withFailure(s status.Connector) status.Connector {
+	if f := c.failure(); f.cause.Err != nil && (f.down || s.State != status.Paused) {
+		s.Error, s.Failure = f.cause.Err.Error(), &f.shown
+	}
+	return s
+}
+
+// adopt takes a reloaded config in which the connector has not changed.
+func (c *connector) adopt(origin place) {
+	c.mu.Lock()
+	c.origin = origin
+	c.mu.Unlock()
+	c.latest().SetMemory(memoryShare(origin.cfg))
+}
+
+func (c *connector) setPaused(paused bool) {
+	c.mu.Lock()
+	c.paused = paused
+	c.mu.Unlock()
+	c.latest().SetPaused(paused)
+}
+
+func (c *connector) halt() {
+	c.stop()
+	<-c.done
+}
+
+// latest returns the pipeline of the attempt that runs, or that ran last.
+func (c *connector) latest() *pipeline.Pipeline {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.pipeline
+}
+
+func (c *connector) inputs() runInputs {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.runInputs
+}
+
+func (c *connector) failure() streak {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.streak
+}
+
+// memoryShare is fixed, so that a stuck connector cannot starve the others.
+func memoryShare(cfg *config.Config) int64 {
+	return int64(cfg.MemoryLimit) / int64(len(cfg.Connectors))
+}
