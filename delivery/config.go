@@ -7,6 +7,7 @@ import (
 
 	"github.com/holdfast-sink/holdfast/aggregation"
 	"github.com/holdfast-sink/holdfast/dlq"
+	"github.com/holdfast-sink/holdfast/internal/hold"
 	"github.com/holdfast-sink/holdfast/internal/status"
 )
 
@@ -49,6 +50,9 @@ type Config struct {
 	HasDLQ bool
 	// Unless Policy.Isolate is set, a rejected batch becomes dead letters whole.
 	Policy dlq.Policy
+	// HoldThreshold is how many records in a row may be rejected before the rest are
+	// held, if Policy.HoldFor is set. It defaults to 32.
+	HoldThreshold int
 
 	// Memory is the budget for buffers, batches and their bookkeeping. It defaults to 192 MiB.
 	Memory int64
@@ -63,6 +67,7 @@ func (c Config) withDefaults() Config {
 	c.Limits.MaxRecords, c.Limits.MaxBytes = cmp.Or(c.Limits.MaxRecords, 1000), cmp.Or(c.Limits.MaxBytes, 4<<20)
 	c.Ordering, c.Memory = cmp.Or(c.Ordering, ByPartition), cmp.Or(c.Memory, 192<<20)
 	c.MaxInFlight, c.BreakerThreshold = cmp.Or(c.MaxInFlight, 16), cmp.Or(c.BreakerThreshold, 16)
+	c.HoldThreshold = cmp.Or(c.HoldThreshold, hold.Believed)
 	c.RetryInitial, c.RetryMax = cmp.Or(c.RetryInitial, 100*time.Millisecond), cmp.Or(c.RetryMax, 30*time.Second)
 	if c.Seed == 0 && c.ExactlyOnce {
 		c.Seed = rand.Uint64()

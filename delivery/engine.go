@@ -69,7 +69,8 @@ func New(cfg Config, now time.Time) *Engine {
 		Store: e.store, Budget: e.budget, Domains: e.domains, Submit: e.sealer.Submit, Expect: e.sealer.Expect,
 	})
 	e.outcomes = outcome.New(outcome.Config{
-		Policy: cfg.Policy, Backoff: backoff.Policy{Initial: cfg.RetryInitial, Max: cfg.RetryMax}, HasDLQ: cfg.HasDLQ, Sealed: cfg.ExactlyOnce,
+		Policy: cfg.Policy, Backoff: backoff.Policy{Initial: cfg.RetryInitial, Max: cfg.RetryMax}, HasDLQ: cfg.HasDLQ,
+		HoldThreshold: cfg.HoldThreshold, Sealed: cfg.ExactlyOnce,
 		Random: random, Totals: cfg.Totals, Store: e.store, Sealer: e.sealer, Dispatcher: e.dispatcher, Fail: e.fail,
 	})
 	e.SetMemory(cfg.Memory)

@@ -70,8 +70,20 @@ func (e *Engine) explain(p *Partition) *status.Hold {
 		Offset: head.First(), BatchID: b.ID(), BatchRecords: b.Records().Len(), ClosedBy: b.ClosedBy, Stage: stageOf[b.State()],
 		Attempts: max(b.History.Attempts, b.Cause.Attempts), Seconds: (e.store.Now() - head.In.Fetched).Seconds(),
 	}
-	hold.WaitingFor, hold.Advice = e.reason(p, b)
+	if hold.WaitingFor, hold.Advice = e.reason(p, b); b.History.Held {
+		hold.WaitingFor, hold.Advice = e.reasonHeld(b)
+	}
 	return hold
+}
+
+func (e *Engine) reasonHeld(b *batch.Batch) (waitingFor, advice string) {
+	const orRelease = ", or send the records to the DLQ with holdfast skip --held"
+	if outage := e.outcomes.Outage(); outage != nil && outage.SecondsLeft != nil {
+		left := time.Duration(*outage.SecondsLeft * float64(time.Second)).Round(time.Second)
+		return fmt.Sprintf("any record to succeed, or the last %s of dlq.hold_for, as all are rejected: %s", left, b.History.LastError),
+			"mend the destination if it is at fault" + orRelease
+	}
+	return "the destination to recover, as it rejects even a record that it took before: " + b.History.LastError, "mend the destination" + orRelease
 }
 
 // reason says what the partition's oldest batch waits for, and what to do about it.

@@ -36,6 +36,7 @@ func TestAHeldOffsetExplainsItself(t *testing.T) {
 		{status.StageSlot, "a free slot, with 1 of 1 in use", []option{batchesOf(1), inFlight(1)}, behindAnother},
 		{status.StageIntake, "room in the memory budget", []option{memory(100)}, func(r *rig, p *part) {
 			r.admit(r.assign(1, 0), "a")
+			r.admit(r.assign(2, 0), "b") // this one takes the reserve
 			r.Wants(p.Partition)
 		}},
 		{status.StageOrdering, "the earlier half of its batch", []option{batchesOf(2)}, func(r *rig, p *part) {

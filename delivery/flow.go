@@ -1,6 +1,8 @@
 package delivery
 
 import (
+	"math"
+
 	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
 	"github.com/holdfast-sink/holdfast/delivery/internal/budget"
 )
@@ -33,13 +35,22 @@ func (e *Engine) Wants(p *Partition) bool {
 		return false
 	}
 	reason := e.pauseFor(p)
-	e.budget.SetPause(&p.part.Share, reason, reason != budget.Memory || p.stream.Rebuilding())
+	e.budget.SetPause(&p.part.Share, reason)
 	return reason == budget.Running
+}
+
+// Room returns the most bytes that the partition's next [Intake] should have, in its
+// Frame and Originals together. The record that reaches it may still be included.
+func (e *Engine) Room(p *Partition) int64 {
+	if p.stream.Rebuilding() {
+		return math.MaxInt64
+	}
+	return e.budget.Room(p.part.Holds().Cost())
 }
 
 // NextResumed returns a partition that wants records again, or nil.
 func (e *Engine) NextResumed() *Partition {
-	p, _ := e.budget.NextResumed(e.dispatcher.InFlight() > 0, func(p any) bool { return e.Wants(p.(*Partition)) }).(*Partition)
+	p, _ := e.budget.NextResumed(e.dispatcher.Progressing(), func(p any) bool { return e.Wants(p.(*Partition)) }).(*Partition)
 	return p
 }
 
@@ -55,7 +66,7 @@ func (e *Engine) pauseFor(p *Partition) budget.Pause {
 		return budget.ReadAhead
 	case p.stream.NearlyFull():
 		return budget.Metadata
-	case e.budget.Exhausted():
+	case e.budget.Room(p.part.Holds().Cost()) == 0:
 		return budget.Memory
 	}
 	return budget.Running
@@ -63,7 +74,7 @@ func (e *Engine) pauseFor(p *Partition) budget.Pause {
 
 func (e *Engine) readFarEnough(p *batch.Partition) bool {
 	queued := p.Load(batch.LaterHalf, batch.Sealing, batch.Ready, batch.Backoff, batch.Waiting, batch.DeadLetter)
-	if queued.Bytes+queued.Overhead > e.budget.MaxQueued() {
+	if queued.Cost() > e.budget.MaxQueued() {
 		return true
 	}
 	// With several domains, records beyond those that wait may be free to go.

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
+	"github.com/holdfast-sink/holdfast/delivery/internal/budget"
 	"github.com/holdfast-sink/holdfast/dlq"
 	"github.com/holdfast-sink/holdfast/internal/status"
 	"github.com/holdfast-sink/holdfast/internal/wire"
@@ -39,6 +40,7 @@ func (e *Engine) Admit(now time.Time, p *Partition, in *Intake) {
 		part.Progressed = e.store.Now()
 	}
 	readBefore, fetched := totals.Read, min(in.Fetched.Sub(e.origin), e.store.Now())
+	heldBefore, usedBefore := part.Holds(), e.budget.Used()
 
 	record := batch.Record{Partition: part, Fetched: fetched}
 	for rest := (batch.Cursor{Frame: in.Frame, Originals: in.Originals}); len(rest.Frame) > 0; {
@@ -64,6 +66,11 @@ func (e *Engine) Admit(now time.Time, p *Partition, in *Intake) {
 	totals.Dropped += int64(in.Dropped)
 	totals.StageSeconds[status.StageIntake] += float64(totals.Read-readBefore) * (e.store.Now() - fetched).Seconds()
 
+	held := part.Holds()
+	e.budget.Admitted(budget.Slab{
+		Records: held.Records - heldBefore.Records, Bytes: held.Bytes - heldBefore.Bytes, Cost: held.Cost() - heldBefore.Cost(),
+		UsedBefore: usedBefore, Forced: p.stream.Rebuilding(),
+	})
 	part.Ledger.Advance(in.Position)
 	p.stream.FinishRebuilding()
 	e.buffers.Release()

@@ -77,3 +77,16 @@ func (e *Engine) Skip(now time.Time, p *Partition, offset int64, wholeBatch bool
 	defer e.buffers.Release()
 	return e.outcomes.Skip(b, outcome.Skip{Partition: p.part, Offset: offset, WholeBatch: wholeBatch})
 }
+
+// Outage says why rejected records are being kept from the DLQ, or is nil if none is.
+func (e *Engine) Outage(now time.Time) *status.Outage {
+	e.setTime(now)
+	return e.outcomes.Outage()
+}
+
+// ReleaseHeld ends an [Engine.Outage], and says whether there was one. The held
+// records are tried again, and go to the DLQ if they are still rejected alike.
+func (e *Engine) ReleaseHeld(now time.Time) bool {
+	e.setTime(now)
+	return e.outcomes.Release()
+}

@@ -20,6 +20,8 @@ type (
 	PartitionStatus = status.Partition
 	// HotKey is what [Engine.HotKeys] returns.
 	HotKey = status.HotKey
+	// Outage is what [Engine.Outage] returns.
+	Outage = status.Outage
 	// Skipped is what [Engine.Skip] returns.
 	Skipped = status.Skipped
 )

@@ -46,7 +46,7 @@ func (w *Write) DescribeLogs(end func(connectors.TopicPartition) (offset int64, 
 // every event, and at the [Engine.Deadline].
 func (e *Engine) NextWrite(now time.Time) *Write {
 	e.fireTimers(now)
-	e.buffers.CloseForMemory()
+	e.buffers.CloseForMemory(e.sealer.StuckBytes())
 	a, ok := e.dispatcher.Next()
 	if !ok {
 		return nil

@@ -9,6 +9,8 @@
 package hold
 
 import (
+	"cmp"
+	"strings"
 	"time"
 
 	"github.com/holdfast-sink/holdfast/internal/status"
@@ -31,6 +33,8 @@ const (
 type Gate struct {
 	// For is dlq.hold_for. If it is zero, every rejection is believed.
 	For time.Duration
+	// Threshold replaces [Believed], if it is set.
+	Threshold int
 
 	streak streak
 	// doublings counts the witnesses that have succeeded since any other record did.
@@ -49,7 +53,9 @@ type streak struct {
 	// The records have been held from heldSince, and were last rejected at heldLast.
 	holding             bool
 	heldSince, heldLast time.Duration
-	proved              bool
+	// proved says that the last witness was rejected alike, and unlike that it was
+	// rejected for some other cause, which proves nothing.
+	proved, unlike bool
 	// released says that a hold has ended in this streak.
 	released bool
 }
@@ -61,8 +67,9 @@ type excuse struct {
 }
 
 // Rejected says whether to believe that records, which were just rejected, are at
-// fault. canWitness says that the caller has a witness, and will ask it if not.
-func (g *Gate) Rejected(now time.Duration, message string, records int, canWitness bool) (believed bool) {
+// fault. message is the first one's reason, and others may have the reasons of more.
+// hasWitness says that the caller has a witness, and will ask it if they are held.
+func (g *Gate) Rejected(now time.Duration, message string, records int, hasWitness bool, others ...string) (believed bool) {
 	if g.For == 0 {
 		return true
 	}
@@ -70,26 +77,41 @@ func (g *Gate) Rejected(now time.Duration, message string, records int, canWitne
 	if s.holding && now-s.heldLast > g.For+staleAfter {
 		s.holding, s.proved = false, false
 	}
-	overdue := s.holding || s.believed+records > min(Believed<<g.doublings, mostBelieved)
-	if (s.released || overdue && !canWitness) && now < g.excuse.until && g.excuse.cause.matches(message) {
+	if !hasWitness {
+		g.setProved(now, false)
+	}
+	blind := !hasWitness || s.unlike
+	overdue := s.holding || s.believed+records > min(cmp.Or(g.Threshold, Believed)<<g.doublings, mostBelieved)
+	if (s.released || overdue && blind) && now < g.excuse.until && g.excuse.cause.matches(message) {
 		g.excuse.until = now + max(g.For, leastExcuse)
 		return true
 	}
-	if s.cause == nil {
-		s.began = now
-	}
-	if s.cause, s.message = s.cause.narrow(message), message; !overdue {
+	if s.note(now, message, others); !overdue {
 		s.believed += records
 		return true
 	}
 	if s.heldLast = now; !s.holding {
 		s.holding, s.heldSince = true, now
 	}
-	// A witness that has yet to answer may still prove the outage.
-	if until, timed := g.Until(); timed && now >= until && !canWitness {
-		return g.Release(now)
+	return blind && now >= s.heldSince+g.For && g.Release(now)
+}
+
+func (s *streak) note(now time.Duration, message string, others []string) {
+	if s.cause == nil {
+		s.began = now
 	}
-	return false
+	s.cause, s.message = s.cause.narrow(message), message
+	for _, other := range others[:min(len(others), Believed)] {
+		s.cause = s.cause.narrow(other)
+	}
+}
+
+// setProved starts hold_for afresh when the proof is lost.
+func (g *Gate) setProved(now time.Duration, proved bool) {
+	if g.streak.proved && !proved {
+		g.streak.heldSince = now
+	}
+	g.streak.proved = proved
 }
 
 // Succeeded is told of a record that succeeded in an attempt which began at
@@ -112,17 +134,19 @@ func (g *Gate) Unquestioned() bool {
 // WitnessSucceeded ends the hold. The outage may have just ended, so the held
 // records must be tried again before their rejection is believed.
 func (g *Gate) WitnessSucceeded() {
-	if g.streak = (streak{}); Believed<<g.doublings < mostBelieved {
+	if g.streak = (streak{}); 1<<g.doublings < mostBelieved {
 		g.doublings++
 	}
 }
 
 // WitnessRejected says whether the witness was rejected like the held records,
-// which proves the outage. If not, it is of no use as a witness.
+// which proves the outage. If not, the hold runs out as it would without one.
 func (g *Gate) WitnessRejected(message string) (proved bool) {
-	alike := g.streak.holding && g.streak.cause.resembles(message)
-	g.streak.proved = g.streak.proved || alike
-	return alike
+	if s := &g.streak; s.holding {
+		s.unlike = !s.cause.resembles(message)
+		g.setProved(s.heldLast, !s.unlike)
+	}
+	return g.streak.proved
 }
 
 // Holding says that records are being held.
@@ -138,7 +162,11 @@ func (g *Gate) Release(now time.Duration) bool {
 	if !g.streak.holding {
 		return false
 	}
-	g.excuse = excuse{g.streak.cause, now + max(g.For, leastExcuse)}
+	excused := g.streak.cause
+	if words := strings.Join(excused, " "); now < g.excuse.until && g.excuse.cause.resembles(words) {
+		excused = g.excuse.cause.narrow(words) // the last excuse had words of one record, so it missed these
+	}
+	g.excuse = excuse{excused, now + max(g.For, leastExcuse)}
 	g.streak = streak{released: true}
 	return true
 }

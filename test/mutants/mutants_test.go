@@ -28,7 +28,7 @@ var mutants = []mutant{
 	},
 	{
 		"commit before the DLQ's acknowledgement", "delivery/internal/outcome/letters.go",
-		"h.letters.Push(letters)", "h.Totals.DeadLettered += int64(h.Store.Settle(letters))",
+		"h.letters.fresh.Push(letters)", "h.Totals.DeadLettered += int64(h.Store.Settle(letters))",
 		"the held offset|conservation",
 	},
 	{
@@ -93,7 +93,7 @@ var mutants = []mutant{
 	},
 	{
 		"leave half-full buffers to hold the budget", "delivery/write.go",
-		"\te.buffers.CloseForMemory()\n", "",
+		"\te.buffers.CloseForMemory(e.sealer.StuckBytes())\n", "",
 		"no deadlock",
 	},
 	{

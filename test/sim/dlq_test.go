@@ -78,6 +78,8 @@ func (k *worker) checkLetters(p posted) {
 	for _, e := range p.entries {
 		justified := e.blamed
 		switch kind {
+		case dlq.KindRejected:
+			justified = justified || e.metSpell && k.mayDrain(e)
 		case dlq.KindSkipped:
 			justified = e.skipped
 		case dlq.KindGaveUp:
@@ -99,11 +101,11 @@ func (k *worker) checkLetters(p posted) {
 // mayBeLetter says that the engine may have condemned the record, although it
 // has not been asked for its posts yet.
 func (e *entry) mayBeLetter() bool {
-	return e.pending && (e.blamed || e.skipped || e.failures > 0 && e.tenure.worker.Policy.GiveUpAfter > 0)
+	return e.pending && (e.blamed || e.metSpell || e.skipped || e.failures > 0 && e.tenure.worker.Policy.GiveUpAfter > 0)
 }
 
 func (k *worker) holdsRecordAtFault() bool {
 	return slices.ContainsFunc(k.owned(), func(t *tenure) bool {
-		return slices.ContainsFunc(t.entries, func(e entry) bool { return e.pending && e.blamed })
+		return slices.ContainsFunc(t.entries, func(e entry) bool { return e.pending && (e.blamed || e.metSpell) })
 	})
 }

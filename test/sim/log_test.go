@@ -97,6 +97,9 @@ func (w *world) newRecord(l *partitionLog, n int) *record {
 			r.nature = filtered + nature(i)
 		}
 	}
+	if w.BadFrom <= n && n < w.BadUntil {
+		r.nature = rejects
+	}
 	if w.chance(w.HotKey) {
 		r.key = 0
 	}

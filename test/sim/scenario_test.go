@@ -18,6 +18,9 @@ const (
 	// endlessWait is a max_wait that comes long after all else has happened.
 	endlessWait = time.Hour
 
+	// longHold is a hold_for that outlasts every spell.
+	longHold = 10 * time.Second
+
 	ms = time.Millisecond
 )
 
@@ -46,6 +49,14 @@ type scenario struct {
 	Gap, NullKey, HotKey, Filtered, Undecodable, Rejects, Crashes float64
 	SinkFails, DLQFails, CommitFails, Doubled                     float64
 	StuckKey                                                      bool
+
+	// The sink rejects everything from SpellFrom to SpellUntil, and the records
+	// numbered from BadFrom to BadUntil are all at fault.
+	SpellFrom, SpellUntil time.Duration
+	BadFrom, BadUntil     int
+	HoldThreshold         int
+	// The first StuckPartitions partitions fail until the others are done.
+	StuckPartitions int
 }
 
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
@@ -93,6 +104,27 @@ func newScenario(r *rand.Rand) scenario {
 	return s
 }
 
+// addLastingFaults has random numbers of its own, and leaves a third of the seeds as they are.
+func (s *scenario) addLastingFaults(r *rand.Rand) {
+	switch r.IntN(3) {
+	case 0:
+		s.Policy.HoldFor, s.HoldThreshold = pick(r, 50*ms, longHold, longHold), 1+r.IntN(6)
+		if r.IntN(4) > 0 {
+			s.SpellFrom = time.Duration(r.Int64N(int64(faultyTime / 2)))
+			s.SpellUntil = s.SpellFrom + time.Duration(r.Int64N(int64(2*faultyTime)))
+		}
+		if r.IntN(2) == 0 {
+			s.BadFrom = r.IntN(s.Records)
+			s.BadUntil = s.BadFrom + r.IntN(30)
+		}
+	case 1:
+		// A key that spans partitions would rightly hold up the healthy ones.
+		if s.Ordering != delivery.ByKey || s.ExactlyOnce {
+			s.StuckPartitions, s.Memory, s.Crashes = r.IntN(s.Partitions), pick[int64](r, 24<<10, 48<<10, 1<<30), 0
+		}
+	}
+}
+
 const timeBucket = 10 * ms
 
 func (s *scenario) engineConfig() delivery.Config {
@@ -108,6 +140,6 @@ func (s *scenario) engineConfig() delivery.Config {
 		// Seeds are short, so most of them need a low threshold to meet an open breaker.
 		BreakerThreshold: 1 + s.Records%8,
 		RetryInitial:     20 * ms, RetryMax: 300 * ms,
-		HasDLQ: s.HasDLQ, Policy: s.Policy, Memory: s.Memory,
+		HasDLQ: s.HasDLQ, Policy: s.Policy, HoldThreshold: s.HoldThreshold, Memory: s.Memory,
 	}
 }

@@ -95,6 +95,7 @@ var requiredEvents = []string{
 	"batch split", "record replaced", "probe", "compacted", "DLQ failed", "DLQ failed in part", "stopped without a DLQ",
 	"holdfast.Undecodable", "holdfast.Rejected", "holdfast.CrashedPlugin", "holdfast.GaveUp", "holdfast.Skipped", "replaced record in the DLQ", "skip pending",
 	"paused for memory", "paused for read_ahead", "paused for metadata", "read to the end without max_wait", "every slot in use",
+	"rejected in a spell", "spell began in mid-batch", "outage proved", "held without a witness", "hold released", "drained by a spell", "healthy beside stuck", "read from the reserve",
 	"seal restored", "repeat known by id", "repeat known by floor",
 }
 

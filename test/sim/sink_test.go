@@ -14,10 +14,12 @@ import (
 type sink struct {
 	downUntil, crashingUntil, fatalUntil time.Duration
 	crashSpells                          int
+	unstuck                              bool
 
 	rows    map[rowKey]*row
 	streams map[string]*stream
 	frames  map[string]uint64 // by batch id
+	refused map[string]bool   // the ids that a spell rejected
 }
 
 type rowKey struct {
@@ -44,13 +46,15 @@ type writtenBatch struct {
 }
 
 func newSink() sink {
-	return sink{rows: map[rowKey]*row{}, streams: map[string]*stream{}, frames: map[string]uint64{}}
+	return sink{rows: map[rowKey]*row{}, streams: map[string]*stream{}, frames: map[string]uint64{}, refused: map[string]bool{}}
 }
 
-func verdict(v wire.Verdict) wire.Result { return wire.Result{Outcome: wire.Outcome{Verdict: v}} }
+func verdict(v wire.Verdict) wire.Result {
+	return wire.Result{Outcome: wire.Outcome{Verdict: v, Message: "the usual reason"}}
+}
 
 func markAs(index int, v wire.Verdict) wire.Mark {
-	return wire.Mark{Index: index, Outcome: wire.Outcome{Verdict: v}}
+	return wire.Mark{Index: index, Outcome: verdict(v).Outcome}
 }
 
 func (c *call) has(n nature) bool {
@@ -81,6 +85,9 @@ func (k *worker) answer(c *call) {
 	case k.elapsed < s.fatalUntil:
 		k.saw("fatal")
 		c.result = verdict(wire.Fatal)
+	case slices.ContainsFunc(c.sent, k.isStuck):
+		c.result = verdict(wire.Retry)
+		c.result.Unwritten = true
 	case k.fault(k.SinkFails / 2):
 		c.result = k.failAmbiguously(c, wire.Retry)
 	case k.ExactlyOnce:
@@ -91,7 +98,7 @@ func (k *worker) answer(c *call) {
 }
 
 func (k *worker) failAmbiguously(c *call, v wire.Verdict) wire.Result {
-	if !c.has(crashes) && k.chance(.4) {
+	if !c.has(crashes) && !k.inSpell() && k.chance(.4) {
 		k.saw("failed after writing")
 		if k.ExactlyOnce {
 			k.writeOnce(c, false)
@@ -107,6 +114,9 @@ func (k *worker) refusesForNow(e *entry) bool {
 }
 
 func (k *worker) writeRecords(c *call) wire.Result {
+	if k.inSpell() {
+		return k.rejectAll(c)
+	}
 	if !k.SinkMarks && c.has(rejects) {
 		result := verdict(wire.Rejected)
 		for i, e := range c.sent {
@@ -158,6 +168,11 @@ func (k *worker) writeOnce(c *call, mayRefuse bool) wire.Result {
 		k.saw("repeat known by floor")
 		return result
 	}
+	// Exactly-once relies on a former owner not getting a batch through that its successor saw rejected.
+	if k.inSpell() || k.sink.refused[c.write.ID] && c.sent[0].log.owner != c.sent[0].tenure {
+		k.sink.refused[c.write.ID] = true
+		return k.rejectAll(c)
+	}
 	if !k.SinkMarks && c.has(rejects) {
 		return verdict(wire.Rejected)
 	}
@@ -172,7 +187,9 @@ func (k *worker) writeOnce(c *call, mayRefuse bool) wire.Result {
 			k.store(c, e)
 		}
 	}
-	s.batches[c.write.ID] = writtenBatch{seal.Last, result.Marks}
+	if len(result.Marks) < len(c.sent) {
+		s.batches[c.write.ID] = writtenBatch{seal.Last, result.Marks}
+	}
 	return result
 }
 

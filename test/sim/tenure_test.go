@@ -42,7 +42,11 @@ type entry struct {
 	// blamed says that the sink's answers justify a dead letter.
 	blamed, skipped bool
 	failures        int
-	firstFailed     time.Duration
+	// metSpell says that it was rejected along with everything else, and failedBefore that it had
+	// failed before that. doubts counts its rejections since healing, while a witness could be had.
+	metSpell, failedBefore bool
+	doubts                 int
+	firstFailed            time.Duration
 }
 
 func (t *tenure) String() string { return fmt.Sprintf("w%d/p%d", t.worker.id, t.log.partition) }
@@ -89,13 +93,17 @@ func (t *tenure) fetch() {
 	}
 
 	in := delivery.Intake{Fetched: k.now().Add(-k.upTo(ms)), Position: t.log.end}
+	mostBytes := k.engine.Room(t.handle)
 	for room := 1 + k.random.IntN(k.Slab); t.next < len(records); t.next, room = t.next+1, room-1 {
-		if r := records[t.next]; room == 0 || in.Refused != nil || r.produced > k.elapsed {
+		if r := records[t.next]; room == 0 || int64(len(in.Frame)+len(in.Originals)) >= mostBytes || in.Refused != nil || r.produced > k.elapsed {
 			// The position may stop anywhere in a gap.
 			in.Position = pick(k.random, r.offset, records[t.next-1].offset+1)
 			break
 		}
 		t.read(&t.entries[t.next], &in)
+	}
+	if mostBytes < k.Memory && k.StuckPartitions > 0 {
+		k.saw("read from the reserve")
 	}
 	if k.trace != nil {
 		k.log("%v admits %v refused %v, up to %d", t, k.recordsIn(in.Frame, false), k.recordsIn(in.Refused, true), in.Position)

@@ -47,6 +47,7 @@ func simulate(seed uint64, seen coverage, trace io.Writer) (err error) {
 		}
 	}()
 	w.scenario = newScenario(w.random)
+	w.addLastingFaults(rand.New(rand.NewPCG(seed, 1)))
 	w.log("%+v", w.scenario)
 	w.produce()
 	for range w.Workers {
@@ -56,6 +57,9 @@ func simulate(seed uint64, seen coverage, trace io.Writer) (err error) {
 		w.after(w.upTo(faultyTime), w.upset)
 	}
 	w.after(faultyTime, w.heal)
+	if w.StuckPartitions > 0 {
+		w.after(2*faultyTime, func() { w.watchHealthyPartitions(-1, 0) })
+	}
 
 	for steps := 0; len(w.events) > 0; steps++ {
 		if steps > maxSteps {
@@ -123,6 +127,8 @@ func (w *world) upset() {
 		pick(w.random, l.records...).compacted = true
 	case kind == 10:
 		victim.after(0, func() { victim.setMemory(pick(w.random, w.Memory/2, w.Memory)) })
+	case kind == 11 && w.Policy.HoldFor > 0:
+		victim.after(0, victim.releaseHeld)
 	case kind >= 11 && owner != nil:
 		owner.worker.after(0, func() { owner.skip(owner.head(), w.chance(.5)) })
 	}

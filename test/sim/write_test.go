@@ -17,6 +17,8 @@ type call struct {
 	// killed says that another write crashed the plugin meanwhile.
 	killed, answered bool
 	result           wire.Result
+	// inSpell says that it was rejected along with everything else.
+	inSpell bool
 }
 
 func (k *worker) entriesIn(frame []byte, originals bool) (entries []*entry) {
@@ -68,9 +70,10 @@ func (k *worker) finish(c *call) {
 	}
 	k.calls = slices.DeleteFunc(k.calls, func(other *call) bool { return other == c })
 	k.sawFatal = k.sawFatal || c.result.Verdict == wire.Fatal
-	k.learn(c)
-	splits := k.totals.Splits
+	splits, delivered := k.totals.Splits, k.totals.Delivered
 	k.engine.Finish(k.now(), c.write, c.result)
+	k.learn(c, k.totals.Delivered-delivered)
+	k.learnOfHold(c)
 	if k.totals.Splits > splits {
 		k.saw("batch split")
 	}
@@ -85,19 +88,17 @@ func (k *worker) finish(c *call) {
 	}
 }
 
-// learn applies a result to the model, by the table of what a sink may say.
-func (k *worker) learn(c *call) {
-	if c.write.Probe {
-		return
-	}
-	verdicts := make(map[*entry]wire.Verdict, len(c.sent))
-	marks, again, retried := c.result.Marks, map[int]bool{}, false
+// verdictsOf reads a result by the table of what a sink may say. With doubted,
+// rejected records go again.
+func (k *worker) verdictsOf(c *call, doubted bool) (verdicts map[*entry]wire.Verdict, delivered int64, retried bool) {
+	verdicts = make(map[*entry]wire.Verdict, len(c.sent))
+	marks, again := c.result.Marks, map[int]bool{}
 	for i, e := range c.sent {
 		verdict, marked := c.result.Verdict, len(marks) > 0 && marks[0].Index == i
 		if marked {
 			verdict, marks = marks[0].Verdict, marks[1:]
 		}
-		resent := verdict != wire.Delivered && (verdict != wire.Rejected || !marked && k.Policy.Isolate)
+		resent := verdict != wire.Delivered && (verdict != wire.Rejected || !marked && k.Policy.Isolate || doubted)
 		if retried = retried || resent; again[e.domain] && !resent {
 			k.saw("went again for order")
 			verdict = wire.Retry
@@ -105,6 +106,22 @@ func (k *worker) learn(c *call) {
 		if verdicts[e] = verdict; resent && e.domain != unordered && !k.ExactlyOnce {
 			again[e.domain] = true
 		}
+		if verdict == wire.Delivered {
+			delivered++
+		}
+	}
+	return verdicts, delivered, retried
+}
+
+// learn applies a result to the model. counted is how many records the engine took as delivered.
+func (k *worker) learn(c *call, counted int64) {
+	if c.write.Probe {
+		return
+	}
+	verdicts, delivered, retried := k.verdictsOf(c, false)
+	// A batch that begins with a rejection may have met the end of an outage, and the engine may choose.
+	if marks := c.result.Marks; counted < delivered && k.Policy.HoldFor > 0 && !k.ExactlyOnce && len(marks) > 0 && marks[0] == markAs(0, wire.Rejected) {
+		verdicts, _, retried = k.verdictsOf(c, true)
 	}
 
 	poisoned := slices.ContainsFunc(c.sent, func(e *entry) bool { return e.nature != healthy })

@@ -84,6 +84,8 @@ type Place struct {
 
 	// overhead is their part of the bookkeeping, which dwarfs a small record.
 	bytes, overhead int64
+	// failing says that their batch's last attempt had failed when it entered its state.
+	failing bool
 }
 
 // Record is one record on its way into a batch.

@@ -45,6 +45,14 @@ type Partition struct {
 // Load is an amount of records.
 type Load struct{ Records, Bytes, Overhead int64 }
 
+// Cost returns the bytes and their bookkeeping.
+func (l Load) Cost() int64 { return l.Bytes + l.Overhead }
+
+// Holds returns all that the partition has in memory.
+func (p *Partition) Holds() Load {
+	return p.Load(Open, LaterHalf, Sealing, Ready, Writing, Backoff, Waiting, DeadLetter)
+}
+
 // Load returns what the partition has in those states.
 func (p *Partition) Load(states ...State) (sum Load) {
 	for _, s := range states {

@@ -74,6 +74,59 @@ func (s *Store) Split(b *Batch, later func(index int, r *Run) bool) {
 	s.Extract(b, half, later)
 }
 
+// SplitByPartition gives each partition a batch of its own, in place of a batch in
+// back-off, and returns those. Later halves are split too, and each waits only for
+// its own partition. It returns nil if the records cannot be parted so.
+func (s *Store) SplitByPartition(b *Batch) (parts []*Batch) {
+	var chain []*Batch
+	for half := b; half != nil; half = half.laterHalf {
+		if half.state != Done {
+			chain = append(chain, half)
+		}
+	}
+	if !partable(chain) {
+		return nil
+	}
+	latest := map[*Partition]*Batch{}
+	for _, half := range chain {
+		half.laterHalf = nil
+		own := map[*Partition]*Batch{}
+		s.Regroup(half, func(_ int, r *Run) *Batch {
+			p := r.In.Partition
+			if own[p] != nil {
+				return own[p]
+			}
+			if earlier := latest[p]; earlier != nil {
+				own[p] = s.NewPart(LaterHalf, half)
+				earlier.laterHalf, own[p].History = own[p], half.History
+			} else {
+				own[p] = s.NewPart(Backoff, half)
+				parts, own[p].History = append(parts, own[p]), half.History
+			}
+			latest[p] = own[p]
+			return own[p]
+		})
+	}
+	return parts
+}
+
+// partable says that the batches have several partitions, and no ordering domain spans two.
+func partable(batches []*Batch) (several bool) {
+	partitionOf := map[*Domain]*Partition{}
+	for _, b := range batches {
+		for _, r := range b.runs {
+			p := r.In.Partition
+			if other := partitionOf[r.In.Domain]; other != nil && other != p {
+				return false
+			}
+			if several = several || p != batches[0].Partition(); r.In.Domain != nil {
+				partitionOf[r.In.Domain] = p
+			}
+		}
+	}
+	return several
+}
+
 // Abandon gives up a batch's records of halted partitions. Dead letters are
 // kept until their partition is dropped, as the DLQ may still take them.
 func (s *Store) Abandon(b *Batch) {

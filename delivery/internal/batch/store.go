@@ -35,8 +35,8 @@ type Store struct {
 	cfg Config
 	// now is the time since the engine was made. It never moves back.
 	now time.Duration
-	// bytes sums the partitions' loads.
-	bytes [States]int64
+	// bytes sums the partitions' loads, and failing those of batches whose last attempt failed.
+	bytes, failing [States]int64
 	// spent is the nanoseconds that records have been in each state, not yet in the totals.
 	spent [States]float64
 	// abandoned stands for the records of halted partitions. They keep their runs,
@@ -62,6 +62,9 @@ func (s *Store) Advance(now time.Duration) { s.now = max(s.now, now) }
 
 // Bytes returns the size of the records in a state.
 func (s *Store) Bytes(state State) int64 { return s.bytes[state] }
+
+// FailingBytes returns how many of those are of batches whose last attempt failed.
+func (s *Store) FailingBytes(state State) int64 { return s.failing[state] }
 
 // TakeSpent returns the record-nanoseconds spent in each state since the last call.
 func (s *Store) TakeSpent() (spent [States]float64) {
@@ -174,7 +177,9 @@ func (s *Store) count(r *Run, state State, change Load) {
 	load.Records += change.Records
 	load.Bytes += change.Bytes
 	load.Overhead += change.Overhead
-	s.bytes[state] += change.Bytes
+	if s.bytes[state] += change.Bytes; r.In.failing {
+		s.failing[state] += change.Bytes
+	}
 	if d := r.In.Domain; d != nil {
 		d.Count(state.active(), change.Records)
 	}
@@ -210,6 +215,7 @@ func (s *Store) LimitMet(b *Batch) status.CloseReason {
 func (s *Store) Move(b *Batch, state State) {
 	for _, r := range b.runs {
 		s.leave(r)
+		r.In.failing = b.History.Failures() > 0
 		s.count(r, state, Load{int64(r.Len()), r.In.bytes, r.In.overhead})
 	}
 	s.setState(b, state)

@@ -24,26 +24,38 @@ type Share struct {
 	Owner any
 
 	pause Pause
-	// selfEnding says that the partition's own progress may end its pause.
-	selfEnding bool
-	rechecking bool // it is in Budget.recheck
+	// These say which of the budget's queues it is in.
+	rechecking, forPool, forReserve bool
 }
 
 // Paused returns why the partition is paused.
 func (s *Share) Paused() Pause { return s.pause }
 
 // Budget is a connector's memory.
+//
+// Most of it is a pool, from which any partition takes what it needs. No one knows
+// beforehand which partitions will get stuck with what they took. So the rest is
+// a reserve, which is open only to partitions that hold less than a fair share.
 type Budget struct {
 	// used may pass limit, since intake stops only between two slabs of records.
 	limit, used int64
 	partitions  int64
-	// A paused share waits in forMemory if it lacks memory, and enters recheck
-	// when its partition progresses. Resuming thus never looks at every partition.
-	recheck, forMemory queue.FIFO[*Share]
+	// pooled is what was held after the last slab that came from the pool, or has
+	// been held since if that is less. One slab can make a large buffer grow past the
+	// whole reserve, and that must not shut the other partitions out.
+	pooled int64
+	// A recent record cost at most recordCost with its bookkeeping, and recordBytes without.
+	recordCost, recordBytes int64
+	// A paused share enters recheck when its partition progresses, and waits in one of
+	// the others if it lacks memory. Resuming thus never looks at every partition.
+	recheck, forPool, forReserve queue.FIFO[*Share]
 }
 
 // Resize sets the limit, and the number of partitions that share it.
 func (b *Budget) Resize(limit int64, partitions int) {
+	if limit < b.limit {
+		b.pooled = b.used // what stuck partitions hold cannot be taken back
+	}
 	b.limit, b.partitions = limit, int64(partitions)
 }
 
@@ -53,17 +65,60 @@ func (b *Budget) Add(bytes int64) { b.used += bytes }
 // Used returns the bytes held.
 func (b *Budget) Used() int64 { return b.used }
 
-// Exhausted says that no more records should be read.
-func (b *Budget) Exhausted() bool { return b.used >= b.limit }
+// reserve is an eighth of the budget or, for large records, up to a half. A buffer
+// may take twice the size of its records.
+func (b *Budget) reserve() int64 {
+	return min(max(b.limit/8, 2*b.recordCost*(b.partitions-1)), b.limit/2)
+}
 
-// Tight says that less than an eighth is left.
-func (b *Budget) Tight() bool { return b.used >= b.limit-b.limit/8 }
+// Tight says that only the reserve is left.
+func (b *Budget) Tight() bool { return b.used >= b.limit-b.reserve() }
+
+// Exhausted says that the reserve is gone too.
+func (b *Budget) Exhausted() bool { return b.used >= max(b.limit, b.pooled+b.limit/8) }
+
+// Room returns the bytes of records that a partition may be given, if it holds so much.
+func (b *Budget) Room(holds int64) int64 {
+	if b.Exhausted() {
+		return 0
+	}
+	reserve, cost := b.reserve(), max(b.recordCost, 1)
+	pool := b.limit - reserve - b.used
+	records := max(pool, reserve/(2*b.partitions)-holds, 0) / cost
+	if holds == 0 || pool > 0 {
+		records = max(records, 1)
+	}
+	return records * max(b.recordBytes, 1)
+}
+
+// Slab is records that were admitted together.
+type Slab struct {
+	// Cost is their Bytes and their bookkeeping.
+	Records, Bytes, Cost int64
+	// UsedBefore is what [Budget.Used] returned before them.
+	UsedBefore int64
+	// Forced says that they were read whatever the budget.
+	Forced bool
+}
+
+// Admitted is told of each slab, once its bytes have been added.
+func (b *Budget) Admitted(slab Slab) {
+	if slab.Forced || slab.UsedBefore < b.limit-b.reserve() {
+		b.pooled = b.used
+	} else {
+		b.pooled = min(b.pooled, slab.UsedBefore)
+	}
+	if slab.Records > 0 {
+		const forgetting = 64 // slabs
+		b.recordCost = max(slab.Cost/slab.Records, b.recordCost-b.recordCost/forgetting)
+		b.recordBytes = slab.Bytes / slab.Records
+	}
+}
 
 // NeedsFlush says that the budget is tight, and that too few bytes are leaving to relieve it.
 func (b *Budget) NeedsFlush(leaving int64) bool { return b.Tight() && leaving <= b.limit/8 }
 
-// MaxQueued bounds what one partition may have waiting. All together get half
-// of the budget, so partitions that are stuck leave room for the others.
+// MaxQueued bounds what one partition may have waiting. All together get half of the budget.
 func (b *Budget) MaxQueued() int64 { return b.limit / (2 * b.partitions) }
 
 // MaxReserved bounds the memory that a partition's new buffer takes before it needs it.
@@ -73,20 +128,28 @@ func (b *Budget) MaxReserved() int64 { return b.limit / (4 * b.partitions) }
 // them that the budget cannot count.
 func (b *Budget) MaxInFlight() int64 { return max(b.limit/4, leastInFlight) }
 
-// SetPause records why a partition is paused, or that it is running. selfEnding
-// says that its own progress may end the pause, whatever the others hold.
-func (b *Budget) SetPause(s *Share, reason Pause, selfEnding bool) {
-	if reason == Memory && s.pause != Memory {
-		b.forMemory.Push(s)
+// SetPause records why a partition is paused, or that it is running.
+func (b *Budget) SetPause(s *Share, reason Pause) {
+	switch s.pause = reason; {
+	case reason != Memory:
+	case b.Exhausted():
+		enqueue(&b.forReserve, s, &s.forReserve)
+	default:
+		enqueue(&b.forPool, s, &s.forPool)
 	}
-	s.pause, s.selfEnding = reason, selfEnding && reason != Running
+}
+
+func enqueue(q *queue.FIFO[*Share], s *Share, queued *bool) {
+	if !*queued {
+		*queued = true
+		q.Push(s)
+	}
 }
 
 // Progressed notes that a partition's records moved, or that its share changed.
 func (b *Budget) Progressed(s *Share) {
-	if s.selfEnding && !s.rechecking {
-		s.rechecking = true
-		b.recheck.Push(s)
+	if s.pause != Running {
+		enqueue(&b.recheck, s, &s.rechecking)
 	}
 }
 
@@ -99,9 +162,16 @@ func (b *Budget) NextResumed(writing bool, wants func(owner any) bool) any {
 			return s.Owner
 		}
 	}
+	for b.forReserve.Len() > 0 && !b.Exhausted() {
+		s := b.forReserve.Pop()
+		if s.forReserve = false; s.pause == Memory && wants(s.Owner) {
+			return s.Owner
+		}
+	}
 	// While writes are freeing memory, wait until there is enough to be worth a fetch.
-	for b.forMemory.Len() > 0 && !b.Exhausted() && (!b.Tight() || !writing) {
-		if s := b.forMemory.Pop(); s.pause == Memory && wants(s.Owner) {
+	for b.forPool.Len() > 0 && !b.Tight() && (!writing || b.used < b.limit-b.reserve()-b.limit/8) {
+		s := b.forPool.Pop()
+		if s.forPool = false; s.pause == Memory && wants(s.Owner) {
 			return s.Owner
 		}
 	}

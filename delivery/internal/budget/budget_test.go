@@ -4,15 +4,15 @@ import "testing"
 
 func resumed(b *Budget, writing bool) any {
 	return b.NextResumed(writing, func(owner any) bool {
-		b.SetPause(owner.(*Share), Running, false)
+		b.SetPause(owner.(*Share), Running)
 		return true
 	})
 }
 
-func paused(b *Budget, reason Pause, selfEnding bool) *Share {
+func paused(b *Budget, reason Pause) *Share {
 	s := new(Share)
 	s.Owner = s
-	b.SetPause(s, reason, selfEnding)
+	b.SetPause(s, reason)
 	return s
 }
 
@@ -20,12 +20,12 @@ func TestAPauseForMemoryEndsWhenEnoughIsFree(t *testing.T) {
 	for _, c := range []struct {
 		used            int64
 		writing, resume bool
-	}{{800, false, false}, {799, false, true}, {700, true, false}, {699, true, true}} {
+	}{{700, false, false}, {699, false, true}, {600, true, false}, {599, true, true}} {
 		var b Budget
 		b.Resize(800, 1)
 		b.Add(c.used)
-		s := paused(&b, Memory, false)
-		if b.Progressed(s); (resumed(&b, c.writing) == s) != c.resume {
+		s := paused(&b, Memory)
+		if (resumed(&b, c.writing) == s) != c.resume {
 			t.Errorf("%+v: it is %q", c, s.Paused())
 		}
 	}
@@ -34,7 +34,7 @@ func TestAPauseForMemoryEndsWhenEnoughIsFree(t *testing.T) {
 func TestOtherPausesAreLookedAtOnceAfterProgress(t *testing.T) {
 	var b Budget
 	b.Resize(800, 2)
-	idle, moving := paused(&b, ReadAhead, true), paused(&b, Metadata, true)
+	idle, moving := paused(&b, ReadAhead), paused(&b, Metadata)
 	b.Progressed(moving)
 	b.Progressed(moving)
 	if first, second := resumed(&b, false), resumed(&b, false); first != moving || second != nil || idle.Paused() != ReadAhead {
@@ -50,5 +50,40 @@ func TestBuffersAreFlushedOnlyIfTooLittleIsLeaving(t *testing.T) {
 	}
 	if b.Add(1); !b.NeedsFlush(100) || b.NeedsFlush(101) {
 		t.Error("at seven eighths, it does not flush until an eighth is leaving")
+	}
+}
+
+// admit adds one record.
+func admit(b *Budget, bytes int64) {
+	before := b.Used()
+	b.Add(bytes)
+	b.Admitted(Slab{Records: 1, Bytes: 10, Cost: 10, UsedBefore: before})
+}
+
+func TestTheReserveIsForPartitionsThatHoldLittle(t *testing.T) {
+	var b Budget
+	b.Resize(8000, 10)
+	for _, c := range []struct{ add, holds, room int64 }{
+		{6000, 5000, 1000}, // the rest of the pool
+		{1000, 5000, 0},
+		{0, 20, 30}, // the rest of a fair share
+		{990, 0, 50},
+		{10, 0, 0},
+	} {
+		if admit(&b, c.add); b.Room(c.holds) != c.room {
+			t.Errorf("%+v: with %d used, the room is %d", c, b.Used(), b.Room(c.holds))
+		}
+	}
+}
+
+func TestABufferThatGrowsPastTheLimitLeavesTheReserveOpen(t *testing.T) {
+	var b Budget
+	b.Resize(8000, 10)
+	admit(&b, 4500)
+	if admit(&b, 4500); b.Room(0) == 0 || b.Room(9000) != 0 {
+		t.Errorf("an empty partition has room for %d, and the full one for %d", b.Room(0), b.Room(9000))
+	}
+	if admit(&b, 1000); !b.Exhausted() {
+		t.Error("the reserve is more than an eighth")
 	}
 }

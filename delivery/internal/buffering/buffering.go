@@ -160,10 +160,12 @@ func (bs *Buffers) CloseDue() {
 }
 
 // CloseForMemory closes the oldest buffers early while the budget is tight, so
-// that half-full buffers never hold all of it.
-func (bs *Buffers) CloseForMemory() {
+// that half-full buffers never hold all of it. stuck is the size of the batches
+// that seem to be on their way out, and are not.
+func (bs *Buffers) CloseForMemory(stuck int64) {
 	s := bs.store
-	for bs.cfg.Budget.NeedsFlush(s.Bytes(batch.Sealing) + s.Bytes(batch.Ready) + s.Bytes(batch.Writing)) {
+	leaving := func(state batch.State) int64 { return s.Bytes(state) - s.FailingBytes(state) }
+	for bs.cfg.Budget.NeedsFlush(leaving(batch.Sealing) + leaving(batch.Ready) + leaving(batch.Writing) - stuck) {
 		oldest, _ := bs.timers.Soonest()
 		if oldest == nil {
 			return

@@ -84,6 +84,6 @@ func TestATightBudgetClosesOnlyTheOldestBuffer(t *testing.T) {
 	r := newRig(t, Config{GroupBy: []aggregation.Dimension{aggregation.ByKey}})
 	r.add("a b")
 	r.store.Budget.Resize(8, 1)
-	r.CloseForMemory()
+	r.CloseForMemory(0)
 	r.deliver("[0]")
 }

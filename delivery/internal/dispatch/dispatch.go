@@ -31,16 +31,17 @@ type Config struct {
 type Dispatcher struct {
 	cfg Config
 	// Every Ready batch is in exactly one of these queues, or in breaker.held.
-	// Batches that waited in an ordering domain are older than fresh ones. They have
-	// a queue of their own, or a hot key would wait a second time.
+	// Halves, and batches that waited in an ordering domain, are older than fresh ones.
+	// They have a queue of their own, or a hot key would wait a second time.
 	fresh, released, retries, suspects readyQueue
 
-	// retrying <= inFlight <= MaxInFlight, where retrying counts later attempts.
+	// retrying <= inFlight <= MaxInFlight, where retrying counts attempts after a failure.
 	inFlight, retrying int
 	lastWasRetry       bool
 	stopped            bool
 	breaker            breaker
 	isolation          isolation
+	witness            witness
 }
 
 // Attempt is one write.
@@ -50,8 +51,12 @@ type Attempt struct {
 	Payload *batch.Payload
 	Number  int
 	// Alone says that the batch is a suspect, and no other write runs beside it.
-	Alone   bool
+	Alone bool
+	// Witness says that the probe was sent on [Dispatcher.AskWitness].
+	Witness bool
 	Started time.Duration
+
+	retry bool
 }
 
 // readyQueue is a queue of batches from which those that stop being Ready drop out.
@@ -76,9 +81,9 @@ func (d *Dispatcher) Add(b *batch.Batch) {
 	switch {
 	case b.History.Suspect():
 		d.suspects.Push(b)
-	case b.History.Attempts > 0:
+	case b.History.Failures() > 0:
 		d.retries.Push(b)
-	case b.State() == batch.Waiting:
+	case b.History.Attempts > 0 || b.State() == batch.Waiting:
 		d.released.Push(b)
 	default:
 		d.fresh.Push(b)
@@ -95,8 +100,19 @@ func (d *Dispatcher) InFlight() int { return d.inFlight }
 // Saturated says that two rounds of new batches wait for a slot.
 func (d *Dispatcher) Saturated() bool { return d.fresh.Len()+d.released.Len() >= 2*d.cfg.MaxInFlight }
 
+// Progressing says that some write in flight is not a retry, and so is likely to free memory.
+func (d *Dispatcher) Progressing() bool { return d.inFlight > d.retrying }
+
+// bytesAtLimit counts retries up to their half, which one large batch may pass.
 func (d *Dispatcher) bytesAtLimit() bool {
-	return d.cfg.Store.Bytes(batch.Writing) >= d.cfg.Budget.MaxInFlight()
+	store, limit := d.cfg.Store, d.cfg.Budget.MaxInFlight()
+	return store.Bytes(batch.Writing)-max(store.FailingBytes(batch.Writing)-limit/2, 0) >= limit
+}
+
+// mayRetry keeps a quarter of the slots and half of the bytes for first attempts,
+// which could otherwise get a turn only when some retry timed out.
+func (d *Dispatcher) mayRetry() bool {
+	return d.retrying < d.cfg.MaxInFlight-(d.cfg.MaxInFlight+2)/4 && d.cfg.Store.FailingBytes(batch.Writing) < d.cfg.Budget.MaxInFlight()/2
 }
 
 // Next starts the next write, if one may start.
@@ -105,26 +121,29 @@ func (d *Dispatcher) Next() (Attempt, bool) {
 	if d.stopped || d.isolation.alone || d.inFlight >= d.cfg.MaxInFlight || d.bytesAtLimit() {
 		return Attempt{}, false
 	}
-	// A suspect stops all other writes, so the others get a round between two of them.
-	suspected := d.suspects.peek() != nil
-	if !suspected || d.isolation.round > 0 {
+	// A suspect or a witness stops all other writes, so the others get a round between two of them.
+	d.witness.asked = d.witness.asked && d.HasWitness()
+	alone := d.witness.asked || d.suspects.peek() != nil
+	if !alone || d.isolation.round > 0 {
 		if b := d.nextBatch(); b != nil {
 			d.isolation.round--
 			return d.start(b), true
 		}
 	}
-	if suspected && d.inFlight == 0 {
-		return d.nextSuspect(), true
+	switch {
+	case !alone || d.inFlight > 0:
+		return Attempt{}, false
+	case d.witness.asked:
+		return d.nextWitness(), true
 	}
-	return Attempt{}, false
+	return d.nextSuspect(), true
 }
 
-// nextBatch shares the slots evenly between retries and first attempts. Retries
-// that time out could otherwise keep all of them for ever.
+// nextBatch shares the slots evenly between retries and first attempts.
 func (d *Dispatcher) nextBatch() *batch.Batch {
 	from, trial := d.nextFresh()
 	retriesTurn := 2*d.retrying < d.inFlight || 2*d.retrying == d.inFlight && !d.lastWasRetry
-	if d.retries.peek() != nil && (from == nil || retriesTurn) {
+	if d.retries.peek() != nil && (from == nil || retriesTurn) && d.mayRetry() {
 		return d.retries.Pop()
 	}
 	if from == nil {
@@ -151,20 +170,20 @@ func (d *Dispatcher) start(b *batch.Batch) Attempt {
 	store := d.cfg.Store
 	store.Move(b, batch.Writing)
 	b.History.Attempts++
-	if d.lastWasRetry = b.History.Attempts > 1; d.lastWasRetry {
+	if d.lastWasRetry = b.History.Failures() > 0; d.lastWasRetry {
 		d.retrying++
 	}
 	d.inFlight++
 	d.isolation.alone = b.History.Suspect()
-	return Attempt{Batch: b, Payload: store.Payload(b), Number: b.History.Attempts, Alone: d.isolation.alone, Started: store.Now()}
+	return Attempt{Batch: b, Payload: store.Payload(b), Number: b.History.Attempts, Alone: d.isolation.alone, Started: store.Now(), retry: d.lastWasRetry}
 }
 
 // Done frees a write's slot. answered says that the sink delivered or rejected its records.
 func (d *Dispatcher) Done(a Attempt, answered bool) {
-	if d.inFlight--; a.Number > 1 {
+	if d.inFlight--; a.retry {
 		d.retrying--
 	}
-	if d.isolation.alone = false; answered {
+	if d.isolation.alone, d.witness.sent = false, false; answered {
 		d.isolation.answers++
 		d.closeBreakers(a.Batch)
 	} else {
@@ -178,9 +197,13 @@ func (d *Dispatcher) Explain(b *batch.Batch, p *batch.Partition) (waitingFor, ad
 	switch failures := max(d.breaker.failures, d.breaker.byPartition[p]); {
 	case b.History.Suspect():
 		return "the other writes to end, to be sent alone after: " + b.History.LastError, seeOutput
-	case d.isolation.alone || d.suspects.Len() > 0:
+	case d.suspects.Len() > 0 || d.isolation.alone && !d.witness.sent:
 		return "a batch that crashed the plugin to be tried alone", seeOutput
-	case b.History.Attempts == 0 && failures >= d.cfg.BreakerThreshold:
+	case d.witness.asked || d.witness.sent:
+		return "a witness to be sent alone, as everything is being rejected", "see the partition whose records are held"
+	case b.History.Failures() > 0 && !d.mayRetry():
+		return "other retries to end, after: " + b.History.LastError, "mend the destination"
+	case b.History.Failures() == 0 && failures >= d.cfg.BreakerThreshold:
 		return fmt.Sprintf("the sink to recover, after %d failed writes in a row", failures), "mend the destination"
 	case d.bytesAtLimit():
 		return "the batches in flight to end, as they have their share of the memory budget", "raise memory_limit, or see why the sink is slow"

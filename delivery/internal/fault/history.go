@@ -16,6 +16,10 @@ const crashesBeforeSuspicion = 2
 type History struct {
 	Attempts  int
 	LastError string
+	// Held says that its rejections since HeldAt are taken for an outage. Witnessed says
+	// that a write has succeeded since, so a rejection of its next attempt is believed.
+	Held, Witnessed bool
+	HeldAt          time.Duration
 
 	// failures counts failures in a row, the first of which was at since.
 	failures int

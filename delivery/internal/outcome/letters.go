@@ -3,13 +3,43 @@ package outcome
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
+	"github.com/holdfast-sink/holdfast/delivery/internal/queue"
 	"github.com/holdfast-sink/holdfast/dlq"
 	"github.com/holdfast-sink/holdfast/internal/wire"
 )
+
+const (
+	// After this many failed posts in a row, posts go one at a time as trials. Each
+	// letter has a back-off of its own, but a hundred thousand would keep a core busy.
+	letterBreakerThreshold = 16
+	letterTrialInterval    = 250 * time.Millisecond
+)
+
+// letterQueue is the dead letters that are due, behind a circuit breaker.
+type letterQueue struct {
+	fresh, retries queue.FIFO[*batch.Batch]
+	failures       int
+	nextTrial      time.Duration
+}
+
+func (q *letterQueue) waiting() bool { return q.fresh.Len()+q.retries.Len() > 0 }
+
+func (q *letterQueue) mayPost(now time.Duration) bool {
+	return q.failures < letterBreakerThreshold || now >= q.nextTrial
+}
+
+// pop prefers the older letters. A trial prefers a fresh one, as those may be refused for what they are.
+func (q *letterQueue) pop() *batch.Batch {
+	if q.retries.Len() == 0 || q.fresh.Len() > 0 && q.failures >= letterBreakerThreshold {
+		return q.fresh.Pop()
+	}
+	return q.retries.Pop()
+}
 
 // Refuse makes a dead letter of a record that could not be decoded or transformed.
 func (h *Handler) Refuse(record *batch.Record, cause dlq.Cause) {
@@ -39,7 +69,7 @@ func (h *Handler) queueLetters(letters *batch.Batch) {
 		return
 	}
 	if h.HasDLQ {
-		h.letters.Push(letters)
+		h.letters.fresh.Push(letters)
 		return
 	}
 	remedy := "set dlq.topic, or mend the cause and restart the connector"
@@ -52,13 +82,13 @@ func (h *Handler) queueLetters(letters *batch.Batch) {
 }
 
 // HasLetters says that [Handler.NextLetters] may have work.
-func (h *Handler) HasLetters() bool { return h.letters.Len() > 0 }
+func (h *Handler) HasLetters() bool { return h.letters.waiting() && h.letters.mayPost(h.Store.Now()) }
 
 // NextLetters returns the next dead letters to write to the DLQ, or nil.
 func (h *Handler) NextLetters() *batch.Batch {
-	for h.letters.Len() > 0 {
-		if letters := h.letters.Pop(); letters.State() == batch.DeadLetter {
-			letters.Posting = true
+	for h.HasLetters() {
+		if letters := h.letters.pop(); letters.State() == batch.DeadLetter {
+			letters.Posting, h.letters.nextTrial = true, h.Store.Now()+letterTrialInterval
 			return letters
 		}
 	}
@@ -75,7 +105,9 @@ func (h *Handler) Posted(letters *batch.Batch, errs []error) {
 		}
 		return letters
 	})
+	h.letters.failures++
 	if h.Totals.DeadLettered += int64(written); written > 0 {
+		h.letters.failures = 0
 		h.Sealer.Settled(p)
 	}
 	h.Sealer.Posted(letters)

@@ -15,18 +15,25 @@ import (
 	"github.com/holdfast-sink/holdfast/delivery/internal/sealer"
 	"github.com/holdfast-sink/holdfast/dlq"
 	"github.com/holdfast-sink/holdfast/internal/backoff"
+	"github.com/holdfast-sink/holdfast/internal/hold"
 	"github.com/holdfast-sink/holdfast/internal/status"
 	"github.com/holdfast-sink/holdfast/internal/wire"
 )
 
-// longestAskedDelay bounds the delay that a sink may ask for.
-const longestAskedDelay = time.Hour
+const (
+	// longestAskedDelay bounds the delay that a sink may ask for.
+	longestAskedDelay = time.Hour
+	// A batch that fails this often is split by partition, in case only some are stuck.
+	failuresBeforeParting = 4
+)
 
 // Config is what a handler works with.
 type Config struct {
 	Policy  dlq.Policy
 	Backoff backoff.Policy
 	HasDLQ  bool
+	// HoldThreshold is how many records in a row may be rejected before the rest are held.
+	HoldThreshold int
 	// Sealed says that a batch which may have been written must go again whole.
 	Sealed bool
 
@@ -45,31 +52,42 @@ type Handler struct {
 	// Until the connector fails, every Backoff batch has a timer in retries, and
 	// every DeadLetter batch has one, is in letters, or is being posted.
 	retries queue.Timers[*batch.Batch]
-	letters queue.FIFO[*batch.Batch]
+	letters letterQueue
 	// skips has the orders for batches that are being written.
 	skips map[*batch.Batch]Skip
+	hold  holdState
 }
 
 // New returns a handler with nothing to do.
-func New(cfg Config) *Handler { return &Handler{Config: cfg, skips: map[*batch.Batch]Skip{}} }
+func New(cfg Config) *Handler {
+	h := &Handler{Config: cfg, skips: map[*batch.Batch]Skip{}}
+	if cfg.HasDLQ { // without one, a rejected record stops the connector and nothing is drained
+		h.hold.gate = hold.Gate{For: cfg.Policy.HoldFor, Threshold: cfg.HoldThreshold}
+	}
+	return h
+}
 
 // Finish takes the result of a write.
 func (h *Handler) Finish(a dispatch.Attempt, result wire.Result) {
 	final, rest := fault.Sort(result, a.Payload.Count)
 	answered := fault.Answered(rest.Verdict)
-	h.Dispatcher.Done(a, answered)
 	b := a.Batch
-	if b == nil {
-		return // a probe settles nothing
+	if b == nil { // a probe settles nothing
+		h.Dispatcher.Done(a, answered)
+		h.heardWitness(a, final, rest)
+		return
 	}
+	held := h.screen(a, final, &rest)
+	h.Dispatcher.Done(a, answered && !held)
 
+	// Nothing of a sealed batch that is held was written, so it needs no seal until it goes again.
 	if answered {
 		h.Sealer.Unseal(b)
 	} else if !result.Unwritten || len(result.Marks) > 0 {
 		h.Sealer.Doubt(b)
 	}
 	switch {
-	case final != nil && (answered || !h.Sealed):
+	case final != nil && (answered && !held || !h.Sealed):
 		h.applyMarks(a, final, rest)
 	case rest.Verdict == wire.Delivered:
 		h.Dispatcher.KeepWitness(a, everyRecord)
@@ -77,7 +95,7 @@ func (h *Handler) Finish(a dispatch.Attempt, result wire.Result) {
 		h.countDelivered(p, a.Payload.Count, h.Store.Settle(b))
 	}
 	if b.State() != batch.Done {
-		h.failed(a, rest)
+		h.failed(a, rest, held)
 	}
 	delete(h.skips, b)
 }
@@ -157,7 +175,7 @@ func keepOrder(a dispatch.Attempt, final []*wire.Outcome) {
 }
 
 // failed deals with the records that are still in a batch after its write.
-func (h *Handler) failed(a dispatch.Attempt, failure wire.Outcome) {
+func (h *Handler) failed(a dispatch.Attempt, failure wire.Outcome, held bool) {
 	b, now := a.Batch, h.Store.Now()
 	b.History.Fail(now, failure, a.Alone, h.Dispatcher.Answers())
 	h.Store.Move(b, batch.Backoff)
@@ -175,7 +193,14 @@ func (h *Handler) failed(a dispatch.Attempt, failure wire.Outcome) {
 	case dlq.Stop:
 		h.Fail(fmt.Errorf("the sink cannot go on: %s", failure.Message))
 	case dlq.Retry:
-		h.retryLater(b, failure.Delay)
+		h.Totals.Retries++
+		if h.retryLater(b, failure.Delay); held {
+			h.keepHeld(b)
+		} else if failure.Verdict == wire.Retry && b.History.Failures() >= failuresBeforeParting && !b.History.Held {
+			for _, part := range h.Store.SplitByPartition(b) {
+				h.retryLater(part, failure.Delay)
+			}
+		}
 	case dlq.Halve:
 		h.Totals.Splits++
 		b.History.Reset(true)
@@ -197,9 +222,8 @@ func (h *Handler) failed(a dispatch.Attempt, failure wire.Outcome) {
 }
 
 func (h *Handler) retryLater(b *batch.Batch, askedDelay time.Duration) {
-	h.Totals.Retries++
 	due := h.afterBackoff(b)
-	if limit := h.Policy.GiveUpAfter; limit > 0 {
+	if limit := h.Policy.GiveUpAfter; limit > 0 && b.History.Failures() > 0 {
 		due = min(due, b.History.Since()+limit)
 	}
 	h.retries.Set(&b.Timer, b, max(due, h.Store.Now()+min(askedDelay, longestAskedDelay)))
@@ -212,6 +236,9 @@ func (h *Handler) afterBackoff(b *batch.Batch) time.Duration {
 // Deadline returns when the next back-off ends.
 func (h *Handler) Deadline() time.Duration {
 	_, due := h.retries.Soonest()
+	if q := &h.letters; q.waiting() && !q.mayPost(h.Store.Now()) {
+		return min(due, q.nextTrial)
+	}
 	return due
 }
 
@@ -219,9 +246,9 @@ func (h *Handler) Deadline() time.Duration {
 func (h *Handler) RetryDue() {
 	for b, due := h.retries.Soonest(); due <= h.Store.Now(); b, due = h.retries.Soonest() {
 		if b.Timer.Stop(); b.State() == batch.DeadLetter {
-			h.letters.Push(b)
+			h.letters.retries.Push(b)
 		} else {
-			h.Dispatcher.Add(b)
+			h.Sealer.Submit(b)
 		}
 	}
 }

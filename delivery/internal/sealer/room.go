@@ -55,6 +55,9 @@ func (st *Stream) addSeals(state *checkpoint.State) bool {
 		if st.crowded = st.proposeAll(&space) || space.used > space.limit; st.crowded {
 			st.makeRoom(&space)
 		}
+		if st.setStuck(0); st.crowded && st.hasFailingSeal() {
+			st.setStuck(st.part.Load(batch.Sealing).Bytes)
+		}
 	}
 	for _, s := range st.seals {
 		state.Seals = append(state.Seals, s.Seal)
@@ -154,3 +157,15 @@ func (st *Stream) offsetsOf(b *batch.Batch) ledger.Set {
 
 // Crowds says that a batch's seal takes room which the oldest batch may need.
 func (st *Stream) Crowds(b *batch.Batch) bool { return st.crowded && st.sealOf[b].allowsWrite() }
+
+func (st *Stream) hasFailingSeal() bool {
+	return slices.ContainsFunc(st.seals, func(s *seal) bool { return s.batch != nil && s.batch.History.Failures() > 0 })
+}
+
+func (st *Stream) setStuck(bytes int64) {
+	st.sealer.stuckBytes += bytes - st.stuckBytes
+	st.stuckBytes = bytes
+}
+
+// StuckBytes returns the size of the batches that cannot be sealed until a failing one settles.
+func (z *Sealer) StuckBytes() int64 { return z.stuckBytes }

@@ -42,6 +42,7 @@ type Sealer struct {
 	// streams has every partition that is not dropped.
 	streams     map[*batch.Partition]*Stream
 	wantsCommit bool
+	stuckBytes  int64 // the sum of the streams'
 }
 
 // Stream is one partition's seals and commits.
@@ -66,6 +67,8 @@ type Stream struct {
 	requests  queue.FIFO[*batch.Batch]
 	// crowded says that the last checkpoint had no room for a seal that is due.
 	crowded bool
+	// stuckBytes is what then waited for room which a failing batch has.
+	stuckBytes int64
 }
 
 type seal struct {
@@ -149,6 +152,12 @@ func (z *Sealer) Doubt(b *batch.Batch) {
 	}
 }
 
+// InDoubt says that the sink may know a batch already, and answer without writing it.
+func (z *Sealer) InDoubt(b *batch.Batch) bool {
+	_, s := z.find(b)
+	return s != nil && s.inDoubt
+}
+
 // Unseal is told that a batch will not be sent again under its id.
 func (z *Sealer) Unseal(b *batch.Batch) {
 	if st, s := z.find(b); s != nil {
@@ -194,7 +203,7 @@ func (z *Sealer) Posted(letters *batch.Batch) {
 // owner must rebuild every sealed batch.
 func (st *Stream) Halt() {
 	st.withdraw(func(*seal) bool { return true })
-	if st.part.Phase == batch.Dropped {
+	if st.setStuck(0); st.part.Phase == batch.Dropped {
 		delete(st.sealer.streams, st.part)
 	}
 }
