@@ -18,6 +18,10 @@ type Batch struct {
 	// Logs describes each partition that the records were just read from. It is
 	// empty for other batches, as when dead letters are replayed.
 	Logs []Log
+	// Witness says that the one record is a copy of one that was delivered, sent
+	// only to learn whether the destination still takes it. The sink need not
+	// store it, and must not let it replace other records. It is never sealed.
+	Witness bool
 
 	marks map[int]error
 }

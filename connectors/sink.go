@@ -67,8 +67,9 @@ type Plugin[C any] struct {
 
 	// Idempotent promises what exactly-once delivery needs: a batch with a
 	// [Seal] whose ID was written before changes nothing, and gets the same
-	// marks as it did then. If only some configs can keep that promise, give C
-	// a method ValidateIdempotent() error that refuses the others.
+	// marks as it did then. If none of its records was written, it is judged
+	// afresh. If only some configs can keep that promise, give C a
+	// method ValidateIdempotent() error that refuses the others.
 	Idempotent bool
 
 	// Env names the worker's environment variables that the sink needs. A

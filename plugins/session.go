@@ -152,7 +152,7 @@ func (s *session) watch(deadline time.Time) (answered func()) {
 func encodeRequest(req wire.Request, deadline time.Time) *sinkpb.WriteRequest {
 	request := &sinkpb.WriteRequest{
 		BatchId: req.ID, Attempt: uint32(req.Attempt), RecordCount: uint32(req.Count), Frame: req.Frame,
-		DeadlineUnixMillis: deadline.UnixMilli() + 1,
+		DeadlineUnixMillis: deadline.UnixMilli() + 1, Witness: req.Witness,
 	}
 	if seal := req.Seal; seal != nil {
 		request.Seal = &sinkpb.Seal{Stream: seal.Stream, Last: seal.Last, Floor: seal.Floor, InDoubt: seal.InDoubt}

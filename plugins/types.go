@@ -22,7 +22,7 @@ type (
 // NewRequest packs a batch for [Instance.Write]. It adds the records' schemas to
 // schemas, which is that of the [Launch], and may be nil if they have none.
 func NewRequest(batch *connectors.Batch, schemas *Schemas) (wire.Request, error) {
-	request := wire.Request{ID: batch.ID, Attempt: batch.Attempt, Seal: batch.Seal, Logs: batch.Logs, Count: len(batch.Records)}
+	request := wire.Request{ID: batch.ID, Attempt: batch.Attempt, Seal: batch.Seal, Logs: batch.Logs, Witness: batch.Witness, Count: len(batch.Records)}
 	for i := range batch.Records {
 		record := &batch.Records[i]
 		if schemas == nil && (record.KeySchema != nil || record.ValueSchema != nil) {

@@ -202,3 +202,11 @@ func TestNoAllocationPerRecord(t *testing.T) {
 		t.Errorf("%v allocations for 5000 records", allocations)
 	}
 }
+
+func TestAWitnessMakesNoFile(t *testing.T) {
+	dir := t.TempDir()
+	sink := openAt(t, dir, `{"name": "{topic}-{partition}-{last_offset}"}`)
+	fixture.Write(t, sink, fixture.Batch("a", "b"), "ok ok")
+	fixture.Write(t, sink, fixture.Witness(fixture.Batch("a", "b")), "ok")
+	expectFiles(t, dir, map[string]string{"orders-3-00000000000000000011": "a\nb\n"})
+}

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/holdfast-sink/holdfast/internal/testenv"
@@ -15,7 +16,8 @@ import (
 
 // receiver does what docs/sinks/http.md asks for exactly-once delivery.
 type receiver struct {
-	stalled sync.RWMutex
+	stalled  sync.RWMutex
+	refusing atomic.Bool
 
 	mu     sync.Mutex
 	keys   map[string]bool
@@ -26,6 +28,10 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	body, err := io.ReadAll(request.Body)
 	if err != nil {
 		w.WriteHeader(http.StatusRequestTimeout)
+		return
+	}
+	if r.refusing.Load() {
+		w.WriteHeader(http.StatusBadRequest)
 		return
 	}
 	r.stalled.RLock()
@@ -48,6 +54,10 @@ func TestConformance(t *testing.T) {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			return slices.Clone(r.values), nil
+		},
+		Refuse: func() func() {
+			r.refusing.Store(true)
+			return func() { r.refusing.Store(false) }
 		},
 		Stall: func() func() {
 			r.stalled.Lock()

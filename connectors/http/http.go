@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -24,6 +25,9 @@ const (
 	// maxURL is what RFC 9110 asks every server to take.
 	maxURL = 8000
 )
+
+// errUnsentWitness keeps one record from replacing the whole batch that it ended, which has the same URL.
+var errUnsentWitness = connectors.Reject(errors.New("withheld: witnesses need {first_offset} beside {last_offset}"))
 
 // Plugin describes the http sink.
 func Plugin() connectors.Plugin[Config] {
@@ -104,6 +108,9 @@ func (s *sink) Close() error {
 }
 
 func (s *sink) Write(ctx context.Context, batch *connectors.Batch) error {
+	if batch.Witness && s.url.Uses(template.LastOffset) && !s.url.Uses(template.FirstOffset, template.BatchID) {
+		return errUnsentWitness
+	}
 	split := parts.Split(batch, s.url, nil)
 	mayBeStored := false
 	err := s.sender.Send(ctx, batch, split, func(part *parts.Part) (err error) {

@@ -16,6 +16,10 @@ import (
 // maxIDBytes is the cluster's limit. One longer id fails a whole request.
 const maxIDBytes = 512
 
+// neverMet is a condition that no document meets. The cluster checks it after the pipeline and the
+// mapping, so a witness is judged by those and then refused as a conflict, with nothing stored.
+const neverMet = `,"if_seq_no":9007199254740991,"if_primary_term":1`
+
 var (
 	errTombstone = connectors.Reject(errors.New("the value is null; set tombstones to delete or ignore"))
 	errNotObject = connectors.Reject(errors.New("the value is not a JSON object; set value.format, or wrap it in a field with a transform"))
@@ -35,10 +39,11 @@ type action struct {
 
 // actions is a batch in the bulk API's format.
 type actions struct {
-	config *Config
-	index  indexTemplate
-	list   []action
-	lines  []byte
+	config  *Config
+	index   indexTemplate
+	witness bool
+	list    []action
+	lines   []byte
 
 	versioner       versioner
 	name, validName []byte
@@ -53,7 +58,7 @@ func encode(config *Config, index indexTemplate, batch *connectors.Batch) (*acti
 		size += len(batch.Records[i].Value) + metadataBytes
 	}
 	// Not pooled: net/http may still read a body after the answer has come.
-	a := &actions{config: config, index: index, list: make([]action, 0, len(batch.Records)), lines: make([]byte, 0, size)}
+	a := &actions{config: config, index: index, witness: batch.Witness, list: make([]action, 0, len(batch.Records)), lines: make([]byte, 0, size)}
 	if config.ID == idFromKey {
 		a.versioner.logs = batch.Logs
 	}
@@ -94,7 +99,11 @@ func (a *actions) add(index int, record *connectors.Record) (err error) {
 	next.idStart = len(a.lines)
 	a.lines, _ = jsontext.AppendQuote(a.lines, a.id)
 	next.idEnd = len(a.lines)
-	if a.config.Versioning != noVersioning && !a.config.DataStream {
+	switch {
+	case a.config.DataStream:
+	case a.witness:
+		a.lines = append(a.lines, neverMet...)
+	case a.config.Versioning != noVersioning:
 		if next.version, err = a.versioner.versionOf(record); err != nil {
 			return err
 		}

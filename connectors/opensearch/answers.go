@@ -75,7 +75,7 @@ func conflictOutcome(f *failure, sent action, dataStream bool) error {
 	case dataStream && alreadyExists.MatchString(f.Reason):
 		return nil
 	case !versioned || sent.version.plain == 0:
-		// The sink set no such condition, so a pipeline took it from the document.
+		// The sink set no version, so this is a witness, or a pipeline took a condition from the document.
 		return duplicate.Reject(f)
 	}
 	switch possible, confirmed := sent.version.isFollowedBy(stored); {

@@ -98,9 +98,16 @@ func (c *claim) settle(ctx context.Context, tx *transaction, batch *connectors.B
 			return true, nil, fatalf("the bookkeeping row of batch %s rejects record %d, but the batch has %d; restore the row", batch.ID, reject.Index, len(batch.Records))
 		}
 	}
+	if rejectsAll(batch, rejects) && batch.Seal.Last >= c.floor {
+		return false, nil, nil // only the first release stored such a row
+	}
 	// The first commit may never have reached a synchronous standby. This one
 	// waits for it, and so for both.
 	return true, rejects, tx.commit(ctx)
+}
+
+func rejectsAll(batch *connectors.Batch, rejects []rejection) bool {
+	return len(rejects) > 0 && len(rejects) == len(batch.Records)
 }
 
 // recordRejects may change the reasons, so that a repeat gives the very same ones.
@@ -111,7 +118,7 @@ func (b bookkeeping) recordRejects(ctx context.Context, conn *pgx.Conn, batch *c
 			rejects[i].Reason = strings.Map(asciiOrQuestionMark, rejects[i].Reason)
 		}
 	}
-	encoded, err := json.Marshal(rejects)
+	encoded, err := json.Marshal(append([]rejection{}, rejects...)) // never null
 	if err == nil {
 		_, err = conn.Exec(ctx, `UPDATE `+string(b)+` SET rejects = $3 WHERE stream = $1 AND batch_id = $2`,
 			batch.Seal.Stream, batch.ID, string(encoded))

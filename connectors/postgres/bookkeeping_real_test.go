@@ -46,6 +46,22 @@ func TestRealFailedBatchIsNotRecorded(t *testing.T) {
 	d.want("TABLE t", "(9)")
 }
 
+func TestRealABatchOfWhichNothingWasWrittenIsJudgedAfresh(t *testing.T) {
+	d := newDatabase(t, "CREATE TABLE t (n int CONSTRAINT closed CHECK (false))")
+	s := d.open("")
+	wantRejects(t, mustWrite(t, s, sealed(9, 0)), map[int]string{0: "closed", 1: "no column"})
+	d.want("SELECT count(*) FROM holdfast_batches", "(0)")
+
+	// The first release stored such rejections.
+	d.exec(`INSERT INTO holdfast_batches (stream, batch_id, format, last_offset, floor_offset, rejects)
+		VALUES ('s', '` + sealed(19, 0).ID + `', 1, 19, 0, '[{"index":0,"reason":"closed"},{"index":1,"reason":"closed"}]')`)
+	d.exec("ALTER TABLE t DROP CONSTRAINT closed, ADD extra int")
+	for _, last := range []int64{9, 19, 9, 19} {
+		wantRejects(t, mustWrite(t, s, sealed(last, 0)), nil)
+	}
+	d.want("SELECT n FROM t ORDER BY n", "(1) (1) (9) (19)")
+}
+
 func TestRealPrunedBatchesStayWritten(t *testing.T) {
 	d := newDatabase(t, "CREATE TABLE t (n int)")
 	s := d.open("")

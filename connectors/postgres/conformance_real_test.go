@@ -26,6 +26,10 @@ func TestRealConformance(t *testing.T) {
 					rows, _ := d.pool.Query(ctx, "SELECT to_json(sinktest)::text FROM sinktest")
 					return pgx.CollectRows(rows, pgx.RowTo[[]byte])
 				},
+				Refuse: func() (mend func()) {
+					d.exec("ALTER TABLE sinktest ADD CONSTRAINT closed CHECK (false) NOT VALID")
+					return func() { d.exec("ALTER TABLE sinktest DROP CONSTRAINT closed") }
+				},
 				Stall: func() (resume func()) {
 					tx, err := d.pool.Begin(t.Context())
 					if err == nil {

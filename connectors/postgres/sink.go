@@ -172,15 +172,31 @@ func (s *sink) attempt(ctx context.Context, tx *transaction, batch *connectors.B
 	if err := plan.execute(ctx, tx.conn); err != nil {
 		return nil, change, err
 	}
-	if batch.Seal != nil && len(plan.rejects) > 0 {
+	return plan.rejects, change, s.conclude(ctx, tx, batch, plan, &claim)
+}
+
+// conclude commits an executed plan, unless it should leave no trace.
+func (s *sink) conclude(ctx context.Context, tx *transaction, batch *connectors.Batch, plan *plan, claim *claim) error {
+	switch {
+	case batch.Witness:
+		// It is rolled back, so it neither repeats a row nor undoes a newer one.
+		return nil
+	case batch.Seal == nil && !plan.wrote:
+		return tx.commitUnchanged(ctx)
+	case batch.Seal == nil:
+	case rejectsAll(batch, plan.rejects):
+		// The table may be at fault. With its claim undone, the batch is judged afresh next time.
+		tx.rollback(ctx)
+		if err := tx.begin(ctx); err != nil {
+			return err
+		}
+		return tx.commitUnchanged(ctx)
+	case len(plan.rejects) > 0 || claim.deliveries > 1:
 		if err := s.bookkeeping().recordRejects(ctx, tx.conn, batch, plan.rejects); err != nil {
-			return nil, change, err
+			return err
 		}
 	}
-	if batch.Seal == nil && !plan.wrote {
-		return plan.rejects, change, tx.commitUnchanged(ctx)
-	}
-	return plan.rejects, change, tx.commit(ctx)
+	return tx.commit(ctx)
 }
 
 func (s *sink) lockTable(ctx context.Context, tx *transaction, name string, sealed bool) (*table, error) {

@@ -14,6 +14,8 @@ type Request struct {
 	Attempt int
 	Seal    *connectors.Seal
 	Logs    []connectors.Log
+	// Witness is [connectors.Batch.Witness].
+	Witness bool
 	// Frame holds Count records. It is reused once the write returns.
 	Frame []byte
 	Count int

@@ -38,6 +38,8 @@ var checks = []check{
 	{"cancellation", withSink(checkCancellation), false},
 	{"durability", withSink(checkDurability), false},
 	{"idempotence", withSink(checkIdempotence), false},
+	{"witness", withSink(checkWitness), false},
+	{"mended_destination", withSink(checkMendedDestination), false},
 	{"shutdown", withSink(checkShutdown), false},
 	// Last, as every later read of the destination would be slow.
 	{"large_batches", withSink(checkLarge), false},

@@ -43,6 +43,11 @@ type Options struct {
 	//
 	// Without it, a sink that ignores its context is caught only if it is slow.
 	Stall func() (resume func())
+
+	// Refuse makes the destination reject every record until mend is called.
+	//
+	// Without it, a sink that remembers such rejections is not caught.
+	Refuse func() (mend func())
 }
 
 // Verdict is how a check ended.

@@ -69,9 +69,14 @@ func (s *folderSink) Write(ctx context.Context, batch *connectors.Batch) error {
 	if _, err := os.Stat(name); err == nil && s.Quirk == "forgets its rejections" {
 		return nil
 	}
+	if s.refuses(name) {
+		return connectors.Reject(errors.New("closed"))
+	}
 	content, refusal := s.encode(batch)
 
 	switch s.Quirk {
+	case "names files by their last offset":
+		name = filepath.Join(s.Dir, fmt.Sprint(batch.Records[len(batch.Records)-1].Offset, ".jsonl"))
 	case "acknowledges before writing":
 		time.AfterFunc(time.Hour, func() { _ = s.store(name, content) })
 		return nil
@@ -87,6 +92,15 @@ func (s *folderSink) Write(ctx context.Context, batch *connectors.Batch) error {
 		s.mu.Unlock()
 	}
 	return errors.Join(s.store(name, content), refusal)
+}
+
+func (s *folderSink) refuses(name string) bool {
+	_, open := os.Stat(filepath.Join(s.Dir, "refusing"))
+	if open == nil && s.Quirk == "remembers an outage" {
+		_ = os.WriteFile(name+".refused", nil, 0o600)
+	}
+	_, fresh := os.Stat(name + ".refused")
+	return open == nil || fresh == nil
 }
 
 func (s *folderSink) awaitDestination(ctx context.Context) error {
@@ -146,10 +160,15 @@ func folderOptions(t *testing.T, quirk string) sinktest.Options {
 	return sinktest.Options{
 		Config:   map[string]any{"dir": dir, "quirk": quirk},
 		ReadBack: sinktest.Command(fmt.Sprintf(`find '%s' -name '*.jsonl' -exec cat {} +`, dir)),
-		Stall: func() func() {
-			_ = os.WriteFile(dir+"/stalled", nil, 0o600)
-			return func() { _ = os.Remove(dir + "/stalled") }
-		},
+		Stall:    flagFile(dir + "/stalled"),
+		Refuse:   flagFile(dir + "/refusing"),
+	}
+}
+
+func flagFile(path string) func() (remove func()) {
+	return func() func() {
+		_ = os.WriteFile(path, nil, 0o600)
+		return func() { _ = os.Remove(path) }
 	}
 }
 
@@ -166,7 +185,7 @@ func TestASoundBinaryPassesEveryCheck(t *testing.T) {
 			t.Errorf("%+v", result)
 		}
 	}
-	if len(results) != 13 {
+	if len(results) != 15 {
 		t.Errorf("%d checks ran", len(results))
 	}
 }
@@ -187,6 +206,8 @@ func TestBrokenSinksFail(t *testing.T) {
 		{"drops tombstones", "null_and_empty", "did not delete its key"},
 		{"falsely idempotent", "idempotence", "6 times"},
 		{"forgets its rejections", "idempotence", "same rejections"},
+		{"remembers an outage", "mended_destination", "judged afresh"},
+		{"names files by their last offset", "witness", "4 of 5 acknowledged records are missing"},
 		{"crashes on binary", "binary_data", "panic: not text"},
 		{"drops binary", "binary_data", "a binary value was acknowledged"},
 		{"rejects what it wrote", "mixed_batch", "rejected, but is in the destination"},

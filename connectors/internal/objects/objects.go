@@ -115,6 +115,9 @@ func (s *Sink) writePart(ctx context.Context, batch *connectors.Batch, part *par
 	if err != nil {
 		return err
 	}
+	if batch.Witness {
+		return nil // a store never looks into a record, so its answer would tell nothing
+	}
 
 	err = s.Store.Create(ctx, name, buffer.Bytes)
 	if errors.Is(err, ErrTaken) && batch.Seal == nil {

@@ -1,6 +1,7 @@
 package parts
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"testing"
@@ -83,5 +84,34 @@ func TestSealedRetryResumes(t *testing.T) {
 	sent, err := send(t, &sender, again, nil)
 	if got := fixture.Verdicts(again, err); sent != "cd" || got != "ok reject ok ok" || len(sender.unfinished) != 0 {
 		t.Errorf("sent %s, got %s, and still remembers %v", sent, got, sender.unfinished)
+	}
+}
+
+func TestASealedBatchOfWhichNothingWasWrittenIsSentAfresh(t *testing.T) {
+	bad := connectors.Reject(nil)
+	for _, last := range []error{bad, errors.New("down")} {
+		var sender Sender
+		sealed := func() *connectors.Batch { return fixture.Sealed(fixture.Keyed("a=1", "b=2", "b=3")) }
+		if _, err := send(t, &sender, sealed(), map[string]error{"a": bad, "b": last}); err == nil {
+			t.Fatal("the failure was hidden")
+		}
+		again := sealed()
+		sent, err := send(t, &sender, again, nil)
+		if got := fixture.Verdicts(again, err); sent != "ab" || got != "ok ok ok" {
+			t.Errorf("sent %s, and got %s", sent, got)
+		}
+	}
+}
+
+func TestASealedBatchThatRanOutOfTimeResumesAfterItsRejections(t *testing.T) {
+	var sender Sender
+	batch := fixture.Sealed(fixture.Keyed("a=1", "b=2"))
+	ctx, cancel := context.WithCancel(t.Context())
+	err := sender.Send(ctx, batch, split(t, "{key}", batch), func(*Part) error {
+		cancel()
+		return connectors.Reject(nil)
+	})
+	if sent, _ := send(t, &sender, fixture.Sealed(fixture.Keyed("a=1", "b=2")), nil); err == nil || sent != "b" {
+		t.Errorf("after %v, it sent %s", err, sent)
 	}
 }

@@ -71,9 +71,17 @@ func (s *Sender) Send(ctx context.Context, batch *connectors.Batch, parts []Part
 		for _, part := range delivered {
 			part.Mark(batch, nil)
 		}
-		s.remember(batch)
+		// If nothing was written, the destination may be at fault, and the next attempt asks it
+		// again. But an attempt that ran out of time would then never get any further.
+		if anyDelivered(batch) || ctx.Err() != nil {
+			s.remember(batch)
+		}
 	}
 	return failure
+}
+
+func anyDelivered(batch *connectors.Batch) bool {
+	return slices.Contains(slices.Collect(maps.Values(batch.Marks())), nil)
 }
 
 // moreSevere picks the error to return for all the records that were not sent. A retry wins over a

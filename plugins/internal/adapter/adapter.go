@@ -139,7 +139,7 @@ func (a *adapter[C]) Write(ctx context.Context, request *sinkpb.WriteRequest) (*
 		return nil, fmt.Errorf("the frame holds %d records, not %d", len(records), request.RecordCount)
 	}
 
-	batch := &connectors.Batch{ID: request.BatchId, Connector: a.connector, Attempt: int(request.Attempt), Records: records}
+	batch := &connectors.Batch{ID: request.BatchId, Connector: a.connector, Attempt: int(request.Attempt), Records: records, Witness: request.Witness}
 	if seal := request.Seal; seal != nil {
 		batch.Seal = &connectors.Seal{Stream: seal.Stream, Last: seal.Last, Floor: seal.Floor, InDoubt: seal.InDoubt}
 	}

@@ -125,7 +125,7 @@ type DescribeResponse struct {
 	Version string                 `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
 	Summary string                 `protobuf:"bytes,3,opt,name=summary,proto3" json:"summary,omitempty"`
 	// A sealed batch whose id was written before changes nothing, and gets the
-	// same marks again.
+	// same marks again. One of which no record was written is judged afresh.
 	Idempotent bool `protobuf:"varint,4,opt,name=idempotent,proto3" json:"idempotent,omitempty"`
 	// The worker's environment variables that the sink needs. A trailing *
 	// matches a prefix.
@@ -772,6 +772,9 @@ type WriteRequest struct {
 	// The partitions that the records were just read from; none in a replay of
 	// dead letters.
 	Logs []*Log `protobuf:"bytes,8,rep,name=logs,proto3" json:"logs,omitempty"`
+	// The one record is a copy of one that was delivered, sent only to learn
+	// whether the destination still takes it. It need not be stored.
+	Witness bool `protobuf:"varint,9,opt,name=witness,proto3" json:"witness,omitempty"`
 	// Packed records, end to end.
 	Frame         []byte `protobuf:"bytes,15,opt,name=frame,proto3" json:"frame,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -862,6 +865,13 @@ func (x *WriteRequest) GetLogs() []*Log {
 		return x.Logs
 	}
 	return nil
+}
+
+func (x *WriteRequest) GetWitness() bool {
+	if x != nil {
+		return x.Witness
+	}
+	return false
 }
 
 func (x *WriteRequest) GetFrame() []byte {
@@ -1463,7 +1473,7 @@ const file_holdfast_sink_proto_rawDesc = "" +
 	"\x06Schema\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x12\n" +
 	"\x04json\x18\x02 \x01(\tR\x04json\"\x17\n" +
-	"\x15DefineSchemasResponse\"\xcd\x02\n" +
+	"\x15DefineSchemasResponse\"\xe7\x02\n" +
 	"\fWriteRequest\x12\x19\n" +
 	"\bbatch_id\x18\x01 \x01(\tR\abatchId\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x12*\n" +
@@ -1472,7 +1482,8 @@ const file_holdfast_sink_proto_rawDesc = "" +
 	"\frecord_count\x18\x05 \x01(\rR\vrecordCount\x12!\n" +
 	"\fshared_start\x18\x06 \x01(\x04R\vsharedStart\x12#\n" +
 	"\rshared_length\x18\a \x01(\x04R\fsharedLength\x12)\n" +
-	"\x04logs\x18\b \x03(\v2\x15.holdfast.sink.v1.LogR\x04logs\x12\x14\n" +
+	"\x04logs\x18\b \x03(\v2\x15.holdfast.sink.v1.LogR\x04logs\x12\x18\n" +
+	"\awitness\x18\t \x01(\bR\awitness\x12\x14\n" +
 	"\x05frame\x18\x0f \x01(\fR\x05frame\"]\n" +
 	"\x03Log\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
