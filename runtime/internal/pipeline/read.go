@@ -143,6 +143,11 @@ func (p *Pipeline) fill(slab *delivery.Intake, r *reading, record *connectors.Re
 func (p *Pipeline) afterSlab(now time.Time, r *reading, finished bool, err error) bool {
 	part := r.part
 	switch {
+	case errors.Is(err, prepare.ErrHeld):
+		advice := "every record names a schema that the registry lacks, so they are kept from the DLQ; check kafka.schema_registry.url, or restore the schemas. " +
+			"If the records are at fault, run holdfast skip " + p.spec.Connector.Name + " --held"
+		p.readLater(now, r, outage{err: err, awaits: "the registry to know the record's schema", advice: advice})
+		return false
 	case errors.Is(err, prepare.ErrOutage):
 		p.readLater(now, r, outage{err: err, awaits: "the schema registry", advice: "bring the registry back, or check kafka.schema_registry"})
 		return false
