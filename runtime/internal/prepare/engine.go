@@ -18,7 +18,7 @@ func (p *Plan) EngineConfig(c config.Connector) delivery.Config {
 		RetryInitial: c.Delivery.Retry.Initial,
 		RetryMax:     c.Delivery.Retry.Max,
 		HasDLQ:       c.DLQ.Topic != "",
-		Policy:       dlq.Policy{Isolate: c.DLQ.Isolate, GiveUpAfter: c.Delivery.Retry.GiveUpAfter},
+		Policy:       dlq.Policy{Isolate: c.DLQ.Isolate, GiveUpAfter: c.Delivery.Retry.GiveUpAfter, HoldFor: p.hold.gate.For},
 		Seed:         rand.Uint64(),
 	}
 }
