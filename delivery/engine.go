@@ -65,12 +65,12 @@ func New(cfg Config, now time.Time) *Engine {
 	e.buffers = buffering.New(buffering.Config{
 		MaxWait: cfg.Limits.MaxWait, GroupBy: cfg.GroupBy, ByPartition: cfg.Ordering == ByPartition, ByKey: cfg.Ordering == ByKey,
 		// A seal belongs to one partition's commit, and must not wait for another partition.
-		SinglePartition: cfg.SinglePartition || cfg.ExactlyOnce, KeysPerPartition: cfg.ExactlyOnce,
+		SinglePartition: cfg.SinglePartition || cfg.ExactlyOnce, KeysPerPartition: cfg.ExactlyOnce, Sealed: cfg.ExactlyOnce,
 		Store: e.store, Budget: e.budget, Domains: e.domains, Submit: e.sealer.Submit, Expect: e.sealer.Expect,
 	})
 	e.outcomes = outcome.New(outcome.Config{
 		Policy: cfg.Policy, Backoff: backoff.Policy{Initial: cfg.RetryInitial, Max: cfg.RetryMax}, HasDLQ: cfg.HasDLQ,
-		HoldThreshold: cfg.HoldThreshold, Sealed: cfg.ExactlyOnce,
+		HoldThreshold: cfg.HoldThreshold, Sealed: cfg.ExactlyOnce, ByKey: cfg.Ordering == ByKey,
 		Random: random, Totals: cfg.Totals, Store: e.store, Sealer: e.sealer, Dispatcher: e.dispatcher, Fail: e.fail,
 	})
 	e.SetMemory(cfg.Memory)

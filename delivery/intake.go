@@ -73,6 +73,7 @@ func (e *Engine) Admit(now time.Time, p *Partition, in *Intake) {
 	})
 	part.Ledger.Advance(in.Position)
 	p.stream.FinishRebuilding()
+	e.buffers.CloseWide(part, p.stream.TooWide)
 	e.buffers.Release()
 }
 

@@ -114,6 +114,7 @@ func (e *Engine) Halt(now time.Time, parts ...*Partition) {
 func (e *Engine) Drop(now time.Time, parts ...*Partition) {
 	for _, part := range advance(parts, batch.Dropped) {
 		e.dispatcher.Forget(part)
+		e.buffers.Drop(part)
 	}
 	e.Halt(now, parts...)
 	e.partitions = slices.DeleteFunc(e.partitions, func(p *Partition) bool { return p.part.Phase == batch.Dropped })

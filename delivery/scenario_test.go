@@ -39,7 +39,7 @@ type scenario struct {
 
 var verdicts = map[string]wire.Verdict{"delivered": wire.Delivered, "retry": wire.Retry, "rejected": wire.Rejected, "crashed": wire.Crashed}
 
-var arguments = strings.Fields("p offset count max_records ordering exactly_once latest_per_key breaker down unanswered batch")
+var arguments = strings.Fields("p offset count max_records ordering exactly_once latest_per_key breaker hold down unanswered batch")
 
 func arg[T any](t *testing.T, d *datadriven.TestData, key string, value T) T {
 	if d.HasArg(key) {
@@ -108,6 +108,9 @@ func (s *scenario) start(t *testing.T, d *datadriven.TestData) {
 		c.Limits.MaxRecords = arg(t, d, "max_records", c.Limits.MaxRecords)
 		c.Ordering = delivery.Ordering(arg(t, d, "ordering", string(c.Ordering)))
 		c.BreakerThreshold = arg(t, d, "breaker", c.BreakerThreshold)
+		if c.HoldThreshold = arg(t, d, "hold", c.HoldThreshold); c.HoldThreshold > 0 {
+			holding(c)
+		}
 		c.ExactlyOnce = c.ExactlyOnce || d.HasArg("exactly_once")
 		if d.HasArg("latest_per_key") {
 			latestPerKey(c)

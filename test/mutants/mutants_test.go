@@ -68,7 +68,7 @@ var mutants = []mutant{
 	},
 	{
 		"remember records beyond a pending dead letter", "delivery/internal/sealer/commit.go",
-		"r.In.Batch.State() == batch.DeadLetter &&", "false &&",
+		"&& st.part.Has(batch.DeadLetter) {", "&& false {",
 		"the final state",
 	},
 	{
@@ -100,6 +100,26 @@ var mutants = []mutant{
 		"read on beyond the budget", "delivery/flow.go",
 		"return reason == budget.Running", "return true",
 		"the memory budget",
+	},
+	{
+		"take a rejected witness for a success", "delivery/internal/outcome/hold.go",
+		"case isRejection(&outcome):", "case false:",
+		"an outage is not drained",
+	},
+	{
+		"never ask the witness", "delivery/internal/outcome/hold.go",
+		"h.Dispatcher.AskWitness()", "",
+		"bad records are not held",
+	},
+	{
+		"let any partition take the reserve", "delivery/internal/budget/budget.go",
+		"reserve/(2*b.partitions)-holds", "reserve",
+		"no starvation",
+	},
+	{
+		"keep healthy partitions in a stuck batch", "delivery/internal/batch/regroup.go",
+		"if !partable(chain) {", "if true {",
+		"no starvation",
 	},
 }
 

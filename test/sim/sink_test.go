@@ -169,7 +169,10 @@ func (k *worker) writeOnce(c *call, mayRefuse bool) wire.Result {
 		return result
 	}
 	// Exactly-once relies on a former owner not getting a batch through that its successor saw rejected.
-	if k.inSpell() || k.sink.refused[c.write.ID] && c.sent[0].log.owner != c.sent[0].tenure {
+	if k.sink.refused[c.write.ID] && c.sent[0].log.owner != c.sent[0].tenure {
+		return verdict(wire.Retry)
+	}
+	if k.inSpell() {
 		k.sink.refused[c.write.ID] = true
 		return k.rejectAll(c)
 	}

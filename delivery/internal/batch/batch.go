@@ -38,6 +38,9 @@ const (
 // active says that records in this state keep later ones of their ordering domain waiting.
 func (s State) active() bool { return s <= Backoff }
 
+// Queued says that a batch in this state waits for its turn behind another.
+func (s State) Queued() bool { return s == Waiting || s == LaterHalf }
+
 // Batch is records that move together: a buffer, a write or dead letters.
 type Batch struct {
 	// Group is the hash of its records' group_by values.
@@ -84,6 +87,8 @@ type Place struct {
 
 	// overhead is their part of the bookkeeping, which dwarfs a small record.
 	bytes, overhead int64
+	// spans is 1 if the run before was of another batch, and otherwise 0.
+	spans int8
 	// failing says that their batch's last attempt had failed when it entered its state.
 	failing bool
 }

@@ -42,8 +42,9 @@ type Partition struct {
 	loads [States]Load
 }
 
-// Load is an amount of records.
-type Load struct{ Records, Bytes, Overhead int64 }
+// Load is an amount of records. Spans counts the stretches that they form, with
+// records of other batches between.
+type Load struct{ Records, Bytes, Overhead, Spans int64 }
 
 // Cost returns the bytes and their bookkeeping.
 func (l Load) Cost() int64 { return l.Bytes + l.Overhead }
@@ -57,7 +58,7 @@ func (p *Partition) Holds() Load {
 func (p *Partition) Load(states ...State) (sum Load) {
 	for _, s := range states {
 		load := &p.loads[s]
-		sum = Load{sum.Records + load.Records, sum.Bytes + load.Bytes, sum.Overhead + load.Overhead}
+		sum = Load{sum.Records + load.Records, sum.Bytes + load.Bytes, sum.Overhead + load.Overhead, sum.Spans + load.Spans}
 	}
 	return sum
 }

@@ -66,12 +66,18 @@ func (s *Store) Extract(b, to *Batch, picks func(index int, r *Run) bool) {
 	})
 }
 
-// Split moves the records that later picks to a new batch, which waits until b is Done.
-func (s *Store) Split(b *Batch, later func(index int, r *Run) bool) {
-	half := s.NewPart(LaterHalf, b)
-	half.History = b.History.ForLaterHalf()
-	half.laterHalf, b.laterHalf = b.laterHalf, half
-	s.Extract(b, half, later)
+// Split cuts a batch into parts, none of which may be empty, and returns them. The first
+// is the batch itself, and each of the others waits until the one before it is Done.
+func (s *Store) Split(b *Batch, count int, partOf func(index int, r *Run) int) []*Batch {
+	parts := []*Batch{b}
+	for len(parts) < count {
+		earlier, later := parts[len(parts)-1], s.NewPart(LaterHalf, b)
+		later.History = b.History.ForLaterHalf()
+		later.laterHalf, earlier.laterHalf = earlier.laterHalf, later
+		parts = append(parts, later)
+	}
+	s.Regroup(b, func(index int, r *Run) *Batch { return parts[partOf(index, r)] })
+	return parts
 }
 
 // SplitByPartition gives each partition a batch of its own, in place of a batch in

@@ -128,7 +128,11 @@ func (s *Store) place(b *Batch, record *Record, left *Run) *Run {
 		p.Ledger.Extend(r, record.Entry)
 	} else {
 		r = s.newRun(b, record)
+		if left == nil || left.In.Batch != b {
+			r.In.spans = 1
+		}
 		p.loads[b.state].Overhead += r.In.overhead
+		p.loads[b.state].Spans += int64(r.In.spans)
 		p.Ledger.Insert(r, left, record.Entry)
 	}
 	s.grow(r, 1, len(record.Packed)+len(record.Original))
@@ -177,6 +181,7 @@ func (s *Store) count(r *Run, state State, change Load) {
 	load.Records += change.Records
 	load.Bytes += change.Bytes
 	load.Overhead += change.Overhead
+	load.Spans += change.Spans
 	if s.bytes[state] += change.Bytes; r.In.failing {
 		s.failing[state] += change.Bytes
 	}
@@ -190,7 +195,7 @@ func (s *Store) leave(r *Run) {
 	state := r.In.Batch.state
 	s.spent[state] += float64(r.Len()) * float64(s.now-r.In.Since)
 	r.In.Since = s.now
-	s.count(r, state, Load{-int64(r.Len()), -r.In.bytes, -r.In.overhead})
+	s.count(r, state, Load{-int64(r.Len()), -r.In.bytes, -r.In.overhead, -int64(r.In.spans)})
 	s.cfg.Budget.Progressed(&r.In.Partition.Share)
 }
 
@@ -216,7 +221,7 @@ func (s *Store) Move(b *Batch, state State) {
 	for _, r := range b.runs {
 		s.leave(r)
 		r.In.failing = b.History.Failures() > 0
-		s.count(r, state, Load{int64(r.Len()), r.In.bytes, r.In.overhead})
+		s.count(r, state, Load{int64(r.Len()), r.In.bytes, r.In.overhead, int64(r.In.spans)})
 	}
 	s.setState(b, state)
 }

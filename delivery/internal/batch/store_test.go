@@ -47,8 +47,8 @@ func TestHoweverRecordsMoveEachIsInOneBatchAndAllMemoryComesBack(t *testing.T) {
 func TestHalvesTakeTheirTurnsInOrder(t *testing.T) {
 	s, p := batchtest.New(), new(batch.Partition)
 	b := s.Batch(batch.Ready, p, 4)
-	s.Split(b, func(index int, _ *batch.Run) bool { return index >= 2 })
-	s.Split(b, func(index int, _ *batch.Run) bool { return index >= 1 })
+	s.Split(b, 2, func(index int, _ *batch.Run) int { return index / 2 })
+	s.Split(b, 2, func(index int, _ *batch.Run) int { return index })
 	for _, want := range [][]int64{{0}, {1}, {2, 3}} {
 		if b = p.Oldest(); p.Load(batch.Ready).Records != int64(len(want)) || !slices.Equal(batchtest.Offsets(b), want) {
 			t.Fatalf("%d records are ready, from %v; want %v", p.Load(batch.Ready).Records, batchtest.Offsets(b), want)

@@ -22,6 +22,8 @@ type Config struct {
 	GroupBy []aggregation.Dimension
 	// SinglePartition keeps partitions out of each other's batches.
 	SinglePartition bool
+	// Sealed says that batches must fit in the commit's metadata. It needs SinglePartition.
+	Sealed bool
 	// At most one of ByPartition and ByKey is set. With KeysPerPartition, a key is
 	// ordered within each partition and not across them.
 	ByPartition, ByKey, KeysPerPartition bool
@@ -43,12 +45,13 @@ type Buffers struct {
 	// timers, and is not full.
 	open    map[xxh3.Uint128]*batch.Batch
 	timers  queue.Timers[*batch.Batch]
+	filling map[*batch.Partition]filling
 	scratch []byte
 }
 
 // New returns no buffers.
 func New(cfg Config) *Buffers {
-	return &Buffers{cfg: cfg, store: cfg.Store, open: map[xxh3.Uint128]*batch.Batch{}}
+	return &Buffers{cfg: cfg, store: cfg.Store, open: map[xxh3.Uint128]*batch.Batch{}, filling: map[*batch.Partition]filling{}}
 }
 
 // GroupOf returns the id of the group whose buffer a record belongs in.
@@ -95,6 +98,7 @@ func (bs *Buffers) Add(record *batch.Record, group xxh3.Uint128) {
 		if open = bs.store.New(batch.Open, group); len(bs.cfg.GroupBy) == 0 {
 			bs.store.Reserve(open, record.Partition.FullSize)
 		}
+		bs.opened(open, record.Partition)
 	}
 	if bs.store.Add(open, record); d != nil {
 		d.Buffer = open
@@ -112,7 +116,7 @@ func (bs *Buffers) AddFollowers(p *batch.Partition, from *batch.Cursor) int {
 	if bs.cfg.ByKey || len(bs.cfg.GroupBy) > 0 || p.Ledger.Remembers() {
 		return 0
 	}
-	if b := p.Ledger.Tail().In.Batch; b.State() == batch.Open || b.State() == batch.Waiting && !b.Complete {
+	if b := p.Ledger.Tail().In.Batch; isFilling(b) {
 		return bs.store.Fill(p, from)
 	}
 	return 0

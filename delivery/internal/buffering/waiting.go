@@ -51,6 +51,7 @@ func (bs *Buffers) wait(record *batch.Record, group xxh3.Uint128) {
 			bs.store.Reserve(last, record.Partition.FullSize)
 		}
 		bs.enqueue(d, last)
+		bs.opened(last, record.Partition)
 	}
 	if bs.store.Add(last, record); last.Records().Full() {
 		bs.complete(last, bs.store.LimitMet(last))

@@ -11,6 +11,11 @@ import (
 // SetSize returns the bytes that a set takes in a commit of the offset base.
 func SetSize(s ledger.Set, base int64) int { return min(spansSize(s, base), bitmapSize(s, base)) }
 
+// MostSetSize bounds SetSize for any set of offsets from base up to end.
+func MostSetSize(base, end int64) int {
+	return min(bitmapSize(ledger.Set{{First: base, Last: end}}, base), math.MaxInt32/2) + uvarintLen(uint64(end-base))
+}
+
 // EstimateSetSize guesses SetSize in constant time, for that many spans spread
 // over width offsets.
 func EstimateSetSize(spans int, width int64) int64 {

@@ -54,18 +54,21 @@ func (l *Ledger[T]) Held() int64 {
 }
 
 // SettledBeyond returns the offsets from held on that the next owner may skip.
-// It lists nothing beyond the first run for which stop is true.
-func (l *Ledger[T]) SettledBeyond(held int64, stop func(*Run[T]) bool) (settled Set) {
-	from, seq := held, l.seq
+// It lists nothing beyond the first run for which stop, which may be nil, is true.
+func (l *Ledger[T]) SettledBeyond(held int64, stop func(*Run[T]) bool) Set {
+	settled, from, seq := make(Set, 0, l.holes+1), held, l.seq
 	if l.head != nil {
 		seq = l.head.seq
 	}
-	for r := range l.Runs() {
+	for r, holes := l.head, l.holes; r != nil; r = r.next {
 		if r.seq != seq {
 			settled = settled.With(Span{from, r.first - 1})
+			holes--
 		}
-		if stop(r) {
+		if stop != nil && stop(r) {
 			return settled
+		} else if stop == nil && holes == 0 {
+			r = l.tail // nothing has settled among the rest
 		}
 		from, seq = r.last+1, r.seqEnd
 	}

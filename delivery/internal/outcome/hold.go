@@ -117,8 +117,11 @@ func (h *Handler) rejections(a dispatch.Attempt, final []*wire.Outcome, rest wir
 // mayGoAgainWhole is false once a part is written of a batch that is sealed, or
 // that is rejected and not to be split. What became of that batch is final.
 func (h *Handler) mayGoAgainWhole(final []*wire.Outcome, rest wire.Outcome) bool {
-	written := slices.ContainsFunc(final, func(o *wire.Outcome) bool { return o != nil && o.Verdict == wire.Delivered })
-	return !written || !h.Sealed && h.mayGoAgain(rest)
+	return !anyDelivered(final) || !h.Sealed && h.mayGoAgain(rest)
+}
+
+func anyDelivered(final []*wire.Outcome) bool {
+	return slices.ContainsFunc(final, func(o *wire.Outcome) bool { return o != nil && o.Verdict == wire.Delivered })
 }
 
 func (h *Handler) believes(reasons []string) bool {

@@ -36,6 +36,8 @@ type Config struct {
 	HoldThreshold int
 	// Sealed says that a batch which may have been written must go again whole.
 	Sealed bool
+	// ByKey says that the ordering domains are keys.
+	ByKey bool
 
 	Random     *rand.Rand
 	Totals     *status.Totals
@@ -124,7 +126,9 @@ func (h *Handler) applyMarks(a dispatch.Attempt, final []*wire.Outcome, rest wir
 		keepOrder(a, final)
 	}
 	delivered := func(sent int) bool { return final[sent] != nil && final[sent].Verdict == wire.Delivered }
-	h.Dispatcher.KeepWitness(a, delivered)
+	if h.Dispatcher.KeepWitness(a, delivered); !anyDelivered(final) {
+		h.Sealer.GaveUp(a.Batch) // a sink remembers nothing of a batch of which it wrote nothing
+	}
 
 	var letters []*batch.Batch
 	p, letterOf := a.Batch.Partition(), map[*wire.Outcome]*batch.Batch{}
@@ -202,10 +206,7 @@ func (h *Handler) failed(a dispatch.Attempt, failure wire.Outcome, held bool) {
 			}
 		}
 	case dlq.Halve:
-		h.Totals.Splits++
-		b.History.Reset(true)
-		h.Store.Split(b, func(index int, _ *batch.Run) bool { return payload.SentAs(index) >= payload.Count/2 })
-		h.Sealer.Submit(b)
+		h.split(b, now-a.Started)
 	case dlq.GiveUp:
 		h.deadLetter(b, dlq.KindGaveUp, a.Payload.ID, everyRecord)
 	case dlq.DeadLetter:

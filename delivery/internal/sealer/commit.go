@@ -3,6 +3,7 @@ package sealer
 import (
 	"slices"
 	"sort"
+	"time"
 
 	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
 	"github.com/holdfast-sink/holdfast/delivery/internal/checkpoint"
@@ -15,7 +16,8 @@ type commits struct {
 	committed int64
 	metadata  string
 	// serial numbers the checkpoints. Only the newest one's acknowledgement counts.
-	serial uint64
+	serial  uint64
+	offered time.Duration // when the newest was made
 	// unanswered says that the newest one may or may not be in Kafka.
 	unanswered bool
 	// A checkpoint is worth building if changed is set, or the ledger's Changes differs from seen.
@@ -38,6 +40,9 @@ func (z *Sealer) WantsCommit() bool { return z.wantsCommit }
 // BeginCommit is called before the partitions are asked for their checkpoints.
 func (z *Sealer) BeginCommit() { z.wantsCommit = false }
 
+// CommitTime returns how long the last commit took.
+func (z *Sealer) CommitTime() time.Duration { return z.commitTime }
+
 // Offset returns the committed offset, or -1.
 func (st *Stream) Offset() int64 { return st.committed }
 
@@ -58,11 +63,13 @@ func (st *Stream) Checkpoint() (Commit, bool) {
 		return Commit{}, false
 	}
 	state := checkpoint.State{Offset: st.Held(), Topic: st.part.Topic, Lineage: st.lineage}
-	state.Settled = records.SettledBeyond(state.Offset, func(r *batch.Run) bool {
+	var stop func(*batch.Run) bool
+	if z.cfg.Ordered && !z.cfg.ExactlyOnce && st.part.Has(batch.DeadLetter) {
 		// After a crash the sink may accept a record that was on its way to the DLQ.
 		// The later records must then be sent again too, or it would overwrite them.
-		return r.In.Batch.State() == batch.DeadLetter && z.cfg.Ordered && !z.cfg.ExactlyOnce
-	})
+		stop = func(r *batch.Run) bool { return r.In.Batch.State() == batch.DeadLetter }
+	}
+	state.Settled = records.SettledBeyond(state.Offset, stop)
 	if !z.cfg.ExactlyOnce {
 		state.Settled = cutToFit(state.Settled, state.Offset, st.room(state.Offset))
 	} else if !st.addSeals(&state) {
@@ -74,10 +81,10 @@ func (st *Stream) Checkpoint() (Commit, bool) {
 	}
 	proposes := slices.ContainsFunc(st.seals, func(s *seal) bool { return !s.durable })
 	if state.Offset == st.committed && metadata == st.metadata && !st.unanswered && !proposes {
-		st.changed, st.seen = st.requests.Len() > 0, records.Changes()
+		st.changed, st.seen = len(st.requests) > 0, records.Changes()
 		return Commit{}, false
 	}
-	st.serial++
+	st.serial, st.offered = st.serial+1, z.cfg.Store.Now()
 	st.unanswered = true
 	return Commit{Offset: state.Offset, Metadata: metadata, Serial: st.serial}, true
 }
@@ -108,6 +115,9 @@ func (st *Stream) NearlyFull() bool {
 func (st *Stream) Committed(c Commit) {
 	if st.part.Phase == batch.Dropped || c.Serial != st.serial {
 		return
+	}
+	if st.unanswered {
+		st.sealer.commitTime = st.sealer.cfg.Store.Now() - st.offered
 	}
 	st.committed, st.metadata, st.unanswered = c.Offset, c.Metadata, false
 	st.sealer.limit.Accepted(len(c.Metadata))

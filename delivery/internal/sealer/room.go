@@ -1,13 +1,13 @@
 package sealer
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
 	"github.com/holdfast-sink/holdfast/delivery/internal/checkpoint"
 	"github.com/holdfast-sink/holdfast/delivery/internal/ledger"
-	"github.com/holdfast-sink/holdfast/delivery/internal/queue"
 	"github.com/holdfast-sink/holdfast/internal/status"
 )
 
@@ -22,18 +22,29 @@ const reserved = 2*(1+9) + checkpoint.DigestSize
 type room struct {
 	base        int64
 	limit, used int
-	// final is what will be settled once every seal is.
-	final ledger.Set
+	// final and unmerged are what will be settled once every seal is. It all lies before end.
+	final    ledger.Set
+	unmerged []ledger.Set
+	end      int64
 }
 
 func (r *room) fits(set ledger.Set, reserve int) bool {
-	return r.used+checkpoint.SetSize(set, r.base)+checkpoint.DigestSize+reserve <= r.limit &&
-		(reserve == 0 || checkpoint.SetSize(ledger.Union(r.final, set), r.base)+reserve <= r.limit)
+	if r.used+checkpoint.SetSize(set, r.base)+checkpoint.DigestSize+reserve > r.limit {
+		return false
+	}
+	if reserve == 0 || checkpoint.MostSetSize(r.base, max(r.end, set.Last()+1))+reserve <= r.limit {
+		return true
+	}
+	for _, sealed := range r.unmerged {
+		r.final = ledger.Union(r.final, sealed)
+	}
+	r.unmerged = nil
+	return checkpoint.SetSize(ledger.Union(r.final, set), r.base)+reserve <= r.limit
 }
 
 func (r *room) add(set ledger.Set) {
 	r.used += checkpoint.SetSize(set, r.base) + checkpoint.DigestSize
-	r.final = ledger.Union(r.final, set)
+	r.unmerged, r.end = append(r.unmerged, set), max(r.end, set.Last()+1)
 }
 
 // addSeals seals as many batches as fit, and puts all seals in the state. It
@@ -47,7 +58,7 @@ func (st *Stream) addSeals(state *checkpoint.State) bool {
 			}
 		}
 	}
-	space := room{base: state.Offset, limit: st.room(state.Offset), used: checkpoint.SetSize(state.Settled, state.Offset), final: state.Settled}
+	space := room{base: state.Offset, limit: st.room(state.Offset), used: checkpoint.SetSize(state.Settled, state.Offset), final: state.Settled, end: state.End()}
 	for _, s := range st.seals {
 		space.add(s.Offsets)
 	}
@@ -65,34 +76,43 @@ func (st *Stream) addSeals(state *checkpoint.State) bool {
 	return space.used <= space.limit
 }
 
-// proposeAll seals the oldest batch, and then the others in the order that they
-// asked. It says whether one whose turn has come was left without a seal.
+// proposeAll seals batches in the order of their offsets, since settling the oldest
+// is what frees room. It says whether one whose turn has come was left without a seal.
 func (st *Stream) proposeAll(space *room) (full bool) {
-	if oldest := st.part.Oldest(); st.lacksSeal(oldest) {
+	// The oldest batch is cut to fit only if no other is about to give its room back.
+	if oldest := st.part.Oldest(); st.lacksSeal(oldest) && !st.expectsRoom() {
 		st.proposePrefix(oldest, space, true)
 	}
-	var left queue.FIFO[*batch.Batch]
-	for st.requests.Len() > 0 {
-		b := st.requests.Pop()
-		if !st.requested[b] || b.State() == batch.Done {
+	st.requests = slices.DeleteFunc(st.requests, func(b *batch.Batch) bool {
+		if b.State() == batch.Done {
 			delete(st.requested, b)
+		}
+		return !st.requested[b]
+	})
+	slices.SortStableFunc(st.requests, func(a, b *batch.Batch) int { return cmp.Compare(a.Runs()[0].First(), b.Runs()[0].First()) })
+	aheadFull := false
+	for _, b := range st.requests {
+		reserve, queued := reserved, b.State().Queued()
+		if queued {
+			reserve += space.limit / 2 // it must leave room for the batches that it waits for
+		}
+		if !st.requested[b] || queued && aheadFull {
 			continue
 		}
-		if !full {
-			reserve := reserved
-			if b.State() == batch.Waiting {
-				reserve += space.limit / 2 // it must leave room for the batches that it waits for
-			}
-			if set := st.offsetsOf(b); space.fits(set, reserve) {
-				st.propose(b, set, space)
-				continue
-			}
-			full = b.State() != batch.Waiting
+		if set := st.offsetsOf(b); space.fits(set, reserve) {
+			st.propose(b, set, space)
+		} else if aheadFull = true; !queued {
+			full = true
+			break
 		}
-		left.Push(b)
 	}
-	st.requests = left
+	st.requests = slices.DeleteFunc(st.requests, func(b *batch.Batch) bool { return !st.requested[b] })
 	return full
+}
+
+// expectsRoom says that a sealed batch is on its way to the sink, and none is failing.
+func (st *Stream) expectsRoom() bool {
+	return st.part.Has(batch.Ready, batch.Writing) && !st.hasFailingSeal()
 }
 
 func (st *Stream) lacksSeal(b *batch.Batch) bool {
@@ -111,9 +131,9 @@ func (st *Stream) makeRoom(space *room) {
 		// Those records will settle by themselves.
 	case space.used <= space.limit && slices.ContainsFunc(st.seals, func(s *seal) bool { return s.batch.State() == batch.Sealing }):
 		// This very commit lets a batch go.
-	case slices.ContainsFunc(st.requests.All(), func(b *batch.Batch) bool { return st.lacksSeal(b) && st.proposePrefix(b, space, false) }):
+	case slices.ContainsFunc(st.requests, func(b *batch.Batch) bool { return st.lacksSeal(b) && st.proposePrefix(b, space, false) }):
 		// A part of some batch fitted.
-	case st.withdraw(func(s *seal) bool { return !s.durable || s.batch.State() == batch.Waiting }), z.limit.Raise():
+	case st.withdraw(func(s *seal) bool { return !s.durable || s.batch.State().Queued() }), z.limit.Raise():
 		z.wantsCommit = true
 	default:
 		z.cfg.Fail(fmt.Errorf("the seals of %s do not fit in %d bytes of commit metadata; raise the brokers' offset.metadata.max.bytes, or lower aggregation.max_records",
@@ -136,7 +156,12 @@ func (st *Stream) proposePrefix(b *batch.Batch, space *room, holdsOffset bool) b
 		return false
 	}
 	if len(set) < len(whole) {
-		st.sealer.cfg.Store.Split(b, func(_ int, r *batch.Run) bool { return r.First() > set.Last() })
+		st.sealer.cfg.Store.Split(b, 2, func(_ int, r *batch.Run) int {
+			if r.First() > set.Last() {
+				return 1
+			}
+			return 0
+		})
 	}
 	st.propose(b, set, space)
 	return true
@@ -169,3 +194,13 @@ func (st *Stream) setStuck(bytes int64) {
 
 // StuckBytes returns the size of the batches that cannot be sealed until a failing one settles.
 func (z *Sealer) StuckBytes() int64 { return z.stuckBytes }
+
+// TooWide estimates whether the partition's oldest buffer must close now, to be
+// sealed whole. Beside its seal, the metadata will have the offsets that settle
+// among those of the other buffers, which are most when half of them have settled.
+func (st *Stream) TooWide(oldest *batch.Batch) bool {
+	first, spans := oldest.Runs()[0].First(), int(st.part.Load(batch.Open, batch.Waiting).Spans)
+	width, room := st.part.Ledger.Position()-first, int64(st.room(first))
+	own := checkpoint.EstimateSetSize(max(min(len(oldest.Runs()), spans), 1), width)
+	return spans > 1 && own+checkpoint.EstimateSetSize(max(spans/2, 1), width) >= room*7/8
+}

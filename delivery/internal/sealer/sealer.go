@@ -13,11 +13,11 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
 	"github.com/holdfast-sink/holdfast/delivery/internal/checkpoint"
-	"github.com/holdfast-sink/holdfast/delivery/internal/queue"
 )
 
 // Config is what a sealer works with.
@@ -42,7 +42,9 @@ type Sealer struct {
 	// streams has every partition that is not dropped.
 	streams     map[*batch.Partition]*Stream
 	wantsCommit bool
-	stuckBytes  int64 // the sum of the streams'
+	// commitTime is how long Kafka took to acknowledge the last commit.
+	commitTime time.Duration
+	stuckBytes int64 // the sum of the streams'
 }
 
 // Stream is one partition's seals and commits.
@@ -61,10 +63,10 @@ type Stream struct {
 	// and restoredEnd is the offset after the last that it sealed.
 	rebuilding  []*seal
 	restoredEnd int64
-	// requested has the batches that want a seal. requests has them in order,
+	// requested has the batches that want a seal. requests has them too,
 	// among entries that are out of date.
 	requested map[*batch.Batch]bool
-	requests  queue.FIFO[*batch.Batch]
+	requests  []*batch.Batch
 	// crowded says that the last checkpoint had no room for a seal that is due.
 	crowded bool
 	// stuckBytes is what then waited for room which a failing batch has.
@@ -117,7 +119,7 @@ func (st *Stream) request(b *batch.Batch) {
 	}
 	if !st.requested[b] {
 		st.requested[b] = true
-		st.requests.Push(b)
+		st.requests = append(st.requests, b)
 	}
 	st.changed, st.sealer.wantsCommit = true, true
 }
@@ -181,7 +183,7 @@ func (z *Sealer) GaveUp(b *batch.Batch) {
 	}
 	st.serial++ // a commit on its way has that seal too, so its answer must not count
 	for _, s := range st.seals {
-		if s.rebuilding || s.batch.State() == batch.Waiting {
+		if s.rebuilding || s.batch.State().Queued() {
 			s.durable = false
 		}
 	}
@@ -189,7 +191,7 @@ func (z *Sealer) GaveUp(b *batch.Batch) {
 
 // Settled is told that records of a partition settled, which may make room for a seal.
 func (z *Sealer) Settled(p *batch.Partition) {
-	if st := z.streams[p]; st != nil && st.requests.Len() > 0 {
+	if st := z.streams[p]; st != nil && len(st.requests) > 0 {
 		z.wantsCommit = true
 	}
 }
@@ -209,18 +211,13 @@ func (st *Stream) Halt() {
 }
 
 // withdraw takes back the seals that picks names, of batches that were never
-// sent, and says whether there were any. A Waiting batch asks again at its turn.
+// sent, and says whether there were any. A queued batch asks again at its turn.
 func (st *Stream) withdraw(picks func(*seal) bool) (withdrew bool) {
-	newer := st.requests.All()
-	st.requests = queue.FIFO[*batch.Batch]{}
 	for _, s := range slices.Clone(st.seals) {
 		if !s.sent && picks(s) {
 			st.reseal(s)
 			withdrew = true
 		}
-	}
-	for _, b := range newer {
-		st.requests.Push(b)
 	}
 	return withdrew
 }
