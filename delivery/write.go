@@ -51,7 +51,7 @@ func (e *Engine) NextWrite(now time.Time) *Write {
 	if !ok {
 		return nil
 	}
-	w := &Write{Request: wire.Request{ID: a.Payload.ID, Attempt: a.Number, Frame: a.Payload.Frame, Count: a.Payload.Count}, Probe: a.Batch == nil, attempt: a}
+	w := &Write{Request: wire.Request{ID: a.Payload.ID, Attempt: a.Number, Frame: a.Payload.Frame, Count: a.Payload.Count, Witness: a.Witness}, Probe: a.Batch == nil, attempt: a}
 	if w.Probe {
 		return w
 	}
