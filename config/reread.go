@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // reread returns a copy of c in which the kafka section and one connector have
@@ -17,8 +18,16 @@ func (c *Config) reread(connector int) (*Config, error) {
 	if c.source == nil || len(c.source.included) == 0 {
 		return c, nil
 	}
-	before, _ := c.source.parseAgain(maps.Clone(c.source.included))
-	after, err := c.source.parseAgain(map[string]string{})
+	files := map[string]string{}
+	for path := range c.source.included {
+		if text, err := c.source.readIncluded(path); err == nil {
+			files[path] = text
+		}
+	}
+	if maps.Equal(files, c.source.included) {
+		return c, nil
+	}
+	before, after, err := c.source.compare(files)
 	if before == nil || after == nil {
 		return nil, err
 	}
@@ -27,7 +36,7 @@ func (c *Config) reread(connector int) (*Config, error) {
 
 	// Another connector's missing secret must not keep this one from starting.
 	problems, _ := errors.AsType[Errors](err)
-	problems = slices.DeleteFunc(problems, func(problem Error) bool {
+	problems = slices.DeleteFunc(slices.Clone(problems), func(problem Error) bool {
 		return !strings.HasPrefix(problem.Path, "kafka.") && !strings.HasPrefix(problem.Path, fmt.Sprintf("connectors[%d].", inFile))
 	})
 	if len(problems) > 0 {
@@ -41,6 +50,27 @@ func (c *Config) reread(connector int) (*Config, error) {
 		next.Connectors[connector].Name = name
 	}
 	return &next, nil
+}
+
+// comparison is a config as it was, and with newer files. It is kept because every
+// connector that is in trouble asks for it, again and again.
+type comparison struct {
+	sync.Mutex
+	files         map[string]string
+	before, after *Config
+	err           error
+}
+
+func (s *source) compare(files map[string]string) (before, after *Config, err error) {
+	last := &s.compared
+	last.Lock()
+	defer last.Unlock()
+	if last.files == nil || !maps.Equal(files, last.files) {
+		last.before, _ = s.parseAgain(maps.Clone(s.included))
+		last.after, last.err = s.parseAgain(files) // adds a file that has come back meanwhile
+		last.files = files
+	}
+	return last.before, last.after, last.err
 }
 
 // parseAgain reads only the files that included lacks.

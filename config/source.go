@@ -28,6 +28,7 @@ type source struct {
 	data     []byte
 	env      map[string]string
 	included map[string]string // the text of each ${file:PATH}
+	compared comparison
 }
 
 func init() {

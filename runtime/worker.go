@@ -34,8 +34,13 @@ func WithLogger(log *slog.Logger) Option { return func(setup *supervisor.Setup) 
 //
 // cfg comes from [config.Load] or [config.Parse]. If a transform or a plugin
 // finds fault with it, Run returns [config.Errors] and starts nothing.
-// Otherwise its error names the connectors that had failed when it stopped.
-// With no admin server to restart them through, it also stops once all have.
+// Otherwise its error names the connectors that had failed when it stopped,
+// and had not recovered.
+//
+// A connector that fails restarts by itself. But with no admin server to show
+// it, Run also stops once all have failed and none is trying again. To keep it
+// running then, give a connector a restart section: it stops only if that
+// connector's failure needs a person.
 func Run(ctx context.Context, cfg *config.Config, options ...Option) error {
 	var setup supervisor.Setup
 	for _, option := range options {

@@ -52,32 +52,37 @@ func (c *connector) run(ctx context.Context) {
 	defer c.leaveForGood(ctx)
 	for {
 		err := c.attempt(ctx)
-		if err == nil || c.failure().shown.Manual || ctx.Err() != nil {
+		if ctx.Err() != nil || c.failure().shown.Manual {
 			return
 		}
+		totals := c.latest().Status().Totals
 		if kafka.IsFatal(err) {
 			c.leave() // the next attempt needs a new client
 		}
-		if !c.awaitTurn(ctx) {
-			return
+		if err != nil {
+			if !c.awaitTurn(ctx) {
+				return
+			}
+			totals.Restarts++
 		}
-		c.prepare(c.reread())
+		inputs, unread := c.reread()
+		c.prepare(inputs, unread, totals)
 	}
 }
 
-// attempt runs the latest pipeline to its end.
+// attempt runs the latest pipeline until it fails, ctx ends, or it is stuck with an outdated secret.
 func (c *connector) attempt(ctx context.Context) error {
 	p, ended := c.latest(), make(chan error, 1)
-	trial := NewTrial(p.Status().Totals, c.inputs().kafka, c.failure().cause.AtWrite)
+	first := p.Status()
+	trial := NewTrial(first.Totals, c.inputs().kafka.RebalanceTimeout/2, c.failure().cause.AtWrite)
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	go func() { ended <- p.Run(ctx) }()
+
+	secrets := time.NewTicker(secretsInterval)
+	defer secrets.Stop()
 	var seen status.Connector
 	for {
-		var tick <-chan time.Time
-		if f := c.failure(); f.cause.Err != nil {
-			tick = time.After(watchInterval)
-		} else if f.count > 0 {
-			tick = time.After(idleWatchInterval)
-		}
 		select {
 		case err := <-ended:
 			if trial.delivered(p.Status()) {
@@ -86,12 +91,27 @@ func (c *connector) attempt(ctx context.Context) error {
 				c.judge(Idle) // it did not show as failed, so it does not end as failed
 			}
 			return err
-		case <-tick:
+		case <-c.nextWatch():
 			seen = p.Status()
 			c.judge(trial.Observe(time.Now(), seen))
 			c.makeWay(ctx) // the sink may take any time to open
+		case <-secrets.C:
+			if ctx.Err() == nil && mayNeedNewSecret(first, p.Status()) && c.hasNewSecret() {
+				c.log.Info("restarting the connector, as it is stuck and a secret has changed")
+				stop()
+			}
 		}
 	}
+}
+
+func (c *connector) nextWatch() <-chan time.Time {
+	switch f := c.failure(); {
+	case f.cause.Err != nil:
+		return time.After(watchInterval)
+	case f.count > 0:
+		return time.After(idleWatchInterval)
+	}
+	return nil
 }
 
 // awaitTurn reports whether the next attempt is due, or false if ctx ends first.
@@ -108,13 +128,9 @@ func (c *connector) awaitTurn(ctx context.Context) bool {
 	}
 }
 
-// prepare makes the next attempt's pipeline, with the counters of the last. If
-// the secrets could not be read, that pipeline fails with the reason.
-func (c *connector) prepare(inputs runInputs, unread error) {
-	totals := *status.NewTotals()
-	if last := c.latest(); last != nil {
-		totals = last.Status().Totals
-	}
+// prepare makes the next attempt's pipeline. If the secrets could not be read,
+// that pipeline fails with the reason.
+func (c *connector) prepare(inputs runInputs, unread error, totals status.Totals) {
 	if !inputs.sameMembership(c.inputs()) {
 		c.leave()
 	}

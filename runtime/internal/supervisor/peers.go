@@ -50,7 +50,7 @@ func (c *connector) mayRejoinEarly(ctx context.Context) bool {
 	if !c.peers.due() {
 		return false
 	}
-	if inputs, err := c.reread(); err == nil && !inputs.same(c.inputs()) {
+	if c.hasNewSecret() {
 		return true
 	}
 	others, err := c.others(ctx)

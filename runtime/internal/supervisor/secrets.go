@@ -1,10 +1,13 @@
 package supervisor
 
 import (
+	"reflect"
 	"slices"
+	"time"
 
 	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/internal/origin"
+	"github.com/holdfast-sink/holdfast/internal/status"
 )
 
 // place is a connector in a config, as that was loaded.
@@ -13,19 +16,47 @@ type place struct {
 	index int
 }
 
-// reread returns the connector's inputs with its ${file:PATH} secrets as they
-// are now. With an error, it returns those that are in force.
-func (c *connector) reread() (runInputs, error) {
+// secretsInterval is how often a connector that is stuck looks for a new secret.
+const secretsInterval = 5 * time.Second
+
+// read returns the config with the connector's ${file:PATH} secrets as they are now.
+func (p place) read() (*config.Config, error) {
+	cfg, err := origin.Reread(p.cfg, p.index)
+	if err != nil {
+		return nil, err
+	}
+	return cfg.(*config.Config), nil
+}
+
+func (c *connector) place() place {
 	c.mu.Lock()
-	from := c.origin
-	c.mu.Unlock()
-	read, err := origin.Reread(from.cfg, from.index)
+	defer c.mu.Unlock()
+	return c.origin
+}
+
+// reread returns the inputs for the next attempt or, with an error, those that are in force.
+func (c *connector) reread() (runInputs, error) {
+	from := c.place()
+	cfg, err := from.read()
 	if err != nil {
 		return c.inputs(), err
 	}
-	cfg := read.(*config.Config)
 	c.worker.keepSecrets(from, cfg)
 	return c.worker.runInputsOf(cfg, cfg.Connectors[from.index]), nil
+}
+
+func (c *connector) hasNewSecret() bool {
+	from, inForce := c.place(), c.inputs()
+	cfg, err := from.read()
+	return err == nil && (!reflect.DeepEqual(cfg.Kafka, inForce.kafka) || !reflect.DeepEqual(cfg.Connectors[from.index], inForce.settings))
+}
+
+// mayNeedNewSecret reports whether an attempt is stuck without having failed, as it is with a sink
+// that retries a refused password. One that has found a log gone may hold the only copy of
+// some records, which a restart would drop.
+func mayNeedNewSecret(first, now status.Connector) bool {
+	stuck := now.State == status.Starting || now.Condition == status.Joining || now.Condition == status.Stalled || now.Condition == status.Holding
+	return stuck && now.Totals.LogGone == first.Totals.LogGone
 }
 
 // keepSecrets puts a connector's new secrets in the config that is in force, from which the admin
@@ -33,10 +64,12 @@ func (c *connector) reread() (runInputs, error) {
 func (s *Supervisor) keepSecrets(from place, read *config.Config) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.loaded == from.cfg && read != from.cfg {
-		cfg := *s.cfg
-		cfg.Kafka, cfg.Connectors = read.Kafka, slices.Clone(cfg.Connectors)
-		cfg.Connectors[from.index] = read.Connectors[from.index]
+	if s.loaded != from.cfg {
+		return
+	}
+	cfg := *s.cfg
+	cfg.Kafka, cfg.Connectors = read.Kafka, slices.Clone(cfg.Connectors)
+	if cfg.Connectors[from.index] = read.Connectors[from.index]; !reflect.DeepEqual(&cfg, s.cfg) {
 		s.cfg = &cfg
 	}
 }

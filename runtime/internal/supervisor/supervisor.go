@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/holdfast-sink/holdfast/config"
+	"github.com/holdfast-sink/holdfast/internal/status"
 	"github.com/holdfast-sink/holdfast/runtime/internal/pipeline"
 )
 
@@ -100,17 +101,21 @@ func (s *Supervisor) launch(origin place, last *connector, reread bool) *connect
 	c := &connector{
 		name: settings.Name, worker: s, log: s.Log.With(slog.String("connector", settings.Name)), stop: stop, done: make(chan struct{}),
 		origin: origin, runInputs: s.runInputsOf(origin.cfg, settings),
-		pipeline: last.pipeline, paused: last.paused, stopped: last.stopped, streak: last.streak,
+		paused: last.paused, stopped: last.stopped, streak: last.streak,
 	}
 	if c.stopped {
 		c.streak = streak{}
 		stop()
 	}
-	if reread {
-		c.prepare(c.reread())
-	} else {
-		c.prepare(c.runInputs, nil)
+	totals := *status.NewTotals()
+	if last.pipeline != nil {
+		totals = last.pipeline.Status().Totals
 	}
+	inputs, unread := c.runInputs, error(nil)
+	if reread {
+		inputs, unread = c.reread()
+	}
+	c.prepare(inputs, unread, totals)
 	go c.run(ctx)
 	return c
 }

@@ -3,7 +3,6 @@ package supervisor
 import (
 	"time"
 
-	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/internal/status"
 )
 
@@ -35,8 +34,8 @@ type Trial struct {
 
 // NewTrial starts from a connector's totals. Unless needsWrite is set, a connector whose records
 // only wait for their buffers to close counts as idle.
-func NewTrial(totals status.Totals, kafka config.Kafka, needsWrite bool) *Trial {
-	return &Trial{deliveredBefore: totals.Delivered, handOver: kafka.RebalanceTimeout / 2, needsWrite: needsWrite}
+func NewTrial(totals status.Totals, handOver time.Duration, needsWrite bool) *Trial {
+	return &Trial{deliveredBefore: totals.Delivered, handOver: handOver, needsWrite: needsWrite}
 }
 
 func (t *Trial) delivered(c status.Connector) bool { return c.Totals.Delivered > t.deliveredBefore }
