@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,35 +25,67 @@ func reloadCommand() *cobra.Command {
 Connectors whose settings or plugin binary changed drain and restart. If the
 file has any problem, nothing changes.
 
-Exit codes: 0 applied; 1 the worker is stopping; 2 the file has problems, or a
-wrong command line; 3 the worker does not answer, or denies access.`,
+With --wait it goes on until each connector that it started has delivered
+records, has found none to deliver, or has failed.
+
+Exit codes: 0 applied; 1 the worker is stopping or, with --wait, a connector
+does not work; 2 the file has problems, or a wrong command line; 3 the worker
+does not answer, or denies access.`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	flags := addWorkerFlags(command)
+	wait := command.Flags().Bool("wait", false, "report whether the added and restarted connectors work")
+	timeout := command.Flags().Duration("timeout", 30*time.Second, "the longest that --wait waits, once the file is applied")
 	command.RunE = func(command *cobra.Command, _ []string) error {
+		if *timeout <= 0 || command.Flag("timeout").Changed && !*wait {
+			return exitError{exitUsage, "--timeout goes with --wait, and takes a duration above zero, such as 30s"}
+		}
 		client, err := flags.client()
 		if err != nil {
 			return err
 		}
-		reloaded, err := awaitReload(command, client)
-		problems, refused := errors.AsType[config.Errors](err)
-		switch {
-		case refused && *flags.asJSON:
-			return printProblems(command, problems)
-		case refused:
-			for line := range strings.SplitSeq(problems.Error(), "\n") {
-				printTerminalLine(command.ErrOrStderr(), "%s", line)
-			}
-			return exitError{exitUsage, "the worker refused its config file, and nothing has changed"}
-		case err != nil:
-			return err
-		case *flags.asJSON:
-			return printTerminalJSON(command.OutOrStdout(), reloaded)
+		var report reloadReport
+		if report.Reloaded, err = awaitReload(command, client); err != nil {
+			return explainRefusal(command, err, *flags.asJSON)
 		}
-		return printReloaded(command.OutOrStdout(), reloaded)
+		if *wait {
+			if report.Outcomes, err = awaitOutcomes(command.Context(), client, slices.Concat(report.Added, report.Restarted), *timeout); err != nil {
+				return err
+			}
+		}
+		if *flags.asJSON {
+			err = printTerminalJSON(command.OutOrStdout(), report)
+		} else {
+			err = printReloaded(command.OutOrStdout(), report)
+		}
+		if err == nil && slices.ContainsFunc(report.Outcomes, func(o *outcome) bool { return !o.OK }) {
+			return exitError{code: exitFailed}
+		}
+		return err
 	}
 	return command
+}
+
+// reloadReport has outcomes only with --wait.
+type reloadReport struct {
+	status.Reloaded
+	Outcomes []*outcome `json:"outcomes,omitzero"`
+}
+
+// explainRefusal prints the file's problems, if err lists them.
+func explainRefusal(command *cobra.Command, err error, asJSON bool) error {
+	problems, refused := errors.AsType[config.Errors](err)
+	switch {
+	case !refused:
+		return err
+	case asJSON:
+		return printProblems(command, problems)
+	}
+	for line := range strings.SplitSeq(problems.Error(), "\n") {
+		printTerminalLine(command.ErrOrStderr(), "%s", line)
+	}
+	return exitError{exitUsage, "the worker refused its config file, and nothing has changed"}
 }
 
 // awaitReload has no time limit of its own, since a drain may take all of
@@ -84,7 +117,7 @@ func awaitReload(command *cobra.Command, client *adminClient) (status.Reloaded, 
 	}
 }
 
-func printReloaded(out io.Writer, reloaded status.Reloaded) error {
+func printReloaded(out io.Writer, reloaded reloadReport) error {
 	table := newTable(out)
 	fmt.Fprintln(table, "CONNECTOR\tCHANGE")
 	list := func(change string, names []string) {
@@ -97,6 +130,9 @@ func printReloaded(out io.Writer, reloaded status.Reloaded) error {
 	list("removed", reloaded.Removed)
 	list("unchanged", reloaded.Unchanged)
 	err := table.Flush()
+	for _, o := range reloaded.Outcomes {
+		printTerminalLine(out, "%s", strings.TrimSuffix(fmt.Sprintf("%s: %s: %s", o.Name, o.Condition, o.Detail), ": "))
+	}
 	if len(reloaded.NeedRestart) > 0 {
 		printTerminalLine(out, "These take effect only when the worker restarts: %s", strings.Join(reloaded.NeedRestart, ", "))
 	}

@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/holdfast-sink/holdfast/internal/sleep"
+	"github.com/holdfast-sink/holdfast/internal/status"
+	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
+)
+
+const (
+	outcomePollInterval = 200 * time.Millisecond
+	// usualHandOver is how long a connector without partitions waits to be given some.
+	usualHandOver = 5 * time.Second
+)
+
+// outcome is how a connector fares after a reload has started it.
+type outcome struct {
+	Name      string           `json:"name"`
+	OK        bool             `json:"ok"`
+	Condition status.Condition `json:"condition"`
+	Detail    string           `json:"detail,omitempty"`
+
+	final bool
+	first status.Connector
+	trial *supervisor.Trial
+}
+
+// awaitOutcomes follows connectors until each has shown whether it works, or the time is up.
+func awaitOutcomes(ctx context.Context, client *adminClient, names []string, timeout time.Duration) ([]*outcome, error) {
+	outcomes := make([]*outcome, len(names))
+	for i, name := range names {
+		outcomes[i] = &outcome{Name: name}
+	}
+	deadline := time.Now().Add(timeout)
+	for len(names) > 0 {
+		worker, err := client.status(ctx, names...)
+		if err != nil {
+			return nil, err
+		}
+		now := time.Now()
+		for _, c := range worker.Connectors {
+			if at := slices.Index(names, c.Name); at >= 0 && !outcomes[at].final {
+				outcomes[at].observe(now, c)
+			}
+		}
+		if now.After(deadline) || !slices.ContainsFunc(outcomes, func(o *outcome) bool { return !o.final }) {
+			break
+		}
+		if !sleep.For(ctx, outcomePollInterval) {
+			return nil, ctx.Err()
+		}
+	}
+	return outcomes, nil
+}
+
+// observe takes the connector's next status. Until the outcome is final, it
+// holds what to report if the time runs out.
+func (o *outcome) observe(now time.Time, c status.Connector) {
+	if o.trial == nil {
+		o.first, o.trial = c, supervisor.NewTrial(c.Totals, usualHandOver, true)
+	}
+	o.Condition, o.OK, o.Detail = c.Condition, false, ""
+	if f := c.Failure; f != nil {
+		// A failure from before the reload shows until the new settings have proved themselves.
+		o.final = o.first.Failure == nil || f.Manual || !f.NextAttempt.IsZero() || f.Attempts > o.first.Failure.Attempts
+		if o.Detail = c.Error; !o.final {
+			o.Detail = "nothing has been delivered since: " + c.Error
+		}
+		return
+	}
+	switch verdict := o.trial.Observe(now, c); {
+	case c.State == status.Stopped, c.State == status.Paused && c.Ready:
+		o.OK, o.final = true, true
+	case verdict == supervisor.Moving:
+		o.OK, o.final, o.Detail = true, true, "it has delivered records"
+	case verdict == supervisor.Idle:
+		o.OK, o.final, o.Detail = true, true, "it has nothing to deliver"
+	default:
+		o.Detail = firstTrouble(c)
+		if o.OK = o.Detail == "" && c.Condition == status.Condition(status.Running); o.OK && c.Totals.Delivered == o.first.Totals.Delivered {
+			o.Detail = "it has delivered nothing yet"
+		}
+	}
+}
+
+func firstTrouble(c status.Connector) string {
+	if len(c.Outages) > 0 {
+		return c.Outages[0].Cause
+	}
+	if len(c.Troubles) > 0 {
+		return c.Troubles[0]
+	}
+	for _, instance := range c.Instances {
+		if instance.Error != "" {
+			return instance.Error
+		}
+	}
+	return ""
+}
