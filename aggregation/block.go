@@ -24,7 +24,7 @@ func (b *block) reserve(size int) {
 		return
 	}
 	box := sizeclass.Get(size)
-	grown := append((*box)[:0], b.bytes...)
+	grown := sizeclass.Move((*box)[:0], b.bytes)
 	b.release()
 	b.bytes, b.box = grown, box
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/zeebo/xxh3"
+
+	"github.com/holdfast-sink/holdfast/internal/sizeclass"
 )
 
 // Scanner validates and compacts JSON in one pass, several times as fast as
@@ -61,6 +63,13 @@ func (s *Scanner) Compact(data []byte, maxDepth int) ([]byte, error) {
 	return s.buf, nil
 }
 
+// Trim ends the life of the last result, and lets go of all but a little memory.
+func (s *Scanner) Trim() {
+	if s.buf = sizeclass.Trim(s.buf); cap(s.names) > 16*fewNames {
+		s.names = nil
+	}
+}
+
 func explain(data []byte) error {
 	if len(data) == 0 {
 		return errors.New("not JSON: it is empty")
@@ -92,6 +101,9 @@ func (s *Scanner) dropSpace(start int) int {
 		i++
 	}
 	if i > start {
+		if cap(s.buf) < len(data) { // only at the first space, while it is empty
+			s.buf = (*sizeclass.Get(len(data)))[:0]
+		}
 		s.buf = append(s.buf, data[s.copied:start]...)
 		s.copied = i
 	}

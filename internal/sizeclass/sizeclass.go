@@ -12,6 +12,7 @@ const (
 	// pool would not count against any memory budget.
 	Largest = 8 << 20
 
+	largestIdle        = 8 << 10
 	smallest           = 64
 	classesPerDoubling = 4
 )
@@ -42,7 +43,7 @@ func Get(size int) *[]byte {
 	if buffer, recycled := pools[class].Get().(*[]byte); recycled {
 		return buffer
 	}
-	return new(make([]byte, capacity))
+	return new(unzeroed(capacity))
 }
 
 // Put takes back a buffer that nothing reads any more.
@@ -50,5 +51,26 @@ func Put(buffer *[]byte) {
 	if class, capacity := classOf(cap(*buffer)); class > 0 && capacity == cap(*buffer) {
 		*buffer = (*buffer)[:capacity]
 		pools[class].Put(buffer)
+	} else if cap(*buffer) >= huge {
+		discard((*buffer)[:cap(*buffer)])
 	}
+}
+
+// Grow returns buffer's content with a capacity of at least size. Only the result may be used.
+func Grow(buffer []byte, size int) []byte {
+	if size <= cap(buffer) {
+		return buffer
+	}
+	grown := Move((*Get(size))[:0], buffer)
+	Put(new(buffer))
+	return grown
+}
+
+// Trim empties a scratch buffer that nothing reads any more, and takes it back unless it is small.
+func Trim(buffer []byte) []byte {
+	if cap(buffer) <= largestIdle {
+		return buffer[:0]
+	}
+	Put(new(buffer))
+	return nil
 }

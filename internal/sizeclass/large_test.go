@@ -1,0 +1,31 @@
+package sizeclass
+
+import (
+	"bytes"
+	"os"
+	"runtime"
+	"testing"
+)
+
+func TestHugeBufferGrowsWholeAndLeavesItsPagesBehind(t *testing.T) {
+	want := bytes.Repeat([]byte("seven.."), huge/7+1000)
+	old := bytes.Clone(want)
+	grown := Grow(old, 2*huge)
+	if !bytes.Equal(grown, want) || cap(grown) != 2*huge {
+		t.Fatalf("the content changed, or the capacity is %d", cap(grown))
+	}
+	if left := len(old) - bytes.Count(old, []byte{0}); runtime.GOOS == "linux" && left > 2*os.Getpagesize() {
+		t.Fatalf("%d bytes of the old buffer are still in memory", left)
+	}
+}
+
+func TestDiscardSparesItsNeighbours(t *testing.T) {
+	page := os.Getpagesize()
+	whole := bytes.Repeat([]byte{1}, 8*page)
+	from, to := page+1, 6*page-1
+	discard(whole[from:to])
+	discard(whole[1:3])
+	if bytes.Contains(whole[:from], []byte{0}) || bytes.Contains(whole[to:], []byte{0}) {
+		t.Fatal("bytes outside the buffer were lost")
+	}
+}
