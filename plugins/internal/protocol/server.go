@@ -2,7 +2,6 @@ package protocol
 
 import (
 	"context"
-	"runtime/debug"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/experimental"
@@ -16,8 +15,6 @@ const (
 	// gRPC's stream workers are long-lived goroutines, which saves growing a new stack for each
 	// call. Calls beyond this many get new goroutines.
 	streamWorkers = 16
-	// After a frame this large, the plugin returns its free memory to the system at once.
-	hugeFrame = 64 << 20
 )
 
 // NewServer returns a gRPC server that is sized for frames.
@@ -78,11 +75,5 @@ func handleWrite(service any, ctx context.Context, decode func(any) error, _ grp
 	if err := decode(&write); err != nil {
 		return nil, err
 	}
-	response, err := service.(Service).Write(ctx, &write.request)
-	huge := len(write.request.Frame) >= hugeFrame
-	write.release()
-	if huge {
-		go debug.FreeOSMemory()
-	}
-	return response, err
+	return write.serve(ctx, service.(Service))
 }

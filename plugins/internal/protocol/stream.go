@@ -46,6 +46,8 @@ func (c *client) writeFast(ctx context.Context, request *sinkpb.WriteRequest) (r
 	// Without a response the plugin may still be reading the frame, so its blocks are not freed.
 	if response, err = c.exchange(ctx, request); err == nil || errors.Is(err, ErrNotSent) {
 		c.frames.Free(start, len(frame))
+	} else {
+		c.frames.Abandon()
 	}
 	return response, true, err
 }
@@ -99,8 +101,8 @@ func serveWrites(service Service, frames []byte, s grpc.ServerStream) error {
 			}
 			write.request.Frame = frames[start : start+length : start+length]
 		}
-		response, err := service.Write(s.Context(), &write.request)
-		if write.release(); err == nil {
+		response, err := write.serve(s.Context(), service)
+		if err == nil {
 			err = s.SendMsg(response)
 		}
 		if err != nil {

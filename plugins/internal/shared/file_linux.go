@@ -20,3 +20,8 @@ func anonymousFile() (*os.File, error) {
 	}
 	return file, nil
 }
+
+func freePages(file *os.File, start, length int) {
+	// If this fails, the pages serve the next frame.
+	_ = unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, int64(start), int64(length))
+}

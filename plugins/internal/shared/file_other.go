@@ -8,3 +8,5 @@ import (
 )
 
 func anonymousFile() (*os.File, error) { return nil, errors.ErrUnsupported }
+
+func freePages(*os.File, int, int) {}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 )
 
@@ -18,9 +19,14 @@ const (
 	// descriptor is the first one after stderr.
 	descriptor = 3
 
-	// Only pages that have been written take up memory, and Put uses the lowest free blocks.
+	// Only pages that have been written take up memory, and Put uses the lowest free blocks. The
+	// first size bytes keep their pages for the next frame. Frames that do not fit there go in the
+	// overflow, whose pages are freed with them.
 	size      = 32 << 20
 	blockSize = 32 << 10
+
+	overflowSize      = 1984 << 20
+	overflowBlockSize = 1 << 20
 )
 
 // Memory is the worker's side. It is safe for concurrent use, and a nil one
@@ -34,8 +40,11 @@ type Memory struct {
 	mapped sync.RWMutex
 	bytes  []byte
 
-	mu   sync.Mutex
-	used [size / blockSize]bool
+	mu           sync.Mutex
+	used         [size / blockSize]bool
+	overflowUsed [overflowSize / overflowBlockSize]bool
+	// abandoned closes the overflow, so that frames which are never freed cannot pile up in it.
+	abandoned atomic.Bool
 }
 
 // New returns nil where the system has no such memory.
@@ -45,7 +54,7 @@ func New() *Memory {
 		return nil
 	}
 	m := &Memory{file: file, token: rand.Text()}
-	if err = file.Truncate(size); err == nil {
+	if err = file.Truncate(size + overflowSize); err == nil {
 		m.bytes, err = mapFile(int(file.Fd()), size)
 	}
 	if err != nil {
@@ -100,36 +109,71 @@ func (m *Memory) Put(frame []byte) (start int) {
 	if m.bytes == nil {
 		return 0
 	}
-	if start = m.claim(blocks(len(frame))) * blockSize; start > 0 {
-		copy(m.bytes[start:], frame)
+	if first, ok := m.claim(m.used[:], blocks(len(frame), blockSize)); ok {
+		copy(m.bytes[first*blockSize:], frame)
+		return first * blockSize
+	}
+	return m.overflow(frame)
+}
+
+func (m *Memory) overflow(frame []byte) (start int) {
+	if m.abandoned.Load() {
+		return 0
+	}
+	first, ok := m.claim(m.overflowUsed[:], blocks(len(frame), overflowBlockSize))
+	if !ok {
+		return 0
+	}
+	start = size + first*overflowBlockSize
+	if _, err := m.file.WriteAt(frame, int64(start)); err != nil {
+		m.free(start, len(frame))
+		return 0
 	}
 	return start
 }
 
-func blocks(length int) int { return (length + blockSize - 1) / blockSize }
+func blocks(length, each int) int { return (length + each - 1) / each }
 
-func (m *Memory) claim(count int) (first int) {
+func (m *Memory) claim(used []bool, count int) (first int, ok bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for block, used := range &m.used {
-		if used {
+	for block, taken := range used {
+		if taken {
 			first = block + 1
 		} else if block+1-first == count {
 			for i := range count {
-				m.used[first+i] = true
+				used[first+i] = true
 			}
-			return first
+			return first, true
 		}
 	}
-	return 0
+	return 0, false
 }
 
 // Free releases the blocks of a frame that the plugin has finished reading.
 func (m *Memory) Free(start, length int) {
+	m.mapped.RLock()
+	defer m.mapped.RUnlock()
+	if m.bytes != nil {
+		m.free(start, length)
+	}
+}
+
+func (m *Memory) free(start, length int) {
+	var used []bool
+	if start < size {
+		used = m.used[start/blockSize:][:blocks(length, blockSize)]
+	} else {
+		used = m.overflowUsed[(start-size)/overflowBlockSize:][:blocks(length, overflowBlockSize)]
+		freePages(m.file, start, len(used)*overflowBlockSize)
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	clear(m.used[start/blockSize:][:blocks(length)])
+	clear(used)
 }
+
+// Abandon is told of a frame that will never be freed, as the plugin may still be reading it.
+func (m *Memory) Abandon() { m.abandoned.Store(true) }
 
 // Close unmaps the memory.
 func (m *Memory) Close() {

@@ -32,7 +32,8 @@ func TestFramesDoNotOverlapAndRoomComesBack(t *testing.T) {
 	for n := 1; ; n++ {
 		frame := bytes.Repeat([]byte{byte(n)}, n*blockSize/2+n%2)
 		start := m.Put(frame)
-		if start == 0 {
+		if start >= size {
+			m.Free(start, len(frame))
 			break
 		}
 		frames[start] = frame
@@ -43,8 +44,29 @@ func TestFramesDoNotOverlapAndRoomComesBack(t *testing.T) {
 		}
 		m.Free(start, len(frame))
 	}
-	if len(frames) < 50 || m.Put(make([]byte, size)) != 0 || m.Put(make([]byte, size-blockSize)) != blockSize {
+	if len(frames) < 50 || m.Put(make([]byte, size)) != size || m.Put(make([]byte, size-blockSize)) != blockSize {
 		t.Fatalf("%d frames fitted, and their room did not all come back", len(frames))
+	}
+}
+
+func TestOverflowIsFreedWithItsFrames(t *testing.T) {
+	m := newMemory(t)
+	seen := attach(t, m, m.token)
+	first, second := bytes.Repeat([]byte{1}, size+1), bytes.Repeat([]byte{2}, size)
+	firstAt, secondAt := m.Put(first), m.Put(second)
+	if !bytes.Equal(seen[firstAt:][:len(first)], first) {
+		t.Fatal("the first frame was overwritten")
+	}
+	if m.Free(firstAt, len(first)); !bytes.Equal(seen[secondAt:][:len(second)], second) {
+		t.Fatal("the second frame went with the first")
+	}
+	m.Free(secondAt, len(second))
+	var stat syscall.Stat_t
+	if err := syscall.Fstat(int(m.file.Fd()), &stat); err != nil || stat.Blocks*512 > 2<<20 {
+		t.Fatalf("%d bytes are still in use: %v", stat.Blocks*512, err)
+	}
+	if m.Abandon(); m.Put(first) != 0 {
+		t.Fatal("the overflow stayed open after a frame was abandoned")
 	}
 }
 
