@@ -4,21 +4,13 @@ import (
 	"context"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
-	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/runtime/internal/admin"
 	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
-
-// heapAllowance is what the worker needs beside its records.
-const heapAllowance = 32 << 20
-
-// gcPercent is low because the heap is mostly plain bytes, which cost nothing to mark.
-const gcPercent = 30
 
 func runCommand(setup supervisor.Setup) *cobra.Command {
 	command := &cobra.Command{
@@ -59,16 +51,5 @@ func reloadOn(ctx context.Context, hangups <-chan os.Signal, worker *supervisor.
 		case <-hangups:
 			_, _ = worker.Reload(ctx) // Reload logs its own result
 		}
-	}
-}
-
-// boundHeap tunes the garbage collector. By default the heap would grow to twice its live data,
-// which is twice memory_limit when the buffers are full.
-func boundHeap(cfg *config.Config) {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(int64(cfg.MemoryLimit+cfg.MemoryLimit/4) + heapAllowance)
 	}
 }
