@@ -10,6 +10,8 @@ import (
 
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/internal/rawjson"
+	"github.com/holdfast-sink/holdfast/internal/sizeclass"
+	"github.com/holdfast-sink/holdfast/runtime/internal/scratch"
 )
 
 // Limits on one key or value. docs/formats.md states them.
@@ -20,6 +22,8 @@ const (
 	outputPerByte = 64
 	// maxKeptBuffer keeps one huge record from pinning its memory.
 	maxKeptBuffer = 4 << 20
+	// maxIdleItems is the longest list that a trimmed decoder keeps.
+	maxIdleItems = 256
 )
 
 // Decoder decodes one format. It is not safe for concurrent use.
@@ -50,6 +54,18 @@ func New(format string, registry *Registry) (*Decoder, error) {
 		return nil, fmt.Errorf("unknown format %q; use bytes, string, json, connect_json, avro, protobuf or json_schema", format)
 	}
 	return &Decoder{format: format, registry: registry}, nil
+}
+
+// WorkUnder makes the decoder ask a claim before a value swells, and before it waits for the registry.
+func (d *Decoder) WorkUnder(claim *scratch.Claim) { d.out.claim = claim }
+
+// Trim ends the life of the last result, and lets go of its record and of all but a little memory.
+func (d *Decoder) Trim() {
+	d.out.trim()
+	d.scanner.Trim()
+	d.protobuf.trim()
+	w := &d.connect.payload
+	w.text, w.binary = sizeclass.Trim(w.text), sizeclass.Trim(w.binary)
 }
 
 var stringSchema = &connectors.Schema{Type: connectors.TypeString}

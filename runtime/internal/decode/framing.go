@@ -72,13 +72,21 @@ func readRef(data []byte) (ref schemaRef, rest []byte, ok bool) {
 	return schemaRef{}, nil, false
 }
 
+func (d *Decoder) lookup(ctx context.Context, ref schemaRef) (*registered, error) {
+	if schema, ok := d.registry.cached(ref); ok {
+		return schema, nil
+	}
+	defer d.out.claim.StepAside()()
+	return d.registry.lookup(ctx, ref)
+}
+
 func (d *Decoder) decodeRegistered(ctx context.Context, data []byte, headers []connectors.Header, isKey bool) ([]byte, *connectors.Schema, error) {
 	f, err := readFrame(data, headers, isKey)
 	if err != nil {
 		return nil, nil, err
 	}
 	if d.lastSchema == nil || f.ref != d.lastRef {
-		schema, err := d.registry.lookup(ctx, f.ref)
+		schema, err := d.lookup(ctx, f.ref)
 		if err != nil {
 			return nil, nil, err
 		}

@@ -12,12 +12,19 @@ import (
 	"unicode/utf8"
 
 	"github.com/holdfast-sink/holdfast/internal/rawjson"
+	"github.com/holdfast-sink/holdfast/internal/sizeclass"
+	"github.com/holdfast-sink/holdfast/runtime/internal/scratch"
 )
 
 // output writes values in the JSON forms that connectors.Type fixes.
 type output struct {
 	buf   []byte
 	limit int
+	// Once buf is longer than checked, the limit and the claim are looked at again.
+	checked int
+	claim   *scratch.Claim
+	// lastSize is what buf held when it was trimmed, which is a guess at the next record.
+	lastSize int
 
 	// Scratch space.
 	digits   []byte
@@ -37,7 +44,20 @@ func reuse(buf []byte) []byte {
 
 func (o *output) reset(inputSize int) {
 	o.buf, o.keys = reuse(o.buf), o.keys[:0]
-	o.limit = baseOutput + outputPerByte*inputSize
+	o.limit, o.checked = baseOutput+outputPerByte*inputSize, scratch.Small
+	if size := max(inputSize, o.lastSize); size > cap(o.buf) {
+		o.buf, o.lastSize = sizeclass.Grow(o.buf, size+size/4), 0
+	}
+}
+
+func (o *output) trim() {
+	if size := len(o.buf); size > 0 {
+		o.lastSize = min(size, scratch.Small)
+	}
+	o.buf = sizeclass.Trim(o.buf)
+	if o.embedded.Trim(); cap(o.keys) > maxIdleItems {
+		o.keys = nil
+	}
 }
 
 // enter checks the limits on depth and size, at each container and each of its elements.
@@ -49,9 +69,26 @@ func (o *output) enter(depth int) error {
 }
 
 func (o *output) checkSize() error {
-	if len(o.buf) > o.limit {
+	if len(o.buf) > o.checked {
+		return o.swell()
+	}
+	return nil
+}
+
+// swell makes room for a large value to grow by half. Left to append, it would leave five times
+// its size as garbage.
+func (o *output) swell() error {
+	size := len(o.buf)
+	if size > o.limit {
 		return errTooLarge
 	}
+	if err := o.claim.Need(size + size/2); err != nil {
+		return err
+	}
+	if cap(o.buf) < size+size/8 {
+		o.buf = sizeclass.Grow(o.buf, size+size/2)
+	}
+	o.checked = min(size+size/2, cap(o.buf)-size/16, o.limit)
 	return nil
 }
 

@@ -60,6 +60,15 @@ type protoWriter struct {
 	winners []int32
 }
 
+// trim lets go of the record, of which the lists hold views.
+func (w *protoWriter) trim() {
+	if max(cap(w.stack), cap(w.entries)) > maxIdleItems {
+		*w = protoWriter{}
+	}
+	clear(w.stack[:cap(w.stack)])
+	clear(w.entries[:cap(w.entries)])
+}
+
 func (w *protoWriter) message(m *protoMessage, parts []occurrence, depth int) error {
 	if err := w.out.enter(depth); err != nil {
 		return err

@@ -5,14 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/delivery"
 	"github.com/holdfast-sink/holdfast/internal/backoff"
+	"github.com/holdfast-sink/holdfast/internal/sizeclass"
 	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
 	"github.com/holdfast-sink/holdfast/runtime/internal/prepare"
 	"github.com/holdfast-sink/holdfast/runtime/internal/recordbatch"
+	"github.com/holdfast-sink/holdfast/runtime/internal/scratch"
 )
 
 // Records are prepared outside the lock and admitted a slab at a time. The
@@ -22,7 +25,12 @@ const (
 	slabRecords = 512
 	// A slab that one huge record has grown beyond largestKeptSlab is freed, not reused.
 	largestKeptSlab = 1 << 20
+	// leastAllowance lets all readers work at once on records of the size that Kafka allows by default.
+	leastAllowance = 8 << 20
 )
+
+// slabs are shared by all connectors, so a reader that waits holds none.
+var slabs = sync.Pool{New: func() any { return new(delivery.Intake) }}
 
 var outageBackoff = backoff.Policy{Initial: 100 * time.Millisecond, Max: 5 * time.Second}
 
@@ -34,6 +42,10 @@ type reading struct {
 	cursor  recordbatch.Cursor
 	// position is the offset up to which the engine has the chunk's records.
 	position int64
+	// leaderEpoch is that of the last batch read, or -1.
+	leaderEpoch int32
+	// room is the bytes at which its next slab ends.
+	room int
 }
 
 func (r *reading) Footprint() int64   { return int64(r.chunk.Size() + r.cursor.Footprint()) }
@@ -42,7 +54,12 @@ func (r *reading) Fetched() time.Time { return r.fetched }
 // release lets the partition be fetched again, from the first unread record.
 func (p *Pipeline) release(r *reading) {
 	r.cursor.Close()
-	p.fetcher.Release(r.chunk, r.position, r.cursor.LeaderEpoch())
+	p.fetcher.Release(r.chunk, r.position, r.leaderEpoch)
+}
+
+// rewind points the cursor at the first record that the engine does not have.
+func (p *Pipeline) rewind(r *reading) {
+	r.cursor.Reset(r.chunk.Data, r.position, r.chunk.Aborted, p.spec.Connector.Isolation == "read_committed")
 }
 
 // outage is a partition's wait to read its next record again.
@@ -69,8 +86,8 @@ func (p *Pipeline) receiveChunks(ctx context.Context) error {
 			case part.handle == nil:
 				p.fetcher.Release(chunk, chunk.From, -1)
 			default:
-				r := &reading{part: part, chunk: chunk, fetched: now, position: chunk.From}
-				r.cursor.Reset(chunk.Data, chunk.From, chunk.Aborted, p.spec.Connector.Isolation == "read_committed")
+				r := &reading{part: part, chunk: chunk, fetched: now, position: chunk.From, leaderEpoch: -1}
+				p.rewind(r)
 				p.chunks.Add(r, len(chunk.Data) < slabBytes)
 			}
 		})
@@ -100,32 +117,66 @@ func (p *Pipeline) nextReading() *reading {
 }
 
 func (p *Pipeline) readChunks(preparer *prepare.Preparer) {
-	var (
-		slab   delivery.Intake
-		record connectors.Record
-	)
-	for r := p.nextReading(); r != nil; r = p.nextReading() {
-		record.Topic, record.SourceTopic, record.Partition = r.part.Topic, r.part.Topic, r.part.Partition
-		for more := true; more; {
-			finished, err := p.fill(&slab, r, &record, preparer)
-			p.locked(func(now time.Time) {
-				p.engine.Admit(now, r.part.handle, &slab)
-				r.position = slab.Position
-				r.part.Seen.Advance(r.position, r.cursor.LeaderEpoch())
-				more = p.afterSlab(now, r, finished, err)
-			})
-			if cap(slab.Frame)+cap(slab.Originals) > largestKeptSlab {
-				slab = delivery.Intake{}
-			}
-		}
+	var r *reading
+	claim := &scratch.Claim{
+		Space:     scratch.Process,
+		Allowance: func() int64 { return max(p.memory.Load()/32, leastAllowance) },
+		Wanted: func() bool {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			return p.working.Err() == nil && p.owns(r.part) && p.wants(r.part)
+		},
 	}
+	preparer.WorkUnder(claim)
+	for r = p.nextReading(); r != nil; r = p.nextReading() {
+		r.cursor.Claim = claim
+		claim.Enter()
+		for more := true; more; {
+			more = p.readSlab(r, preparer, claim)
+		}
+		claim.Leave()
+		r = nil // so as not to pin it while waiting
+	}
+}
+
+// readSlab admits a chunk's next records, and says whether to read on.
+func (p *Pipeline) readSlab(r *reading, preparer *prepare.Preparer, claim *scratch.Claim) (more bool) {
+	defer claim.Release()
+	slab := slabs.Get().(*delivery.Intake)
+	defer recycle(slab)
+
+	finished, err := p.fill(slab, r, preparer)
+	preparer.Trim()
+	r.cursor.Trim()
+	p.locked(func(now time.Time) {
+		if claim.Unwanted() {
+			p.rewind(r)
+			more = p.working.Err() == nil && p.mayRead(r)
+			return
+		}
+		p.engine.Admit(now, r.part.handle, slab)
+		r.position, r.leaderEpoch = slab.Position, r.cursor.LeaderEpoch()
+		r.part.Seen.Advance(r.position, r.leaderEpoch)
+		more = p.afterSlab(now, r, finished, err)
+	})
+	return more
+}
+
+func recycle(slab *delivery.Intake) {
+	if cap(slab.Frame)+cap(slab.Originals) > largestKeptSlab {
+		slab.Frame, slab.Originals = sizeclass.Trim(slab.Frame), sizeclass.Trim(slab.Originals)
+	}
+	sizeclass.Trim(slab.Refused)
+	*slab = delivery.Intake{Frame: slab.Frame[:0], Originals: slab.Originals[:0]}
+	slabs.Put(slab)
 }
 
 // fill prepares a chunk's next records. After an error, the slab has the
 // records before the one that met it.
-func (p *Pipeline) fill(slab *delivery.Intake, r *reading, record *connectors.Record, preparer *prepare.Preparer) (finished bool, err error) {
-	*slab = delivery.Intake{Frame: slab.Frame[:0], Originals: slab.Originals[:0], Fetched: r.fetched}
-	for count := 0; count < slabRecords && len(slab.Frame) < slabBytes && slab.Refused == nil; count++ {
+func (p *Pipeline) fill(slab *delivery.Intake, r *reading, preparer *prepare.Preparer) (finished bool, err error) {
+	record := &connectors.Record{Topic: r.part.Topic, SourceTopic: r.part.Topic, Partition: r.part.Partition}
+	slab.Fetched = r.fetched
+	for count := 0; count < slabRecords && len(slab.Frame) < slabBytes && len(slab.Frame)+len(slab.Originals) < r.room && slab.Refused == nil; count++ {
 		if finished = !r.cursor.Next(record); finished {
 			err = r.cursor.Err()
 			break
@@ -192,6 +243,7 @@ func (p *Pipeline) mayRead(r *reading) bool {
 	case !p.owns(part) || part.leaving:
 		p.release(r)
 	case p.wants(part):
+		r.room = int(min(max(p.engine.Room(part.handle), 1), scratch.Small))
 		return true
 	case !p.chunks.Park(part, r, p.fetchBudget()/2):
 		p.pauseFetch(part)

@@ -9,6 +9,7 @@ import (
 	"github.com/holdfast-sink/holdfast/dlq"
 	"github.com/holdfast-sink/holdfast/internal/wire"
 	"github.com/holdfast-sink/holdfast/runtime/internal/decode"
+	"github.com/holdfast-sink/holdfast/runtime/internal/scratch"
 	"github.com/holdfast-sink/holdfast/runtime/internal/transform"
 )
 
@@ -21,6 +22,7 @@ type Preparer struct {
 	key, value *decode.Decoder
 	runner     *transform.Runner
 	hold       *registryHold
+	claim      *scratch.Claim
 	// keyRegistered and valueRegistered say which formats take their schemas from the registry.
 	keyRegistered, valueRegistered bool
 

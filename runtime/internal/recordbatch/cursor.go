@@ -8,6 +8,7 @@ import (
 
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/internal/wire"
+	"github.com/holdfast-sink/holdfast/runtime/internal/scratch"
 )
 
 // keptHeaders is the most header slots that a cursor keeps between fetches.
@@ -17,6 +18,9 @@ const keptHeaders = 256
 // zero value is ready, and a cursor can be reused. It runs no goroutine, so the caller may pause
 // between records for any length of time.
 type Cursor struct {
+	// Claim, if set, is asked before a large record is read.
+	Claim *scratch.Claim
+
 	data     []byte // the batches after the current one
 	position int64
 	aborted  abortedSet
@@ -98,6 +102,13 @@ func (c *Cursor) Footprint() int {
 		size += cap(c.headers) * int(unsafe.Sizeof(connectors.Header{}))
 	}
 	return size
+}
+
+// Trim ends the life of the last record, and lets go of the memory that a large one took.
+func (c *Cursor) Trim() {
+	if c.inflater != nil {
+		c.unread = c.inflater.trim(c.unread)
+	}
 }
 
 // Close gives back pooled memory and lets go of the data. Position,
@@ -210,7 +221,7 @@ func (c *Cursor) fill(n int) (err error) {
 	return err
 }
 
-// gather is the slow path, for when unread does not yet hold all of the next record. It
+// gather is the slow path, for a record that is large or not yet all in unread. It
 // decompresses more, and returns the size of the record and where it starts.
 func (c *Cursor) gather() (size int64, at int, err error) {
 	if size, at = varint(c.unread, 0); at < 0 {
@@ -222,10 +233,13 @@ func (c *Cursor) gather() (size int64, at int, err error) {
 	if at < 0 || size < 0 {
 		return 0, 0, damaged("%d of its %d records are missing", c.left, c.batch.count)
 	}
+	if c.inflater != nil && size > maxRecordSize {
+		return 0, 0, unsupported("it has a record of %d bytes, and the limit is 1 GiB; move the group's offset past it", size)
+	}
+	if err := c.Claim.Need(int(size)); err != nil {
+		return 0, 0, err
+	}
 	if c.inflater != nil {
-		if size > maxRecordSize {
-			return 0, 0, unsupported("it has a record of %d bytes, and the limit is 1 GiB; move the group's offset past it", size)
-		}
 		if err := c.fill(at + int(size)); err != nil {
 			return 0, 0, err
 		}

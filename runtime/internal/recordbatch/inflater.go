@@ -4,7 +4,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"slices"
 	"sync"
+
+	"github.com/holdfast-sink/holdfast/internal/sizeclass"
 )
 
 const (
@@ -51,7 +54,11 @@ func (b *buffer) room(n int) []byte {
 	if used := len(b.bytes); cap(b.bytes)-used < n {
 		// The extra stepSize avoids growing again when a partial record is carried over.
 		size := max(used+n+stepSize, min(2*used, b.goal+n))
-		b.bytes = append(make([]byte, 0, size), b.bytes...)
+		if size > pooledSize {
+			b.bytes = sizeclass.Grow(b.bytes, size)
+		} else {
+			b.bytes = append(make([]byte, 0, size), b.bytes...)
+		}
 	}
 	return b.bytes[len(b.bytes):cap(b.bytes)]
 }
@@ -119,6 +126,17 @@ func (f *inflater) fill(unread []byte, n int) ([]byte, error) {
 	return f.out.bytes, nil
 }
 
+// trim drops a buffer that grew for a large record. It returns unread, which is that buffer's tail.
+func (f *inflater) trim(unread []byte) []byte {
+	if cap(f.out.bytes) <= pooledSize || len(unread) > cap(f.out.bytes)/2 {
+		return unread
+	}
+	large := f.out.bytes
+	f.out.bytes = slices.Clone(unread)
+	sizeclass.Put(&large)
+	return f.out.bytes
+}
+
 func (f *inflater) explain(err error) error {
 	if err == nil || errors.Is(err, ErrUnsupported) {
 		return err
@@ -134,7 +152,7 @@ func (f *inflater) release() {
 		f.codec = nil
 	}
 	if cap(f.out.bytes) > pooledSize {
-		f.out.bytes = nil
+		f.out.bytes = sizeclass.Trim(f.out.bytes)
 	}
 	inflaters.Put(f)
 }

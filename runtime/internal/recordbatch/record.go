@@ -3,6 +3,7 @@ package recordbatch
 import (
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/internal/wire"
+	"github.com/holdfast-sink/holdfast/runtime/internal/scratch"
 )
 
 // readRecord takes one record from the open batch. A record is its size, a
@@ -10,7 +11,7 @@ import (
 // value and the headers.
 func (c *Cursor) readRecord(r *connectors.Record) error {
 	size, at := varint(c.unread, 0)
-	if at < 0 || uint64(size) > uint64(len(c.unread)-at) {
+	if at < 0 || uint64(size) > uint64(min(len(c.unread)-at, scratch.Small)) {
 		var err error
 		if size, at, err = c.gather(); err != nil {
 			return err

@@ -11,6 +11,8 @@ import (
 	"github.com/expr-lang/expr/vm"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/sizeclass"
+	"github.com/holdfast-sink/holdfast/runtime/internal/scratch"
 )
 
 // maxIdleBuffer is the most memory that a runner keeps after a large record.
@@ -48,6 +50,9 @@ type Runner struct {
 	// buf holds all the bytes made for one record. It is only appended to, so
 	// what one step made stays valid while the next reads it.
 	buf []byte
+	// lastSize is what buf held when it was trimmed, which is a guess at the next record.
+	lastSize int
+	space    *scratch.Claim
 	// headers is the runner's own copy of the record's, once a step needs one.
 	headers     []connectors.Header
 	ownsHeaders bool
@@ -68,6 +73,33 @@ func (c *Chain) NewRunner() *Runner {
 	return &Runner{steps: c.steps, recent: make([]derivation, c.caches), buf: []byte{}}
 }
 
+// WorkUnder makes the runner ask a claim before a record swells.
+func (r *Runner) WorkUnder(claim *scratch.Claim) { r.space = claim }
+
+// Trim ends the life of the last results, and lets go of their record and of all but a little memory.
+func (r *Runner) Trim() {
+	if size := len(r.buf); size > 0 {
+		r.lastSize = min(size, scratch.Small)
+	}
+	if r.buf = sizeclass.Trim(r.buf); r.buf == nil {
+		r.buf, r.flat, r.headers = []byte{}, flattener{}, nil
+	}
+	clear(r.headers[:cap(r.headers)])
+	r.machine, r.scope = vm.VM{}, scope{}
+}
+
+// makeRoom gives a step on a large value a new buffer. Growing the old one would copy what the
+// earlier steps made, and keep it in memory.
+func (r *Runner) makeRoom(size int) error {
+	if err := r.space.Need(size); err != nil {
+		return err
+	}
+	if cap(r.buf)-len(r.buf) < size {
+		r.buf = (*sizeclass.Get(size + size/8))[:0]
+	}
+	return nil
+}
+
 // Apply runs the steps on rec. It changes rec's fields, but never the bytes or
 // the header slice that they pointed to; the results last until the next call.
 // An error names the step, and means that the record is at fault.
@@ -75,7 +107,7 @@ func (r *Runner) Apply(rec *connectors.Record) (keep bool, err error) {
 	if cap(r.buf) > maxIdleBuffer {
 		r.buf = []byte{}
 	}
-	r.buf, r.seen, r.ownsHeaders = r.buf[:0], r.seen[:0], false
+	r.buf, r.seen, r.ownsHeaders = sizeclass.Grow(r.buf[:0], r.lastSize), r.seen[:0], false
 	for i := range r.steps {
 		if err := r.steps[i].run(r, rec); err != nil {
 			if errors.Is(err, errDrop) {
@@ -95,6 +127,11 @@ func (s *step) run(r *Runner, rec *connectors.Record) error {
 	}
 	if s.unless != nil {
 		if holds, err := s.unless(r, rec); err != nil || holds {
+			return err
+		}
+	}
+	if len(rec.Value) > scratch.Small {
+		if err := r.makeRoom(len(rec.Value)); err != nil {
 			return err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/internal/rawjson"
+	"github.com/holdfast-sink/holdfast/runtime/internal/scratch"
 )
 
 // maxFlatNames bounds the growth of a record, as each field repeats its parents' names.
@@ -28,7 +29,7 @@ func (s flattenSpec) build(b *builder) action {
 	delimiter := s.Flatten.Delimiter
 	derive := func(schema *connectors.Schema) (*connectors.Schema, error) { return flatSchema(schema, delimiter) }
 	return b.editing(s.In, true, derive, func(r *Runner, json []byte, schema *connectors.Schema, _ *connectors.Record) ([]byte, error) {
-		return r.flat.flatten(r.buf, json, schema, delimiter)
+		return r.flat.flatten(r.buf, json, schema, delimiter, r.space)
 	})
 }
 
@@ -36,27 +37,29 @@ func (s flattenSpec) build(b *builder) action {
 type flattener struct {
 	delimiter string
 	out       []byte
-	name      []byte   // of the field being visited
-	names     [][]byte // written so far, as views of out
-	size      int      // of names
+	name      []byte // of the field being visited
+	names     []span // written so far, in out
+	size      int    // of names
+	space     *scratch.Claim
 }
 
-func (f *flattener) flatten(dst, object []byte, schema *connectors.Schema, delimiter string) ([]byte, error) {
-	*f = flattener{delimiter: delimiter, out: append(dst, '{'), name: f.name[:0], names: f.names[:0]}
-	defer func() { // so as not to pin a buffer that the runner has let go
-		clear(f.names)
-		f.out = nil
-	}()
+type span struct{ start, end int }
+
+func (f *flattener) at(s span) []byte { return f.out[s.start:s.end] }
+
+func (f *flattener) flatten(dst, object []byte, schema *connectors.Schema, delimiter string, space *scratch.Claim) ([]byte, error) {
+	*f = flattener{delimiter: delimiter, out: append(dst, '{'), name: f.name[:0], names: f.names[:0], space: space}
+	defer func() { f.out = nil }() // so as not to pin a buffer that the runner has let go
 	if typeOf(schema) != connectors.TypeStruct {
 		schema = nil
 	}
 	if err := f.object(object, schema, 0); err != nil {
 		return nil, err
 	}
-	slices.SortFunc(f.names, bytes.Compare)
+	slices.SortFunc(f.names, func(a, b span) int { return bytes.Compare(f.at(a), f.at(b)) })
 	for i := 1; i < len(f.names); i++ {
-		if bytes.Equal(f.names[i-1], f.names[i]) {
-			return nil, errSameName(string(textOf(f.names[i])))
+		if bytes.Equal(f.at(f.names[i-1]), f.at(f.names[i])) {
+			return nil, errSameName(string(textOf(f.at(f.names[i]))))
 		}
 	}
 	return append(f.out, '}'), nil
@@ -105,10 +108,13 @@ func (f *flattener) field(value []byte, schema *connectors.Schema, depth int) er
 	if f.size += len(f.name); f.size > maxFlatNames {
 		return errTooLarge
 	}
+	if err := f.space.Need(f.size); err != nil {
+		return err
+	}
 	f.out = appendComma(f.out)
 	start := len(f.out)
 	f.out = rawjson.AppendString(f.out, f.name)
-	f.names = append(f.names, f.out[start:])
+	f.names = append(f.names, span{start, len(f.out)})
 	f.out = append(append(f.out, ':'), value...)
 	return nil
 }
