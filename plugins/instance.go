@@ -46,8 +46,9 @@ type Status struct {
 	// PID is 0 with no process.
 	PID      int
 	Restarts int
-	// LastExit is how the last process to end did so.
-	LastExit string
+	// LastExit is how the last process to end did so, and LastExitTime is when.
+	LastExit     string
+	LastExitTime time.Time
 	// Stderr is the last lines of the plugin's standard error.
 	Stderr []string
 	// Error is why the sink is not up. If fatal is set, it will not be tried again.

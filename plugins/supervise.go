@@ -94,7 +94,7 @@ func (v *supervisor) runOnce() (opened bool, err error) {
 		v.update(func(status *Status) {
 			status.PID = 0
 			if crashed || opened {
-				status.LastExit = s.Exit()
+				status.LastExit, status.LastExitTime = s.Exit(), time.Now()
 			}
 		})
 	}()

@@ -1,5 +1,10 @@
 package status
 
+import (
+	"fmt"
+	"time"
+)
+
 // Condition is the one word that every view shows for a connector. It is the
 // State, but tells apart the ways in which a running connector can be stuck.
 type Condition string
@@ -33,7 +38,7 @@ func (c *Connector) Conclude() {
 		c.State = Failed
 	}
 	c.Condition = c.condition()
-	c.Ready = (c.State == Running || c.State == Paused) && c.Joined && !c.Stalled
+	c.Ready = c.Joined && (c.Condition == Condition(Running) || c.Condition == Condition(Paused))
 	c.LagStale = stale(c.LagAgeSeconds)
 	for i := range c.Partitions {
 		c.Partitions[i].LagStale = stale(c.Partitions[i].LagAgeSeconds)
@@ -54,4 +59,16 @@ func (c *Connector) condition() Condition {
 		return Joining
 	}
 	return Condition(c.State)
+}
+
+// Outlook says since when the connector has failed and what happens next, given the worker's clock.
+func (f *Failure) Outlook(now time.Time) string {
+	since := fmt.Sprintf("since %s (%s ago)", f.Since.UTC().Format(time.RFC3339), now.Sub(f.Since).Round(time.Second))
+	switch {
+	case f.Manual:
+		return since + "; it waits for you to mend the cause and restart it"
+	case f.NextAttempt.IsZero():
+		return fmt.Sprintf("%s; restart %d is under way", since, f.Attempts)
+	}
+	return fmt.Sprintf("%s; restart %d is due in %s", since, f.Attempts+1, max(f.NextAttempt.Sub(now), 0).Round(time.Second))
 }

@@ -53,7 +53,7 @@ type Connector struct {
 	Notices []string `json:"notices,omitempty"`
 	// Joined says that the connector is in its group, and has found its topics.
 	Joined bool `json:"joined"`
-	// Ready says that it has joined, and is neither stalled nor failed.
+	// Ready says that it has joined, and is neither holding, stalled nor failed.
 	Ready bool `json:"ready"`
 	// Stalled says that a partition has work and has made no progress for long.
 	Stalled bool `json:"stalled"`
@@ -61,7 +61,7 @@ type Connector struct {
 	Rate float64 `json:"rate"`
 	// Lag is the sum over the partitions that this worker owns, unless LagOfGroup is set.
 	Lag int64 `json:"lag"`
-	// LagOfGroup says that Lag is the whole group's, as this worker is not a member.
+	// LagOfGroup says that Lag is the whole group's, as this worker is not reading.
 	LagOfGroup bool `json:"lag_of_group"`
 	// LagAgeSeconds is the age of the oldest log end that Lag rests on. It is nil if the lag is not known.
 	LagAgeSeconds *float64 `json:"lag_age_seconds"`
@@ -160,6 +160,9 @@ const (
 	ClosedDrain      CloseReason = "drain"    // a stop or a rebalance
 )
 
+// CloseReasons lists every reason.
+var CloseReasons = []CloseReason{ClosedMaxRecords, ClosedMaxBytes, ClosedMaxWait, ClosedMemory, ClosedMetadata, ClosedOrdering, ClosedDrain}
+
 // Outage is a spell in which everything is rejected, and the records are held
 // back from the DLQ.
 type Outage struct {
@@ -218,7 +221,9 @@ type DeadLetter struct {
 // Why is a connector's status, plus details that are too slow to gather for every status.
 type Why struct {
 	Connector
-	HotKeys []HotKey `json:"hot_keys,omitempty"`
+	// Now is the worker's clock.
+	Now     time.Time `json:"now"`
+	HotKeys []HotKey  `json:"hot_keys,omitempty"`
 	// Elsewhere lists the partitions that other members of the group own.
 	Elsewhere []Owner `json:"elsewhere,omitempty"`
 }

@@ -76,7 +76,21 @@ func (f workerFlags) status(ctx context.Context, names ...string) (*adminClient,
 		return nil, status.Worker{}, err
 	}
 	worker, err := client.status(ctx, names...)
+	for i := range worker.Connectors {
+		completeOlder(&worker.Connectors[i])
+	}
 	return client, worker, err
+}
+
+// completeOlder fills in the status of a worker from before conditions, as one meets during an upgrade.
+func completeOlder(c *status.Connector) {
+	if c.Condition != "" {
+		return
+	}
+	if c.Joined = c.Ready; len(c.Partitions) > 0 && c.State != status.Failed || c.Ready {
+		c.LagAgeSeconds = new(float64)
+	}
+	c.Conclude()
 }
 
 // call is send with a time limit.

@@ -16,62 +16,91 @@ import (
 
 func skipCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "skip CONNECTOR TOPIC/PARTITION --offset N",
+		Use:   "skip CONNECTOR {TOPIC/PARTITION --offset N | --held}",
 		Short: "Send the record that blocks a partition to the DLQ",
 		Long: `Send the record at a partition's held offset to the DLQ, so that the partition
 moves on. Nothing is skipped unless --offset is the held offset, or the start of
 a failing batch. Without --offset, it only names what it would skip.
 
+With --held, end the hold of a connector whose records are all being rejected.
+They are tried again, and go to the DLQ if they are still rejected.
+
 Exit codes: 0 skipped, or to be skipped if the write under way fails; 1 refused;
 2 a wrong command line, or no --offset; 3 the worker does not answer, or denies
 access.`,
-		Example: "  holdfast skip orders orders/3 --offset 1042",
-		Args:    cobra.ExactArgs(2),
+		Example: "  holdfast skip orders orders/3 --offset 1042\n  holdfast skip orders --held",
 	}
 	flags := addWorkerFlags(command)
 	offset := command.Flags().Int64("offset", 0, "the held offset, as a guard against skipping anything else")
 	batch := command.Flags().Bool("batch", false, "skip the record's whole batch")
 	command.ValidArgsFunction = flags.completeSkip
+	held := command.Flags().Bool("held", false, "let the records through that are held for an outage")
+	command.Args = func(command *cobra.Command, args []string) error {
+		if !*held {
+			return cobra.ExactArgs(2)(command, args)
+		}
+		if len(args) != 1 || *batch || command.Flag("offset").Changed {
+			return exitError{exitUsage, "--held is about a whole connector, so give its name alone"}
+		}
+		return nil
+	}
 	command.RunE = func(command *cobra.Command, args []string) error {
 		client, worker, err := flags.status(command.Context(), args[0])
 		if err != nil {
 			return err
 		}
 		c, out := worker.Connectors[0], command.OutOrStdout()
-		p, err := partitionToSkip(c, args[1])
-		if err != nil {
-			return errors.New(terminalText(err.Error()))
+		request := status.Skip{Held: true}
+		var body any = map[string]bool{"held": true}
+		if !*held {
+			if request, err = planSkip(command, c, args[1], status.Skip{Offset: *offset, Batch: *batch}, *flags.asJSON); err != nil {
+				return err
+			}
+			body = request
 		}
-		request := status.Skip{Topic: p.Topic, Partition: p.Partition, Offset: p.Hold.Offset, Batch: *batch}
-		guarded := command.Flag("offset").Changed
-		if guarded {
-			request.Offset = *offset // the worker refuses one that is neither held nor failing
-		}
-		if !*flags.asJSON && request.Offset == p.Hold.Offset {
-			printSkipPlan(out, c, p, *batch)
-		}
-		if !guarded {
-			return exitError{exitUsage, fmt.Sprintf("nothing was skipped; to go ahead, add --offset %d", request.Offset)}
-		}
-
 		var skipped status.Skipped
-		if err := client.call(command.Context(), http.MethodPost, "v1/connectors/"+url.PathEscape(c.Name)+"/skip", request, &skipped); err != nil {
+		if err := client.call(command.Context(), http.MethodPost, "v1/connectors/"+url.PathEscape(c.Name)+"/skip", body, &skipped); err != nil {
 			return err
 		}
-		switch records := english.Plural(skipped.Records, "record", ""); {
-		case *flags.asJSON:
-			return printTerminalJSON(out, struct {
-				status.Skip
-				status.Skipped
-			}{request, skipped})
-		case skipped.Pending:
-			fmt.Fprintf(out, "The batch is being written. If that attempt fails, %s will go to the DLQ.\n", records)
-		default:
-			fmt.Fprintf(out, "Skipped %s. The partition moves on when the DLQ has acknowledged.\n", records)
-		}
-		return nil
+		return printSkipped(out, request, skipped, *flags.asJSON)
 	}
 	return command
+}
+
+// planSkip completes a request and says what it would skip. Without --offset, it then fails.
+func planSkip(command *cobra.Command, c status.Connector, label string, request status.Skip, quiet bool) (status.Skip, error) {
+	p, err := partitionToSkip(c, label)
+	if err != nil {
+		return request, errors.New(terminalText(err.Error()))
+	}
+	request.Topic, request.Partition = p.Topic, p.Partition
+	guarded := command.Flag("offset").Changed // the worker refuses an offset that is neither held nor failing
+	if !quiet && (!guarded || request.Offset == p.Hold.Offset) {
+		printSkipPlan(command.OutOrStdout(), c, p, request.Batch)
+	}
+	if !guarded {
+		return request, exitError{exitUsage, fmt.Sprintf("nothing was skipped; to go ahead, add --offset %d", p.Hold.Offset)}
+	}
+	return request, nil
+}
+
+func printSkipped(out io.Writer, request status.Skip, skipped status.Skipped, asJSON bool) error {
+	switch records := english.Plural(skipped.Records, "record", ""); {
+	case asJSON && request.Held:
+		return printTerminalJSON(out, map[string]bool{"held": true})
+	case asJSON:
+		return printTerminalJSON(out, struct {
+			status.Skip
+			status.Skipped
+		}{request, skipped})
+	case request.Held:
+		fmt.Fprintln(out, "The hold is over on this worker. Records that are still rejected go to the DLQ.")
+	case skipped.Pending:
+		fmt.Fprintf(out, "The batch is being written. If that attempt fails, %s will go to the DLQ.\n", records)
+	default:
+		fmt.Fprintf(out, "Skipped %s. The partition moves on when the DLQ has acknowledged.\n", records)
+	}
+	return nil
 }
 
 func partitionToSkip(c status.Connector, label string) (status.Partition, error) {

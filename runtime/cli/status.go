@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -20,8 +22,9 @@ func statusCommand() *cobra.Command {
 		Short: "Show a running worker's connectors",
 		Long: `Show each connector's state, rate, lag, oldest unsettled record and dead letters.
 
-Exit codes: 0 all is well; 1 a connector has failed or stalled; 2 a wrong
-command line or admin section; 3 the worker does not answer, or denies access.`,
+Exit codes: 0 all is well; 1 a connector is failed, stalled or holding; 2 a
+wrong command line or admin section; 3 the worker does not answer, or denies
+access.`,
 	}
 	flags := addWorkerFlags(command)
 	command.ValidArgsFunction = flags.completeConnectors
@@ -35,7 +38,7 @@ command line or admin section; 3 the worker does not answer, or denies access.`,
 		} else {
 			err = printWorkerStatus(command.OutOrStdout(), worker)
 		}
-		if err == nil && slices.ContainsFunc(worker.Connectors, func(c status.Connector) bool { return c.Stalled || c.State == status.Failed }) {
+		if err == nil && slices.ContainsFunc(worker.Connectors, func(c status.Connector) bool { return c.Condition.Troubled() }) {
 			return exitError{code: exitFailed}
 		}
 		return err
@@ -51,15 +54,15 @@ func printWorkerStatus(out io.Writer, worker status.Worker) error {
 		if c.OldestUnsettledSeconds > 0 {
 			oldest = roundSeconds(c.OldestUnsettledSeconds)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\t%s\t%s\t%s\n", terminalText(c.Name), terminalText(stateInWords(c)), len(c.Partitions),
-			humanize.CommafWithDigits(c.Rate, 1), humanize.Comma(c.Lag), oldest, humanize.Comma(c.Totals.Delivered), humanize.Comma(c.Totals.DeadLettered))
+		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\t%s\t%s\t%s\n", terminalText(c.Name), terminalText(string(c.Condition)), len(c.Partitions),
+			humanize.CommafWithDigits(c.Rate, 1), lagText(c), oldest, humanize.Comma(c.Totals.Delivered), humanize.Comma(c.Totals.DeadLettered))
 	}
 	if err := table.Flush(); err != nil {
 		return err
 	}
 	for _, c := range worker.Connectors {
-		notes := connectorNotes(c)
-		if c.Stalled {
+		notes := connectorNotes(c, worker.Now)
+		if c.Condition == status.Stalled || c.Condition == status.Holding {
 			notes = append(notes, "holdfast why "+c.Name+" says what it waits for")
 		}
 		if len(notes) > 0 {
@@ -73,26 +76,46 @@ func printWorkerStatus(out io.Writer, worker status.Worker) error {
 	return nil
 }
 
-func stateInWords(c status.Connector) string {
-	switch {
-	case c.State == status.Running && c.Stalled:
-		return "stalled"
-	case c.State == status.Running && !c.Ready:
-		return "joining"
-	case c.State == status.Paused && c.Stalled:
-		return "paused, stalled"
+// lagText never gives a bare number for a lag that is old, or is not this worker's alone.
+func lagText(c status.Connector) string {
+	if c.LagAgeSeconds == nil {
+		return "unknown"
 	}
-	return string(c.State)
+	var remarks []string
+	if c.LagOfGroup {
+		remarks = append(remarks, "group")
+	}
+	if c.LagStale {
+		remarks = append(remarks, roundSeconds(*c.LagAgeSeconds)+" old")
+	}
+	if len(remarks) == 0 {
+		return humanize.Comma(c.Lag)
+	}
+	return fmt.Sprintf("%s (%s)", humanize.Comma(c.Lag), strings.Join(remarks, ", "))
 }
 
-// connectorNotes lists what is wrong with a connector as a whole.
-func connectorNotes(c status.Connector) (notes []string) {
+// connectorNotes lists what is wrong with a connector as a whole. now is the worker's clock.
+func connectorNotes(c status.Connector, now time.Time) (notes []string) {
 	if c.Error != "" {
 		notes = append(notes, "failed: "+c.Error)
+	}
+	if c.Failure != nil {
+		notes = append(notes, c.Failure.Outlook(now))
+	}
+	for _, outage := range c.Outages {
+		notes = append(notes, fmt.Sprintf("holding for %s, as the %s rejects everything: %s", roundSeconds(outage.Seconds), outage.Source, outage.Cause))
 	}
 	for _, trouble := range c.Troubles {
 		notes = append(notes, "retrying: "+trouble)
 	}
+	notes = append(notes, c.Notices...)
+	if c.State == status.Paused && c.Condition.Troubled() {
+		notes = append(notes, "it is also paused")
+	}
+	return append(notes, pluginNotes(c)...)
+}
+
+func pluginNotes(c status.Connector) (notes []string) {
 	for i, instance := range c.Instances {
 		if instance.Error != "" && c.Error == "" && c.State != status.Stopped {
 			notes = append(notes, fmt.Sprintf("plugin process %d: %s", i, instance.Error))

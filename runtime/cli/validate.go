@@ -15,18 +15,26 @@ func validateCommand(setup supervisor.Setup) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "validate",
 		Short: "Check a config file, with each plugin checking its own part",
-		Long:  "Check a config file, and report all its problems. Neither Kafka nor any destination is contacted.",
+		Long:  "Check a config file, and report all its problems. It also warns of limits that\nanother limit overrides, which does not change the exit code. Neither Kafka nor\nany destination is contacted.",
 		Args:  cobra.NoArgs,
 	}
 	path, asJSON := configFlag(command), jsonFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		cfg, err := setup.Load(command.Context(), *path)
 		problems, located := errors.AsType[config.Errors](err)
+		var warnings config.Errors
+		if err == nil {
+			warnings = overriddenLimits(cfg)
+		}
 		switch {
 		case *asJSON && (err == nil || located):
-			return printProblems(command, problems)
+			return printProblems(command, problems, warnings...)
 		case err != nil:
 			return err
+		}
+		for _, warning := range warnings {
+			warning.Message = "warning: " + warning.Message
+			fmt.Fprintln(command.ErrOrStderr(), warning.Error())
 		}
 		for _, c := range cfg.Connectors {
 			fmt.Fprintf(command.OutOrStdout(), "%s: connector %s is valid\n", *path, c.Name)
@@ -36,13 +44,21 @@ func validateCommand(setup supervisor.Setup) *cobra.Command {
 	return command
 }
 
-func printProblems(command *cobra.Command, problems config.Errors) error {
+func printProblems(command *cobra.Command, problems config.Errors, warnings ...config.Error) error {
+	result := map[string]any{"valid": len(problems) == 0, "problems": listProblems(problems)}
+	if len(warnings) > 0 {
+		result["warnings"] = listProblems(warnings)
+	}
+	if err := printJSON(command.OutOrStdout(), result); err != nil || len(problems) == 0 {
+		return err
+	}
+	return exitError{code: exitUsage}
+}
+
+func listProblems(problems config.Errors) []admin.Problem {
 	listed := []admin.Problem{}
 	for _, p := range problems {
 		listed = append(listed, admin.Problem(p))
 	}
-	if err := printJSON(command.OutOrStdout(), map[string]any{"valid": len(listed) == 0, "problems": listed}); err != nil || len(listed) == 0 {
-		return err
-	}
-	return exitError{code: exitUsage}
+	return listed
 }

@@ -43,6 +43,7 @@ Exit codes: 0 the worker answered; 2 a wrong command line or admin section;
 		asking.SetLimit(whysAtOnce)
 		for i, c := range worker.Connectors {
 			asking.Go(func() error {
+				defer completeOlder(&whys[i].Connector)
 				return client.call(command.Context(), http.MethodGet, "v1/connectors/"+url.PathEscape(c.Name)+"/why", nil, &whys[i])
 			})
 		}
@@ -66,13 +67,17 @@ Exit codes: 0 the worker answered; 2 a wrong command line or admin section;
 
 func printWhy(out io.Writer, why status.Why) {
 	held := slices.DeleteFunc(slices.Clone(why.Partitions), func(p status.Partition) bool { return p.Hold == nil })
-	printTerminalLine(out, "%s: %s; %d of %s held; lag %s", why.Name, stateInWords(why.Connector),
-		len(held), english.Plural(len(why.Partitions), "partition", ""), humanize.Comma(why.Lag))
-	for _, note := range connectorNotes(why.Connector) {
+	printTerminalLine(out, "%s: %s; %d of %s held; lag %s", why.Name, why.Condition,
+		len(held), english.Plural(len(why.Partitions), "partition", ""), lagText(why.Connector))
+	for _, note := range connectorNotes(why.Connector, why.Now) {
 		printTerminalLine(out, "  %s", note)
 	}
 	if why.State == status.Paused || why.State == status.Stopped {
 		printTerminalLine(out, "  it reads nothing until PUT /connectors/%s/resume", why.Name)
+	}
+	printBatchesClosed(out, why.Totals.BatchesClosed)
+	for _, last := range why.HeldAtFailure {
+		printTerminalLine(out, "  when it failed, %s/%d was at offset %d, waiting for %s", last.Topic, last.Partition, last.Hold.Offset, last.Hold.WaitingFor)
 	}
 
 	// Stalled partitions are printed last, so that they stay on the screen.
@@ -84,6 +89,9 @@ func printWhy(out io.Writer, why status.Why) {
 			}
 		}
 	}
+	for _, outage := range why.Outages {
+		printOutage(out, why.Name, outage)
+	}
 	if len(why.HotKeys) > 0 {
 		fmt.Fprintln(out, "\n  Hot keys, each limited to one batch at a time; a higher aggregation.max_records would help:")
 	}
@@ -91,6 +99,29 @@ func printWhy(out io.Writer, why status.Why) {
 		printTerminalLine(out, "    %s in %s: %s records waiting", hot.Key, hot.Topic, humanize.Comma(hot.Waiting))
 	}
 	printOtherOwners(out, why.Elsewhere)
+}
+
+func printOutage(out io.Writer, connector string, outage status.Outage) {
+	until := "the " + outage.Source + " recovers, however long that takes: it now rejects even what it took before"
+	if outage.SecondsLeft != nil {
+		until = fmt.Sprintf("anything succeeds, or for %s more (dlq.hold_for); what is still rejected then goes to the DLQ", roundSeconds(*outage.SecondsLeft))
+	}
+	fmt.Fprintln(out)
+	printTerminalLine(out, "  The %s's rejections look like an outage, so the records are retried and kept from the DLQ", outage.Source)
+	printTerminalLine(out, "    held until   %s", until)
+	printTerminalLine(out, "    what helps   mend the %s; or, if the records are at fault, holdfast skip %s --held", outage.Source, connector)
+}
+
+func printBatchesClosed(out io.Writer, counts map[status.CloseReason]int64) {
+	var reasons []string
+	for _, reason := range status.CloseReasons {
+		if counts[reason] > 0 {
+			reasons = append(reasons, fmt.Sprintf("%s %s", reason, humanize.Comma(counts[reason])))
+		}
+	}
+	if len(reasons) > 0 {
+		printTerminalLine(out, "  batches closed by: %s", strings.Join(reasons, ", "))
+	}
 }
 
 var readingPausedBy = map[string]string{
@@ -108,6 +139,9 @@ func printHold(out io.Writer, p status.Partition) {
 	printTerminalLine(out, "    waiting for  %s", hold.WaitingFor)
 	if hold.BatchID != "" {
 		printTerminalLine(out, "    batch        %s, %s", hold.BatchID, english.Plural(hold.BatchRecords, "record", ""))
+	}
+	if hold.ClosedBy != "" {
+		printTerminalLine(out, "    closed by    %s", hold.ClosedBy)
 	}
 	printTerminalLine(out, "    behind it    %s unsettled, %s settled, %s not yet read",
 		humanize.Comma(hold.Behind), humanize.Comma(p.Settled), humanize.Comma(max(p.End-p.Position, 0)))

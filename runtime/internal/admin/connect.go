@@ -66,12 +66,12 @@ type connector struct {
 
 func (a *api) find(name string) (connector, error) {
 	cfg := a.worker.Config()
-	pipeline, err := a.worker.Pipeline(name)
+	current, err := a.worker.StatusOf(name)
 	at := slices.IndexFunc(cfg.Connectors, func(c config.Connector) bool { return c.Name == name })
 	if err != nil || at < 0 {
 		return connector{}, fmt.Errorf("%w: %q", supervisor.ErrUnknownConnector, name)
 	}
-	return connector{cfg, cfg.Connectors[at], pipeline.Status()}, nil
+	return connector{cfg, cfg.Connectors[at], current}, nil
 }
 
 // named adapts an action on the connector in the path.
@@ -172,9 +172,9 @@ func (a *api) restart(r *http.Request, c connector) (answer, error) {
 		if err := a.worker.Restart(c.status.Name); err != nil {
 			return answer{}, err
 		}
-		c.status.Error = ""
+		c.status.Error, c.status.Failure = "", nil
 		if c.status.State != status.Stopped {
-			c.status.State = restarting
+			c.status.Condition = restarting
 		}
 	}
 	if set("includeTasks") || set("onlyFailed") {
@@ -198,7 +198,7 @@ func checkTask(r *http.Request, c connector) error {
 }
 
 // restarting is a state that only Connect's API has, in the response to a restart.
-const restarting status.State = "restarting"
+const restarting status.Condition = "restarting"
 
 type state struct {
 	State    string `json:"state"`
@@ -219,10 +219,21 @@ type connectorState struct {
 	Type      string      `json:"type"`
 }
 
+// connectWord is Connect's nearest word for a connector's condition.
+func connectWord(c status.Connector) string {
+	switch c.Condition {
+	case status.Condition(status.Starting), status.Condition(status.Stopping):
+		return "UNASSIGNED"
+	case status.Joining, status.Holding, status.Stalled: // Connect says only whether such a one is paused
+		return strings.ToUpper(string(c.State))
+	}
+	return strings.ToUpper(string(c.Condition))
+}
+
 func (a *api) stateOf(c status.Connector) connectorState {
-	s := state{State: strings.ToUpper(string(c.State)), WorkerID: a.workerID, Version: cmp.Or(c.PluginVersion, unknownVersion), Trace: c.Error}
-	if c.State == status.Starting || c.State == status.Stopping {
-		s.State = "UNASSIGNED"
+	s := state{State: connectWord(c), WorkerID: a.workerID, Version: cmp.Or(c.PluginVersion, unknownVersion), Trace: c.Error}
+	if c.Failure != nil {
+		s.Trace += "\nfailed " + c.Failure.Outlook(time.Now())
 	}
 	whole := connectorState{Name: c.Name, Connector: s, Tasks: []taskState{}, Type: "sink"}
 	for _, id := range tasksOf(c) {

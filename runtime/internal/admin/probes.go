@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/holdfast-sink/holdfast/internal/status"
 )
@@ -29,29 +30,32 @@ func whyUnready(connectors []status.Connector) (reasons []string) {
 		return []string{"the worker is starting"}
 	}
 	for _, c := range connectors {
-		var reason string
-		switch {
-		case c.Ready, c.State == status.Paused, c.State == status.Stopping, c.State == status.Stopped:
+		if c.Ready || c.State == status.Paused || c.State == status.Stopping || c.State == status.Stopped {
 			continue
-		case c.State == status.Failed:
-			reason = "it has failed"
-		case c.State == status.Starting:
-			reason = "its sink is not open yet"
-		case c.Stalled:
-			reason = whyStalled(c)
-		default:
-			reason = "it is not in its consumer group, or cannot find its topics"
 		}
-		reasons = append(reasons, fmt.Sprintf("%s is not ready: %s; see holdfast why %[1]s", c.Name, reason))
+		reasons = append(reasons, fmt.Sprintf("%s is not ready: it is %s%s; see holdfast why %[1]s", c.Name, c.Condition, detailOf(c)))
 	}
 	return reasons
 }
 
-func whyStalled(c status.Connector) string {
+// detailOf follows the condition in a sentence.
+func detailOf(c status.Connector) string {
+	switch {
+	case c.Failure != nil:
+		return ", " + c.Failure.Outlook(time.Now())
+	case c.State == status.Starting:
+		return ", as its sink is not open yet"
+	case c.Condition == status.Joining:
+		return ", as it is not in its consumer group or cannot find its topics"
+	case c.Condition == status.Holding:
+		return " records, as everything is rejected"
+	case c.Condition != status.Stalled:
+		return ""
+	}
 	for _, p := range c.Partitions {
 		if p.Stalled && p.Hold != nil {
-			return fmt.Sprintf("it is stalled at %s/%d offset %d, in the %s stage", p.Topic, p.Partition, p.Hold.Offset, p.Hold.Stage)
+			return fmt.Sprintf(" at %s/%d offset %d, in the %s stage", p.Topic, p.Partition, p.Hold.Offset, p.Hold.Stage)
 		}
 	}
-	return "it is stalled, as it cannot fetch or cannot commit"
+	return ", as it cannot fetch or cannot commit"
 }

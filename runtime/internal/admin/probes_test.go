@@ -16,7 +16,9 @@ func TestReadinessSaysWhyNot(t *testing.T) {
 		status.Connector
 		want string
 	}{
-		{status.Connector{State: status.Running, Ready: true}, ""},
+		{status.Connector{State: status.Running, Joined: true}, ""},
+		{status.Connector{State: status.Running, Joined: true, Outages: []status.Outage{{Cause: private}}}, "holding"},
+		{status.Connector{State: status.Running, Joined: true, Error: private, Failure: &status.Failure{Manual: true}}, "waits for you"},
 		{status.Connector{State: status.Paused, Stalled: true}, ""},
 		{status.Connector{State: status.Stopping}, ""},
 		{status.Connector{State: status.Stopped}, ""},
@@ -26,6 +28,7 @@ func TestReadinessSaysWhyNot(t *testing.T) {
 		{status.Connector{State: status.Running, Stalled: true, Partitions: stuck}, "t/2 offset 7, in the backoff stage"},
 		{status.Connector{State: status.Failed, Error: private}, "failed"},
 	} {
+		c.Conclude()
 		got := strings.Join(whyUnready([]status.Connector{c.Connector}), "\n")
 		if !strings.Contains(got, c.want) || (got == "") != (c.want == "") || strings.Contains(got, private) {
 			t.Errorf("%s: got %q, want %q", c.State, got, c.want)

@@ -53,7 +53,10 @@ func serve(running context.Context, worker *supervisor.Supervisor) (address stri
 		worker.Log.Warn("admin.token crosses the network in the clear; set admin.tls")
 	}
 
+	// The lags are watched here, since without a server no one could read them.
+	watching, stopWatching := context.WithCancel(running)
 	var serving sync.WaitGroup
+	serving.Go(func() { worker.WatchLags(watching) })
 	serving.Go(func() {
 		var err error
 		if settings.TLS != nil {
@@ -70,6 +73,7 @@ func serve(running context.Context, worker *supervisor.Supervisor) (address stri
 		defer cancel()
 		_ = server.Shutdown(ctx) // Close ends what it leaves
 		_ = server.Close()
+		stopWatching()
 		serving.Wait()
 	}, nil
 }

@@ -14,20 +14,13 @@ import (
 // ownersTimeout is short, since holdfast why is needed most when Kafka is in trouble.
 const ownersTimeout = 3 * time.Second
 
-func (a *api) status(*http.Request) (answer, error) {
-	worker := a.worker.Status()
-	worker.Now = time.Now()
-	return ok(worker)
-}
+func (a *api) status(*http.Request) (answer, error) { return ok(a.worker.Status()) }
 
 func (a *api) why(r *http.Request) (answer, error) {
-	pipeline, err := a.worker.Pipeline(r.PathValue("name"))
-	if err != nil {
-		return answer{}, err
-	}
 	ctx, cancel := context.WithTimeout(r.Context(), ownersTimeout)
 	defer cancel()
-	return ok(pipeline.Why(ctx))
+	why, err := a.worker.Why(ctx, r.PathValue("name"))
+	return answer{http.StatusOK, why}, err
 }
 
 func (a *api) skip(r *http.Request) (answer, error) {
@@ -39,8 +32,11 @@ func (a *api) skip(r *http.Request) (answer, error) {
 	if err := readJSON(r, &request); err != nil {
 		return answer{}, err
 	}
-	if request.Topic == "" || request.Partition < 0 || request.Offset < 0 {
-		return answer{}, refuse(http.StatusBadRequest, "give the topic, partition and offset of the held record")
+	switch {
+	case request.Held && request != status.Skip{Partition: -1, Offset: -1, Held: true}:
+		return answer{}, refuse(http.StatusBadRequest, "held lets all of the connector's held records through, so give nothing beside it")
+	case !request.Held && (request.Topic == "" || request.Partition < 0 || request.Offset < 0):
+		return answer{}, refuse(http.StatusBadRequest, "give the topic, partition and offset of the held record, or held alone")
 	}
 	skipped, err := pipeline.Skip(request)
 	if err != nil {

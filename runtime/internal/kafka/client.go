@@ -50,6 +50,7 @@ type Client struct {
 	idle         map[string][]*conn // by address, the latest used last
 	listed       map[string]listing // the live brokers, by address
 	known        knownTopics
+	confirmed    confirmation
 	failedAt     map[string]time.Time // by address, until its next answer
 	coordinators map[string]string    // by group
 	routes       map[string]route     // by topic, for Produce

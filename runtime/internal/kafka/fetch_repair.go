@@ -61,7 +61,7 @@ func (f *Fetcher) repairParked(ctx context.Context) (failing bool, fatal error) 
 		p := q.source
 		if q.err == nil && q.gone != nil && !p.removed {
 			p.failure.set(nil)
-			p.end = q.gone.End
+			p.end, p.endAsked = q.gone.End, time.Now()
 			f.deliver(p, &Chunk{Gone: q.gone})
 			continue
 		}

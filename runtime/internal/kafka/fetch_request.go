@@ -25,6 +25,7 @@ type fetchRequest struct {
 	maxBytes       int32
 	partitionBytes int32
 	items          []fetchItem
+	sent           time.Time
 }
 
 type fetchItem struct {
@@ -43,10 +44,14 @@ type fetchItem struct {
 // fetch sends r and hands out its chunks as they arrive. It returns only fatal errors.
 func (f *Fetcher) fetch(ctx context.Context, r *fetchRequest) error {
 	var head fetchHead
+	r.sent = time.Now()
 	err := f.client.whileListed(ctx, r.broker.addr, func(ctx context.Context) (err error) {
 		head, err = f.send(ctx, r)
 		return err
 	})
+	if head.throttleMs > 0 && f.cfg.OnThrottle != nil {
+		f.cfg.OnThrottle(r.broker.addr, time.Until(throttleEnd(head.throttleMs)).Round(time.Millisecond))
+	}
 	return f.finish(r, head, cmp.Or(err, codeError(head.code, "")))
 }
 
@@ -113,7 +118,7 @@ func (f *Fetcher) admit(r *fetchRequest, item *fetchItem, answer *fetchAnswer) b
 	p := item.source
 	p.quiet, p.fetchedUnder = false, item.leaderEpoch
 	if answer.highWatermark >= 0 {
-		p.end, p.endIsNew = answer.highWatermark, true
+		p.end, p.endAsked, p.endIsNew = answer.highWatermark, r.sent, true
 	}
 	if f.cfg.ReadCommitted && answer.lastStable >= 0 {
 		p.end = answer.lastStable

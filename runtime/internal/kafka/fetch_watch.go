@@ -25,16 +25,30 @@ func (f *Fetcher) endOffsetLoop(ctx context.Context) {
 		if cl == nil || len(stale) == 0 {
 			continue
 		}
+		asked := time.Now()
 		ends := f.listEnds(ctx, cl, sortedPartitions(stale))
 		f.mu.Lock()
 		for tp, p := range stale {
 			if end := ends[tp]; end.err != nil {
 				f.repair.raise() // its leader may have moved
 			} else if !p.endIsNew {
-				p.end = end.offset
+				p.end, p.endAsked = end.offset, asked
 			}
 		}
 		f.mu.Unlock()
+	}
+}
+
+// doubtLoop compares the brokers again while too few answer, so that a short
+// silence does not leave the ends in doubt until the next metadata_refresh.
+func (f *Fetcher) doubtLoop(ctx context.Context) {
+	for sleep.For(ctx, endOffsetInterval) {
+		if f.Doubt() == nil {
+			continue
+		}
+		if cl, err := f.client.crossCheck(ctx, nil); err == nil && cl.confirmed {
+			f.repair.raise() // the leaders may have moved meanwhile
+		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/holdfast-sink/holdfast/internal/sizeclass"
 	"github.com/holdfast-sink/holdfast/runtime/internal/recordbatch"
@@ -19,6 +20,8 @@ type FetchConfig struct {
 	// OnTrouble is called repeatedly with an error that persists despite retries, and once with nil
 	// when it clears.
 	OnTrouble func(error)
+	// OnThrottle, if set, is told of each pause that a broker's quota asks for.
+	OnThrottle func(broker string, pause time.Duration)
 }
 
 // Chunk is whole record batches of one partition or, if Gone is set, a report that its position is
@@ -83,10 +86,11 @@ type partition struct {
 	position     int64
 	seen         Seen
 	leader       leader
-	checked      int32 // the leader epoch under which seen is known to be good
-	fetchedUnder int32 // the leader epoch of the last good fetch
-	end          int64 // -1 until known
-	endIsNew     bool  // a fetch has set end since endOffsetLoop last looked
+	checked      int32     // the leader epoch under which seen is known to be good
+	fetchedUnder int32     // the leader epoch of the last good fetch
+	end          int64     // -1 until known
+	endAsked     time.Time // when the request that brought end was sent
+	endIsNew     bool      // a fetch has set end since endOffsetLoop last looked
 
 	resting bool // paused, and in no queue
 	paused  bool
@@ -124,6 +128,7 @@ func (f *Fetcher) Run(ctx context.Context) error {
 	var workers sync.WaitGroup
 	workers.Go(func() { stop(f.metadataLoop(running)) })
 	workers.Go(func() { f.endOffsetLoop(running) })
+	workers.Go(func() { f.doubtLoop(running) })
 	workers.Go(func() { f.troubleLoop(running) })
 	f.scheduleLoop(running, func(r *fetchRequest) {
 		workers.Go(func() {
@@ -199,6 +204,26 @@ func (f *Fetcher) End(tp TopicPartition) (offset int64, known bool) {
 		return p.end, true
 	}
 	return 0, false
+}
+
+// DatedEnd is End, with the time at which it was last known to be true. That is zero if it has
+// never been, as [Fetcher.Doubt] explains.
+func (f *Fetcher) DatedEnd(tp TopicPartition) (offset int64, asOf time.Time, known bool) {
+	confirmed := f.client.confirmation()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if p := f.partitions[tp]; p != nil && p.end >= 0 {
+		return p.end, confirmed.vouch(p.endAsked), true
+	}
+	return 0, time.Time{}, false
+}
+
+// Doubt returns [ErrUnconfirmed] while it holds, and otherwise nil.
+func (f *Fetcher) Doubt() error {
+	if f.client.confirmation().doubted {
+		return ErrUnconfirmed
+	}
+	return nil
 }
 
 // Next waits for a chunk. It fails only when ctx ends or Run has returned.

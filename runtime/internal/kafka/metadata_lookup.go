@@ -49,6 +49,9 @@ func (c *Client) lookUp(ctx context.Context, request *metadataRequest, alwaysCom
 		c.mu.Unlock()
 		views = c.compare(ctx, request, first, brokers, began)
 		c.mu.Lock()
+		if ctx.Err() == nil {
+			c.confirmed.note(views)
+		}
 	}
 	cl := c.known.update(request, views)
 	c.learnBrokers(cl.brokers)

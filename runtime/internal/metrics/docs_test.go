@@ -49,7 +49,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 
 func TestReferenceExplainsEveryLabelValue(t *testing.T) {
 	page := read(t, reference)
-	for _, label := range regexp.MustCompile(`(?:state|stage|outcome)="(\w+)"`).FindAllStringSubmatch(scraped(t), -1) {
+	for _, label := range regexp.MustCompile(`(?:state|condition|stage|outcome|reason|source)="(\w+)"`).FindAllStringSubmatch(scraped(t), -1) {
 		if !strings.Contains(page, "`"+label[1]+"`") {
 			t.Errorf("docs/metrics.md does not explain %s", label[0])
 		}

@@ -39,6 +39,8 @@ func (snapshot collector) Collect(out chan<- prometheus.Metric) {
 		c := &worker.Connectors[i]
 		s := scrape{out, []string{c.Name}}
 		s.connector(c)
+		s.failure(worker.Now, c.Failure)
+		s.outages(c.Outages)
 		s.totals(&c.Totals)
 		for _, p := range c.Partitions {
 			s.partition(p)

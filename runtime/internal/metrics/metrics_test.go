@@ -5,6 +5,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/holdfast-sink/holdfast/internal/status"
 )
@@ -15,6 +16,8 @@ func sample() status.Worker {
 	totals.Read, totals.Delivered, totals.Replaced, totals.Dropped = 1000, 900, 2, 3
 	totals.DeadLettered, totals.Remembered, totals.Abandoned = 4, 5, 6
 	totals.Retries, totals.Splits, totals.Commits, totals.CommitFailures, totals.DLQFailures, totals.LogGone = 7, 8, 9, 10, 11, 12
+	totals.Restarts, totals.Outages, totals.ThrottledSeconds, totals.BatchesClosed[status.ClosedMemory] = 28, 29, 30, 31
+	now := time.Now()
 	totals.StageSeconds[status.StageSink] = 1.5
 	totals.BatchRecords.Observe(5, 2)
 	totals.BatchRecords.Observe(6, 1)
@@ -22,14 +25,18 @@ func sample() status.Worker {
 	totals.BatchBytes.Observe(13, 1)
 	totals.WriteSeconds.Observe(14, 1)
 	totals.ResidenceSeconds.Observe(15, 1)
-	return status.Worker{Version: "v1", Connectors: []status.Connector{{
+	return status.Worker{Version: "v1", Now: now, Connectors: []status.Connector{{
 		Name: "c", Group: "g", Plugin: "http", PluginVersion: "1\xff\"", State: status.Running, Stalled: true,
 		Lag: 16, OldestUnsettledSeconds: 17, BufferedBytes: 18, MemoryLimitBytes: 19, InFlightBatches: 20, Totals: *totals,
+		Condition: status.Holding, LagAgeSeconds: new(32.0), Outages: []status.Outage{{Source: "sink", Seconds: 33}},
 		Instances: []status.Instance{{Up: true, Restarts: 21, Backlog: 22}},
 		Partitions: []status.Partition{
-			{Topic: "t", Committed: 23, Held: 24, End: 25, Lag: 26, Stalled: true, Hold: &status.Hold{Seconds: 27}},
+			{Topic: "t", Committed: 23, Held: 24, End: 25, Lag: 26, LagAgeSeconds: new(1.0), Stalled: true, Hold: &status.Hold{Seconds: 27}},
 			{Topic: "t", Partition: 1, Committed: -1, End: -1},
 		},
+	}, {
+		Name: "down", State: status.Failed, LagOfGroup: true, Totals: *status.NewTotals(),
+		Failure: &status.Failure{Since: now.Add(-34 * time.Second), NextAttempt: now.Add(35 * time.Second)},
 	}}}
 }
 
@@ -48,6 +55,21 @@ func TestSamplesFollowTheStatus(t *testing.T) {
 	for line := range strings.Lines(`connector_info{connector="c",group="g",plugin="http",plugin_version="1�\""} 1
 connector_state{connector="c",state="running"} 1
 connector_state{connector="c",state="failed"} 0
+connector_condition{condition="holding",connector="c"} 1
+connector_condition{condition="running",connector="c"} 0
+connector_restarts_total{connector="c"} 28
+outages_total{connector="c"} 29
+fetch_throttled_seconds_total{connector="c"} 30
+batches_closed_total{connector="c",reason="memory"} 31
+batches_closed_total{connector="c",reason="drain"} 0
+lag_age_seconds{connector="c"} 32
+outage_seconds{connector="c",source="sink"} 33
+outage_seconds{connector="c",source="registry"} 0
+connector_failed_seconds{connector="down"} 34
+connector_next_attempt_seconds{connector="down"} 35
+connector_needs_operator{connector="down"} 0
+lag_of_group{connector="down"} 1
+lag_of_group{connector="c"} 0
 connector_ready{connector="c"} 0
 connector_stalled{connector="c"} 1
 records_read_total{connector="c"} 1000
@@ -91,6 +113,9 @@ partition_stalled{connector="c",partition="0",topic="t"} 1
 		if !strings.Contains(text, "\nholdfast_"+line) {
 			t.Errorf("missing: holdfast_%s", line)
 		}
+	}
+	if strings.Contains(text, `lag_records{connector="down"}`) {
+		t.Error("a lag that is not known is shown")
 	}
 	for _, unknown := range []string{"committed_offset", "end_offset", "lag_records"} {
 		if strings.Contains(text, unknown+`{connector="c",partition="1"`) {

@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"strconv"
+	"time"
 
 	"github.com/holdfast-sink/holdfast/internal/status"
 )
@@ -17,12 +18,19 @@ var (
 
 func (s scrape) connector(c *status.Connector) {
 	s.put(connectorInfo, 1, c.Group, c.Plugin, c.PluginVersion)
+	for _, candidate := range status.Conditions {
+		s.flag(condition, c.Condition == candidate, string(candidate))
+	}
 	for _, candidate := range states {
 		s.flag(state, c.State == candidate, string(candidate))
 	}
 	s.flag(ready, c.Ready)
 	s.flag(stalled, c.Stalled)
-	s.count(lag, c.Lag)
+	s.flag(lagOfGroup, c.LagOfGroup)
+	if c.LagAgeSeconds != nil {
+		s.count(lag, c.Lag)
+		s.put(lagAge, *c.LagAgeSeconds)
+	}
 	s.put(oldest, c.OldestUnsettledSeconds)
 	s.count(buffered, c.BufferedBytes)
 	s.count(memoryLimit, c.MemoryLimitBytes)
@@ -36,6 +44,27 @@ func (s scrape) connector(c *status.Connector) {
 	}
 }
 
+func (s scrape) failure(now time.Time, f *status.Failure) {
+	s.flag(needsOperator, f != nil && f.Manual)
+	if f == nil {
+		return
+	}
+	s.put(failedFor, now.Sub(f.Since).Seconds())
+	if !f.NextAttempt.IsZero() {
+		s.put(nextAttempt, max(f.NextAttempt.Sub(now), 0).Seconds())
+	}
+}
+
+func (s scrape) outages(current []status.Outage) {
+	ages := map[string]float64{"sink": 0, "registry": 0}
+	for _, outage := range current {
+		ages[outage.Source] = outage.Seconds
+	}
+	for source, age := range ages {
+		s.put(outageAge, age, source)
+	}
+}
+
 func (s scrape) totals(t *status.Totals) {
 	s.count(recordsRead, t.Read)
 	s.count(records, t.Delivered, "delivered")
@@ -46,6 +75,9 @@ func (s scrape) totals(t *status.Totals) {
 	s.count(records, t.Abandoned, "abandoned")
 	s.count(unsettled, t.Unsettled())
 
+	for _, reason := range status.CloseReasons {
+		s.count(batchesClosed, t.BatchesClosed[reason], string(reason))
+	}
 	s.histogram(batchRecords, t.BatchRecords)
 	s.histogram(batchBytes, t.BatchBytes)
 	s.histogram(writeTime, t.WriteSeconds)
@@ -60,6 +92,9 @@ func (s scrape) totals(t *status.Totals) {
 	s.count(commits, t.Commits)
 	s.count(commitFailures, t.CommitFailures)
 	s.count(logGone, t.LogGone)
+	s.count(restarts, t.Restarts)
+	s.count(outages, t.Outages)
+	s.put(throttled, t.ThrottledSeconds)
 }
 
 func (s scrape) partition(p status.Partition) {
@@ -70,6 +105,8 @@ func (s scrape) partition(p status.Partition) {
 	s.count(heldOffset, p.Held)
 	if p.End >= 0 {
 		s.count(endOffset, p.End)
+	}
+	if p.LagAgeSeconds != nil {
 		s.count(partitionLag, p.Lag)
 	}
 	var age float64

@@ -20,16 +20,7 @@ func (p *Pipeline) shutDown() {
 		parts = slices.Collect(maps.Values(p.byHandle))
 	})
 	p.handOver(p.working, parts, p.spec.ShutdownTimeout)
-	p.locked(func(now time.Time) {
-		for _, current := range p.partitionStatus(now) {
-			for i, last := range p.report.atFailure {
-				if current.Topic == last.Topic && current.Partition == last.Partition {
-					p.report.atFailure[i].Committed, p.report.atFailure[i].Lag = current.Committed, current.Lag
-				}
-			}
-		}
-		p.drop(now, parts)
-	})
+	p.locked(func(now time.Time) { p.drop(now, parts) })
 }
 
 // handOver flushes partitions and commits them, within the time allowed. New

@@ -25,8 +25,9 @@ type partition struct {
 	logGone, deleted bool
 	fetchPaused      bool
 	outage           outage
-	// end is the log's end when it was last known, or -1.
-	end int64
+	// end is the log's end when it was last known, or -1, and endAsOf is when that was.
+	end     int64
+	endAsOf time.Time
 }
 
 // membership is the pipeline as its consumer group sees it.

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"time"
 
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/internal/status"
@@ -18,6 +19,7 @@ type (
 	group interface {
 		Run(context.Context) error
 		Joined() bool
+		AwaitsOffsets() bool
 		MemberID() string
 		Commit(context.Context, []kafka.Commit) []error
 	}
@@ -31,6 +33,8 @@ type (
 		Remove(connectors.TopicPartition)
 		SetPaused(connectors.TopicPartition, bool)
 		End(connectors.TopicPartition) (offset int64, known bool)
+		DatedEnd(connectors.TopicPartition) (offset int64, asOf time.Time, known bool)
+		Doubt() error
 	}
 	// sink is a [sinks.Set].
 	sink interface {

@@ -20,6 +20,7 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/wire"
 	"github.com/holdfast-sink/holdfast/plugins"
 	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
+	"github.com/holdfast-sink/holdfast/runtime/internal/prepare"
 	"github.com/holdfast-sink/holdfast/runtime/internal/readqueue"
 )
 
@@ -56,6 +57,7 @@ type Pipeline struct {
 
 	// These are set while starting, before any goroutine that uses them.
 	cluster
+	plan *prepare.Plan
 	// working ends when the pipeline has stopped waiting for writes.
 	working    context.Context
 	goroutines sync.WaitGroup
@@ -95,7 +97,7 @@ func New(spec Spec) *Pipeline {
 		newCluster: spec.newCluster, startSink: spec.startSink,
 		failed:     make(chan struct{}),
 		commitWake: make(chan struct{}, 1), postWake: make(chan struct{}, 1), committing: make(chan struct{}, 1),
-		state: status.Starting, paused: spec.Paused, totals: spec.Totals,
+		state: status.Starting, paused: spec.Paused, totals: spec.Totals, report: newReport(spec.Totals),
 		partitions: map[connectors.TopicPartition]*partition{},
 		byHandle:   map[*delivery.Partition]*partition{},
 		topicIDs:   map[string][16]byte{},

@@ -41,7 +41,7 @@ func (p *Pipeline) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fetch := kafka.FetchConfig{ReadCommitted: group.ReadCommitted, MaxBytes: p.fetchBudget, OnTrouble: p.troubles.reporter("fetch")}
+	fetch := kafka.FetchConfig{ReadCommitted: group.ReadCommitted, MaxBytes: p.fetchBudget, OnTrouble: p.troubles.reporter("fetch"), OnThrottle: p.throttled}
 	connected, err := p.newCluster(group, (*membership)(p), fetch)
 	if err != nil {
 		return err
@@ -49,7 +49,7 @@ func (p *Pipeline) start(ctx context.Context) error {
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.cluster = connected
+	p.cluster, p.plan = connected, plan
 	cfg := plan.EngineConfig(p.spec.Connector)
 	cfg.SinglePartition, cfg.Memory, cfg.Totals = info.SinglePartition, p.engineBudget(), &p.totals
 	p.plugin, p.state, p.engine = info, status.Running, delivery.New(cfg, time.Now())

@@ -22,7 +22,10 @@ type report struct {
 	recentLetters []status.DeadLetter
 	letterLog     logLimit
 	// atFailure keeps the holds that a failure left, after the partitions go.
-	atFailure []status.Partition
+	atFailure   []status.Partition
+	outages     []status.Outage
+	throttle    throttle
+	earlyCloses [len(earlyCloses)]earlyClose
 }
 
 type sample struct {
@@ -30,6 +33,7 @@ type sample struct {
 	settled int64
 }
 
+// sampleRate also notices what begins or ends while no one asks for a status.
 func (p *Pipeline) sampleRate(ctx context.Context) error {
 	for running := true; running; running = sleep.For(ctx, time.Second) {
 		// The pump after this is needed too. It resumes writing after a rejoin that
@@ -37,6 +41,10 @@ func (p *Pipeline) sampleRate(ctx context.Context) error {
 		p.locked(func(now time.Time) {
 			samples := append(p.report.samples, sample{now, p.totals.Settled()})
 			p.report.samples = samples[max(len(samples)-rateSamples, 0):]
+			if p.state == status.Running && p.err == nil {
+				p.outages(now)
+				p.noteEarlyCloses(now)
+			}
 		})
 	}
 	return nil
@@ -51,7 +59,7 @@ func (p *Pipeline) Status() status.Connector {
 		Name: c.Name, Group: c.Group, Topics: c.Topics, TopicsRegex: c.TopicsRegex,
 		Plugin: c.Sink.Plugin, PluginVersion: p.plugin.Version, DLQTopic: c.DLQ.Topic,
 		State: p.state, MemoryLimitBytes: p.memory.Load(),
-		Partitions: p.partitionStatus(now), Instances: []status.Instance{},
+		Partitions: []status.Partition{}, Instances: []status.Instance{},
 		RecentDeadLetters: slices.Clone(p.report.recentLetters),
 	}
 	slices.Reverse(s.RecentDeadLetters)
@@ -62,48 +70,55 @@ func (p *Pipeline) Status() status.Connector {
 		s.BufferedBytes, s.InFlightBatches = p.engine.Usage()
 		s.BufferedBytes += p.chunks.Bytes()
 	}
+	if p.err != nil {
+		p.addFailure(&s)
+	} else if p.engine != nil {
+		p.addProgress(now, &s)
+	}
 	s.Totals = p.totals.Clone()
+	s.Conclude()
+	return s
+}
 
-	switch {
-	case p.err != nil:
-		s.State, s.Error, s.Partitions = status.Failed, p.err.Error(), append([]status.Partition{}, p.report.atFailure...)
-	case p.state == status.Running:
-		s.Troubles = p.troubles.list()
+func (p *Pipeline) addFailure(s *status.Connector) {
+	s.State, s.Error = status.Failed, p.err.Error()
+	for _, part := range p.report.atFailure {
+		// A record that only waited in its buffer says nothing of the failure.
+		if part.Hold != nil && part.Hold.Stage != status.StageBuffer {
+			s.HeldAtFailure = append(s.HeldAtFailure, status.PartitionHold{Topic: part.Topic, Partition: part.Partition, Hold: *part.Hold})
+		}
+	}
+}
+
+func (p *Pipeline) addProgress(now time.Time, s *status.Connector) {
+	s.Partitions = p.partitionStatus(now)
+	if p.state == status.Running {
+		if p.paused {
+			s.State = status.Paused
+		}
+		s.Joined = p.group.Joined() && p.troubles.lasting("group") == 0
+		s.Stalled = max(p.troubles.lasting("fetch"), p.troubles.lasting("commit")) >= p.spec.Connector.StallAfter
+		s.Troubles, s.Outages = p.troubles.list(), p.outages(now)
+		if err := p.fetcher.Doubt(); err != nil {
+			s.Troubles = append(s.Troubles, "lag: "+err.Error())
+		}
 		if len(p.report.samples) > 0 {
 			oldest := p.report.samples[0]
 			s.Rate = float64(p.totals.Settled()-oldest.settled) / max(now.Sub(oldest.at).Seconds(), 1)
 		}
-		s.Stalled = max(p.troubles.lasting("fetch"), p.troubles.lasting("commit")) >= c.StallAfter
-		if p.paused {
-			s.State = status.Paused
-		}
+		p.addNotices(now, s)
 	}
+	p.addLag(s)
 	for _, part := range s.Partitions {
-		s.Lag += part.Lag
 		s.Stalled = s.Stalled || part.Stalled
 		if part.Hold != nil {
 			s.OldestUnsettledSeconds = max(s.OldestUnsettledSeconds, part.Hold.Seconds)
 		}
 	}
-	s.Joined = p.state == status.Running && p.err == nil && p.group.Joined() && p.troubles.lasting("group") == 0
-	if s.Joined {
-		s.LagAgeSeconds = new(float64)
-	}
-	s.Conclude()
-	return s
 }
 
 func compareNames(a, b connectors.TopicPartition) int {
 	return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
-}
-
-// logEnd returns the end of a partition's log when it was last known, or -1. It
-// remembers the answer for when the partition is no longer fetched.
-func (p *Pipeline) logEnd(part *partition) int64 {
-	if end, known := p.fetcher.End(part.TopicPartition); known {
-		part.end = end
-	}
-	return part.end
 }
 
 func (p *Pipeline) partitionStatus(now time.Time) []status.Partition {
@@ -118,13 +133,7 @@ func (p *Pipeline) partitionStatus(now time.Time) []status.Partition {
 	for _, name := range slices.SortedFunc(maps.Keys(shown), compareNames) {
 		part := shown[name]
 		s := p.engine.Status(now, part.handle, patience)
-		if s.End = p.logEnd(part); s.End >= 0 {
-			// The end is as of the last fetch, and the position may be newer.
-			s.End, s.LagAgeSeconds = max(s.End, s.Position), new(float64)
-			if s.Lag = s.End - s.Committed; s.Committed < 0 || s.Lag < 0 {
-				s.Lag = max(s.End-s.Held, 0)
-			}
-		}
+		p.addPartitionLag(now, part, &s)
 		if waited := now.Sub(part.outage.since); s.Hold == nil && part.outage.err != nil {
 			s.Stalled = waited >= patience
 			s.Hold = &status.Hold{
@@ -142,7 +151,7 @@ func (p *Pipeline) partitionStatus(now time.Time) []status.Partition {
 func (p *Pipeline) Why(ctx context.Context) status.Why {
 	why := status.Why{Connector: p.Status()}
 	p.mu.Lock()
-	running := p.state == status.Running
+	running := p.state == status.Running && p.err == nil
 	if running {
 		why.HotKeys = p.engine.HotKeys()
 	}
@@ -168,20 +177,22 @@ func (p *Pipeline) Why(ctx context.Context) status.Why {
 	return why
 }
 
-// Skip sends the record that holds a partition, or its batch, to the DLQ.
+// Skip sends the record that holds a partition, or its batch, to the DLQ, or ends the outages.
 func (p *Pipeline) Skip(request status.Skip) (skipped status.Skipped, err error) {
 	p.locked(func(now time.Time) {
 		part := p.partitions[connectors.TopicPartition{Topic: request.Topic, Partition: request.Partition}]
 		switch {
 		case p.err != nil || p.state != status.Running:
 			err = fmt.Errorf("the connector %s is not running; mend the cause and restart it", p.spec.Connector.Name)
+		case request.Held:
+			err = p.releaseHeld(now)
 		case part == nil || part.handle == nil:
 			err = fmt.Errorf("this worker does not own %s/%d; holdfast why names its owner", request.Topic, request.Partition)
 		default:
 			skipped, err = p.engine.Skip(now, part.handle, request.Offset, request.Batch)
 		}
 	})
-	if err == nil {
+	if err == nil && !request.Held {
 		if !skipped.Pending {
 			p.troubles.report("sink", nil) // any other batch that is failing reports it again
 		}

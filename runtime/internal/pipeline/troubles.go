@@ -78,6 +78,15 @@ func (t *troubles) report(source string, err error) {
 	}
 }
 
+// withdraw stops showing a source's error, without saying that the source works.
+func (t *troubles) withdraw(source string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if known := t.bySource[source]; known != nil {
+		known.err = nil
+	}
+}
+
 // lasting returns how long a source has been in trouble, or 0.
 func (t *troubles) lasting(source string) time.Duration {
 	t.mu.Lock()

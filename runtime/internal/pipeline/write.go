@@ -26,8 +26,9 @@ func (p *Pipeline) startWrite(w *delivery.Write) {
 }
 
 func (p *Pipeline) reportWrite(w *delivery.Write, result wire.Result) {
-	outcome := result.Outcome
+	outcome, rejected := result.Outcome, result.Verdict == wire.Rejected
 	for _, mark := range result.Marks {
+		rejected = rejected || mark.Verdict == wire.Rejected
 		if mark.Verdict == wire.Retry {
 			outcome = mark.Outcome
 		}
@@ -35,7 +36,10 @@ func (p *Pipeline) reportWrite(w *delivery.Write, result wire.Result) {
 	switch {
 	case outcome.Verdict == wire.Retry || outcome.Verdict == wire.Crashed:
 		p.troubles.report("sink", fmt.Errorf("batch %s, attempt %d: %s", w.ID, w.Attempt, outcome.Message))
-	case outcome.Verdict != wire.Fatal:
+	case outcome.Verdict == wire.Fatal:
+	case rejected: // this may be an outage of another kind
+		p.troubles.withdraw("sink")
+	default:
 		p.troubles.report("sink", nil)
 	}
 }

@@ -83,7 +83,8 @@ func (s *Set) Status() (all []status.Instance) {
 	for index, instance := range s.instances {
 		i := instance.Status()
 		all = append(all, status.Instance{
-			Up: i.Up, PID: i.PID, Restarts: i.Restarts, LastExit: i.LastExit, Stderr: i.Stderr, Error: i.Error, Backlog: s.balancer.Backlog(index),
+			Up: i.Up, PID: i.PID, Restarts: i.Restarts, LastExit: i.LastExit, LastExitTime: i.LastExitTime,
+			Stderr: i.Stderr, Error: i.Error, Backlog: s.balancer.Backlog(index),
 		})
 	}
 	return all

@@ -36,6 +36,7 @@ type connector struct {
 	stopped bool
 	// peers belongs to run's goroutine.
 	peers peers
+	lag   groupLag
 
 	// mu is taken under the pipeline's lock, so no pipeline is called while it is held.
 	mu        sync.Mutex
@@ -138,6 +139,7 @@ func (c *connector) prepare(inputs runInputs, unread error, totals status.Totals
 	defer c.mu.Unlock()
 	if c.streak.cause.Err != nil {
 		c.streak.beginAttempt()
+		totals.Restarts++
 		c.log.Info("restarting the connector", "attempt", c.streak.shown.Attempts)
 	}
 	cfg := c.origin.cfg

@@ -33,13 +33,14 @@ func (s *Supervisor) Why(ctx context.Context, name string) (status.Why, error) {
 		return status.Why{}, err
 	}
 	why := c.latest().Why(ctx)
-	why.Connector = s.report(c, why.Connector)
+	why.Connector, why.Now = s.report(c, why.Connector), time.Now()
 	return why, nil
 }
 
 // report adds to a pipeline's status what outlasts the pipeline.
 func (s *Supervisor) report(c *connector, current status.Connector) status.Connector {
 	current = c.withFailure(current)
+	c.lag.addTo(&current)
 	current.Conclude()
 	return current
 }

@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/holdfast-sink/holdfast/config"
+	"github.com/holdfast-sink/holdfast/internal/origin"
+	"github.com/holdfast-sink/holdfast/runtime/internal/pipeline"
+)
+
+// The file does not say how large records are, nor how many partitions and groups
+// there are. The warnings assume these figures, which docs/operating.md states.
+const (
+	usualRecordBytes = 1 << 10
+	usualPartitions  = 8
+	usualGroups      = 32
+
+	defaultMaxBytes    = 4 << 20
+	defaultMaxInFlight = 16
+)
+
+// overriddenLimits finds the limits that will not be reached, because another comes first.
+func overriddenLimits(cfg *config.Config) (warnings config.Errors) {
+	share := int64(cfg.MemoryLimit) / int64(len(cfg.Connectors))
+	for i, c := range cfg.Connectors {
+		warn := func(message string, path ...string) {
+			if message != "" {
+				warnings = append(warnings, config.Error(origin.ErrorAt(cfg, append([]string{"connectors", strconv.Itoa(i)}, path...), message)))
+			}
+		}
+		warn(buffersWarning(c.Aggregation, share), "aggregation", "max_bytes")
+		warn(inFlightWarning(c, share), "delivery", "max_in_flight")
+		if c.Sink.Instances > c.Delivery.MaxInFlight {
+			warn(fmt.Sprintf("delivery.max_in_flight lets only %d of these %d processes write at once; raise it", c.Delivery.MaxInFlight, c.Sink.Instances), "sink", "instances")
+		}
+		if retry := c.Delivery.Retry; retry.GiveUpAfter > 0 && retry.GiveUpAfter < retry.Initial {
+			warn("is shorter than the first delay, retry.initial, so a batch gets one retry at most; raise it", "delivery", "retry", "give_up_after")
+		}
+	}
+	return warnings
+}
+
+// fullBatch is the size that a batch is meant to reach. Someone who raised max_bytes means that.
+func fullBatch(a config.Aggregation) int64 {
+	if a.MaxBytes > defaultMaxBytes {
+		return int64(a.MaxBytes)
+	}
+	return min(int64(a.MaxBytes), int64(a.MaxRecords)*usualRecordBytes)
+}
+
+func buffersWarning(a config.Aggregation, share int64) string {
+	room, _ := pipeline.Room(share)
+	budget := fmt.Sprintf("this connector's share of memory_limit (%s) has %s for buffers", bytesText(share), bytesText(room))
+	if int64(a.MaxBytes) > room {
+		return fmt.Sprintf("batches will close early for memory, before they reach %s: %s; raise memory_limit, or lower max_bytes", bytesText(int64(a.MaxBytes)), budget)
+	}
+	buffers, each := int64(usualPartitions), "partition"
+	if len(a.GroupBy) > 0 {
+		each = "partition and each group of group_by"
+	}
+	if slices.ContainsFunc(a.GroupBy, func(by config.GroupBy) bool { return by.Key || by.Header != "" || by.Field != "" }) {
+		buffers = usualGroups
+	}
+	if fit := room / fullBatch(a); fit < buffers {
+		return fmt.Sprintf("batches will close early for memory if more than %d fill at once, and each %s may fill its own: %s, and a full one takes about %s; raise memory_limit, or make batches smaller",
+			fit, each, budget, bytesText(fullBatch(a)))
+	}
+	return ""
+}
+
+func inFlightWarning(c config.Connector, share int64) string {
+	_, room := pipeline.Room(share)
+	size := fullBatch(c.Aggregation)
+	if fit := (room + size - 1) / size; c.Delivery.MaxInFlight > defaultMaxInFlight && fit < int64(c.Delivery.MaxInFlight) {
+		return fmt.Sprintf("only %d full batches of about %s will be in flight, as this connector's share of memory_limit allows %s of writes; raise memory_limit, or make batches smaller",
+			fit, bytesText(size), bytesText(room))
+	}
+	return ""
+}
+
+func bytesText(bytes int64) string { return humanize.IBytes(uint64(bytes)) }

@@ -1,0 +1,95 @@
+package pipeline
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/holdfast-sink/holdfast/internal/status"
+)
+
+// A notice outlasts its cause, which comes and goes, so that a person sees it at any moment.
+const (
+	throttleNoticeFor = 10 * time.Second
+	earlyNoticeFor    = time.Minute // and max_wait more
+)
+
+// earlyCloses are the reasons for which a batch closes short of every limit that the config sets.
+var earlyCloses = [...]struct {
+	reason        status.CloseReason
+	cause, advice string
+}{
+	{status.ClosedMemory, "for lack of memory", "raise memory_limit, or use fewer groups in aggregation.group_by"},
+	{status.ClosedMetadata, "to fit their seals in the commit's metadata", "use fewer groups in aggregation.group_by, or raise the brokers' offset.metadata.max.bytes"},
+}
+
+// earlyClose is the count of batches closed for one reason, and when it last rose.
+type earlyClose struct {
+	count int64
+	rose  time.Time
+}
+
+// throttle is the latest pause that a broker's quota asked for.
+type throttle struct {
+	broker string
+	pause  time.Duration
+	until  time.Time
+}
+
+func (p *Pipeline) throttled(broker string, pause time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	until := time.Now().Add(pause)
+	if added := min(until.Sub(p.report.throttle.until), pause); added > 0 {
+		p.totals.ThrottledSeconds += added.Seconds()
+		p.report.throttle = throttle{broker, pause, until}
+	}
+}
+
+func (p *Pipeline) noteEarlyCloses(now time.Time) {
+	for i, early := range earlyCloses {
+		seen := &p.report.earlyCloses[i]
+		if count := p.totals.BatchesClosed[early.reason]; count > seen.count {
+			*seen = earlyClose{count, now}
+		}
+	}
+}
+
+// newReport starts from the counters of earlier runs, whose early closes are no news.
+func newReport(totals status.Totals) (r report) {
+	for i, early := range earlyCloses {
+		r.earlyCloses[i].count = totals.BatchesClosed[early.reason]
+	}
+	return r
+}
+
+// addNotices says what slows the connector. A buffer's advice assumes that it may fill, so that is replaced too.
+func (p *Pipeline) addNotices(now time.Time, s *status.Connector) {
+	if t := p.report.throttle; now.Sub(t.until) < throttleNoticeFor {
+		s.Notices = append(s.Notices, fmt.Sprintf("a quota on broker %s pauses fetching, last for %s; raise consumer_byte_rate or request_percentage for this user or the client id %q",
+			t.broker, t.pause, p.spec.Kafka.ClientID))
+	}
+	p.noteEarlyCloses(now)
+	for i, early := range earlyCloses {
+		seen := p.report.earlyCloses[i]
+		if now.Sub(seen.rose) >= earlyNoticeFor+p.spec.Connector.Aggregation.MaxWait {
+			continue
+		}
+		s.Notices = append(s.Notices, fmt.Sprintf("batches are closing early %s (%s so far); %s", early.cause, humanize.Comma(seen.count), early.advice))
+		for _, part := range s.Partitions {
+			if part.Hold != nil && part.Hold.Stage == status.StageBuffer {
+				part.Hold.Advice = "it may close early " + early.cause + "; " + early.advice
+			}
+		}
+	}
+}
+
+// Room returns what a connector with this much memory may buffer before batches
+// close early, and what it may have in flight. It follows the engine's budget.
+func Room(memory int64) (buffers, inFlight int64) {
+	var p Pipeline
+	p.memory.Store(memory)
+	budget := p.engineBudget()
+	return budget - budget/8, max(budget/4, 8<<20)
+}

@@ -1,0 +1,121 @@
+package supervisor
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/holdfast-sink/holdfast/internal/backoff"
+	"github.com/holdfast-sink/holdfast/internal/sleep"
+	"github.com/holdfast-sink/holdfast/internal/status"
+	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
+)
+
+const (
+	// lagCheckInterval is how soon a connector that has stopped reading is noticed.
+	lagCheckInterval = 500 * time.Millisecond
+	lagInterval      = 2 * time.Second
+)
+
+var lagBackoff = backoff.Policy{Initial: lagInterval, Max: 30 * time.Second}
+
+// groupLag is the last measurement of a connector's group, made from outside it.
+type groupLag struct {
+	mu       sync.Mutex
+	watched  bool
+	records  int64
+	measured time.Time // zero if there is none
+	err      error     // of the latest attempt
+}
+
+// WatchLags asks Kafka for the lag of each connector that is not reading, until ctx ends.
+// A status only reads the last answer, so it never waits for Kafka.
+func (s *Supervisor) WatchLags(ctx context.Context) {
+	var watchers sync.WaitGroup
+	defer watchers.Wait()
+	for sleep.For(ctx, lagCheckInterval) {
+		for _, c := range s.current() {
+			if c.needsGroupLag() && c.lag.claim() {
+				watchers.Go(func() { c.watchLag(ctx) })
+			}
+		}
+	}
+}
+
+// needsGroupLag holds through a failed connector's attempts, so that no gap follows each.
+func (c *connector) needsGroupLag() bool {
+	return c.failure().cause.Err != nil || !c.latest().Reading()
+}
+
+func (c *connector) watchLag(ctx context.Context) {
+	defer c.lag.release()
+	var meter *kafka.LagMeter
+	closeMeter := func() {
+		if meter != nil {
+			meter.Close()
+			meter = nil
+		}
+	}
+	defer closeMeter()
+	for failures := 0; c.needsGroupLag() && slices.Contains(c.worker.current(), c); {
+		var (
+			records int64
+			err     error
+		)
+		began := time.Now()
+		if meter == nil {
+			meter, err = c.latest().NewLagMeter()
+		}
+		if err == nil {
+			records, err = meter.Measure(ctx)
+		}
+		c.lag.note(began, records, err)
+		if err == nil {
+			failures = 0
+		} else {
+			failures++
+			closeMeter() // the next has fresh metadata, and the secrets as last read
+		}
+		if !sleep.For(ctx, lagBackoff.Delay(max(failures, 1))) {
+			return
+		}
+	}
+}
+
+func (g *groupLag) claim() (claimed bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	claimed, g.watched = !g.watched, true
+	return claimed
+}
+
+func (g *groupLag) release() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.watched, g.measured, g.err = false, time.Time{}, nil
+}
+
+func (g *groupLag) note(began time.Time, records int64, err error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.err = err; err == nil {
+		g.records, g.measured = records, began
+	}
+}
+
+// addTo gives the group's lag to the status of a connector that has failed, or has no partitions to take one from.
+func (g *groupLag) addTo(s *status.Connector) {
+	if s.Failure == nil && (s.Joined || len(s.Partitions) > 0) {
+		return
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	s.Lag, s.LagAgeSeconds, s.LagOfGroup = 0, nil, true
+	if !g.measured.IsZero() {
+		s.Lag, s.LagAgeSeconds = g.records, new(time.Since(g.measured).Seconds())
+	}
+	if g.err != nil && len(s.Troubles) == 0 { // any other trouble most likely has the same cause
+		s.Troubles = []string{"lag: " + g.err.Error()}
+	}
+}
