@@ -34,6 +34,7 @@ type Ledger[T any] struct {
 	seq, numbered uint64
 	// holes counts the neighbouring runs that have settled records between them.
 	holes   int
+	known   knownHoles
 	changes uint64
 }
 
@@ -51,34 +52,6 @@ func (l *Ledger[T]) Held() int64 {
 		return l.remembered[0].Last + 1
 	}
 	return l.position
-}
-
-// SettledBeyond returns the offsets from held on that the next owner may skip.
-// It lists nothing beyond the first run for which stop, which may be nil, is true.
-func (l *Ledger[T]) SettledBeyond(held int64, stop func(*Run[T]) bool) Set {
-	settled, from, seq := make(Set, 0, l.holes+1), held, l.seq
-	if l.head != nil {
-		seq = l.head.seq
-	}
-	for r, holes := l.head, l.holes; r != nil; r = r.next {
-		if r.seq != seq {
-			settled = settled.With(Span{from, r.first - 1})
-			holes--
-		}
-		if stop != nil && stop(r) {
-			return settled
-		} else if stop == nil && holes == 0 {
-			r = l.tail // nothing has settled among the rest
-		}
-		from, seq = r.last+1, r.seqEnd
-	}
-	if seq != l.seq {
-		settled = settled.With(Span{from, l.position - 1})
-	}
-	for _, span := range l.remembered {
-		settled = settled.With(Span{max(span.First, held, l.position), span.Last})
-	}
-	return settled
 }
 
 // Admit numbers the next record, which must then be inserted or extend a run.
@@ -131,6 +104,9 @@ func (l *Ledger[T]) Insert(r, left *Run[T], e Entry) {
 	l.holes += hole(left, r) + hole(r, right) - hole(left, right)
 	l.join(left, r)
 	l.join(r, right)
+	if l.known.note(between(left, r)); e.Offset < l.position {
+		l.known.forget() // the record has only moved, so its removal made no hole
+	}
 }
 
 // Extend adds a record to a run that [Run.Adjoins] it.
@@ -138,7 +114,9 @@ func (l *Ledger[T]) Extend(r *Run[T], e Entry) {
 	l.numbered += e.seqEnd - e.seq
 	l.holes -= hole(r, r.next)
 	r.last, r.seqEnd, r.count = e.Offset, e.seqEnd, r.count+1
-	l.holes += hole(r, r.next)
+	if l.holes += hole(r, r.next); e.Offset < l.position {
+		l.known.forget()
+	}
 }
 
 // Remove unlinks a run. Its records count as settled unless the caller inserts them again.
@@ -146,6 +124,7 @@ func (l *Ledger[T]) Remove(r *Run[T]) {
 	l.numbered -= r.seqEnd - r.seq
 	l.holes += hole(r.prev, r.next) - hole(r.prev, r) - hole(r, r.next)
 	l.join(r.prev, r.next)
+	l.known.note(between(r.prev, r.next))
 	l.changes++
 }
 
