@@ -5,8 +5,11 @@ package ops
 import (
 	"bufio"
 	"encoding/json"
+	"flag"
+	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -14,6 +17,8 @@ import (
 
 	"github.com/holdfast-sink/holdfast/internal/testenv"
 )
+
+var pictures = flag.String("pictures", "", "save pictures of the status page in this `folder`")
 
 // browser is one tab of a headless Chromium, driven by the DevTools protocol
 // over a pipe: JSON messages that each end in a zero byte.
@@ -67,8 +72,27 @@ func newBrowser(t *testing.T, chromium string) *browser {
 	b.session = tab.SessionID
 	b.call("Runtime.enable", object{}, nil)
 	b.call("Log.enable", object{}, nil)
-	b.resize(800)
+	b.resize(desktop)
 	return b
+}
+
+// step runs a subtest, which fails if the browser complains. One browser serves
+// all steps, since it is slow to start.
+func (b *browser) step(t *testing.T, name string, test func(*testing.T, *browser)) {
+	t.Run(name, func(t *testing.T) {
+		b.t, b.complaints = t, nil
+		b.resize(desktop)
+		defer func() {
+			if t.Failed() {
+				t.Logf("the page says:\n%.4000s", b.eval("document.body.innerText"))
+			}
+		}()
+		test(t, b)
+		b.call("Page.navigate", object{"url": "about:blank"}, nil)
+		if len(b.complaints) > 0 {
+			t.Errorf("the browser complains: %s", b.complaints)
+		}
+	})
 }
 
 type object = map[string]any
@@ -110,8 +134,13 @@ func (b *browser) call(method string, params object, result any) {
 	}
 }
 
-func (b *browser) resize(height any) {
-	b.call("Emulation.setDeviceMetricsOverride", object{"width": 1280, "height": height, "deviceScaleFactor": 1.5, "mobile": false}, nil)
+type screen struct{ width, height int }
+
+var desktop, phone = screen{1280, 800}, screen{390, 844}
+
+// resize does not emulate a mobile device, which would zoom out to hide an overflow.
+func (b *browser) resize(to screen) {
+	b.call("Emulation.setDeviceMetricsOverride", object{"width": to.width, "height": to.height, "deviceScaleFactor": 1.5, "mobile": false}, nil)
 }
 
 func (b *browser) open(url string) {
@@ -133,10 +162,22 @@ func (b *browser) await(condition string) {
 	testenv.Eventually(b.t, condition, func() bool { return b.eval(condition) == true })
 }
 
+func (b *browser) want(expression string, want any) {
+	b.t.Helper()
+	if got := b.eval(expression); got != want {
+		b.t.Errorf("%s\nis %v, want %v", expression, got, want)
+	}
+}
+
 func (b *browser) awaitText(text string) {
 	b.t.Helper()
-	quoted, _ := json.Marshal(text)
-	b.await("document.body.innerText.includes(" + string(quoted) + ")")
+	b.await(fmt.Sprintf("document.body.innerText.includes(%q)", text))
+}
+
+// awaitMatch waits until an element's visible text matches a regular expression.
+func (b *browser) awaitMatch(element, pattern string) {
+	b.t.Helper()
+	b.await(fmt.Sprintf("RegExp(%q).test(%s.innerText)", pattern, element))
 }
 
 // enter types into the element that has the focus, and presses Enter.
@@ -146,12 +187,19 @@ func (b *browser) enter(text string) {
 	b.call("Input.dispatchKeyEvent", object{"type": "keyDown", "key": "Enter", "text": "\r"}, nil)
 }
 
+// screenshot saves what is on the screen.
 func (b *browser) screenshot(path string) {
 	b.t.Helper()
-	b.resize(b.eval("Math.ceil(document.body.getBoundingClientRect().height)"))
 	var shot struct{ Data []byte }
 	b.call("Page.captureScreenshot", object{"format": "png"}, &shot)
 	if err := os.WriteFile(path, shot.Data, 0o644); err != nil {
 		b.t.Fatal(err)
+	}
+}
+
+// picture saves the screen for a person to look at, if -pictures asks for that.
+func (b *browser) picture(name string) {
+	if *pictures != "" {
+		b.screenshot(filepath.Join(*pictures, name+".png"))
 	}
 }

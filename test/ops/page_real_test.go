@@ -76,87 +76,112 @@ func TestRealStatusPage(t *testing.T) {
 	chromium := testenv.Require(t, "HOLDFAST_TEST_CHROMIUM")
 	t.Parallel()
 	b := newBrowser(t, chromium)
-	const rows = `document.querySelectorAll(".partition").length`
-	// One browser serves all, since it is slow to start.
-	step := func(name string, test func(*testing.T)) {
-		t.Run(name, func(t *testing.T) {
-			b.t, b.complaints = t, nil
-			test(t)
-			b.call("Page.navigate", object{"url": "about:blank"}, nil)
-			if len(b.complaints) > 0 {
-				t.Errorf("the browser complains: %s", b.complaints)
-			}
-		})
+	b.step(t, "shows bars, holds and dead letters", pageShowsHolds)
+	b.step(t, "asks for the token, and keeps text as text", pageAsksForTheToken)
+	b.step(t, "copes with 1,000 partitions", pageCopesWithManyPartitions)
+	b.step(t, "cannot be called by a page from elsewhere", pageCannotBeCalledFromElsewhere)
+	b.step(t, "agrees with the API in each state", pageAgreesWithTheAPI)
+	b.step(t, "gives an old lag's age", pageGivesTheLagsAge)
+	b.step(t, "has the right ages under a wrong clock", pageIgnoresTheBrowsersClock)
+	b.step(t, "keeps large figures whole, behind a proxy", pageKeepsFiguresWhole)
+}
+
+// These return JavaScript expressions.
+
+func byID(id string) string { return fmt.Sprintf("document.getElementById(%q)", id) }
+
+func card(connector string) string {
+	return fmt.Sprintf(`[...document.querySelectorAll(".connector")].find((card) => card.querySelector("h2").textContent === %q)`, connector)
+}
+
+func onScreen(element string) string {
+	return "((box) => box.height > 0 && box.top >= 0 && box.left >= 0 && box.bottom <= innerHeight && box.right <= innerWidth)(" + element + ".getBoundingClientRect())"
+}
+
+// wantNothingCutOff requires that nothing lies beyond its card or the screen, and that no figure wraps.
+func (b *browser) wantNothingCutOff() {
+	b.t.Helper()
+	b.want(`[...document.querySelectorAll("body *")].filter((element) => {
+		const edge = element.parentElement.closest(".bar, .card")?.getBoundingClientRect().right ?? innerWidth;
+		return element.getBoundingClientRect().right > edge + 1;
+	}).map((element) => element.outerHTML.slice(0, 80)).join("\n")`, "")
+	b.want(`document.documentElement.scrollWidth <= innerWidth`, true)
+	b.want(`[...document.querySelectorAll("[data-is=lag], [data-is=rate], dd, .bar span")].filter((figure) => {
+		const text = new Range();
+		text.selectNodeContents(figure);
+		return text.getClientRects().length > 1;
+	}).map((figure) => figure.textContent).join(" ")`, "")
+}
+
+func pageShowsHolds(t *testing.T, b *browser) {
+	w := startShop(t)
+	w.Await("orders", "a stall and two dead letters", func(c status.Connector) bool { return c.Stalled && c.Totals.DeadLettered == 2 })
+	b.open("http://" + w.Admin + "/ui/")
+	for _, text := range []string{"stalled", "Stalled: offset 3100 waits for", "account 7731 is locked", "a buffer at 64 of 100", "orders/0 offset 1290", "amount must be positive"} {
+		b.awaitText(text)
 	}
+	b.awaitMatch(`document.querySelector(".stalled .bar")`, `^committed 3100\n1,300 settled\n100 in flight\n30 buffered$`)
+	b.await(`["settled", "in-flight", "buffered", "unread"].map((part) => document.querySelector(".stalled .bar ." + part).offsetWidth)
+		.every((width, i, all) => (i === 3 ? width === 0 : width > all[i + 1]))`)
+	if *screenshot {
+		b.resize(screen{desktop.width, int(b.eval("document.documentElement.offsetHeight").(float64))})
+		b.screenshot("../../docs/status-page.png")
+	}
+	b.resize(phone)
+	b.wantNothingCutOff()
+}
 
-	step("shows bars, holds and dead letters", func(t *testing.T) {
-		w := startShop(t)
-		w.Await("orders", "a stall and two dead letters", func(c status.Connector) bool { return c.Stalled && c.Totals.DeadLettered == 2 })
-		b.open("http://" + w.Admin + "/ui/")
-		for _, text := range []string{"stalled", "Offset 3100 waits for", "account 7731 is locked", "a buffer at 64 of 100", "orders/0 offset 1290", "amount must be positive"} {
-			b.awaitText(text)
-		}
-		b.await(`document.querySelector(".stalled .bar").ariaLabel === "committed at offset 3100; 1300 settled, 100 in flight, 30 buffered, 0 unread"`)
-		b.await(`["settled", "in-flight", "buffered", "unread"].map((part) => document.querySelector(".stalled .bar ." + part).offsetWidth)
-			.every((width, i, all) => (i === 3 ? width === 0 : width > all[i + 1]))`)
-		if *screenshot {
-			b.screenshot("../../docs/status-page.png")
-		}
-		w.Kill()
-		b.awaitText("The worker does not answer")
-	})
+func pageAsksForTheToken(t *testing.T, b *browser) {
+	const markup = `<img src=x onerror=document.title=1><b>bold</b>`
+	s := sceneOn(t, testenv.FakeKafka(t), 1)
+	s.http.URL = pickyDestination(t, map[string]string{"bad": "422 refused " + markup, "stuck": "503 busy " + markup})
+	s.produce(0, "bad", "stuck")
+	w := s.worker(s.connector("c", "aggregation: {max_records: 1}"))
+	s.setToken(w, "sécret€")
+	w.Start()
+	w.AwaitLog("dead letter")
+	b.open("http://" + w.Admin + "/ui")
+	b.await(`document.activeElement.id === "token"`)
+	b.enter("wrong")
+	b.awaitText("refused that token")
+	b.enter("sécret€")
+	b.awaitText("refused " + markup)
+	b.awaitText("busy " + markup)
+	b.await(`!document.querySelector("main img, main b") && document.title.includes("Holdfast") && location.search === ""`)
+	if b.eval(`try { document.body.innerHTML = "<b>"; } catch { "refused"; }`) != "refused" {
+		t.Error("the page's policy lets a string become markup")
+	}
+	b.complaints = nil
+}
 
-	step("asks for the token, and keeps text as text", func(t *testing.T) {
-		const markup = `<img src=x onerror=document.title=1><b>bold</b>`
-		s := sceneOn(t, testenv.FakeKafka(t), 1)
-		s.http.URL = pickyDestination(t, map[string]string{"bad": "422 refused " + markup, "stuck": "503 busy " + markup})
-		s.produce(0, "bad", "stuck")
-		w := s.worker(s.connector("c", "aggregation: {max_records: 1}"))
-		s.setToken(w, "sécret€")
-		w.Start()
-		w.AwaitLog("dead letter")
-		b.open("http://" + w.Admin + "/ui")
-		b.await(`document.activeElement.id === "token"`)
-		b.enter("wrong")
-		b.awaitText("refused that token")
-		b.enter("sécret€")
-		b.awaitText("refused " + markup)
-		b.awaitText("busy " + markup)
-		b.await(`!document.querySelector("main img, main b") && document.title === "Holdfast" && location.search === ""`)
-		if b.eval(`try { document.body.innerHTML = "<b>"; } catch { "refused"; }`) != "refused" {
-			t.Error("the page's policy lets a string become markup")
-		}
-		b.complaints = nil
-	})
+func pageCopesWithManyPartitions(t *testing.T, b *browser) {
+	const rows = `document.querySelectorAll(".partition").length`
+	s := sceneOn(t, testenv.FakeKafka(t), 1000)
+	s.http.Refuse("stuck", http.StatusServiceUnavailable)
+	s.produce(777, "stuck")
+	w := s.start(s.connector("c", "stall_after: 1ms"))
+	w.Await("c", "a stall", func(c status.Connector) bool { return len(c.Partitions) == 1000 && c.Partitions[777].Stalled })
+	b.open("http://" + w.Admin + "/ui")
+	b.await(rows + ` === 16 && document.querySelector(".partition th").textContent.endsWith("/777")`)
+	b.eval(`document.querySelector("[data-is=more]").click()`)
+	b.await(rows + " === 1000")
+	b.eval(`document.getElementById("filter").focus()`)
+	b.enter("/99")
+	b.await(rows + " === 11")
+}
 
-	step("copes with 1,000 partitions", func(t *testing.T) {
-		s := sceneOn(t, testenv.FakeKafka(t), 1000)
-		s.http.Refuse("stuck", http.StatusServiceUnavailable)
-		s.produce(777, "stuck")
-		w := s.start(s.connector("c", "stall_after: 1ms"))
-		w.Await("c", "a stall", func(c status.Connector) bool { return len(c.Partitions) == 1000 && c.Partitions[777].Stalled })
-		b.open("http://" + w.Admin + "/ui")
-		b.await(rows + ` === 16 && document.querySelector(".partition th").textContent.endsWith("/777")`)
-		b.eval(`document.querySelector("[data-is=more]").click()`)
-		b.await(rows + " === 1000")
-		b.eval(`document.getElementById("filter").focus()`)
-		b.enter("/99")
-		b.await(rows + " === 11")
-	})
-
-	step("cannot be called by a page from elsewhere", func(t *testing.T) {
-		s := sceneOn(t, testenv.FakeKafka(t), 1)
-		w := s.start(s.connector("c"))
-		w.Await("c", "its partition", owns(1))
-		w.Rewrite(file(s.connector("renamed")))
-		reload := `fetch("http://` + w.Admin + `/v1/reload", {method: "POST", mode: "no-cors"}).then((answer) => answer.type)`
-		b.open(s.http.URL)
-		if got := b.eval(reload); got != "opaque" {
-			t.Fatalf("the request did not reach the worker: %v", got)
-		}
-		s.call(w, "GET /connectors", 200, `["c"]`)
-		b.open("http://" + w.Admin + "/ui")
-		b.eval(reload)
-		s.call(w, "GET /connectors", 200, `["renamed"]`)
-	})
+func pageCannotBeCalledFromElsewhere(t *testing.T, b *browser) {
+	s := sceneOn(t, testenv.FakeKafka(t), 1)
+	w := s.start(s.connector("c"))
+	w.Await("c", "its partition", owns(1))
+	w.Rewrite(file(s.connector("renamed")))
+	reload := `fetch("http://` + w.Admin + `/v1/reload", {method: "POST", mode: "no-cors"}).then((answer) => answer.type)`
+	b.open(s.http.URL)
+	if got := b.eval(reload); got != "opaque" {
+		t.Fatalf("the request did not reach the worker: %v", got)
+	}
+	s.call(w, "GET /connectors", 200, `["c"]`)
+	b.open("http://" + w.Admin + "/ui")
+	b.eval(reload)
+	s.call(w, "GET /connectors", 200, `["renamed"]`)
 }

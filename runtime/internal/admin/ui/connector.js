@@ -1,0 +1,57 @@
+// Puts a connector's status into its card.
+import { fill, inUse, setTexts } from "./dom.js";
+import { between, duration, lagTexts, plural, size, whole } from "./format.js";
+import { notesOn, showNote } from "./notes.js";
+import { showPartitions } from "./partitions.js";
+import { toneOf } from "./summary.js";
+
+const lettersShown = 5;
+
+// view has the worker's clock (now), whether the worker has stopped answering
+// (stale), and whether there is room to open every card (open).
+export function showConnector(parts, c, card, view) {
+  const tone = toneOf(c.condition);
+  const notes = notesOn(c, view.now);
+  card.dataset.name = c.name;
+  parts.state.dataset.tone = tone;
+  suggestOpen(card, view.open || tone === "bad" || tone === "warn");
+  setTexts(parts, {
+    name: c.name,
+    state: c.condition,
+    hints: [...new Set(notes.map((note) => note.hint).filter(Boolean))].join(" · "),
+    ...lagTexts(c),
+    rate: c.rate > 0 && c.rate < 10 ? c.rate.toFixed(1) : whole(c.rate),
+    oldest: c.oldest_unsettled_seconds > 0 ? duration(c.oldest_unsettled_seconds) : "none",
+    delivered: whole(c.totals.delivered),
+    dead: whole(c.totals.dead_lettered),
+    memory: size(c.buffered_bytes),
+    budget: `Memory, of ${size(c.memory_limit_bytes)}`,
+    letterCaption: `Recent dead letters, in ${c.dlq_topic}`,
+    closed: closeReasons(c.totals.batches_closed ?? {}),
+    about: [`${c.plugin} sink`, `group ${c.group}`, c.totals.restarts > 0 && `${plural(c.totals.restarts, "restart")} after a failure`].filter(Boolean).join(" · "),
+  });
+  fill(parts.notes, "note", notes, (note) => note.key, showNote);
+  showPartitions(parts, c, view);
+  showLetters(parts, (c.recent_dead_letters ?? []).slice(0, lettersShown), view.now);
+}
+
+// A card opens or closes only when the suggestion changes, so the reader's own
+// choice lasts. It never closes while it is in use.
+function suggestOpen(card, open) {
+  if (card.dataset.suggested === String(open)) return;
+  card.dataset.suggested = open;
+  card.open = open || (card.open && inUse(card));
+}
+
+function closeReasons(counts) {
+  const reasons = Object.entries(counts).filter(([, count]) => count > 0).sort(([, a], [, b]) => b - a);
+  return reasons.length > 0 && `Batches closed by ${reasons.map(([reason, count]) => `${reason} (${whole(count)})`).join(", ")}`;
+}
+
+function showLetters(parts, letters, now) {
+  const origin = (letter) => `${letter.topic}/${letter.partition} offset ${letter.offset}`;
+  parts.letterTable.hidden = letters.length === 0;
+  fill(parts.letters, "letter", letters, (letter) => letter.time + origin(letter), (cells, letter) => {
+    setTexts(cells, { age: `${between(letter.time, now)} ago`, origin: origin(letter), kind: letter.kind, message: letter.message });
+  });
+}
