@@ -47,6 +47,8 @@
 //
 //   - A batch that an earlier owner sealed starts in Sealing, or in Waiting.
 //   - A batch is also split if it crashes the plugin, or if its seal does not fit.
+//     One that keeps failing is split by partition.
+//   - When everything is rejected, a batch is held: it goes to Backoff, and not to the DLQ.
 //   - A skip makes dead letters from Ready or Backoff too.
 //   - When a partition is halted, all but its writes in flight and its dead letters
 //     are Abandoned to the next owner. When it is dropped, its dead letters are too.
@@ -63,7 +65,7 @@
 //     seal until the same commit says what became of its records.
 //  5. A result for a dropped partition changes no commit and no later assignment.
 //  6. Every byte held is in the budget, and a full budget never stops the work
-//     that would free it.
+//     that would free it. Stuck partitions never stop a healthy one.
 //  7. The work for a record does not grow with the number of partitions, open
 //     buffers or writes in flight. This one is checked in cost_test.go. A commit,
 //     though, visits every partition, and every run of one that has changed.
@@ -76,14 +78,14 @@
 //	ledger      a partition's unsettled offsets, and so the held one
 //	checkpoint  the commit metadata's encoding, and its size limit
 //	queue       queues by arrival and by deadline
-//	budget      the memory held, its shares, and paused partitions
+//	budget      the memory held, its reserve, and paused partitions
 //	ordering    whose turn it is within an ordering domain
 //	fault       what a result says, and a batch's history of failures
 //	batch       batches and their bytes; the one place where records move
 //	buffering   open buffers, and records that wait for their turn
 //	sealer      what to commit, and seals
-//	dispatch    which batch gets the next slot; breakers; crash isolation
-//	outcome     what a result leads to: settle, retry, split or dead letter
+//	dispatch    which batch gets the next slot; breakers; crash isolation; the witness
+//	outcome     what a result leads to: settle, retry, split, hold or dead letter
 //
 // A batch goes from buffering through sealer and dispatch to outcome.
 //
@@ -96,12 +98,13 @@
 //	group        the records that may share a buffer, by group_by
 //	domain       records that must arrive in order: a key, or a partition in a group
 //	frame        records packed end to end, as a sink gets them
-//	split        to cut a batch in two, most often to find the records that the sink rejects
+//	split        to cut a batch in two or more, most often to find the records that the sink rejects
 //	post         one write of dead letters to the DLQ
 //	breaker      what slows new batches to a trickle during an outage
 //	suspect      a batch that may have crashed the plugin, and is sent alone
-//	probe        a copy of another record, sent to see whether the plugin works at all
+//	probe        a copy of another record, sent to see whether the sink works at all
 //	witness      the last record delivered, which is kept to be a probe
+//	hold         keeping rejected records from the DLQ until something succeeds
 //	conviction   a suspect's crash just after the plugin answered for another record
 //	seal         a batch's offsets and digest, committed before it is written
 //	lineage      a random number in the commit, which makes batch ids new after a reset

@@ -119,11 +119,11 @@ func (e *Engine) reason(p *Partition, b *batch.Batch) (waitingFor, advice string
 	case state == batch.Writing:
 		return fmt.Sprintf("the sink's answer to attempt %d, after: %s", history.Attempts, history.LastError), mendOrSkip
 	case state == batch.Backoff && !timed:
-		return "a restart, after: " + history.LastError, "mend the cause, then restart the connector"
+		return "a restart, after: " + history.LastError, "mend the cause"
 	case state == batch.Backoff:
 		return fmt.Sprintf("attempt %d in %s, after: %s", history.Attempts+1, left, history.LastError), mendOrSkip
 	case state == batch.DeadLetter && !e.cfg.HasDLQ:
-		return "a DLQ to go to, after: " + b.Cause.Message, "set dlq.topic and reload, or mend the cause and restart the connector"
+		return "a DLQ to go to, after: " + b.Cause.Message, "mend the cause, or set dlq.topic and reload"
 	case state == batch.DeadLetter && history.Failures() > 0:
 		return "the DLQ, after: " + history.LastError, "mend the DLQ's topic; the write is retried"
 	case state == batch.DeadLetter:

@@ -13,8 +13,8 @@ import (
 // Write is one attempt to deliver a batch. Every Write must be finished.
 type Write struct {
 	wire.Request
-	// Probe says that the record is a copy, sent only to see whether the plugin
-	// crashes on everything. Its result settles nothing.
+	// Probe says that the record is a copy, sent only to see whether the sink
+	// crashes on everything or rejects everything. Its result settles nothing.
 	Probe bool
 
 	attempt  dispatch.Attempt

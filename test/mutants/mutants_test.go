@@ -94,7 +94,7 @@ var mutants = []mutant{
 	{
 		"leave half-full buffers to hold the budget", "delivery/write.go",
 		"\te.buffers.CloseForMemory(e.sealer.StuckBytes())\n", "",
-		"no deadlock",
+		"no deadlock|no starvation",
 	},
 	{
 		"read on beyond the budget", "delivery/flow.go",

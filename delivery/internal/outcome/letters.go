@@ -72,10 +72,10 @@ func (h *Handler) queueLetters(letters *batch.Batch) {
 		h.letters.fresh.Push(letters)
 		return
 	}
-	remedy := "set dlq.topic, or mend the cause and restart the connector"
+	remedy := "mend the cause, or set dlq.topic and reload"
 	if h.Sealed && letters.Cause.BatchID != "" {
-		// The sink must give a sealed batch the same marks again, mended or not.
-		remedy = "set dlq.topic and restart the connector, then mend the cause and run holdfast dlq replay"
+		// Once a part of a sealed batch is written, the sink must give it the same marks again.
+		remedy = "mend the cause; if the record is still rejected, set dlq.topic and reload, then run holdfast dlq replay"
 	}
 	h.Fail(fmt.Errorf("the record at %s offset %d cannot be delivered (%s: %s), and there is no DLQ; %s",
 		letters.Partition(), letters.Runs()[0].First(), letters.Cause.Kind, letters.Cause.Message, remedy))

@@ -1,6 +1,6 @@
 // Package outcome acts on what the sink and the DLQ answer. It settles records,
 // and carries out what [dlq.Policy] decides for the rest: retry, split, dead
-// letter or stop. No other part settles a record.
+// letter or stop. When everything is rejected, it holds the records instead. No other part settles a record.
 package outcome
 
 import (
