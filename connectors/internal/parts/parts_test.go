@@ -115,3 +115,15 @@ func TestASealedBatchThatRanOutOfTimeResumesAfterItsRejections(t *testing.T) {
 		t.Errorf("after %v, it sent %s", err, sent)
 	}
 }
+
+func TestASealedBatchStopsAtARunOfRejections(t *testing.T) {
+	bad := connectors.Reject(nil)
+	answers := map[string]error{"a": bad, "c": bad, "d": bad, "e": bad, "f": bad}
+	batch := func() *connectors.Batch { return fixture.Keyed("a=1", "b=2", "c=3", "d=4", "e=5", "f=6", "g=7") }
+	if sent, err := send(t, new(Sender), fixture.Sealed(batch()), answers); sent != "abcdef" || fixture.Verdict(err) != "reject" {
+		t.Errorf("sealed, it sent %s and returned %v", sent, err)
+	}
+	if sent, err := send(t, new(Sender), batch(), answers); sent != "abcdefg" || err != nil {
+		t.Errorf("unsealed, it sent %s and returned %v", sent, err)
+	}
+}

@@ -14,6 +14,11 @@ import (
 // Forgetting one only costs sending its parts again.
 const maxUnfinished = 1024
 
+// longestRun is how many parts in a row a sealed batch may have rejected before the rest is left to
+// be halved. Once any part is written, the batch's marks are final. So an outage that began or ended
+// in the middle of a batch would otherwise make dead letters of hundreds of good records.
+const longestRun = 4
+
 // Sender sends a batch's parts. The zero value is ready, and it is safe for
 // concurrent use.
 type Sender struct {
@@ -38,6 +43,7 @@ func (s *Sender) Send(ctx context.Context, batch *connectors.Batch, parts []Part
 		delivered []*Part
 		held      = partitions{}
 		settled   = s.recall(batch)
+		run       int
 	)
 	for i := range parts {
 		part := &parts[i]
@@ -54,10 +60,10 @@ func (s *Sender) Send(ctx context.Context, batch *connectors.Batch, parts []Part
 		}
 		err := send(part)
 		class, _ := connectors.Classify(err)
-		switch {
+		switch run++; {
 		case err == nil:
-			delivered = append(delivered, part)
-		case class == connectors.ClassReject && len(part.Indexes) == 1:
+			delivered, run = append(delivered, part), 0
+		case class == connectors.ClassReject && len(part.Indexes) == 1 && (run < longestRun || batch.Seal == nil || batch.Seal.InDoubt):
 			part.Mark(batch, err)
 		default:
 			failure = moreSevere(failure, err)
@@ -68,20 +74,21 @@ func (s *Sender) Send(ctx context.Context, batch *connectors.Batch, parts []Part
 		}
 	}
 	if failure != nil {
-		for _, part := range delivered {
-			part.Mark(batch, nil)
-		}
-		// If nothing was written, the destination may be at fault, and the next attempt asks it
-		// again. But an attempt that ran out of time would then never get any further.
-		if anyDelivered(batch) || ctx.Err() != nil {
-			s.remember(batch)
-		}
+		s.keepProgress(ctx, batch, delivered)
 	}
 	return failure
 }
 
-func anyDelivered(batch *connectors.Batch) bool {
-	return slices.Contains(slices.Collect(maps.Values(batch.Marks())), nil)
+// keepProgress spares the retry of a failed batch the parts that are done.
+func (s *Sender) keepProgress(ctx context.Context, batch *connectors.Batch, delivered []*Part) {
+	for _, part := range delivered {
+		part.Mark(batch, nil)
+	}
+	// If nothing was written, the destination may be at fault, and the next attempt asks it
+	// again. But an attempt that ran out of time would then never get any further.
+	if slices.Contains(slices.Collect(maps.Values(batch.Marks())), nil) || ctx.Err() != nil {
+		s.remember(batch)
+	}
 }
 
 // moreSevere picks the error to return for all the records that were not sent. A retry wins over a
