@@ -10,6 +10,7 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/hold"
 	"github.com/holdfast-sink/holdfast/internal/status"
 	"github.com/holdfast-sink/holdfast/runtime/internal/decode"
+	"github.com/holdfast-sink/holdfast/runtime/internal/scratch"
 )
 
 const (
@@ -64,7 +65,7 @@ func (h *registryHold) decoded() {
 }
 
 // unknown rules on a record whose schema the registry does not know. It may wait for a look-up.
-func (h *registryHold) unknown(ctx context.Context, message string) ruling {
+func (h *registryHold) unknown(ctx context.Context, claim *scratch.Claim, message string) ruling {
 	var believed, ask bool
 	now, canWitness := time.Now(), h.registry.HasWitness()
 	h.locked(now, func(at time.Duration) {
@@ -78,13 +79,14 @@ func (h *registryHold) unknown(ctx context.Context, message string) ruling {
 	switch {
 	case believed:
 		return refuse
-	case ask && h.askWitness(ctx, message):
+	case ask && h.askWitness(ctx, claim, message):
 		return decodeAgain
 	}
 	return keepHeld
 }
 
-func (h *registryHold) askWitness(ctx context.Context, message string) (succeeded bool) {
+func (h *registryHold) askWitness(ctx context.Context, claim *scratch.Claim, message string) (succeeded bool) {
+	defer claim.StepAside()()
 	err := h.registry.AskWitness(ctx)
 	now := time.Now()
 	h.locked(now, func(time.Duration) {

@@ -77,7 +77,7 @@ func (p *Preparer) changeOrHold(ctx context.Context, original *connectors.Record
 		if keep, cause, err = p.change(ctx, &p.prepared); err == nil || !decode.IsUnknownSchema(err) {
 			return keep, cause, err
 		}
-		switch p.hold.unknown(ctx, err.Error()) {
+		switch p.hold.unknown(ctx, p.claim, err.Error()) {
 		case refuse:
 			return false, cause, err
 		case keepHeld:
