@@ -38,7 +38,7 @@ func TestRealHeldOffsetsOutliveTheirRetention(t *testing.T) {
 	t.Parallel()
 	s := sceneOn(t, forgetfulKafka(t), 1)
 	s.produce(0, "good")
-	w := s.start(s.connector("failed", "dlq: {}"), s.connector("stopped"), s.connector("idle"))
+	w := s.start(s.connector("failed", "dlq: {}", "restart: {enabled: false}"), s.connector("stopped"), s.connector("idle"))
 	for _, name := range []string{"failed", "stopped", "idle"} {
 		s.awaitCommit(name, 0, 1)
 	}

@@ -165,7 +165,7 @@ func (r runInputs) sameMembership(other runInputs) bool {
 func (c *connector) failed(cause pipeline.Failure) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.streak.fail(time.Now(), cause, restartOf(c.runInputs.settings), c.seat.MemberID() != "")
+	c.streak.fail(time.Now(), cause, restartOf(c.runInputs.settings), c.seat.Taken() && c.seat.MemberID() != "")
 	select {
 	case c.worker.failed <- struct{}{}:
 	default:

@@ -33,7 +33,7 @@ type streak struct {
 	shown status.Failure
 	// down says that the last attempt has failed, and the next has not begun.
 	down bool
-	// joined says that the last attempt failed as a member of its group.
+	// joined says that the last attempt had opened its sink and joined its group.
 	joined bool
 	// backoffEnd is the earliest time of the next attempt.
 	backoffEnd time.Time
