@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/holdfast-sink/holdfast/config"
+	"github.com/holdfast-sink/holdfast/internal/options"
 	"github.com/holdfast-sink/holdfast/internal/origin"
 	"github.com/holdfast-sink/holdfast/runtime/internal/pipeline"
 )
@@ -19,8 +21,10 @@ const (
 	usualPartitions  = 8
 	usualGroups      = 32
 
+	// A limit that is left at its default was not chosen, so it matters less that it is not reached.
 	defaultMaxBytes    = 4 << 20
 	defaultMaxInFlight = 16
+	defaultHoldFor     = 15 * time.Minute
 )
 
 // overriddenLimits finds the limits that will not be reached, because another comes first.
@@ -37,8 +41,8 @@ func overriddenLimits(cfg *config.Config) (warnings config.Errors) {
 		if c.Sink.Instances > c.Delivery.MaxInFlight {
 			warn(fmt.Sprintf("delivery.max_in_flight lets only %d of these %d processes write at once; raise it", c.Delivery.MaxInFlight, c.Sink.Instances), "sink", "instances")
 		}
-		if retry := c.Delivery.Retry; retry.GiveUpAfter > 0 && retry.GiveUpAfter < retry.Initial {
-			warn("is shorter than the first delay, retry.initial, so a batch gets one retry at most; raise it", "delivery", "retry", "give_up_after")
+		if giveUp := c.Delivery.Retry.GiveUpAfter; giveUp > 0 && giveUp < c.DLQ.HoldFor && c.DLQ.HoldFor != defaultHoldFor {
+			warn(fmt.Sprintf("delivery.retry.give_up_after sends held records to the DLQ after %s; raise or remove it", options.FormatDuration(giveUp)), "dlq", "hold_for")
 		}
 	}
 	return warnings

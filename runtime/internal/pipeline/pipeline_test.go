@@ -111,7 +111,7 @@ func TestAFailureCommitsWhatWasDeliveredAndKeepsItsHoldOnShow(t *testing.T) {
 			r.fetch(0, 1)
 			r.expectFailure(<-r.ended, words)
 			r.expect(2, 0, 1)
-			if shown := r.pipeline.Status().Partitions; len(shown) != 1 || shown[0].Hold.Offset != 2 || shown[0].Committed != 2 {
+			if shown := r.pipeline.Status(); len(shown.Partitions) != 0 || len(shown.HeldAtFailure) != 1 || shown.HeldAtFailure[0].Hold.Offset != 2 {
 				r.Errorf("it shows %+v", shown)
 			}
 		})

@@ -11,6 +11,7 @@ import (
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/internal/sleep"
 	"github.com/holdfast-sink/holdfast/internal/status"
+	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
 )
 
 // rateSamples is how many seconds the rate is averaged over.
@@ -148,19 +149,21 @@ func (p *Pipeline) partitionStatus(now time.Time) []status.Partition {
 
 // Why adds the hot keys and the group's other owners to the status. If Kafka
 // does not answer before ctx ends, the owners are left out.
-func (p *Pipeline) Why(ctx context.Context) status.Why {
-	why := status.Why{Connector: p.Status()}
+func (p *Pipeline) Why(ctx context.Context) (why status.Why) {
 	p.mu.Lock()
 	running := p.state == status.Running && p.err == nil
 	if running {
 		why.HotKeys = p.engine.HotKeys()
 	}
 	p.mu.Unlock()
-	if !running {
-		return why
+	var (
+		members []kafka.Member
+		err     error
+	)
+	if running {
+		members, err = p.client.GroupMembers(ctx, p.spec.Connector.Group)
 	}
-
-	members, err := p.client.GroupMembers(ctx, why.Group)
+	why.Connector = p.Status() // after the wait, so that it is current
 	if err != nil {
 		why.Troubles = append(why.Troubles, "the group's other members are not known: "+err.Error())
 	}

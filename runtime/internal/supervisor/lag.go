@@ -104,13 +104,14 @@ func (g *groupLag) note(began time.Time, records int64, err error) {
 	}
 }
 
-// addTo gives the group's lag to the status of a connector that has failed, or has no partitions to take one from.
+// addTo gives the group's lag to the status of a connector that does not follow its logs' ends itself.
 func (g *groupLag) addTo(s *status.Connector) {
-	if s.Failure == nil && (s.Joined || len(s.Partitions) > 0) {
-		return
-	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	draining := s.State == status.Stopping && !g.measured.IsZero() // until then, the last fetch is the best there is
+	if s.Failure == nil && !draining && (s.Joined || len(s.Partitions) > 0) {
+		return
+	}
 	s.Lag, s.LagAgeSeconds, s.LagOfGroup = 0, nil, true
 	if !g.measured.IsZero() {
 		s.Lag, s.LagAgeSeconds = g.records, new(time.Since(g.measured).Seconds())
