@@ -18,7 +18,8 @@ type holdModel struct {
 	// That is once, unless answers cross the spell's start or end.
 	allowed, drained int
 	inStreak         bool
-	released         bool
+	// excused lifts the bound.
+	excused bool
 }
 
 func (w *world) inSpell() bool { return w.SpellFrom <= w.elapsed && w.elapsed < w.SpellUntil }
@@ -57,6 +58,8 @@ func (k *worker) learnOfHold(c *call) {
 		if k.inStreak = false; c.write.Probe {
 			k.witnesses++
 		}
+		// If something succeeds amid the rejections, it is no outage.
+		k.excused = k.excused || k.allowed > 0 && k.SpellFrom <= c.answeredAt && c.answeredAt < k.SpellUntil
 	}
 	if c.inSpell && !k.inStreak {
 		k.inStreak, k.allowed = true, k.allowed+k.HoldThreshold<<min(k.witnesses, 10)
@@ -82,7 +85,7 @@ func (k *worker) learnOfHold(c *call) {
 func (k *worker) mayDrain(e *entry) bool {
 	k.saw("drained by a spell")
 	// A record that was held beside bad ones just before the spell shares their fate.
-	if k.Policy.HoldFor < longHold || k.released || e.failedBefore || e.lettered || e.survivor != e {
+	if k.Policy.HoldFor < longHold || k.excused || e.failedBefore || e.lettered || e.survivor != e {
 		return true
 	}
 	if k.drained++; k.drained > k.allowed {
@@ -95,6 +98,6 @@ func (k *worker) releaseHeld() {
 	if k.engine.ReleaseHeld(k.now()) {
 		k.log("w%d releases its hold", k.id)
 		k.saw("hold released")
-		k.released = true
+		k.excused = true
 	}
 }

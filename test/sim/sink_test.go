@@ -66,7 +66,7 @@ func (k *worker) answer(c *call) {
 	if xxh3.Hash(c.write.Frame) != c.hash {
 		k.violate("exact bytes", "batch %s changed while it was being written", c.write.ID)
 	}
-	c.answered = true
+	c.answered, c.answeredAt = true, k.elapsed
 	switch s := &k.sink; {
 	case c.killed:
 		c.result = k.failAmbiguously(c, wire.Crashed)

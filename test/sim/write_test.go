@@ -2,6 +2,7 @@ package sim
 
 import (
 	"slices"
+	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -18,7 +19,8 @@ type call struct {
 	killed, answered bool
 	result           wire.Result
 	// inSpell says that it was rejected along with everything else.
-	inSpell bool
+	inSpell    bool
+	answeredAt time.Duration
 }
 
 func (k *worker) entriesIn(frame []byte, originals bool) (entries []*entry) {
