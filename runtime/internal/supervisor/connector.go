@@ -139,7 +139,6 @@ func (c *connector) prepare(inputs runInputs, unread error, totals status.Totals
 	defer c.mu.Unlock()
 	if c.streak.cause.Err != nil {
 		c.streak.beginAttempt()
-		totals.Restarts++
 		c.log.Info("restarting the connector", "attempt", c.streak.shown.Attempts)
 	}
 	cfg := c.origin.cfg
