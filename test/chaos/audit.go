@@ -47,6 +47,8 @@ func byPartition(l logged) string { return fmt.Sprint(l.partition) }
 
 type findings struct {
 	delivered, dropped, deadLetters, repeatedLetters int
+	// spellLetters are good records that a spell sent to the DLQ. After a crash, some are alsoDelivered.
+	spellLetters, alsoDelivered int
 
 	lost, repeated, reordered []record
 	// misplaced records are in the log, but belong elsewhere.
@@ -56,8 +58,9 @@ type findings struct {
 }
 
 // audit compares the committed log, in each partition's order, with a sink's
-// records in order of arrival and with its DLQ.
-func (p promise) audit(log []logged, sink, dlq []record) findings {
+// records in order of arrival and with its DLQ. ofSpells are the letters of good
+// records that were rejected in a spell.
+func (p promise) audit(log []logged, sink, dlq []record, ofSpells ...record) findings {
 	var f findings
 	known := make(map[record]bool, len(log))
 	for _, l := range log {
@@ -84,12 +87,22 @@ func (p promise) audit(log []logged, sink, dlq []record) findings {
 	inDLQ, repeatedLetters := index(dlq, deadLettered)
 	f.delivered, f.repeated = len(inSink), repeated
 	f.deadLetters, f.repeatedLetters = len(inDLQ), len(repeatedLetters)
+	excused, _ := index(ofSpells, delivered)
+	f.spellLetters = len(excused)
+	p.follow(log, &f, inSink, inDLQ, excused)
+	return f
+}
 
+// follow finds out where each record of the log ended, and whether it arrived in its turn.
+func (p promise) follow(log []logged, f *findings, inSink, inDLQ, excused map[record]int) {
 	latest := map[string]int{}
 	for _, l := range log {
 		position, arrived := inSink[l.record]
 		_, lettered := inDLQ[l.record]
-		switch {
+		switch _, ofSpell := excused[l.record]; {
+		case ofSpell && arrived:
+			f.alsoDelivered++ // out of its turn, since the records after its letter did not wait
+		case ofSpell:
 		case p.fates[l.Kind] == dropped:
 			f.dropped++
 		case !arrived && !lettered:
@@ -102,7 +115,6 @@ func (p promise) audit(log []logged, sink, dlq []record) findings {
 			}
 		}
 	}
-	return f
 }
 
 // breaches says how the findings break the promise.

@@ -51,6 +51,15 @@ func TestTheAuditCatchesEachBreach(t *testing.T) {
 	}
 }
 
+func TestASpellExcusesOnlyItsOwnLetters(t *testing.T) {
+	a1, a2, a3, a4 := record{"a", 1, good, 5}, record{"a", 2, good, 6}, record{"a", 3, good, 7}, record{"a", 4, good, 8}
+	p := promise{domain: byKey}
+	f := p.audit([]logged{{a1, 0}, {a2, 0}, {a3, 0}, {a4, 0}}, []record{a3, a1}, nil, a1, a2, a2)
+	if got := p.breaches(f); len(got) != 1 || !slices.Equal(f.lost, []record{a4}) || f.spellLetters != 2 || f.alsoDelivered != 1 {
+		t.Errorf("found %q in %+v", got, f)
+	}
+}
+
 func TestTheAuditCatchesACommitThatMovesBack(t *testing.T) {
 	got := retreats([]commit{{"g", 0, 9}, {"g", 1, 2}, {"h", 0, 3}, {"g", 0, 9}, {"g", 0, 8}, {"g", 0, 8}})
 	if want := []string{"g, partition 0: from 9 back to 8"}; !slices.Equal(got, want) {

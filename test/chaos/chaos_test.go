@@ -7,9 +7,11 @@ import (
 	"crypto/rand"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -22,10 +24,11 @@ import (
 )
 
 var (
-	faultCount = flag.Int("faults", len(faultKinds), "how many faults to inject; the first ones are one of each kind")
-	seed       = flag.Uint64("seed", 0, "picks the faults and the records; random if 0")
-	keep       = flag.Bool("keep", false, "keep the logs of a run that passes")
-	update     = flag.Bool("update", false, "write the results of a run that passes into docs/testing.md")
+	faultCount  = flag.Int("faults", len(faultKinds), "how many faults to inject; the first ones are one of each kind")
+	kindPattern = flag.String("kinds", "", "inject only the kinds whose names match this regular expression")
+	seed        = flag.Uint64("seed", 0, "picks the faults and the records; random if 0")
+	keep        = flag.Bool("keep", false, "keep the logs of a run that passes")
+	update      = flag.Bool("update", false, "write the results of a run that passes into docs/testing.md")
 )
 
 const (
@@ -79,8 +82,8 @@ type run struct {
 	// A majority of the brokers, and one worker, are always left alone.
 	brokerTurn  sync.Mutex
 	workerTurns chan struct{}
-	// The topic and the pooler take one fault at a time.
-	topicTurn, poolerTurn sync.Mutex
+	// The topic, the pooler and the destinations take one fault at a time.
+	topicTurn, poolerTurn, spellTurn sync.Mutex
 
 	tally tally
 }
@@ -91,6 +94,7 @@ func TestChaos(t *testing.T) {
 	}
 	t.Logf("-faults %d -seed %d", *faultCount, *seed)
 	r := newRun(t)
+	kinds := r.chosenKinds()
 	r.createSchema()
 	r.startBrokers()
 	r.startReceiver()
@@ -100,8 +104,10 @@ func TestChaos(t *testing.T) {
 	r.mustAwait("the workers to start", func() bool { return r.healthy() && r.caughtUp() })
 	stopProducing := r.produce()
 	began := time.Now()
-	r.inject(schedule(*seed, *faultCount))
-	r.ensureALateWrite()
+	r.inject(schedule(kinds, *seed, *faultCount))
+	if slices.Contains(kinds, lateWrite) {
+		r.ensureALateWrite()
+	}
 	took := time.Since(began)
 
 	acknowledged := stopProducing()
@@ -115,7 +121,9 @@ func TestChaos(t *testing.T) {
 	log := r.readLog(acknowledged)
 	results := make([]findings, len(connectors))
 	for i, c := range connectors {
-		results[i] = c.audit(log, c.read(r, c.name), r.readDLQ(c))
+		letters, bySpell := r.readDLQ(c)
+		results[i] = c.audit(log, c.read(r, c.name), letters, slices.Concat(slices.Collect(maps.Values(bySpell))...)...)
+		r.tally.addMany(c.name+costliestSpellSuffix, r.checkSpellLetters(c, bySpell))
 		for _, breach := range c.breaches(results[i]) {
 			t.Errorf("%s: %s", c.name, breach)
 		}

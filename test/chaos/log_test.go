@@ -70,11 +70,23 @@ func (r *run) readCommitted() (messages []*kgo.Record) {
 	return messages
 }
 
-func (r *run) readDLQ(c connector) (records []record) {
+// readDLQ keeps apart the letters that only a spell explains, by its name.
+func (r *run) readDLQ(c connector) (letters []record, bySpell map[string][]record) {
+	bySpell = map[string][]record{}
 	for _, message := range r.kafka.ReadAll(c.dlq()) {
-		records = append(records, r.parse(message))
+		var spell string
+		for _, header := range message.Headers {
+			if header.Key == "__connect.errors.exception.message" {
+				spell = string(spellName.Find(header.Value))
+			}
+		}
+		if rec := r.parse(message); spell == "" || c.fates[rec.Kind] != delivered {
+			letters = append(letters, rec)
+		} else {
+			bySpell[spell] = append(bySpell[spell], rec)
+		}
 	}
-	return records
+	return letters, bySpell
 }
 
 // readCommits returns every commit of the run, from the coordinators' own log.

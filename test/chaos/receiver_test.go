@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -18,9 +19,16 @@ import (
 type receiver struct {
 	address string
 	started time.Time
+	spell   atomic.Pointer[refusal]
 
 	mu     sync.Mutex
 	bodies map[string][]byte
+}
+
+// refusal is the answer to every request during a spell.
+type refusal struct {
+	status int
+	reason string
 }
 
 func (r *run) startReceiver() {
@@ -33,7 +41,9 @@ func (r *run) startReceiver() {
 func (v *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	body, err := io.ReadAll(request.Body)
 	time.Sleep(rand.N(40 * time.Millisecond))
-	switch {
+	switch spell := v.spell.Load(); {
+	case spell != nil:
+		http.Error(w, spell.reason, spell.status)
 	case err != nil, rand.N(30) == 0, time.Since(v.started)%(20*time.Second) > 19*time.Second:
 		w.WriteHeader(http.StatusServiceUnavailable)
 	case bytes.Contains(body, []byte(refused)), bytes.Contains(body, []byte(malformedMark)):

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -16,11 +17,13 @@ import (
 
 // What is tallied, besides faults and late writes, which go by their names.
 const (
-	midWriteSuffix = ", mid-write"
-	pluginsChecked = "plugins checked"
-	orphans        = "orphans"
-	abortedRecords = "aborted records"
-	delayedChunks  = "delayed chunks"
+	midWriteSuffix       = ", mid-write"
+	pluginsChecked       = "plugins checked"
+	costliestSpellSuffix = ", costliest spell"
+	workerStarts         = "worker starts"
+	orphans              = "orphans"
+	abortedRecords       = "aborted records"
+	delayedChunks        = "delayed chunks"
 )
 
 type tally struct {
@@ -45,21 +48,24 @@ func (t *tally) of(what string) int {
 	return t.counts[what]
 }
 
+type markdown struct{ strings.Builder }
+
+func (m *markdown) row(cells ...any) {
+	for _, cell := range cells {
+		fmt.Fprint(m, "| ", cell, " ")
+	}
+	m.WriteString("|\n")
+}
+
+func (m *markdown) table(headings ...any) {
+	m.WriteString("\n")
+	m.row(headings...)
+	m.WriteString("|---" + strings.Repeat("|--:", len(headings)-1) + "|\n")
+}
+
 // report is Markdown, for the docs.
 func (r *run) report(took time.Duration, records int, results []findings, commits []commit) string {
-	var out strings.Builder
-	row := func(cells ...any) {
-		for _, cell := range cells {
-			fmt.Fprint(&out, "| ", cell, " ")
-		}
-		out.WriteString("|\n")
-	}
-	table := func(headings ...any) {
-		out.WriteString("\n")
-		row(headings...)
-		out.WriteString("|---" + strings.Repeat("|--:", len(headings)-1) + "|\n")
-	}
-
+	var out markdown
 	total := 0
 	for _, kind := range faultKinds {
 		total += r.tally.of(kind.name)
@@ -67,28 +73,36 @@ func (r *run) report(took time.Duration, records int, results []findings, commit
 	fmt.Fprintf(&out, "One run on %d cores, with seed %d, had %d faults in %v.\nKafka held %d committed records and %d aborted ones, in %d partitions.\n",
 		runtime.NumCPU(), *seed, total, took.Round(time.Second), records, r.tally.of(abortedRecords), r.partitions.Load())
 
-	table("Fault", "Times", "Seen to cut into a write")
+	out.table("Fault", "Times", "Seen to cut into a write")
 	for _, kind := range faultKinds {
 		var midWrite any = r.tally.of(kind.name + midWriteSuffix)
-		if kind.target&(aBroker|aLink) != 0 {
+		if kind.target&(aBroker|aLink|theDestinations) != 0 {
 			midWrite = ""
 		}
-		row(kind.name, r.tally.of(kind.name), midWrite)
+		out.row(kind.name, r.tally.of(kind.name), midWrite)
 	}
 
-	table("Connector", "Delivered", "Filtered", "Dead letters", "Lost", "Repeated", "Out of order", "Repeated dead letters")
+	out.table("Connector", "Delivered", "Filtered", "Dead letters", "Lost", "Repeated", "Out of order", "Repeated dead letters")
 	for i, c := range connectors {
 		f := results[i]
 		var reordered any = len(f.reordered)
 		if c.domain == nil {
 			reordered = "not checked"
 		}
-		row(c.summary, f.delivered, f.dropped, f.deadLetters, len(f.lost), len(f.repeated), reordered, f.repeatedLetters)
+		out.row(c.summary, f.delivered, f.dropped, f.deadLetters, len(f.lost), len(f.repeated), reordered, f.repeatedLetters)
 	}
 
-	table("A worker that had lost its partitions woke and sent", "Times")
+	out.table("Connector", "Failures", "Good records that spells made letters", "Most in one spell", "Also delivered")
+	failures := r.failures()
+	for i, c := range connectors {
+		if slices.Contains(spellbound, c.name) {
+			out.row(c.summary, failures[c.name], results[i].spellLetters, r.tally.of(c.name+costliestSpellSuffix), results[i].alsoDelivered)
+		}
+	}
+
+	out.table("A worker that had lost its partitions woke and sent", "Times")
 	for _, m := range lateMoments {
-		row(m.name, r.tally.of(m.name))
+		out.row(m.name, r.tally.of(m.name))
 	}
 
 	fmt.Fprintf(&out, "\nOf %d commits, %d moved back. Of %d plugins whose worker ended, %d outlived it.\n",

@@ -5,6 +5,7 @@ package chaos
 import (
 	"context"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -19,6 +20,7 @@ const (
 	aBroker
 	aLink // between a worker and the brokers
 	thePooler
+	theDestinations
 )
 
 type faultKind struct {
@@ -45,6 +47,8 @@ var (
 		{"Slow link between a worker and the brokers", aLink, 2, (*run).slowLink},
 		{"Partition added while a worker is stopped", aWorker, 1, (*run).addPartition},
 		{"PgBouncer killed", thePooler, 1, (*run).killPooler},
+		{"Passing fatal errors", theDestinations, 1, (*run).fatalSpell},
+		{"Everything rejected", theDestinations, 1, (*run).rejectionSpell},
 	}
 )
 
@@ -74,16 +78,27 @@ func newFault(kind *faultKind, seed uint64, number int) fault {
 	return f
 }
 
+// chosenKinds are those that -kinds matches.
+func (r *run) chosenKinds() []*faultKind {
+	pattern, err := regexp.Compile(*kindPattern)
+	r.must(err)
+	kinds := slices.DeleteFunc(slices.Clone(faultKinds), func(kind *faultKind) bool { return !pattern.MatchString(kind.name) })
+	if len(kinds) == 0 {
+		r.Fatalf("no kind of fault matches -kinds %s", pattern)
+	}
+	return kinds
+}
+
 // schedule deals one fault of each kind, and then from weighted decks.
-func schedule(seed uint64, count int) (faults []fault) {
+func schedule(kinds []*faultKind, seed uint64, count int) (faults []fault) {
 	dice := rand.New(rand.NewPCG(seed, 0))
-	for deck := slices.Clone(faultKinds); len(faults) < count; {
+	for deck := slices.Clone(kinds); len(faults) < count; {
 		dice.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
 		for _, kind := range deck {
 			faults = append(faults, newFault(kind, seed, len(faults)+1))
 		}
 		deck = nil
-		for _, kind := range faultKinds {
+		for _, kind := range kinds {
 			deck = append(deck, slices.Repeat([]*faultKind{kind}, kind.weight)...)
 		}
 	}
@@ -107,6 +122,10 @@ func (r *run) injectOne(f fault) {
 	if f.target&aBroker != 0 {
 		r.brokerTurn.Lock()
 		defer r.brokerTurn.Unlock()
+	}
+	if f.target&theDestinations != 0 {
+		r.spellTurn.Lock()
+		defer r.spellTurn.Unlock()
 	}
 	if f.target&(aWorker|aLink) != 0 {
 		turn := &r.workers[f.victim].turn

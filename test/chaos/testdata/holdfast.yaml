@@ -14,11 +14,15 @@ x-delivery: &delivery
   timeout: ${WRITE_TIMEOUT}
   retry: {initial: 20ms, max: 500ms}
 
+# Spells follow each other closely, and the default would back off for minutes.
+x-restart: &restart {max: 5s}
+
 connectors:
   - name: http-key
     topics: [events]
     aggregation: {max_records: 5, max_wait: 100ms}
     delivery: {<<: *delivery, ordering: key, max_in_flight: 8}
+    restart: *restart
     dlq: {topic: http-key.dlq}
     sink:
       plugin: http
@@ -30,6 +34,7 @@ connectors:
     start_from: latest
     aggregation: {max_records: 50, max_wait: 200ms}
     delivery: {<<: *delivery, ordering: partition}
+    restart: *restart
     dlq: {topic: http-partition.dlq}
     sink:
       plugin: http
@@ -41,6 +46,7 @@ connectors:
     value: {format: json}
     aggregation: {max_records: 100, max_wait: 300ms}
     delivery: {<<: *delivery, guarantee: exactly_once}
+    restart: *restart
     dlq: {topic: postgres.dlq}
     sink:
       plugin: postgres
