@@ -85,9 +85,15 @@ func (r *Relay) Clean(text string) string {
 
 // Lines calls each for every line of a stream, cutting those that are too long.
 func Lines(stream io.Reader, each func(line string)) {
-	reader := bufio.NewReaderSize(stream, maxLine)
+	reader := bufio.NewReader(stream) // a small buffer, as most plugins print nothing
 	for {
-		line, err := reader.ReadSlice('\n')
+		var line []byte
+		err := bufio.ErrBufferFull
+		for errors.Is(err, bufio.ErrBufferFull) && len(line) < maxLine {
+			var piece []byte
+			piece, err = reader.ReadSlice('\n')
+			line = append(line, piece...)
+		}
 		if text := strings.TrimRight(string(line), "\r\n"); text != "" {
 			each(text)
 		}
