@@ -18,6 +18,8 @@ import (
 const (
 	// lettersPerRound bounds the messages built at once, headers and all.
 	lettersPerRound = 1000
+	// A round takes no more posts once it has bytesPerRound, as sending them makes copies.
+	bytesPerRound = 8 << 20
 	// letterLanes bounds the DLQ partitions that are used, and so the requests of a round.
 	letterLanes   = 32
 	recentLetters = 20
@@ -32,12 +34,12 @@ func (p *Pipeline) postLetters(ctx context.Context) error {
 		}
 		var posts []*delivery.Post
 		p.locked(func(now time.Time) {
-			for count := 0; count < lettersPerRound; {
+			for count, size := 0, 0; count < lettersPerRound && size < bytesPerRound; {
 				post := p.engine.NextPost(now)
 				if post == nil {
 					break
 				}
-				posts, count = append(posts, post), count+post.Count
+				posts, count, size = append(posts, post), count+post.Count, size+len(post.Frame)
 			}
 		})
 		if err := p.post(ctx, posts); err != nil {

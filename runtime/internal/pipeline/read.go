@@ -149,7 +149,8 @@ func (p *Pipeline) readSlab(r *reading, preparer *prepare.Preparer, claim *scrat
 	preparer.Trim()
 	r.cursor.Trim()
 	p.locked(func(now time.Time) {
-		if claim.Unwanted() {
+		// Other readers may have filled the budget meanwhile. The records are then read again later.
+		if claim.Unwanted() || err == nil && slab.Refused == nil && p.owns(r.part) && p.engine.Room(r.part.handle) == 0 {
 			p.rewind(r)
 			more = p.working.Err() == nil && p.mayRead(r)
 			return
@@ -243,7 +244,8 @@ func (p *Pipeline) mayRead(r *reading) bool {
 	case !p.owns(part) || part.leaving:
 		p.release(r)
 	case p.wants(part):
-		r.room = int(min(max(p.engine.Room(part.handle), 1), scratch.Small))
+		// Every reader may be told of the same room before any has filled it.
+		r.room = int(min(max(p.engine.Room(part.handle)/maxReaders, 1), scratch.Small))
 		return true
 	case !p.chunks.Park(part, r, p.fetchBudget()/2):
 		p.pauseFetch(part)
