@@ -44,12 +44,14 @@ func TestRealBatchOf256MiBInRecordsOf64MiB(t *testing.T) {
 	}
 }
 
-func peakMemory(t *testing.T, pid int) int {
+func peakMemory(t *testing.T, pid int) int { return memoryOf(t, pid, "VmHWM") }
+
+func memoryOf(t *testing.T, pid int, kind string) int {
 	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	if err != nil {
 		t.Skip("this system has no /proc to measure memory with")
 	}
-	kibibytes, _ := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(text)[1]))
+	kibibytes, _ := strconv.Atoi(string(regexp.MustCompile(kind + `:\s*(\d+)`).FindSubmatch(text)[1]))
 	return kibibytes << 10
 }
 
