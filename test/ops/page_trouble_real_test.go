@@ -40,7 +40,7 @@ func TestRealStatusPageWithTwentyConnectors(t *testing.T) {
 	b, w := newBrowser(t, chromium), startTwenty(t)
 	w.Await("payments", "a failure", hasFailed)
 	w.Await("refunds", "a stall", isStalled)
-	w.Await("signups", "a hold", func(c status.Connector) bool { return c.Condition == status.Holding })
+	w.Await("signups", "a hold", is(status.Holding))
 	step := func(name string, test func(*browser, *harness.Worker)) {
 		b.step(t, name, func(_ *testing.T, b *browser) {
 			b.open("http://" + w.Admin + "/ui")
@@ -130,7 +130,7 @@ func pageTellsOfACrash(b *browser, w *harness.Worker) {
 	crashed := w.Await("audit", "a new process", func(c status.Connector) bool { return c.Ready && c.Instances[0].Up && c.Instances[0].PID != pid }).Instances[0]
 	b.awaitMatch(card("audit"), `^audit\s+running\s+plugin died [\d.]+\ss ago\s+lag`)
 	b.eval(card("audit") + ".open = true; " + card("audit") + ".scrollIntoView()")
-	b.awaitText("has had 1 restart\n" + crashed.LastExit)
+	b.awaitText(" ago\n" + crashed.LastExit)
 	b.awaitText(crashed.Stderr[len(crashed.Stderr)-1])
 	b.picture("crash")
 }

@@ -4,7 +4,6 @@ package ops
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -15,6 +14,8 @@ import (
 	"testing"
 
 	"github.com/dustin/go-humanize"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/holdfast-sink/holdfast/internal/harness"
@@ -24,58 +25,53 @@ import (
 
 // startEachState has a connector in each condition, named after it. They share
 // a topic whose second partition is empty, and whose first has 10 records and then 1,500 more.
-func startEachState(t *testing.T) (*scene, *harness.Worker) {
+func startEachState(t *testing.T) *harness.Worker {
 	s := sceneOn(t, testenv.FakeKafka(t), 2)
-	answering := func(code int) string {
-		d := harness.NewDestination(t)
-		d.Refuse("late", code)
+	sink := func(d *harness.Destination) string {
 		return "sink: {plugin: http, config: {url: '" + d.URL + "', format: lines}}"
 	}
-	hanging := harness.NewDestination(t)
-	hanging.Answer(func([]string) int { <-t.Context().Done(); return http.StatusServiceUnavailable })
+	gone, busy, refusing := harness.NewDestination(t), harness.NewDestination(t), harness.NewDestination(t)
 	w := harness.Start(t, s.kafka, "shutdown_timeout: 10m\n"+file(
 		s.connector("running"), s.connector("paused"), s.connector("stopped"),
-		s.connector("failed", answering(http.StatusNotFound), "restart: {enabled: false}"),
-		s.connector("stalled", answering(http.StatusServiceUnavailable), "stall_after: 1s"),
-		s.connector("holding", answering(http.StatusBadRequest)),
+		s.connector("failed", sink(gone), "restart: {enabled: false}"),
+		s.connector("stalled", sink(busy), "stall_after: 1s"),
+		s.connector("holding", sink(refusing)),
 		s.connector("joining", "topics: [mistyped]"),
-		s.connector("stopping", "delivery: {timeout: 10m}", "sink: {plugin: http, config: {url: '"+hanging.URL+"'}}"),
-		s.connector("starting", "sink: {plugin: postgres, config: {url: 'postgres://u@"+testenv.FreeAddr(t)+"/d', table: t}}"),
+		s.connector("stopping", "delivery: {timeout: 10m}", s.receiver(0)),
+		s.connector("starting", s.unopenableSink()),
 	), httpSink, "./cmd/holdfast-sink-postgres")
 
 	s.produce(0, slices.Repeat([]string{"1"}, 10)...)
-	for _, name := range []string{"paused", "stopped", "failed", "holding"} {
+	for _, name := range []string{"paused", "stopped", "failed", "stalled", "holding"} {
 		s.awaitCommit(name, 0, 10)
 	}
-	w.Await("stopping", "a write", func(c status.Connector) bool { return c.InFlightBatches > 0 })
-	go request(w.Admin, "PUT /connectors/stopping/stop") // it waits for the write
 	s.call(w, "PUT /connectors/paused/pause", http.StatusAccepted)
 	s.call(w, "PUT /connectors/stopped/stop", http.StatusNoContent)
-	s.produce(0, slices.Repeat([]string{`"late"`}, 1500)...)
-	return s, w
+	w.Await("stopping", "a write", func(c status.Connector) bool { return c.InFlightBatches > 0 })
+	go request(w.Admin, "PUT /connectors/stopping/stop") // it waits for the write
+	gone.Refuse("", http.StatusNotFound)
+	busy.Refuse("", http.StatusServiceUnavailable)
+	refusing.Refuse("", http.StatusBadRequest)
+	s.produce(0, slices.Repeat([]string{"2"}, 1500)...)
+	return w
 }
 
 func pageAgreesWithTheAPI(t *testing.T, b *browser) {
-	_, w := startEachState(t)
+	w := startEachState(t)
 	b.open("http://" + w.Admin + "/ui")
-	for _, condition := range status.Conditions {
-		name := string(condition)
-		var page, api string
-		func() {
-			defer func() { t.Logf("the page has %q, and the API %q", page, api) }()
-			testenv.Eventually(t, "the page to agree on "+name, func() bool {
-				c, lag := w.Connector(name), "unknown"
-				if c.LagAgeSeconds != nil {
-					lag = humanize.Comma(c.Lag)
-				}
-				api = fmt.Sprint(c.Condition, " ", lag)
-				page, _ = b.eval(`["state", "lag"].map((part) => ` + card(name) + `.querySelector("[data-is=" + part + "]").innerText).join(" ")`).(string)
-				return c.Condition == condition && page == api
-			})
-		}()
-	}
 	for name, lag := range map[string]string{"running": "0", "paused": "1,500", "stopped": "1,500", "failed": "1,500", "stalled": "1,500", "joining": "unknown"} {
 		b.awaitMatch(card(name), `^\w+\n\w+\n(.*\n)?lag `+lag+`\s`)
+	}
+	for _, condition := range status.Conditions {
+		name := string(condition)
+		testenv.Eventually(t, "the page and the API to agree on "+name, func() bool {
+			c, lag := w.Connector(name), "unknown"
+			if c.LagAgeSeconds != nil {
+				lag = humanize.Comma(c.Lag)
+			}
+			shown := b.eval(`["state", "lag"].map((part) => ` + card(name) + `.querySelector("[data-is=" + part + "]").innerText).join(" ")`)
+			return c.Condition == condition && shown == name+" "+lag
+		})
 	}
 
 	troubled := slices.DeleteFunc(slices.Clone(status.Conditions), func(c status.Condition) bool { return !c.Troubled() })
@@ -85,7 +81,7 @@ func pageAgreesWithTheAPI(t *testing.T, b *browser) {
 	b.awaitMatch(card("failed"), `will not restart by itself.* POST /connectors/failed/restart`)
 	b.awaitMatch(card("holding"), `held for as long as that lasts.* holdfast skip holding --held`)
 	b.awaitMatch(card("joining"), `Retrying\n.*mistyped`)
-	b.awaitMatch(card("starting"), `is down\n.*refused`)
+	b.awaitMatch(card("starting"), `is down\n.*failed to connect`)
 	b.eval(`document.querySelectorAll(".connector").forEach((card) => card.open = true)`)
 	b.resize(screen{desktop.width, 2800})
 	b.picture("each-state")
@@ -105,12 +101,7 @@ func pageGivesTheLagsAge(t *testing.T, b *browser) {
 	b.want(`/\bold\b/.test(document.body.innerText)`, false)
 
 	// The group still works, but the log's end cannot be learnt.
-	for _, key := range []kmsg.Key{kmsg.Fetch, kmsg.ListOffsets} {
-		s.kafka.Fake.ControlKey(key.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
-			s.kafka.Fake.KeepControl()
-			return nil, errors.New("hang up"), true
-		})
-	}
+	s.kafka.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch, kmsg.ListOffsets}, Topic: s.topic, Err: kerr.KafkaStorageError, Count: -1})
 	b.awaitMatch(card("c"), `lag 0 \(\d\d\ss old\)[^]*\s0\s+\(\d\d\ss old\)\s+Not held`)
 	b.picture("old-lag")
 	s.kafka.Fake.Close()

@@ -12,16 +12,17 @@ const lettersShown = 5;
 export function showConnector(parts, c, card, view) {
   const tone = toneOf(c.condition);
   const notes = notesOn(c, view.now);
+  const hints = [...notes.map((note) => note.hint), c.totals.dead_lettered > 0 && plural(c.totals.dead_lettered, "dead letter")];
   card.dataset.name = c.name;
   parts.state.dataset.tone = tone;
   suggestOpen(card, view.open || tone === "bad" || tone === "warn");
   setTexts(parts, {
     name: c.name,
     state: c.condition,
-    hints: [...new Set(notes.map((note) => note.hint).filter(Boolean))].join(" · "),
+    hints: [...new Set(hints.filter(Boolean))].join(" · "),
     ...lagTexts(c),
     rate: c.rate > 0 && c.rate < 10 ? c.rate.toFixed(1) : whole(c.rate),
-    oldest: c.oldest_unsettled_seconds > 0 ? duration(c.oldest_unsettled_seconds) : "none",
+    oldest: c.oldest_unsettled_seconds > 0 ? duration(c.oldest_unsettled_seconds) : "–",
     delivered: whole(c.totals.delivered),
     dead: whole(c.totals.dead_lettered),
     memory: size(c.buffered_bytes),

@@ -3,7 +3,7 @@
 import { setTexts } from "./dom.js";
 import { between, duration, moment, plural, whole } from "./format.js";
 
-const pluginLinesShown = 10;
+const holdsShown = 4;
 
 export function notesOn(c, now) {
   const running = c.condition === "running";
@@ -11,7 +11,7 @@ export function notesOn(c, now) {
     (c.failure || c.error) && failure(c, now),
     ...(c.outages ?? []).map((o) => outage(c, o)),
     c.troubles && { key: "troubles", tone: "warn", title: "Retrying", cause: c.troubles.join("\n"), hint: running && "retrying" },
-    ...c.instances.flatMap((instance, i) => plugin(c, instance, i, now)),
+    ...c.instances.map((instance, i) => plugin(c, instance, i, now)),
     c.notices && { key: "notices", cause: c.notices.join("\n"), hint: running && "slowed" },
     ["paused", "stopped"].includes(c.state) && { key: "idle", next: `It is ${c.state}, and reads nothing until`, command: `PUT /connectors/${c.name}/resume` },
   ].filter(Boolean);
@@ -23,7 +23,7 @@ export function showNote(parts, { tone = "idle", title, cause, output, next, com
 }
 
 function failure(c, now) {
-  const note = { key: "failure", tone: "bad", title: "Failed", cause: c.error, output: heldAtFailure(c.held_at_failure ?? []) };
+  const note = { key: "failure", tone: "bad", title: "Failed", cause: (c.error ?? "") + heldAtFailure(c.held_at_failure ?? []) };
   if (!c.failure) return note;
   const { since, attempts, next_attempt: next, manual } = c.failure;
   note.title = `Failed ${between(since, now)} ago, on ${moment(since)}`;
@@ -33,10 +33,10 @@ function failure(c, now) {
   return { ...note, next: `${tried}It will not restart by itself. Mend the cause, then`, command: `POST /connectors/${c.name}/restart` };
 }
 
-function heldAtFailure(held, shown = 4) {
-  const places = held.slice(0, shown).map((p) => `${p.topic}/${p.partition} at offset ${p.hold.offset}`);
-  if (held.length > shown) places.push(`and ${whole(held.length - shown)} more`);
-  return held.length > 0 && `Held when it failed: ${places.join(", ")}`;
+function heldAtFailure(held) {
+  const places = held.slice(0, holdsShown).map((p) => `${p.topic}/${p.partition} at offset ${p.hold.offset}`);
+  if (held.length > holdsShown) places.push(`and ${whole(held.length - holdsShown)} more`);
+  return held.length > 0 ? `\nHeld when it failed: ${places.join(", ")}.` : "";
 }
 
 function outage(c, { source, cause, seconds, seconds_left: left }) {
@@ -45,21 +45,21 @@ function outage(c, { source, cause, seconds, seconds_left: left }) {
     : `In ${duration(left)}, those still rejected go to the DLQ.`;
   return {
     key: `outage ${source}`, tone: "bad", cause,
-    title: `The ${source} has rejected everything for ${duration(seconds)}, so its records are kept from the DLQ`,
+    title: `The ${source} has rejected everything for ${duration(seconds)}, so records are held back from the DLQ`,
     next: `${until} If the records are at fault, let them through with`, command: `holdfast skip ${c.name} --held`,
   };
 }
 
+// A process that never had to be restarted may still have a last exit: that of an orderly stop.
 function plugin(c, instance, i, now) {
   const down = instance.error && !c.error && c.state !== "stopped";
-  const crashed = instance.last_exit && (instance.restarts > 0 || instance.last_exit !== "exit status 0");
-  const when = instance.last_exit_time ? ` ${between(instance.last_exit_time, now)} ago` : "";
-  return [
-    down && { key: `down ${i}`, tone: "warn", title: `Plugin process ${i} is down`, cause: instance.error, hint: "plugin down" },
-    crashed && {
-      key: `crash ${i}`, tone: "warn", hint: `plugin died${when}`,
-      title: `Plugin process ${i} died${when}, and has had ${plural(instance.restarts, "restart")}`,
-      cause: instance.last_exit, output: instance.stderr?.slice(-pluginLinesShown).join("\n"),
-    },
-  ];
+  const ended = instance.restarts > 0 && instance.last_exit;
+  if (!down && !ended) return null;
+  const note = { key: `plugin ${i}`, tone: "warn", output: instance.stderr?.join("\n") };
+  if (down) return { ...note, title: `Plugin process ${i} is down`, cause: instance.error, hint: "plugin down" };
+  const ago = `${between(instance.last_exit_time, now)} ago`;
+  return {
+    ...note, cause: instance.last_exit, hint: instance.up && `plugin died ${ago}`,
+    title: `Plugin process ${i} has had ${plural(instance.restarts, "restart")}, and last ended ${ago}`,
+  };
 }
