@@ -10,29 +10,59 @@ groups:
         annotations:
           summary: "The worker at {{ $labels.instance }} does not answer."
 
-      - alert: HoldfastConnectorFailed
-        expr: holdfast_connector_state{state="failed"} == 1
+      - alert: HoldfastConnectorNeedsOperator
+        expr: holdfast_connector_needs_operator == 1
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.connector }} has failed, and stays so until it is restarted. See holdfast status."
+          summary: "{{ $labels.connector }} has failed, and will not restart by itself. See holdfast status."
+
+      - alert: HoldfastConnectorFailed
+        expr: holdfast_connector_condition{condition="failed"} == 1 unless ignoring (condition) holdfast_connector_needs_operator == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.connector }} has failed, and its restarts have not helped. See holdfast status."
 
       - alert: HoldfastConnectorStalled
-        expr: holdfast_connector_stalled == 1 unless ignoring (state) holdfast_connector_state{state="failed"} == 1
+        expr: holdfast_connector_condition{condition="stalled"} == 1
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.connector }} has work and makes no progress. See holdfast why."
 
+      - alert: HoldfastConnectorHolding
+        # Keep this well short of dlq.hold_for, after which the records may become dead letters.
+        expr: holdfast_connector_condition{condition="holding"} == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Everything is rejected, so {{ $labels.connector }} holds its records back from the DLQ. See holdfast why."
+
       - alert: HoldfastConnectorNotReady
-        expr: >
-          holdfast_connector_ready == 0
-          and ignoring (state) holdfast_connector_state{state=~"starting|running"} == 1
-          unless holdfast_connector_stalled == 1
+        expr: sum without (condition) (holdfast_connector_condition{condition=~"starting|joining"}) == 1
         for: 10m
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.connector }} cannot open its sink or join its group. See holdfast status."
+
+      - alert: HoldfastLagStale
+        expr: >
+          holdfast_connector_condition{condition=~"running|paused"} == 1
+          unless ignoring (condition) holdfast_lag_age_seconds < 60
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The lag of {{ $labels.connector }} is old or unknown, as Kafka does not confirm it. See holdfast status."
+
+      - alert: HoldfastBatchesClosingEarly
+        expr: >
+          sum without (reason) (rate(holdfast_batches_closed_total{reason="memory"}[15m]))
+          > sum without (reason) (rate(holdfast_batches_closed_total[15m])) / 2
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Most batches of {{ $labels.connector }} close early for memory. See holdfast why."
 
       - alert: HoldfastLogGone
         # With offset_out_of_range: fail, the count can be 1 from the first scrape on.

@@ -17,37 +17,68 @@ tests:
   - name: each trouble raises its own alert alone, and an operator's stop raises none
     interval: 1m
     input_series:
-      - {series: 'holdfast_connector_state{connector="broken", state="failed"}', values: 1x20}
-      - {series: 'holdfast_connector_stalled{connector="broken"}', values: 1x20}
-      - {series: 'holdfast_connector_ready{connector="broken"}', values: 0x20}
-      - {series: 'holdfast_connector_state{connector="stuck", state="running"}', values: 1x20}
-      - {series: 'holdfast_connector_state{connector="stuck", state="failed"}', values: 0x20}
-      - {series: 'holdfast_connector_stalled{connector="stuck"}', values: 1x20}
-      - {series: 'holdfast_connector_ready{connector="stuck"}', values: 0x20}
-      - {series: 'holdfast_connector_state{connector="outside", state="starting"}', values: 1x20}
-      - {series: 'holdfast_connector_state{connector="outside", state="running"}', values: 0x20}
-      - {series: 'holdfast_connector_stalled{connector="outside"}', values: 0x20}
-      - {series: 'holdfast_connector_ready{connector="outside"}', values: 0x20}
-      - {series: 'holdfast_connector_state{connector="halted", state="stopped"}', values: 1x20}
-      - {series: 'holdfast_connector_state{connector="halted", state="running"}', values: 0x20}
-      - {series: 'holdfast_connector_ready{connector="halted"}', values: 0x20}
+      - {series: 'holdfast_connector_condition{connector="broken", condition="failed"}', values: 1x20}
+      - {series: 'holdfast_connector_condition{connector="waiting", condition="failed"}', values: 1x20}
+      - {series: 'holdfast_connector_condition{connector="stuck", condition="stalled"}', values: 1x20}
+      - {series: 'holdfast_connector_condition{connector="rejected", condition="holding"}', values: 1x20}
+      - {series: 'holdfast_connector_condition{connector="outside", condition="joining"}', values: 1x20}
+      - {series: 'holdfast_connector_condition{connector="halted", condition="stopped"}', values: 1x20}
+      - {series: 'holdfast_connector_condition{connector="fine", condition="running"}', values: 1x20}
+      - {series: 'holdfast_connector_condition{connector="blind", condition="running"}', values: 1x20}
+      - {series: 'holdfast_connector_condition{connector="behind", condition="running"}', values: 1x20}
+      - {series: 'holdfast_connector_needs_operator{connector="broken"}', values: 0x20}
+      - {series: 'holdfast_connector_needs_operator{connector="waiting"}', values: 1x20}
+      - {series: 'holdfast_lag_age_seconds{connector="fine"}', values: 1x20}
+      - {series: 'holdfast_lag_age_seconds{connector="behind"}', values: 0+60x20}
     alert_rule_test:
       - {eval_time: 3m, alertname: HoldfastConnectorStalled, exp_alerts: []}
+      - {eval_time: 3m, alertname: HoldfastConnectorFailed, exp_alerts: []}
+      - eval_time: 3m
+        alertname: HoldfastConnectorNeedsOperator
+        exp_alerts:
+          - exp_labels: {severity: critical, connector: waiting}
+            exp_annotations: {summary: "waiting has failed, and will not restart by itself. See holdfast status."}
       - eval_time: 15m
         alertname: HoldfastConnectorFailed
         exp_alerts:
-          - exp_labels: {severity: critical, connector: broken, state: failed}
-            exp_annotations: {summary: "broken has failed, and stays so until it is restarted. See holdfast status."}
+          - exp_labels: {severity: critical, connector: broken, condition: failed}
+            exp_annotations: {summary: "broken has failed, and its restarts have not helped. See holdfast status."}
       - eval_time: 15m
         alertname: HoldfastConnectorStalled
         exp_alerts:
-          - exp_labels: {severity: critical, connector: stuck}
+          - exp_labels: {severity: critical, connector: stuck, condition: stalled}
             exp_annotations: {summary: "stuck has work and makes no progress. See holdfast why."}
+      - eval_time: 3m
+        alertname: HoldfastConnectorHolding
+        exp_alerts:
+          - exp_labels: {severity: critical, connector: rejected, condition: holding}
+            exp_annotations: {summary: "Everything is rejected, so rejected holds its records back from the DLQ. See holdfast why."}
       - eval_time: 15m
         alertname: HoldfastConnectorNotReady
         exp_alerts:
           - exp_labels: {severity: critical, connector: outside}
             exp_annotations: {summary: "outside cannot open its sink or join its group. See holdfast status."}
+      - eval_time: 15m
+        alertname: HoldfastLagStale
+        exp_alerts:
+          - exp_labels: {severity: warning, connector: blind, condition: running}
+            exp_annotations: {summary: "The lag of blind is old or unknown, as Kafka does not confirm it. See holdfast status."}
+          - exp_labels: {severity: warning, connector: behind, condition: running}
+            exp_annotations: {summary: "The lag of behind is old or unknown, as Kafka does not confirm it. See holdfast status."}
+
+  - name: batches that mostly close for memory
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_batches_closed_total{connector="tight", reason="memory"}', values: 0+9x30}
+      - {series: 'holdfast_batches_closed_total{connector="tight", reason="max_wait"}', values: 0+1x30}
+      - {series: 'holdfast_batches_closed_total{connector="roomy", reason="memory"}', values: 0+1x30}
+      - {series: 'holdfast_batches_closed_total{connector="roomy", reason="max_wait"}', values: 0+9x30}
+    alert_rule_test:
+      - eval_time: 25m
+        alertname: HoldfastBatchesClosingEarly
+        exp_alerts:
+          - exp_labels: {severity: warning, connector: tight}
+            exp_annotations: {summary: "Most batches of tight close early for memory. See holdfast why."}
 
   - name: a log that was gone before the first scrape
     interval: 1m
