@@ -12,7 +12,7 @@ export function showPartitions(parts, c, view) {
   const stuck = (a, b) => b.stalled - a.stalled;
   const urgency = (a, b) => stuck(a, b) || (b.hold?.attempts > 1) - (a.hold?.attempts > 1) || b.lag - a.lag;
   const shown = everything ? all.toSorted(stuck) : all.toSorted(urgency).slice(0, partitionsAtFirst);
-  const live = c.condition === "running" && !view.stale;
+  const live = c.condition === "running" && !c.troubles && !view.stale;
   fill(parts.partitions, "partition", shown, nameOf, (cells, p, row) => showPartition(cells, p, row, live));
   parts.partitionTable.hidden = all.length === 0;
   parts.none.hidden = all.length > 0;
