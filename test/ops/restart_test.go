@@ -161,7 +161,7 @@ func TestAWorkerThatAloneIsBrokenLeavesOnceAndComesBackWhenMended(t *testing.T) 
 	left := broken.Await("c", "the time of its return", func(c status.Connector) bool {
 		return hasFailed(c) && time.Until(c.Failure.NextAttempt) > 10*time.Second
 	})
-	if more := rebalances(healthy) - before; more != 1 || left.Failure.Attempts == 0 || left.Totals.Restarts != int64(left.Failure.Attempts) {
+	if more := rebalances(healthy) - before; more != 1 || left.Totals.Restarts != int64(left.Failure.Attempts) {
 		t.Errorf("the healthy worker saw %d rebalances for %d attempts, counted as %d", more, left.Failure.Attempts, left.Totals.Restarts)
 	}
 

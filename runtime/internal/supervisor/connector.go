@@ -58,7 +58,8 @@ func (c *connector) run(ctx context.Context) {
 		}
 		totals := c.latest().Status().Totals
 		if kafka.IsFatal(err) {
-			c.leave() // the next attempt needs a new client
+			// The next attempt needs a new client. A first refusal may be a passing one.
+			c.leave(c.failure().count > 1)
 		}
 		if err != nil {
 			if !c.awaitTurn(ctx) {
@@ -74,7 +75,7 @@ func (c *connector) run(ctx context.Context) {
 // attempt runs the latest pipeline until it fails, ctx ends, or it is stuck with an outdated secret.
 func (c *connector) attempt(ctx context.Context) error {
 	p, ended := c.latest(), make(chan error, 1)
-	first := p.Status()
+	first, began := p.Status(), time.Now()
 	trial := NewTrial(first.Totals, c.inputs().kafka.RebalanceTimeout/2, c.failure().cause.AtWrite)
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -95,7 +96,9 @@ func (c *connector) attempt(ctx context.Context) error {
 		case <-c.nextWatch():
 			seen = p.Status()
 			c.judge(trial.Observe(time.Now(), seen))
-			c.makeWay(ctx) // the sink may take any time to open
+			if sinkWillNotOpen(seen, time.Since(began)) {
+				c.makeWay(ctx)
+			}
 		case <-secrets.C:
 			if ctx.Err() == nil && mayNeedNewSecret(first, p.Status()) && c.hasNewSecret() {
 				c.log.Info("restarting the connector, as it is stuck and a secret has changed")
@@ -133,7 +136,7 @@ func (c *connector) awaitTurn(ctx context.Context) bool {
 // that pipeline fails with the reason.
 func (c *connector) prepare(inputs runInputs, unread error, totals status.Totals) {
 	if !inputs.sameMembership(c.inputs()) {
-		c.leave()
+		c.leave(false)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -181,8 +184,12 @@ func (c *connector) lost() bool {
 func (c *connector) judge(verdict Verdict) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if since := c.streak.shown.Since; c.streak.judge(verdict) {
-		c.log.Info("connector recovered", "after", time.Since(since).Round(time.Millisecond), "records_moved", verdict == Moving)
+	switch since := c.streak.shown.Since; {
+	case !c.streak.judge(verdict):
+	case verdict == Moving:
+		c.log.Info("connector recovered", "after", time.Since(since).Round(time.Millisecond))
+	default:
+		c.log.Info("connector is running again, with nothing to deliver yet")
 	}
 }
 

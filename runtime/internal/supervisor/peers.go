@@ -2,8 +2,10 @@ package supervisor
 
 import (
 	"context"
+	"slices"
 	"time"
 
+	"github.com/holdfast-sink/holdfast/internal/status"
 	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
 )
 
@@ -14,6 +16,7 @@ import (
 const (
 	lookInterval = 2 * time.Second
 	lookTimeout  = 3 * time.Second
+	slowOpen     = 10 * time.Second
 	// refusedLookInterval keeps wrong credentials from being tried every few seconds.
 	refusedLookInterval = time.Minute
 )
@@ -38,7 +41,7 @@ func (c *connector) makeWay(ctx context.Context) {
 	if !holds || c.seat.Taken() || c.seat.Err() != nil || !f.overstays(time.Now(), inputs.kafka.SessionTimeout) || !c.peers.due() {
 		return
 	}
-	if others, err := c.others(ctx); err != nil || others == 0 || !c.leave() {
+	if others, err := c.others(ctx); err != nil || others == 0 || !c.leave(true) {
 		return
 	}
 	c.log.Warn("leaving the group to its other members, as the connector keeps failing", "group", inputs.settings.Group)
@@ -57,8 +60,13 @@ func (c *connector) mayRejoinEarly(ctx context.Context) bool {
 	return err == nil && others == 0
 }
 
-// leave reports false if an attempt has the seat.
-func (c *connector) leave() bool {
+// sinkWillNotOpen tells an attempt that is stuck from one that is about to need its partitions.
+func sinkWillNotOpen(s status.Connector, opening time.Duration) bool {
+	return opening > slowOpen || slices.ContainsFunc(s.Instances, func(i status.Instance) bool { return i.Error != "" })
+}
+
+// leave reports false if an attempt has the seat. With stayAway, it puts off the return.
+func (c *connector) leave(stayAway bool) bool {
 	if c.seat.MemberID() != "" {
 		c.peers.outside = false
 	}
@@ -68,7 +76,9 @@ func (c *connector) leave() bool {
 	c.peers.close()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.streak.left(time.Now(), restartOf(c.runInputs.settings))
+	if stayAway {
+		c.streak.left(time.Now(), restartOf(c.runInputs.settings))
+	}
 	return true
 }
 

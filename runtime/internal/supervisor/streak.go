@@ -94,9 +94,9 @@ func (s *streak) overstays(now time.Time, sessionTimeout time.Duration) bool {
 }
 
 // left puts off the next attempt of a connector that has left its group. If its sink did not
-// even open, it need not wait: it will join only once that is mended. Nor does a first attempt.
+// even open, it need not wait: it will join only once that is mended.
 func (s *streak) left(now time.Time, restart config.Restart) {
-	if !s.down || !s.joined || s.count == 1 {
+	if !s.down || !s.joined {
 		return
 	}
 	s.joined = false

@@ -56,7 +56,7 @@ func TestRejoiningBacksOffWhateverTheSettings(t *testing.T) {
 	for _, step := range []struct {
 		joined bool
 		want   time.Duration
-	}{{true, time.Second}, {true, 30 * time.Second}, {false, time.Second}, {true, time.Minute}, {true, time.Minute}} {
+	}{{true, 30 * time.Second}, {false, time.Second}, {true, time.Minute}, {true, time.Minute}} {
 		s.fail(epoch, refused, eager, step.joined)
 		s.left(epoch, eager)
 		wantDelay(t, &s, epoch, step.want)
