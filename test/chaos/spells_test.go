@@ -89,6 +89,7 @@ func (r *run) alter(sql string) {
 	if !r.await(patience, func() bool { err = r.execute(sql); return err == nil }) {
 		r.Errorf("%s: %v", sql, err)
 	}
+	r.note("done: %s", sql)
 }
 
 // awaitEach fails the run if a spell has no effect on one of its connectors.
@@ -96,7 +97,9 @@ func (r *run) awaitEach(f fault, effect string, seen func(connector string) bool
 	for _, name := range spellbound {
 		if !r.await(patience, func() bool { return seen(name) }) {
 			r.Errorf("fault %d did not make %s %s", f.number, name, effect)
+			return
 		}
+		r.note("fault %d has made %s %s", f.number, name, effect)
 	}
 }
 
