@@ -94,7 +94,7 @@ func TestWhoMayCall(t *testing.T) {
 					}
 				}
 			}
-			for path, want := range map[string]int{"/metrics": 200, "/healthz": 200, "/readyz": 503, "/ui": 200, "/ui/view.js": 200} {
+			for path, want := range map[string]int{"/metrics": 200, "/healthz": 200, "/readyz": 503, "/ui": 200, "/ui/status.js": 200} {
 				if got := ask(handler, http.MethodGet, path, c.headers...).Code; got != want {
 					t.Errorf("%s answered %d, want %d", path, got, want)
 				}
