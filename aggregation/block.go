@@ -25,7 +25,9 @@ func (b *block) reserve(size int) {
 	}
 	box := sizeclass.Get(size)
 	grown := sizeclass.Move((*box)[:0], b.bytes)
-	b.release()
+	if cap(b.bytes) <= sizeclass.Largest { // the collector keeps a larger one's pages for the next to grow
+		b.release()
+	}
 	b.bytes, b.box = grown, box
 }
 

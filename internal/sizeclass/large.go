@@ -13,8 +13,10 @@ const (
 	// A buffer of huge bytes or more gives its pages back to the system as soon as it is done with.
 	// The garbage collector would do so only after its successor had been filled.
 	huge = 16 << 20
-	// moveStep is how much of a huge buffer is in memory twice while it grows.
-	moveStep = 4 << 20
+	// A buffer of movedInSteps bytes or more gives them back as it is copied, moveStep at a time.
+	// For a smaller one, the page faults would cost more than the memory is worth.
+	movedInSteps = 64 << 20
+	moveStep     = 4 << 20
 )
 
 // unzeroed returns a buffer whose pages take up memory only once they are written. make would
@@ -36,9 +38,9 @@ func discard(buffer []byte) {
 }
 
 // Move appends from to a buffer with room for it. Afterwards from has any content, so that a
-// huge buffer is never in memory twice.
+// very large buffer is never in memory twice.
 func Move(to, from []byte) []byte {
-	if len(from) < huge {
+	if len(from) < movedInSteps {
 		return append(to, from...)
 	}
 	for piece := range slices.Chunk(from, moveStep) {

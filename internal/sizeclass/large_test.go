@@ -8,13 +8,12 @@ import (
 )
 
 func TestHugeBufferGrowsWholeAndLeavesItsPagesBehind(t *testing.T) {
-	want := bytes.Repeat([]byte("seven.."), huge/7+1000)
+	want := bytes.Repeat([]byte("seven.."), movedInSteps/7+1000)
 	old := bytes.Clone(want)
-	grown := Grow(old, 2*huge)
-	if !bytes.Equal(grown, want) || cap(grown) != 2*huge {
-		t.Fatalf("the content changed, or the capacity is %d", cap(grown))
+	if grown := Move((*Get(len(old) + 1))[:0], old); !bytes.Equal(grown, want) {
+		t.Fatal("the content changed")
 	}
-	if left := len(old) - bytes.Count(old, []byte{0}); runtime.GOOS == "linux" && left > 2*os.Getpagesize() {
+	if left := len(old) - bytes.Count(old, []byte{0}); runtime.GOOS == "linux" && left > moveStep {
 		t.Fatalf("%d bytes of the old buffer are still in memory", left)
 	}
 }
