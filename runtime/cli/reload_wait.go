@@ -81,6 +81,8 @@ func (o *outcome) observe(now time.Time, c status.Connector) {
 	default:
 		o.Detail = firstTrouble(c)
 		if o.OK = o.Detail == "" && c.Condition == status.Condition(status.Running); o.OK && c.Totals.Delivered == o.first.Totals.Delivered {
+			// That is no fault while the records only wait for their buffers to close.
+			o.OK = len(c.Partitions) > 0 && !slices.ContainsFunc(c.Partitions, func(p status.Partition) bool { return p.End < 0 || p.InFlight > 0 })
 			o.Detail = "it has delivered nothing yet"
 		}
 	}

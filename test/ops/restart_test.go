@@ -322,8 +322,7 @@ func TestReloadWaitsForTheOutcome(t *testing.T) {
 	s.run(w, "reload --wait --json", 0, `"restarted": [`, `"ok": true`, `"condition": "running"`)
 	s.wantList("delivered", s.http.Lines(), "a")
 
-	s.http.Refuse("", http.StatusServiceUnavailable)
-	w.Rewrite(file(s.connector("c", d.sink(), "restart: {enabled: false}"), s.connector("added")))
+	w.Rewrite(file(s.connector("c", d.sink(), "restart: {enabled: false}"), s.connector("added", "topics: [mistyped]")))
 	s.run(w, "reload --wait --timeout 500ms", 1, "added added", "added: ")
 	s.run(w, "reload --timeout 1s", 2, "goes with --wait")
 }
