@@ -70,5 +70,5 @@ func (f *Failure) Outlook(now time.Time) string {
 	case f.NextAttempt.IsZero():
 		return fmt.Sprintf("%s; restart %d is under way", since, f.Attempts)
 	}
-	return fmt.Sprintf("%s; restart %d is due in %s", since, f.Attempts+1, max(f.NextAttempt.Sub(now), 0).Round(time.Second))
+	return fmt.Sprintf("%s; restart %d is due in %s", since, f.Attempts+1, max(f.NextAttempt.Sub(now).Round(time.Second), time.Second))
 }

@@ -36,12 +36,13 @@ func TestAnOlderWorkersStatusGetsItsCondition(t *testing.T) {
 
 func TestOverriddenLimitsAreFound(t *testing.T) {
 	for keys, want := range map[string]string{
-		"group: g":                       "",
-		"aggregation: {group_by: [key]}": "",
+		"aggregation: {max_bytes: 20MiB}":                                       "if more than 6 fill",
+		"group: g":                                                              "",
+		"aggregation: {group_by: [key]}":                                        "",
 		"aggregation: {max_bytes: 16MiB, max_records: 100000}":                  "",
 		"aggregation: {max_bytes: 256MiB}":                                      "aggregation.max_bytes: batches will close early for memory, before they reach 256 MiB",
 		"aggregation: {max_bytes: 64MiB}":                                       "if more than 2 fill at once, and each partition may",
-		"aggregation: {max_bytes: 16MiB, group_by: [key]}":                      "if more than 10 fill at once, and each partition and each group",
+		"aggregation: {max_bytes: 16MiB, group_by: [key]}":                      "if more than 8 fill at once, and each partition and each group",
 		"delivery: {max_in_flight: 32}":                                         "",
 		"delivery: {max_in_flight: 500}":                                        "delivery.max_in_flight: only 50 full batches",
 		"delivery: {max_in_flight: 1}":                                          "sink.instances: delivery.max_in_flight lets only 1 of these 2",

@@ -23,6 +23,7 @@ const (
 
 	// A limit that is left at its default was not chosen, so it matters less that it is not reached.
 	defaultMaxBytes    = 4 << 20
+	defaultMaxWait     = 500 * time.Millisecond
 	defaultMaxInFlight = 16
 	defaultHoldFor     = 15 * time.Minute
 )
@@ -69,9 +70,11 @@ func buffersWarning(a config.Aggregation, share int64) string {
 	if slices.ContainsFunc(a.GroupBy, func(by config.GroupBy) bool { return by.Key || by.Header != "" || by.Field != "" }) {
 		buffers = usualGroups
 	}
-	if fit := room / fullBatch(a); fit < buffers {
+	cost := fullBatch(a) * 5 / 4 // with its bookkeeping and spare capacity
+	lingers := a.MaxBytes > defaultMaxBytes || a.MaxWait > defaultMaxWait
+	if fit := max(room/cost, 1); fit < buffers && lingers {
 		return fmt.Sprintf("batches will close early for memory if more than %d fill at once, and each %s may fill its own: %s, and a full one takes about %s; raise memory_limit, or make batches smaller",
-			fit, each, budget, bytesText(fullBatch(a)))
+			fit, each, budget, bytesText(cost))
 	}
 	return ""
 }
