@@ -40,7 +40,7 @@ func (e *Engine) Admit(now time.Time, p *Partition, in *Intake) {
 		part.Progressed = e.store.Now()
 	}
 	readBefore, fetched := totals.Read, min(in.Fetched.Sub(e.origin), e.store.Now())
-	heldBefore, usedBefore := part.Holds(), e.budget.Used()
+	heldBefore, fromReserve := part.Holds(), e.budget.Tight() && !p.stream.Rebuilding()
 
 	record := batch.Record{Partition: part, Fetched: fetched}
 	for rest := (batch.Cursor{Frame: in.Frame, Originals: in.Originals}); len(rest.Frame) > 0; {
@@ -67,9 +67,9 @@ func (e *Engine) Admit(now time.Time, p *Partition, in *Intake) {
 	totals.StageSeconds[status.StageIntake] += float64(totals.Read-readBefore) * (e.store.Now() - fetched).Seconds()
 
 	held := part.Holds()
-	e.budget.Admitted(budget.Slab{
+	e.budget.Admitted(&part.Share, budget.Slab{
 		Records: held.Records - heldBefore.Records, Bytes: held.Bytes - heldBefore.Bytes, Cost: held.Cost() - heldBefore.Cost(),
-		UsedBefore: usedBefore, Forced: p.stream.Rebuilding(),
+		FromReserve: fromReserve,
 	})
 	part.Ledger.Advance(in.Position)
 	p.stream.FinishRebuilding()

@@ -54,8 +54,8 @@ func (k *worker) check() {
 	if inFlight != len(k.calls) {
 		k.violate("conservation", "w%d counts %d writes, not %d", k.id, inFlight, len(k.calls))
 	}
-	// Intake stops at the budget, so only the last slab goes beyond it, and a record from the reserve.
-	if bytes > k.Memory+int64((k.Slab+1)*largestRecord)+k.overdraft {
+	// Intake stops at the budget, so only the last slab goes beyond it, and what is then taken from the reserve.
+	if bytes > k.Memory+k.Memory/8+int64((k.Slab+1)*largestRecord)+k.overdraft {
 		k.violate("the memory budget", "w%d holds %d bytes of records", k.id, bytes)
 	}
 	// A waiting buffer may reserve as much as the batch before it took.

@@ -118,9 +118,11 @@ func (s *scenario) addLastingFaults(r *rand.Rand) {
 			s.BadUntil = s.BadFrom + r.IntN(30)
 		}
 	case 1:
-		// A key that spans partitions would rightly hold up the healthy ones.
+		// A key that spans partitions would rightly hold up the healthy ones. And a
+		// record of each partition must fit in an eighth of the memory.
 		if s.Ordering != delivery.ByKey || s.ExactlyOnce {
-			s.StuckPartitions, s.Memory, s.Crashes = r.IntN(s.Partitions), pick[int64](r, 24<<10, 48<<10, 1<<30), 0
+			s.StuckPartitions, s.Memory, s.Crashes = r.IntN(s.Partitions), pick[int64](r, 64<<10, 64<<10, 1<<30), 0
+			s.Records = max(s.Records, pick(r, 0, 200))
 		}
 	}
 }

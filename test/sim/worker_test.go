@@ -154,7 +154,6 @@ func (k *worker) owned() []*tenure {
 func (k *worker) setMemory(bytes int64) {
 	k.log("w%d memory %d", k.id, bytes)
 	k.engine.SetMemory(bytes)
-	k.overdraft += bytes / 8 // the reserve comes on top of what is held when the budget shrinks
 }
 
 func (k *worker) freeze(length time.Duration) {

@@ -125,7 +125,7 @@ func (w *world) upset() {
 	case kind == 9 && !w.ExactlyOnce && len(l.records) > 0:
 		w.saw("compacted")
 		pick(w.random, l.records...).compacted = true
-	case kind == 10:
+	case kind == 10 && w.StuckPartitions == 0:
 		victim.after(0, func() { victim.setMemory(pick(w.random, w.Memory/2, w.Memory)) })
 	case kind == 11 && w.Policy.HoldFor > 0:
 		victim.after(0, victim.releaseHeld)

@@ -201,7 +201,11 @@ func (s *Store) unlink(r *Run) {
 	s.cfg.Domains.Touch(r.In.Domain)
 }
 
+// recycle is called once a run's records have settled, or are in their new batches.
 func (s *Store) recycle(r *Run) {
+	if p := r.In.Partition; p.Share.Borrows() {
+		s.cfg.Budget.Repay(&p.Share, p.Holds().Cost())
+	}
 	*r = Run{}
 	s.spareRuns = append(s.spareRuns, r)
 }

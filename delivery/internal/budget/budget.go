@@ -2,7 +2,11 @@
 // shared out, and keeps track of the partitions that are paused.
 package budget
 
-import "github.com/holdfast-sink/holdfast/delivery/internal/queue"
+import (
+	"cmp"
+
+	"github.com/holdfast-sink/holdfast/delivery/internal/queue"
+)
 
 // leastInFlight is room for a couple of batches of the default size.
 const leastInFlight = 8 << 20
@@ -23,10 +27,14 @@ type Share struct {
 	// Owner is what [Budget.NextResumed] returns for it.
 	Owner any
 
-	pause Pause
+	pause    Pause
+	borrowed int64
 	// These say which of the budget's queues it is in.
 	rechecking, forPool, forReserve bool
 }
+
+// Borrows says that the partition holds some of the reserve.
+func (s *Share) Borrows() bool { return s.borrowed > 0 }
 
 // Paused returns why the partition is paused.
 func (s *Share) Paused() Pause { return s.pause }
@@ -40,10 +48,9 @@ type Budget struct {
 	// used may pass limit, since intake stops only between two slabs of records.
 	limit, used int64
 	partitions  int64
-	// pooled is what was held after the last slab that came from the pool, or has
-	// been held since if that is less. One slab can make a large buffer grow past the
-	// whole reserve, and that must not shut the other partitions out.
-	pooled int64
+	// borrowed is what the partitions hold of the reserve. It is counted apart from used,
+	// which a growing buffer or a split can push past the limit with nothing borrowed.
+	borrowed int64
 	// A recent record cost at most recordCost with its bookkeeping, and recordBytes without.
 	recordCost, recordBytes int64
 	// A paused share enters recheck when its partition progresses, and waits in one of
@@ -53,9 +60,6 @@ type Budget struct {
 
 // Resize sets the limit, and the number of partitions that share it.
 func (b *Budget) Resize(limit int64, partitions int) {
-	if limit < b.limit {
-		b.pooled = b.used // what stuck partitions hold cannot be taken back
-	}
 	b.limit, b.partitions = limit, int64(partitions)
 }
 
@@ -75,14 +79,14 @@ func (b *Budget) reserve() int64 {
 func (b *Budget) Tight() bool { return b.used >= b.limit-b.reserve() }
 
 // Exhausted says that the reserve is gone too.
-func (b *Budget) Exhausted() bool { return b.used >= max(b.limit, b.pooled+b.limit/8) }
+func (b *Budget) Exhausted() bool { return b.used >= b.limit && b.borrowed >= b.limit/8 }
 
 // Room returns the bytes of records that a partition may be given, if it holds so much.
 func (b *Budget) Room(holds int64) int64 {
 	if b.Exhausted() {
 		return 0
 	}
-	reserve, cost := b.reserve(), max(b.recordCost, 1)
+	reserve, cost := b.reserve(), cmp.Or(b.recordCost, b.limit, 1) // the first slab is one record, to learn the cost
 	pool := b.limit - reserve - b.used
 	records := max(pool, reserve/(2*b.partitions)-holds, 0) / cost
 	if holds == 0 || pool > 0 {
@@ -95,24 +99,27 @@ func (b *Budget) Room(holds int64) int64 {
 type Slab struct {
 	// Cost is their Bytes and their bookkeeping.
 	Records, Bytes, Cost int64
-	// UsedBefore is what [Budget.Used] returned before them.
-	UsedBefore int64
-	// Forced says that they were read whatever the budget.
-	Forced bool
+	FromReserve          bool
 }
 
-// Admitted is told of each slab, once its bytes have been added.
-func (b *Budget) Admitted(slab Slab) {
-	if slab.Forced || slab.UsedBefore < b.limit-b.reserve() {
-		b.pooled = b.used
-	} else {
-		b.pooled = min(b.pooled, slab.UsedBefore)
+// Admitted is told of each slab that a partition is given.
+func (b *Budget) Admitted(s *Share, slab Slab) {
+	if slab.FromReserve {
+		s.borrowed += slab.Cost
+		b.borrowed += slab.Cost
 	}
 	if slab.Records > 0 {
 		const forgetting = 64 // slabs
 		b.recordCost = max(slab.Cost/slab.Records, b.recordCost-b.recordCost/forgetting)
 		b.recordBytes = slab.Bytes / slab.Records
 	}
+}
+
+// Repay is told what a partition holds after some of its records have left.
+func (b *Budget) Repay(s *Share, holds int64) {
+	repaid := max(s.borrowed-holds, 0)
+	s.borrowed -= repaid
+	b.borrowed -= repaid
 }
 
 // NeedsFlush says that the budget is tight, and that too few bytes are leaving to relieve it.

@@ -53,37 +53,26 @@ func TestBuffersAreFlushedOnlyIfTooLittleIsLeaving(t *testing.T) {
 	}
 }
 
-// admit adds one record.
-func admit(b *Budget, bytes int64) {
-	before := b.Used()
-	b.Add(bytes)
-	b.Admitted(Slab{Records: 1, Bytes: 10, Cost: 10, UsedBefore: before})
-}
-
 func TestTheReserveIsForPartitionsThatHoldLittle(t *testing.T) {
 	var b Budget
 	b.Resize(8000, 10)
+	b.Admitted(new(Share), Slab{Records: 1, Bytes: 10, Cost: 10})
 	for _, c := range []struct{ add, holds, room int64 }{
 		{6000, 5000, 1000}, // the rest of the pool
 		{1000, 5000, 0},
-		{0, 20, 30}, // the rest of a fair share
-		{990, 0, 50},
-		{10, 0, 0},
+		{0, 20, 30},   // the rest of a fair share
+		{2000, 0, 50}, // a buffer has grown past the limit
 	} {
-		if admit(&b, c.add); b.Room(c.holds) != c.room {
+		if b.Add(c.add); b.Room(c.holds) != c.room {
 			t.Errorf("%+v: with %d used, the room is %d", c, b.Used(), b.Room(c.holds))
 		}
 	}
-}
 
-func TestABufferThatGrowsPastTheLimitLeavesTheReserveOpen(t *testing.T) {
-	var b Budget
-	b.Resize(8000, 10)
-	admit(&b, 4500)
-	if admit(&b, 4500); b.Room(0) == 0 || b.Room(9000) != 0 {
-		t.Errorf("an empty partition has room for %d, and the full one for %d", b.Room(0), b.Room(9000))
+	large := new(Share)
+	if b.Admitted(large, Slab{Records: 1, Bytes: 1000, Cost: 1000, FromReserve: true}); b.Room(0) != 0 {
+		t.Error("more than an eighth may be borrowed beyond the limit")
 	}
-	if admit(&b, 1000); !b.Exhausted() {
-		t.Error("the reserve is more than an eighth")
+	if b.Repay(large, 0); b.Room(0) == 0 {
+		t.Error("the reserve was not given back")
 	}
 }
