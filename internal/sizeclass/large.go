@@ -49,3 +49,22 @@ func Move(to, from []byte) []byte {
 	}
 	return to
 }
+
+// Draining is a buffer that is read once, from its start, and then dropped.
+type Draining struct{ rest []byte }
+
+// Drain returns a buffer that gives its pages back as it is read, if it is very large.
+func Drain(buffer []byte) Draining {
+	if len(buffer) < movedInSteps {
+		return Draining{}
+	}
+	return Draining{buffer}
+}
+
+// Keep says that only the buffer's last unread bytes are still needed.
+func (d *Draining) Keep(unread int) {
+	if read := len(d.rest) - unread; read >= moveStep {
+		discard(d.rest[:read])
+		d.rest = d.rest[read:]
+	}
+}

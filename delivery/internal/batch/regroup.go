@@ -3,6 +3,8 @@ package batch
 import (
 	"cmp"
 	"slices"
+
+	"github.com/holdfast-sink/holdfast/internal/sizeclass"
 )
 
 // Settled is what a route of [Store.Regroup] returns for a record that the sink
@@ -29,7 +31,11 @@ func (s *Store) Regroup(b *Batch, route func(index int, r *Run) *Batch) (settled
 	b.records, b.runs, b.payload = s.newStorage(), nil, nil
 
 	cursor, index := Cursor{source.Frame(), source.Originals()}, 0
+	// Splitting a very large batch must not hold it in memory twice.
+	frame, originals := sizeclass.Drain(cursor.Frame), sizeclass.Drain(cursor.Originals)
 	for _, r := range runs {
+		frame.Keep(len(cursor.Frame))
+		originals.Keep(len(cursor.Originals))
 		left := r.Prev()
 		s.unlink(r)
 		for n := range r.Len() {
