@@ -47,6 +47,8 @@ type load struct {
 	batch int
 	// letters says that the sink never gets the records, as they cannot be decoded.
 	letters bool
+	// split says that the sink rejects a batch of over half the memory_limit.
+	split bool
 }
 
 func (l load) formula() int {
@@ -93,14 +95,15 @@ func TestRealMemoryFormula(t *testing.T) {
 	testenv.Require(t, "HOLDFAST_TEST_KAFKA")
 	const asJSON, asAvro = "value: {format: json}", "value: {format: avro}"
 	for name, l := range map[string]load{
-		"the largest batch":       {partitions: 1, perPartition: 4000, value: text(100_000), keys: "aggregation: {max_bytes: 256MiB, max_records: 100000, max_wait: 5s}", batch: memoryLimit * 3 / 4},
-		"ordinary records":        {partitions: 32, perPartition: 2000, value: text(8000), keys: "delivery: {ordering: none, max_in_flight: 64}", codec: kgo.ZstdCompression()},
-		"large JSON":              {partitions: 12, perPartition: 2, value: document(20e6), keys: asJSON},
-		"large JSON in zstd":      {partitions: 12, perPartition: 2, value: document(20e6), keys: asJSON, codec: kgo.ZstdCompression()},
-		"Avro that swells":        {partitions: 12, perPartition: 1, value: swellingAvro(900_000), keys: asAvro},
-		"a transform that swells": {partitions: 12, perPartition: 2, value: deepObject, keys: asJSON + ", transforms: [{flatten: {}}]"},
-		"large dead letters":      {partitions: 12, perPartition: 2, value: noise(20e6), keys: asJSON, letters: true},
-		"four connectors":         {connectors: 4, partitions: 8, perPartition: 4, value: document(3e6), keys: asJSON, codec: kgo.GzipCompression()},
+		"the largest batch":        {partitions: 1, perPartition: 4000, value: text(100_000), keys: "aggregation: {max_bytes: 256MiB, max_records: 100000, max_wait: 5s}", batch: memoryLimit * 3 / 4},
+		"the largest batch, split": {partitions: 1, perPartition: 2000, value: text(100_000), keys: "aggregation: {max_bytes: 256MiB, max_records: 100000, max_wait: 5s}", batch: memoryLimit * 3 / 4, split: true},
+		"ordinary records":         {partitions: 32, perPartition: 2000, value: text(8000), keys: "delivery: {ordering: none, max_in_flight: 64}", codec: kgo.ZstdCompression()},
+		"large JSON":               {partitions: 12, perPartition: 2, value: document(20e6), keys: asJSON},
+		"large JSON in zstd":       {partitions: 12, perPartition: 2, value: document(20e6), keys: asJSON, codec: kgo.ZstdCompression()},
+		"Avro that swells":         {partitions: 12, perPartition: 1, value: swellingAvro(900_000), keys: asAvro},
+		"a transform that swells":  {partitions: 12, perPartition: 2, value: deepObject, keys: asJSON + ", transforms: [{flatten: {}}]"},
+		"large dead letters":       {partitions: 12, perPartition: 2, value: noise(20e6), keys: asJSON, letters: true},
+		"four connectors":          {connectors: 4, partitions: 8, perPartition: 4, value: document(3e6), keys: asJSON, codec: kgo.GzipCompression()},
 	} {
 		t.Run(name, func(t *testing.T) {
 			l.connectors = cmp.Or(l.connectors, 1)
@@ -119,7 +122,7 @@ func TestRealMemoryFormula(t *testing.T) {
 			}
 			sink.mu.Lock()
 			defer sink.mu.Unlock()
-			if t.Logf("the largest batch had %d MiB", sink.largest/mib); int(sink.largest) < l.batch*3/4 {
+			if t.Logf("the largest batch had %d MiB", sink.largest/mib); int(sink.largest) < l.batch*3/4 && !l.split {
 				t.Error("that is too small")
 			}
 			if want := l.connectors * l.partitions * l.perPartition; !l.letters && int(sink.lines.Load()) != want {
@@ -131,6 +134,7 @@ func TestRealMemoryFormula(t *testing.T) {
 
 // lineCounter is a destination that keeps nothing, and answers 503 until it is mended.
 type lineCounter struct {
+	split  bool
 	mended atomic.Bool
 	lines  atomic.Int64
 
@@ -152,12 +156,15 @@ func (c *lineCounter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		c.mu.Unlock()
 		return
 	}
-	_, _ = io.Copy(io.Discard, r.Body)
+	if size, _ := io.Copy(io.Discard, r.Body); c.split && size > memoryLimit/2 {
+		w.WriteHeader(http.StatusBadRequest)
+		return
+	}
 	w.WriteHeader(http.StatusServiceUnavailable)
 }
 
 func (l load) start(t *testing.T, capped cgroup, env ...string) (*harness.Worker, *lineCounter) {
-	kafka, sink := testenv.Kafka(t), new(lineCounter)
+	kafka, sink := testenv.Kafka(t), &lineCounter{split: l.split}
 	topic, dlq, value := kafka.Topic(l.partitions), kafka.Topic(l.partitions), l.value()
 	t.Cleanup(func() { _, _ = kafka.Admin().DeleteTopics(context.Background(), topic, dlq) })
 	producer := kafka.Client(kgo.ProducerBatchCompression(l.codec), kgo.RecordPartitioner(kgo.ManualPartitioner()),

@@ -35,7 +35,7 @@ func TestADeletionIsReportedFromTheLastViewIfNoBrokerConfirmsIt(t *testing.T) {
 	t.Parallel()
 	k, gone := testenv.FakeKafka(t), partitionOf("gone", 0)
 	var deleted []TopicPartition
-	g := clientFor(t, k.Brokers).NewGroup(GroupConfig{Topics: []string{gone.Topic}, OnDeleted: func(parts []TopicPartition) { deleted = parts }}, nil)
+	g := clientFor(t, k.Brokers).NewGroup(GroupConfig{Topics: []string{gone.Topic}, OnDeleted: func(parts []TopicPartition) { deleted = parts }}, struct{ Listener }{})
 	view, err := g.lookAtTopics(testContext(t))
 	must(t, err)
 	g.view, g.owned[gone] = view, &ownership{}
