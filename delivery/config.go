@@ -53,6 +53,9 @@ type Config struct {
 	// HoldThreshold is how many records in a row may be rejected before the rest are
 	// held, if Policy.HoldFor is set. It defaults to 32.
 	HoldThreshold int
+	// Rejections may be those of an earlier engine, which must no longer be used.
+	// A hold then carries on, where it would otherwise start again.
+	Rejections *Rejections
 
 	// Memory is the budget for buffers, batches and their bookkeeping. It defaults to 192 MiB.
 	Memory int64
@@ -74,6 +77,9 @@ func (c Config) withDefaults() Config {
 	}
 	if c.Strategy == nil {
 		c.Strategy = aggregation.KeepAll{}
+	}
+	if c.Rejections == nil {
+		c.Rejections = new(Rejections)
 	}
 	if c.Totals == nil {
 		c.Totals = NewTotals()

@@ -17,6 +17,7 @@ import (
 	"github.com/holdfast-sink/holdfast/delivery/internal/queue"
 	"github.com/holdfast-sink/holdfast/delivery/internal/sealer"
 	"github.com/holdfast-sink/holdfast/internal/backoff"
+	"github.com/holdfast-sink/holdfast/internal/hold"
 )
 
 const (
@@ -46,7 +47,10 @@ type Engine struct {
 func New(cfg Config, now time.Time) *Engine {
 	cfg = cfg.withDefaults()
 	random := rand.New(rand.NewPCG(cfg.Seed, 0))
-	e := &Engine{cfg: cfg, origin: now, budget: new(budget.Budget)}
+	if cfg.Rejections.Limits = (hold.Limits{}); cfg.HasDLQ { // without one, a rejected record stops the engine
+		cfg.Rejections.Limits = hold.Limits{For: cfg.Policy.HoldFor, Most: cfg.Policy.GiveUpAfter, Threshold: cfg.HoldThreshold}
+	}
+	e := &Engine{cfg: cfg, origin: cfg.Rejections.Origin(now), budget: new(budget.Budget)}
 	e.domains = ordering.New[*batch.Batch](e.budget)
 	e.store = batch.NewStore(batch.Config{
 		Limits: cfg.Limits, Strategy: cfg.Strategy, Budget: e.budget, Domains: e.domains, Totals: cfg.Totals,
@@ -70,9 +74,10 @@ func New(cfg Config, now time.Time) *Engine {
 	})
 	e.outcomes = outcome.New(outcome.Config{
 		Policy: cfg.Policy, Backoff: backoff.Policy{Initial: cfg.RetryInitial, Max: cfg.RetryMax}, HasDLQ: cfg.HasDLQ,
-		HoldThreshold: cfg.HoldThreshold, Sealed: cfg.ExactlyOnce, ByKey: cfg.Ordering == ByKey,
+		Gate: cfg.Rejections, Sealed: cfg.ExactlyOnce, ByKey: cfg.Ordering == ByKey,
 		Random: random, Totals: cfg.Totals, Store: e.store, Sealer: e.sealer, Dispatcher: e.dispatcher, Fail: e.fail,
 	})
+	e.setTime(now)
 	e.SetMemory(cfg.Memory)
 	if o := cfg.Ordering; o != ByPartition && o != ByKey && o != Unordered {
 		e.fail(needsDecision{fmt.Errorf("%q is not an ordering; use partition, key or none", o)})

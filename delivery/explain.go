@@ -70,20 +70,27 @@ func (e *Engine) explain(p *Partition) *status.Hold {
 		Offset: head.First(), BatchID: b.ID(), BatchRecords: b.Records().Len(), ClosedBy: b.ClosedBy, Stage: stageOf[b.State()],
 		Attempts: max(b.History.Attempts, b.Cause.Attempts), Seconds: (e.store.Now() - head.In.Fetched).Seconds(),
 	}
-	if hold.WaitingFor, hold.Advice = e.reason(p, b); b.History.Held {
-		hold.WaitingFor, hold.Advice = e.reasonHeld(b)
+	hold.WaitingFor, hold.Advice = e.reason(p, b)
+	if outage := e.outcomes.Outage(); outage != nil && (b.History.Held || b.State() == batch.LaterHalf) {
+		hold.WaitingFor, hold.Advice = e.reasonHeld(b, outage)
 	}
 	return hold
 }
 
-func (e *Engine) reasonHeld(b *batch.Batch) (waitingFor, advice string) {
-	const orRelease = ", or send the records to the DLQ with holdfast skip --held"
-	if outage := e.outcomes.Outage(); outage != nil && outage.SecondsLeft != nil {
+func (e *Engine) reasonHeld(b *batch.Batch, outage *status.Outage) (waitingFor, advice string) {
+	waitingFor, advice = "the destination to recover, as it rejects even a record that it took before", "mend the destination"
+	if outage.SecondsLeft != nil {
+		limit := "dlq.hold_for"
+		if e.cfg.Policy.GiveUpAfter > 0 {
+			limit = "the hold"
+		}
 		left := time.Duration(*outage.SecondsLeft * float64(time.Second)).Round(time.Second)
-		return fmt.Sprintf("any record to succeed, or the last %s of dlq.hold_for, as all are rejected: %s", left, b.History.LastError),
-			"mend the destination if it is at fault" + orRelease
+		waitingFor, advice = fmt.Sprintf("any record to succeed, or the last %s of %s, as all are rejected", left, limit), "mend the destination if it is at fault"
 	}
-	return "the destination to recover, as it rejects even a record that it took before: " + b.History.LastError, "mend the destination" + orRelease
+	if due, timed := b.Timer.Due(); timed {
+		waitingFor += fmt.Sprintf(" (attempt %d in %s)", b.History.Attempts+1, (due - e.store.Now()).Round(100*time.Millisecond))
+	}
+	return waitingFor + ": " + outage.Cause, advice + ", or send the records to the DLQ with holdfast skip --held"
 }
 
 // reason says what the partition's oldest batch waits for, and what to do about it.

@@ -1,6 +1,7 @@
 package delivery_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -209,21 +210,97 @@ func TestAnOutageMayBeginAndEndWithinAWrite(t *testing.T) {
 }
 
 func TestTombstonesDoNotHideAnOutage(t *testing.T) {
-	r, p, d := withWitness(t, true)
-	d.judge = func(offset int64) wire.Outcome {
-		if offset >= 1000 && offset%10 == 9 {
-			return taken
+	for _, c := range []struct {
+		setting option
+		length  time.Duration
+	}{{atLeastOnce, 2 * holdFor}, {ordered(delivery.ByKey), 2 * holdFor}, {exactlyOnce, time.Minute}} {
+		r, p, d := withWitness(t, true, c.setting, retryEvery(30*time.Second))
+		d.judge = func(offset int64) wire.Outcome {
+			if offset >= 1000 && offset%100 == 99 {
+				return taken
+			}
+			return goAway
 		}
-		return goAway
+		for range 20 {
+			r.value = []byte("value")
+			r.admitMany(p, 99)
+			r.value = nil
+			r.admitMany(p, 1)
+		}
+		d.serve(r, c.length)
+		equal(t, "letters", len(r.letters), 0)
 	}
-	for range 300 {
-		r.value = []byte("value")
-		r.admitMany(p, 9)
-		r.value = nil
-		r.admitMany(p, 1)
-	}
+}
+
+func retryEvery(wait time.Duration) option {
+	return func(c *delivery.Config) { c.RetryInitial, c.RetryMax = wait, wait }
+}
+
+func TestADeletedRecordIsNoWitness(t *testing.T) {
+	r, p, d := withWitness(t, true)
+	r.value = nil
+	r.admit(p, "999")
+	d.serve(r, maxWait+time.Second)
+	r.value, d.judge = []byte("value"), forEvery(goAway)
+	r.admitMany(p, 1000)
 	d.serve(r, time.Minute)
-	equal(t, "letters", len(r.letters), 0)
+	equal(t, "witnesses", d.probes, 0)
+}
+
+func TestAHeldBatchInDoubtKeepsItsSeal(t *testing.T) {
+	r := newRig(t, holding, exactlyOnce, func(c *delivery.Config) { c.HoldThreshold = 1 })
+	p, d := r.assign(0, 0), &destination{marks: true, judge: forEvery(goAway)}
+	r.admit(p, "a b")
+	r.wait(maxWait)
+	r.expect("")
+	r.commit()
+	first := r.writes()[0]
+	r.answer(first, wire.Retry)
+	d.serve(r, backoff+10*ms)
+	r.commit()
+
+	p = r.crash(p)
+	r.admit(p, "a b c d e")
+	equal(t, "id", r.expect("[0 1]")[0].ID, first.ID)
+}
+
+func TestAHoldCarriesOnInTheNextEngine(t *testing.T) {
+	known := new(delivery.Rejections)
+	r, p, d := withWitness(t, false, func(c *delivery.Config) { c.Rejections = known })
+	d.judge = forEvery(goAway)
+	for range 5 {
+		r.admitMany(p, 1000)
+		d.serve(r, time.Minute)
+		p = r.crash(p)
+	}
+	equal(t, "letters", len(r.letters), hold.Believed)
+}
+
+func TestGiveUpAfterEndsAProvedHold(t *testing.T) {
+	r, p, d := withWitness(t, false, giveUpAfter(time.Minute))
+	d.judge = forEvery(goAway)
+	r.admitMany(p, 1000)
+	d.serve(r, 59*time.Second)
+	equal(t, "letters", len(r.letters), hold.Believed)
+	d.serve(r, 10*time.Second)
+	equal(t, "letters", len(r.letters), 1000)
+}
+
+func TestWithoutIsolationOrAWitnessOneBadBatchIsNotHeld(t *testing.T) {
+	r, p, d := withWitness(t, false, exactlyOnce, withoutIsolation)
+	d.judge = badBetween(1500, 1501)
+	r.admitMany(p, 2000)
+	d.serve(r, time.Second)
+	equal(t, "stored", len(d.stored), 2000)
+}
+
+func TestWhatASinkLeftUntriedOfASealedBatchGoesAgain(t *testing.T) {
+	r := newRig(t, exactlyOnce, withoutIsolation)
+	r.admitMany(r.assign(0, 0), 5)
+	r.commit()
+	r.answer(r.writes()[0], wire.Rejected, mark(0, wire.Delivered), mark(1, wire.Rejected))
+	equal(t, "delivered", fmt.Sprint(r.run(time.Second, takesAll)), "[2 3 4]")
+	equal(t, "letters", fmt.Sprint(r.letters), "[1]")
 }
 
 func TestASuccessFromBeforeTheOutageProvesNothing(t *testing.T) {

@@ -2,6 +2,7 @@ package delivery
 
 import (
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/hold"
 	"github.com/holdfast-sink/holdfast/internal/status"
 	"github.com/holdfast-sink/holdfast/internal/wire"
 )
@@ -22,6 +23,8 @@ type (
 	HotKey = status.HotKey
 	// Outage is what [Engine.Outage] returns.
 	Outage = status.Outage
+	// Rejections is what an engine knows of a run of rejections. The zero value knows of none.
+	Rejections = hold.Gate
 	// Skipped is what [Engine.Skip] returns.
 	Skipped = status.Skipped
 )

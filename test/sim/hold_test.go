@@ -20,6 +20,8 @@ type holdModel struct {
 	inStreak         bool
 	// excused lifts the bound.
 	excused bool
+	// everBlind says that it met the spell without a witness.
+	everBlind bool
 }
 
 func (w *world) inSpell() bool { return w.SpellFrom <= w.elapsed && w.elapsed < w.SpellUntil }
@@ -65,6 +67,7 @@ func (k *worker) learnOfHold(c *call) {
 		k.inStreak, k.allowed = true, k.allowed+k.HoldThreshold<<min(k.witnesses, 10)
 	}
 	hasWitness := !k.ExactlyOnce && k.witness != nil && !k.witness.leaving
+	k.everBlind = k.everBlind || c.inSpell && !hasWitness
 	for _, e := range c.sources {
 		switch {
 		case !e.pending:
@@ -84,8 +87,11 @@ func (k *worker) learnOfHold(c *call) {
 // mayDrain says whether a good record that met the spell may be a dead letter.
 func (k *worker) mayDrain(e *entry) bool {
 	k.saw("drained by a spell")
+	if !k.Policy.Isolate && !k.SinkMarks && k.everBlind {
+		return true // without a witness, a whole batch counts as one threshold
+	}
 	// A record that was held beside bad ones just before the spell shares their fate.
-	if k.Policy.HoldFor < longHold || k.excused || e.failedBefore || e.lettered || e.survivor != e {
+	if k.Policy.HoldFor < longHold || k.Policy.GiveUpAfter > 0 || k.excused || e.failedBefore || e.lettered || e.survivor != e {
 		return true
 	}
 	if k.drained++; k.drained > k.allowed {

@@ -39,7 +39,7 @@ func (d *Dispatcher) nextSuspect() Attempt {
 // probeFor returns the witness. Without one it returns an unsettled record of the
 // suspect's partitions, another on each try in case that crashes the plugin too.
 func (d *Dispatcher) probeFor(suspect *batch.Batch, tried int) wire.Record {
-	if d.witness.usable() {
+	if d.HasWitness() {
 		return d.witness.record
 	}
 	candidates := slices.DeleteFunc(batch.Of(suspect.Partitions()), func(b *batch.Batch) bool {

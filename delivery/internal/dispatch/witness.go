@@ -21,29 +21,46 @@ type witness struct {
 	asked, sent bool
 }
 
-func (w *witness) usable() bool { return w.of != nil && w.of.Phase == batch.Reading }
-
 // KeepWitness keeps the last of a write's records for which delivered is true.
+//
+// A tombstone makes a poor witness, as a sink may pass over it unsent. So the last other
+// record is kept instead, or else the old witness, provided that no tombstone has its key.
 func (d *Dispatcher) KeepWitness(a Attempt, delivered func(sent int) bool) {
 	if !d.cfg.Probes {
 		return
 	}
-	records, w := a.Batch.Records(), &d.witness
-	index := records.Len()
-	for _, r := range slices.Backward(a.Batch.Runs()) {
+	w, runs := &d.witness, a.Batch.Runs()
+	if last := a.Batch.Records().Last(); !a.Payload.Folded() && delivered(a.Payload.Count-1) && last.Value() != nil {
+		w.keep(last, runs[len(runs)-1].In.Partition)
+		return
+	}
+
+	records, frame := make([]wire.Record, a.Payload.Count), a.Payload.Frame
+	for i := range records {
+		records[i], frame = wire.Next(frame)
+	}
+	index, deleted := a.Batch.Records().Len(), map[string]bool{}
+	for _, r := range slices.Backward(runs) {
 		for range r.Len() {
-			if index--; !delivered(a.Payload.SentAs(index)) {
-				continue
+			index--
+			switch record := records[a.Payload.SentAs(index)]; {
+			case !delivered(a.Payload.SentAs(index)):
+			case record.Value() == nil:
+				deleted[string(record.Key())] = true
+			case !deleted[string(record.Key())]:
+				w.keep(record, r.In.Partition)
+				return
 			}
-			record := records.Last()
-			if a.Payload.Folded() || index < a.Payload.Count-1 {
-				record = recordAt(a.Payload.Frame, a.Payload.SentAs(index))
-			}
-			if w.of = nil; len(record) <= largestWitness {
-				w.record, w.of = append(w.record[:0], record...), r.In.Partition
-			}
-			return
 		}
+	}
+	if w.of != nil && deleted[string(w.record.Key())] {
+		w.of = nil
+	}
+}
+
+func (w *witness) keep(record wire.Record, of *batch.Partition) {
+	if w.of = nil; len(record) <= largestWitness {
+		w.record, w.of = append(w.record[:0], record...), of
 	}
 }
 
@@ -54,9 +71,10 @@ func recordAt(frame []byte, index int) (record wire.Record) {
 	return record
 }
 
-// HasWitness says that a record can be sent to see whether the sink rejects
-// everything. A tombstone will not do, as a sink may pass over it unsent.
-func (d *Dispatcher) HasWitness() bool { return d.witness.usable() && d.witness.record.Value() != nil }
+// HasWitness says that a record can be sent to see whether the sink works.
+func (d *Dispatcher) HasWitness() bool {
+	return d.witness.of != nil && d.witness.of.Phase == batch.Reading
+}
 
 // AskWitness has the witness sent, unless [Dispatcher.DismissWitness] comes first.
 // Other batches get a round before it, as any success of theirs would do as well.

@@ -14,7 +14,6 @@ import (
 // holdState keeps rejected records from the DLQ while the gate takes their
 // rejection for an outage. A held batch is retried like any other that failed.
 type holdState struct {
-	gate hold.Gate
 	// batches has every batch whose History is Held, and some that no longer are.
 	batches []*batch.Batch
 	// recovered is when a success last ended a hold. A write that began earlier
@@ -28,7 +27,7 @@ type holdState struct {
 // screen tells the gate of a write's result. If it does not believe the write's
 // rejections, screen turns them into a retry, in final and rest, and returns true.
 func (h *Handler) screen(a dispatch.Attempt, final []*wire.Outcome, rest *wire.Outcome) (held bool) {
-	gate, history := &h.hold.gate, &a.Batch.History
+	gate, history := h.Gate, &a.Batch.History
 	witnessed := history.Witnessed
 	history.Witnessed = false
 	if gate.For == 0 || final == nil && rest.Verdict != wire.Rejected && gate.Unquestioned() ||
@@ -43,14 +42,17 @@ func (h *Handler) screen(a dispatch.Attempt, final []*wire.Outcome, rest *wire.O
 	if from > 0 && !h.Sealer.InDoubt(a.Batch) && gate.Succeeded(a.Started) {
 		h.recover(a.Started)
 	}
+	// What became of a sealed batch is final once a part of it is written. So is a rejection
+	// that is not to be split, as the sink may have taken later records of its keys.
+	isFinal := h.Sealed && from > 0 || !h.Sealed && !h.mayGoAgain(*rest) && anyDelivered(final)
+	if isFinal || witnessed || from == a.Payload.Count && !straddles {
+		return false
+	}
 	if straddles {
 		from = 0
 	}
-	if from == a.Payload.Count || witnessed || !h.mayGoAgainWhole(final, *rest) {
-		return false
-	}
-	reasons := h.rejections(a, final, *rest, from)
-	if len(reasons) == 0 || !straddles && a.Started >= h.hold.recovered && h.believes(reasons) {
+	rejections := h.rejections(a, final, *rest, from)
+	if len(rejections) == 0 || !straddles && a.Started >= h.hold.recovered && h.believes(rejections) {
 		return false
 	}
 
@@ -60,7 +62,7 @@ func (h *Handler) screen(a dispatch.Attempt, final []*wire.Outcome, rest *wire.O
 		}
 	}
 	if rest.Verdict == wire.Delivered || rest.Verdict == wire.Rejected {
-		*rest = wire.Outcome{Verdict: wire.Retry, Message: reasons[0]}
+		*rest = wire.Outcome{Verdict: wire.Retry, Message: rejections[0].Message}
 	}
 	return true
 }
@@ -68,11 +70,11 @@ func (h *Handler) screen(a dispatch.Attempt, final []*wire.Outcome, rest *wire.O
 // metEndOfOutage says that a write which ends in a success may have begun in an
 // outage. It was sent during a hold, and its first records are rejected.
 func (h *Handler) metEndOfOutage(a dispatch.Attempt, final []*wire.Outcome) bool {
-	if !h.hold.gate.Holding() && a.Started >= h.hold.recovered {
+	if !h.Gate.Holding() && a.Started >= h.hold.recovered {
 		return false
 	}
 	leading := slices.IndexFunc(final, func(o *wire.Outcome) bool { return !isRejection(o) })
-	return leading > h.HoldThreshold || leading > 0 && a.Batch.History.Failures() > 0
+	return leading > h.Gate.Threshold || leading > 0 && a.Batch.History.Failures() > 0
 }
 
 // isRejection is false for a duplicate, which shows that the destination works.
@@ -96,39 +98,44 @@ func lastSuccess(a dispatch.Attempt, final []*wire.Outcome, rest wire.Outcome) i
 	return last
 }
 
-// rejections returns a reason for each record, from an index on, that the result would make a dead letter of.
-func (h *Handler) rejections(a dispatch.Attempt, final []*wire.Outcome, rest wire.Outcome, from int) (reasons []string) {
+// rejections returns the records, from an index on, that the result would make dead letters of.
+func (h *Handler) rejections(a dispatch.Attempt, final []*wire.Outcome, rest wire.Outcome, from int) (rejections []hold.Rejection) {
+	whole := isRejection(&rest) && (a.Payload.Count == 1 || !h.Policy.Isolate && !h.stoppedEarly(final, rest))
+	if final == nil && !whole {
+		return nil
+	}
 	if final != nil && !h.Sealed && h.mayGoAgain(rest) {
 		final = slices.Clone(final)
 		keepOrder(a, final)
 	}
-	whole := isRejection(&rest) && (a.Payload.Count == 1 || !h.Policy.Isolate)
-	for i := from; i < a.Payload.Count; i++ {
-		switch {
+	frame := a.Payload.Frame
+	for i := range a.Payload.Count {
+		var record wire.Record
+		switch record, frame = wire.Next(frame); {
+		case i < from:
 		case final != nil && isRejection(final[i]):
-			reasons = append(reasons, final[i].Message)
+			rejections = append(rejections, hold.Rejection{Message: final[i].Message, Record: record})
 		case whole && (final == nil || final[i] == nil):
-			reasons = append(reasons, rest.Message)
+			rejections = append(rejections, hold.Rejection{Message: rest.Message, Record: record})
 		}
 	}
-	return reasons
-}
-
-// mayGoAgainWhole is false once a part is written of a batch that is sealed, or
-// that is rejected and not to be split. What became of that batch is final.
-func (h *Handler) mayGoAgainWhole(final []*wire.Outcome, rest wire.Outcome) bool {
-	return !anyDelivered(final) || !h.Sealed && h.mayGoAgain(rest)
+	// Without isolation one bad record rejects a batch. With no witness to clear it, the
+	// first such batch counts as just enough to be believed, so that it is not held for long.
+	if final == nil && !h.Dispatcher.HasWitness() {
+		return rejections[:min(len(rejections), h.Gate.Threshold)]
+	}
+	return rejections
 }
 
 func anyDelivered(final []*wire.Outcome) bool {
 	return slices.ContainsFunc(final, func(o *wire.Outcome) bool { return o != nil && o.Verdict == wire.Delivered })
 }
 
-func (h *Handler) believes(reasons []string) bool {
+func (h *Handler) believes(rejections []hold.Rejection) bool {
 	state, now := &h.hold, h.Store.Now()
-	believed := state.gate.Rejected(now, reasons[0], len(reasons), h.Dispatcher.HasWitness(), reasons[1:]...)
+	believed := h.Gate.Rejected(now, rejections, h.Dispatcher.HasWitness())
 	switch {
-	case !state.gate.Holding():
+	case !h.Gate.Holding():
 		h.retryHeld() // in case the hold has just run out
 	case !believed && now >= state.nextWitness:
 		h.Dispatcher.AskWitness()
@@ -139,7 +146,7 @@ func (h *Handler) believes(reasons []string) bool {
 // keepHeld is given a batch whose rejection was not believed, once it is in back-off.
 func (h *Handler) keepHeld(b *batch.Batch) {
 	state := &h.hold
-	if !state.gate.Holding() { // something has succeeded since it was sent
+	if !h.Gate.Holding() { // something has succeeded since it was sent
 		h.retries.Set(&b.Timer, b, h.Store.Now())
 		return
 	}
@@ -147,14 +154,14 @@ func (h *Handler) keepHeld(b *batch.Batch) {
 		b.History.Held, b.History.HeldAt, state.batches = true, h.Store.Now(), append(state.batches, b)
 	}
 	due, _ := b.Timer.Due()
-	if until, timed := state.gate.Until(); timed && until > h.Store.Now() {
+	if until, timed := h.Gate.Until(); timed && until > h.Store.Now() {
 		h.retries.Set(&b.Timer, b, min(due, until))
 	}
 }
 
 func (h *Handler) heardWitness(a dispatch.Attempt, final []*wire.Outcome, outcome wire.Outcome) {
 	state := &h.hold
-	if !a.Witness || !state.gate.Holding() {
+	if !a.Witness || !h.Gate.Holding() {
 		return
 	}
 	if final != nil && final[0] != nil {
@@ -164,10 +171,12 @@ func (h *Handler) heardWitness(a dispatch.Attempt, final []*wire.Outcome, outcom
 	state.nextWitness = h.Store.Now() + h.Backoff.Delay(state.witnesses)
 	switch {
 	case isRejection(&outcome):
-		state.gate.WitnessRejected(outcome.Message)
+		h.Gate.WitnessRejected(hold.Rejection{Message: outcome.Message, Record: a.Payload.Frame})
 	case outcome.Verdict == wire.Delivered || outcome.Verdict == wire.Rejected:
-		state.gate.WitnessSucceeded()
+		h.Gate.WitnessSucceeded()
 		h.recover(a.Started)
+	default:
+		h.Gate.WitnessFailed()
 	}
 }
 
@@ -203,7 +212,7 @@ func (h *Handler) Outage() *status.Outage {
 	if !slices.ContainsFunc(h.hold.batches, func(b *batch.Batch) bool { return b.History.Held && b.State() != batch.Done }) {
 		return nil
 	}
-	return h.hold.gate.Outage(h.Store.Now(), "sink")
+	return h.Gate.Outage(h.Store.Now(), "sink")
 }
 
 // Release ends the hold on an operator's order, and says whether there was one.
@@ -211,7 +220,7 @@ func (h *Handler) Release() bool {
 	if h.Outage() == nil {
 		return false
 	}
-	h.hold.gate.Release(h.Store.Now())
+	h.Gate.Release(h.Store.Now())
 	h.retryHeld()
 	return true
 }

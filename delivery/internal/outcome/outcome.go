@@ -32,8 +32,7 @@ type Config struct {
 	Policy  dlq.Policy
 	Backoff backoff.Policy
 	HasDLQ  bool
-	// HoldThreshold is how many records in a row may be rejected before the rest are held.
-	HoldThreshold int
+	Gate    *hold.Gate
 	// Sealed says that a batch which may have been written must go again whole.
 	Sealed bool
 	// ByKey says that the ordering domains are keys.
@@ -61,13 +60,7 @@ type Handler struct {
 }
 
 // New returns a handler with nothing to do.
-func New(cfg Config) *Handler {
-	h := &Handler{Config: cfg, skips: map[*batch.Batch]Skip{}}
-	if cfg.HasDLQ { // without one, a rejected record stops the connector and nothing is drained
-		h.hold.gate = hold.Gate{For: cfg.Policy.HoldFor, Threshold: cfg.HoldThreshold}
-	}
-	return h
-}
+func New(cfg Config) *Handler { return &Handler{Config: cfg, skips: map[*batch.Batch]Skip{}} }
 
 // Finish takes the result of a write.
 func (h *Handler) Finish(a dispatch.Attempt, result wire.Result) {
@@ -82,10 +75,13 @@ func (h *Handler) Finish(a dispatch.Attempt, result wire.Result) {
 	held := h.screen(a, final, &rest)
 	h.Dispatcher.Done(a, answered && !held)
 
-	// Nothing of a sealed batch that is held was written, so it needs no seal until it goes again.
-	if answered {
+	switch {
+	case held && answered && (h.Sealer.InDoubt(b) || anyDelivered(final)):
+		// It keeps its seal. Any other held batch gives it up until its next attempt, so that
+		// the partition's next owner does not take it for one that may be written.
+	case answered:
 		h.Sealer.Unseal(b)
-	} else if !result.Unwritten || len(result.Marks) > 0 {
+	case !result.Unwritten || len(result.Marks) > 0:
 		h.Sealer.Doubt(b)
 	}
 	switch {
@@ -96,10 +92,23 @@ func (h *Handler) Finish(a dispatch.Attempt, result wire.Result) {
 		p := b.Partition()
 		h.countDelivered(p, a.Payload.Count, h.Store.Settle(b))
 	}
-	if b.State() != batch.Done {
+	switch {
+	case b.State() == batch.Done:
+	case h.stoppedEarly(final, rest) && !h.Policy.Isolate:
+		h.Store.Move(b, batch.Backoff)
+		if h.Store.Abandon(b); b.State() != batch.Done {
+			h.Sealer.Submit(b)
+		}
+	default:
 		h.failed(a, rest, held)
 	}
 	delete(h.skips, b)
+}
+
+// stoppedEarly says that the sink judged some records of a sealed batch, and rejected the rest
+// untried. A sink does that in case an outage has begun, since its marks would be final.
+func (h *Handler) stoppedEarly(final []*wire.Outcome, rest wire.Outcome) bool {
+	return h.Sealed && final != nil && rest.Verdict == wire.Rejected
 }
 
 func everyRecord(int) bool { return true }
@@ -190,8 +199,12 @@ func (h *Handler) failed(a dispatch.Attempt, failure wire.Outcome, held bool) {
 	}
 
 	payload := h.Store.Payload(b)
+	failing := now - b.History.Since()
+	if held {
+		failing = 0 // give_up_after ends the whole hold instead
+	}
 	switch h.Policy.Decide(dlq.Failure{
-		Verdict: failure.Verdict, Records: payload.Count, Failing: now - b.History.Since(),
+		Verdict: failure.Verdict, Records: payload.Count, Failing: failing,
 		Sealed: h.Sealed, Alone: a.Alone, Convictions: b.History.Convictions(),
 	}) {
 	case dlq.Stop:
@@ -224,7 +237,7 @@ func (h *Handler) failed(a dispatch.Attempt, failure wire.Outcome, held bool) {
 
 func (h *Handler) retryLater(b *batch.Batch, askedDelay time.Duration) {
 	due := h.afterBackoff(b)
-	if limit := h.Policy.GiveUpAfter; limit > 0 && b.History.Failures() > 0 {
+	if limit := h.Policy.GiveUpAfter; limit > 0 && b.History.Failures() > 0 && !h.Gate.Holding() {
 		due = min(due, b.History.Since()+limit)
 	}
 	h.retries.Set(&b.Timer, b, max(due, h.Store.Now()+min(askedDelay, longestAskedDelay)))

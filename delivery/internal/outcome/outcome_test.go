@@ -13,6 +13,7 @@ import (
 	"github.com/holdfast-sink/holdfast/delivery/internal/sealer"
 	"github.com/holdfast-sink/holdfast/dlq"
 	"github.com/holdfast-sink/holdfast/internal/backoff"
+	"github.com/holdfast-sink/holdfast/internal/hold"
 	"github.com/holdfast-sink/holdfast/internal/wire"
 )
 

@@ -40,16 +40,17 @@ func TestARecordThatIsUnwantedByItsTurnIsReadAgainLater(t *testing.T) {
 		if err := other.Need(leastAllowance); err != nil {
 			r.Fatal(err)
 		}
-		// The second slab has two small records, and then waits for the turn.
-		sizes := append(make([]int, slabRecords+2), leastAllowance+1, 0)
+		// The first slab is one record. The third has two small ones, and then waits for the turn.
+		const admitted = 1 + slabRecords
+		sizes := append(make([]int, admitted+2), leastAllowance+1, 0)
 		r.assign(0)
 		r.chunks <- chunkOf(sizes)
-		for r.recordsRead() == 0 {
+		for r.recordsRead() < admitted {
 			runtime.Gosched()
 		}
 		r.pipeline.SetPaused(true)
 		other.Release()
-		if w := r.after(time.Minute); r.recordsRead() != slabRecords || w.committed[0] != slabRecords {
+		if w := r.after(time.Minute); r.recordsRead() != admitted || w.committed[0] != admitted {
 			r.Fatalf("it read %d records, and committed %d", r.recordsRead(), w.committed[0])
 		}
 

@@ -38,12 +38,11 @@ const (
 // registryHold tells a wrong registry from wrong records, for all of a connector's preparers.
 type registryHold struct {
 	registry *decode.Registry
-	origin   time.Time
 	// questioned says that the gate wants to hear of a success. It spares other records the lock.
 	questioned atomic.Bool
 
 	mu          sync.Mutex
-	gate        hold.Gate
+	gate        *hold.Gate
 	lastHeld    time.Time
 	asking      bool
 	nextWitness time.Time
@@ -53,7 +52,7 @@ type registryHold struct {
 func (h *registryHold) locked(now time.Time, change func(at time.Duration)) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	change(now.Sub(h.origin))
+	change(now.Sub(h.gate.Origin(now)))
 	h.questioned.Store(!h.gate.Unquestioned())
 }
 
@@ -69,7 +68,7 @@ func (h *registryHold) unknown(ctx context.Context, claim *scratch.Claim, messag
 	var believed, ask bool
 	now, canWitness := time.Now(), h.registry.HasWitness()
 	h.locked(now, func(at time.Duration) {
-		if believed = h.gate.Rejected(at, message, 1, canWitness); believed {
+		if believed = h.gate.Rejected(at, []hold.Rejection{{Message: message}}, canWitness); believed {
 			return
 		}
 		h.lastHeld = now
@@ -95,10 +94,19 @@ func (h *registryHold) askWitness(ctx context.Context, claim *scratch.Claim, mes
 			return
 		}
 		if h.nextWitness = now.Add(witnessPause); errors.Is(err, decode.ErrForgotten) {
-			h.gate.WitnessRejected(message) // it is missing just as the held record's schema is
+			h.gate.WitnessRejected(hold.Rejection{Message: message}) // it is missing just as the held record's schema is
+		} else {
+			h.gate.WitnessFailed()
 		}
 	})
 	return err == nil
+}
+
+// CarryOn makes the plan use a gate that outlasts it, so that a restart does not begin a
+// hold again. It must be called before any record is read.
+func (p *Plan) CarryOn(gate *hold.Gate) {
+	gate.Limits, p.hold.gate = p.hold.gate.Limits, gate
+	p.hold.questioned.Store(!gate.Unquestioned())
 }
 
 // Outage describes the hold on records whose schemas the registry does not

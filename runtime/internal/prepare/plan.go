@@ -5,10 +5,10 @@ package prepare
 import (
 	"fmt"
 	"strconv"
-	"time"
 
 	"github.com/holdfast-sink/holdfast/aggregation"
 	"github.com/holdfast-sink/holdfast/config"
+	"github.com/holdfast-sink/holdfast/internal/hold"
 	"github.com/holdfast-sink/holdfast/internal/options"
 	"github.com/holdfast-sink/holdfast/internal/wire"
 	"github.com/holdfast-sink/holdfast/runtime/internal/decode"
@@ -38,7 +38,7 @@ func Compile(c config.Connector) (*Plan, []options.Problem) {
 		Strategy:  aggregation.KeepAll{},
 		keyFormat: c.Key.Format, valueFormat: c.Value.Format,
 	}
-	if plan.hold.origin = time.Now(); c.DLQ.Topic != "" {
+	if plan.hold.gate = new(hold.Gate); c.DLQ.Topic != "" {
 		plan.hold.gate.For = c.DLQ.HoldFor
 	}
 	input := transform.Input{KeyJSON: c.Key.Format != rawFormat, ValueJSON: c.Value.Format != rawFormat}
