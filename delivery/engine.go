@@ -47,10 +47,11 @@ type Engine struct {
 func New(cfg Config, now time.Time) *Engine {
 	cfg = cfg.withDefaults()
 	random := rand.New(rand.NewPCG(cfg.Seed, 0))
-	if cfg.Rejections.Limits = (hold.Limits{}); cfg.HasDLQ { // without one, a rejected record stops the engine
-		cfg.Rejections.Limits = hold.Limits{For: cfg.Policy.HoldFor, Most: cfg.Policy.GiveUpAfter, Threshold: cfg.HoldThreshold}
+	gate := &cfg.Rejections.gate
+	if gate.Limits = (hold.Limits{}); cfg.HasDLQ { // without one, a rejected record stops the engine
+		gate.Limits = hold.Limits{For: cfg.Policy.HoldFor, Most: cfg.Policy.GiveUpAfter, Threshold: cfg.HoldThreshold}
 	}
-	e := &Engine{cfg: cfg, origin: cfg.Rejections.Origin(now), budget: new(budget.Budget)}
+	e := &Engine{cfg: cfg, origin: gate.Origin(now), budget: new(budget.Budget)}
 	e.domains = ordering.New[*batch.Batch](e.budget)
 	e.store = batch.NewStore(batch.Config{
 		Limits: cfg.Limits, Strategy: cfg.Strategy, Budget: e.budget, Domains: e.domains, Totals: cfg.Totals,
@@ -74,7 +75,7 @@ func New(cfg Config, now time.Time) *Engine {
 	})
 	e.outcomes = outcome.New(outcome.Config{
 		Policy: cfg.Policy, Backoff: backoff.Policy{Initial: cfg.RetryInitial, Max: cfg.RetryMax}, HasDLQ: cfg.HasDLQ,
-		Gate: cfg.Rejections, Sealed: cfg.ExactlyOnce, ByKey: cfg.Ordering == ByKey,
+		Gate: gate, Sealed: cfg.ExactlyOnce, ByKey: cfg.Ordering == ByKey,
 		Random: random, Totals: cfg.Totals, Store: e.store, Sealer: e.sealer, Dispatcher: e.dispatcher, Fail: e.fail,
 	})
 	e.setTime(now)

@@ -23,11 +23,12 @@ type (
 	HotKey = status.HotKey
 	// Outage is what [Engine.Outage] returns.
 	Outage = status.Outage
-	// Rejections is what an engine knows of a run of rejections. The zero value knows of none.
-	Rejections = hold.Gate
 	// Skipped is what [Engine.Skip] returns.
 	Skipped = status.Skipped
 )
+
+// Rejections is what an engine knows of a run of rejections. The zero value knows of none.
+type Rejections struct{ gate hold.Gate }
 
 // NewTotals returns counters at zero.
 func NewTotals() *Totals { return status.NewTotals() }

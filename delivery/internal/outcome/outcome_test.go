@@ -26,6 +26,7 @@ func writing(cfg Config) (*Handler, dispatch.Attempt) {
 	cfg.Sealer = sealer.New(sealer.Config{Store: s.Store, Ready: cfg.Dispatcher.Add})
 	cfg.Dispatcher.Add(s.Batch(batch.Open, new(batch.Partition), 4))
 	a, _ := cfg.Dispatcher.Next()
+	cfg.Gate = new(hold.Gate)
 	return New(cfg), a
 }
 
