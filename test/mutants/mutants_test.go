@@ -97,8 +97,8 @@ var mutants = []mutant{
 		"no deadlock|no starvation",
 	},
 	{
-		"read on beyond the budget", "delivery/flow.go",
-		"return reason == budget.Running", "return true",
+		"read on beyond the budget", "delivery/internal/budget/budget.go",
+		"if b.Exhausted() {\n\t\treturn 0", "if b.Tight() {\n\t\treturn b.limit",
 		"the memory budget",
 	},
 	{
