@@ -27,6 +27,7 @@ const (
 type message struct {
 	url, key string
 	body     []byte
+	witness  bool
 	// mayBeStored is set if the receiver may have stored the request: it was sent, and not clearly
 	// refused.
 	mayBeStored bool
@@ -95,7 +96,7 @@ func (s *sink) exchange(ctx context.Context, out *message, token *oauth2.Token) 
 	if token != nil && response.StatusCode == http.StatusForbidden && !s.tokens.renewsAt(response.StatusCode) {
 		cause += "; if that means an expired token, add 403 to auth.oauth2.renew_statuses"
 	}
-	return response.StatusCode, s.statuses.classify(response, errors.New(cause))
+	return response.StatusCode, s.statuses.classify(response, out.witness, errors.New(cause))
 }
 
 func (s *sink) hiddenWith(token *oauth2.Token) secrets {

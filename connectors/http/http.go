@@ -114,7 +114,7 @@ func (s *sink) Write(ctx context.Context, batch *connectors.Batch) error {
 	split := parts.Split(batch, s.url, nil)
 	mayBeStored := false
 	err := s.sender.Send(ctx, batch, split, func(part *parts.Part) (err error) {
-		var out message
+		out := message{witness: batch.Witness}
 		// net/http may still read a body after it has returned the response, so
 		// this memory is neither the batch's nor pooled.
 		if out.body, part.Indexes, err = s.encoder.Encode(nil, batch, part.Indexes); err != nil || len(part.Indexes) == 0 {

@@ -51,15 +51,16 @@ func newStatuses(retry, reject []string) (statuses, error) {
 	return classes, errors.Join(problems...)
 }
 
-// classify wraps cause in the error class of a response outside 2xx.
-func (s statuses) classify(response *http.Response, cause error) error {
+// classify wraps cause in the error class of a response outside 2xx. A witness was delivered
+// before, so its conflict shows that the receiver has it, whatever the lists say.
+func (s statuses) classify(response *http.Response, witness bool, cause error) error {
 	code := strconv.Itoa(response.StatusCode)
 	class, listed := s[code]
 	if !listed {
 		class, listed = s[code[:1]+"xx"]
 	}
 	switch {
-	case listed && class == connectors.ClassReject && response.StatusCode == http.StatusConflict:
+	case response.StatusCode == http.StatusConflict && (witness || listed && class == connectors.ClassReject):
 		return duplicate.Reject(cause)
 	case listed && class == connectors.ClassReject:
 		return connectors.Reject(cause)

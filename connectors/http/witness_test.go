@@ -35,3 +35,16 @@ func TestOnlyAConflictIsADuplicate(t *testing.T) {
 		}
 	}
 }
+
+func TestAWitnessInConflictIsADuplicateWhateverTheStatusesSay(t *testing.T) {
+	url := serve(t, answerAsAsked) + "/{key}"
+	for settings, ordinary := range map[string]string{`{}`: "fatal", `{"retry_statuses": ["409"]}`: "retry", `{"reject_statuses": ["409"]}`: "reject"} {
+		sink := openAt(t, url, settings)
+		if err := sink.Write(t.Context(), fixture.Witness(fixture.Keyed("409=a"))); fixture.Verdict(err) != "reject" || !errors.Is(err, connectors.ErrDuplicate) {
+			t.Errorf("%s: the witness got %v", settings, err)
+		}
+		if err := sink.Write(t.Context(), fixture.Keyed("409=a")); fixture.Verdict(err) != ordinary {
+			t.Errorf("%s: an ordinary batch got %v, want %s", settings, err, ordinary)
+		}
+	}
+}
