@@ -32,7 +32,7 @@ groups:
           summary: "{{ $labels.connector }} has work and makes no progress. See holdfast why."
 
       - alert: HoldfastConnectorHolding
-        # Keep this well short of dlq.hold_for, after which the records may become dead letters.
+        # Keep this well short of dlq.hold_for and give_up_after, after which the records may become dead letters.
         expr: holdfast_connector_condition{condition="holding"} == 1
         for: 2m
         labels: {severity: critical}

@@ -68,7 +68,11 @@ func TestRulesDashboardAndDocsUseOnlyWhatExists(t *testing.T) {
 		for _, use := range uses {
 			wanted := []string{""}
 			for _, match := range matcher.FindAllStringSubmatch(use[2], -1) {
-				for value := range strings.SplitSeq(strings.ReplaceAll(match[2], "$connector", "c"), "|") {
+				if match[2] == "$connector" { // any will do
+					wanted = append(wanted, match[1]+`="`)
+					continue
+				}
+				for value := range strings.SplitSeq(match[2], "|") {
 					wanted = append(wanted, fmt.Sprintf("%s=%q", match[1], value))
 				}
 			}
