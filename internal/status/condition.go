@@ -61,14 +61,20 @@ func (c *Connector) condition() Condition {
 	return Condition(c.State)
 }
 
-// Outlook says since when the connector has failed and what happens next, given the worker's clock.
-func (f *Failure) Outlook(now time.Time) string {
+// Outlook says since when the connector has failed, what happens next and how to try at once, given
+// the worker's clock. It is empty without a Failure.
+func (c *Connector) Outlook(now time.Time) string {
+	f := c.Failure
+	if f == nil {
+		return ""
+	}
 	since := fmt.Sprintf("since %s (%s ago)", f.Since.UTC().Format(time.RFC3339), now.Sub(f.Since).Round(time.Second))
+	restart := "POST /connectors/" + c.Name + "/restart"
 	switch {
 	case f.Manual:
-		return since + "; it waits for you to mend the cause and restart it"
+		return since + "; it waits for you to mend the cause and " + restart
 	case f.NextAttempt.IsZero():
 		return fmt.Sprintf("%s; restart %d is under way", since, f.Attempts)
 	}
-	return fmt.Sprintf("%s; restart %d is due in %s", since, f.Attempts+1, max(f.NextAttempt.Sub(now).Round(time.Second), time.Second))
+	return fmt.Sprintf("%s; restart %d is due in %s, or at once with %s", since, f.Attempts+1, max(f.NextAttempt.Sub(now).Round(time.Second), time.Second), restart)
 }

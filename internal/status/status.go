@@ -171,8 +171,8 @@ type Outage struct {
 	// Cause is the last rejection.
 	Cause   string  `json:"cause"`
 	Seconds float64 `json:"seconds"`
-	// SecondsLeft is the rest of dlq.hold_for. It is absent if a witness has
-	// proved the outage, since the hold then lasts as long as that does.
+	// SecondsLeft is the time until dlq.hold_for or give_up_after ends the hold. It
+	// is absent if neither will: only give_up_after ends one that a witness has proved.
 	SecondsLeft *float64 `json:"seconds_left,omitempty"`
 }
 

@@ -26,7 +26,9 @@ Connectors whose settings or plugin binary changed drain and restart. If the
 file has any problem, nothing changes.
 
 With --wait it goes on until each connector that it started has delivered
-records, has found none to deliver, or has failed.
+records, has found none to deliver, or has failed. It also reports an unchanged
+connector that is still failed. One that an operator has paused or stopped is
+no failure.
 
 Exit codes: 0 applied; 1 the worker is stopping or, with --wait, a connector
 does not work; 2 the file has problems, or a wrong command line; 3 the worker
@@ -35,7 +37,7 @@ does not answer, or denies access.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	flags := addWorkerFlags(command)
-	wait := command.Flags().Bool("wait", false, "report whether the added and restarted connectors work")
+	wait := command.Flags().Bool("wait", false, "report whether the added and restarted connectors work, and any that is still failed")
 	timeout := command.Flags().Duration("timeout", 30*time.Second, "the longest that --wait waits, once the file is applied")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if *timeout <= 0 || command.Flag("timeout").Changed && !*wait {
@@ -50,7 +52,7 @@ does not answer, or denies access.`,
 			return explainRefusal(command, err, *flags.asJSON)
 		}
 		if *wait {
-			if report.Outcomes, err = awaitOutcomes(command.Context(), client, slices.Concat(report.Added, report.Restarted), *timeout); err != nil {
+			if report.Outcomes, err = awaitOutcomes(command.Context(), client, report.Reloaded, *timeout); err != nil {
 				return err
 			}
 		}
@@ -131,7 +133,14 @@ func printReloaded(out io.Writer, reloaded reloadReport) error {
 	list("unchanged", reloaded.Unchanged)
 	err := table.Flush()
 	for _, o := range reloaded.Outcomes {
-		printTerminalLine(out, "%s", strings.TrimSuffix(fmt.Sprintf("%s: %s: %s", o.Name, o.Condition, o.Detail), ": "))
+		condition := string(o.Condition)
+		if o.Condition == status.Condition(status.Failed) && slices.Contains(reloaded.Unchanged, o.Name) {
+			condition = "still failed"
+		}
+		printTerminalLine(out, "%s", strings.TrimSuffix(fmt.Sprintf("%s: %s: %s", o.Name, condition, o.Detail), ": "))
+		if o.outlook != "" {
+			printTerminalLine(out, "  %s", o.outlook)
+		}
 	}
 	if len(reloaded.NeedRestart) > 0 {
 		printTerminalLine(out, "These take effect only when the worker restarts: %s", strings.Join(reloaded.NeedRestart, ", "))

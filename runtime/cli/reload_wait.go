@@ -16,20 +16,38 @@ const (
 	usualHandOver = 5 * time.Second
 )
 
-// outcome is how a connector fares after a reload has started it.
+// outcome is how a connector fares after a reload has started it, or has left it failed.
 type outcome struct {
 	Name      string           `json:"name"`
 	OK        bool             `json:"ok"`
 	Condition status.Condition `json:"condition"`
 	Detail    string           `json:"detail,omitempty"`
 
-	final bool
-	first status.Connector
-	trial *supervisor.Trial
+	// outlook says what happens next, if it has failed.
+	outlook string
+	final   bool
+	first   status.Connector
+	trial   *supervisor.Trial
+}
+
+// inQuestion names the connectors that a reload started, and the unchanged ones that are failed.
+func inQuestion(ctx context.Context, client *adminClient, reloaded status.Reloaded) ([]string, error) {
+	names := slices.Concat(reloaded.Added, reloaded.Restarted)
+	worker, err := client.status(ctx)
+	for _, c := range worker.Connectors {
+		if c.State == status.Failed && slices.Contains(reloaded.Unchanged, c.Name) {
+			names = append(names, c.Name)
+		}
+	}
+	return names, err
 }
 
 // awaitOutcomes follows connectors until each has shown whether it works, or the time is up.
-func awaitOutcomes(ctx context.Context, client *adminClient, names []string, timeout time.Duration) ([]*outcome, error) {
+func awaitOutcomes(ctx context.Context, client *adminClient, reloaded status.Reloaded, timeout time.Duration) ([]*outcome, error) {
+	names, err := inQuestion(ctx, client, reloaded)
+	if err != nil {
+		return nil, err
+	}
 	outcomes := make([]*outcome, len(names))
 	for i, name := range names {
 		outcomes[i] = &outcome{Name: name}
@@ -43,7 +61,9 @@ func awaitOutcomes(ctx context.Context, client *adminClient, names []string, tim
 		now := time.Now()
 		for _, c := range worker.Connectors {
 			if at := slices.Index(names, c.Name); at >= 0 && !outcomes[at].final {
+				completeOlder(&c)
 				outcomes[at].observe(now, c)
+				outcomes[at].outlook = c.Outlook(worker.Now)
 			}
 		}
 		if now.After(deadline) || !slices.ContainsFunc(outcomes, func(o *outcome) bool { return !o.final }) {
@@ -72,6 +92,8 @@ func (o *outcome) observe(now time.Time, c status.Connector) {
 		return
 	}
 	switch verdict := o.trial.Observe(now, c); {
+	case c.State == status.Failed: // an older worker gives no Failure, and restarts nothing
+		o.final, o.Detail = true, c.Error
 	case c.State == status.Stopped, c.State == status.Paused && c.Ready:
 		o.OK, o.final = true, true
 	case verdict == supervisor.Moving:

@@ -23,7 +23,8 @@ moves on. Nothing is skipped unless --offset is the held offset, or the start of
 a failing batch. Without --offset, it only names what it would skip.
 
 With --held, end the hold of a connector whose records are all being rejected.
-They are tried again, and go to the DLQ if they are still rejected.
+They are tried again, and go to the DLQ if they are still rejected. So do
+further records that are rejected for the same cause.
 
 Exit codes: 0 skipped, or to be skipped if the write under way fails; 1 refused;
 2 a wrong command line, or no --offset; 3 the worker does not answer, or denies
@@ -95,6 +96,8 @@ func printSkipped(out io.Writer, request status.Skip, skipped status.Skipped, as
 		}{request, skipped})
 	case request.Held:
 		fmt.Fprintln(out, "The hold is over on this worker. Records that are still rejected go to the DLQ.")
+		fmt.Fprintln(out, "Further rejections with the same cause go there too, unheld, until something succeeds.")
+		fmt.Fprintln(out, "With no witness, as under exactly_once, that lasts until none has come for an hour, or for dlq.hold_for if longer.")
 	case skipped.Pending:
 		fmt.Fprintf(out, "The batch is being written. If that attempt fails, %s will go to the DLQ.\n", records)
 	default:

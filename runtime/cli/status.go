@@ -100,7 +100,7 @@ func connectorNotes(c status.Connector, now time.Time) (notes []string) {
 		notes = append(notes, "failed: "+c.Error)
 	}
 	if c.Failure != nil {
-		notes = append(notes, c.Failure.Outlook(now))
+		notes = append(notes, c.Outlook(now))
 	}
 	for _, outage := range c.Outages {
 		notes = append(notes, fmt.Sprintf("holding for %s, as the %s rejects everything: %s", roundSeconds(outage.Seconds), outage.Source, outage.Cause))

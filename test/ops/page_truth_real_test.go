@@ -129,7 +129,7 @@ func pageIgnoresTheBrowsersClock(t *testing.T, b *browser) {
 		const seconds = `[1-9][\d.]*\ss`
 		b.awaitMatch(byID("worker"), "up "+seconds)
 		b.awaitMatch(card("c")+`.querySelector(".letter")`, "^"+seconds+" ago")
-		b.awaitMatch(card("failing"), "Failed "+seconds+` ago[^]*next attempt is in [123]\d\smin`)
+		b.awaitMatch(card("failing"), "Failed "+seconds+` ago[^]*next attempt is in [123]\d\smin.*To try at once, POST /connectors/failing/restart`)
 	}
 }
 

@@ -102,7 +102,7 @@ func TestEveryViewAgreesInEveryCondition(t *testing.T) {
 		{"holding", "holding", "RUNNING", "1,600", 1, 1, true, "as the sink rejects everything"},
 		{"stalled", "stalled", "RUNNING", "1,600", 1, 1, true, ""},
 		{"stopping", "stopping", "UNASSIGNED", "1,600 (group)", 1, 0, false, ""},
-		{"waiting", "failed", "FAILED", "1,600 (group)", 0, 1, true, "it waits for you"},
+		{"waiting", "failed", "FAILED", "1,600 (group)", 0, 1, true, "it waits for you to mend the cause and POST /connectors/waiting/restart"},
 		{"retrying", "failed", "FAILED", "1,600 (group)", 0, 1, true, "restart 1 is due in"},
 	}
 	for _, condition := range status.Conditions {
@@ -116,6 +116,12 @@ func TestEveryViewAgreesInEveryCondition(t *testing.T) {
 	s.call(w, "GET /metrics", 200, `holdfast_connector_needs_operator{connector="waiting"} 1`,
 		`holdfast_connector_needs_operator{connector="retrying"} 0`, `holdfast_connector_next_attempt_seconds{connector="retrying"}`)
 	s.run(w, "why waiting", 0, "when it failed, "+s.topic+"/0 was at offset 0")
+	s.run(w, "skip waiting --held", 1, "is not running", "mend the cause and POST /connectors/waiting/restart")
+	s.run(w, "skip retrying --held", 1, "is not running", "restart 1 is due in")
+	s.run(w, "skip stopped --held", 1, "is not running", "PUT /connectors/stopped/resume")
+	if text := s.run(w, "status retrying waiting", 1, "at once with POST /connectors/retrying/restart"); strings.Contains(text, "last ended") {
+		t.Errorf("status tells of an exit that the worker caused:\n%s", text)
+	}
 }
 
 func (s *scene) compareViews(w *harness.Worker, v view) {
@@ -169,10 +175,10 @@ func TestAHoldIsExplainedAndReleased(t *testing.T) {
 	s.produce(0, slices.Repeat([]string{"bad"}, 100)...)
 	w.Await("c", "a hold", is(status.Holding))
 
-	s.run(w, "why", 0, "look like an outage", "400", "more (dlq.hold_for)", "holdfast skip c --held")
+	s.run(w, "why", 0, "look like an outage", "400", "more (dlq.hold_for", "holdfast skip c --held")
 	s.run(w, "skip c "+s.topic+"/0 --held", 2, "its name alone")
 	s.call(w, `POST /v1/connectors/c/skip {"held":true,"offset":3}`, 400, "nothing beside it")
-	s.run(w, "skip c --held", 0, "The hold is over")
+	s.run(w, "skip c --held", 0, "The hold is over", "rejections with the same cause")
 	s.awaitCommit("c", 0, 100)
 	if letters := len(s.deadLetters()); letters != 100 {
 		t.Errorf("there are %d dead letters", letters)
@@ -184,6 +190,21 @@ func TestAHoldIsExplainedAndReleased(t *testing.T) {
 		if got := strings.Count(w.Log(), line); got != want {
 			t.Errorf("the log says %q %d times", line, got)
 		}
+	}
+}
+
+func TestAProvedHoldCountsDownToGiveUpAfter(t *testing.T) {
+	s := newScene(t, 1)
+	s.produce(0, "good")
+	w := s.start(s.connector("c", "delivery: {retry: {initial: 10ms, max: 100ms, give_up_after: 2h}}"))
+	s.awaitCommit("c", 0, 1)
+	s.http.Refuse("", http.StatusBadRequest)
+	s.produce(0, slices.Repeat([]string{"bad"}, 100)...)
+	w.Await("c", "more time left than hold_for", func(c status.Connector) bool {
+		return len(c.Outages) > 0 && c.Outages[0].SecondsLeft != nil && *c.Outages[0].SecondsLeft > 3600
+	})
+	if why := s.run(w, "why", 0, "or for 1h59m", "give_up_after"); strings.Contains(why, "however long") {
+		t.Errorf("why promises a hold with no end:\n%s", why)
 	}
 }
 

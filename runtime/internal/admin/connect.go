@@ -233,7 +233,7 @@ func connectWord(c status.Connector) string {
 func (a *api) stateOf(c status.Connector) connectorState {
 	s := state{State: connectWord(c), WorkerID: a.workerID, Version: cmp.Or(c.PluginVersion, unknownVersion), Trace: c.Error}
 	if c.Failure != nil {
-		s.Trace += "\nfailed " + c.Failure.Outlook(time.Now())
+		s.Trace += "\nfailed " + c.Outlook(time.Now())
 	}
 	whole := connectorState{Name: c.Name, Connector: s, Tasks: []taskState{}, Type: "sink"}
 	for _, id := range tasksOf(c) {

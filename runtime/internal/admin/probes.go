@@ -42,7 +42,7 @@ func whyUnready(connectors []status.Connector) (reasons []string) {
 func detailOf(c status.Connector) string {
 	switch {
 	case c.Failure != nil:
-		return ", " + c.Failure.Outlook(time.Now())
+		return ", " + c.Outlook(time.Now())
 	case c.State == status.Starting:
 		return ", as its sink is not open yet"
 	case c.Condition == status.Joining:

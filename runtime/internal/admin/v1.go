@@ -8,6 +8,7 @@ import (
 
 	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/internal/status"
+	"github.com/holdfast-sink/holdfast/runtime/internal/pipeline"
 	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
 
@@ -24,7 +25,7 @@ func (a *api) why(r *http.Request) (answer, error) {
 }
 
 func (a *api) skip(r *http.Request) (answer, error) {
-	pipeline, err := a.worker.Pipeline(r.PathValue("name"))
+	current, err := a.worker.Pipeline(r.PathValue("name"))
 	if err != nil {
 		return answer{}, err
 	}
@@ -38,11 +39,30 @@ func (a *api) skip(r *http.Request) (answer, error) {
 	case !request.Held && (request.Topic == "" || request.Partition < 0 || request.Offset < 0):
 		return answer{}, refuse(http.StatusBadRequest, "give the topic, partition and offset of the held record, or held alone")
 	}
-	skipped, err := pipeline.Skip(request)
-	if err != nil {
+	skipped, err := current.Skip(request)
+	if errors.Is(err, pipeline.ErrNotRunning) {
+		return answer{}, a.nothingToSkip(r.PathValue("name"))
+	} else if err != nil {
 		return answer{}, refuse(http.StatusConflict, "%v", err)
 	}
 	return ok(skipped)
+}
+
+// nothingToSkip refuses a skip for a connector that is not running, and says when it will be.
+func (a *api) nothingToSkip(name string) error {
+	worker, reason := a.worker.Status(), "see holdfast status"
+	for _, c := range worker.Connectors {
+		switch {
+		case c.Name != name:
+		case c.Failure != nil:
+			reason = "it has been failed " + c.Outlook(worker.Now)
+		case c.State == status.Stopped:
+			reason = "it is stopped until PUT /connectors/" + name + "/resume"
+		default:
+			reason = "it is " + string(c.Condition)
+		}
+	}
+	return refuse(http.StatusConflict, "the connector %s is not running, so there is nothing to skip; %s", name, reason)
 }
 
 func (a *api) reload(r *http.Request) (answer, error) {

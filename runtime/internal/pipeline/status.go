@@ -3,9 +3,11 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/holdfast-sink/holdfast/connectors"
@@ -16,6 +18,9 @@ import (
 
 // rateSamples is how many seconds the rate is averaged over.
 const rateSamples = 10
+
+// ErrNotRunning is why Skip refuses before a pipeline has started, and once it has begun to end.
+var ErrNotRunning = errors.New("the connector is not running")
 
 // report is what is kept only to be shown.
 type report struct {
@@ -65,7 +70,7 @@ func (p *Pipeline) Status() status.Connector {
 	}
 	slices.Reverse(s.RecentDeadLetters)
 	if p.sink != nil {
-		s.Instances = p.sink.Status()
+		s.Instances = withoutOrderlyExits(p.sink.Status())
 	}
 	if p.engine != nil {
 		s.BufferedBytes, s.InFlightBatches = p.engine.Usage()
@@ -79,6 +84,19 @@ func (p *Pipeline) Status() status.Connector {
 	s.Totals = p.totals.Clone()
 	s.Conclude()
 	return s
+}
+
+// withoutOrderlyExits leaves out the clean exit of a process that the worker closed. One that ends
+// by itself has that as its error until it is up again.
+func withoutOrderlyExits(instances []status.Instance) []status.Instance {
+	for n := range instances {
+		i := &instances[n]
+		clean := strings.HasPrefix(i.LastExit, "exit status 0") || i.LastExit == "the sink has ended" // the latter is an embedded sink's
+		if clean && !i.Up && !strings.Contains(i.Error, i.LastExit) {
+			i.LastExit, i.LastExitTime = "", time.Time{}
+		}
+	}
+	return instances
 }
 
 func (p *Pipeline) addFailure(s *status.Connector) {
@@ -186,7 +204,7 @@ func (p *Pipeline) Skip(request status.Skip) (skipped status.Skipped, err error)
 		part := p.partitions[connectors.TopicPartition{Topic: request.Topic, Partition: request.Partition}]
 		switch {
 		case p.err != nil || p.state != status.Running:
-			err = fmt.Errorf("the connector %s is not running; mend the cause and restart it", p.spec.Connector.Name)
+			err = ErrNotRunning
 		case request.Held:
 			err = p.releaseHeld(now)
 		case part == nil || part.handle == nil:

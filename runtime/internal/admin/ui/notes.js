@@ -28,9 +28,10 @@ function failure(c, now) {
   const { since, attempts, next_attempt: next, manual } = c.failure;
   note.title = `Failed ${between(since, now)} ago, on ${moment(since)}`;
   const tried = attempts > 0 ? `${plural(attempts, "restart")} so far. ` : "";
-  if (next) return { ...note, next: `${tried}The next attempt is in ${between(now, next)}.` };
+  const command = `POST /connectors/${c.name}/restart`;
+  if (next) return { ...note, next: `${tried}The next attempt is in ${between(now, next)}. To try at once,`, command };
   if (!manual) return { ...note, next: `${tried}It is trying again now.` };
-  return { ...note, next: `${tried}It will not restart by itself. Mend the cause, then`, command: `POST /connectors/${c.name}/restart` };
+  return { ...note, next: `${tried}It will not restart by itself. Mend the cause, then`, command };
 }
 
 function heldAtFailure(held) {
@@ -50,7 +51,7 @@ function outage(c, { source, cause, seconds, seconds_left: left }) {
   };
 }
 
-// A process that never had to be restarted may still have a last exit: that of an orderly stop.
+// A process that never had to be restarted may still have a last exit: that of a stop that went badly.
 function plugin(c, instance, i, now) {
   const down = instance.error && !c.error && c.state !== "stopped";
   const ended = instance.restarts > 0 && instance.last_exit;
