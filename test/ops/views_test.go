@@ -69,7 +69,7 @@ func TestEveryViewAgreesInEveryCondition(t *testing.T) {
 		s.connector("running"), s.connector("paused"), s.connector("stopped"),
 		s.connector("starting", s.unopenableSink()),
 		s.connector("joining", "topics: ["+s.topic+"-mistyped]"),
-		s.connector("holding", s.receiver(http.StatusBadRequest), "aggregation: {max_wait: 1s}", "dlq: {topic: "+s.dlq+", isolate: false}"),
+		s.connector("holding", s.receiver(http.StatusBadRequest), "aggregation: {max_wait: 1s, max_records: 100}", "dlq: {topic: "+s.dlq+", isolate: false}"),
 		s.connector("stalled", s.receiver(0), "stall_after: 100ms", "delivery: {timeout: 1h}"),
 		s.connector("stopping", s.receiver(0), patient, "delivery: {timeout: 1h}"),
 		s.connector("waiting", s.receiver(http.StatusUnauthorized), "restart: {enabled: false}"),
@@ -84,7 +84,7 @@ func TestEveryViewAgreesInEveryCondition(t *testing.T) {
 	s.call(w, "PUT /connectors/stopped/stop", 204)
 	w.Await("waiting", "its failure", hasFailed)
 	w.Await("retrying", "its failure", hasFailed)
-	w.Await("holding", "its hold", is(status.Holding))
+	s.awaitCommit("holding", 0, 100) // with no witness, its first batch becomes letters and the next is held
 	w.Await("stopping", "its write", func(c status.Connector) bool { return c.InFlightBatches > 0 })
 	go request(w.Admin, "PUT /connectors/stopping/stop") // it answers only once the drain is over
 	w.Await("stopping", "its drain", is("stopping"))
@@ -99,7 +99,7 @@ func TestEveryViewAgreesInEveryCondition(t *testing.T) {
 		{"stopped", "stopped", "STOPPED", "1,500 (group)", 0, 0, false, ""},
 		{"starting", "starting", "UNASSIGNED", "1,600 (group)", 0, 0, true, "plugin process 0"},
 		{"joining", "joining", "RUNNING", "unknown", 0, 0, true, "-mistyped"},
-		{"holding", "holding", "RUNNING", "1,600", 1, 1, true, "as the sink rejects everything"},
+		{"holding", "holding", "RUNNING", "1,500", 1, 1, true, "as the sink rejects everything"},
 		{"stalled", "stalled", "RUNNING", "1,600", 1, 1, true, ""},
 		{"stopping", "stopping", "UNASSIGNED", "1,600 (group)", 1, 0, false, ""},
 		{"waiting", "failed", "FAILED", "1,600 (group)", 0, 1, true, "it waits for you to mend the cause and POST /connectors/waiting/restart"},
