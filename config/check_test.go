@@ -23,6 +23,7 @@ func TestCrossChecks(t *testing.T) {
 		"    delivery: {retry: {give_up_after: 1m}}":                 "connectors[0].delivery.retry.give_up_after: needs somewhere",
 		"    delivery: {retry: {initial: 1m}}":                       "connectors[0].delivery.retry.initial: is 1m, which is longer than max (30s)",
 		"    delivery: {retry: {max: 5}}":                            "connectors[0].delivery.retry.max: needs a unit",
+		"    restart: false":                                         "connectors[0].restart: must be a mapping, not a single value; write {enabled: false}",
 		"    key: {format: avro}":                                    "connectors[0].key.format: avro needs a registry",
 		second + "name: b, dlq: {topic: d}, delivery: {guarantee: exactly_once, retry: {give_up_after: 1m}}}": "connectors[1].delivery.retry.give_up_after: cannot be used with exactly_once",
 

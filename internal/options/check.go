@@ -135,6 +135,8 @@ func (c *checker) mapping(node any, opt Option, path []string) (map[string]any, 
 			c.report(path, "needs at least one entry")
 		}
 		return entries, true
+	case slices.ContainsFunc(opt.Fields, func(field Option) bool { return field.Name == "enabled" }):
+		c.report(path, "must be a mapping, not %s; write {enabled: false} to turn it off, or {enabled: true}", shape(node))
 	case opt.Optional:
 		c.report(path, "must be a mapping, not %s; write {} to turn it on with its defaults, or remove it", shape(node))
 	case len(opt.Fields) > 0:
