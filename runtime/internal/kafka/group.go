@@ -24,7 +24,10 @@ type GroupConfig struct {
 	// StartFromLatest applies to the partitions that existed when Run began, of
 	// topics on which the group then had no commit. Any other is read from its start.
 	StartFromLatest bool
-	ReadCommitted   bool
+	// ReadBefore has the ids of topics that the connector has read. StartFromLatest does not
+	// apply to one that has been made again since, although its commits went with the old one.
+	ReadBefore    map[string][16]byte
+	ReadCommitted bool
 	// NeedsFencing makes it fatal for the group to use the consumer protocol (KIP-848). A rejoin
 	// does not start a new generation there, so a delayed commit could overwrite a later one.
 	NeedsFencing bool

@@ -39,6 +39,9 @@ func (g *Group) chooseLatest(session context.Context, view topicView) error {
 			continue
 		}
 		info := view.cluster.topics[topic]
+		if id, known := g.cfg.ReadBefore[topic]; known && !info.sameTopic(topicInfo{id: id}) {
+			continue
+		}
 		for i := range info.leaders {
 			g.latest[partitionOf(topic, int32(i))] = &latestStart{topicID: info.id}
 		}

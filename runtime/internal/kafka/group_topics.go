@@ -95,6 +95,24 @@ func (g *Group) reportDeleted(ctx context.Context, revoked []TopicPartition) (mo
 	return moving
 }
 
+// TopicIDs returns the ids of those topics that exist. It fails unless most brokers agree that the
+// others do not. A topic that cannot be described, or whose broker gives no ids, has the zero id.
+func (c *Client) TopicIDs(ctx context.Context, topics []string) (map[string][16]byte, error) {
+	cl, err := c.crossCheck(ctx, topics)
+	if err != nil {
+		return nil, err
+	}
+	ids := map[string][16]byte{}
+	for _, name := range topics {
+		if info := cl.topic(name); !info.missing() {
+			ids[name] = info.id
+		} else if !cl.confirmed {
+			return nil, info.err
+		}
+	}
+	return ids, nil
+}
+
 // awaitTopics retries until it has the metadata that the subscription is built from.
 func (g *Group) awaitTopics(session context.Context) error {
 	view, err := retry(session, func() (topicView, error) {

@@ -20,7 +20,10 @@ func (p *Pipeline) shutDown() {
 		parts = slices.Collect(maps.Values(p.byHandle))
 	})
 	p.handOver(p.working, parts, p.spec.ShutdownTimeout)
-	p.locked(func(now time.Time) { p.drop(now, parts) })
+	p.locked(func(now time.Time) {
+		p.remember(now, parts)
+		p.drop(now, parts)
+	})
 }
 
 // handOver flushes partitions and commits them, within the time allowed. New

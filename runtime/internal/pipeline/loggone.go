@@ -27,7 +27,7 @@ func (p *Pipeline) logGone(now time.Time, part *partition, chunk *kafka.Chunk) {
 	if p.spec.Connector.OffsetOutOfRange == "latest" {
 		fresh.Offset = latest
 	}
-	switch failure := p.countLoss(part, reason); {
+	switch failure := p.countLoss(part.TopicPartition, reason); {
 	case failure != nil:
 		p.rescue(now, part, failure, func(time.Time) {})
 	case part.handle != nil && gone.TopicID == part.TopicID && gone.Start > chunk.From:
@@ -42,7 +42,7 @@ func (p *Pipeline) logGone(now time.Time, part *partition, chunk *kafka.Chunk) {
 		p.rescue(now, part, nil, func(now time.Time) {
 			if p.owns(part) && !part.leaving {
 				p.drop(now, []*partition{part})
-				p.topicIDs[part.Topic] = fresh.TopicID
+				p.history.topicIDs[part.Topic] = fresh.TopicID
 				p.assign(now, fresh)
 			}
 		})
@@ -54,7 +54,7 @@ func (p *Pipeline) logGone(now time.Time, part *partition, chunk *kafka.Chunk) {
 func (p *Pipeline) deleted(names []connectors.TopicPartition) {
 	p.locked(func(now time.Time) {
 		for _, part := range p.owned(names) {
-			failure := p.countLoss(part, "the topic was deleted")
+			failure := p.countLoss(part.TopicPartition, "the topic was deleted")
 			// Retiring a topic that has been read to its end is no failure.
 			if end := p.logEnd(part); end >= 0 && part.handle != nil && end <= p.engine.Status(now, part.handle, 0).Position {
 				failure = nil
@@ -69,7 +69,7 @@ func (p *Pipeline) deleted(names []connectors.TopicPartition) {
 }
 
 // countLoss returns the error to fail with, if that is the policy.
-func (p *Pipeline) countLoss(part *partition, reason string) error {
+func (p *Pipeline) countLoss(part connectors.TopicPartition, reason string) error {
 	policy := p.spec.Connector.OffsetOutOfRange
 	p.totals.LogGone++
 	p.log.Error("the log no longer has a partition's next offset; records may be lost",

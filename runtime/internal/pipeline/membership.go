@@ -75,8 +75,13 @@ func (p *Pipeline) assign(now time.Time, a kafka.Assignment) {
 	part := &partition{Assignment: a, end: -1}
 	p.partitions[a.TopicPartition] = part
 	start := delivery.Assignment{TopicPartition: a.TopicPartition, TopicID: a.TopicID, Offset: a.Offset, Committed: a.Committed, Metadata: a.Metadata}
-	known := p.topicIDs[a.Topic]
-	if start.OfAnotherTopic() || !a.Committed && known != [16]byte{} && known != a.TopicID {
+	known := p.history.topicIDs[a.Topic]
+	replaced := start.OfAnotherTopic() || !a.Committed && known != [16]byte{} && known != a.TopicID
+	// If another worker has already committed on a topic that was made again, only checkUnwatched sees the loss.
+	if replaced || !isAnother(p.history.unwatched[a.TopicPartition].topicID, a.TopicID) {
+		delete(p.history.unwatched, a.TopicPartition)
+	}
+	if replaced {
 		p.fetcher.ReportReplaced(a)
 		return
 	}
@@ -86,7 +91,7 @@ func (p *Pipeline) assign(now time.Time, a kafka.Assignment) {
 	} else if a.Seen.LeaderEpoch == 0 {
 		part.Seen = kafka.Seen{} // some clients commit 0 for no epoch
 	}
-	p.topicIDs[a.Topic] = a.TopicID
+	p.history.topicIDs[a.Topic] = a.TopicID
 	part.handle = p.engine.Assign(now, start)
 	p.byHandle[part.handle] = part
 	p.fetcher.Add(part.Assignment)

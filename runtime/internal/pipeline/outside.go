@@ -46,6 +46,7 @@ type (
 	}
 	// client is a [kafka.Client], on loan from a [Seat].
 	client interface {
+		TopicIDs(ctx context.Context, topics []string) (map[string][16]byte, error)
 		GroupMembers(ctx context.Context, group string) ([]kafka.Member, error)
 		Close()
 	}

@@ -7,6 +7,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -38,6 +39,8 @@ type Spec struct {
 	Log    *slog.Logger
 	// Seat is the place in the group, which the caller gives up when it sees fit.
 	Seat *Seat
+	// History, if set, is that of the attempts before this one, which have ended.
+	History *History
 	// OnFailure, if set, is told of the failure at once, before the drain, and again if
 	// that turns out to need a decision. It must not call the pipeline.
 	OnFailure func(Failure)
@@ -75,8 +78,7 @@ type Pipeline struct {
 	plugin     plugins.Info
 	partitions map[connectors.TopicPartition]*partition
 	byHandle   map[*delivery.Partition]*partition
-	// topicIDs outlasts assignments, to tell a topic that was made again.
-	topicIDs map[string][16]byte
+	history    *History
 	// rescuing counts partitions whose log is gone and that still hold records.
 	rescuing  int
 	lossError error
@@ -100,7 +102,7 @@ func New(spec Spec) *Pipeline {
 		state: status.Starting, paused: spec.Paused, totals: spec.Totals, report: newReport(spec.Totals),
 		partitions: map[connectors.TopicPartition]*partition{},
 		byHandle:   map[*delivery.Partition]*partition{},
-		topicIDs:   map[string][16]byte{},
+		history:    cmp.Or(spec.History, NewHistory()),
 	}
 	p.memory.Store(spec.Memory)
 	p.readable.L = &p.mu

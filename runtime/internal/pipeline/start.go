@@ -2,13 +2,15 @@ package pipeline
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"runtime"
 	"time"
 
+	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/delivery"
+	"github.com/holdfast-sink/holdfast/internal/origin"
 	"github.com/holdfast-sink/holdfast/internal/status"
 	"github.com/holdfast-sink/holdfast/plugins"
 	"github.com/holdfast-sink/holdfast/runtime/internal/decode"
@@ -26,7 +28,9 @@ func (p *Pipeline) start(ctx context.Context) error {
 	}
 	plan, problems := prepare.Compile(p.spec.Connector)
 	if len(problems) > 0 {
-		return errors.New(problems[0].Message)
+		// The settings were checked when they were loaded, so a secret has changed, and the message may quote it.
+		setting := origin.ErrorAt(&config.Config{}, problems[0].Path, "").Path
+		return fmt.Errorf("%s is not valid with what its ${file:PATH} now holds; the reason may quote a secret, so only holdfast validate gives it", setting)
 	}
 	preparers, err := p.newPreparers(plan)
 	if err != nil {
@@ -36,6 +40,7 @@ func (p *Pipeline) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	p.locked(func(time.Time) { group.ReadBefore = maps.Clone(p.history.topicIDs) })
 	// The group is joined only once the sink is open, so a worker whose sink does not work takes no partitions.
 	info, err := p.openSink(ctx, plan)
 	if err != nil {
@@ -54,7 +59,7 @@ func (p *Pipeline) start(ctx context.Context) error {
 	cfg.SinglePartition, cfg.Memory, cfg.Totals = info.SinglePartition, p.engineBudget(), &p.totals
 	p.plugin, p.state, p.engine = info, status.Running, delivery.New(cfg, time.Now())
 
-	for _, run := range []func(context.Context) error{p.group.Run, p.fetcher.Run, p.receiveChunks, p.commitRegularly, p.postLetters, p.sampleRate} {
+	for _, run := range []func(context.Context) error{p.group.Run, p.fetcher.Run, p.receiveChunks, p.commitRegularly, p.postLetters, p.sampleRate, p.checkUnwatched} {
 		p.goroutines.Go(func() {
 			if err := run(p.working); err != nil && p.working.Err() == nil {
 				p.fail(err)

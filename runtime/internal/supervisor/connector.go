@@ -30,8 +30,10 @@ type connector struct {
 	worker *Supervisor
 	log    *slog.Logger
 	seat   pipeline.Seat
-	stop   context.CancelFunc
-	done   chan struct{}
+	// history passes from each attempt to the next.
+	history *pipeline.History
+	stop    context.CancelFunc
+	done    chan struct{}
 	// stopped is guarded by Supervisor.changing.
 	stopped bool
 	// peers belongs to run's goroutine.
@@ -61,12 +63,10 @@ func (c *connector) run(ctx context.Context) {
 			// The next attempt needs a new client. A first refusal may be a passing one.
 			c.leave(c.failure().count > 1)
 		}
-		if err != nil {
-			if !c.awaitTurn(ctx) {
-				return
-			}
-			totals.Restarts++
+		if err != nil && !c.awaitTurn(ctx) {
+			return
 		}
+		totals.Restarts++
 		inputs, unread := c.reread()
 		c.prepare(inputs, unread, totals)
 	}
@@ -100,7 +100,7 @@ func (c *connector) attempt(ctx context.Context) error {
 				c.makeWay(ctx)
 			}
 		case <-secrets.C:
-			if ctx.Err() == nil && mayNeedNewSecret(first, p.Status()) && c.hasNewSecret() {
+			if ctx.Err() == nil && restartOf(c.inputs().settings).Enabled && mayNeedNewSecret(first, p.Status()) && c.hasNewSecret() {
 				c.log.Info("restarting the connector, as it is stuck and a secret has changed")
 				stop()
 			}
@@ -153,7 +153,7 @@ func (c *connector) prepare(inputs runInputs, unread error, totals status.Totals
 	}
 	c.runInputs, c.pipeline = inputs, pipeline.New(pipeline.Spec{
 		Kafka: inputs.kafka, Connector: inputs.settings, ShutdownTimeout: inputs.shutdownTimeout, Source: source,
-		Memory: memoryShare(cfg), Paused: c.paused, Totals: totals, Log: c.log, Seat: &c.seat, OnFailure: c.failed,
+		Memory: memoryShare(cfg), Paused: c.paused, Totals: totals, Log: c.log, Seat: &c.seat, History: c.history, OnFailure: c.failed,
 	})
 }
 
@@ -185,7 +185,7 @@ func (c *connector) judge(verdict Verdict) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch since := c.streak.shown.Since; {
-	case !c.streak.judge(verdict):
+	case !c.streak.judge(time.Now(), verdict):
 	case verdict == Moving:
 		c.log.Info("connector recovered", "after", time.Since(since).Round(time.Millisecond))
 	default:

@@ -20,13 +20,19 @@ const (
 	// back-off of their own, which a short restart.max does not shorten.
 	firstRejoinDelay   = 30 * time.Second
 	leastMaxRejoinWait = time.Minute
+	// forgetRejoinsAfter is how long a connector must work for that back-off to start afresh. One that
+	// rejoins may deliver for a moment, before it is given the record that fails every worker.
+	forgetRejoinsAfter = 5 * time.Minute
 )
 
 // streak is a connector's failures since it last delivered records. The zero value has none.
 type streak struct {
-	// count is the failures, of which the first was at began. rejoins is those that ended in a leave.
-	count, rejoins int
-	began          time.Time
+	// count is the failures, of which the first was at began.
+	count int
+	began time.Time
+	// rejoins is the failures that ended in a leave. It outlasts a recovery, the last of which was at recovered.
+	rejoins   int
+	recovered time.Time
 
 	// cause and shown are zero once an attempt has found nothing to deliver.
 	cause pipeline.Failure
@@ -52,6 +58,9 @@ func restartOf(settings config.Connector) (restart config.Restart) {
 func (s *streak) fail(now time.Time, cause pipeline.Failure, restart config.Restart, joined bool) {
 	if s.count == 0 {
 		s.began = now
+		if now.Sub(s.recovered) >= forgetRejoinsAfter {
+			s.rejoins = 0
+		}
 	}
 	if s.cause.Err == nil {
 		s.shown = status.Failure{Since: now}
@@ -75,13 +84,13 @@ func (s *streak) beginAttempt() {
 
 // judge takes a verdict on the attempt that runs, and reports whether the connector has just
 // stopped showing as failed.
-func (s *streak) judge(verdict Verdict) (recovered bool) {
+func (s *streak) judge(now time.Time, verdict Verdict) (recovered bool) {
 	if s.down || verdict == Unproved {
 		return false
 	}
 	recovered = s.cause.Err != nil
-	if s.cause, s.shown = (pipeline.Failure{}), (status.Failure{}); verdict == Moving {
-		*s = streak{}
+	if s.cause, s.shown = (pipeline.Failure{}), (status.Failure{}); verdict == Moving && s.count > 0 {
+		*s = streak{rejoins: s.rejoins, recovered: now}
 	}
 	return recovered
 }

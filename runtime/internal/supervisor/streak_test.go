@@ -31,13 +31,13 @@ func TestOnlyDeliveredRecordsResetTheBackoff(t *testing.T) {
 	for attempts, seconds := range []time.Duration{1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300} {
 		s.fail(now, refused, defaults, true)
 		wantDelay(t, &s, now, seconds*time.Second)
-		if s.judge(Moving) || s.shown.Since != epoch || s.shown.Attempts != attempts {
+		if s.judge(now, Moving) || s.shown.Since != epoch || s.shown.Attempts != attempts {
 			t.Fatalf("it shows %+v", s.shown)
 		}
 		now = s.shown.NextAttempt
 		s.beginAttempt()
 	}
-	if !s.judge(Idle) {
+	if !s.judge(now, Idle) {
 		t.Fatal("with nothing to deliver it still shows as failed")
 	}
 	s.fail(now, refused, defaults, true)
@@ -45,7 +45,7 @@ func TestOnlyDeliveredRecordsResetTheBackoff(t *testing.T) {
 		t.Errorf("it has failed since %v", s.shown.Since)
 	}
 	s.beginAttempt()
-	s.judge(Moving)
+	s.judge(now, Moving)
 	s.fail(now, refused, defaults, true)
 	wantDelay(t, &s, now, time.Second)
 }
@@ -61,6 +61,22 @@ func TestRejoiningBacksOffWhateverTheSettings(t *testing.T) {
 		s.left(epoch, eager)
 		wantDelay(t, &s, epoch, step.want)
 		s.beginAttempt()
+	}
+}
+
+func TestABriefSuccessDoesNotResetTheRejoinBackoff(t *testing.T) {
+	var s streak
+	now := epoch
+	for _, step := range []struct{ healthy, want time.Duration }{
+		{0, 30 * time.Second}, {5 * time.Second, time.Minute}, {4 * time.Minute, 2 * time.Minute}, {5 * time.Minute, 30 * time.Second},
+	} {
+		now = now.Add(step.healthy)
+		s.fail(now, refused, defaults, true)
+		s.left(now, defaults)
+		wantDelay(t, &s, now, step.want)
+		now = s.shown.NextAttempt
+		s.beginAttempt()
+		s.judge(now, Moving)
 	}
 }
 

@@ -101,7 +101,7 @@ func (s *Supervisor) launch(origin place, last *connector, reread bool) *connect
 	c := &connector{
 		name: settings.Name, worker: s, log: s.Log.With(slog.String("connector", settings.Name)), stop: stop, done: make(chan struct{}),
 		origin: origin, runInputs: s.runInputsOf(origin.cfg, settings),
-		paused: last.paused, stopped: last.stopped, streak: last.streak,
+		paused: last.paused, stopped: last.stopped, streak: last.streak, history: pipeline.NewHistory(),
 	}
 	if c.stopped {
 		c.streak = streak{}
