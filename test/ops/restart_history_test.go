@@ -1,8 +1,11 @@
 package ops
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -82,4 +85,51 @@ func TestANewSecretThatBreaksAnExpressionIsNotShown(t *testing.T) {
 	if !strings.Contains(c.Error, "transforms[0].keep_if") || strings.Contains(c.Error+w.Log(), "HUSH") {
 		t.Errorf("it fails with %q", c.Error)
 	}
+}
+
+func TestAHoldGoesOnThroughARestartForANewSecret(t *testing.T) {
+	s := newScene(t, 1)
+	d := s.door("never")
+	d.with(func() { d.refusal = http.StatusBadRequest })
+	dlq := "dlq: {topic: " + s.dlq + ", hold_for: 15m}"
+	w := s.worker(s.connector("c", d.sink(), dlq), s.connector("off", d.sink(), dlq, "restart: {enabled: false}"))
+	w.Env = []string{"HOLDFAST_SHUTDOWN_TIMEOUT=200ms"}
+	s.giveToken(w, "first")
+	s.produce(0, slices.Repeat([]string{"a"}, 100)...)
+	w.Start()
+	w.Await("off", "the hold", holdsAfter(0))
+	w.Await("c", "the hold", holdsAfter(0))
+
+	s.giveToken(w, "second")
+	w.Await("c", "the restart", holdsAfter(1))
+	s.call(w, "PUT /connectors/c/stop", 204) // so that every letter has been counted
+	if letters := w.Connector("c").Totals.DeadLettered; letters > 32 {
+		t.Errorf("%d records became letters", letters)
+	}
+	if restarts := strings.Count(w.Log(), "a secret has changed"); restarts != 1 {
+		t.Errorf("%d connectors restarted", restarts)
+	}
+}
+
+func TestARegistrysHoldGoesOnThroughARestart(t *testing.T) {
+	s := newScene(t, 1)
+	registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, `{"error_code": 40403, "message": "Schema not found"}`, http.StatusNotFound)
+	}))
+	t.Cleanup(registry.Close)
+	d := s.door("unused")
+	s.produce(0, slices.Repeat([]string{"\x00\x00\x00\x00\x01a"}, 100)...)
+	c := s.connector("c", d.sink(), "value: {format: avro}", "dlq: {topic: "+s.dlq+", hold_for: 15m}")
+	w := s.startWithToken("first", c, "HOLDFAST_KAFKA_SCHEMA_REGISTRY_URL="+registry.URL)
+	w.Await("c", "the hold", holdsAfter(0))
+	s.giveToken(w, "second")
+	w.Await("c", "the restart", holdsAfter(1))
+	s.call(w, "PUT /connectors/c/stop", 204)
+	if letters := w.Connector("c").Totals.DeadLettered; letters > 32 {
+		t.Errorf("%d records became letters", letters)
+	}
+}
+
+func holdsAfter(restarts int64) func(status.Connector) bool {
+	return func(c status.Connector) bool { return c.Condition == status.Holding && c.Totals.Restarts == restarts }
 }

@@ -8,19 +8,24 @@ import (
 	"time"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/delivery"
 	"github.com/holdfast-sink/holdfast/internal/backoff"
+	"github.com/holdfast-sink/holdfast/internal/hold"
 	"github.com/holdfast-sink/holdfast/internal/sleep"
 	"github.com/holdfast-sink/holdfast/internal/status"
 )
 
 // History is what a connector must not forget when it restarts by itself. One pipeline at
-// a time uses it, under that pipeline's lock.
+// a time may use it.
 type History struct {
 	// topicIDs outlasts assignments, to tell a topic that was made again.
 	topicIDs map[string][16]byte
 	// unwatched has the partitions that an earlier pipeline ended with. Until they have an
 	// owner again, no one is told if their topic is deleted.
 	unwatched map[connectors.TopicPartition]lastSeen
+	// A hold goes on, or each restart would let more good records through to the DLQ.
+	sinkRejections     delivery.Rejections
+	registryRejections hold.Gate
 }
 
 // lastSeen is a partition as a pipeline left it.

@@ -57,6 +57,8 @@ func (p *Pipeline) start(ctx context.Context) error {
 	p.cluster, p.plan = connected, plan
 	cfg := plan.EngineConfig(p.spec.Connector)
 	cfg.SinglePartition, cfg.Memory, cfg.Totals = info.SinglePartition, p.engineBudget(), &p.totals
+	cfg.Rejections = &p.history.sinkRejections
+	plan.CarryOn(&p.history.registryRejections)
 	p.plugin, p.state, p.engine = info, status.Running, delivery.New(cfg, time.Now())
 
 	for _, run := range []func(context.Context) error{p.group.Run, p.fetcher.Run, p.receiveChunks, p.commitRegularly, p.postLetters, p.sampleRate, p.checkUnwatched} {
