@@ -58,3 +58,12 @@ func TestOverriddenLimitsAreFound(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyTheSinksHoldNamesGiveUpAfter(t *testing.T) {
+	for source, want := range map[string]string{"sink": "1m0s more (dlq.hold_for or give_up_after)", "registry": "1m0s more (dlq.hold_for)"} {
+		var out strings.Builder
+		if printOutage(&out, "c", status.Outage{Source: source, SecondsLeft: new(60.0)}); !strings.Contains(out.String(), want) {
+			t.Errorf("got %s, want %q", &out, want)
+		}
+	}
+}

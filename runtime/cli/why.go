@@ -104,7 +104,11 @@ func printWhy(out io.Writer, why status.Why) {
 func printOutage(out io.Writer, connector string, outage status.Outage) {
 	until := "the " + outage.Source + " recovers, however long that takes: it now rejects even what it took before"
 	if outage.SecondsLeft != nil {
-		until = fmt.Sprintf("anything succeeds, or for %s more (dlq.hold_for or give_up_after); what is still rejected then goes to the DLQ", roundSeconds(*outage.SecondsLeft))
+		limit := "dlq.hold_for"
+		if outage.Source == "sink" { // give_up_after is about writes
+			limit += " or give_up_after"
+		}
+		until = fmt.Sprintf("anything succeeds, or for %s more (%s); what is still rejected then goes to the DLQ", roundSeconds(*outage.SecondsLeft), limit)
 	}
 	fmt.Fprintln(out)
 	printTerminalLine(out, "  The %s's rejections look like an outage, so the records are retried and kept from the DLQ", outage.Source)
