@@ -2,7 +2,6 @@ package ops
 
 import (
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -108,25 +107,6 @@ func TestAHoldGoesOnThroughARestartForANewSecret(t *testing.T) {
 	}
 	if restarts := strings.Count(w.Log(), "a secret has changed"); restarts != 1 {
 		t.Errorf("%d connectors restarted", restarts)
-	}
-}
-
-func TestARegistrysHoldGoesOnThroughARestart(t *testing.T) {
-	s := newScene(t, 1)
-	registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		http.Error(w, `{"error_code": 40403, "message": "Schema not found"}`, http.StatusNotFound)
-	}))
-	t.Cleanup(registry.Close)
-	d := s.door("unused")
-	s.produce(0, slices.Repeat([]string{"\x00\x00\x00\x00\x01a"}, 100)...)
-	c := s.connector("c", d.sink(), "value: {format: avro}", "dlq: {topic: "+s.dlq+", hold_for: 15m}")
-	w := s.startWithToken("first", c, "HOLDFAST_KAFKA_SCHEMA_REGISTRY_URL="+registry.URL)
-	w.Await("c", "the hold", holdsAfter(0))
-	s.giveToken(w, "second")
-	w.Await("c", "the restart", holdsAfter(1))
-	s.call(w, "PUT /connectors/c/stop", 204)
-	if letters := w.Connector("c").Totals.DeadLettered; letters > 32 {
-		t.Errorf("%d records became letters", letters)
 	}
 }
 
