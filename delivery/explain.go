@@ -71,8 +71,10 @@ func (e *Engine) explain(p *Partition) *status.Hold {
 		Attempts: max(b.History.Attempts, b.Cause.Attempts), Seconds: (e.store.Now() - head.In.Fetched).Seconds(),
 	}
 	hold.WaitingFor, hold.Advice = e.reason(p, b)
-	if outage := e.outcomes.Outage(); outage != nil && (b.History.Held || b.State() == batch.LaterHalf) {
-		hold.WaitingFor, hold.Advice = e.reasonHeld(b, outage)
+	if b.History.Held || b.State() == batch.LaterHalf {
+		if outage := e.outcomes.Outage(); outage != nil {
+			hold.WaitingFor, hold.Advice = e.reasonHeld(b, outage)
+		}
 	}
 	return hold
 }

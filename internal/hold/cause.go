@@ -36,8 +36,9 @@ func (r Rejection) words() (all, own []string) {
 type causes [][]string
 
 // has says that a rejection differs from one of the causes only in words of its own record.
-func (c causes) has(r Rejection) bool {
-	all, own := r.words()
+func (c causes) has(r Rejection) bool { return c.hasWords(r.words()) }
+
+func (c causes) hasWords(all, own []string) bool {
 	return slices.ContainsFunc(c, func(cause []string) bool { return contains(all, cause) && contains(cause, own) })
 }
 
@@ -61,10 +62,10 @@ func (c causes) hasMost(rejections []Rejection) bool {
 
 // with adds a rejection's cause, if it is new.
 func (c causes) with(r Rejection) causes {
-	if c.has(r) {
+	all, own := r.words()
+	if c.hasWords(all, own) {
 		return c
 	}
-	_, own := r.words()
 	return c.and(causes{own})
 }
 

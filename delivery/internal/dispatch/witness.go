@@ -30,7 +30,11 @@ func (d *Dispatcher) KeepWitness(a Attempt, delivered func(sent int) bool) {
 		return
 	}
 	w, runs := &d.witness, a.Batch.Runs()
-	if last := a.Batch.Records().Last(); !a.Payload.Folded() && delivered(a.Payload.Count-1) && last.Value() != nil {
+	last, sent := a.Batch.Records().Last(), a.Payload.SentAs(a.Batch.Records().Len()-1)
+	if a.Payload.Folded() {
+		last = recordAt(a.Payload.Frame, sent)
+	}
+	if delivered(sent) && last.Value() != nil {
 		w.keep(last, runs[len(runs)-1].In.Partition)
 		return
 	}

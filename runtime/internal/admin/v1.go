@@ -50,17 +50,16 @@ func (a *api) skip(r *http.Request) (answer, error) {
 
 // nothingToSkip refuses a skip for a connector that is not running, and says when it will be.
 func (a *api) nothingToSkip(name string) error {
-	worker, reason := a.worker.Status(), "see holdfast status"
-	for _, c := range worker.Connectors {
-		switch {
-		case c.Name != name:
-		case c.Failure != nil:
-			reason = "it has been failed " + c.Outlook(worker.Now)
-		case c.State == status.Stopped:
-			reason = "it is stopped until PUT /connectors/" + name + "/resume"
-		default:
-			reason = "it is " + string(c.Condition)
-		}
+	var reason string
+	switch c, err := a.worker.StatusOf(name); {
+	case err != nil:
+		reason = "see holdfast status"
+	case c.Failure != nil:
+		reason = "it has been failed " + c.Outlook(time.Now())
+	case c.State == status.Stopped:
+		reason = "it is stopped until PUT /connectors/" + name + "/resume"
+	default:
+		reason = "it is " + string(c.Condition)
 	}
 	return refuse(http.StatusConflict, "the connector %s is not running, so there is nothing to skip; %s", name, reason)
 }
