@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/options"
 	"github.com/holdfast-sink/holdfast/internal/origin"
 	"github.com/holdfast-sink/holdfast/runtime/internal/pipeline"
+	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
 
 // The file does not say how large records are, nor how many partitions and groups
@@ -20,17 +20,18 @@ const (
 	usualRecordBytes = 1 << 10
 	usualPartitions  = 8
 	usualGroups      = 32
-
-	// A limit that is left at its default was not chosen, so it matters less that it is not reached.
-	defaultMaxBytes    = 4 << 20
-	defaultMaxWait     = 500 * time.Millisecond
-	defaultMaxInFlight = 16
-	defaultHoldFor     = 15 * time.Minute
 )
+
+// defaults returns a section as it is when left out. A limit that is left at its
+// default was not chosen, so it matters less that it is not reached.
+func defaults[T any]() (section T) {
+	options.Decode(map[string]any{}, &section)
+	return section
+}
 
 // overriddenLimits finds the limits that will not be reached, because another comes first.
 func overriddenLimits(cfg *config.Config) (warnings config.Errors) {
-	share := int64(cfg.MemoryLimit) / int64(len(cfg.Connectors))
+	share := supervisor.MemoryShare(cfg)
 	for i, c := range cfg.Connectors {
 		warn := func(message string, path ...string) {
 			if message != "" {
@@ -42,7 +43,7 @@ func overriddenLimits(cfg *config.Config) (warnings config.Errors) {
 		if c.Sink.Instances > c.Delivery.MaxInFlight {
 			warn(fmt.Sprintf("delivery.max_in_flight lets only %d of these %d processes write at once; raise it", c.Delivery.MaxInFlight, c.Sink.Instances), "sink", "instances")
 		}
-		if giveUp := c.Delivery.Retry.GiveUpAfter; giveUp > 0 && giveUp < c.DLQ.HoldFor && c.DLQ.HoldFor != defaultHoldFor {
+		if giveUp := c.Delivery.Retry.GiveUpAfter; giveUp > 0 && giveUp < c.DLQ.HoldFor && c.DLQ.HoldFor != defaults[config.DLQ]().HoldFor {
 			warn(fmt.Sprintf("delivery.retry.give_up_after sends held records to the DLQ after %s; raise or remove it", options.FormatDuration(giveUp)), "dlq", "hold_for")
 		}
 	}
@@ -51,7 +52,7 @@ func overriddenLimits(cfg *config.Config) (warnings config.Errors) {
 
 // fullBatch is the size that a batch is meant to reach. Someone who raised max_bytes means that.
 func fullBatch(a config.Aggregation) int64 {
-	if a.MaxBytes > defaultMaxBytes {
+	if a.MaxBytes > defaults[config.Aggregation]().MaxBytes {
 		return int64(a.MaxBytes)
 	}
 	return min(int64(a.MaxBytes), int64(a.MaxRecords)*usualRecordBytes)
@@ -71,7 +72,8 @@ func buffersWarning(a config.Aggregation, share int64) string {
 		buffers = usualGroups
 	}
 	cost := fullBatch(a) * 5 / 4 // with its bookkeeping and spare capacity
-	lingers := a.MaxBytes > defaultMaxBytes || a.MaxWait > defaultMaxWait
+	usual := defaults[config.Aggregation]()
+	lingers := a.MaxBytes > usual.MaxBytes || a.MaxWait > usual.MaxWait
 	if fit := max(room/cost, 1); fit < buffers && lingers {
 		return fmt.Sprintf("batches will close early for memory if more than %d fill at once, and each %s may fill its own: %s, and a full one takes about %s; raise memory_limit, or make batches smaller",
 			fit, each, budget, bytesText(cost))
@@ -82,7 +84,7 @@ func buffersWarning(a config.Aggregation, share int64) string {
 func inFlightWarning(c config.Connector, share int64) string {
 	_, room := pipeline.Room(share)
 	size := fullBatch(c.Aggregation)
-	if fit := (room + size - 1) / size; c.Delivery.MaxInFlight > defaultMaxInFlight && fit < int64(c.Delivery.MaxInFlight) {
+	if fit := (room + size - 1) / size; c.Delivery.MaxInFlight > defaults[config.Delivery]().MaxInFlight && fit < int64(c.Delivery.MaxInFlight) {
 		return fmt.Sprintf("only %d full batches of about %s will be in flight, as this connector's share of memory_limit allows %s of writes; raise memory_limit, or make batches smaller",
 			fit, bytesText(size), bytesText(room))
 	}

@@ -17,6 +17,13 @@ type latestStart struct {
 	offset int64
 }
 
+// startsAtEnd is given the topics on which the group has commits, in order. Once it has read
+// under a regex, an unread topic is new and starts at its beginning.
+func (cfg *GroupConfig) startsAtEnd(topic string, read []string) bool {
+	_, isRead := slices.BinarySearch(read, topic)
+	return cfg.StartFromLatest && !isRead && (cfg.Regex == nil || !slices.ContainsFunc(read, cfg.Regex.MatchString))
+}
+
 // chooseLatest decides which partitions start at their log's end: those of topics on which the
 // group has no commit. Any other partition without a commit was added after the group began
 // reading, so all of its records are new. It runs before the first join, so that it does not see
@@ -31,11 +38,8 @@ func (g *Group) chooseLatest(session context.Context, view topicView) error {
 	}
 	read := topicsOf(sortedPartitions(commits))
 	g.latest = map[TopicPartition]*latestStart{}
-	if g.cfg.Regex != nil && slices.ContainsFunc(read, g.cfg.Regex.MatchString) {
-		return nil // the group has read under this regex, so an unread topic is new and starts at its beginning
-	}
 	for _, topic := range view.topics {
-		if _, isRead := slices.BinarySearch(read, topic); isRead {
+		if !g.cfg.startsAtEnd(topic, read) {
 			continue
 		}
 		info := view.cluster.topics[topic]

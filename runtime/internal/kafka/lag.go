@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 )
 
@@ -77,7 +76,7 @@ func (m *LagMeter) Measure(ctx context.Context) (lag int64, err error) {
 		case committed && commit.Offset <= ends[tp].offset:
 			lag += ends[tp].offset - commit.Offset
 		case committed && cfg.ReadCommitted && m.withinLog(ctx, commit):
-		case !m.startsAtEnd(tp.Topic, read):
+		case !cfg.startsAtEnd(tp.Topic, read):
 			fromStart = append(fromStart, tp)
 		}
 	}
@@ -94,12 +93,6 @@ func (m *LagMeter) Measure(ctx context.Context) (lag int64, err error) {
 func (m *LagMeter) withinLog(ctx context.Context, commit GroupOffset) bool {
 	end := m.group.client.listOffsets(ctx, m.view.cluster, []TopicPartition{commit.TopicPartition}, highWatermark)[commit.TopicPartition]
 	return end.err == nil && commit.Offset <= end.offset
-}
-
-// startsAtEnd follows chooseLatest, given the topics on which the group has commits.
-func (m *LagMeter) startsAtEnd(topic string, read []string) bool {
-	cfg := m.group.cfg
-	return cfg.StartFromLatest && !slices.Contains(read, topic) && (cfg.Regex == nil || !slices.ContainsFunc(read, cfg.Regex.MatchString))
 }
 
 // partitions lists those of the group's topics that exist, as of metadata_refresh ago at most.

@@ -128,8 +128,11 @@ func (t topicInfo) missing() bool { return errors.Is(t.err, ErrUnknownTopic) }
 
 // sameTopic allows for a missing id, since brokers of two versions share a cluster during an upgrade.
 func (t topicInfo) sameTopic(other topicInfo) bool {
-	return t.err == nil && other.err == nil && (t.id == other.id || t.id == [16]byte{} || other.id == [16]byte{})
+	return t.err == nil && other.err == nil && !IsAnotherTopic(t.id, other.id)
 }
+
+// IsAnotherTopic reports whether two ids are known to be of different topics.
+func IsAnotherTopic(a, b [16]byte) bool { return a != b && a != [16]byte{} && b != [16]byte{} }
 
 // behind reports whether t lacks a partition or a change of leader that other has.
 func (t topicInfo) behind(other topicInfo) bool {

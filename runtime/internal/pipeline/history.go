@@ -13,6 +13,7 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/hold"
 	"github.com/holdfast-sink/holdfast/internal/sleep"
 	"github.com/holdfast-sink/holdfast/internal/status"
+	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
 )
 
 // History is what a connector must not forget when it restarts by itself. One pipeline at
@@ -41,9 +42,6 @@ func NewHistory() *History {
 }
 
 var unwatchedBackoff = backoff.Policy{Initial: 20 * time.Millisecond, Max: time.Second}
-
-// isAnother reports whether two ids are known to be of different topics.
-func isAnother(a, b [16]byte) bool { return a != b && a != [16]byte{} && b != [16]byte{} }
 
 // remember notes the partitions that the pipeline ends with, but for those whose loss is known.
 func (p *Pipeline) remember(now time.Time, parts []*partition) {
@@ -93,7 +91,7 @@ func (p *Pipeline) countUnwatchedLosses(now time.Time, ids map[string][16]byte, 
 			continue
 		}
 		delete(p.history.unwatched, name)
-		if exists && !isAnother(id, was.topicID) {
+		if exists && !kafka.IsAnotherTopic(id, was.topicID) {
 			continue
 		}
 		if failure := p.countLoss(name, "the topic was deleted while the connector was restarting"); was.unsettled {

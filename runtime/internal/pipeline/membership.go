@@ -78,7 +78,7 @@ func (p *Pipeline) assign(now time.Time, a kafka.Assignment) {
 	known := p.history.topicIDs[a.Topic]
 	replaced := start.OfAnotherTopic() || !a.Committed && known != [16]byte{} && known != a.TopicID
 	// If another worker has already committed on a topic that was made again, only checkUnwatched sees the loss.
-	if replaced || !isAnother(p.history.unwatched[a.TopicPartition].topicID, a.TopicID) {
+	if replaced || !kafka.IsAnotherTopic(p.history.unwatched[a.TopicPartition].topicID, a.TopicID) {
 		delete(p.history.unwatched, a.TopicPartition)
 	}
 	if replaced {

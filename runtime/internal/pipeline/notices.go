@@ -88,8 +88,6 @@ func (p *Pipeline) addNotices(now time.Time, s *status.Connector) {
 // Room returns what a connector with this much memory may buffer before batches
 // close early, and what it may have in flight. It follows the engine's budget.
 func Room(memory int64) (buffers, inFlight int64) {
-	var p Pipeline
-	p.memory.Store(memory)
-	budget := p.engineBudget()
+	budget := engineShare(memory)
 	return budget - budget/8, max(budget/4, 8<<20)
 }

@@ -154,8 +154,11 @@ func (p *Pipeline) Run(ctx context.Context) error {
 
 // A quarter of the connector's memory is for records that are fetched and not
 // yet admitted, and the rest for the engine.
-func (p *Pipeline) fetchBudget() int64  { return p.memory.Load() / 4 }
-func (p *Pipeline) engineBudget() int64 { return p.memory.Load() - p.fetchBudget() }
+func fetchShare(memory int64) int64  { return memory / 4 }
+func engineShare(memory int64) int64 { return memory - fetchShare(memory) }
+
+func (p *Pipeline) fetchBudget() int64  { return fetchShare(p.memory.Load()) }
+func (p *Pipeline) engineBudget() int64 { return engineShare(p.memory.Load()) }
 
 // SetMemory changes the connector's share of the budget.
 func (p *Pipeline) SetMemory(bytes int64) {

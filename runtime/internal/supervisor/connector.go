@@ -153,7 +153,7 @@ func (c *connector) prepare(inputs runInputs, unread error, totals status.Totals
 	}
 	c.runInputs, c.pipeline = inputs, pipeline.New(pipeline.Spec{
 		Kafka: inputs.kafka, Connector: inputs.settings, ShutdownTimeout: inputs.shutdownTimeout, Source: source,
-		Memory: memoryShare(cfg), Paused: c.paused, Totals: totals, Log: c.log, Seat: &c.seat, History: c.history, OnFailure: c.failed,
+		Memory: MemoryShare(cfg), Paused: c.paused, Totals: totals, Log: c.log, Seat: &c.seat, History: c.history, OnFailure: c.failed,
 	})
 }
 
@@ -207,7 +207,7 @@ func (c *connector) adopt(origin place) {
 	c.mu.Lock()
 	c.origin = origin
 	c.mu.Unlock()
-	c.latest().SetMemory(memoryShare(origin.cfg))
+	c.latest().SetMemory(MemoryShare(origin.cfg))
 }
 
 func (c *connector) setPaused(paused bool) {
@@ -241,7 +241,7 @@ func (c *connector) failure() streak {
 	return c.streak
 }
 
-// memoryShare is fixed, so that a stuck connector cannot starve the others.
-func memoryShare(cfg *config.Config) int64 {
+// MemoryShare is each connector's part of memory_limit. It is fixed, so that a stuck connector cannot starve the others.
+func MemoryShare(cfg *config.Config) int64 {
 	return int64(cfg.MemoryLimit) / int64(len(cfg.Connectors))
 }
