@@ -41,11 +41,19 @@ func ByField(field func(value []byte) []byte) Dimension {
 
 // ByTime separates buckets of the record's timestamp, counted from the Unix
 // epoch.
-func ByTime(width time.Duration) Dimension {
+func ByTime(width time.Duration) Dimension { return ByLocalTime(width, time.UTC) }
+
+// ByLocalTime is [ByTime] on the clocks of a zone, so a bucket of 24 hours is a day there.
+func ByLocalTime(width time.Duration, zone *time.Location) Dimension {
 	millis := max(width.Milliseconds(), 1)
 	return func(key []byte, record wire.Record) []byte {
-		bucket := record.Millis() / millis
-		if record.Millis()%millis < 0 {
+		local := record.Millis()
+		if zone != time.UTC {
+			_, ahead := time.UnixMilli(local).In(zone).Zone()
+			local += int64(ahead) * 1000
+		}
+		bucket := local / millis
+		if local%millis < 0 {
 			bucket--
 		}
 		return binary.AppendVarint(key, bucket)

@@ -45,13 +45,30 @@ type Aggregation struct {
 	MaxRecords int                 `yaml:"max_records" default:"1000" min:"1" max:"10000000" doc:"A buffer closes at this many records, counted before the strategy."`
 	MaxBytes   connectors.ByteSize `yaml:"max_bytes" default:"4MiB" min:"1" max:"1GiB" doc:"A buffer closes before its keys, values and headers pass this size."`
 	MaxWait    time.Duration       `yaml:"max_wait" default:"500ms" min:"0s" max:"168h" doc:"A buffer closes this long after its oldest record was fetched."`
+	MaxIdle    time.Duration       `yaml:"max_idle" min:"1ms" max:"168h" doc:"A buffer closes once it has had no record for this long."`
+	CloseWhen  any                 `yaml:"close_when" doc:"A buffer closes with a record that meets this condition."`
 	GroupBy    []GroupBy           `yaml:"group_by" doc:"Records that differ in any of these get separate buffers."`
-	Strategy   string              `yaml:"strategy" default:"keep_all" enum:"keep_all,latest_per_key" doc:"Which of a buffer's records are sent."`
+	Strategy   string              `yaml:"strategy" default:"keep_all" enum:"keep_all,latest_per_key,merge" doc:"What a closed buffer sends."`
+	Merge      any                 `yaml:"merge" doc:"How the strategy merge makes one record of a buffer."`
+	Batch      MergedBatch         `yaml:"batch" doc:"How merged records gather into writes."`
+	Dedupe     *Dedupe             `yaml:"dedupe" doc:"Drops records whose id was delivered lately."`
+}
+
+// MergedBatch says how many merged records share a write.
+type MergedBatch struct {
+	MaxRecords int           `yaml:"max_records" default:"1000" min:"1" max:"10000000" doc:"The most merged records in a write."`
+	MaxWait    time.Duration `yaml:"max_wait" default:"100ms" min:"0s" max:"168h" doc:"How long a merged record waits for others."`
+}
+
+// Dedupe says which records are repeats.
+type Dedupe struct {
+	By     string        `yaml:"by" required:"true" doc:"An expression that gives a record's id. A record whose id is null is never a repeat."`
+	Window time.Duration `yaml:"window" default:"1h" min:"1ms" max:"8760h" doc:"How long an id is remembered."`
 }
 
 // GroupBy is one property that separates buffers. Exactly one field is set.
-// In YAML it is topic, partition, key, {header: NAME}, {field: PATH} or
-// {time: DURATION}.
+// In YAML it is topic, partition, key, {header: NAME}, {field: PATH},
+// {expr: EXPRESSION} or {time: DURATION}, which may have a time_zone beside it.
 type GroupBy struct {
 	Topic     bool
 	Partition bool
@@ -59,6 +76,8 @@ type GroupBy struct {
 	Header    string
 	Field     string
 	Time      time.Duration
+	TimeZone  string
+	Expr      string
 }
 
 // Delivery says how batches are ordered, retried and guaranteed.

@@ -31,6 +31,17 @@ type Config struct {
 	Limits   aggregation.Limits
 	GroupBy  []aggregation.Dimension
 	Strategy aggregation.Strategy
+	// MaxIdle, unless it is zero, closes a buffer that has had no record for so long.
+	MaxIdle time.Duration
+	// Merger, if it is set, takes the place of Strategy. Each closed buffer becomes
+	// one record, and those gather in a write until it has MergedPerWrite of them
+	// (1,000 by default), their sources have Limits.MaxBytes, or MergedWait has passed.
+	Merger         aggregation.Merger
+	MergedPerWrite int
+	MergedWait     time.Duration
+	// DedupeWindow, unless it is zero, is how long the id of a delivered record is
+	// remembered. It cannot be used with ExactlyOnce.
+	DedupeWindow time.Duration
 	// SinglePartition keeps partitions out of each other's batches.
 	SinglePartition bool
 

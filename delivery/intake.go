@@ -3,6 +3,7 @@ package delivery
 import (
 	"time"
 
+	"github.com/holdfast-sink/holdfast/aggregation"
 	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
 	"github.com/holdfast-sink/holdfast/delivery/internal/budget"
 	"github.com/holdfast-sink/holdfast/dlq"
@@ -17,6 +18,8 @@ type Intake struct {
 	// Originals holds the same records as they were fetched. A connector that
 	// neither decodes nor transforms leaves it empty.
 	Originals []byte
+	// Labels has an entry for each of those records, or none.
+	Labels []aggregation.Label
 	// Refused is the original of a record, after those in Frame, that could
 	// not be decoded or transformed, and Cause is why.
 	Refused wire.Record

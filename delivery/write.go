@@ -1,9 +1,11 @@
 package delivery
 
 import (
+	"iter"
 	"slices"
 	"time"
 
+	"github.com/holdfast-sink/holdfast/aggregation"
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
 	"github.com/holdfast-sink/holdfast/delivery/internal/dispatch"
@@ -25,6 +27,22 @@ type Write struct {
 // halted or dropped since, and so should not be sent.
 func (w *Write) Halted() bool {
 	return !w.Probe && slices.ContainsFunc(w.attempt.Batch.Runs(), func(r *batch.Run) bool { return r.In.Partition.Phase >= batch.Halted })
+}
+
+// Sources yields each record that the write stands for, with the index of the sent
+// record whose delivery settles it. It must be called before the write is finished.
+func (w *Write) Sources() iter.Seq2[int, aggregation.Record] {
+	return func(yield func(int, aggregation.Record) bool) {
+		if w.Probe {
+			return
+		}
+		sources := batch.Cursor{Frame: w.attempt.Batch.Records().Frame()}
+		for index := 0; len(sources.Frame) > 0; index++ {
+			if record, _ := sources.Next(); !yield(w.attempt.Payload.SentAs(index), record) {
+				return
+			}
+		}
+	}
 }
 
 // DescribeLogs tells the sink about the partitions that the batch was read

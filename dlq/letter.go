@@ -21,6 +21,7 @@ const (
 const (
 	KindUndecodable = "holdfast.Undecodable"
 	KindTransform   = "holdfast.TransformFailed"
+	KindMerge       = "holdfast.MergeFailed"
 	KindRejected    = "holdfast.Rejected"
 	KindCrashed     = "holdfast.CrashedPlugin"
 	KindGaveUp      = "holdfast.GaveUp"

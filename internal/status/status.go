@@ -154,6 +154,8 @@ const (
 	ClosedMaxRecords CloseReason = "max_records"
 	ClosedMaxBytes   CloseReason = "max_bytes"
 	ClosedMaxWait    CloseReason = "max_wait"
+	ClosedMaxIdle    CloseReason = "max_idle"
+	ClosedWhen       CloseReason = "close_when"
 	ClosedMemory     CloseReason = "memory"
 	ClosedMetadata   CloseReason = "metadata" // its seal would not have fitted in the commit
 	ClosedOrdering   CloseReason = "ordering" // a later record of one of its keys is in another group
@@ -161,7 +163,9 @@ const (
 )
 
 // CloseReasons lists every reason.
-var CloseReasons = []CloseReason{ClosedMaxRecords, ClosedMaxBytes, ClosedMaxWait, ClosedMemory, ClosedMetadata, ClosedOrdering, ClosedDrain}
+var CloseReasons = []CloseReason{
+	ClosedMaxRecords, ClosedMaxBytes, ClosedMaxWait, ClosedMaxIdle, ClosedWhen, ClosedMemory, ClosedMetadata, ClosedOrdering, ClosedDrain,
+}
 
 // Outage is a spell in which everything is rejected, and the records are held
 // back from the DLQ.

@@ -8,12 +8,13 @@ import (
 
 // Totals are a connector's counters. They carry on through its restarts.
 type Totals struct {
-	// Read counts records taken from Kafka. Each ends in one of the six counts
+	// Read counts records taken from Kafka. Each ends in one of the seven counts
 	// that follow, or is still unsettled.
 	Read         int64 `json:"read"`
 	Delivered    int64 `json:"delivered"`
-	Replaced     int64 `json:"replaced"` // by a strategy, with a record that was delivered
-	Dropped      int64 `json:"dropped"`  // by a transform
+	Replaced     int64 `json:"replaced"`     // by a strategy, with a record that was delivered
+	Dropped      int64 `json:"dropped"`      // by a transform
+	Deduplicated int64 `json:"deduplicated"` // as a repeat of a record that was delivered
 	DeadLettered int64 `json:"dead_lettered"`
 	Remembered   int64 `json:"remembered"` // settled earlier, by the commit's metadata
 	Abandoned    int64 `json:"abandoned"`  // left unsettled, to the partition's next owner
@@ -29,6 +30,8 @@ type Totals struct {
 	Restarts int64 `json:"restarts"`
 	// Outages counts the times that it began to hold rejected records.
 	Outages int64 `json:"outages"`
+	// IDsForgotten counts the ids that dedupe forgot within their window, for lack of memory.
+	IDsForgotten int64 `json:"ids_forgotten"`
 	// ThrottledSeconds sums the pauses that brokers' quotas put on fetching.
 	ThrottledSeconds float64 `json:"throttled_seconds"`
 
@@ -60,7 +63,7 @@ func NewTotals() *Totals {
 
 // Settled returns how many records need no more work.
 func (t *Totals) Settled() int64 {
-	return t.Delivered + t.Replaced + t.Dropped + t.DeadLettered + t.Remembered
+	return t.Delivered + t.Replaced + t.Dropped + t.Deduplicated + t.DeadLettered + t.Remembered
 }
 
 // Unsettled returns how many records were read, and are neither settled nor abandoned.

@@ -168,7 +168,7 @@ func recycle(slab *delivery.Intake) {
 		slab.Frame, slab.Originals = sizeclass.Trim(slab.Frame), sizeclass.Trim(slab.Originals)
 	}
 	sizeclass.Trim(slab.Refused)
-	*slab = delivery.Intake{Frame: slab.Frame[:0], Originals: slab.Originals[:0]}
+	*slab = delivery.Intake{Frame: slab.Frame[:0], Originals: slab.Originals[:0], Labels: slab.Labels[:0]}
 	slabs.Put(slab)
 }
 
