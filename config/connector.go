@@ -38,6 +38,7 @@ type Restart struct {
 // Format says how to decode a key or a value.
 type Format struct {
 	Format string `yaml:"format" default:"bytes" enum:"bytes,string,json,connect_json,avro,protobuf,json_schema" doc:"The encoding in Kafka."`
+	Config any    `yaml:"config" doc:"The settings of a format that the program adds."`
 }
 
 // Aggregation says which records share a buffer, and when it closes.
@@ -50,6 +51,7 @@ type Aggregation struct {
 	GroupBy    []GroupBy           `yaml:"group_by" doc:"Records that differ in any of these get separate buffers."`
 	Strategy   string              `yaml:"strategy" default:"keep_all" enum:"keep_all,latest_per_key,merge" doc:"What a closed buffer sends."`
 	Merge      any                 `yaml:"merge" doc:"How the strategy merge makes one record of a buffer."`
+	Config     any                 `yaml:"config" doc:"The settings of a strategy that the program adds."`
 	Batch      MergedBatch         `yaml:"batch" doc:"How merged records gather into writes."`
 	Dedupe     *Dedupe             `yaml:"dedupe" doc:"Drops records whose id was delivered lately."`
 }

@@ -2,19 +2,22 @@ package config
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/holdfast-sink/holdfast/internal/options"
 )
 
-const groupByForms = "topic, partition, key, {header: NAME}, {field: PATH} or {time: DURATION}"
+const groupByForms = "topic, partition, key, {header: NAME}, {field: PATH}, {expr: EXPRESSION} or {time: DURATION}"
 
 var groupByWords = []string{"topic", "partition", "key"}
 
 type groupByMapping struct {
-	Header string        `yaml:"header" doc:"The value of this header."`
-	Field  string        `yaml:"field" doc:"The value of this field of the decoded value."`
-	Time   time.Duration `yaml:"time" min:"1ms" doc:"The bucket of this length that the record's timestamp falls in."`
+	Header   string        `yaml:"header" doc:"The value of this header."`
+	Field    string        `yaml:"field" doc:"The value of this field of the decoded value."`
+	Expr     string        `yaml:"expr" doc:"The value of this expression."`
+	Time     time.Duration `yaml:"time" min:"1ms" doc:"The bucket of this length that the record's timestamp falls in."`
+	TimeZone string        `yaml:"time_zone" doc:"Beside time: the IANA zone whose clocks the buckets follow; UTC if unset."`
 }
 
 func init() {
@@ -35,17 +38,28 @@ func decodeGroupBy(tree any) (GroupBy, error) {
 			return by, errors.New("must be " + groupByForms + hint)
 		}
 	}
-	if len(options.Keys(tree)) != 1 {
+	keys := slices.DeleteFunc(options.Keys(tree), func(key string) bool { return key == "time_zone" })
+	if len(keys) == 0 || len(keys) > 1 && !slices.ContainsFunc(keys, isUnknownGroupByKey) {
 		return GroupBy{}, errors.New("must be " + groupByForms + ", one to a list item")
 	}
 	var mapping groupByMapping
 	if problems := options.Decode(tree, &mapping); len(problems) > 0 {
 		return GroupBy{}, errors.New(problems[0].String())
 	}
-	if mapping == (groupByMapping{}) {
-		return GroupBy{}, errors.New(options.Keys(tree)[0] + ": must not be empty")
+	by := GroupBy{Header: mapping.Header, Field: mapping.Field, Expr: mapping.Expr, Time: mapping.Time}
+	if by == (GroupBy{}) {
+		return by, errors.New(keys[0] + ": must not be empty")
 	}
-	return GroupBy{Header: mapping.Header, Field: mapping.Field, Time: mapping.Time}, nil
+	if by.TimeZone = mapping.TimeZone; by.TimeZone != "" && by.Time == 0 {
+		return GroupBy{}, errors.New("time_zone: applies only beside time; remove it")
+	}
+	return by, nil
+}
+
+// isUnknownGroupByKey lets a misspelt time_zone be reported as that.
+func isUnknownGroupByKey(key string) bool {
+	_, known := options.Find(options.MustDescribe[groupByMapping](), key)
+	return !known
 }
 
 func (g GroupBy) parts() (kind, argument string) {
@@ -60,6 +74,8 @@ func (g GroupBy) parts() (kind, argument string) {
 		return "header", g.Header
 	case g.Field != "":
 		return "field", g.Field
+	case g.Expr != "":
+		return "expr", g.Expr
 	}
 	return "time", options.FormatDuration(g.Time)
 }
@@ -69,6 +85,9 @@ func (g GroupBy) tree() any {
 	if argument == "" {
 		return kind
 	}
+	if g.TimeZone != "" {
+		return map[string]any{kind: argument, "time_zone": g.TimeZone}
+	}
 	return map[string]any{kind: argument}
 }
 
@@ -77,6 +96,9 @@ func (g GroupBy) String() string {
 	kind, argument := g.parts()
 	if argument == "" {
 		return kind
+	}
+	if g.TimeZone != "" {
+		argument += ", time_zone: " + g.TimeZone
 	}
 	return "{" + kind + ": " + argument + "}"
 }

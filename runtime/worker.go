@@ -9,6 +9,7 @@ import (
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/plugins"
 	"github.com/holdfast-sink/holdfast/runtime/internal/admin"
+	"github.com/holdfast-sink/holdfast/runtime/internal/parts"
 	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
 
@@ -24,6 +25,24 @@ func WithSink[C any](plugin connectors.Plugin[C]) Option {
 		}
 		setup.Sinks[plugin.Name] = plugins.InProcess(plugin)
 	}
+}
+
+// WithStrategy lets aggregation.strategy name a strategy of this program. It hides
+// a built-in one of the same name.
+func WithStrategy[C any](plugin connectors.StrategyPlugin[C]) Option {
+	return func(setup *supervisor.Setup) { parts.AddStrategy(&setup.Parts, plugin) }
+}
+
+// WithTransform lets a step of transforms name a transform of this program. It hides
+// a built-in one of the same name.
+func WithTransform[C any](plugin connectors.TransformPlugin[C]) Option {
+	return func(setup *supervisor.Setup) { parts.AddTransform(&setup.Parts, plugin) }
+}
+
+// WithFormat lets key.format and value.format name a format of this program. It hides
+// a built-in one of the same name.
+func WithFormat[C any](plugin connectors.FormatPlugin[C]) Option {
+	return func(setup *supervisor.Setup) { parts.AddFormat(&setup.Parts, plugin) }
 }
 
 // WithLogger logs there, in place of what the config's log section says.

@@ -21,6 +21,7 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/wire"
 	"github.com/holdfast-sink/holdfast/plugins"
 	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
+	"github.com/holdfast-sink/holdfast/runtime/internal/parts"
 	"github.com/holdfast-sink/holdfast/runtime/internal/prepare"
 	"github.com/holdfast-sink/holdfast/runtime/internal/readqueue"
 )
@@ -29,6 +30,7 @@ import (
 type Spec struct {
 	Kafka           config.Kafka
 	Connector       config.Connector
+	Parts           parts.Set
 	ShutdownTimeout time.Duration
 	// Source finds the plugin, when the pipeline starts.
 	Source func() (plugins.Source, error)

@@ -152,7 +152,7 @@ func (c *connector) prepare(inputs runInputs, unread error, totals status.Totals
 		return c.worker.Source(cfg, inputs.settings.Sink.Plugin)
 	}
 	c.runInputs, c.pipeline = inputs, pipeline.New(pipeline.Spec{
-		Kafka: inputs.kafka, Connector: inputs.settings, ShutdownTimeout: inputs.shutdownTimeout, Source: source,
+		Kafka: inputs.kafka, Connector: inputs.settings, Parts: c.worker.Parts, ShutdownTimeout: inputs.shutdownTimeout, Source: source,
 		Memory: MemoryShare(cfg), Paused: c.paused, Totals: totals, Log: c.log, Seat: &c.seat, History: c.history, OnFailure: c.failed,
 	})
 }

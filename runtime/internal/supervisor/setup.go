@@ -17,6 +17,7 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/origin"
 	"github.com/holdfast-sink/holdfast/internal/tlsfiles"
 	"github.com/holdfast-sink/holdfast/plugins"
+	"github.com/holdfast-sink/holdfast/runtime/internal/parts"
 	"github.com/holdfast-sink/holdfast/runtime/internal/prepare"
 	"github.com/holdfast-sink/holdfast/runtime/internal/sinks"
 )
@@ -28,6 +29,8 @@ const checksAtOnce = 8
 type Setup struct {
 	// Sinks run in this process, and hide binaries of the same name.
 	Sinks map[string]plugins.Source
+	// Parts are the program's strategies, transforms and formats.
+	Parts parts.Set
 	// Log, if set, takes the place of the config's log section.
 	Log *slog.Logger
 	// Applied, if set, is called with each config that takes effect.
