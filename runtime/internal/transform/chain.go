@@ -29,6 +29,9 @@ type step struct {
 	label        string
 	when, unless predicate
 	action       action
+	// name and spec are kept for a trace, which compiles its own probes.
+	name string
+	spec spec
 }
 
 // Chain is a connector's transforms. It is safe for concurrent use, and a nil
@@ -46,6 +49,7 @@ func (c *Chain) ReadsClock() bool { return c != nil && c.readsClock }
 type Runner struct {
 	steps  []step
 	recent []derivation // the last result of each schemaCache
+	trace  *Trace
 
 	// buf holds all the bytes made for one record. It is only appended to, so
 	// what one step made stays valid while the next reads it.
@@ -108,6 +112,9 @@ func (r *Runner) Apply(rec *connectors.Record) (keep bool, err error) {
 		r.buf = []byte{}
 	}
 	r.buf, r.seen, r.ownsHeaders = sizeclass.Grow(r.buf[:0], r.lastSize), r.seen[:0], false
+	if r.trace != nil {
+		return r.trace.apply(r, rec)
+	}
 	for i := range r.steps {
 		if err := r.steps[i].run(r, rec); err != nil {
 			if errors.Is(err, errDrop) {

@@ -116,7 +116,7 @@ func (b *builder) addStep(index int, tree map[string]any) {
 	if !b.decode(tree, decoded) {
 		return
 	}
-	built := step{label: fmt.Sprintf("transforms[%d] (%s)", index, nameOf(kind))}
+	built := step{label: fmt.Sprintf("transforms[%d] (%s)", index, nameOf(kind)), name: nameOf(kind), spec: decoded}
 	// A `when:` with nothing after it is a problem, not a step that always runs.
 	if _, given := tree["when"]; given {
 		b.key = "when"

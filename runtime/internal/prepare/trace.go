@@ -1,0 +1,12 @@
+package prepare
+
+import "github.com/holdfast-sink/holdfast/runtime/internal/transform"
+
+// Trace makes the preparer record what each transform does from now on. A record that passes
+// through untouched, as when its plan has no Schemas, has no journey.
+func (p *Preparer) Trace() *transform.Trace {
+	if p.runner == nil {
+		p.runner = new(transform.Chain).NewRunner()
+	}
+	return p.runner.Trace()
+}
