@@ -37,7 +37,7 @@ type Restart struct {
 
 // Format says how to decode a key or a value.
 type Format struct {
-	Format string `yaml:"format" default:"bytes" enum:"bytes,string,json,connect_json,avro,protobuf,json_schema" doc:"The encoding in Kafka."`
+	Format string `yaml:"format" default:"bytes" enum:"bytes,string,json,connect_json,avro,protobuf,json_schema" open:"true" doc:"The encoding in Kafka."`
 	Config any    `yaml:"config" doc:"The settings of a format that the program adds."`
 }
 
@@ -49,7 +49,7 @@ type Aggregation struct {
 	MaxIdle    time.Duration       `yaml:"max_idle" min:"1ms" max:"168h" doc:"A buffer closes once it has had no record for this long."`
 	CloseWhen  any                 `yaml:"close_when" doc:"A buffer closes with a record that meets this condition."`
 	GroupBy    []GroupBy           `yaml:"group_by" doc:"Records that differ in any of these get separate buffers."`
-	Strategy   string              `yaml:"strategy" default:"keep_all" enum:"keep_all,latest_per_key,merge" doc:"What a closed buffer sends."`
+	Strategy   string              `yaml:"strategy" default:"keep_all" enum:"keep_all,latest_per_key,merge" open:"true" doc:"What a closed buffer sends."`
 	Merge      any                 `yaml:"merge" doc:"How the strategy merge makes one record of a buffer."`
 	Config     any                 `yaml:"config" doc:"The settings of a strategy that the program adds."`
 	Batch      MergedBatch         `yaml:"batch" doc:"How merged records gather into writes."`

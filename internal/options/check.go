@@ -39,6 +39,8 @@ func (c *checker) scalar(node any, opt Option, path []string) (any, bool) {
 	switch {
 	case err != nil:
 		fault = err.Error()
+	case opt.Open && text != "":
+		return value, true
 	case len(opt.Enum) > 0 && !slices.ContainsFunc(opt.Enum, func(allowed string) bool {
 		parsed, err := parse(opt.Kind, allowed)
 		return err == nil && parsed == value

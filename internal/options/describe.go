@@ -144,7 +144,7 @@ func readLimits(opt *Option, tag reflect.StructTag) error {
 		if !opt.Scalar() {
 			return fmt.Errorf("an enum tag does not apply to the kind %s", opt.Kind)
 		}
-		opt.Enum = SplitList(enum)
+		opt.Enum, opt.Open = SplitList(enum), tag.Get("open") == "true"
 	}
 	opt.Min, opt.Max = tag.Get("min"), tag.Get("max")
 	for _, bound := range []string{opt.Min, opt.Max} {

@@ -37,6 +37,8 @@ type Option struct {
 	Enum     []string `json:"enum,omitempty"`
 	Min      string   `json:"min,omitempty"`
 	Max      string   `json:"max,omitempty"`
+	// Open lets text be a word that Enum lacks, for a later check that knows more words.
+	Open bool `json:"-"`
 	// Optional marks an object that stays absent when it is not given, rather
 	// than getting its defaults.
 	Optional bool `json:"optional,omitempty"`

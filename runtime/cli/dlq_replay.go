@@ -11,6 +11,7 @@ import (
 	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/internal/origin"
 	"github.com/holdfast-sink/holdfast/runtime/internal/deadletters"
+	"github.com/holdfast-sink/holdfast/runtime/internal/parts"
 	"github.com/holdfast-sink/holdfast/runtime/internal/prepare"
 	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
@@ -40,7 +41,8 @@ The exit code is 4 if some letters failed again, and 1 if the replay stopped ear
 			return err
 		}
 		defer queue.Close()
-		if err := checkDLQTransforms(queue); err != nil {
+		request.Parts = setup.Parts
+		if err := checkDLQTransforms(queue, setup.Parts); err != nil {
 			return err
 		}
 		ctx, stderr := command.Context(), command.ErrOrStderr()
@@ -73,9 +75,9 @@ The exit code is 4 if some letters failed again, and 1 if the replay stopped ear
 
 // checkDLQTransforms reports problems in the transforms with their lines in the config file, which
 // the replay's own check does not know.
-func checkDLQTransforms(queue dlqTarget) error {
+func checkDLQTransforms(queue dlqTarget, own parts.Set) error {
 	index := slices.IndexFunc(queue.cfg.Connectors, func(c config.Connector) bool { return c.Name == queue.connector.Name })
-	_, problems := prepare.Compile(queue.connector)
+	_, problems := prepare.Compile(queue.connector, own)
 	var located config.Errors
 	for _, problem := range problems {
 		located = append(located, config.Error(origin.ErrorAt(queue.cfg, append([]string{"connectors", strconv.Itoa(index)}, problem.Path...), problem.Message)))

@@ -12,6 +12,7 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/sleep"
 	"github.com/holdfast-sink/holdfast/plugins"
 	"github.com/holdfast-sink/holdfast/runtime/internal/decode"
+	"github.com/holdfast-sink/holdfast/runtime/internal/parts"
 	"github.com/holdfast-sink/holdfast/runtime/internal/prepare"
 	"github.com/holdfast-sink/holdfast/runtime/internal/sinks"
 )
@@ -24,6 +25,7 @@ type Request struct {
 	// Again first forgets that the selected letters were replayed.
 	Again  bool
 	Source plugins.Source
+	Parts  parts.Set
 	Memory int64
 }
 
@@ -122,7 +124,7 @@ func (r *replay) run(ctx context.Context) (err error) {
 func (r *replay) compile() error {
 	// A letter that fails again stays where it is, so there is nothing to hold it back from.
 	r.spec.Connector.DLQ.HoldFor = 0
-	plan, problems := prepare.Compile(r.spec.Connector)
+	plan, problems := prepare.Compile(r.spec.Connector, r.request.Parts)
 	if len(problems) > 0 {
 		return errors.New(problems[0].Message)
 	}

@@ -26,7 +26,7 @@ func (p *Pipeline) start(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	plan, problems := prepare.Compile(p.spec.Connector)
+	plan, problems := prepare.Compile(p.spec.Connector, p.spec.Parts)
 	if len(problems) > 0 {
 		// The settings were checked when they were loaded, so a secret has changed, and the message may quote it.
 		setting := origin.ErrorAt(&config.Config{}, problems[0].Path, "").Path

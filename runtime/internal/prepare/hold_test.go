@@ -15,6 +15,7 @@ import (
 	"github.com/holdfast-sink/holdfast/delivery"
 	"github.com/holdfast-sink/holdfast/internal/hold"
 	"github.com/holdfast-sink/holdfast/runtime/internal/decode"
+	"github.com/holdfast-sink/holdfast/runtime/internal/parts"
 )
 
 const holdFor = 2 * time.Minute
@@ -34,7 +35,7 @@ func withReader(t *testing.T, queue config.DLQ, test func(reader)) {
 	fake := srfake.New()
 	defer fake.Close()
 	synctest.Test(t, func(t *testing.T) {
-		plan, _ := Compile(config.Connector{Key: config.Format{Format: "bytes"}, Value: config.Format{Format: "avro"}, DLQ: queue})
+		plan, _ := Compile(config.Connector{Key: config.Format{Format: "bytes"}, Value: config.Format{Format: "avro"}, DLQ: queue}, parts.Set{})
 		registry, err := decode.NewRegistry(&config.SchemaRegistry{URL: fake.URL()})
 		if err != nil {
 			t.Fatal(err)

@@ -12,6 +12,7 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/options"
 	"github.com/holdfast-sink/holdfast/internal/wire"
 	"github.com/holdfast-sink/holdfast/runtime/internal/decode"
+	"github.com/holdfast-sink/holdfast/runtime/internal/parts"
 	"github.com/holdfast-sink/holdfast/runtime/internal/transform"
 )
 
@@ -32,7 +33,7 @@ type Plan struct {
 
 // Compile checks what the config package cannot. The paths of its problems
 // start at the connector.
-func Compile(c config.Connector) (*Plan, []options.Problem) {
+func Compile(c config.Connector, own parts.Set) (*Plan, []options.Problem) {
 	plan := &Plan{
 		Limits:    aggregation.Limits{MaxRecords: c.Aggregation.MaxRecords, MaxBytes: int64(c.Aggregation.MaxBytes), MaxWait: c.Aggregation.MaxWait},
 		Strategy:  aggregation.KeepAll{},
@@ -67,7 +68,7 @@ func Compile(c config.Connector) (*Plan, []options.Problem) {
 		}
 		plan.GroupBy = append(plan.GroupBy, dimension)
 	}
-	return plan, problems
+	return plan, append(problems, checkParts(c, own)...)
 }
 
 func dimensionOf(by config.GroupBy) (aggregation.Dimension, error) {

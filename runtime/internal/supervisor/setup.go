@@ -97,7 +97,7 @@ func (s Setup) Check(ctx context.Context, cfg *config.Config, found config.Error
 	checks.SetLimit(checksAtOnce)
 	for i, c := range cfg.Connectors {
 		checks.Go(func() error {
-			_, problems[i] = prepare.Compile(c)
+			_, problems[i] = prepare.Compile(c, s.Parts)
 			problems[i] = append(problems[i], s.checkSink(ctx, cfg, c)...)
 			return ctx.Err()
 		})
