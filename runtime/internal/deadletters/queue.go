@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/holdfast-sink/holdfast/config"
+	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
 )
 
@@ -67,4 +68,11 @@ func (q *Queue) rangesOf(ctx context.Context, topic string) ([]kafka.PartitionRa
 		return nil, fmt.Errorf("look up the topic %s: %w", topic, err)
 	}
 	return ranges, nil
+}
+
+func (q *Queue) scan(ctx context.Context, stage string, ranges []kafka.PartitionRange, visit func(*connectors.Record) error) error {
+	return q.client.Scan(ctx, kafka.ScanConfig{
+		ReadCommitted: true, Patience: q.spec.Patience, Note: q.spec.Note,
+		Progress: func(done, total int64) { q.spec.Progress(stage, done, total) },
+	}, ranges, visit)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -37,12 +38,7 @@ func (g *Group) lookAtTopics(ctx context.Context) (view topicView, err error) {
 	}
 	topics := slices.Clone(g.cfg.Topics)
 	if g.cfg.Regex != nil {
-		for name, info := range view.cluster.topics {
-			if !info.internal && !strings.HasPrefix(name, OwnTopicPrefix) && g.cfg.Regex.MatchString(name) && !slices.Contains(g.cfg.Exclude, name) {
-				topics = append(topics, name)
-			}
-		}
-		if len(topics) == 0 {
+		if topics = append(topics, view.cluster.matching(g.cfg.Regex, g.cfg.Exclude)...); len(topics) == 0 {
 			view.missing = fmt.Errorf("no topic that this user may see matches %s; waiting for one", g.cfg.Regex)
 		}
 	}
@@ -63,6 +59,24 @@ func (g *Group) lookAtTopics(ctx context.Context) (view topicView, err error) {
 	}
 	view.topicsDigest = digestOf(view.topics, counts)
 	return view, nil
+}
+
+// MatchingTopics returns the topics that a group with this Regex and Exclude would read.
+func (c *Client) MatchingTopics(ctx context.Context, regex *regexp.Regexp, exclude []string) ([]string, error) {
+	cl, err := retry(ctx, func() (*cluster, error) { return c.describeAll(ctx) })
+	if err != nil {
+		return nil, err
+	}
+	return cl.matching(regex, exclude), nil
+}
+
+func (cl *cluster) matching(regex *regexp.Regexp, exclude []string) (topics []string) {
+	for name, info := range cl.topics {
+		if !info.internal && !strings.HasPrefix(name, OwnTopicPrefix) && regex.MatchString(name) && !slices.Contains(exclude, name) {
+			topics = append(topics, name)
+		}
+	}
+	return sortedSet(topics)
 }
 
 // reportDeleted tells OnDeleted of the revoked partitions whose topic is gone,

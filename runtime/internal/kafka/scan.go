@@ -1,38 +1,48 @@
-package deadletters
+package kafka
 
 import (
 	"context"
 	"errors"
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"github.com/holdfast-sink/holdfast/connectors"
-	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
 	"github.com/holdfast-sink/holdfast/runtime/internal/recordbatch"
 )
 
-const fetchBytes = 8 << 20
+const scanBytes = 8 << 20
 
-// scanner reads fixed ranges of a topic, a partition after another.
+// ScanConfig says how to read ranges, and how to keep the user informed.
+type ScanConfig struct {
+	ReadCommitted bool
+	// Patience is how long a partition may give nothing.
+	Patience time.Duration
+	// Note is told of records that were deleted before they could be read.
+	Note func(string)
+	// Progress, if set, is called for each record, with counts of offsets.
+	Progress func(done, total int64)
+}
+
 type scanner struct {
-	spec    Spec
-	stage   string
+	cfg     ScanConfig
 	visit   func(*connectors.Record) error
-	fetcher *kafka.Fetcher
+	fetcher *Fetcher
 	trouble atomic.Pointer[error]
 	// done and total count offsets.
 	done, total int64
 }
 
-// scan stops at visit's first error. A record's bytes last until visit returns.
-func (q *Queue) scan(ctx context.Context, stage string, ranges []kafka.PartitionRange, visit func(*connectors.Record) error) error {
-	s := &scanner{spec: q.spec, stage: stage, visit: visit}
+// Scan reads fixed ranges, one after another, outside any group. It stops at
+// visit's first error. A record's bytes last until visit returns.
+func (c *Client) Scan(ctx context.Context, cfg ScanConfig, ranges []PartitionRange, visit func(*connectors.Record) error) error {
+	s := &scanner{cfg: cfg, visit: visit}
 	for _, r := range ranges {
 		s.total += r.End - r.Start
 	}
-	s.fetcher = q.client.NewFetcher(kafka.FetchConfig{
-		ReadCommitted: true,
-		MaxBytes:      func() int64 { return fetchBytes },
+	s.fetcher = c.NewFetcher(FetchConfig{
+		ReadCommitted: cfg.ReadCommitted,
+		MaxBytes:      func() int64 { return scanBytes },
 		OnTrouble:     func(err error) { s.trouble.Store(&err) },
 	})
 	ctx, stop := context.WithCancelCause(ctx)
@@ -50,11 +60,11 @@ func (q *Queue) scan(ctx context.Context, stage string, ranges []kafka.Partition
 	return err
 }
 
-func (s *scanner) readPartition(ctx context.Context, r kafka.PartitionRange) error {
+func (s *scanner) readPartition(ctx context.Context, r PartitionRange) error {
 	if r.Start >= r.End {
 		return nil
 	}
-	start := kafka.Assignment{TopicPartition: r.TopicPartition, TopicID: r.TopicID, Epoch: 1, Offset: r.Start}
+	start := Assignment{TopicPartition: r.TopicPartition, TopicID: r.TopicID, Epoch: 1, Offset: r.Start}
 	s.fetcher.Add(start)
 	for position := r.Start; position < r.End; {
 		chunk, err := s.nextChunk(ctx, r)
@@ -68,7 +78,7 @@ func (s *scanner) readPartition(ctx context.Context, r kafka.PartitionRange) err
 				return err
 			}
 		case gone.TopicID == r.TopicID && gone.Start > position:
-			s.spec.Note(fmt.Sprintf("offsets %d to %d of %s/%d were deleted before they could be read", position, gone.Start-1, r.Topic, r.Partition))
+			s.cfg.Note(fmt.Sprintf("offsets %d to %d of %s/%d were deleted before they could be read", position, gone.Start-1, r.Topic, r.Partition))
 			position, start.Offset = gone.Start, gone.Start
 			s.fetcher.Add(start)
 		default:
@@ -80,8 +90,8 @@ func (s *scanner) readPartition(ctx context.Context, r kafka.PartitionRange) err
 	return nil
 }
 
-func (s *scanner) nextChunk(ctx context.Context, r kafka.PartitionRange) (*kafka.Chunk, error) {
-	waiting, cancel := context.WithTimeout(ctx, s.spec.Patience)
+func (s *scanner) nextChunk(ctx context.Context, r PartitionRange) (*Chunk, error) {
+	waiting, cancel := context.WithTimeout(ctx, s.cfg.Patience)
 	defer cancel()
 	chunk, err := s.fetcher.Next(waiting)
 	switch {
@@ -95,16 +105,18 @@ func (s *scanner) nextChunk(ctx context.Context, r kafka.PartitionRange) (*kafka
 	} else if errors.Is(err, context.DeadlineExceeded) {
 		err = errors.New("its leader did not answer")
 	}
-	return nil, fmt.Errorf("could not read %s/%d for %v: %w", r.Topic, r.Partition, s.spec.Patience, err)
+	return nil, fmt.Errorf("could not read %s/%d for %v: %w", r.Topic, r.Partition, s.cfg.Patience, err)
 }
 
-func (s *scanner) readChunk(ctx context.Context, chunk *kafka.Chunk, end int64) (position int64, err error) {
+func (s *scanner) readChunk(ctx context.Context, chunk *Chunk, end int64) (position int64, err error) {
 	var cursor recordbatch.Cursor
-	cursor.Reset(chunk.Data, chunk.From, chunk.Aborted, true)
+	cursor.Reset(chunk.Data, chunk.From, chunk.Aborted, s.cfg.ReadCommitted)
 	record := connectors.Record{Topic: chunk.Topic, SourceTopic: chunk.Topic, Partition: chunk.Partition}
 	for err == nil && cursor.Next(&record) && record.Offset < end {
 		if err = context.Cause(ctx); err == nil {
-			s.spec.Progress(s.stage, s.done+record.Offset-chunk.From, s.total)
+			if s.cfg.Progress != nil {
+				s.cfg.Progress(s.done+record.Offset-chunk.From, s.total)
+			}
 			err = s.visit(&record)
 		}
 	}
