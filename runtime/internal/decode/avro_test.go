@@ -43,7 +43,7 @@ func TestAvro(t *testing.T) {
 		"the least count":        {ints, long(math.MinInt64) + "\x00\x00", "", "ends too soon"},
 		"a map's key twice":      {`{"type":"map","values":"null"}`, "\x06\x02a\x02b\x02a\x00", "", `key "a" twice`},
 		"endless empty items":    {`{"type":"array","items":{"type":"record","name":"R","fields":[{"name":"` + strings.Repeat("n", 1000) + `","type":"null"}]}}`, long(1<<62) + "\x00", "", "expands to more JSON"},
-		"too deep":               {chain, strings.Repeat("\x02", maxDepth) + "\x00", "", "1000 levels"},
+		"too deep":               {chain, strings.Repeat("\x02", MaxDepth) + "\x00", "", "1000 levels"},
 		"a record within itself": {`{"type":"record","name":"L","fields":[{"name":"l","type":"L"}]}`, "", "", "1000 levels"},
 		"an invalid schema":      {`{"type":"array","items":"Missing"}`, "\x00", "", "schema 1 cannot be used"},
 	} {

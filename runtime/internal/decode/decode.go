@@ -16,7 +16,8 @@ import (
 
 // Limits on one key or value. docs/formats.md states them.
 const (
-	maxDepth = 1000
+	// MaxDepth is the deepest nesting.
+	MaxDepth = 1000
 	// The JSON may take baseOutput bytes, and outputPerByte more for each byte read.
 	baseOutput    = 16 << 20
 	outputPerByte = 64
@@ -45,13 +46,13 @@ func New(format string, registry *Registry) (*Decoder, error) {
 	switch format {
 	case "bytes":
 		return nil, nil
-	case "string", "json", "connect_json":
+	case "string", "json", "connect_json", "int16", "int32", "int64":
 	case "avro", "protobuf", "json_schema":
 		if registry == nil {
 			return nil, fmt.Errorf("the format %s needs a schema registry; set kafka.schema_registry.url", format)
 		}
 	default:
-		return nil, fmt.Errorf("unknown format %q; use bytes, string, json, connect_json, avro, protobuf or json_schema", format)
+		return nil, fmt.Errorf("unknown format %q; use bytes, string, int16, int32, int64, json, connect_json, avro, protobuf or json_schema", format)
 	}
 	return &Decoder{format: format, registry: registry}, nil
 }
@@ -88,6 +89,8 @@ func (d *Decoder) Decode(ctx context.Context, data []byte, headers []connectors.
 		d.out.reset(len(data))
 		d.out.validText(data)
 		return d.out.buf, stringSchema, nil
+	case "int16", "int32", "int64":
+		return integerFormats[d.format].decode(&d.out, data)
 	case "connect_json":
 		return d.connect.decode(&d.out, &d.scanner, data)
 	default:

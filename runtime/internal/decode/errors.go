@@ -28,7 +28,7 @@ func IsUnknownSchema(err error) bool {
 }
 
 var (
-	errTooDeep    = fmt.Errorf("nested more than %d levels deep", maxDepth)
+	errTooDeep    = fmt.Errorf("nested more than %d levels deep", MaxDepth)
 	errTooLarge   = fmt.Errorf("expands to more JSON than %d MiB plus %d times its own size", baseOutput>>20, outputPerByte)
 	errTruncated  = errors.New("the data ends too soon")
 	errNotUTF8    = errors.New("a string is not valid UTF-8")

@@ -16,7 +16,7 @@ func compact(s *rawjson.Scanner, data []byte) ([]byte, error) {
 	if len(data) >= 5 && data[0] == 0 {
 		return nil, errors.New("not JSON: it starts like a schema registry's framing; try the format avro, protobuf or json_schema")
 	}
-	return s.Compact(data, maxDepth)
+	return s.Compact(data, MaxDepth)
 }
 
 // expectKind checks the kind of the next value.

@@ -62,7 +62,7 @@ func (o *output) trim() {
 
 // enter checks the limits on depth and size, at each container and each of its elements.
 func (o *output) enter(depth int) error {
-	if depth >= maxDepth {
+	if depth >= MaxDepth {
 		return errTooDeep
 	}
 	return o.checkSize()

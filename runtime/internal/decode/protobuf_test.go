@@ -27,7 +27,7 @@ func TestProtobuf(t *testing.T) {
 	}
 	only := func(n int, list string) string { return m(n, "null", list, "", "null", "null") }
 	deep := []byte{}
-	for range maxDepth {
+	for range MaxDepth {
 		deep = protowire.AppendBytes([]byte{0x12}, deep)
 	}
 	holding := func(file, typ string) string {

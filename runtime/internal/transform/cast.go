@@ -54,7 +54,7 @@ func (c cast) retype(old *connectors.Schema) (*connectors.Schema, error) {
 	return retyped(old, connectors.Type(c)), nil
 }
 
-func (c cast) apply(dst, old []byte, schema *connectors.Schema, _ *connectors.Record) ([]byte, error) {
+func (c cast) apply(_ *Runner, dst, old []byte, schema *connectors.Schema, _ *connectors.Record) ([]byte, error) {
 	if rawjson.IsNull(old) {
 		return append(dst, jsonNull...), nil
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/expr-lang/expr/vm"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 	"github.com/holdfast-sink/holdfast/internal/sizeclass"
 	"github.com/holdfast-sink/holdfast/runtime/internal/scratch"
 )
@@ -61,6 +62,10 @@ type Runner struct {
 	headers     []connectors.Header
 	ownsHeaders bool
 
+	// text and scanner are for parsing JSON that a step did not get from the decoder.
+	text    []byte
+	scanner rawjson.Scanner
+
 	seen    []bool // a stack of flags, for the objects being patched
 	flat    flattener
 	routes  map[routeKey]string
@@ -88,6 +93,8 @@ func (r *Runner) Trim() {
 	if r.buf = sizeclass.Trim(r.buf); r.buf == nil {
 		r.buf, r.flat, r.headers = []byte{}, flattener{}, nil
 	}
+	r.text = sizeclass.Trim(r.text)
+	r.scanner.Trim()
 	clear(r.headers[:cap(r.headers)])
 	r.machine, r.scope = vm.VM{}, scope{}
 }

@@ -33,7 +33,7 @@ type spec interface {
 var specTypes = []spec{
 	renameSpec{}, dropFieldsSpec{}, keepFieldsSpec{}, insertSpec{}, insertMetadataSpec{},
 	maskSpec{}, castSpec{}, extractSpec{}, hoistSpec{}, flattenSpec{}, valueToKeySpec{},
-	setSchemaNameSpec{}, convertTimestampSpec{},
+	setSchemaNameSpec{}, parseJSONSpec{}, convertTimestampSpec{}, setTimestampSpec{},
 	insertHeadersSpec{}, dropHeadersSpec{}, copyToHeadersSpec{}, moveToHeadersSpec{},
 	routeByRegexSpec{}, routeByTimeSpec{}, keepIfSpec{}, dropIfSpec{}, unwrapDebeziumSpec{},
 }

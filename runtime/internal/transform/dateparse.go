@@ -24,12 +24,12 @@ type dateReader struct {
 
 	year, month, day, yearDay          int
 	hour, minute, second, nano, offset int
-	twelveHour                         bool
+	twelveHour, hasZone                bool
 	half                               int
 }
 
-// parse reads all of text as a real time, and returns it in UTC.
-func (p datePattern) parse(text []byte) (time.Time, bool) {
+// parse reads all of text as a real time, and returns it in UTC. The zone is that of a text that names none.
+func (p datePattern) parse(text []byte, zone *time.Location) (time.Time, bool) {
 	d := dateReader{rest: text, year: 1970, month: 1, day: 1, failed: len(p) == 0}
 	for i := 0; i < len(p) && !d.failed; i++ {
 		if !p[i].isNumeric() {
@@ -52,7 +52,24 @@ func (p datePattern) parse(text []byte) (time.Time, bool) {
 		at = at.AddDate(0, 0, d.yearDay-at.YearDay())
 		exists = at.Year() == d.year
 	}
+	if !d.hasZone && zone != time.UTC {
+		d.offset = offsetAt(at, zone)
+	}
 	return at.Add(-time.Duration(d.offset) * time.Second), exists
+}
+
+// offsetAt returns a zone's offset when its clocks show wall. A time that the clocks skip or repeat
+// gets the offset from before the change, as in java.time. Go's time.Date does not say which it takes.
+func offsetAt(wall time.Time, zone *time.Location) int {
+	offset := func(secondsEarlier int) int {
+		_, seconds := wall.Add(-time.Duration(secondsEarlier) * time.Second).In(zone).Zone()
+		return seconds
+	}
+	before, after := offset(secondsPerDay), offset(-secondsPerDay)
+	if offset(before) != before && offset(after) == after {
+		return after
+	}
+	return before
 }
 
 func (d *dateReader) digits(least, most int) (n, count int) {
@@ -145,6 +162,7 @@ func (d *dateReader) oneOf(words []string) int {
 // readZone reads an offset in any spelling. The only zone that it knows by name is UTC, because names
 // such as CST and IST each stand for several zones.
 func (d *dateReader) readZone() {
+	d.hasZone = true
 	named, sign := d.skipWord(utcNames) >= 0, 1
 	if d.skip("-") {
 		sign = -1

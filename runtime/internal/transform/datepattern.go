@@ -90,7 +90,7 @@ func (p datePart) isNumeric() bool {
 	return true
 }
 
-// append writes a time that is in UTC.
+// append writes a time in its own zone.
 func (p datePattern) append(dst []byte, at time.Time) []byte {
 	for _, part := range p {
 		switch {
@@ -111,7 +111,7 @@ func (p datePart) number(at time.Time) int {
 	switch p.letter {
 	case 'y', 'Y':
 		if p.letter == 'Y' {
-			at = at.AddDate(0, 0, toSaturday)
+			at = daysAfter(at, toSaturday)
 		}
 		if p.count == 2 {
 			return at.Year() % 100
@@ -120,7 +120,7 @@ func (p datePart) number(at time.Time) int {
 	case 'M', 'L':
 		return int(at.Month())
 	case 'w':
-		return (at.AddDate(0, 0, toSaturday).YearDay() + 6) / 7
+		return (daysAfter(at, toSaturday).YearDay() + 6) / 7
 	case 'W':
 		return (at.Day() + toSaturday + 6) / 7
 	case 'D':
@@ -145,19 +145,31 @@ func (p datePart) number(at time.Time) int {
 	return at.Second()
 }
 
+// daysAfter counts on the calendar alone, where no change of the clocks can move the day.
+func daysAfter(at time.Time, days int) time.Time {
+	year, month, day := at.Date()
+	return time.Date(year, month, day+days, 0, 0, 0, 0, time.UTC)
+}
+
+// offsetLayouts are Go's layouts for X, XX and XXX.
+var offsetLayouts = []string{"Z07", "Z0700", "Z07:00"}
+
 func (p datePart) word(at time.Time) string {
 	short, long := p.text, p.text
 	switch p.letter {
 	case 'G':
 		return "AD"
 	case 'Z':
-		return "+0000"
+		return at.Format("-0700")
 	case 'X':
-		return "Z"
+		return at.Format(offsetLayouts[p.count-1])
 	case 'a':
 		return halvesOfDay[at.Hour()/12]
 	case 'z':
-		short, long = "UTC", "Coordinated Universal Time"
+		if short, _ = at.Zone(); short != "UTC" {
+			return short
+		}
+		long = "Coordinated Universal Time"
 	case 'E':
 		long = at.Weekday().String()
 		short = long[:3]

@@ -33,7 +33,7 @@ func (s insertSpec) build(b *builder) action {
 // constant is a change to fixed JSON.
 type constant []byte
 
-func (c constant) apply(dst, _ []byte, _ *connectors.Schema, _ *connectors.Record) ([]byte, error) {
+func (c constant) apply(_ *Runner, dst, _ []byte, _ *connectors.Schema, _ *connectors.Record) ([]byte, error) {
 	return append(dst, c...), nil
 }
 
@@ -73,7 +73,7 @@ func (s insertMetadataSpec) build(b *builder) action {
 // metadata is a change to a fact about the record.
 type metadata string
 
-func (m metadata) apply(dst, _ []byte, _ *connectors.Schema, rec *connectors.Record) ([]byte, error) {
+func (m metadata) apply(_ *Runner, dst, _ []byte, _ *connectors.Schema, rec *connectors.Record) ([]byte, error) {
 	switch {
 	case m == "topic":
 		return rawjson.AppendString(dst, rec.Topic), nil

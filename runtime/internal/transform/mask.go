@@ -39,7 +39,7 @@ type blank struct{}
 
 func (blank) retype(old *connectors.Schema) (*connectors.Schema, error) { return old, nil }
 
-func (blank) apply(dst, old []byte, schema *connectors.Schema, _ *connectors.Record) ([]byte, error) {
+func (blank) apply(_ *Runner, dst, old []byte, schema *connectors.Schema, _ *connectors.Record) ([]byte, error) {
 	return appendBlank(dst, old, schema), nil
 }
 
@@ -88,7 +88,7 @@ func (*replacement) retype(old *connectors.Schema) (*connectors.Schema, error) {
 	return old, nil
 }
 
-func (c *replacement) apply(dst, old []byte, schema *connectors.Schema, _ *connectors.Record) ([]byte, error) {
+func (c *replacement) apply(_ *Runner, dst, old []byte, schema *connectors.Schema, _ *connectors.Record) ([]byte, error) {
 	switch kind := typeOf(schema); {
 	case rawjson.IsNull(old):
 		return append(dst, jsonNull...), nil

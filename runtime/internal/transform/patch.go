@@ -14,7 +14,7 @@ const indexAbove = 8
 type change interface {
 	// apply appends the new value. The schema may be nil, and old is nil for a
 	// field that is being created.
-	apply(dst, old []byte, schema *connectors.Schema, rec *connectors.Record) ([]byte, error)
+	apply(r *Runner, dst, old []byte, schema *connectors.Schema, rec *connectors.Record) ([]byte, error)
 	// retype returns the new value's schema; old is nil for a new field.
 	retype(old *connectors.Schema) (*connectors.Schema, error)
 }
@@ -89,7 +89,7 @@ func (b *builder) changeAt(root *patch, text string, c change, create bool) {
 // changing returns the action that applies a change to a whole side.
 func (b *builder) changing(s side, c change) action {
 	return b.editing(s, false, c.retype, func(r *Runner, json []byte, schema *connectors.Schema, rec *connectors.Record) ([]byte, error) {
-		changed, err := c.apply(r.buf, json, schema, rec)
+		changed, err := c.apply(r, r.buf, json, schema, rec)
 		if err != nil {
 			return nil, fmt.Errorf("the %s: %w", s, err)
 		}
@@ -177,7 +177,7 @@ var emptyObject = []byte("{}")
 func (p *patch) appendValue(r *Runner, dst, value []byte, schema *connectors.Schema, rec *connectors.Record) (_ []byte, err error) {
 	switch {
 	case p.change != nil:
-		if dst, err = p.change.apply(dst, value, schema, rec); err != nil {
+		if dst, err = p.change.apply(r, dst, value, schema, rec); err != nil {
 			return nil, fmt.Errorf("field %s: %w", p.path, err)
 		}
 		return dst, nil

@@ -122,8 +122,9 @@ func expansion(replacement string, pattern *regexp.Regexp) (string, error) {
 
 type routeByTimeSpec struct {
 	RouteByTime struct {
-		Topic  string `yaml:"topic" default:"{topic}-{timestamp}" doc:"The new topic, with the placeholders {topic} and {timestamp}."`
-		Format string `yaml:"format" default:"yyyyMMdd" doc:"The Java date pattern of {timestamp}, in UTC."`
+		Topic    string `yaml:"topic" default:"{topic}-{timestamp}" doc:"The new topic, with the placeholders {topic} and {timestamp}."`
+		Format   string `yaml:"format" default:"yyyyMMdd" doc:"The Java date pattern of {timestamp}."`
+		TimeZone string `yaml:"time_zone" default:"UTC" doc:"The IANA name of the zone that {timestamp} is written in."`
 	} `yaml:"route_by_time" doc:"Puts the record's timestamp into its topic."`
 	Guard
 }
@@ -134,7 +135,7 @@ var (
 )
 
 func (s routeByTimeSpec) build(b *builder) action {
-	format := b.datePattern(s.RouteByTime.Format, "format")
+	format, zone := b.datePattern(s.RouteByTime.Format, "format"), b.zone(s.RouteByTime.TimeZone)
 	parts := topicToken.FindAllString(s.RouteByTime.Topic, -1)
 	if len(parts) == 0 {
 		b.fail(errors.New("is empty; write it as in '{topic}-{timestamp}'"), "topic")
@@ -156,7 +157,7 @@ func (s routeByTimeSpec) build(b *builder) action {
 			case "{topic}":
 				dst = append(dst, rec.Topic...)
 			case "{timestamp}":
-				dst = format.append(dst, rec.Timestamp.UTC())
+				dst = format.append(dst, rec.Timestamp.In(zone))
 			default:
 				dst = append(dst, part...)
 			}

@@ -32,7 +32,7 @@ type convertTimestampSpec struct {
 
 func (s convertTimestampSpec) build(b *builder) action {
 	given := s.ConvertTimestamp
-	c := &conversion{to: connectors.Type(given.To), unit: unitScales[given.Unit]}
+	c := &conversion{to: connectors.Type(given.To), timeReader: timeReader{unit: unitScales[given.Unit], zone: time.UTC}}
 	if given.To == "unix" {
 		c.to = connectors.TypeInt64
 	}
@@ -54,9 +54,16 @@ func (s convertTimestampSpec) build(b *builder) action {
 
 // conversion is a change from one form of time to another.
 type conversion struct {
-	to            connectors.Type
-	unit          int
-	input, output datePattern
+	timeReader
+	to     connectors.Type
+	output datePattern
+}
+
+// timeReader reads times in any of their forms.
+type timeReader struct {
+	unit  int // of numbers, in digits after the second
+	input datePattern
+	zone  *time.Location // of times that name none
 }
 
 // scale returns the digits after the second that a source's times get.
@@ -75,7 +82,7 @@ func (c *conversion) retype(old *connectors.Schema) (*connectors.Schema, error) 
 	return derived, nil
 }
 
-func (c *conversion) apply(dst, old []byte, schema *connectors.Schema, _ *connectors.Record) ([]byte, error) {
+func (c *conversion) apply(_ *Runner, dst, old []byte, schema *connectors.Schema, _ *connectors.Record) ([]byte, error) {
 	if rawjson.IsNull(old) {
 		return append(dst, jsonNull...), nil
 	}
@@ -107,10 +114,10 @@ func (c *conversion) apply(dst, old []byte, schema *connectors.Schema, _ *connec
 	return appendTemporal(dst, at, c.to, scale), nil
 }
 
-func (c *conversion) read(value []byte, schema *connectors.Schema) (time.Time, error) {
+func (c *timeReader) read(value []byte, schema *connectors.Schema) (time.Time, error) {
 	switch kind := typeOf(schema); {
 	case isTemporal(kind):
-		return readTemporal(textOf(value), kind)
+		return readTemporal(textOf(value), kind, c.zone)
 	case rawjson.KindOf(value) == rawjson.Number:
 		count, err := decimal.ParseInt(value, 64)
 		if err != nil {
@@ -120,10 +127,10 @@ func (c *conversion) read(value []byte, schema *connectors.Schema) (time.Time, e
 		return time.Unix(count/perSecond, count%perSecond*pow10(9-c.unit)).UTC(), nil
 	case rawjson.IsString(value):
 		text := textOf(value)
-		if at, ok := c.input.parse(text); ok {
+		if at, ok := c.input.parse(text, c.zone); ok {
 			return at, nil
 		}
-		if at, ok := parseRFC3339(text); ok {
+		if at, ok := parseRFC3339(text, c.zone); ok {
 			return at, nil
 		}
 		return time.Time{}, errors.New("the string is not a real time in the step's format or in RFC 3339; check format, or cast a Unix time to int64 first")
@@ -151,7 +158,7 @@ func unixCount(at time.Time, scale int) (int64, error) {
 
 // temporalCount returns the number that stands for a date or time in Connect.
 func temporalCount(text []byte, schema *connectors.Schema) (int64, error) {
-	at, err := readTemporal(text, schema.Type)
+	at, err := readTemporal(text, schema.Type, time.UTC)
 	if err != nil {
 		return 0, err
 	}
@@ -168,17 +175,17 @@ var (
 	timePatterns = mustDatePatterns("HH:mm:ss.S", "HH:mm:ss")
 )
 
-func parseRFC3339(text []byte) (time.Time, bool) {
+func parseRFC3339(text []byte, zone *time.Location) (time.Time, bool) {
 	// The patterns alone would take 01-02-03 for a day in the year 1.
 	if len(text) < len("2006-01-02") || text[4] != '-' || text[7] != '-' {
 		return time.Time{}, false
 	}
-	return parseAny(rfc3339Patterns, text)
+	return parseAny(rfc3339Patterns, text, zone)
 }
 
-func parseAny(patterns []datePattern, text []byte) (time.Time, bool) {
+func parseAny(patterns []datePattern, text []byte, zone *time.Location) (time.Time, bool) {
 	for _, pattern := range patterns {
-		if at, ok := pattern.parse(text); ok {
+		if at, ok := pattern.parse(text, zone); ok {
 			return at, true
 		}
 	}
@@ -186,12 +193,12 @@ func parseAny(patterns []datePattern, text []byte) (time.Time, bool) {
 }
 
 // readTemporal reads a schema's date or time. A time of day falls on 1 January 1970.
-func readTemporal(text []byte, kind connectors.Type) (time.Time, error) {
+func readTemporal(text []byte, kind connectors.Type, zone *time.Location) (time.Time, error) {
 	patterns := rfc3339Patterns
 	if kind == connectors.TypeTime {
 		patterns = timePatterns
 	}
-	at, ok := parseAny(patterns, text)
+	at, ok := parseAny(patterns, text, zone)
 	if !ok {
 		return at, fmt.Errorf("it is not a valid %s", string(kind))
 	}
