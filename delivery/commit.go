@@ -29,7 +29,7 @@ func (e *Engine) Checkpoints(now time.Time) (checkpoints []Checkpoint) {
 			checkpoints = append(checkpoints, Checkpoint{Partition: p, Offset: c.Offset, Metadata: c.Metadata, serial: c.Serial})
 		}
 	}
-	e.buffers.Release()
+	e.release()
 	return checkpoints
 }
 

@@ -68,6 +68,9 @@ type Config struct {
 	// A hold then carries on, where it would otherwise start again.
 	Rejections *Rejections
 
+	// MetadataLimit is the brokers' offset.metadata.max.bytes. If it is zero, their default is assumed.
+	MetadataLimit int
+
 	// Memory is the budget for buffers, batches and their bookkeeping. It defaults to 192 MiB.
 	Memory int64
 	// Seed drives jitter and lineages. Under ExactlyOnce it must differ between
@@ -81,7 +84,7 @@ func (c Config) withDefaults() Config {
 	c.Limits.MaxRecords, c.Limits.MaxBytes = cmp.Or(c.Limits.MaxRecords, 1000), cmp.Or(c.Limits.MaxBytes, 4<<20)
 	c.Ordering, c.Memory = cmp.Or(c.Ordering, ByPartition), cmp.Or(c.Memory, 192<<20)
 	c.MaxInFlight, c.BreakerThreshold = cmp.Or(c.MaxInFlight, 16), cmp.Or(c.BreakerThreshold, 16)
-	c.HoldThreshold = cmp.Or(c.HoldThreshold, hold.Believed)
+	c.HoldThreshold, c.MergedPerWrite = cmp.Or(c.HoldThreshold, hold.Believed), cmp.Or(c.MergedPerWrite, 1000)
 	c.RetryInitial, c.RetryMax = cmp.Or(c.RetryInitial, 100*time.Millisecond), cmp.Or(c.RetryMax, 30*time.Second)
 	if c.Seed == 0 && c.ExactlyOnce {
 		c.Seed = rand.Uint64()

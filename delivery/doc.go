@@ -53,12 +53,26 @@
 //   - When a partition is halted, all but its writes in flight and its dead letters
 //     are Abandoned to the next owner. When it is dropped, its dead letters are too.
 //
+// # Merging and repeats
+//
+// With a Merger, a buffer is a group, and nothing waits to enter one. A closed group
+// joins others in a batch that is Gathering, or is Waiting behind its own earlier result:
+//
+//	Open ──▶ Waiting ──▶ Gathering ──▶ Sealing, and on as above
+//
+// The batch still has every source record, and only its payload is merged. A record
+// that fails the merge stays in it, unsent, and becomes a dead letter when its group has an outcome.
+//
+// A record whose id is that of an unsettled one is a Repeat. It settles when that one is
+// delivered, becomes a dead letter with it, or takes its place if it is abandoned.
+//
 // # Invariants
 //
 // The simulator, in test/sim, checks these after every event.
 //
 //  1. The committed offset never passes an unsettled record.
-//  2. Only an acknowledgement from the sink or the DLQ settles an admitted record.
+//  2. Only an acknowledgement from the sink or the DLQ settles an admitted record,
+//     or a repeat of it.
 //  3. Within an ordering domain, only the oldest records are in a buffer or a
 //     write. A record that goes again takes the later ones of its domain along.
 //  4. A sealed batch is written only once Kafka has its seal, and Kafka keeps the
@@ -83,6 +97,8 @@
 //	fault       what a result says, and a batch's history of failures
 //	batch       batches and their bytes; the one place where records move
 //	buffering   open buffers, and records that wait for their turn
+//	merging     closed groups that gather to be merged; which of them are partial
+//	dedupe      ids that were delivered, and repeats that wait for a fate
 //	sealer      what to commit, and seals
 //	dispatch    which batch gets the next slot; breakers; crash isolation; the witness
 //	outcome     what a result leads to: settle, retry, split, hold or dead letter
@@ -91,7 +107,7 @@
 //
 // # Glossary
 //
-//	settled      delivered, replaced by a delivered record, in the DLQ, or dropped by a transform
+//	settled      delivered, replaced by or a repeat of a delivered record, in the DLQ, or dropped by a transform
 //	held offset  a partition's oldest unsettled offset, which is what it commits
 //	run          neighbouring unsettled records of one partition, in one batch
 //	buffer       a batch that is still open

@@ -13,7 +13,8 @@ import (
 )
 
 var stageOf = [batch.States]status.Stage{
-	batch.Open: status.StageBuffer, batch.LaterHalf: status.StageOrdering, batch.Waiting: status.StageOrdering,
+	batch.Open: status.StageBuffer, batch.Gathering: status.StageBuffer, batch.Repeat: status.StageOrdering,
+	batch.LaterHalf: status.StageOrdering, batch.Waiting: status.StageOrdering,
 	batch.Sealing: status.StageSeal, batch.Ready: status.StageSlot, batch.Writing: status.StageSink,
 	batch.Backoff: status.StageBackoff, batch.DeadLetter: status.StageDLQ, batch.Abandoned: status.StageIntake,
 }
@@ -26,7 +27,7 @@ func (e *Engine) Usage() (bytes int64, inFlight int) {
 			e.cfg.Totals.StageSeconds[stageOf[state]] += spent / float64(time.Second)
 		}
 	}
-	return e.budget.Used(), e.dispatcher.InFlight()
+	return e.budget.Used() + e.ids.Footprint(), e.dispatcher.InFlight()
 }
 
 // Status describes a partition, but for its log's end. It is stalled if its
@@ -38,7 +39,7 @@ func (e *Engine) Status(now time.Time, p *Partition, patience time.Duration) sta
 		Topic: part.Name.Topic, Partition: part.Name.Partition,
 		Committed: p.stream.Offset(), Held: p.stream.Held(), Position: part.Ledger.Position(), End: -1,
 		InFlight: part.Load(batch.Writing, batch.Backoff).Records,
-		Buffered: part.Load(batch.Open, batch.LaterHalf, batch.Sealing, batch.Ready, batch.Waiting, batch.DeadLetter, batch.Abandoned).Records,
+		Buffered: part.Load(batch.Abandoned).Records + part.Holds().Records - part.Load(batch.Writing, batch.Backoff).Records,
 		Paused:   string(part.Share.Paused()),
 		Hold:     e.explain(p),
 	}
@@ -48,7 +49,8 @@ func (e *Engine) Status(now time.Time, p *Partition, patience time.Duration) sta
 		if b.History.Failures() > 0 {
 			since = min(since, b.History.Since()) // others may settle while it stays stuck
 		}
-		s.Stalled = b.State() != batch.Open && e.store.Now()-since >= patience
+		// A repeat only follows another record, which is reported if it stalls.
+		s.Stalled = b.State() > batch.Gathering && b.State() != batch.Repeat && e.store.Now()-since >= patience
 	}
 	return s
 }
@@ -70,7 +72,12 @@ func (e *Engine) explain(p *Partition) *status.Hold {
 		Offset: head.First(), BatchID: b.ID(), BatchRecords: b.Records().Len(), ClosedBy: b.ClosedBy, Stage: stageOf[b.State()],
 		Attempts: max(b.History.Attempts, b.Cause.Attempts), Seconds: (e.store.Now() - head.In.Fetched).Seconds(),
 	}
-	hold.WaitingFor, hold.Advice = e.reason(p, b)
+	if merged := head.In.Merged; merged != nil {
+		hold.ClosedBy = status.CloseReason(merged.By)
+	}
+	if hold.WaitingFor, hold.Advice = e.reasonBuffered(b); hold.WaitingFor == "" {
+		hold.WaitingFor, hold.Advice = e.reason(p, b)
+	}
 	if b.History.Held || b.State() == batch.LaterHalf {
 		if outage := e.outcomes.Outage(); outage != nil {
 			hold.WaitingFor, hold.Advice = e.reasonHeld(b, outage)
@@ -95,6 +102,33 @@ func (e *Engine) reasonHeld(b *batch.Batch, outage *status.Outage) (waitingFor, 
 	return waitingFor + ": " + outage.Cause, advice + ", or send the records to the DLQ with holdfast skip --held"
 }
 
+// reasonBuffered is [Engine.reason] for a batch that has not had its turn. It returns nothing for any other.
+func (e *Engine) reasonBuffered(b *batch.Batch) (waitingFor, advice string) {
+	due, _ := b.Timer.Due()
+	limit := "max_wait"
+	if idle, timed := b.Idle.Timer.Due(); timed && idle < due {
+		due, limit = idle, "max_idle"
+	}
+	left := (due - e.store.Now()).Round(100 * time.Millisecond)
+	switch b.State() {
+	case batch.Open:
+		return fmt.Sprintf("a buffer at %d of %d records, with %s left", b.Records().Len(), e.cfg.Limits.MaxRecords, left),
+			"nothing is wrong; lower aggregation." + limit + " to flush sooner"
+	case batch.Gathering:
+		return fmt.Sprintf("more merged records to share its write, with %s left", left), "nothing is wrong; lower aggregation.batch.max_wait to flush sooner"
+	case batch.Waiting:
+		domain := string(e.cfg.Ordering)
+		if e.store.Merges() {
+			domain = "group"
+		}
+		return "an earlier record of its " + domain, "see the partition that holds that record, or loosen delivery.ordering"
+	case batch.Repeat:
+		return "the outcome of an earlier record with the same id", "see the partition that holds that record"
+	default:
+		return "", ""
+	}
+}
+
 // reason says what the partition's oldest batch waits for, and what to do about it.
 func (e *Engine) reason(p *Partition, b *batch.Batch) (waitingFor, advice string) {
 	mendOrSkip := "mend the destination, or send the record to the DLQ with holdfast skip"
@@ -104,11 +138,6 @@ func (e *Engine) reason(p *Partition, b *batch.Batch) (waitingFor, advice string
 	due, timed := b.Timer.Due()
 	left, history := (due - e.store.Now()).Round(100*time.Millisecond), &b.History
 	switch state, blocker := b.State(), p.blocker(b); {
-	case state == batch.Open:
-		return fmt.Sprintf("a buffer at %d of %d records, with %s left", b.Records().Len(), e.cfg.Limits.MaxRecords, left),
-			"nothing is wrong; lower aggregation.max_wait to flush sooner"
-	case state == batch.Waiting:
-		return fmt.Sprintf("an earlier record of its %s", e.cfg.Ordering), "see the partition that holds that record, or loosen delivery.ordering"
 	case state == batch.LaterHalf && blocker != nil:
 		return fmt.Sprintf("the earlier half of its batch, at offset %d, after: %s", blocker.First(), blocker.In.Batch.History.LastError),
 			"wait while the records at fault are isolated, or skip that offset with holdfast skip"
@@ -162,7 +191,7 @@ const (
 
 // HotKeys returns the keys with the most records waiting, a batch or more.
 func (e *Engine) HotKeys() (hot []status.HotKey) {
-	if e.cfg.Ordering != ByKey {
+	if e.cfg.Ordering != ByKey || e.store.Merges() {
 		return nil
 	}
 	for d := range e.domains.All() {

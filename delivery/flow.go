@@ -18,10 +18,20 @@ const (
 // SetMemory changes the budget.
 func (e *Engine) SetMemory(bytes int64) {
 	e.cfg.Memory = bytes
-	e.budget.Resize(bytes, len(e.partitions))
+	e.resize()
 	for _, p := range e.partitions {
 		e.budget.Progressed(&p.part.Share)
 	}
+}
+
+// resize shares out the memory. The ids that dedupe remembers have a quarter.
+func (e *Engine) resize() {
+	var forIDs int64
+	if e.cfg.DedupeWindow > 0 {
+		forIDs = e.cfg.Memory / 4
+	}
+	e.ids.Resize(forIDs)
+	e.budget.Resize(e.cfg.Memory-forIDs, len(e.partitions))
 }
 
 // Saturated says that enough batches wait for a slot. Starting on more
@@ -36,6 +46,7 @@ func (e *Engine) Wants(p *Partition) bool {
 	}
 	reason := e.pauseFor(p)
 	e.budget.SetPause(&p.part.Share, reason)
+	p.part.SetPaused(e.store.Now(), reason != budget.Running)
 	return reason == budget.Running
 }
 

@@ -45,19 +45,15 @@ func (e *Engine) Admit(now time.Time, p *Partition, in *Intake) {
 	readBefore, fetched := totals.Read, min(in.Fetched.Sub(e.origin), e.store.Now())
 	heldBefore, fromReserve := part.Holds(), e.budget.Tight() && !p.stream.Rebuilding()
 
-	record := batch.Record{Partition: part, Fetched: fetched}
+	record, labels := batch.Record{Partition: part, Fetched: fetched}, in.Labels
 	for rest := (batch.Cursor{Frame: in.Frame, Originals: in.Originals}); len(rest.Frame) > 0; {
-		if record.Packed, record.Original = rest.Next(); !e.enter(&record, true) {
-			continue
+		var label aggregation.Label
+		if len(labels) > 0 {
+			label, labels = labels[0], labels[1:]
 		}
-		group := e.buffers.GroupOf(&record)
-		if !p.stream.Rebuilding() {
-			e.buffers.Add(&record, group)
+		record.Packed, record.Original = rest.Next()
+		if e.place(p, &record, label) && len(in.Labels) == 0 {
 			totals.Read += int64(e.buffers.AddFollowers(part, &rest))
-		} else if sealed := p.stream.BatchFor(record.Entry.Offset, group); sealed != nil {
-			e.buffers.AddTo(sealed, &record)
-		} else {
-			e.buffers.Add(&record, group)
 		}
 	}
 	// Metadata with seals cannot be cut, so scattered bad records must not swell it.
@@ -75,9 +71,33 @@ func (e *Engine) Admit(now time.Time, p *Partition, in *Intake) {
 		FromReserve: fromReserve,
 	})
 	part.Ledger.Advance(in.Position)
-	p.stream.FinishRebuilding()
+	if p.stream.FinishRebuilding(); !p.stream.Rebuilding() {
+		e.merges.Restored(part)
+	}
 	e.buffers.CloseWide(part, p.stream.TooWide)
-	e.buffers.Release()
+	e.release()
+}
+
+// place admits one record, and says whether the next ones may simply follow it.
+func (e *Engine) place(p *Partition, record *batch.Record, label aggregation.Label) (buffered bool) {
+	record.Closes, record.Domain, record.Merged, record.First = label.Closes, nil, nil, nil
+	group := e.buffers.GroupOf(record, label.Group)
+	if !e.enter(record, true) {
+		e.merges.Remembered(group, label.Closes)
+		return false
+	}
+	if e.ids.IsRepeat(record, label.ID, group) {
+		return false
+	}
+	switch sealed := p.stream.BatchFor(record.Entry.Offset, group); {
+	case sealed == nil:
+		e.buffers.Add(record, group)
+	case e.store.Merges():
+		e.merges.Restore(sealed, record, group)
+	default:
+		e.buffers.AddTo(sealed, record)
+	}
+	return !p.stream.Rebuilding()
 }
 
 // enter gives a record its entry in the ledger. It returns false if an earlier owner has settled it.

@@ -74,7 +74,7 @@ func (e *Engine) Skip(now time.Time, p *Partition, offset int64, wholeBatch bool
 	case b.History.Attempts == 0 || state != batch.Writing && state != batch.Backoff && state != batch.Ready:
 		return status.Skipped{}, fmt.Errorf("%s offset %d is not what blocks: it waits for %s", p, offset, e.explain(p).WaitingFor)
 	}
-	defer e.buffers.Release()
+	defer e.release()
 	return e.outcomes.Skip(b, outcome.Skip{Partition: p.part, Offset: offset, WholeBatch: wholeBatch})
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
 	"github.com/holdfast-sink/holdfast/delivery/internal/checkpoint"
+	"github.com/holdfast-sink/holdfast/delivery/internal/dedupe"
 	"github.com/holdfast-sink/holdfast/delivery/internal/sealer"
 )
 
@@ -65,7 +66,7 @@ func (e *Engine) Assign(now time.Time, a Assignment) *Partition {
 	p := &Partition{part: part, stream: e.sealer.Open(part, sealer.Commit{Offset: a.Offset, Metadata: a.Metadata}, a.Committed)}
 	part.Share.Owner = p
 	e.partitions = append(e.partitions, p)
-	e.budget.Resize(e.cfg.Memory, len(e.partitions))
+	e.resize()
 	return p
 }
 
@@ -87,8 +88,13 @@ func (e *Engine) Drain(now time.Time, parts ...*Partition) {
 			e.Halt(now, p) // a half-read sealed batch cannot be sent, nor can what follows it
 		}
 	}
-	e.buffers.Flush(advance(parts, batch.Draining))
-	e.buffers.Release()
+	draining := advance(parts, batch.Draining)
+	e.buffers.Flush(draining)
+	for _, first := range dedupe.Awaited(draining) {
+		e.buffers.FlushWhole(first.In)
+	}
+	e.merges.Flush()
+	e.release()
 }
 
 // Drained says that the partition has nothing left that could settle.
@@ -103,11 +109,15 @@ func (e *Engine) Drained(p *Partition) bool {
 // can end before a deadline. The rest still hold the offset.
 func (e *Engine) Halt(now time.Time, parts ...*Partition) {
 	e.setTime(now)
-	e.store.AbandonAll(advance(parts, batch.Halted))
+	for _, b := range e.store.AbandonAll(advance(parts, batch.Halted)) {
+		if b.State() == batch.Ready {
+			e.outcomes.Withhold(b) // what is left of its groups may merge differently
+		}
+	}
 	for _, p := range parts {
 		p.stream.Halt()
 	}
-	e.buffers.Release()
+	e.release()
 }
 
 // Drop forgets partitions that were revoked or lost.
@@ -115,6 +125,7 @@ func (e *Engine) Drop(now time.Time, parts ...*Partition) {
 	for _, part := range advance(parts, batch.Dropped) {
 		e.dispatcher.Forget(part)
 		e.buffers.Drop(part)
+		e.merges.Restored(part)
 	}
 	e.Halt(now, parts...)
 	e.partitions = slices.DeleteFunc(e.partitions, func(p *Partition) bool { return p.part.Phase == batch.Dropped })

@@ -38,7 +38,8 @@ func (w *Write) Sources() iter.Seq2[int, aggregation.Record] {
 		}
 		sources := batch.Cursor{Frame: w.attempt.Batch.Records().Frame()}
 		for index := 0; len(sources.Frame) > 0; index++ {
-			if record, _ := sources.Next(); !yield(w.attempt.Payload.SentAs(index), record) {
+			record, _ := sources.Next()
+			if _, failed := w.attempt.Payload.Fault(index); !failed && !yield(w.attempt.Payload.SentAs(index), record) {
 				return
 			}
 		}
@@ -64,7 +65,9 @@ func (w *Write) DescribeLogs(end func(connectors.TopicPartition) (offset int64, 
 // every event, and at the [Engine.Deadline].
 func (e *Engine) NextWrite(now time.Time) *Write {
 	e.fireTimers(now)
-	e.buffers.CloseForMemory(e.sealer.StuckBytes())
+	if e.buffers.CloseForMemory(e.sealer.StuckBytes()) {
+		e.merges.Flush()
+	}
 	a, ok := e.dispatcher.Next()
 	if !ok {
 		return nil
@@ -91,5 +94,5 @@ func (e *Engine) Finish(now time.Time, w *Write, result wire.Result) {
 	w.finished = true
 	e.cfg.Totals.WriteSeconds.Observe((e.store.Now() - w.attempt.Started).Seconds(), 1)
 	e.outcomes.Finish(w.attempt, result)
-	e.buffers.Release()
+	e.release()
 }

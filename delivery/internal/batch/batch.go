@@ -23,12 +23,14 @@ type State uint8
 // The states. The delivery package's documentation has their diagram.
 const (
 	Open       State = iota // more records, or max_wait
+	Gathering               // more closed groups, to be merged and sent with its own
 	LaterHalf               // the earlier half of the batch that it was split from
 	Sealing                 // its seal's commit or, after a hand-over, its last record
 	Ready                   // a free slot
 	Writing                 // the sink's answer
 	Backoff                 // its next attempt
 	Waiting                 // earlier records of its ordering domain
+	Repeat                  // the fate of an earlier record with the same id
 	DeadLetter              // the DLQ's acknowledgement
 	Abandoned               // its partition's next owner
 	Done                    // nothing; a queue that still has the batch skips it
@@ -52,12 +54,17 @@ type Batch struct {
 	ClosedBy status.CloseReason
 	// Complete says that a Waiting batch takes no more records.
 	Complete bool
+	// Thinned says that some of its records were abandoned.
+	Thinned bool
 	// Timer runs for an open buffer's max_wait, or for a back-off. A change of state stops it.
 	Timer   queue.Timer[*Batch]
+	Idle    Idle
 	History fault.History
 	// Cause is why the records became dead letters, and Posting says that the DLQ is being sent them.
 	Cause   dlq.Cause
 	Posting bool
+	// Follows is the record that a Repeat waits for.
+	Follows *First
 
 	state State
 	// The runs are in the ledgers, and cover the records in the records' order.
@@ -71,6 +78,27 @@ type Batch struct {
 	charged int64
 }
 
+// Idle times a buffer's max_idle.
+type Idle struct {
+	// Timer runs only while the batch is Open.
+	Timer queue.Timer[*Batch]
+	// Since is when the last record came, From is its partition, and Paused is
+	// how long that had been paused by then.
+	Since, Paused time.Duration
+	From          *Partition
+}
+
+// First is an unsettled record that has an id, and the repeats that wait to share its fate.
+type First struct {
+	ID xxh3.Uint128
+	// Millis is its timestamp, and Place a hash of its partition and offset.
+	Millis int64
+	Place  uint64
+	// In has the record. Each of Repeats has one repeat, unless it has been abandoned.
+	In      *Batch
+	Repeats []*Batch
+}
+
 // Run is a stretch of a batch's records that were fetched together from one partition.
 type Run = ledger.Run[Place]
 
@@ -82,11 +110,14 @@ type Place struct {
 	Partition *Partition
 	Batch     *Batch
 	Domain    *Domain // nil if the records are not ordered
+	Merged    *Merged // nil until their group closes, and unless groups are merged
+	First     *First  // nil unless the run is one record, whose repeats are being dropped
 	// Fetched is when they were read, and Since when they entered their batch's state.
 	Fetched, Since time.Duration
 
+	bytes int64
 	// overhead is their part of the bookkeeping, which dwarfs a small record.
-	bytes, overhead int64
+	overhead int32
 	// spans is 1 if the run before was of another batch, and otherwise 0.
 	spans int8
 	// failing says that their batch's last attempt had failed when it entered its state.
@@ -100,7 +131,11 @@ type Record struct {
 	Entry            ledger.Entry
 	Partition        *Partition
 	Domain           *Domain
+	Merged           *Merged
+	First            *First
 	Fetched          time.Duration
+	// Closes says that its buffer takes no record after it.
+	Closes bool
 }
 
 // State returns what the batch waits for. A nil batch is Done.

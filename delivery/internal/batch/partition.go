@@ -40,6 +40,22 @@ type Partition struct {
 
 	// loads sums its runs by their batches' states.
 	loads [States]Load
+	// pausedFor is how long it was paused until checked, and paused whether it has been since.
+	pausedFor, checked time.Duration
+	paused             bool
+}
+
+// SetPaused notes whether the partition's records are being kept from the engine.
+func (p *Partition) SetPaused(now time.Duration, paused bool) {
+	p.pausedFor, p.checked, p.paused = p.PausedFor(now), now, paused
+}
+
+// PausedFor returns how long the partition has been paused in all.
+func (p *Partition) PausedFor(now time.Duration) time.Duration {
+	if p.paused {
+		return p.pausedFor + now - p.checked
+	}
+	return p.pausedFor
 }
 
 // Load is an amount of records. Spans counts the stretches that they form, with
@@ -51,7 +67,7 @@ func (l Load) Cost() int64 { return l.Bytes + l.Overhead }
 
 // Holds returns all that the partition has in memory.
 func (p *Partition) Holds() Load {
-	return p.Load(Open, LaterHalf, Sealing, Ready, Writing, Backoff, Waiting, DeadLetter)
+	return p.Load(Open, Gathering, LaterHalf, Sealing, Ready, Writing, Backoff, Waiting, Repeat, DeadLetter)
 }
 
 // Load returns what the partition has in those states.

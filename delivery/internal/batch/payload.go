@@ -17,6 +17,35 @@ type Payload struct {
 	Digest uint64
 
 	into []int // see aggregation.Strategy
+	// order ranks merged records by their first sources, and faults says why each
+	// source that was left out of one could not be merged.
+	order  []int
+	faults map[int]string
+}
+
+// NotSent is what [Payload.SentAs] returns if no record of a group could be merged.
+const NotSent = -1
+
+// Fault returns why the batch's record at index could not be merged, if it could not. Such a
+// record stays with its group until that has an outcome, so that a seal covers it too.
+func (p *Payload) Fault(index int) (message string, failed bool) {
+	message, failed = p.faults[index]
+	return message, failed
+}
+
+// HasFaults says that some record could not be merged.
+func (p *Payload) HasFaults() bool { return len(p.faults) > 0 }
+
+// PartOf returns which of so many parts the batch's record at index belongs in, if the batch is
+// split. The oldest merged group is in the first, so the held offset never waits for a later part.
+func (p *Payload) PartOf(index, parts int) int {
+	rank := p.SentAs(index)
+	if rank == NotSent {
+		return 0
+	} else if p.order != nil {
+		rank = p.order[rank]
+	}
+	return ((rank+1)*parts - 1) / p.Count
 }
 
 // NewPayload returns the payload of count records that are sent as they are.
@@ -46,7 +75,10 @@ func (p *Payload) footprint() int64 {
 
 // Payload returns what the sink is sent for a batch that takes no more records.
 func (s *Store) Payload(b *Batch) *Payload {
-	if b.payload == nil {
+	if b.payload == nil && s.Merges() {
+		b.payload = s.merge(b)
+		s.charge(b)
+	} else if b.payload == nil {
 		frame, into := s.cfg.Strategy.Fold(b.records.Frame())
 		count, sound := b.records.Len(), len(into) == b.records.Len()
 		if sound {

@@ -1,6 +1,8 @@
 package batch
 
 import (
+	"math"
+
 	"github.com/holdfast-sink/holdfast/aggregation"
 	"github.com/holdfast-sink/holdfast/internal/wire"
 )
@@ -27,6 +29,8 @@ type storage interface {
 	Records
 	Add(record, original wire.Record)
 	Fill(frame, originals []byte) (rest, restOfOriginals []byte)
+	// Append adds all of another batch's records, whatever the limits.
+	Append(Records)
 	Reserve(size int)
 	Footprint() int64
 	Release()
@@ -43,6 +47,10 @@ func (m *inMemory) Full() bool                   { return m.limits.Full(&m.Buffe
 
 func (m *inMemory) Fill(frame, originals []byte) (rest, restOfOriginals []byte) {
 	return m.limits.Fill(&m.Buffer, frame, originals)
+}
+
+func (m *inMemory) Append(other Records) {
+	aggregation.Limits{MaxRecords: math.MaxInt, MaxBytes: math.MaxInt64}.Fill(&m.Buffer, other.Frame(), other.Originals())
 }
 
 // Cursor walks a frame and its originals side by side.

@@ -16,6 +16,7 @@ func (s *Store) Settle(b *Batch) (records int) {
 	for _, r := range b.runs {
 		records += r.Len()
 		s.noteSettled(r, r.Len())
+		s.decide(r, Settled)
 		s.unlink(r)
 		s.recycle(r)
 	}
@@ -46,10 +47,13 @@ func (s *Store) Regroup(b *Batch, route func(index int, r *Run) *Batch) (settled
 			if index++; target == Settled {
 				settled++
 				s.noteSettled(r, 1)
+				s.decide(r, Settled)
 				continue
 			}
-			if target.state <= Waiting { // dead letters and abandoned records hold up no others
-				record.Domain = r.In.Domain
+			if target.state <= Waiting {
+				record.Domain, record.Merged, record.First = r.In.Domain, r.In.Merged, r.In.First
+			} else { // dead letters and abandoned records hold up no others
+				s.decide(r, target)
 			}
 			left = s.place(target, &record, left)
 		}
@@ -148,14 +152,15 @@ func (s *Store) Abandon(b *Batch) {
 	if slices.ContainsFunc(b.runs, leaves) {
 		before := b.records.Len()
 		s.Extract(b, s.abandoned, func(_ int, r *Run) bool { return leaves(r) })
+		b.Thinned = true
 		s.cfg.Totals.Abandoned += int64(before - b.records.Len())
 	}
 }
 
 // AbandonAll abandons what halted partitions have, but for batches that the
-// sink or the DLQ is being sent.
-func (s *Store) AbandonAll(parts []*Partition) {
-	batches := Of(parts)
+// sink or the DLQ is being sent. It returns the batches that had their records.
+func (s *Store) AbandonAll(parts []*Partition) (batches []*Batch) {
+	batches = Of(parts)
 	// Later halves go first. Otherwise the end of an earlier half would submit them.
 	for _, b := range batches {
 		if b.state == LaterHalf {
@@ -167,6 +172,7 @@ func (s *Store) AbandonAll(parts []*Partition) {
 			s.Abandon(b)
 		}
 	}
+	return batches
 }
 
 // Sort puts the records of a batch from one partition in offset order.
@@ -198,6 +204,12 @@ func (s *Store) Sort(b *Batch) {
 func (s *Store) noteSettled(r *Run, records int) {
 	s.cfg.Totals.ResidenceSeconds.Observe((s.now - r.In.Fetched).Seconds(), records)
 	r.In.Partition.Progressed = s.now
+}
+
+func (s *Store) decide(r *Run, in *Batch) {
+	if r.In.First != nil {
+		s.cfg.Decided(r.In.First, in)
+	}
 }
 
 // unlink takes a run out of its ledger and its domain.

@@ -21,13 +21,20 @@ const (
 type Config struct {
 	Limits   aggregation.Limits
 	Strategy aggregation.Strategy
-	Budget   *budget.Budget
-	Domains  *ordering.Domains[*Batch]
-	Totals   *status.Totals
-	// Closed is told of each batch that stops being Open.
+	// Merger, if it is set, takes the place of Strategy. With SinglePartition, no batch spans partitions.
+	Merger          aggregation.Merger
+	SinglePartition bool
+
+	Budget  *budget.Budget
+	Domains *ordering.Domains[*Batch]
+	Totals  *status.Totals
+	// Closed is told of each batch that stops being Open or Gathering.
 	Closed func(*Batch)
 	// Submit is given each later half whose turn has come.
 	Submit func(*Batch)
+	// Decided is told where each record with a [First] ends: in [Settled], in dead letters,
+	// or among the abandoned. It is called in the midst of a move, and so must move nothing.
+	Decided func(first *First, in *Batch)
 }
 
 // Store makes batches, and moves records into, between and out of them.
@@ -131,7 +138,7 @@ func (s *Store) place(b *Batch, record *Record, left *Run) *Run {
 		if left == nil || left.In.Batch != b {
 			r.In.spans = 1
 		}
-		p.loads[b.state].Overhead += r.In.overhead
+		p.loads[b.state].Overhead += int64(r.In.overhead)
 		p.loads[b.state].Spans += int64(r.In.spans)
 		p.Ledger.Insert(r, left, record.Entry)
 	}
@@ -150,7 +157,8 @@ func (s *Store) place(b *Batch, record *Record, left *Run) *Run {
 // The run must be its batch's last, as runs are in the order of the bytes.
 func (s *Store) continues(r *Run, b *Batch, record *Record) bool {
 	return r != nil && r.In.Batch == b && r.Adjoins(record.Entry) &&
-		r.In.Domain == record.Domain && r.In.Fetched == record.Fetched && r.In.Since == s.now &&
+		r.In.Domain == record.Domain && r.In.Merged == record.Merged && r.In.First == nil && record.First == nil &&
+		r.In.Fetched == record.Fetched && r.In.Since == s.now &&
 		(b == s.abandoned || len(b.runs) > 0 && r == b.runs[len(b.runs)-1])
 }
 
@@ -160,7 +168,13 @@ func (s *Store) newRun(b *Batch, record *Record) (r *Run) {
 	} else {
 		r = new(Run)
 	}
-	r.In = Place{Partition: record.Partition, Batch: b, Domain: record.Domain, Fetched: record.Fetched, Since: s.now, overhead: runOverhead}
+	r.In = Place{
+		Partition: record.Partition, Batch: b, Domain: record.Domain, Merged: record.Merged, First: record.First,
+		Fetched: record.Fetched, Since: s.now, overhead: runOverhead,
+	}
+	if record.First != nil {
+		record.First.In = b
+	}
 	if len(b.runs) == 0 {
 		r.In.overhead += batchOverhead
 	}
@@ -195,8 +209,14 @@ func (s *Store) leave(r *Run) {
 	state := r.In.Batch.state
 	s.spent[state] += float64(r.Len()) * float64(s.now-r.In.Since)
 	r.In.Since = s.now
-	s.count(r, state, Load{-int64(r.Len()), -r.In.bytes, -r.In.overhead, -int64(r.In.spans)})
+	s.count(r, state, Load{-int64(r.Len()), -r.In.bytes, -int64(r.In.overhead), -int64(r.In.spans)})
 	s.cfg.Budget.Progressed(&r.In.Partition.Share)
+}
+
+// arrive counts a run into the state that its batch is about to have.
+func (s *Store) arrive(r *Run, state State) {
+	r.In.failing = r.In.Batch.History.Failures() > 0
+	s.count(r, state, Load{int64(r.Len()), r.In.bytes, int64(r.In.overhead), int64(r.In.spans)})
 }
 
 // NoteClosed counts a batch that takes no more records, once.
@@ -220,14 +240,14 @@ func (s *Store) LimitMet(b *Batch) status.CloseReason {
 func (s *Store) Move(b *Batch, state State) {
 	for _, r := range b.runs {
 		s.leave(r)
-		r.In.failing = b.History.Failures() > 0
-		s.count(r, state, Load{int64(r.Len()), r.In.bytes, r.In.overhead, int64(r.In.spans)})
+		s.arrive(r, state)
 	}
 	s.setState(b, state)
 }
 
 func (s *Store) setState(b *Batch, state State) {
-	if b.Timer.Stop(); b.state == Open {
+	if b.Timer.Stop(); b.state <= Gathering {
+		b.Idle.Timer.Stop()
 		b.Closed = s.now
 		s.cfg.Closed(b)
 	}

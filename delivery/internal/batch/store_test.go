@@ -33,7 +33,7 @@ func TestHoweverRecordsMoveEachIsInOneBatchAndAllMemoryComesBack(t *testing.T) {
 				all = append(all, batchtest.Offsets(b)...)
 			}
 			slices.Sort(all)
-			load := p.Load(batch.Open, batch.LaterHalf, batch.Sealing, batch.Ready, batch.Writing, batch.Backoff)
+			load := p.Holds()
 			if len(slices.Compact(all)) != 40-settled || load.Records != int64(40-settled) || p.Ledger.Held() != append(all, 40)[0] {
 				t.Fatalf("seed %d: %d settled, held at %d, %+v counted, and the batches have %v", seed, settled, p.Ledger.Held(), load, all)
 			}

@@ -18,8 +18,8 @@ import (
 
 // Config is what the buffers work with.
 type Config struct {
-	MaxWait time.Duration
-	GroupBy []aggregation.Dimension
+	MaxWait, MaxIdle time.Duration
+	GroupBy          []aggregation.Dimension
 	// SinglePartition keeps partitions out of each other's batches.
 	SinglePartition bool
 	// Sealed says that batches must fit in the commit's metadata. It needs SinglePartition.
@@ -43,21 +43,30 @@ type Buffers struct {
 	store *batch.Store
 	// Between events, every Open batch is in open under its group, has a timer in
 	// timers, and is not full.
-	open    map[xxh3.Uint128]*batch.Batch
-	timers  queue.Timers[*batch.Batch]
+	open   map[xxh3.Uint128]*batch.Batch
+	timers queue.Timers[*batch.Batch]
+	idle   queue.Timers[*batch.Batch]
+	// grouped says that records may be in different groups, other than by partition.
+	grouped bool
 	filling map[*batch.Partition]filling
 	scratch []byte
 }
 
 // New returns no buffers.
 func New(cfg Config) *Buffers {
-	return &Buffers{cfg: cfg, store: cfg.Store, open: map[xxh3.Uint128]*batch.Batch{}, filling: map[*batch.Partition]filling{}}
+	return &Buffers{
+		cfg: cfg, store: cfg.Store, grouped: len(cfg.GroupBy) > 0,
+		open: map[xxh3.Uint128]*batch.Batch{}, filling: map[*batch.Partition]filling{},
+	}
 }
 
 // GroupOf returns the id of the group whose buffer a record belongs in.
-func (bs *Buffers) GroupOf(record *batch.Record) (group xxh3.Uint128) {
-	if len(bs.cfg.GroupBy) > 0 {
-		bs.scratch = bs.scratch[:0]
+// label is the hash of its group_by expressions, or zeros.
+func (bs *Buffers) GroupOf(record *batch.Record, label [16]byte) (group xxh3.Uint128) {
+	if bs.scratch = bs.scratch[:0]; label != [16]byte{} {
+		bs.scratch, bs.grouped = append(bs.scratch, label[:]...), true
+	}
+	if bs.grouped {
 		for _, dimension := range bs.cfg.GroupBy {
 			bs.scratch = dimension(bs.scratch, record.Packed)
 		}
@@ -95,7 +104,7 @@ func (bs *Buffers) Add(record *batch.Record, group xxh3.Uint128) {
 		open = nil
 	}
 	if open == nil {
-		if open = bs.store.New(batch.Open, group); len(bs.cfg.GroupBy) == 0 {
+		if open = bs.store.New(batch.Open, group); !bs.grouped {
 			bs.store.Reserve(open, record.Partition.FullSize)
 		}
 		bs.opened(open, record.Partition)
@@ -103,9 +112,13 @@ func (bs *Buffers) Add(record *batch.Record, group xxh3.Uint128) {
 	if bs.store.Add(open, record); d != nil {
 		d.Buffer = open
 	}
-	if open.Records().Full() {
+	bs.touch(open, record.Partition)
+	switch _, known := open.Timer.Due(); {
+	case record.Closes:
+		bs.Close(open, status.ClosedWhen)
+	case open.Records().Full():
 		bs.closeFull(open)
-	} else if _, known := open.Timer.Due(); !known {
+	case !known || bs.cfg.MaxIdle > 0:
 		bs.keepOpen(open)
 	}
 }
@@ -113,7 +126,7 @@ func (bs *Buffers) Add(record *batch.Record, group xxh3.Uint128) {
 // AddFollowers is the fast path after [Buffers.Add]. Where the next records can
 // only go where that one went, it admits as many as fit, and returns how many.
 func (bs *Buffers) AddFollowers(p *batch.Partition, from *batch.Cursor) int {
-	if bs.cfg.ByKey || len(bs.cfg.GroupBy) > 0 || p.Ledger.Remembers() {
+	if bs.cfg.ByKey || bs.grouped || p.Ledger.Remembers() {
 		return 0
 	}
 	if b := p.Ledger.Tail().In.Batch; isFilling(b) {
@@ -126,7 +139,7 @@ func (bs *Buffers) AddFollowers(p *batch.Partition, from *batch.Cursor) int {
 // as large as the last, so the next buffer can take its memory at once.
 func (bs *Buffers) Sent(b *batch.Batch) {
 	p, records := b.Partition(), b.Records()
-	if p.FullSize = 0; records.Full() && records.Len() > 1 {
+	if p.FullSize = 0; records.Full() && records.Len() > 1 && !bs.store.Merges() {
 		p.FullSize = min(records.Size(), int(bs.cfg.Budget.MaxReserved()))
 	}
 }
@@ -134,14 +147,18 @@ func (bs *Buffers) Sent(b *batch.Batch) {
 func (bs *Buffers) keepOpen(b *batch.Batch) {
 	bs.open[b.Group] = b
 	bs.timers.Set(&b.Timer, b, b.Opened+bs.cfg.MaxWait)
+	if bs.cfg.MaxIdle > 0 {
+		bs.idle.Set(&b.Idle.Timer, b, b.Idle.Since+bs.cfg.MaxIdle)
+	}
 }
 
-func (bs *Buffers) close(b *batch.Batch, reason status.CloseReason) {
+// Close submits an open buffer.
+func (bs *Buffers) Close(b *batch.Batch, reason status.CloseReason) {
 	bs.store.NoteClosed(b, reason)
 	bs.cfg.Submit(b)
 }
 
-func (bs *Buffers) closeFull(b *batch.Batch) { bs.close(b, bs.store.LimitMet(b)) }
+func (bs *Buffers) closeFull(b *batch.Batch) { bs.Close(b, bs.store.LimitMet(b)) }
 
 // Forget is told of each batch that stops being Open.
 func (bs *Buffers) Forget(b *batch.Batch) {
@@ -153,29 +170,32 @@ func (bs *Buffers) Forget(b *batch.Batch) {
 // Deadline returns when the next buffer is due to close.
 func (bs *Buffers) Deadline() time.Duration {
 	_, due := bs.timers.Soonest()
-	return due
+	_, idle := bs.idle.Soonest()
+	return min(due, idle)
 }
 
-// CloseDue closes the buffers that have reached max_wait.
+// CloseDue closes the buffers that have reached max_idle or max_wait.
 func (bs *Buffers) CloseDue() {
+	bs.closeIdle()
 	for b, due := bs.timers.Soonest(); due <= bs.store.Now(); b, due = bs.timers.Soonest() {
-		bs.close(b, status.ClosedMaxWait)
+		bs.Close(b, status.ClosedMaxWait)
 	}
 }
 
 // CloseForMemory closes the oldest buffers early while the budget is tight, so
 // that half-full buffers never hold all of it. stuck is the size of the batches
-// that seem to be on their way out, and are not.
-func (bs *Buffers) CloseForMemory(stuck int64) {
+// that seem to be on their way out, and are not. It says whether the batches
+// that are Gathering must go now too.
+func (bs *Buffers) CloseForMemory(stuck int64) (flush bool) {
 	s := bs.store
 	leaving := func(state batch.State) int64 { return s.Bytes(state) - s.FailingBytes(state) }
-	for bs.cfg.Budget.NeedsFlush(leaving(batch.Sealing) + leaving(batch.Ready) + leaving(batch.Writing) - stuck) {
-		oldest, _ := bs.timers.Soonest()
-		if oldest == nil {
-			return
-		}
-		bs.close(oldest, status.ClosedMemory)
+	needsFlush := func(gathering int64) bool {
+		return bs.cfg.Budget.NeedsFlush(gathering + leaving(batch.Sealing) + leaving(batch.Ready) + leaving(batch.Writing) - stuck)
 	}
+	for oldest, _ := bs.timers.Soonest(); oldest != nil && needsFlush(s.Bytes(batch.Gathering)); oldest, _ = bs.timers.Soonest() {
+		bs.Close(oldest, status.ClosedMemory)
+	}
+	return needsFlush(0)
 }
 
 // Flush closes what draining partitions have buffered, and leaves other
@@ -184,18 +204,26 @@ func (bs *Buffers) Flush(parts []*batch.Partition) {
 	stays := func(r *batch.Run) bool { return r.In.Partition.Phase == batch.Reading }
 	for _, b := range batch.Of(parts) {
 		switch {
-		case b.State() == batch.Waiting:
-			bs.store.NoteClosed(b, status.ClosedDrain)
-			b.Complete = true
-		case b.State() != batch.Open:
-		case bs.cfg.ByKey || !slices.ContainsFunc(b.Runs(), stays):
+		case b.State() != batch.Open || bs.cfg.ByKey || !slices.ContainsFunc(b.Runs(), stays):
 			// A key may span partitions, and must not end up in two batches at once.
-			bs.close(b, status.ClosedDrain)
+			bs.FlushWhole(b)
 		default:
 			flushed := bs.store.New(batch.LaterHalf, b.Group) // a placeholder state, until Submit
 			flushed.Opened = b.Opened
 			bs.store.Extract(b, flushed, func(_ int, r *batch.Run) bool { return !stays(r) })
-			bs.close(flushed, status.ClosedDrain)
+			bs.Close(flushed, status.ClosedDrain)
 		}
+	}
+}
+
+// FlushWhole closes a batch if it still takes records, whichever partitions they are of.
+func (bs *Buffers) FlushWhole(b *batch.Batch) {
+	switch b.State() {
+	case batch.Open:
+		bs.Close(b, status.ClosedDrain)
+	case batch.Waiting:
+		bs.store.NoteClosed(b, status.ClosedDrain)
+		b.Complete = true
+	default:
 	}
 }

@@ -34,7 +34,7 @@ func newRig(t *testing.T, cfg Config) *rig {
 func (r *rig) add(keys string) {
 	for key := range strings.FieldsSeq(keys) {
 		record := batchtest.Next(&r.part, key)
-		r.Add(record, r.GroupOf(record))
+		r.Add(record, r.GroupOf(record, [16]byte{}))
 	}
 }
 

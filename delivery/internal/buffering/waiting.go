@@ -29,7 +29,7 @@ func (bs *Buffers) domainOf(record *batch.Record, group xxh3.Uint128) *batch.Dom
 
 // OneDomainPerPartition says that a partition's batches all wait for each other.
 func (bs *Buffers) OneDomainPerPartition() bool {
-	return bs.cfg.ByPartition && len(bs.cfg.GroupBy) == 0
+	return bs.cfg.ByPartition && !bs.grouped
 }
 
 // wait queues a record behind the earlier ones of its domain.
@@ -53,9 +53,25 @@ func (bs *Buffers) wait(record *batch.Record, group xxh3.Uint128) {
 		bs.enqueue(d, last)
 		bs.opened(last, record.Partition)
 	}
-	if bs.store.Add(last, record); last.Records().Full() {
+	bs.store.Add(last, record)
+	if bs.touch(last, record.Partition); record.Closes {
+		bs.complete(last, status.ClosedWhen)
+	} else if last.Records().Full() {
 		bs.complete(last, bs.store.LimitMet(last))
 	}
+}
+
+// AddLate sends a batch of one record, which was kept out of its buffer, once its domain is free.
+func (bs *Buffers) AddLate(b *batch.Batch) {
+	d := bs.domainOf(&batch.Record{Packed: b.Records().Last(), Partition: b.Partition()}, b.Group)
+	if d == nil {
+		bs.Close(b, status.ClosedDrain)
+		return
+	}
+	bs.store.Tie(b, batch.Waiting, d, nil)
+	bs.enqueue(d, b)
+	bs.FlushWhole(b)
+	bs.cfg.Domains.Touch(d)
 }
 
 // enqueue puts a batch last in a domain's queue. The batches ahead of it take no
@@ -70,7 +86,7 @@ func (bs *Buffers) enqueue(d *batch.Domain, b *batch.Batch) {
 
 func (bs *Buffers) closeBuffer(d *batch.Domain) {
 	if d.Buffer.State() == batch.Open && d.Busy() {
-		bs.close(d.Buffer, status.ClosedOrdering)
+		bs.Close(d.Buffer, status.ClosedOrdering)
 	}
 	d.Buffer = nil
 }
@@ -138,6 +154,9 @@ func (bs *Buffers) releaseNext(d *batch.Domain) {
 func (bs *Buffers) merge(waiting, open *batch.Batch) bool {
 	rest, fits := waiting.Records().Frame(), true
 	open.Opened = min(open.Opened, waiting.Opened)
+	if from := waiting.Idle; from.Since > open.Idle.Since {
+		open.Idle.Since, open.Idle.Paused, open.Idle.From = from.Since, from.Paused, from.From
+	}
 	bs.store.Extract(waiting, open, func(int, *batch.Run) bool {
 		var record wire.Record
 		record, rest = wire.Next(rest)

@@ -20,7 +20,7 @@ func isFilling(b *batch.Batch) bool {
 
 // opened is told of each new batch that takes records.
 func (bs *Buffers) opened(b *batch.Batch, p *batch.Partition) {
-	if !bs.cfg.Sealed || len(bs.cfg.GroupBy) == 0 {
+	if !bs.cfg.Sealed || !bs.grouped {
 		return
 	}
 	f := bs.filling[p]
@@ -42,7 +42,7 @@ func (bs *Buffers) CloseWide(p *batch.Partition, tooWide func(oldest *batch.Batc
 	for len(f.batches) > 0 && (!isFilling(f.batches[0]) || tooWide(f.batches[0])) {
 		switch b := f.batches[0]; b.State() {
 		case batch.Open:
-			bs.close(b, status.ClosedMetadata)
+			bs.Close(b, status.ClosedMetadata)
 		case batch.Waiting:
 			bs.complete(b, status.ClosedMetadata)
 		default:

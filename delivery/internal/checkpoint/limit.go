@@ -10,8 +10,11 @@ type Limit struct {
 	accepted, bytes, possible int
 }
 
-// NewLimit starts at the brokers' default, below the longest string in Kafka's protocol.
-func NewLimit() Limit { return Limit{bytes: 4096, possible: 32767} }
+// Largest is the longest string in Kafka's protocol.
+const Largest = 32767
+
+// NewLimit starts at the brokers' default.
+func NewLimit() Limit { return Limit{bytes: 4096, possible: Largest} }
 
 // Bytes returns the limit.
 func (l *Limit) Bytes() int { return l.bytes }

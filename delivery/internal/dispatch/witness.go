@@ -31,10 +31,10 @@ func (d *Dispatcher) KeepWitness(a Attempt, delivered func(sent int) bool) {
 	}
 	w, runs := &d.witness, a.Batch.Runs()
 	last, sent := a.Batch.Records().Last(), a.Payload.SentAs(a.Batch.Records().Len()-1)
-	if a.Payload.Folded() {
+	if a.Payload.Folded() && sent != batch.NotSent {
 		last = recordAt(a.Payload.Frame, sent)
 	}
-	if delivered(sent) && last.Value() != nil {
+	if sent != batch.NotSent && delivered(sent) && last.Value() != nil {
 		w.keep(last, runs[len(runs)-1].In.Partition)
 		return
 	}
@@ -47,8 +47,11 @@ func (d *Dispatcher) KeepWitness(a Attempt, delivered func(sent int) bool) {
 	for _, r := range slices.Backward(runs) {
 		for range r.Len() {
 			index--
-			switch record := records[a.Payload.SentAs(index)]; {
-			case !delivered(a.Payload.SentAs(index)):
+			sent := a.Payload.SentAs(index)
+			if sent == batch.NotSent || !delivered(sent) {
+				continue
+			}
+			switch record := records[sent]; {
 			case record.Value() == nil:
 				deleted[string(record.Key())] = true
 			case !deleted[string(record.Key())]:

@@ -49,18 +49,55 @@ func (h *Handler) Refuse(record *batch.Record, cause dlq.Cause) {
 	h.queueLetters(letters)
 }
 
-func (h *Handler) newLetters(of *batch.Batch, cause dlq.Cause) *batch.Batch {
-	letters := h.Store.NewPart(batch.DeadLetter, of)
-	letters.Cause = cause
-	return letters
+// sorter makes dead letters of a batch's records, with one batch of them for each cause.
+type sorter struct {
+	handler *Handler
+	from    *batch.Batch
+	payload *batch.Payload
+	made    []*batch.Batch
+	byKey   map[any]*batch.Batch
+}
+
+// with returns the letters that a key stands for, which have that cause.
+func (s *sorter) with(key any, cause dlq.Cause) *batch.Batch {
+	if s.byKey[key] == nil {
+		if s.byKey == nil {
+			s.byKey = map[any]*batch.Batch{}
+		}
+		letters := s.handler.Store.NewPart(batch.DeadLetter, s.from)
+		letters.Cause, s.byKey[key], s.made = cause, letters, append(s.made, letters)
+	}
+	return s.byKey[key]
+}
+
+func (s *sorter) queue() {
+	for _, letters := range s.made {
+		s.handler.queueLetters(letters)
+	}
+}
+
+// Condemn makes dead letters of a whole batch that the sink has never been sent.
+func (h *Handler) Condemn(b *batch.Batch, cause dlq.Cause) {
+	letters := sorter{handler: h, from: b}
+	h.Store.Extract(b, letters.with(nil, cause), func(int, *batch.Run) bool { return true })
+	letters.queue()
 }
 
 // deadLetter makes dead letters of the batch's records that picks names.
 func (h *Handler) deadLetter(b *batch.Batch, kind, batchID string, picks func(index int) bool) {
 	h.Sealer.GaveUp(b)
-	letters := h.newLetters(b, dlq.Cause{Stage: dlq.StageSink, Kind: kind, Message: b.History.LastError, Attempts: b.History.Attempts, BatchID: batchID})
-	h.Store.Extract(b, letters, func(index int, _ *batch.Run) bool { return picks(index) })
-	h.queueLetters(letters)
+	letters := sorter{handler: h, from: b, payload: h.Store.Payload(b)}
+	cause := dlq.Cause{Stage: dlq.StageSink, Kind: kind, Message: b.History.LastError, Attempts: b.History.Attempts, BatchID: batchID}
+	h.Store.Regroup(b, func(index int, _ *batch.Run) *batch.Batch {
+		if !picks(index) {
+			return b
+		}
+		if unmerged := letters.unmerged(index); unmerged != nil {
+			return unmerged
+		}
+		return letters.with(nil, cause)
+	})
+	letters.queue()
 }
 
 // queueLetters sends letters on their way. They hold the offset until the DLQ has them.

@@ -6,6 +6,7 @@ package outcome
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
@@ -87,6 +88,8 @@ func (h *Handler) Finish(a dispatch.Attempt, result wire.Result) {
 	switch {
 	case final != nil && (answered && !held || !h.Sealed):
 		h.applyMarks(a, final, rest)
+	case rest.Verdict == wire.Delivered && a.Payload.HasFaults():
+		h.applyMarks(a, slices.Repeat([]*wire.Outcome{&rest}, a.Payload.Count), rest)
 	case rest.Verdict == wire.Delivered:
 		h.Dispatcher.KeepWitness(a, everyRecord)
 		p := b.Partition()
@@ -139,22 +142,21 @@ func (h *Handler) applyMarks(a dispatch.Attempt, final []*wire.Outcome, rest wir
 		h.Sealer.GaveUp(a.Batch) // a sink remembers nothing of a batch of which it wrote nothing
 	}
 
-	var letters []*batch.Batch
-	p, letterOf := a.Batch.Partition(), map[*wire.Outcome]*batch.Batch{}
+	p, letters := a.Batch.Partition(), sorter{handler: h, from: a.Batch, payload: a.Payload}
 	settled := h.Store.Regroup(a.Batch, func(index int, _ *batch.Run) *batch.Batch {
-		outcome := final[a.Payload.SentAs(index)]
-		switch {
-		case outcome == nil:
+		sent := a.Payload.SentAs(index)
+		if sent != batch.NotSent && final[sent] == nil {
 			return a.Batch
-		case outcome.Verdict == wire.Delivered:
-			return batch.Settled
-		case letterOf[outcome] == nil:
-			letterOf[outcome] = h.newLetters(a.Batch, dlq.Cause{
-				Stage: dlq.StageSink, Kind: dlq.KindRejected, Message: outcome.Message, Attempts: a.Number, BatchID: a.Payload.ID,
-			})
-			letters = append(letters, letterOf[outcome])
 		}
-		return letterOf[outcome]
+		if unmerged := letters.unmerged(index); unmerged != nil {
+			return unmerged
+		}
+		if final[sent].Verdict == wire.Delivered {
+			return batch.Settled
+		}
+		return letters.with(final[sent], dlq.Cause{
+			Stage: dlq.StageSink, Kind: dlq.KindRejected, Message: final[sent].Message, Attempts: a.Number, BatchID: a.Payload.ID,
+		})
 	})
 
 	sent := 0
@@ -164,9 +166,7 @@ func (h *Handler) applyMarks(a dispatch.Attempt, final []*wire.Outcome, rest wir
 		}
 	}
 	h.countDelivered(p, sent, settled)
-	for _, b := range letters {
-		h.queueLetters(b)
-	}
+	letters.queue()
 }
 
 // keepOrder makes a record that goes again take the later ones of its domain
@@ -175,7 +175,9 @@ func keepOrder(a dispatch.Attempt, final []*wire.Outcome) {
 	domainOf, index := make([]*batch.Domain, len(final)), 0
 	for _, r := range a.Batch.Runs() {
 		for range r.Len() {
-			domainOf[a.Payload.SentAs(index)] = r.In.Domain
+			if sent := a.Payload.SentAs(index); sent != batch.NotSent {
+				domainOf[sent] = r.In.Domain
+			}
 			index++
 		}
 	}
@@ -261,6 +263,9 @@ func (h *Handler) RetryDue() {
 	for b, due := h.retries.Soonest(); due <= h.Store.Now(); b, due = h.retries.Soonest() {
 		if b.Timer.Stop(); b.State() == batch.DeadLetter {
 			h.letters.retries.Push(b)
+		} else if h.hasNothingToSend(b) {
+			h.Sealer.Unseal(b)
+			h.deadLetter(b, dlq.KindMerge, h.Store.Payload(b).ID, everyRecord)
 		} else {
 			h.Sealer.Submit(b)
 		}

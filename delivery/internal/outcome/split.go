@@ -22,9 +22,7 @@ func (h *Handler) split(b *batch.Batch, took time.Duration) {
 	}
 	h.Totals.Splits++
 	b.History.Reset(true)
-	parts := h.Store.Split(b, count, func(index int, _ *batch.Run) int {
-		return ((payload.SentAs(index)+1)*count - 1) / payload.Count
-	})
+	parts := h.Store.Split(b, count, func(index int, _ *batch.Run) int { return payload.PartOf(index, count) })
 	if h.Sealer.Submit(b); together {
 		for _, later := range parts[1:] {
 			h.Sealer.Expect(later)

@@ -64,10 +64,13 @@ func (st *Stream) Checkpoint() (Commit, bool) {
 	}
 	state := checkpoint.State{Offset: st.Held(), Topic: st.part.Topic, Lineage: st.lineage}
 	var stop func(*batch.Run) bool
-	if z.cfg.Ordered && !z.cfg.ExactlyOnce && st.part.Has(batch.DeadLetter) {
-		// After a crash the sink may accept a record that was on its way to the DLQ.
-		// The later records must then be sent again too, or it would overwrite them.
-		stop = func(r *batch.Run) bool { return r.In.Batch.State() == batch.DeadLetter }
+	if z.cfg.Ordered && !z.cfg.ExactlyOnce && !z.cfg.Store.Merges() && st.part.Has(batch.Repeat, batch.DeadLetter) {
+		// After a crash the sink may accept a repeat, or a record that was on its way to the DLQ.
+		// The later records must then be sent again too, or it would overwrite them. Merged
+		// groups are spared that, since the ends of delivered ones would be merged again alone.
+		stop = func(r *batch.Run) bool {
+			return r.In.Batch.State() == batch.Repeat || r.In.Batch.State() == batch.DeadLetter
+		}
 	}
 	state.Settled = records.SettledBeyond(state.Offset, stop)
 	if !z.cfg.ExactlyOnce {
@@ -103,8 +106,9 @@ func (st *Stream) room(offset int64) int {
 // NearlyFull estimates whether the settled offsets take three quarters of the metadata's room.
 func (st *Stream) NearlyFull() bool {
 	records := &st.part.Ledger
-	// An open buffer at the held offset needs more records to close, not fewer.
-	if records.Holes() == 0 || st.part.Oldest().State() == batch.Open {
+	// An open buffer at the held offset needs more records to close, not fewer. So may
+	// the buffer that a repeat waits for.
+	if oldest := st.part.Oldest().State(); records.Holes() == 0 || oldest <= batch.Gathering || oldest == batch.Repeat {
 		return false
 	}
 	room := int64(st.room(records.Held()))

@@ -85,7 +85,7 @@ func (st *Stream) FinishRebuilding() {
 		if s.Offsets.Last() >= st.part.Ledger.Position() {
 			return false
 		}
-		if s.batch == nil || z.cfg.Store.Payload(s.batch).Digest != s.Digest {
+		if s.batch == nil || !z.cfg.Store.Matches(s.batch, s.Digest) {
 			st.frozen = true
 			z.cfg.Fail(fmt.Errorf("the batch sealed for %s offsets %d to %d no longer comes out the same, so sending it again could repeat or lose records: "+
 				"its format, transforms or strategy changed, the schema registry now answers differently, or compaction removed some of it; "+

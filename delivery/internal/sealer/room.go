@@ -92,7 +92,7 @@ func (st *Stream) proposeAll(space *room) (full bool) {
 	slices.SortStableFunc(st.requests, func(a, b *batch.Batch) int { return cmp.Compare(a.Runs()[0].First(), b.Runs()[0].First()) })
 	aheadFull := false
 	for _, b := range st.requests {
-		reserve, queued := reserved, b.State().Queued()
+		reserve, queued := st.reserve(space), b.State().Queued()
 		if queued {
 			reserve += space.limit / 2 // it must leave room for the batches that it waits for
 		}
@@ -123,16 +123,18 @@ func (st *Stream) lacksSeal(b *batch.Batch) bool {
 // first way that works, and fails the connector only if there is none.
 func (st *Stream) makeRoom(space *room) {
 	z := st.sealer
-	switch {
-	case st.part.Oldest().State() == batch.Open:
-		z.cfg.Store.NoteClosed(st.part.Oldest(), status.ClosedMetadata)
-		z.Submit(st.part.Oldest())
+	switch oldest := st.part.Oldest(); {
+	case oldest.State() == batch.Gathering, oldest.State() == batch.Open && !z.cfg.Store.Merges():
+		z.cfg.Close(oldest)
 	case st.part.Has(batch.Ready, batch.Writing, batch.Backoff, batch.DeadLetter), len(st.rebuilding) > 0:
 		// Those records will settle by themselves.
 	case space.used <= space.limit && slices.ContainsFunc(st.seals, func(s *seal) bool { return s.batch.State() == batch.Sealing }):
 		// This very commit lets a batch go.
 	case slices.ContainsFunc(st.requests, func(b *batch.Batch) bool { return st.lacksSeal(b) && st.proposePrefix(b, space, false) }):
 		// A part of some batch fitted.
+	case oldest.State() == batch.Open:
+		z.cfg.Close(oldest) // only now, since a merged group that is closed early is partial
+	case z.cfg.Store.Merges() && st.lacksSeal(oldest) && st.cutOldestGroup(oldest, space):
 	case st.withdraw(func(s *seal) bool { return !s.durable || s.batch.State().Queued() }), z.limit.Raise():
 		z.wantsCommit = true
 	default:
@@ -143,6 +145,13 @@ func (st *Stream) makeRoom(space *room) {
 
 // proposePrefix seals as much of a batch as fits, and splits off the rest.
 func (st *Stream) proposePrefix(b *batch.Batch, space *room, holdsOffset bool) bool {
+	if st.sealer.cfg.Store.Merges() {
+		return st.proposeGroups(b, space)
+	}
+	return st.proposeOffsets(b, space, holdsOffset)
+}
+
+func (st *Stream) proposeOffsets(b *batch.Batch, space *room, holdsOffset bool) bool {
 	whole := st.offsetsOf(b)
 	set := whole
 	for len(set) > 1 && !space.fits(set, reserved) {
@@ -156,6 +165,9 @@ func (st *Stream) proposePrefix(b *batch.Batch, space *room, holdsOffset bool) b
 		return false
 	}
 	if len(set) < len(whole) {
+		if merged := b.Runs()[0].In.Merged; merged != nil {
+			merged.By = string(status.ClosedMetadata)
+		}
 		st.sealer.cfg.Store.Split(b, 2, func(_ int, r *batch.Run) int {
 			if r.First() > set.Last() {
 				return 1

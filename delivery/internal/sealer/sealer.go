@@ -25,6 +25,8 @@ type Config struct {
 	ExactlyOnce bool
 	// Ordered says that some records must reach the sink in order.
 	Ordered bool
+	// MetadataLimit is the size of metadata that the brokers take, or 0 if that is not known.
+	MetadataLimit int
 	// Salt goes into the ids of batches that are not sealed.
 	Salt   uint64
 	Random *rand.Rand
@@ -33,6 +35,8 @@ type Config struct {
 	// No restart would mend those causes.
 	Ready func(*batch.Batch)
 	Fail  func(error)
+	// Close submits a batch that is Open or Gathering, to make room in the metadata.
+	Close func(*batch.Batch)
 }
 
 // Sealer is a connector's seals and commits.
@@ -88,7 +92,9 @@ func (s *seal) allowsWrite() bool { return s != nil && s.durable && !s.rebuildin
 
 // New returns a sealer with no partitions.
 func New(cfg Config) *Sealer {
-	return &Sealer{cfg: cfg, limit: checkpoint.NewLimit(), streams: map[*batch.Partition]*Stream{}}
+	z := &Sealer{cfg: cfg, limit: checkpoint.NewLimit(), streams: map[*batch.Partition]*Stream{}}
+	z.limit.Accepted(min(cfg.MetadataLimit, checkpoint.Largest))
+	return z
 }
 
 // Submit takes a batch that is closed and has its turn, and passes it on once it may be written.

@@ -1,0 +1,162 @@
+package batch
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/holdfast-sink/holdfast/aggregation"
+	"github.com/holdfast-sink/holdfast/internal/status"
+	"github.com/holdfast-sink/holdfast/internal/wire"
+)
+
+// Merged ties together the records of a closed group, which are sent as one.
+type Merged struct {
+	aggregation.Closing
+	// Size is how many records the group closed with. If a batch has fewer, they are a partial group.
+	Size int
+
+	// slot is its place in a list of groups that is being made, if that has it there.
+	slot int
+}
+
+// Merges says that the store's batches are sent as one record for each group.
+func (s *Store) Merges() bool { return s.cfg.Merger != nil }
+
+// Tie puts all of a batch's records in a state and a domain, and in a closed group if merged is not nil.
+func (s *Store) Tie(b *Batch, state State, d *Domain, merged *Merged) {
+	for _, r := range b.runs {
+		s.leave(r)
+		r.In.Domain, r.In.Merged = d, merged
+		s.arrive(r, state)
+	}
+	s.setState(b, state)
+}
+
+// Join moves all the records of from, which is then Done, to the end of another batch.
+func (s *Store) Join(into, from *Batch) {
+	for _, r := range from.runs {
+		s.leave(r)
+		if r.In.Batch = into; r.In.First != nil {
+			r.In.First.In = into
+		}
+		s.arrive(r, into.state)
+	}
+	into.runs, from.runs = append(into.runs, from.runs...), nil
+	into.records.Append(from.records)
+	into.Opened, into.payload = min(into.Opened, from.Opened), nil
+	s.charge(into)
+	s.retire(from)
+}
+
+// group is the records that a batch has of one closed group.
+type group struct {
+	merged *Merged
+	// Its records are those from start to end, in a list that is sorted by group.
+	start, end int
+	// record is where its merged record lies in the frame. It is empty if there is none.
+	recordAt, recordEnd int
+}
+
+// groupsOf lists a batch's groups in the order of their first records.
+func groupsOf(b *Batch) (groups []group) {
+	for _, r := range b.runs {
+		m := r.In.Merged
+		if m.slot >= len(groups) || groups[m.slot].merged != m {
+			m.slot, groups = len(groups), append(groups, group{merged: m})
+		}
+		groups[m.slot].end += r.Len()
+	}
+	start := 0
+	for i, g := range groups {
+		groups[i].start, groups[i].end, start = start, start, start+g.end
+	}
+	return groups
+}
+
+// RankGroups numbers a batch's groups by their first records. The ranks hold until the batch changes.
+func RankGroups(b *Batch) (count int, rankOf func(*Run) int) {
+	return len(groupsOf(b)), func(r *Run) int { return r.In.Merged.slot }
+}
+
+// merge returns the payload of a batch of closed groups.
+func (s *Store) merge(b *Batch) *Payload {
+	groups, count := groupsOf(b), b.records.Len()
+	sources, indexes := make([]wire.Record, count), make([]int, count)
+	frame, index := b.records.Frame(), 0
+	for _, r := range b.runs {
+		g := &groups[r.In.Merged.slot]
+		for range r.Len() {
+			sources[g.end], frame = wire.Next(frame)
+			indexes[g.end], g.end, index = index, g.end+1, index+1
+		}
+	}
+
+	var merged []byte
+	var faults map[int]string
+	for i := range groups {
+		g := &groups[i]
+		closing := g.merged.Closing
+		closing.Partial = closing.Partial || g.end-g.start < g.merged.Size
+		var errs []error
+		g.recordAt = len(merged)
+		merged, errs = mergeOrBlame(s.cfg.Merger, merged, sources[g.start:g.end], closing)
+		g.recordEnd = len(merged)
+		for n, err := range errs {
+			if faults == nil {
+				faults = map[int]string{}
+			}
+			if err != nil {
+				faults[indexes[g.start+n]] = err.Error()
+			}
+		}
+	}
+	payload := s.arrange(b, groups, merged, indexes)
+	payload.faults = faults
+	return payload
+}
+
+// arrange makes the payload of a batch's merged records. Those of a single partition
+// go in offset order, which the partition's next owner arrives at too.
+func (s *Store) arrange(b *Batch, groups []group, merged []byte, indexes []int) *Payload {
+	var ranks []int // of the groups that have a record, in the order of the frame
+	for rank, g := range groups {
+		if g.recordEnd > g.recordAt {
+			ranks = append(ranks, rank)
+		}
+	}
+	recordOf := func(rank int) wire.Record { return merged[groups[rank].recordAt:groups[rank].recordEnd] }
+	sent := slices.Clone(ranks)
+	if s.cfg.SinglePartition {
+		slices.SortStableFunc(sent, func(x, y int) int { return cmp.Compare(recordOf(x).Offset(), recordOf(y).Offset()) })
+	}
+	frame, into, order := make([]byte, 0, len(merged)), slices.Repeat([]int{NotSent}, len(indexes)), make([]int, len(sent))
+	for at, rank := range sent {
+		frame = append(frame, recordOf(rank)...)
+		order[at], _ = slices.BinarySearch(ranks, rank)
+		for _, index := range indexes[groups[rank].start:groups[rank].end] {
+			into[index] = at
+		}
+	}
+	payload := NewPayload(frame, len(sent), b.Partition().Salt)
+	payload.into, payload.order = into, order
+	return payload
+}
+
+// Matches says whether a rebuilt batch has that digest. A seal does not say how
+// its groups closed. But all of them closed alike, so each way is tried.
+func (s *Store) Matches(b *Batch, digest uint64) bool {
+	if !s.Merges() {
+		return s.Payload(b).Digest == digest
+	}
+	for _, partial := range []bool{false, true} {
+		for _, reason := range status.CloseReasons {
+			for _, r := range b.runs {
+				r.In.Merged.Closing = aggregation.Closing{By: string(reason), Partial: partial}
+			}
+			if b.payload = nil; s.Payload(b).Digest == digest {
+				return true
+			}
+		}
+	}
+	return false
+}
