@@ -22,7 +22,7 @@ const (
 	maxGroupLength = 1024
 )
 
-func (f *findings) checkConnectors(c *Config) {
+func (f *findings) checkConnectors(c *Config, tree map[string]any) {
 	names, groups := map[string]int{}, map[string]int{}
 	for i := range c.Connectors {
 		connector, path := &c.Connectors[i], []string{"connectors", index(i)}
@@ -43,6 +43,7 @@ func (f *findings) checkConnectors(c *Config) {
 		}
 		f.checkTopics(connector, path)
 		f.checkFormats(connector, c.Kafka.SchemaRegistry, path)
+		f.checkAggregation(connector, aggregationAsTyped(tree, i), at(path, "aggregation"))
 		f.checkDelivery(connector, path)
 		if restart := connector.Restart; restart != nil {
 			f.checkBackoff(restart.Initial, restart.Max, at(path, "restart"))

@@ -8,23 +8,34 @@ import (
 func TestCrossChecks(t *testing.T) {
 	const second = "  - {topics: [t], sink: {plugin: p}, "
 	for tail, want := range map[string]string{
-		second + "name: orders}":                                     "connectors[1].name: connectors[0] is also named",
-		second + "name: b, group: holdfast-orders}":                  "connectors[1].group: connectors[0] is also in the group",
-		second + "name: ../b}":                                       "connectors[1].name: must be up to 200 letters",
-		"    topics_regex: a.*":                                      "connectors[0].topics_regex: cannot be used with topics",
-		"  - {name: b, sink: {plugin: p}}":                           "connectors[1].topics: is required, unless",
-		"  - {name: b, sink: {plugin: p}, topics_regex: '('}":        "connectors[1].topics_regex: is not a regular expression",
-		"  - {name: b, sink: {plugin: p}, topics: [a*]}":             "connectors[1].topics[0]: a topic's name must be",
-		"  - {name: b, sink: {plugin: p}, topics: [a, a]}":           `connectors[1].topics[1]: "a" is listed twice`,
-		"  - {name: b, topics: t, sink: {plugin: ../p}}":             "connectors[1].sink.plugin: must be up to 200",
-		"  - {name: b, topics: t, sink: {plugin: p, sha256: abc}}":   "connectors[1].sink.sha256: must be 64 hex digits",
-		"  - {name: b, topics: t, sink: {plugin: p, env: [A=hush]}}": "connectors[1].sink.env[0]: must be a variable's name",
-		"    dlq: {topic: orders}":                                   "connectors[0].dlq.topic: is also one of the connector's topics",
-		"    delivery: {retry: {give_up_after: 1m}}":                 "connectors[0].delivery.retry.give_up_after: needs somewhere",
-		"    delivery: {retry: {initial: 1m}}":                       "connectors[0].delivery.retry.initial: is 1m, which is longer than max (30s)",
-		"    delivery: {retry: {max: 5}}":                            "connectors[0].delivery.retry.max: needs a unit",
-		"    restart: false":                                         "connectors[0].restart: must be a mapping, not a single value; write {enabled: false}",
-		"    key: {format: avro}":                                    "connectors[0].key.format: avro needs a registry",
+		second + "name: orders}":                                                                   "connectors[1].name: connectors[0] is also named",
+		second + "name: b, group: holdfast-orders}":                                                "connectors[1].group: connectors[0] is also in the group",
+		second + "name: ../b}":                                                                     "connectors[1].name: must be up to 200 letters",
+		"    topics_regex: a.*":                                                                    "connectors[0].topics_regex: cannot be used with topics",
+		"  - {name: b, sink: {plugin: p}}":                                                         "connectors[1].topics: is required, unless",
+		"  - {name: b, sink: {plugin: p}, topics_regex: '('}":                                      "connectors[1].topics_regex: is not a regular expression",
+		"  - {name: b, sink: {plugin: p}, topics: [a*]}":                                           "connectors[1].topics[0]: a topic's name must be",
+		"  - {name: b, sink: {plugin: p}, topics: [a, a]}":                                         `connectors[1].topics[1]: "a" is listed twice`,
+		"  - {name: b, topics: t, sink: {plugin: ../p}}":                                           "connectors[1].sink.plugin: must be up to 200",
+		"  - {name: b, topics: t, sink: {plugin: p, sha256: abc}}":                                 "connectors[1].sink.sha256: must be 64 hex digits",
+		"  - {name: b, topics: t, sink: {plugin: p, env: [A=hush]}}":                               "connectors[1].sink.env[0]: must be a variable's name",
+		"    dlq: {topic: orders}":                                                                 "connectors[0].dlq.topic: is also one of the connector's topics",
+		"    delivery: {retry: {give_up_after: 1m}}":                                               "connectors[0].delivery.retry.give_up_after: needs somewhere",
+		"    delivery: {retry: {initial: 1m}}":                                                     "connectors[0].delivery.retry.initial: is 1m, which is longer than max (30s)",
+		"    delivery: {retry: {max: 5}}":                                                          "connectors[0].delivery.retry.max: needs a unit",
+		"    restart: false":                                                                       "connectors[0].restart: must be a mapping, not a single value; write {enabled: false}",
+		"    key: {format: avro}":                                                                  "connectors[0].key.format: avro needs a registry",
+		"    aggregation: {strategy: merge}":                                                       "connectors[0].aggregation.merge: is required with strategy: merge",
+		"    aggregation: {strategy: merge, merg: x}":                                              "connectors[0].aggregation.merg: unknown key",
+		"    aggregation: {strategy: keep_all, merge: x}":                                          "connectors[0].aggregation.merge: has no effect with the strategy keep_all",
+		"    aggregation: {merge: }":                                                               "connectors[0].aggregation.merge: has no value",
+		"    aggregation: {close_when: }":                                                          "connectors[0].aggregation.close_when: has no value",
+		"    aggregation: {batch: {max_wait: 100ms}}":                                              "connectors[0].aggregation.batch: gathers merged records",
+		"    aggregation: {max_idle: 500ms, max_wait: 500ms}":                                      "connectors[0].aggregation.max_idle: is 500ms, but max_wait closes",
+		"    aggregation: {max_idle: 7d}":                                                          "connectors[0].aggregation.max_idle: is 168h, but max_wait closes",
+		"    aggregation: {max_idle: 1s, max_wait: 5}":                                             "connectors[0].aggregation.max_wait: needs a unit",
+		`    aggregation: {strategy: ""}`:                                                          "connectors[0].aggregation.strategy: must be one of",
+		second + "name: b, aggregation: {dedupe: {by: key}}, delivery: {guarantee: exactly_once}}": "connectors[1].aggregation.dedupe: cannot be used with exactly_once",
 		second + "name: b, dlq: {topic: d}, delivery: {guarantee: exactly_once, retry: {give_up_after: 1m}}}": "connectors[1].delivery.retry.give_up_after: cannot be used with exactly_once",
 
 		"kafka: {brokers: [localhost]}":                                          "kafka.brokers[0]: must be host:port",
@@ -57,6 +68,23 @@ kafka:
 	equal(t, config.Admin.Listen, "off")
 	equal(t, config.Kafka.Brokers, []string{"[::1]:9092", "b:9092"})
 	equal(t, config.Connectors[1].Sink.SHA256, strings.Repeat("ab", 32))
+}
+
+func TestDefaultsMakeWayForClosingByContentAndMerging(t *testing.T) {
+	for keys, want := range map[string]string{
+		"":                               "keep_all 500ms",
+		"close_when: x":                  "keep_all 1h0m0s",
+		"close_when: x, max_wait: 500ms": "keep_all 500ms",
+		"max_idle: 30s, merge: x":        "merge 1h0m0s",
+		"max_idle: 2h, strategy: MERGE, merge: x": "merge 20h0m0s",
+		"max_idle: 2d":                         "keep_all 168h0m0s",
+		"strategy: own, batch: {max_wait: 1s}": "own 500ms",
+	} {
+		a := mustParse(t, minimal+"    aggregation: {"+keys+"}\n", nil).Connectors[0].Aggregation
+		equal(t, a.Strategy+" "+a.MaxWait.String(), want)
+	}
+	overridden := mustParse(t, minimal+"    aggregation: {max_idle: 1s}\n", env{"HOLDFAST_CONNECTORS_0_AGGREGATION_MAX_WAIT": "2s"})
+	equal(t, overridden.Connectors[0].Aggregation.MaxWait.String(), "2s")
 }
 
 func TestABrokersLoginIsNotQuoted(t *testing.T) {

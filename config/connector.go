@@ -37,21 +37,21 @@ type Restart struct {
 
 // Format says how to decode a key or a value.
 type Format struct {
-	Format string `yaml:"format" default:"bytes" enum:"bytes,string,json,connect_json,avro,protobuf,json_schema" open:"true" doc:"The encoding in Kafka."`
-	Config any    `yaml:"config" doc:"The settings of a format that the program adds."`
+	Format string `yaml:"format" default:"bytes" enum:"bytes,string,json,connect_json,avro,protobuf,json_schema" open:"true" doc:"The encoding in Kafka. A Go program can add others."`
+	Config any    `yaml:"config" doc:"The settings of a format that a Go program adds."`
 }
 
 // Aggregation says which records share a buffer, and when it closes.
 type Aggregation struct {
 	MaxRecords int                 `yaml:"max_records" default:"1000" min:"1" max:"10000000" doc:"A buffer closes at this many records, counted before the strategy."`
 	MaxBytes   connectors.ByteSize `yaml:"max_bytes" default:"4MiB" min:"1" max:"1GiB" doc:"A buffer closes before its keys, values and headers pass this size."`
-	MaxWait    time.Duration       `yaml:"max_wait" default:"500ms" min:"0s" max:"168h" doc:"A buffer closes this long after its oldest record was fetched."`
+	MaxWait    time.Duration       `yaml:"max_wait" default:"500ms" min:"0s" max:"168h" doc:"A buffer closes this long after its oldest record was fetched. If unset beside close_when or max_idle, it is 1h or ten times max_idle, whichever is longer."`
 	MaxIdle    time.Duration       `yaml:"max_idle" min:"1ms" max:"168h" doc:"A buffer closes once it has had no record for this long."`
 	CloseWhen  any                 `yaml:"close_when" doc:"A buffer closes with a record that meets this condition."`
 	GroupBy    []GroupBy           `yaml:"group_by" doc:"Records that differ in any of these get separate buffers."`
-	Strategy   string              `yaml:"strategy" default:"keep_all" enum:"keep_all,latest_per_key,merge" open:"true" doc:"What a closed buffer sends."`
+	Strategy   string              `yaml:"strategy" default:"keep_all" enum:"keep_all,latest_per_key,merge" open:"true" doc:"What a closed buffer sends; merge, if only that key is given. A Go program can add others."`
 	Merge      any                 `yaml:"merge" doc:"How the strategy merge makes one record of a buffer."`
-	Config     any                 `yaml:"config" doc:"The settings of a strategy that the program adds."`
+	Config     any                 `yaml:"config" doc:"The settings of a strategy that a Go program adds."`
 	Batch      MergedBatch         `yaml:"batch" doc:"How merged records gather into writes."`
 	Dedupe     *Dedupe             `yaml:"dedupe" doc:"Drops records whose id was delivered lately."`
 }

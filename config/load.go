@@ -67,9 +67,10 @@ func (s *source) parse() (*Config, error) {
 	for _, problem := range options.Decode(tree, config) {
 		found.report(problem.Path, "%s", problem.Message)
 	}
-	config.complete()
+	config.complete(tree)
+	s.keepReferences(config.Connectors, found.expanded)
 	found.checkWorker(config)
-	found.checkConnectors(config)
+	found.checkConnectors(config, tree)
 	if len(found.errors) > 0 {
 		return config, found.errors.sorted()
 	}
@@ -97,7 +98,7 @@ func (f *findings) readTree(data []byte, expand func(string) (string, error)) (m
 }
 
 // complete fills in what follows from other settings.
-func (c *Config) complete() {
+func (c *Config) complete(tree map[string]any) {
 	for _, path := range c.paths() {
 		*path = c.source.resolve(*path)
 	}
@@ -106,6 +107,7 @@ func (c *Config) complete() {
 		connector := &c.Connectors[i]
 		connector.Topics = splitCommas(connector.Topics)
 		connector.Sink.SHA256 = strings.ToLower(connector.Sink.SHA256)
+		connector.Aggregation.complete(aggregationAsTyped(tree, i))
 		if connector.Group == "" {
 			connector.Group = "holdfast-" + connector.Name
 		}

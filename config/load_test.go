@@ -212,8 +212,8 @@ func TestLimits(t *testing.T) {
 }
 
 func TestGroupBy(t *testing.T) {
-	const list = "[topic partition key {header: h} {field: a.b} {time: 1h}]"
-	config := mustParse(t, minimal+"    value: {format: json}\n    aggregation: {group_by: [topic, partition, key, {header: h}, {field: a.b}, {time: 60m}]}\n", nil)
+	const list = "[topic partition key {header: h} {field: a.b} {time: 1h} {expr: value.a} {time: 24h, time_zone: Asia/Tokyo}]"
+	config := mustParse(t, minimal+"    value: {format: json}\n    aggregation: {group_by: [topic, partition, key, {header: h}, {field: a.b}, {time: 60m}, {expr: value.a}, {time: 1d, time_zone: Asia/Tokyo}]}\n", nil)
 	equal(t, fmt.Sprint(config.Connectors[0].Aggregation.GroupBy), list)
 
 	var again Aggregation
@@ -221,12 +221,15 @@ func TestGroupBy(t *testing.T) {
 	equal(t, again, config.Connectors[0].Aggregation)
 
 	for item, want := range map[string]string{
-		"topik":                 "[0]: must be topic, partition",
-		"{header: h, time: 1h}": "[0]: must be topic, partition",
-		"{time: 60}":            "[0].time: needs a unit",
-		`{header: ""}`:          "[0].header: must not be empty",
-		"{heder: h}":            `[0].heder: unknown key; did you mean "header"?`,
-		"{field: a}":            "[0]: a value in the format bytes has no fields",
+		"topik":                       "[0]: must be topic, partition",
+		"{header: h, time: 1h}":       "[0]: must be topic, partition",
+		"{header: h, time_zone: UTC}": "[0].time_zone: applies only beside time",
+		"{time: 1h, timezone: UTC}":   `[0].timezone: unknown key; did you mean "time_zone"?`,
+		"{time_zone: UTC}":            "[0]: must be topic, partition",
+		"{time: 60}":                  "[0].time: needs a unit",
+		`{header: ""}`:                "[0].header: must not be empty",
+		"{heder: h}":                  `[0].heder: unknown key; did you mean "header"?`,
+		"{field: a}":                  "[0]: a value in the format bytes has no fields",
 	} {
 		wantErrors(t, minimal+"    aggregation: {group_by: ["+item+"]}\n", nil, "h.yaml:5: connectors[0].aggregation.group_by"+want)
 	}

@@ -19,10 +19,11 @@ const pathDelimiter = "\x00"
 
 // source remembers where each setting came from.
 type source struct {
-	name      string
-	dir       string
-	lines     map[string]int
-	variables map[string]string
+	name       string
+	dir        string
+	lines      map[string]int
+	variables  map[string]string
+	references map[string][]origin.Reference // by connector
 
 	// These are what was parsed, so that it can be parsed again with newer secrets.
 	data     []byte
@@ -34,6 +35,7 @@ type source struct {
 func init() {
 	origin.File = func(cfg any) string { return cfg.(*Config).file() }
 	origin.Reread = func(cfg any, connector int) (any, error) { return cfg.(*Config).reread(connector) }
+	origin.References = func(cfg any, connector string) []origin.Reference { return cfg.(*Config).referencesOf(connector) }
 	origin.ErrorAt = func(cfg any, path []string, message string) origin.Problem {
 		return origin.Problem(cfg.(*Config).errorAt(path, message))
 	}
@@ -134,8 +136,9 @@ func isDigits(text string) bool { return text != "" && strings.Trim(text, "01234
 // findings gathers problems, leaving out those that only follow from another.
 type findings struct {
 	*source
-	errors Errors
-	faulty [][]string
+	errors   Errors
+	faulty   [][]string
+	expanded []reference
 }
 
 const maxErrors = 1000

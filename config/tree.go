@@ -142,7 +142,9 @@ func (b *treeBuilder) scalar(node *yaml.Node, path []string) any {
 		b.report(path, "%v", err)
 		return text
 	}
-	b.size += len(expanded)
+	if b.size += len(expanded); expanded != text {
+		b.expanded = append(b.expanded, reference{path, text})
+	}
 	if plain && expanded == text {
 		return options.Literal(text)
 	}

@@ -10,6 +10,13 @@ type Problem struct {
 	Message string
 }
 
+// Reference is a setting as it was typed, before its ${...} was expanded.
+type Reference struct {
+	// Path starts inside the connector.
+	Path  []string
+	Typed string
+}
+
 // Package config sets these, and each takes a *config.Config.
 var (
 	// File returns the name that the config was loaded or parsed under.
@@ -18,6 +25,11 @@ var (
 	// Reread returns a copy of the config in which the kafka section and the
 	// connector at that index have what their ${file:PATH} files hold now.
 	Reread func(cfg any, connector int) (any, error)
+
+	// References returns the settings of the connector with that name that may have
+	// brought in a secret: an expression or a transform with any ${...}, and a setting
+	// under config with a ${file:PATH}.
+	References func(cfg any, connector string) []Reference
 
 	// ErrorAt places a message at a setting, given as keys and list indexes in
 	// decimal. It names the override that set it, or else the nearest line.

@@ -22,20 +22,20 @@ var (
 func (a *api) configOf(ctx context.Context, c connector) map[string]string {
 	// With no description, every one of the sink's settings is masked.
 	described, _ := a.describe(ctx, c.cfg, c.settings.Sink)
-	return flatConfig(c.settings, described.Options)
+	return flatConfig(c.settings, maskedTree(c.cfg, c.settings, described.Options, a.worker.Parts))
 }
 
 // flatConfig returns a connector's settings as Connect does, in one map of strings. Settings that
 // Connect also has use Connect's names.
-func flatConfig(c config.Connector, sinkOptions []options.Option) map[string]string {
+func flatConfig(c config.Connector, tree map[string]any) map[string]string {
 	flat := map[string]string{"connector.class": c.Sink.Plugin, "tasks.max": "1"}
 	if c.TopicsRegex != "" {
 		flat["topics.regex"] = c.TopicsRegex
 	}
-	flatten(flat, "sink.config", options.Mask(c.Sink.Config, sinkOptions))
-	c.TopicsRegex, c.Sink.Config = "", nil
-	for key, node := range options.Tree(c) {
-		flatten(flat, key, node)
+	for key, node := range tree {
+		if key != "topics_regex" {
+			flatten(flat, key, node)
+		}
 	}
 	return flat
 }

@@ -160,7 +160,8 @@ func (c *connector) prepare(inputs runInputs, unread error, totals status.Totals
 // sameMembership reports whether a member that joined with r serves other as well.
 func (r runInputs) sameMembership(other runInputs) bool {
 	a, b := r.settings, other.settings
-	a.Sink, a.Transforms = b.Sink, b.Transforms // the only parts of a connector that hold secrets
+	// These are the only sections of a connector that hold secrets.
+	a.Sink, a.Transforms, a.Key, a.Value, a.Aggregation = b.Sink, b.Transforms, b.Key, b.Value, b.Aggregation
 	return r.kafkaCA == other.kafkaCA && reflect.DeepEqual(r.kafka, other.kafka) && reflect.DeepEqual(a, b)
 }
 

@@ -1,0 +1,59 @@
+package config
+
+import (
+	"slices"
+	"time"
+
+	"github.com/holdfast-sink/holdfast/internal/options"
+)
+
+const (
+	// contentMaxWait is the least max_wait, if that is unset, of a buffer that closes by content.
+	contentMaxWait = time.Hour
+	longestMaxWait = 168 * time.Hour
+)
+
+// aggregationAsTyped returns the keys that the user gave a connector's aggregation.
+func aggregationAsTyped(tree map[string]any, connector int) map[string]any {
+	list, _ := tree["connectors"].([]any)
+	settings, _ := list[connector].(map[string]any)
+	typed, _ := settings["aggregation"].(map[string]any)
+	return typed
+}
+
+// complete replaces the defaults that would keep another setting from taking effect.
+func (a *Aggregation) complete(typed map[string]any) {
+	if _, given := typed["max_wait"]; !given && (a.CloseWhen != nil || a.MaxIdle > 0) {
+		a.MaxWait = min(max(contentMaxWait, 10*a.MaxIdle), longestMaxWait)
+	}
+	if _, given := typed["strategy"]; !given && a.Merge != nil {
+		a.Strategy = "merge"
+	}
+}
+
+// checkAggregation knows only the strategies that it names. Any other may be a program's own.
+func (f *findings) checkAggregation(c *Connector, typed map[string]any, path []string) {
+	a := c.Aggregation
+	for _, key := range []string{"close_when", "merge"} {
+		if value, given := typed[key]; given && value == nil {
+			f.report(at(path, key), "has no value; give it an expression, or remove it")
+		}
+	}
+	_, hasBatch := typed["batch"]
+	switch {
+	case f.doubtful(at(path, "strategy")):
+	case a.Strategy == "merge" && a.Merge == nil && !f.doubtful(at(path, "merge")):
+		f.report(at(path, "merge"), "is required with strategy: merge; give it an expression over records, such as 'map(records, .value)'")
+	case a.Strategy != "merge" && a.Merge != nil:
+		f.report(at(path, "merge"), "has no effect with the strategy %.80s; remove it, or set strategy: merge", a.Strategy)
+	case hasBatch && slices.Contains([]string{"keep_all", "latest_per_key"}, a.Strategy) && !f.doubtful(at(path, "merge")):
+		f.report(at(path, "batch"), "gathers merged records, so it has no effect with the strategy %s; set aggregation.max_records and max_wait instead", a.Strategy)
+	}
+	if a.MaxIdle > 0 && a.MaxWait <= a.MaxIdle && !f.doubtful(at(path, "max_wait")) {
+		f.report(at(path, "max_idle"), "is %s, but max_wait closes every buffer within %s; lower it, or raise or remove max_wait",
+			options.FormatDuration(a.MaxIdle), options.FormatDuration(a.MaxWait))
+	}
+	if a.Dedupe != nil && c.Delivery.Guarantee == "exactly_once" {
+		f.report(at(path, "dedupe"), "cannot be used with exactly_once, since which records it drops depends on memory that a partition's next owner lacks; remove one")
+	}
+}
