@@ -48,14 +48,24 @@ access.`,
 
 func printWorkerStatus(out io.Writer, worker status.Worker) error {
 	table := newTable(out)
-	fmt.Fprintln(table, "CONNECTOR\tSTATE\tPARTITIONS\tRECORDS/S\tLAG\tOLDEST UNSETTLED\tDELIVERED\tDEAD LETTERS")
+	// The last column appears only once there is something in it.
+	dedupes := slices.ContainsFunc(worker.Connectors, func(c status.Connector) bool { return c.Totals.Deduplicated > 0 })
+	endRow := func(deduplicated string) {
+		if dedupes {
+			fmt.Fprint(table, "\t", deduplicated)
+		}
+		fmt.Fprintln(table)
+	}
+	fmt.Fprint(table, "CONNECTOR\tSTATE\tPARTITIONS\tRECORDS/S\tLAG\tOLDEST UNSETTLED\tDELIVERED\tDEAD LETTERS")
+	endRow("DEDUPLICATED")
 	for _, c := range worker.Connectors {
 		oldest := "-"
 		if c.OldestUnsettledSeconds > 0 {
 			oldest = roundSeconds(c.OldestUnsettledSeconds)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\t%s\t%s\t%s\n", terminalText(c.Name), terminalText(string(c.Condition)), len(c.Partitions),
+		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\t%s\t%s\t%s", terminalText(c.Name), terminalText(string(c.Condition)), len(c.Partitions),
 			humanize.CommafWithDigits(c.Rate, 1), lagText(c), oldest, humanize.Comma(c.Totals.Delivered), humanize.Comma(c.Totals.DeadLettered))
+		endRow(humanize.Comma(c.Totals.Deduplicated))
 	}
 	if err := table.Flush(); err != nil {
 		return err

@@ -39,6 +39,7 @@ func overriddenLimits(cfg *config.Config) (warnings config.Errors) {
 			}
 		}
 		warn(buffersWarning(c.Aggregation, share), "aggregation", "max_bytes")
+		warn(mergedBatchWarning(c.Aggregation), "aggregation", "batch", "max_records")
 		warn(inFlightWarning(c, share), "delivery", "max_in_flight")
 		if c.Sink.Instances > c.Delivery.MaxInFlight {
 			warn(fmt.Sprintf("delivery.max_in_flight lets only %d of these %d processes write at once; raise it", c.Delivery.MaxInFlight, c.Sink.Instances), "sink", "instances")
@@ -68,15 +69,24 @@ func buffersWarning(a config.Aggregation, share int64) string {
 	if len(a.GroupBy) > 0 {
 		each = "partition and each group of group_by"
 	}
-	if slices.ContainsFunc(a.GroupBy, func(by config.GroupBy) bool { return by.Key || by.Header != "" || by.Field != "" }) {
+	if slices.ContainsFunc(a.GroupBy, func(by config.GroupBy) bool { return by.Key || by.Header != "" || by.Field != "" || by.Expr != "" }) {
 		buffers = usualGroups
 	}
 	cost := fullBatch(a) * 5 / 4 // with its bookkeeping and spare capacity
 	usual := defaults[config.Aggregation]()
-	lingers := a.MaxBytes > usual.MaxBytes || a.MaxWait > usual.MaxWait
+	// A buffer that closes by content has a long max_wait, but is not meant to fill.
+	lingers := a.MaxBytes > usual.MaxBytes || a.MaxWait > usual.MaxWait && a.CloseWhen == nil && a.MaxIdle == 0
 	if fit := max(room/cost, 1); fit < buffers && lingers {
 		return fmt.Sprintf("batches will close early for memory if more than %d fill at once, and each %s may fill its own: %s, and a full one takes about %s; raise memory_limit, or make batches smaller",
 			fit, each, budget, bytesText(cost))
+	}
+	return ""
+}
+
+// mergedBatchWarning assumes the smallest groups, of one record each.
+func mergedBatchWarning(a config.Aggregation) string {
+	if fit := max(int64(a.MaxBytes)/usualRecordBytes, 1); a.Batch.MaxRecords > defaults[config.MergedBatch]().MaxRecords && fit < int64(a.Batch.MaxRecords) {
+		return fmt.Sprintf("aggregation.max_bytes bounds the sources of a write to %s, which is about %d records; raise it", bytesText(int64(a.MaxBytes)), fit)
 	}
 	return ""
 }

@@ -76,6 +76,7 @@ func printWhy(out io.Writer, why status.Why) {
 		printTerminalLine(out, "  it reads nothing until PUT /connectors/%s/resume", why.Name)
 	}
 	printBatchesClosed(out, why.Totals.BatchesClosed)
+	printOutcomes(out, why.Totals)
 	for _, last := range why.HeldAtFailure {
 		printTerminalLine(out, "  when it failed, %s/%d was at offset %d, waiting for %s", last.Topic, last.Partition, last.Hold.Offset, last.Hold.WaitingFor)
 	}
@@ -126,6 +127,26 @@ func printBatchesClosed(out io.Writer, counts map[status.CloseReason]int64) {
 	if len(reasons) > 0 {
 		printTerminalLine(out, "  batches closed by: %s", strings.Join(reasons, ", "))
 	}
+}
+
+// printOutcomes accounts for the records that were read, if a strategy, a transform or dedupe kept some from the sink.
+func printOutcomes(out io.Writer, t status.Totals) {
+	if t.Replaced+t.Dropped+t.Deduplicated == 0 {
+		return
+	}
+	var outcomes []string
+	for _, outcome := range []struct {
+		count int64
+		what  string
+	}{
+		{t.Delivered, "delivered"}, {t.Replaced, "replaced or merged"}, {t.Dropped, "dropped"}, {t.Deduplicated, "deduplicated"},
+		{t.DeadLettered, "dead-lettered"}, {t.Remembered, "settled earlier"}, {t.Abandoned, "abandoned"}, {t.Unsettled(), "unsettled"},
+	} {
+		if outcome.count > 0 {
+			outcomes = append(outcomes, humanize.Comma(outcome.count)+" "+outcome.what)
+		}
+	}
+	printTerminalLine(out, "  of %s records read: %s", humanize.Comma(t.Read), strings.Join(outcomes, ", "))
 }
 
 var readingPausedBy = map[string]string{

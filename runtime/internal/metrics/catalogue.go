@@ -62,13 +62,14 @@ var (
 	memoryLimit = ofConnector(gauge, "memory_limit_bytes", "The connector's share of memory_limit.")
 	inFlight    = ofConnector(gauge, "in_flight_batches", "Batches being written.")
 
-	batchesClosed = ofConnector(counter, "batches_closed_total", "Batches, by why they took no more records.", "reason")
+	batchesClosed = ofConnector(counter, "batches_closed_total", "Batches, or under merge groups, by why they took no more records.", "reason")
 	batchRecords  = ofConnector(histogram, "batch_records", "Records in a batch.")
 	batchBytes    = ofConnector(histogram, "batch_bytes", "The size of a batch.")
 	writeTime     = ofConnector(histogram, "write_seconds", "The time that one attempt at a batch took, whatever its answer.")
 	residence     = ofConnector(histogram, "residence_seconds", "A record's time from fetch to settlement, retries and dead-lettering included.")
 	stageTime     = ofConnector(counter, "stage_seconds_total", "Time spent in each stage, summed over records.", "stage")
 
+	idsForgotten   = ofConnector(counter, "dedupe_ids_forgotten_total", "Ids that dedupe forgot within their window, for lack of memory. A repeat of one is delivered.")
 	retries        = ofConnector(counter, "retries_total", "Writes that were scheduled again.")
 	splits         = ofConnector(counter, "splits_total", "Batches halved to isolate the records at fault.")
 	dlqFailures    = ofConnector(counter, "dlq_failures_total", "Writes to the DLQ that failed; they are retried.")

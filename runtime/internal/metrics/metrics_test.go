@@ -17,6 +17,7 @@ func sample() status.Worker {
 	totals.DeadLettered, totals.Remembered, totals.Abandoned = 4, 5, 6
 	totals.Retries, totals.Splits, totals.Commits, totals.CommitFailures, totals.DLQFailures, totals.LogGone = 7, 8, 9, 10, 11, 12
 	totals.Restarts, totals.Outages, totals.ThrottledSeconds, totals.BatchesClosed[status.ClosedMemory] = 28, 29, 30, 31
+	totals.Deduplicated, totals.IDsForgotten, totals.BatchesClosed[status.ClosedWhen] = 36, 37, 38
 	now := time.Now()
 	totals.StageSeconds[status.StageSink] = 1.5
 	totals.BatchRecords.Observe(5, 2)
@@ -79,7 +80,11 @@ records_total{connector="c",outcome="dropped"} 3
 records_total{connector="c",outcome="dead_lettered"} 4
 records_total{connector="c",outcome="remembered"} 5
 records_total{connector="c",outcome="abandoned"} 6
-unsettled_records{connector="c"} 80
+records_total{connector="c",outcome="deduplicated"} 36
+dedupe_ids_forgotten_total{connector="c"} 37
+batches_closed_total{connector="c",reason="close_when"} 38
+batches_closed_total{connector="c",reason="max_idle"} 0
+unsettled_records{connector="c"} 44
 retries_total{connector="c"} 7
 splits_total{connector="c"} 8
 commits_total{connector="c"} 9

@@ -70,6 +70,7 @@ func (s scrape) totals(t *status.Totals) {
 	s.count(records, t.Delivered, "delivered")
 	s.count(records, t.Replaced, "replaced")
 	s.count(records, t.Dropped, "dropped")
+	s.count(records, t.Deduplicated, "deduplicated")
 	s.count(records, t.DeadLettered, "dead_lettered")
 	s.count(records, t.Remembered, "remembered")
 	s.count(records, t.Abandoned, "abandoned")
@@ -86,6 +87,7 @@ func (s scrape) totals(t *status.Totals) {
 		s.put(stageTime, t.StageSeconds[stage], string(stage))
 	}
 
+	s.count(idsForgotten, t.IDsForgotten)
 	s.count(retries, t.Retries)
 	s.count(splits, t.Splits)
 	s.count(dlqFailures, t.DLQFailures)

@@ -24,10 +24,16 @@ var earlyCloses = [...]struct {
 	{status.ClosedMetadata, "to fit their seals in the commit's metadata", "use fewer groups in aggregation.group_by, or raise the brokers' offset.metadata.max.bytes"},
 }
 
-// earlyClose is the count of batches closed for one reason, and when it last rose.
-type earlyClose struct {
+// watchedCount is a counter's last value, and when it last rose.
+type watchedCount struct {
 	count int64
 	rose  time.Time
+}
+
+func (w *watchedCount) see(count int64, now time.Time) {
+	if count > w.count {
+		*w = watchedCount{count, now}
+	}
 }
 
 // throttle is the latest pause that a broker's quota asked for.
@@ -47,20 +53,19 @@ func (p *Pipeline) throttled(broker string, pause time.Duration) {
 	}
 }
 
-func (p *Pipeline) noteEarlyCloses(now time.Time) {
+func (p *Pipeline) watchCounts(now time.Time) {
 	for i, early := range earlyCloses {
-		seen := &p.report.earlyCloses[i]
-		if count := p.totals.BatchesClosed[early.reason]; count > seen.count {
-			*seen = earlyClose{count, now}
-		}
+		p.report.earlyCloses[i].see(p.totals.BatchesClosed[early.reason], now)
 	}
+	p.report.forgotten.see(p.totals.IDsForgotten, now)
 }
 
-// newReport starts from the counters of earlier runs, whose early closes are no news.
+// newReport starts from the counters of earlier runs, which are no news.
 func newReport(totals status.Totals) (r report) {
 	for i, early := range earlyCloses {
 		r.earlyCloses[i].count = totals.BatchesClosed[early.reason]
 	}
+	r.forgotten.count = totals.IDsForgotten
 	return r
 }
 
@@ -70,13 +75,21 @@ func (p *Pipeline) addNotices(now time.Time, s *status.Connector) {
 		s.Notices = append(s.Notices, fmt.Sprintf("a quota on broker %s pauses fetching, last for %s; raise consumer_byte_rate or request_percentage for this user or the client id %q",
 			t.broker, t.pause, p.spec.Kafka.ClientID))
 	}
-	p.noteEarlyCloses(now)
+	p.watchCounts(now)
+	if seen := p.report.forgotten; now.Sub(seen.rose) < earlyNoticeFor {
+		s.Notices = append(s.Notices, fmt.Sprintf("dedupe is forgetting ids for lack of memory (%s so far), so repeats may be delivered; raise memory_limit, or shorten dedupe.window",
+			humanize.Comma(seen.count)))
+	}
+	what := "batches are closing early"
+	if p.spec.Connector.Aggregation.Merge != nil || p.spec.Parts.Strategies.Find(p.spec.Connector.Aggregation.Strategy) != nil {
+		what = "merged records are partial, as groups are closing early"
+	}
 	for i, early := range earlyCloses {
 		seen := p.report.earlyCloses[i]
 		if now.Sub(seen.rose) >= earlyNoticeFor+p.spec.Connector.Aggregation.MaxWait {
 			continue
 		}
-		s.Notices = append(s.Notices, fmt.Sprintf("batches are closing early %s (%s so far); %s", early.cause, humanize.Comma(seen.count), early.advice))
+		s.Notices = append(s.Notices, fmt.Sprintf("%s %s (%s so far); %s", what, early.cause, humanize.Comma(seen.count), early.advice))
 		for _, part := range s.Partitions {
 			if part.Hold != nil && part.Hold.Stage == status.StageBuffer {
 				part.Hold.Advice = "it may close early " + early.cause + "; " + early.advice

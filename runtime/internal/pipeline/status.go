@@ -31,7 +31,8 @@ type report struct {
 	atFailure   []status.Partition
 	outages     []status.Outage
 	throttle    throttle
-	earlyCloses [len(earlyCloses)]earlyClose
+	earlyCloses [len(earlyCloses)]watchedCount
+	forgotten   watchedCount
 }
 
 type sample struct {
@@ -49,7 +50,7 @@ func (p *Pipeline) sampleRate(ctx context.Context) error {
 			p.report.samples = samples[max(len(samples)-rateSamples, 0):]
 			if p.state == status.Running && p.err == nil {
 				p.outages(now)
-				p.noteEarlyCloses(now)
+				p.watchCounts(now)
 			}
 		})
 	}

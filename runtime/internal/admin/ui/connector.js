@@ -29,6 +29,7 @@ export function showConnector(parts, c, card, view) {
     budget: `Memory, of ${size(c.memory_limit_bytes)}`,
     letterCaption: `Recent dead letters, in ${c.dlq_topic}`,
     closed: closeReasons(c.totals.batches_closed ?? {}),
+    unsent: unsent(c.totals),
     about: [`${c.plugin} sink`, `group ${c.group}`, c.totals.restarts > 0 && `${plural(c.totals.restarts, "restart")} after a failure`].filter(Boolean).join(" · "),
   });
   fill(parts.notes, "note", notes, (note) => note.key, showNote);
@@ -47,6 +48,15 @@ function suggestOpen(card, open) {
 function closeReasons(counts) {
   const reasons = Object.entries(counts).filter(([, count]) => count > 0).sort(([, a], [, b]) => b - a);
   return reasons.length > 0 && `Batches closed by ${reasons.map(([reason, count]) => `${reason} (${whole(count)})`).join(", ")}`;
+}
+
+// unsent accounts for the records that settled without a delivery of their own.
+function unsent({ replaced, dropped, deduplicated, ids_forgotten: forgotten }) {
+  const counts = [[replaced, "replaced or merged"], [dropped, "dropped"], [deduplicated, "deduplicated"]].filter(([count]) => count > 0);
+  return [
+    counts.length > 0 && `Records ${counts.map(([count, what]) => `${what} (${whole(count)})`).join(", ")}`,
+    forgotten > 0 && `${plural(forgotten, "id")} forgotten early`,
+  ].filter(Boolean).join(" · ");
 }
 
 function showLetters(parts, letters, now) {
