@@ -33,7 +33,7 @@ The exit code is 4 if some letters failed again, and 1 if the replay stopped ear
 	}
 	flags := addDLQFlags(command)
 	var request deadletters.Request
-	command.Flags().BoolVar(&request.DryRun, "dry-run", false, "decode and transform, but write and remember nothing")
+	command.Flags().BoolVar(&request.DryRun, "dry-run", false, "decode, transform and merge, but write and remember nothing")
 	command.Flags().BoolVar(&request.Again, "again", false, "forget that the selected letters were replayed, and replay them again")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		queue, err := flags.open(command, args)
@@ -108,7 +108,7 @@ func printReplayReport(out io.Writer, r deadletters.Report) error {
 	for _, extra := range []struct {
 		count int64
 		what  string
-	}{{r.Dropped, "dropped by a transform"}, {r.AlreadyReplayed, "replayed before"}, {r.Repeats, "left out as repeats"}} {
+	}{{r.Dropped, "dropped by a transform"}, {r.Deduplicated, "dropped by dedupe"}, {r.AlreadyReplayed, "replayed before"}, {r.Repeats, "left out as repeats"}} {
 		if extra.count > 0 {
 			fmt.Fprintf(out, ", %d %s", extra.count, extra.what)
 		}

@@ -20,7 +20,7 @@ import (
 // Request says what to replay.
 type Request struct {
 	Filter Filter
-	// DryRun decodes and transforms, and changes nothing.
+	// DryRun does all but write to the sink, and changes nothing.
 	DryRun bool
 	// Again first forgets that the selected letters were replayed.
 	Again  bool
@@ -45,7 +45,9 @@ type Report struct {
 	// In a dry run, they would have been sent.
 	Replayed int64 `json:"replayed"`
 	// Dropped letters were dropped by a transform, and are not replayed again.
-	Dropped         int64 `json:"dropped"`
+	Dropped int64 `json:"dropped"`
+	// Deduplicated letters had the id of one that was delivered, and are not replayed again.
+	Deduplicated    int64 `json:"deduplicated"`
 	FailedAgain     int64 `json:"failed_again"`
 	AlreadyReplayed int64 `json:"already_replayed"`
 	Repeats         int64 `json:"repeats"`
@@ -64,6 +66,10 @@ type replay struct {
 	lock     *lock
 	sinks    *sinks.Set // nil until there is something to write
 	plugin   plugins.Info
+	// engine serves all the rounds, so that dedupe's ids outlast each. It is nil before the first.
+	engine *delivery.Engine
+	// cohorts is nil unless the connector merges.
+	cohorts *cohorts
 
 	round *round
 	// unrecorded are the letters that have been replayed and have no receipt yet.
@@ -113,6 +119,11 @@ func (r *replay) run(ctx context.Context) (err error) {
 			return err
 		}
 		replayed, r.report.Forgot = places{}, true
+	}
+	if r.plan.EngineConfig(r.spec.Connector).Merger != nil {
+		if err := r.countCohorts(ctx, replayed); err != nil {
+			return err
+		}
 	}
 	r.report.Others, err = r.walk(ctx, "reading", r.request.Filter, replayed, func(e *Entry) error { return r.take(ctx, e) })
 	if err != nil {
@@ -171,13 +182,11 @@ func (r *replay) take(ctx context.Context, e *Entry) error {
 	case e.Repeat:
 		r.report.Repeats++
 		return nil
-	case !e.HasContext:
-		r.adopt(&e.Record)
 	}
-	prepared, err := r.prepare(ctx, &e.Record)
+	prepared, err := r.prepare(ctx, e)
 	switch {
 	case err != nil:
-		return fmt.Errorf("prepare the record %s: %w", e.Origin(), err)
+		return err
 	case prepared.Refused != nil:
 		r.failAgain(e.Origin(), prepared.Cause)
 		return nil
@@ -187,19 +196,40 @@ func (r *replay) take(ctx context.Context, e *Entry) error {
 			return nil
 		}
 		return r.saveReceipts(ctx)
-	case r.request.DryRun:
-		r.report.Replayed++
-		return nil
 	}
-	// Two records share coordinates if their topic was made again.
-	if r.round.letters[e.Origin()] != nil || r.round.bytes >= r.request.Memory/4 {
-		if err := r.flush(ctx); err != nil {
-			return err
-		}
+	if err := r.makeRoom(ctx, e.Origin()); err != nil {
+		return err
 	}
-	r.round.add(e.Origin(), e.Place, prepared.Frame)
+	letter := &outgoing{origin: e.Origin(), place: e.Place, record: prepared.Frame, labels: prepared.Labels}
+	if r.cohorts != nil {
+		letter.cohort = r.cohorts.open(e, &prepared)
+		letter.cohort.unread--
+	}
+	r.round.add(letter)
 	r.sending++
 	return nil
+}
+
+// makeRoom sends the round if it cannot take another letter. Groups that have more letters to come
+// wait for the next round, unless they would fill over half of it.
+func (r *replay) makeRoom(ctx context.Context, next Origin) error {
+	limit := r.request.Memory / 4
+	switch {
+	case r.round.letters[next] != nil: // two records share coordinates if their topic was made again
+		return r.flush(ctx)
+	case r.round.bytes < limit:
+		return nil
+	}
+	whole, unfinished := r.round.splitByGroup()
+	if unfinished.bytes > limit/2 {
+		return r.flush(ctx)
+	}
+	r.round = whole
+	r.sending -= int64(unfinished.unsettled)
+	err := r.flush(ctx)
+	r.round = unfinished
+	r.sending += int64(unfinished.unsettled)
+	return err
 }
 
 // adopt prepares a letter that does not name its origin. If the connector has one topic, the record
@@ -216,17 +246,23 @@ func (r *replay) adopt(record *connectors.Record) {
 	}
 }
 
-func (r *replay) prepare(ctx context.Context, record *connectors.Record) (prepared delivery.Intake, err error) {
+func (r *replay) prepare(ctx context.Context, e *Entry) (prepared delivery.Intake, err error) {
+	if !e.HasContext {
+		r.adopt(&e.Record)
+	}
 	for began := time.Now(); ; {
-		err = r.preparer.Add(ctx, record, &prepared)
-		switch {
+		switch err = r.preparer.Add(ctx, &e.Record, &prepared); {
+		case err == nil:
+			return prepared, nil
 		case !errors.Is(err, prepare.ErrOutage):
-			return prepared, err
 		case time.Since(began) >= r.spec.Patience:
-			return prepared, fmt.Errorf("gave up on the schema registry after %v: %w", r.spec.Patience, err)
-		case !sleep.For(ctx, retryDelay):
-			return prepared, ctx.Err()
+			err = fmt.Errorf("gave up on the schema registry after %v: %w", r.spec.Patience, err)
+		case sleep.For(ctx, retryDelay):
+			continue
+		default:
+			err = ctx.Err()
 		}
+		return prepared, fmt.Errorf("prepare the record %s: %w", e.Origin(), err)
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 // letterOverhead is about what a round and its engine spend on tracking a letter.
 const letterOverhead = 256
 
-// round is a set of letters that go through one delivery engine together. A DLQ is ordered by time
+// round is a set of letters that go through the delivery engine together. A DLQ is ordered by time
 // of failure, and the engine needs records in offset order, so a round sorts them.
 type round struct {
 	letters   map[Origin]*outgoing
@@ -26,18 +26,28 @@ type round struct {
 
 // outgoing is a letter, decoded and transformed.
 type outgoing struct {
+	origin Origin
 	place  Place
 	record wire.Record
-	// replaces are the letters that the strategy folded into this one.
-	replaces []*outgoing
-	settled  bool
+	labels []aggregation.Label
+	// cohort is nil unless the connector merges.
+	cohort  *cohort
+	settled bool
+}
+
+// stream is a round's letters of one source partition.
+type stream struct {
+	name connectors.TopicPartition
+	part *delivery.Partition
+	// letters are in offset order. Those that the engine has settled may be taken off the front.
+	letters []*outgoing
 }
 
 func newRound() *round { return &round{letters: map[Origin]*outgoing{}} }
 
-func (r *round) add(origin Origin, place Place, record wire.Record) {
-	r.letters[origin] = &outgoing{place: place, record: record}
-	r.bytes += int64(cap(record)) + letterOverhead
+func (r *round) add(letter *outgoing) {
+	r.letters[letter.origin] = letter
+	r.bytes += int64(cap(letter.record)) + letterOverhead
 	r.unsettled++
 }
 
@@ -52,56 +62,80 @@ func (r *round) settle(letter *outgoing) bool {
 	return true
 }
 
-func (r *round) originOf(record wire.Record) Origin {
-	return Origin{r.names.Intern(record.SourceTopic()), record.Partition(), record.Offset()}
+func (r *round) letterOf(record wire.Record) *outgoing {
+	return r.letters[Origin{r.names.Intern(record.SourceTopic()), record.Partition(), record.Offset()}]
 }
 
-func (r *round) originsIn(frame []byte) (origins []Origin) {
-	for len(frame) > 0 {
-		var record wire.Record
-		record, frame = wire.Next(frame)
-		origins = append(origins, r.originOf(record))
-	}
-	return origins
-}
-
-// admit gives the engine every letter, as if read from its source partition.
-func (r *round) admit(engine *delivery.Engine) (names []connectors.TopicPartition, parts []*delivery.Partition) {
-	now := time.Now()
-	for _, origin := range slices.SortedFunc(maps.Keys(r.letters), func(a, b Origin) int {
-		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset))
-	}) {
-		name := connectors.TopicPartition{Topic: origin.Topic, Partition: origin.Partition}
-		if len(names) == 0 || names[len(names)-1] != name {
-			names = append(names, name)
-			parts = append(parts, engine.Assign(now, delivery.Assignment{TopicPartition: name, Offset: origin.Offset}))
+// splitByGroup parts the letters of groups that have been read whole from the others.
+func (r *round) splitByGroup() (whole, unfinished *round) {
+	awaited := map[groupID]bool{}
+	for _, letter := range r.letters {
+		if letter.cohort != nil && letter.cohort.unread > 0 {
+			awaited[letter.cohort.group] = true
 		}
-		letter := r.letters[origin]
-		engine.Admit(now, parts[len(parts)-1], &delivery.Intake{Frame: letter.record, Position: origin.Offset + 1, Fetched: now})
-		letter.record = nil
+	}
+	whole, unfinished = newRound(), newRound()
+	for _, letter := range r.letters {
+		if letter.cohort != nil && awaited[letter.cohort.group] {
+			unfinished.add(letter)
+		} else {
+			whole.add(letter)
+		}
+	}
+	return whole, unfinished
+}
+
+// admit gives the engine every letter, as if read from its source partition, and then drains it.
+// No time passes meanwhile, so only a limit of size or close_when can close a group before that.
+func (r *round) admit(engine *delivery.Engine, interleaved bool) (streams []*stream) {
+	type turn struct {
+		letter *outgoing
+		part   *delivery.Partition
+		at     int64
+	}
+	var (
+		turns  []turn
+		parts  []*delivery.Partition
+		latest int64
+	)
+	now := time.Now()
+	for _, letter := range slices.SortedFunc(maps.Values(r.letters), byOrigin) {
+		name := connectors.TopicPartition{Topic: letter.origin.Topic, Partition: letter.origin.Partition}
+		if len(streams) == 0 || streams[len(streams)-1].name != name {
+			part := engine.Assign(now, delivery.Assignment{TopicPartition: name, Offset: letter.origin.Offset})
+			streams, parts, latest = append(streams, &stream{name: name, part: part}), append(parts, part), 0
+		}
+		s := streams[len(streams)-1]
+		s.letters, latest = append(s.letters, letter), max(latest, letter.rank())
+		turns = append(turns, turn{letter, s.part, latest})
+	}
+	if interleaved {
+		slices.SortStableFunc(turns, func(a, b turn) int { return cmp.Compare(a.at, b.at) })
+	}
+	for _, t := range turns {
+		engine.Admit(now, t.part, &delivery.Intake{Frame: t.letter.record, Labels: t.letter.labels, Position: t.letter.origin.Offset + 1, Fetched: now})
+		t.letter.record = nil
 	}
 	engine.Drain(now, parts...)
-	return names, parts
+	return streams
 }
 
-// trackingStrategy wraps a strategy, and records which letters each sent record replaces.
-type trackingStrategy struct {
-	strategy aggregation.Strategy
-	round    *round
+func byOrigin(x, y *outgoing) int {
+	a, b := x.origin, y.origin
+	return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset))
 }
 
-func (n trackingStrategy) Fold(sources []byte) (sent []byte, into []int) {
-	if sent, into = n.strategy.Fold(sources); into == nil {
-		return sent, nil
+// rank orders the letters of a group that spans partitions: by time, and then the one that closes it last.
+func (o *outgoing) rank() int64 {
+	if labelIn(o.labels).Closes {
+		return 2*o.record.Millis() + 1
 	}
-	kept := n.round.originsIn(sent)
-	for _, origin := range kept {
-		n.round.letters[origin].replaces = nil
+	return 2 * o.record.Millis()
+}
+
+func labelIn(labels []aggregation.Label) aggregation.Label {
+	if len(labels) == 0 {
+		return aggregation.Label{}
 	}
-	for i, origin := range n.round.originsIn(sources) {
-		if winner := n.round.letters[kept[into[i]]]; origin != kept[into[i]] {
-			winner.replaces = append(winner.replaces, n.round.letters[origin])
-		}
-	}
-	return sent, into
+	return labels[0]
 }

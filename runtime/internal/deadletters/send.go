@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/delivery"
 	"github.com/holdfast-sink/holdfast/internal/wire"
 )
@@ -29,10 +30,10 @@ type answer struct {
 	result wire.Result
 }
 
-// sender drives one round's engine.
+// sender drives the engine through one round.
 type sender struct {
 	*replay
-	engine   *delivery.Engine
+	streams  []*stream
 	answers  chan answer
 	inFlight int
 }
@@ -42,16 +43,22 @@ func (r *replay) flush(ctx context.Context) error {
 	if err := r.saveReceipts(ctx); err != nil || len(r.round.letters) == 0 {
 		return err
 	}
-	if r.sinks == nil {
-		if err := r.openSinks(ctx); err != nil {
+	if r.engine == nil {
+		if err := r.startEngine(ctx); err != nil {
 			return err
 		}
 	}
-	cfg := r.engineConfig()
-	s := &sender{replay: r, engine: delivery.New(cfg, time.Now()), answers: make(chan answer, cfg.MaxInFlight)}
-	names, parts := r.round.admit(s.engine)
-	r.sinks.Assigned(names)
+	s := &sender{replay: r, streams: r.round.admit(r.engine, r.cohorts != nil), answers: make(chan answer, r.spec.Connector.Delivery.MaxInFlight)}
+	var names []connectors.TopicPartition
+	var parts []*delivery.Partition
+	for _, stream := range s.streams {
+		names, parts = append(names, stream.name), append(parts, stream.part)
+	}
+	if !r.request.DryRun {
+		r.sinks.Assigned(names)
+	}
 	err := s.run(ctx, parts)
+	r.engine.Drop(time.Now(), parts...)
 	r.round = newRound()
 	return err
 }
@@ -62,6 +69,7 @@ func (s *sender) run(ctx context.Context, parts []*delivery.Partition) (stop err
 	unsettled := func(p *delivery.Partition) bool { return !s.engine.Drained(p) }
 	for {
 		s.countFailed()
+		s.countDeduplicated()
 		if err := s.saveReceipts(ctx); err != nil {
 			stop = errors.Join(stop, err)
 		}
@@ -87,7 +95,7 @@ func (s *sender) reasonToStop(ctx context.Context) error {
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case !s.lock.held():
+	case !s.request.DryRun && !s.lock.held():
 		return errLockLost
 	case s.outage.since.IsZero() || time.Since(s.outage.since) < s.spec.Patience:
 		return s.engine.Err()
@@ -99,8 +107,15 @@ func (s *sender) startWrites(ctx context.Context) {
 	ctx, now := context.WithoutCancel(ctx), time.Now()
 	for w := s.engine.NextWrite(now); w != nil; w = s.engine.NextWrite(now) {
 		s.inFlight++
-		go func() { s.answers <- answer{w, s.sinks.Write(ctx, w.Request)} }()
+		go func() { s.answers <- answer{w, s.write(ctx, w.Request)} }()
 	}
+}
+
+func (s *sender) write(ctx context.Context, request wire.Request) wire.Result {
+	if s.request.DryRun {
+		return wire.Result{Outcome: wire.Outcome{Verdict: wire.Delivered}}
+	}
+	return s.sinks.Write(ctx, request)
 }
 
 // await waits until a write is answered or a retry is due, and then handles all the answers that
@@ -141,13 +156,10 @@ func (s *sender) noteOutcomes(now time.Time, w *delivery.Write, result wire.Resu
 		}
 	}
 	var failure *wire.Outcome
-	for i, origin := range s.round.originsIn(w.Frame) {
-		switch letter := s.round.letters[origin]; outcomes[i].Verdict {
+	for i, source := range w.Sources() {
+		switch outcomes[i].Verdict {
 		case wire.Delivered:
-			s.confirm(letter)
-			for _, replaced := range letter.replaces {
-				s.confirm(replaced)
-			}
+			s.confirm(s.round.letterOf(source), &s.report.Replayed)
 		case wire.Rejected:
 			s.outage = outage{}
 		default:
@@ -166,9 +178,10 @@ func (s *sender) noteOutcomes(now time.Time, w *delivery.Write, result wire.Resu
 	}
 }
 
-func (s *sender) confirm(letter *outgoing) {
+// confirm queues a letter's receipt, and adds it to count.
+func (s *sender) confirm(letter *outgoing, count *int64) {
 	if s.round.settle(letter) {
-		s.report.Replayed++
+		*count++
 		s.unrecorded, s.outage = append(s.unrecorded, letter.place), outage{}
 	}
 }
@@ -178,11 +191,28 @@ func (s *sender) confirm(letter *outgoing) {
 func (s *sender) countFailed() {
 	now := time.Now()
 	for post := s.engine.NextPost(now); post != nil; post = s.engine.NextPost(now) {
-		for _, origin := range s.round.originsIn(post.Frame) {
-			if s.round.settle(s.round.letters[origin]) {
-				s.failAgain(origin, post.Cause)
+		for rest := post.Frame; len(rest) > 0; {
+			var record wire.Record
+			record, rest = wire.Next(rest)
+			if letter := s.round.letterOf(record); s.round.settle(letter) {
+				s.failAgain(letter.origin, post.Cause)
 			}
 		}
 		s.engine.Posted(now, post, make([]error, post.Count))
+	}
+}
+
+// countDeduplicated confirms the letters that the engine has settled with neither a write nor a
+// post. They are repeats of one that was delivered.
+func (s *sender) countDeduplicated() {
+	if s.spec.Connector.Aggregation.Dedupe == nil {
+		return
+	}
+	now := time.Now()
+	for _, stream := range s.streams {
+		held := s.engine.Status(now, stream.part, 0).Held
+		for ; len(stream.letters) > 0 && stream.letters[0].origin.Offset < held; stream.letters = stream.letters[1:] {
+			s.confirm(stream.letters[0], &s.report.Deduplicated)
+		}
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
+	"time"
 
 	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/delivery"
@@ -36,12 +36,21 @@ func (r *replay) openSinks(ctx context.Context) (err error) {
 	return nil
 }
 
-// engineConfig sets no memory budget, as the round's size is the bound.
-func (r *replay) engineConfig() delivery.Config {
+// startEngine also opens the sink, unless this is a dry run.
+func (r *replay) startEngine(ctx context.Context) error {
+	if !r.request.DryRun {
+		if err := r.openSinks(ctx); err != nil {
+			return err
+		}
+	}
 	cfg := r.plan.EngineConfig(r.unsealed())
-	cfg.Memory = math.MaxInt64
+	// The budget bounds dedupe's ids. It closes no group, as a round is drained before its first write.
+	cfg.Memory = r.request.Memory
 	cfg.Group += lockGroupSuffix // so no batch has the id of one that the worker sent
-	cfg.Strategy = trackingStrategy{cfg.Strategy, r.round}
 	cfg.SinglePartition = r.plugin.SinglePartition || r.spec.Connector.Delivery.Guarantee == "exactly_once"
-	return cfg
+	if cfg.Merger != nil {
+		cfg.Merger = markingMerger{cfg.Merger, r}
+	}
+	r.engine = delivery.New(cfg, time.Now())
+	return nil
 }

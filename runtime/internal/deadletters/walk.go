@@ -54,6 +54,16 @@ func (q *Queue) Walk(ctx context.Context, filter Filter, visit func(*Entry) erro
 }
 
 func (q *Queue) walk(ctx context.Context, stage string, filter Filter, replayed places, visit func(*Entry) error) (Others, error) {
+	return q.walkAll(ctx, stage, filter, replayed, func(e *Entry, selected bool) error {
+		if !selected {
+			return nil
+		}
+		return visit(e)
+	})
+}
+
+// walkAll also visits the connector's letters that filter does not select.
+func (q *Queue) walkAll(ctx context.Context, stage string, filter Filter, replayed places, visit func(e *Entry, selected bool) error) (Others, error) {
 	var (
 		prints        fingerprinter
 		done, visited recent
@@ -87,10 +97,10 @@ func (q *Queue) walk(ctx context.Context, stage string, filter Filter, replayed 
 			return nil
 		}
 		if !filter.selects(&e) {
-			return nil
+			return visit(&e, false)
 		}
 		e.Repeat = visited.has(record)
 		visited.add(record)
-		return visit(&e)
+		return visit(&e, true)
 	})
 }
