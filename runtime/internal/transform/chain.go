@@ -8,11 +8,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/expr-lang/expr/vm"
-
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/internal/rawjson"
 	"github.com/holdfast-sink/holdfast/internal/sizeclass"
+	"github.com/holdfast-sink/holdfast/runtime/internal/expression"
 	"github.com/holdfast-sink/holdfast/runtime/internal/scratch"
 )
 
@@ -41,6 +40,7 @@ type Chain struct {
 	steps      []step
 	caches     int
 	readsClock bool
+	decoded    Input // after the last step
 }
 
 // ReadsClock reports whether a replay of a record could give another result.
@@ -66,12 +66,11 @@ type Runner struct {
 	text    []byte
 	scanner rawjson.Scanner
 
-	seen    []bool // a stack of flags, for the objects being patched
-	flat    flattener
-	routes  map[routeKey]string
-	topics  map[string]string
-	machine vm.VM
-	scope   scope
+	seen      []bool // a stack of flags, for the objects being patched
+	flat      flattener
+	routes    map[routeKey]string
+	topics    map[string]string
+	evaluator expression.Evaluator
 }
 
 // NewRunner returns a runner with its own buffers.
@@ -96,7 +95,7 @@ func (r *Runner) Trim() {
 	r.text = sizeclass.Trim(r.text)
 	r.scanner.Trim()
 	clear(r.headers[:cap(r.headers)])
-	r.machine, r.scope = vm.VM{}, scope{}
+	r.evaluator.Trim()
 }
 
 // makeRoom gives a step on a large value a new buffer. Growing the old one would copy what the

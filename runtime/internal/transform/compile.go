@@ -93,6 +93,7 @@ func Compile(specs []map[string]any, in Input) (*Chain, []options.Problem) {
 	if len(b.problems) > 0 {
 		return nil, b.problems
 	}
+	b.chain.decoded = b.decoded
 	return b.chain, nil
 }
 
@@ -101,6 +102,8 @@ type builder struct {
 	chain    *Chain
 	problems []options.Problem
 	decoded  Input // what may be JSON after the steps so far
+	// nilIsFalse lets a condition give nil, as an absent field does.
+	nilIsFalse bool
 
 	index string // of the step being built
 	key   string // the key of that step that problems are placed under

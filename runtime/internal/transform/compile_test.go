@@ -51,7 +51,7 @@ func TestProblems(t *testing.T) {
 		`set_timestamp: {format: "MMM d HH:mm"}`:              `0.set_timestamp.format: has no year`,
 
 		`keep_if: null`:                     `0.keep_if: needs a condition`,
-		`keep_if: ""`:                       `0.keep_if: unexpected token EOF`,
+		`keep_if: ""`:                       `0.keep_if: is empty; write an expression`,
 		`keep_if: vale.a > 1`:               `0.keep_if: unknown name vale (line 1, column 1`,
 		`keep_if: topic == 1`:               `0.keep_if: invalid operation`,
 		`keep_if: offset + 1`:               `0.keep_if: expected bool`,

@@ -6,7 +6,7 @@ import (
 
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/internal/options"
-	"github.com/holdfast-sink/holdfast/internal/rawjson"
+	"github.com/holdfast-sink/holdfast/runtime/internal/expression"
 )
 
 // predicate reports whether a record meets a condition.
@@ -20,10 +20,31 @@ type conditionSpec struct {
 	Expr         *string `yaml:"expr" doc:"This expression is true. It runs only if the other tests hold."`
 }
 
-// isTombstone counts a decoded JSON null, as Connect's JsonConverter does.
-func isTombstone(rec *connectors.Record) bool {
-	return rec.Value == nil || rec.ValueJSON && rawjson.IsNull(rec.Value)
+func isTombstone(rec *connectors.Record) bool { return expression.IsTombstone(rec) }
+
+// Condition is a condition outside any chain. Its expression may give nil for false, so that a flag
+// such as value.last need not be on every record.
+type Condition struct {
+	holds predicate
+	// ReadsClock says that a replay of a record could give another result.
+	ReadsClock bool
 }
+
+// CompileCondition checks a condition in either form. The paths of its problems start below it.
+func CompileCondition(tree any, in Input) (*Condition, []options.Problem) {
+	b := &builder{chain: &Chain{}, decoded: in, nilIsFalse: true}
+	holds := b.condition(tree)
+	for i := range b.problems {
+		b.problems[i].Path = b.problems[i].Path[1:] // there is no step's index
+	}
+	return &Condition{holds, b.chain.readsClock}, b.problems
+}
+
+// Holds reports whether a record meets the condition. Any runner will do.
+func (c *Condition) Holds(r *Runner, rec *connectors.Record) (bool, error) { return c.holds(r, rec) }
+
+// ConditionForms describes the two ways to write a condition.
+func ConditionForms() []options.Option { return formsOf("when") }
 
 func (b *builder) condition(tree any) predicate {
 	if source, ok := options.Text(tree); ok {

@@ -68,7 +68,7 @@ func TestFailedExpressionNeverDrops(t *testing.T) {
 	for _, name := range []string{"keep_if", "drop_if"} {
 		for source, value := range map[string]string{
 			`value.total > 100`: `{}`, `value.total >= 100`: `{"total":"7"}`, `value.a`: `{"a":1}`, `value.b`: `{}`,
-			`value.a.b == 1`: `null`, `value + 1 > 0`: `18446744073709551615`, `len(1..value) > 0`: `100000000`,
+			`value.a.b == 1`: `null`, `value + 1 > 0`: `1e999999999`, `len(1..value) > 0`: `100000000`,
 		} {
 			rec := record(value)
 			check(t, compileFilter(t, name, source, bothJSON).NewRunner(), &rec, "error: ("+name+"): the expression")

@@ -4,12 +4,13 @@ import (
 	"slices"
 
 	"github.com/expr-lang/expr/ast"
-	"github.com/expr-lang/expr/parser"
+
+	"github.com/holdfast-sink/holdfast/runtime/internal/expression"
 )
 
 // reads watches the fields and headers that an expression names.
 func (p *prober) reads(source string, at ...string) {
-	tree, err := parser.Parse(quoteLongNumbers(source))
+	tree, err := expression.Parse(source)
 	if err != nil {
 		return
 	}

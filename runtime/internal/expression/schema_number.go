@@ -1,0 +1,123 @@
+package expression
+
+import (
+	"reflect"
+	"strings"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/decimal"
+)
+
+// The rules for the digits of a result are SQL's. Until it is finished, the schema of a computed
+// integer has its digits as its Precision.
+
+// unbounded stands for a count of digits that is not known. Adding to it leaves it so.
+const unbounded = maxDigits
+
+func finished(s *schema) *schema {
+	if s.Type == connectors.TypeInt64 && s.Precision > 0 {
+		return &schema{Type: s.Type, Optional: s.Optional}
+	}
+	return s
+}
+
+// digitsOf returns the most digits that a number has before and after its point.
+func digitsOf(s *schema) (whole, places int, isNumber bool) {
+	switch s.Type {
+	case connectors.TypeInt8:
+		return 3, 0, true
+	case connectors.TypeInt16:
+		return 5, 0, true
+	case connectors.TypeInt32:
+		return 10, 0, true
+	case connectors.TypeInt64:
+		if s.Precision > 0 {
+			return s.Precision, 0, true
+		}
+		return 19, 0, true
+	case connectors.TypeDecimal:
+		if s.Scale < 0 {
+			return unbounded, unbounded, true
+		} else if s.Precision == 0 {
+			return unbounded, s.Scale, true
+		}
+		return max(s.Precision-s.Scale, 0), s.Scale, true
+	case connectors.TypeFloat32, connectors.TypeFloat64:
+		return unbounded, unbounded, true
+	default:
+		return 0, 0, false
+	}
+}
+
+func isInteger(s *schema) bool { return strings.HasPrefix(string(s.Type), "int") }
+
+func isFloat(s *schema) bool { return strings.HasPrefix(string(s.Type), "float") }
+
+func numeric(whole, places int, integer bool) *schema {
+	switch {
+	case integer && whole <= smallDigits:
+		return &schema{Type: connectors.TypeInt64, Precision: whole}
+	case places >= unbounded:
+		return &schema{Type: connectors.TypeDecimal, Scale: -1}
+	case whole >= unbounded:
+		return &schema{Type: connectors.TypeDecimal, Scale: places}
+	}
+	return &schema{Type: connectors.TypeDecimal, Precision: whole + places, Scale: places}
+}
+
+func floatLiteral(written string) *schema {
+	if strings.ContainsAny(written, "eE") {
+		return &schema{Type: connectors.TypeFloat64}
+	}
+	n, _ := decimal.Parse([]byte(written))
+	return numeric(max(n.Point, 1), n.Scale, false)
+}
+
+// magnitudeOf is the schema of a number with either sign. The least int32 has no opposite in int32.
+func magnitudeOf(s *schema) *schema {
+	whole, places, ok := digitsOf(s)
+	switch {
+	case !ok:
+		return anySchema
+	case isFloat(s):
+		return s
+	}
+	return numeric(whole, places, isInteger(s))
+}
+
+func arithmetic(operator string, a, b *schema) *schema {
+	wholeA, placesA, okA := digitsOf(a)
+	wholeB, placesB, okB := digitsOf(b)
+	integer := isInteger(a) && isInteger(b)
+	switch {
+	case !okA || !okB:
+		return anySchema
+	case operator == "*":
+		return numeric(wholeA+wholeB, placesA+placesB, integer)
+	case operator == "/":
+		return numeric(unbounded, unbounded, false)
+	case operator == "%":
+		return numeric(min(wholeA, wholeB), max(placesA, placesB), integer)
+	}
+	return numeric(max(wholeA, wholeB)+1, max(placesA, placesB), integer)
+}
+
+// union is the schema of what may be either.
+func union(a, b *schema) *schema {
+	wholeA, placesA, okA := digitsOf(a)
+	wholeB, placesB, okB := digitsOf(b)
+	either := anySchema
+	switch {
+	case reflect.DeepEqual(withOptional(a, false), withOptional(b, false)):
+		either = a
+	case isInteger(a) && isInteger(b):
+		either = &schema{Type: connectors.TypeInt64, Precision: max(wholeA, wholeB)}
+	case isFloat(a) && okB && wholeB+placesB <= 15, isFloat(b) && okA && wholeA+placesA <= 15:
+		either = &schema{Type: connectors.TypeFloat64}
+	case okA && okB && !isFloat(a) && !isFloat(b):
+		either = numeric(max(wholeA, wholeB), max(placesA, placesB), false)
+	case a.Type == connectors.TypeString && b.Type == a.Type:
+		either = &schema{Type: a.Type}
+	}
+	return withOptional(either, a.Optional || b.Optional)
+}
