@@ -171,3 +171,16 @@ func TestADroppedPartitionLeavesLettersThatAreOutOfOffsetOrder(t *testing.T) {
 	equal(t, "dead letters", fmt.Sprint(r.letters), "[1 0]")
 	r.expectCommit(p, 2)
 }
+
+func TestABatchThatKeepsMovingIsNotGivenUp(t *testing.T) {
+	r := newRig(t, ordered(delivery.Unordered), giveUpAfter(2*backoff))
+	p := r.assign(0, 0)
+	r.admitMany(p, 5)
+	for range 5 {
+		r.answer(r.writes()[0], wire.Retry, mark(0, wire.Delivered))
+		r.wait(backoff)
+	}
+	r.post()
+	equal(t, "letters", len(r.letters), 0)
+	r.expectCommit(p, 5)
+}

@@ -29,8 +29,9 @@ type rig struct {
 	cfg    delivery.Config
 	now    time.Time
 	totals *status.Totals
-	// value is every record's, and limit is the broker's for metadata.
+	// value and stamp are every record's, and limit is the broker's for metadata.
 	value []byte
+	stamp time.Time
 	limit int
 	parts []*part
 	// letters are the offsets that the DLQ has, and kinds their causes.
@@ -101,20 +102,30 @@ func (r *rig) crash(p *part, options ...option) *part {
 	return r.takeOver(p.Assignment)
 }
 
-// pack appends p's next record. The key "-" is null.
+// pack appends p's next record. The key "-" is null, and after a key, ? gives a value that cannot be merged.
 func (r *rig) pack(frame []byte, p *part, key string) []byte {
-	record := connectors.Record{Topic: "t", SourceTopic: "t", Partition: p.TopicPartition.Partition, Offset: p.next, Value: r.value}
+	record := connectors.Record{Topic: "t", SourceTopic: "t", Partition: p.TopicPartition.Partition, Offset: p.next, Value: r.value, Timestamp: r.stamp}
+	key, bad := strings.CutSuffix(key, "?")
+	if bad {
+		record.Value = nil
+	}
 	if p.next++; key != "-" {
 		record.Key = []byte(key)
 	}
 	return wire.Append(frame, &record, 0, 0)
 }
 
-// admit reads a record for each of the keys, which spaces separate.
+// admit reads a record for each of the keys, which spaces separate. After a
+// key, ! closes the record's buffer, and #NAME is its id.
 func (r *rig) admit(p *part, keys string) {
-	in := delivery.Intake{Fetched: r.now}
+	in, labelled := delivery.Intake{Fetched: r.now}, strings.ContainsAny(keys, "!#")
 	for key := range strings.FieldsSeq(keys) {
-		in.Frame = r.pack(in.Frame, p, key)
+		key, closes := strings.CutSuffix(key, "!")
+		key, id, _ := strings.Cut(key, "#")
+		if in.Frame = r.pack(in.Frame, p, key); labelled {
+			in.Labels = append(in.Labels, aggregation.Label{Closes: closes})
+			copy(in.Labels[len(in.Labels)-1].ID[:], id)
+		}
 	}
 	in.Position = p.next
 	r.Admit(r.now, p.Partition, &in)

@@ -39,13 +39,19 @@ type scenario struct {
 
 var verdicts = map[string]wire.Verdict{"delivered": wire.Delivered, "retry": wire.Retry, "rejected": wire.Rejected, "crashed": wire.Crashed}
 
-var arguments = strings.Fields("p offset count max_records ordering exactly_once latest_per_key breaker hold down unanswered batch")
+var arguments = strings.Fields("p offset count max_records ordering exactly_once latest_per_key merge max_idle dedupe breaker hold down unanswered batch")
 
 func arg[T any](t *testing.T, d *datadriven.TestData, key string, value T) T {
 	if d.HasArg(key) {
 		d.ScanArgs(t, key, &value)
 	}
 	return value
+}
+
+func duration(t *testing.T, text string) time.Duration {
+	length, err := time.ParseDuration(text)
+	equal(t, text, err, nil)
+	return length
 }
 
 func (s *scenario) say(format string, args ...any) { fmt.Fprintf(&s.out, format+"\n", args...) }
@@ -75,9 +81,7 @@ func (s *scenario) run(t *testing.T, d *datadriven.TestData) string {
 			s.admitMany(p, arg(t, d, "count", 1))
 		}
 	case "wait":
-		length, err := time.ParseDuration(d.CmdArgs[0].Key)
-		equal(t, d.Pos, err, nil)
-		s.wait(length)
+		s.wait(duration(t, d.CmdArgs[0].Key))
 	case "sink":
 		s.sinkAnswers(d)
 	case "dlq":
@@ -115,6 +119,10 @@ func (s *scenario) start(t *testing.T, d *datadriven.TestData) {
 		if d.HasArg("latest_per_key") {
 			latestPerKey(c)
 		}
+		if d.HasArg("merge") {
+			merging(c)
+		}
+		c.MaxIdle, c.DedupeWindow = duration(t, arg(t, d, "max_idle", c.MaxIdle.String())), duration(t, arg(t, d, "dedupe", c.DedupeWindow.String()))
 	})
 }
 
@@ -135,7 +143,11 @@ func (s *scenario) pump() {
 		if w.Seal != nil && w.Seal.InDoubt {
 			notes += ", in doubt"
 		}
-		s.say("write %s %v%s", name, offsetsIn(w.Frame), notes)
+		if s.cfg.Merger != nil {
+			s.say("write %s %s%s", name, strings.Join(valuesIn(w.Frame), " "), notes)
+		} else {
+			s.say("write %s %v%s", name, offsetsIn(w.Frame), notes)
+		}
 	}
 	for post := s.NextPost(s.now); post != nil; post = s.NextPost(s.now) {
 		s.posts = append(s.posts, post)

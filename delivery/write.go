@@ -29,6 +29,15 @@ func (w *Write) Halted() bool {
 	return !w.Probe && slices.ContainsFunc(w.attempt.Batch.Runs(), func(r *batch.Run) bool { return r.In.Partition.Phase >= batch.Halted })
 }
 
+// ClosedBy returns why the write's buffer closed, as a merged record's holdfast.closed_by
+// does. It is empty for a probe, and for a batch that an earlier owner sealed.
+func (w *Write) ClosedBy() string {
+	if w.Probe {
+		return ""
+	}
+	return string(w.attempt.Batch.ClosedBy)
+}
+
 // Sources yields each record that the write stands for, with the index of the sent
 // record whose delivery settles it. It must be called before the write is finished.
 func (w *Write) Sources() iter.Seq2[int, aggregation.Record] {

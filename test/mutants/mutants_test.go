@@ -68,7 +68,7 @@ var mutants = []mutant{
 	},
 	{
 		"remember records beyond a pending dead letter", "delivery/internal/sealer/commit.go",
-		"&& st.part.Has(batch.DeadLetter) {", "&& false {",
+		"&& st.part.Has(batch.Repeat, batch.DeadLetter) {", "&& false {",
 		"the final state",
 	},
 	{
@@ -93,7 +93,7 @@ var mutants = []mutant{
 	},
 	{
 		"leave half-full buffers to hold the budget", "delivery/write.go",
-		"\te.buffers.CloseForMemory(e.sealer.StuckBytes())\n", "",
+		"e.buffers.CloseForMemory(e.sealer.StuckBytes())", "false",
 		"no deadlock|no starvation",
 	},
 	{
@@ -120,6 +120,26 @@ var mutants = []mutant{
 		"keep healthy partitions in a stuck batch", "delivery/internal/batch/regroup.go",
 		"if !partable(chain) {", "if true {",
 		"no starvation",
+	},
+	{
+		"seal two results of a group that the next owner cannot tell apart", "delivery/internal/merging/merging.go",
+		" && !g.endless[group.Group]", "",
+		"no needless stop",
+	},
+	{
+		"send the rest of a group as whole", "delivery/internal/merging/partial.go",
+		" || before == cutShort", "",
+		"a partial result is marked",
+	},
+	{
+		"settle a record that failed the merge", "delivery/internal/outcome/outcome.go",
+		" && a.Payload.HasFaults():", " && false:",
+		"the held offset|conservation",
+	},
+	{
+		"count an id as seen once it is a dead letter", "delivery/internal/dedupe/dedupe.go",
+		"if d.fate == batch.Done {\n\t\tids.seen.add", "if d.fate != batch.Abandoned {\n\t\tids.seen.add",
+		"no loss",
 	},
 }
 

@@ -40,13 +40,14 @@ func (k *worker) check() {
 	for _, c := range k.calls {
 		exact = exact && !slices.ContainsFunc(c.sources, func(e *entry) bool { return e.tenure.dropped })
 	}
-	exact = exact && !k.posting
+	// A write in flight also has the records that could not be merged.
+	exact = exact && !k.posting && (k.Unmergeable == 0 || len(k.calls) == 0 || !k.everDropped)
 
 	totals := k.totals
 	if unsettled := totals.Unsettled(); unsettled < records || exact && unsettled != records {
 		k.violate("conservation", "w%d counts %d unsettled records, not %d", k.id, unsettled, records)
 	}
-	if counted := totals.Delivered + totals.Replaced + totals.DeadLettered; counted != k.acknowledged {
+	if counted := totals.Delivered + totals.Replaced + totals.DeadLettered + totals.Deduplicated; counted != k.acknowledged {
 		k.violate("conservation", "w%d counts %d acknowledged records, not %d", k.id, counted, k.acknowledged)
 	}
 
@@ -59,9 +60,16 @@ func (k *worker) check() {
 		k.violate("the memory budget", "w%d holds %d bytes of records", k.id, bytes)
 	}
 	// A waiting buffer may reserve as much as the batch before it took.
-	if reserved := min(k.Memory, int64(k.Records*largestRecord)) * min(records, 1); used < bytes || exact && used > mostGrowth*bytes+mostOverhead*records+reserved {
+	if reserved := min(k.Memory, int64(k.Records*largestRecord)) * min(records, 1); used < bytes || exact && used > mostGrowth*bytes+mostOverhead*records+reserved+k.roomForIDs() {
 		k.violate("the memory budget", "w%d counts %d bytes for %d records of %d", k.id, used, records, bytes)
 	}
+}
+
+func (s *scenario) roomForIDs() int64 {
+	if s.IDs == 0 {
+		return 0
+	}
+	return min(s.Memory/4, int64(s.Records)*2000)
 }
 
 func (t *tenure) checkStatus() {
@@ -111,14 +119,15 @@ func (k *worker) checkBatch(c *call) {
 			k.violate("no needless repeat", "%v was sent, though it is settled, a dead letter or in flight", e.record)
 		case e.tenure.halted:
 			k.violate("a former owner changes nothing", "%v was sent after its partition halted", e.record)
-		case e.group != first.group, e.log != first.log && (k.SinglePartition || k.ExactlyOnce):
+		case e.group != first.group && !k.Merging, e.log != first.log && (k.SinglePartition || k.ExactlyOnce):
 			k.violate("group_by", "%v and %v share a batch", first.record, e.record)
 		case c.write.Seal != nil && e.offset > c.write.Seal.Last:
 			k.violate("exactly once", "%v lies beyond its seal", e.record)
 		}
 		e.call = c
+		k.checkNoRepeat(e)
 	}
-	if len(c.sources) > k.Limits.MaxRecords || len(c.sources) > 1 && payload > k.Limits.MaxBytes {
+	if len(c.sources) > k.Limits.MaxRecords && !k.Merging || len(c.sources) > 1 && payload > k.Limits.MaxBytes {
 		k.violate("batch limits", "%d records of %d bytes", len(c.sources), payload)
 	}
 }
@@ -156,7 +165,7 @@ func (k *worker) mayCutHalves() bool { return k.ExactlyOnce && k.everRefused }
 func (k *worker) checkOrder(c *call) {
 	newest := map[[2]int]int64{}
 	for _, e := range c.sources {
-		if e.domain == unordered {
+		if e.domain == unordered || e.late {
 			continue
 		}
 		place := [2]int{int(e.log.partition), e.domain}
@@ -178,7 +187,7 @@ func (k *worker) checkOrder(c *call) {
 }
 
 func (k *worker) checkAlone(e *entry) {
-	acrossPartitions := k.Ordering == delivery.ByKey && !k.ExactlyOnce
+	acrossPartitions := (k.Ordering == delivery.ByKey || k.Merging) && !k.ExactlyOnce
 	for _, c := range k.calls {
 		for _, other := range c.sources {
 			if other.domain == e.domain && (other.tenure == e.tenure || acrossPartitions) {
@@ -197,6 +206,9 @@ func (w *world) checkAllRead() {
 		if l.owner == nil || l.owner.position != l.end {
 			w.violate("no deadlock", "reading waits for max_wait: %s", w.describe())
 		}
+		if w.MaxIdle > 0 && l.owner.pending > 0 {
+			w.violate("max_idle", "a buffer waits for max_wait: %s", w.describe())
+		}
 	}
 	if w.Memory < 1<<20 {
 		w.saw("read to the end without max_wait")
@@ -214,14 +226,14 @@ func (w *world) checkEnd() {
 		}
 	}
 	for _, k := range w.workers {
-		if used, _ := k.engine.Usage(); used != 0 || k.totals.Unsettled() != 0 {
+		if used, _ := k.engine.Usage(); used > w.roomForIDs() || k.totals.Unsettled() != 0 {
 			w.violate("the memory budget", "w%d ends with %d bytes and %d records", k.id, used, k.totals.Unsettled())
 		}
 	}
 	// A key ends at its newest record, unless a replay could not deliver that.
 	var wrong *row
 	for _, r := range w.sink.rows {
-		if r.current != r.newest && !r.stale && r.newest.letters == 0 && !r.newest.compacted && !r.newest.replaced &&
+		if r.current != r.newest && !r.stale && r.newest.letters == 0 && !r.newest.compacted && !r.newest.replaced && !r.newest.repeat &&
 			(wrong == nil || r.current.String() < wrong.current.String()) {
 			wrong = r
 		}

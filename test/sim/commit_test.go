@@ -143,7 +143,7 @@ func (t *tenure) checkCheckpoint(c delivery.Checkpoint, stored commitMap) {
 		if skipped && e.pending {
 			k.violate("no loss", "%v's metadata skips %v, which is unsettled", t, e.record)
 		}
-		afterLetter = afterLetter || e.mayBeLetter() && k.Ordering != delivery.Unordered && !k.ExactlyOnce
+		afterLetter = afterLetter || (e.mayBeLetter() || e.pending && e.behind != nil) && k.Ordering != delivery.Unordered && !k.ExactlyOnce && !k.Merging
 		if skipped || !e.settled && !t.inherited.settled.has(e.offset) || afterLetter || e.nature == undecodable && k.ExactlyOnce || e.compacted || e.nature == filtered {
 			continue
 		}
@@ -162,6 +162,10 @@ type commitMap struct {
 	seals      []offsetSet
 	lastSealed int64
 	bitmap     bool
+}
+
+func (m commitMap) sealed(offset int64) bool {
+	return slices.ContainsFunc(m.seals, func(s offsetSet) bool { return s.has(offset) })
 }
 
 type offsetSet [][2]int64

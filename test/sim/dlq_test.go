@@ -80,17 +80,23 @@ func (k *worker) checkLetters(p posted) {
 		switch kind {
 		case dlq.KindRejected:
 			justified = justified || e.metSpell && k.mayDrain(e)
+		case dlq.KindMerge:
+			justified = e.nature == unmergeable
 		case dlq.KindSkipped:
 			justified = e.skipped
 		case dlq.KindGaveUp:
 			justified = k.Policy.GiveUpAfter > 0 && e.failures > 0 && k.elapsed-e.firstFailed >= k.Policy.GiveUpAfter
+		}
+		if e.followsALetter() {
+			k.saw("repeat in the DLQ")
+			justified = true
 		}
 		if !e.pending || !justified {
 			k.violate("only records at fault reach the DLQ", "%v was posted as %s", e.record, kind)
 		}
 		if !e.lettered && e.survivor != nil && e.survivor != e {
 			k.saw("replaced record in the DLQ")
-			if !slices.Contains(p.entries, e.survivor) && !k.mayCutHalves() {
+			if !slices.Contains(p.entries, e.survivor) && !(k.Merging && e.survivor.tenure.halted) && !k.mayCutHalves() {
 				k.violate("one fate", "%v was posted without %v, which replaced it", e.record, e.survivor.record)
 			}
 		}

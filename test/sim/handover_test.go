@@ -97,6 +97,7 @@ func (k *worker) advanceHandOvers() bool {
 func (k *worker) drop(tenures ...*tenure) {
 	tenures = slices.DeleteFunc(slices.Clone(tenures), func(t *tenure) bool { return t.dropped })
 	k.log("drop %v", tenures)
+	k.everDropped = true
 	k.engine.Drop(k.now(), handlesOf(tenures)...)
 	for _, t := range tenures {
 		t.leaving, t.halted, t.dropped, k.tenures[t.log.partition] = true, true, true, nil

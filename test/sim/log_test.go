@@ -19,6 +19,7 @@ const (
 	undecodable
 	rejects
 	crashes
+	unmergeable
 )
 
 const (
@@ -34,7 +35,8 @@ type record struct {
 	produced         time.Duration
 	nature           nature
 	key, group       int
-	domain           int
+	domain, id       int
+	closes           bool
 	previous         *record // in its ordering domain
 	packed, original wire.Record
 
@@ -43,10 +45,12 @@ type record struct {
 	// folded says that some batch has left it out. Its place in the order was
 	// then its survivor's, and it may follow other keys if it is sent after all.
 	folded bool
+	// repeat says that some worker dropped it for its id, and late that one sent it in place of an abandoned record.
+	repeat, late bool
 }
 
 func (r *record) safe() bool {
-	return r.writes > 0 || r.letters > 0 || r.replaced || r.compacted || r.nature == filtered
+	return r.writes > 0 || r.letters > 0 || r.replaced || r.repeat || r.compacted || r.nature == filtered
 }
 
 func (r *record) String() string { return fmt.Sprintf("%d@%d", r.log.partition, r.offset) }
@@ -92,7 +96,7 @@ func (w *world) newRecord(l *partitionLog, n int) *record {
 	if !w.Backlog {
 		r.produced = faultyTime * time.Duration(n/4*4) / time.Duration(w.Records)
 	}
-	for i, chance := range []float64{w.Filtered, w.Undecodable, w.Rejects, w.Crashes} {
+	for i, chance := range []float64{w.Filtered, w.Undecodable, w.Rejects, w.Crashes, w.Unmergeable} {
 		if w.chance(chance) {
 			r.nature = filtered + nature(i)
 		}
@@ -114,14 +118,24 @@ func (w *world) newRecord(l *partitionLog, n int) *record {
 	if w.chance(w.NullKey) {
 		r.key, plain.Key = nullKey, nil
 	}
+	if r.closes = w.chance(w.Closes); w.IDs > 0 {
+		r.id, plain.Timestamp = w.random.IntN(w.IDs+1), time.Time{}
+	}
 	r.original = wire.Append(nil, &plain, 0, 0)
 	if r.packed = r.original; w.Transforms {
 		plain.Value = append(plain.Value, "changed"...)
 		r.packed = wire.Append(nil, &plain, 0, 0)
 	}
 
+	w.classify(r, tenant, bucket)
+	return r
+}
+
+// classify gives a record its group and its ordering domain.
+func (w *world) classify(r *record, tenant, bucket int) {
+	l := r.log
 	switch w.GroupBy {
-	case "key":
+	case "key", "label":
 		r.group = r.key + 1
 	case "header":
 		r.group = tenant
@@ -130,13 +144,15 @@ func (w *world) newRecord(l *partitionLog, n int) *record {
 	case "partition":
 		r.group = int(l.partition)
 	}
-	switch w.Ordering {
-	case delivery.ByPartition:
+	switch {
+	case w.Ordering == delivery.Unordered:
+	case w.Merging && !w.groupsArePerPartition():
+		r.domain = r.group
+	case w.Merging, w.Ordering == delivery.ByPartition:
 		r.domain = r.group*w.Partitions + int(l.partition)
-	case delivery.ByKey:
+	default:
 		r.domain = r.key
 	}
-	return r
 }
 
 // recordsIn finds a frame's records in the logs, and checks their bytes.

@@ -57,6 +57,11 @@ type scenario struct {
 	HoldThreshold         int
 	// The first StuckPartitions partitions fail until the others are done.
 	StuckPartitions int
+
+	Merging                     bool
+	PerWrite, IDs               int
+	MaxIdle, MergedWait, Window time.Duration
+	Closes, Unmergeable         float64 // chances
 }
 
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
@@ -143,5 +148,6 @@ func (s *scenario) engineConfig() delivery.Config {
 		BreakerThreshold: 1 + s.Records%8,
 		RetryInitial:     20 * ms, RetryMax: 300 * ms,
 		HasDLQ: s.HasDLQ, Policy: s.Policy, HoldThreshold: s.HoldThreshold, Memory: s.Memory,
+		MaxIdle: s.MaxIdle, MergedPerWrite: s.PerWrite, MergedWait: s.MergedWait, DedupeWindow: s.Window,
 	}
 }

@@ -14,6 +14,7 @@ import (
 var (
 	seedCount = flag.Uint64("seeds", 2000, "how many seeds to run")
 	firstSeed = flag.Uint64("from", 1, "the first seed")
+	seedStep  = flag.Uint64("step", 1, "the distance between seeds; -from 2 -step 4 runs only those that close by content, merge or dedupe")
 	oneSeed   = flag.Uint64("seed", 0, "replay this seed alone, with a trace")
 	failures  = flag.Int64("failures", 1, "stop after this many seeds have failed")
 )
@@ -50,7 +51,7 @@ func TestSimulation(t *testing.T) {
 		seen[i] = coverage{}
 		running.Go(func() {
 			for n := next.Add(1); n <= *seedCount && failed.Load() < *failures; n = next.Add(1) {
-				seed := *firstSeed + n - 1
+				seed := *firstSeed + (n-1)**seedStep
 				if err := simulate(seed, seen[i], nil); err != nil {
 					failed.Add(1)
 					t.Errorf("%v\nreplay: go test ./test/sim -run TestSimulation -seed %d", err, seed)
@@ -97,6 +98,9 @@ var requiredEvents = []string{
 	"paused for memory", "paused for read_ahead", "paused for metadata", "read to the end without max_wait", "every slot in use",
 	"rejected in a spell", "spell began in mid-batch", "outage proved", "held without a witness", "hold released", "drained by a spell", "healthy beside stuck", "read from the reserve",
 	"seal restored", "repeat known by id", "repeat known by floor",
+	"closed by content", "closed by close_when", "closed by max_idle", "closed by memory", "closed by metadata", "closed by drain",
+	"groups shared a write", "partial result", "merged group restored", "holdfast.MergeFailed",
+	"repeat dropped", "repeat settled with its first", "repeat in the DLQ", "repeat took its first's place", "id forgotten",
 }
 
 func checkCoverage(t *testing.T, parts []coverage) {

@@ -210,12 +210,14 @@ func (k *worker) store(c *call, e *entry) {
 	if len(c.sources) > len(c.sent) {
 		for _, source := range c.sources {
 			if source != e && source.survivor == e {
-				k.saw("record replaced")
+				if k.saw("record replaced"); k.Merging && k.ExactlyOnce && (source.writes > 0 || source.replaced) {
+					k.violate("exactly once", "%v was merged again, in batch %s", source.record, c.write.ID)
+				}
 				source.replaced = true
 			}
 		}
 	}
-	if e.domain == unordered {
+	if e.domain == unordered || k.Merging {
 		return
 	}
 	key := rowKey{e.log.partition, e.domain, e.key}
@@ -224,7 +226,7 @@ func (k *worker) store(c *call, e *entry) {
 		r = &row{newest: e.record}
 		k.sink.rows[key] = r
 	}
-	if r.current, r.stale = e.record, r.stale || formerOwner; e.offset > r.newest.offset {
+	if r.current, r.stale = e.record, r.stale || formerOwner || e.late; e.offset > r.newest.offset {
 		r.newest = e.record
 	}
 }

@@ -46,7 +46,10 @@ type entry struct {
 	// failed before that. doubts counts its rejections since healing, while a witness could be had.
 	metSpell, failedBefore bool
 	doubts                 int
-	firstFailed            time.Duration
+	firstFailed, read      time.Duration
+	// behind is the last record with its id that was not yet delivered when it was read,
+	// and next is the one that is behind it.
+	behind, next *entry
 }
 
 func (t *tenure) String() string { return fmt.Sprintf("w%d/p%d", t.worker.id, t.log.partition) }
@@ -93,14 +96,15 @@ func (t *tenure) fetch() {
 	}
 
 	in := delivery.Intake{Fetched: k.now().Add(-k.upTo(ms)), Position: t.log.end}
-	mostBytes := k.engine.Room(t.handle)
+	mostBytes, dropped, slab := k.engine.Room(t.handle), k.totals.Deduplicated, []*entry{}
 	for room := 1 + k.random.IntN(k.Slab); t.next < len(records); t.next, room = t.next+1, room-1 {
 		if r := records[t.next]; room == 0 || int64(len(in.Frame)+len(in.Originals)) >= mostBytes || in.Refused != nil || r.produced > k.elapsed {
 			// The position may stop anywhere in a gap.
 			in.Position = pick(k.random, r.offset, records[t.next-1].offset+1)
 			break
 		}
-		t.read(&t.entries[t.next], &in)
+		t.take(&t.entries[t.next], &in)
+		slab = append(slab, &t.entries[t.next])
 	}
 	if mostBytes < k.Memory && k.StuckPartitions > 0 {
 		k.saw("read from the reserve")
@@ -109,13 +113,14 @@ func (t *tenure) fetch() {
 		k.log("%v admits %v refused %v, up to %d", t, k.recordsIn(in.Frame, false), k.recordsIn(in.Refused, true), in.Position)
 	}
 	k.engine.Admit(k.now(), t.handle, &in)
+	k.learnOfIDs(slab, k.totals.Deduplicated-dropped)
 	t.position = in.Position
 	clear(in.Frame) // the engine must have made its own copy
 	clear(in.Originals)
 	k.after(k.upTo(3*ms), t.fetch)
 }
 
-func (t *tenure) read(e *entry, in *delivery.Intake) {
+func (t *tenure) take(e *entry, in *delivery.Intake) {
 	k := t.worker
 	switch {
 	case e.compacted:
@@ -129,6 +134,9 @@ func (t *tenure) read(e *entry, in *delivery.Intake) {
 	default:
 		if in.Frame = append(in.Frame, e.packed...); k.Transforms {
 			in.Originals = append(in.Originals, e.original...)
+		}
+		if e.read, e.blamed = k.elapsed, e.nature == unmergeable; k.labelled() {
+			in.Labels = append(in.Labels, e.label(&k.scenario))
 		}
 	}
 	if e.remembered = t.inherited.settled.has(e.offset); e.remembered {
@@ -185,7 +193,7 @@ func (t *tenure) committable() int64 {
 // skip is an operator's order to skip the record that holds the partition.
 func (t *tenure) skip(head *entry, wholeBatch bool) {
 	k := t.worker
-	if head == nil || t.dropped || k.stopping {
+	if head == nil || head.nature == unmergeable || t.dropped || k.stopping {
 		return
 	}
 	skipped, err := k.engine.Skip(k.now(), t.handle, head.offset, wholeBatch)
@@ -203,7 +211,7 @@ func (t *tenure) skip(head *entry, wholeBatch bool) {
 			covered++
 		}
 	}
-	if skipped.Records < 1 || skipped.Records > covered {
+	if skipped.Records < 1 || skipped.Records > covered && k.Unmergeable == 0 {
 		k.violate("only records at fault reach the DLQ", "a skip of %d records reported %d", covered, skipped.Records)
 	}
 }

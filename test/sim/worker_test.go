@@ -28,11 +28,12 @@ type worker struct {
 
 	calls   []*call
 	sources map[*byte][]byte // what each folded frame was made from
+	ids     []idModel
 	posting bool
 	// witness is the assignment whose record the sink last took.
-	witness     *tenure
-	sawFatal    bool
-	everRefused bool
+	witness                  *tenure
+	sawFatal                 bool
+	everRefused, everDropped bool
 
 	// acknowledged counts the records that the sink or the DLQ answered for.
 	acknowledged int64
@@ -51,6 +52,9 @@ func (w *world) startWorker() {
 	cfg.Seed, cfg.Totals = w.random.Uint64(), k.totals
 	if w.LatestPerKey {
 		cfg.Strategy = k
+	}
+	if k.ids = make([]idModel, w.IDs+1); w.Merging {
+		cfg.Merger = k
 	}
 	k.engine = delivery.New(cfg, w.now())
 	w.workers = append(w.workers, k)

@@ -48,6 +48,9 @@ func simulate(seed uint64, seen coverage, trace io.Writer) (err error) {
 	}()
 	w.scenario = newScenario(w.random)
 	w.addLastingFaults(rand.New(rand.NewPCG(seed, 1)))
+	if seed%4 == 2 {
+		w.addAggregation(rand.New(rand.NewPCG(seed, 2)))
+	}
 	w.log("%+v", w.scenario)
 	w.produce()
 	for range w.Workers {

@@ -25,20 +25,30 @@ type call struct {
 
 func (k *worker) entriesIn(frame []byte, originals bool) (entries []*entry) {
 	for _, r := range k.recordsIn(frame, originals) {
-		t := k.tenures[r.log.partition]
-		if t == nil {
-			k.violate("a former owner changes nothing", "w%d sent %v after dropping its partition", k.id, r)
-		}
-		entries = append(entries, &t.entries[r.index])
+		entries = append(entries, k.entryOf(r))
 	}
 	return entries
 }
 
+func (k *worker) entryOf(r *record) *entry {
+	t := k.tenures[r.log.partition]
+	if t == nil {
+		k.violate("a former owner changes nothing", "w%d sent %v after dropping its partition", k.id, r)
+	}
+	return &t.entries[r.index]
+}
+
 func (k *worker) startWrite(write *delivery.Write) {
-	c := &call{write: write, hash: xxh3.Hash(write.Frame), sent: k.entriesIn(write.Frame, false)}
+	c := &call{write: write, hash: xxh3.Hash(write.Frame)}
+	if k.Merging {
+		k.readMerged(c)
+	} else {
+		c.sent = k.entriesIn(write.Frame, false)
+	}
 	switch {
 	case write.Probe:
 		k.saw("probe")
+	case k.Merging:
 	case k.LatestPerKey:
 		c.sources = k.entriesIn(k.sources[&write.Frame[0]], false)
 	default:
@@ -48,7 +58,9 @@ func (k *worker) startWrite(write *delivery.Write) {
 		k.log("w%d writes %.6s %v of %v, attempt %d", k.id, write.ID, c.sent, c.sources, write.Attempt)
 	}
 	k.checkBatch(c)
-	k.checkSurvivors(c)
+	if k.checkClosed(c); !k.Merging {
+		k.checkSurvivors(c)
+	}
 	k.checkOrder(c)
 	if k.calls = append(k.calls, c); len(k.calls) > k.MaxInFlight {
 		k.violate("max_in_flight", "%d writes at once", len(k.calls))
@@ -134,6 +146,7 @@ func (k *worker) learn(c *call, counted int64) {
 		verdict := verdicts[e.survivor]
 		if verdict == wire.Delivered && (!retried || !k.ExactlyOnce) {
 			e.settle()
+			k.learnOfDelivery(e)
 			k.witness = e.tenure
 			continue
 		}
@@ -165,7 +178,8 @@ func (k *worker) callOperator(c *call) {
 			return
 		}
 		for i := range t.entries {
-			if e := &t.entries[i]; e.pending && e.nature == healthy && !e.blamed && e.call != head.call {
+			// Neither a repeat nor a part of a merged group can be a probe.
+			if e := &t.entries[i]; e.pending && e.nature == healthy && !k.Merging && e.behind == nil && !e.blamed && e.call != head.call {
 				return
 			}
 		}

@@ -90,10 +90,10 @@ type Idle struct {
 
 // First is an unsettled record that has an id, and the repeats that wait to share its fate.
 type First struct {
-	ID xxh3.Uint128
-	// Millis is its timestamp, and Place a hash of its partition and offset.
-	Millis int64
-	Place  uint64
+	ID     xxh3.Uint128
+	Millis int64 // its timestamp
+	From   *Partition
+	Offset int64
 	// In has the record. Each of Repeats has one repeat, unless it has been abandoned.
 	In      *Batch
 	Repeats []*Batch

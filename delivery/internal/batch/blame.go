@@ -67,12 +67,21 @@ func (s *search) blame(cause error) []error {
 	}
 	// A bad record that is taken first can make all the others fail, so the other end is tried too.
 	errs := s.gather(cause, false)
-	if kept := len(s.part(errs, 0, 0)); kept > 0 && kept <= count/2 {
-		if other := s.gather(cause, true); len(s.part(other, 0, 0)) > kept {
+	if kept := s.kept(errs); kept <= count/2 && slices.Contains(errs, nil) {
+		if other := s.gather(cause, true); s.kept(other) > kept {
 			return other
 		}
 	}
 	return errs
+}
+
+// kept counts the records that have no error, if they merge together.
+func (s *search) kept(errs []error) int {
+	part := s.part(errs, 0, 0)
+	if len(part) == 0 || s.try(part) != nil {
+		return 0
+	}
+	return len(part)
 }
 
 // gather starts with no records, and takes all that it can. A record that is taken

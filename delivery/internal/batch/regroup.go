@@ -126,28 +126,33 @@ func (s *Store) SplitByPartition(b *Batch) (parts []*Batch) {
 	return parts
 }
 
-// partable says that the batches have several partitions, and no ordering domain spans two.
+// partable says that the batches have several partitions, and that no ordering
+// domain or merged group spans two.
 func partable(batches []*Batch) (several bool) {
-	partitionOf := map[*Domain]*Partition{}
+	partitionOf := map[any]*Partition{}
 	for _, b := range batches {
 		for _, r := range b.runs {
 			p := r.In.Partition
-			if other := partitionOf[r.In.Domain]; other != nil && other != p {
+			var tie any = r.In.Domain // a domain has the whole of its groups
+			if r.In.Domain == nil {
+				tie = r.In.Merged
+			}
+			if other := partitionOf[tie]; other != nil && other != p {
 				return false
 			}
-			if several = several || p != batches[0].Partition(); r.In.Domain != nil {
-				partitionOf[r.In.Domain] = p
+			if several = several || p != batches[0].Partition(); r.In.Domain != nil || r.In.Merged != nil {
+				partitionOf[tie] = p
 			}
 		}
 	}
 	return several
 }
 
-// Abandon gives up a batch's records of halted partitions. Dead letters are
-// kept until their partition is dropped, as the DLQ may still take them.
+// Abandon gives up a batch's records of halted partitions. Dead letters and repeats
+// are kept until their partition is dropped, as they may still settle without a new write.
 func (s *Store) Abandon(b *Batch) {
 	leaves := func(r *Run) bool {
-		return r.In.Partition.Phase == Dropped || r.In.Partition.Phase == Halted && b.state != DeadLetter
+		return r.In.Partition.Phase == Dropped || r.In.Partition.Phase == Halted && b.state != DeadLetter && b.state != Repeat
 	}
 	if slices.ContainsFunc(b.runs, leaves) {
 		before := b.records.Len()

@@ -33,8 +33,8 @@ type Config struct {
 type IDs struct {
 	cfg  Config
 	seen seen
-	// pending has the newest unsettled record of each id. Every Repeat batch is among
-	// the Repeats of a record that is unsettled, or is in decided.
+	// pending has the newest unsettled record of each id. Until its partition halts, every
+	// Repeat batch is among the Repeats of a record that is unsettled, or is in decided.
 	pending map[xxh3.Uint128]*batch.First
 	decided []decision
 	// limit is the memory for seen and pending together.
@@ -67,19 +67,20 @@ func (ids *IDs) IsRepeat(record *batch.Record, label [16]byte, group xxh3.Uint12
 		return false
 	}
 	id := xxh3.Uint128{Hi: binary.BigEndian.Uint64(label[:]), Lo: binary.BigEndian.Uint64(label[8:])}
-	store, millis, place := ids.cfg.Store, record.Packed.Millis(), record.Partition.Hash.Lo+uint64(record.Entry.Offset)
+	store, millis, place := ids.cfg.Store, record.Packed.Millis(), placeOf(record.Partition, record.Entry.Offset)
 	// A record that is read a second time goes again, as the earlier records of its key may have.
 	if last, known := ids.seen.byID[id]; known && last.place != place && store.Now()-last.at <= ids.cfg.Window && ids.near(last.millis, millis) {
 		ids.cfg.Totals.Deduplicated++ // it has a number in the ledger and no run, and so is settled
 		return true
 	}
-	if first := ids.pending[id]; first != nil && ids.near(first.Millis, millis) {
+	// A record of a halted partition gets no further attempt, so none waits for it.
+	if first := ids.pending[id]; first != nil && first.From.Phase < batch.Halted && ids.near(first.Millis, millis) {
 		repeat := store.New(batch.Repeat, group)
 		store.Add(repeat, record)
 		repeat.Follows, first.Repeats = first, append(first.Repeats, repeat)
 		return true
 	}
-	record.First = &batch.First{ID: id, Millis: millis, Place: place}
+	record.First = &batch.First{ID: id, Millis: millis, From: record.Partition, Offset: record.Entry.Offset}
 	ids.pending[id] = record.First
 	return false
 }
@@ -110,26 +111,32 @@ func (ids *IDs) Release() {
 func (ids *IDs) follow(d decision) {
 	store, first := ids.cfg.Store, d.first
 	repeats := slices.DeleteFunc(first.Repeats, func(b *batch.Batch) bool { return b.State() != batch.Repeat })
-	if d.fate == batch.Abandoned && len(repeats) > 0 {
-		// Its partition's next owner may not deliver it either, so the first repeat takes its place.
-		first.In, first.Repeats, repeats[0].Runs()[0].In.First = repeats[0], repeats[1:], first
-		ids.cfg.Send(repeats[0])
+	if at := slices.IndexFunc(repeats, maySend); d.fate == batch.Abandoned && at >= 0 {
+		// Its partition's next owner may not deliver it either, so a repeat takes its place.
+		heir := repeats[at]
+		first.In, first.Repeats, heir.Runs()[0].In.First = heir, repeats[at+1:], first
+		first.From, first.Offset = heir.Partition(), heir.Runs()[0].First()
+		ids.cfg.Send(heir)
 		return
 	}
 	if ids.pending[first.ID] == first {
 		delete(ids.pending, first.ID)
 	}
 	if d.fate == batch.Done {
-		ids.seen.add(first.ID, delivery{at: store.Now(), millis: first.Millis, place: first.Place})
+		ids.seen.add(first.ID, delivery{at: store.Now(), millis: first.Millis, place: placeOf(first.From, first.Offset)})
 	}
 	for _, repeat := range repeats {
 		if d.fate == batch.Done {
 			ids.cfg.Totals.Deduplicated += int64(store.Settle(repeat))
-		} else {
+		} else if d.fate == batch.DeadLetter {
 			ids.cfg.Condemn(repeat, d.cause)
 		}
 	}
 }
+
+func maySend(repeat *batch.Batch) bool { return repeat.Partition().Phase < batch.Halted }
+
+func placeOf(p *batch.Partition, offset int64) uint64 { return p.Hash.Lo + uint64(offset) }
 
 // Awaited returns the records that the partitions' repeats wait for.
 func Awaited(parts []*batch.Partition) (firsts []*batch.First) {

@@ -20,7 +20,7 @@ type seen struct {
 
 type delivery struct {
 	at time.Duration
-	// millis and place are those of its [batch.First].
+	// millis is the record's timestamp, and place a hash of its partition and offset.
 	millis int64
 	place  uint64
 }

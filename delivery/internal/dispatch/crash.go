@@ -1,8 +1,6 @@
 package dispatch
 
 import (
-	"slices"
-
 	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
 	"github.com/holdfast-sink/holdfast/internal/wire"
 )
@@ -42,19 +40,34 @@ func (d *Dispatcher) probeFor(suspect *batch.Batch, tried int) wire.Record {
 	if d.HasWitness() {
 		return d.witness.record
 	}
-	candidates := slices.DeleteFunc(batch.Of(suspect.Partitions()), func(b *batch.Batch) bool {
-		return b.State() == batch.DeadLetter || b == suspect && b.Records().Len() == 1
-	})
-	total := 0
+	total, candidates := 0, batch.Of(suspect.Partitions())
 	for _, b := range candidates {
-		total += b.Records().Len()
+		_, count := d.sendable(b, suspect)
+		total += count
 	}
 	index := tried % max(total, 1)
 	for _, b := range candidates {
-		if index < b.Records().Len() {
-			return recordAt(b.Records().Frame(), index)
+		frame, count := d.sendable(b, suspect)
+		if index < count {
+			return recordAt(frame, index)
 		}
-		index -= b.Records().Len()
+		index -= count
 	}
 	return nil
+}
+
+// sendable returns the records of a batch that may be a suspect's probe. A sink
+// of merged records must never see a source, or a group that is still open.
+func (d *Dispatcher) sendable(b, suspect *batch.Batch) (frame []byte, count int) {
+	switch store := d.cfg.Store; {
+	case b.State() == batch.DeadLetter, b.State() == batch.Repeat, store.Merges() && b.State() == batch.Open:
+	case store.Merges():
+		frame, count = store.Payload(b).Frame, store.Payload(b).Count
+	default:
+		frame, count = b.Records().Frame(), b.Records().Len()
+	}
+	if b == suspect && count == 1 {
+		return nil, 0
+	}
+	return frame, count
 }

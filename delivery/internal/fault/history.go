@@ -24,6 +24,8 @@ type History struct {
 	// failures counts failures in a row, the first of which was at since.
 	failures int
 	since    time.Duration
+	// delivered is the most records that one failed attempt has delivered, of those still in the batch.
+	delivered int
 
 	suspect               bool
 	crashes, crashesAlone int
@@ -55,6 +57,18 @@ func (h *History) Fail(now time.Duration, failure wire.Outcome, alone bool, answ
 	h.crashes++
 	h.suspect = alone || h.crashes >= crashesBeforeSuspicion
 	h.answers, h.probed = answers, false
+}
+
+// Progressed is told how many records an attempt delivered before it failed. If the batch
+// got further than before, the destination is only slow, so its failures are counted anew.
+// left says that those records have left the batch.
+func (h *History) Progressed(delivered int, left bool) {
+	if delivered > h.delivered {
+		h.failures, h.delivered = 0, delivered
+	}
+	if left {
+		h.delivered = 0
+	}
 }
 
 // Reset starts again for a batch that has lost some of its records, which may

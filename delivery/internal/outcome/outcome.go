@@ -88,6 +88,9 @@ func (h *Handler) Finish(a dispatch.Attempt, result wire.Result) {
 	switch {
 	case final != nil && (answered && !held || !h.Sealed):
 		h.applyMarks(a, final, rest)
+		b.History.Progressed(countDeliveries(final), true)
+	case final != nil:
+		b.History.Progressed(countDeliveries(final), false)
 	case rest.Verdict == wire.Delivered && a.Payload.HasFaults():
 		h.applyMarks(a, slices.Repeat([]*wire.Outcome{&rest}, a.Payload.Count), rest)
 	case rest.Verdict == wire.Delivered:
@@ -159,14 +162,17 @@ func (h *Handler) applyMarks(a dispatch.Attempt, final []*wire.Outcome, rest wir
 		})
 	})
 
-	sent := 0
-	for i := range final {
-		if delivered(i) {
-			sent++
+	h.countDelivered(p, countDeliveries(final), settled)
+	letters.queue()
+}
+
+func countDeliveries(final []*wire.Outcome) (count int) {
+	for _, outcome := range final {
+		if outcome != nil && outcome.Verdict == wire.Delivered {
+			count++
 		}
 	}
-	h.countDelivered(p, sent, settled)
-	letters.queue()
+	return count
 }
 
 // keepOrder makes a record that goes again take the later ones of its domain

@@ -64,6 +64,8 @@ func (h *Handler) applySkip(b *batch.Batch, order Skip) bool {
 	if h.deadLetter(b, dlq.KindSkipped, h.Store.Payload(b).ID, picks); b.State() == batch.Backoff {
 		b.History.Reset(false)
 		h.Sealer.Submit(b)
+	} else if b.State() == batch.Ready {
+		h.Withhold(b)
 	}
 	return true
 }
