@@ -97,8 +97,8 @@ func (f *findings) checkFormats(c *Connector, registry *SchemaRegistry, path []s
 			f.report(at(path, side.key, "format"), "%s needs a registry; set kafka.schema_registry.url", side.format)
 		}
 	}
-	// A transform can wrap a string in an object.
-	hasNoFields := c.Value.Format == "bytes" || c.Value.Format == "string" && len(c.Transforms) == 0
+	// A transform can put an object in the value's place.
+	hasNoFields := slices.Contains([]string{"bytes", "string", "int16", "int32", "int64"}, c.Value.Format) && len(c.Transforms) == 0
 	for i, by := range c.Aggregation.GroupBy {
 		if by.Field != "" && hasNoFields && !f.doubtful(at(path, "value")) {
 			f.report(at(path, "aggregation", "group_by", index(i)), "a value in the format %s has no fields; set value.format to json, or to the format that the topic has", c.Value.Format)

@@ -37,7 +37,7 @@ type Restart struct {
 
 // Format says how to decode a key or a value.
 type Format struct {
-	Format string `yaml:"format" default:"bytes" enum:"bytes,string,json,connect_json,avro,protobuf,json_schema" open:"true" doc:"The encoding in Kafka. A Go program can add others."`
+	Format string `yaml:"format" default:"bytes" enum:"bytes,string,json,connect_json,avro,protobuf,json_schema,int16,int32,int64" open:"true" doc:"The encoding in Kafka. A Go program can add others."`
 	Config any    `yaml:"config" doc:"The settings of a format that a Go program adds."`
 }
 

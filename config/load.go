@@ -10,6 +10,7 @@ import (
 
 	"github.com/holdfast-sink/holdfast/internal/options"
 	"github.com/holdfast-sink/holdfast/internal/options/textfile"
+	"github.com/holdfast-sink/holdfast/internal/yamlfile"
 )
 
 const maxFileSize = 4 << 20
@@ -26,6 +27,9 @@ func Load(path string) (*Config, error) {
 // Parse reads a config from YAML, expands its ${...} references, applies the
 // environment's HOLDFAST_ overrides and checks the result. Errors are reported
 // under name, relative paths start from its folder, and a reload reads that file.
+//
+// The names of formats, strategies, transforms and plugins are checked later, by
+// the runtime, as a program may add its own.
 //
 // The error is an [Errors]. If data is well-formed YAML, the config is returned
 // with it, filled in as far as possible, so that a caller can look for further
@@ -81,9 +85,12 @@ func (f *findings) readTree(data []byte, expand func(string) (string, error)) (m
 	if len(data) > maxFileSize {
 		return nil, &Error{Message: fmt.Sprintf("is larger than the limit of %d MiB", maxFileSize>>20)}
 	}
-	root, problem := parseYAML(textfile.UnixLines(textfile.Decode(data)))
+	root, problem := yamlfile.Parse(data)
+	if problem != nil {
+		return nil, &Error{Line: problem.Line, Message: problem.Message}
+	}
 	if root == nil {
-		return map[string]any{}, problem
+		return map[string]any{}, nil
 	}
 	if root.Kind != yaml.MappingNode {
 		return nil, &Error{Line: root.Line, Message: "must be a YAML mapping with a connectors key; holdfast init writes one, and holdfast import converts Kafka Connect's files"}

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/holdfast-sink/holdfast/internal/options"
+	"github.com/holdfast-sink/holdfast/internal/yamlfile"
 )
 
 const overridePrefix = "HOLDFAST_"
@@ -90,7 +91,7 @@ func overrideValue(text string, target setting) (any, error) {
 }
 
 func inlineYAML(text string) (any, error) {
-	root, problem := parseYAML(text)
+	root, problem := yamlfile.Parse([]byte(text))
 	if problem != nil {
 		return nil, errors.New(problem.Message)
 	}
