@@ -19,8 +19,12 @@ import (
 	"github.com/holdfast-sink/holdfast/runtime/internal/sinks"
 )
 
-// maxReaders bounds the goroutines that decompress, decode and transform.
-const maxReaders = 8
+const (
+	// maxReaders bounds the goroutines that decompress, decode and transform.
+	maxReaders = 8
+	// metadataLimitPatience lets a new cluster elect a coordinator.
+	metadataLimitPatience = 10 * time.Second
+)
 
 func (p *Pipeline) start(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
@@ -51,11 +55,14 @@ func (p *Pipeline) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	cfg := plan.EngineConfig(p.spec.Connector)
+	if cfg.Merger != nil {
+		cfg.MetadataLimit = p.metadataLimit(ctx, connected.client)
+	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.cluster, p.plan = connected, plan
-	cfg := plan.EngineConfig(p.spec.Connector)
 	cfg.SinglePartition, cfg.Memory, cfg.Totals = info.SinglePartition, p.engineBudget(), &p.totals
 	cfg.Rejections = &p.history.sinkRejections
 	plan.CarryOn(&p.history.registryRejections)
@@ -72,6 +79,17 @@ func (p *Pipeline) start(ctx context.Context) error {
 		p.goroutines.Go(func() { p.readChunks(preparer) })
 	}
 	return nil
+}
+
+// metadataLimit asks the brokers how much a commit can hold, which bounds the span of the open groups.
+func (p *Pipeline) metadataLimit(ctx context.Context, brokers client) int {
+	asking, cancel := context.WithTimeout(ctx, metadataLimitPatience)
+	defer cancel()
+	limit, err := brokers.MetadataLimit(asking, p.spec.Connector.Group)
+	if err != nil && ctx.Err() == nil {
+		p.log.Warn("could not read the brokers' offset.metadata.max.bytes; their default is assumed until the connector restarts", "error", err)
+	}
+	return limit
 }
 
 func (p *Pipeline) openSink(ctx context.Context, plan *prepare.Plan) (plugins.Info, error) {
