@@ -7,9 +7,11 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/internal/rawjson"
+	"github.com/holdfast-sink/holdfast/internal/wire"
 )
 
 const (
@@ -30,6 +32,8 @@ type guard struct {
 	headers []connectors.Header
 
 	key, value rawjson.Scanner
+	// sound are the last schemas that were checked.
+	sound [2]*connectors.Schema
 }
 
 // call runs the part's code.
@@ -98,6 +102,41 @@ func (g *guard) accept(r, source *connectors.Record) (err error) {
 	} else if r.Value, err = compact(&g.value, r.Value); err != nil {
 		return fmt.Errorf("it set ValueJSON, but the value is %w", err)
 	}
+	if len(r.Topic) > wire.MaxTopicLen || !utf8.ValidString(r.Topic) {
+		return fmt.Errorf("the topic must be UTF-8, and at most %d bytes", wire.MaxTopicLen)
+	}
+	return g.checkSchemas(r.KeySchema, r.ValueSchema)
+}
+
+// checkSchemas refuses what later steps and sinks could not walk.
+func (g *guard) checkSchemas(key, value *connectors.Schema) error {
+	for i, schema := range [...]*connectors.Schema{key, value} {
+		if schema == nil || schema == g.sound[i] {
+			continue
+		}
+		if err := checkShape(schema, 0); err != nil {
+			return fmt.Errorf("its schema %w; use TypeAny there", err)
+		}
+		g.sound[i] = schema
+	}
+	return nil
+}
+
+func checkShape(schema *connectors.Schema, depth int) error {
+	switch {
+	case schema == nil:
+		return errors.New("has a field without a Schema, or an array or a map without Items")
+	case depth > maxDepth:
+		return fmt.Errorf("holds itself, or nests more than %d deep", maxDepth)
+	}
+	for _, field := range schema.Fields {
+		if err := checkShape(field.Schema, depth+1); err != nil {
+			return err
+		}
+	}
+	if schema.Items != nil || schema.Type == connectors.TypeArray || schema.Type == connectors.TypeMap {
+		return checkShape(schema.Items, depth+1)
+	}
 	return nil
 }
 
@@ -161,7 +200,7 @@ func guardFormat(format connectors.Format, g guard) connectors.Format {
 			if json, err = g.value.Compact(json, maxDepth); err != nil {
 				return fmt.Errorf("its result is %w", err)
 			}
-			return nil
+			return g.checkSchemas(nil, schema)
 		})
 		return json, schema, err
 	})
