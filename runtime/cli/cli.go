@@ -1,5 +1,5 @@
 // Package cli is Holdfast's command line. A program that calls [Main] with
-// sinks of its own has every command of the holdfast binary.
+// sinks or other parts of its own has every command of the holdfast binary.
 package cli
 
 import (
