@@ -49,6 +49,17 @@ func (d *Decoder) Decode(frame []byte) ([]connectors.Record, error) {
 	return d.records, nil
 }
 
+// DecodeEach returns records that are not in one frame.
+func (d *Decoder) DecodeEach(packed []Record) ([]connectors.Record, error) {
+	d.records, d.headers = slices.Grow(d.records[:0], len(packed))[:len(packed)], d.headers[:0]
+	for i := range packed {
+		if err := d.unpack(packed[i], &d.records[i]); err != nil {
+			return nil, fmt.Errorf("record %d: %w", i, err)
+		}
+	}
+	return d.records, nil
+}
+
 func (d *Decoder) unpack(r Record, into *connectors.Record) error {
 	keyLen, valueLen, keyAt := r.length(atKeyLen), r.length(atValueLen), r.keyAt()
 	valueAt := keyAt + max(keyLen, 0)

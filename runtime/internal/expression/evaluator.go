@@ -61,6 +61,14 @@ func (ev *Evaluator) SetGroup(records []connectors.Record, closedBy string, part
 	ev.root = literal{&members{groupFields, []any{ev.records, closedBy, partial}}}
 }
 
+// EndGroup lets go of the group, and of the results.
+func (ev *Evaluator) EndGroup() {
+	const maxKept = 4096
+	if clear(ev.views); cap(ev.views) > maxKept {
+		ev.Trim()
+	}
+}
+
 // Run runs an expression over the group that was set last.
 func (ev *Evaluator) Run(e *Expression) (Result, error) {
 	ev.joined, ev.machine.MemoryBudget = 0, conf.DefaultMemoryBudget+4*uint(ev.input)
@@ -138,18 +146,4 @@ func (r Result) AppendIdentity(dst []byte) ([]byte, error) {
 		return appendNumberIdentity(dst, r.json), nil
 	}
 	return write(dst, r.loaded(), max(r.limit, SizeLimit(len(r.json))), true)
-}
-
-// Fields calls each with the name and the value of an object's fields, sorted by name.
-func (r Result) Fields(each func(name string, value Result) error) error {
-	fields, ok := entries(r.loaded())
-	if !ok {
-		return fmt.Errorf("the expression gave %s, not an object", describe(r.loaded()))
-	}
-	for _, field := range fields {
-		if err := each(keyText(field.key), Result{value: field.value, limit: max(r.limit, SizeLimit(len(r.json)))}); err != nil {
-			return err
-		}
-	}
-	return nil
 }

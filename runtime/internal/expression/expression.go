@@ -82,7 +82,7 @@ func Compile(source string, kind Kind) (*Expression, error) {
 	if err != nil {
 		return nil, oneLine(err)
 	}
-	e := &Expression{source: []rune(source), tree: tree.Node, usage: usage{names: map[string]bool{}, owners: map[string]bool{}}}
+	e := &Expression{source: []rune(source), tree: tree.Node, usage: usage{names: map[string]bool{}, owners: map[string]bool{}, overGroup: kind == Merge}}
 	ast.Walk(&tree.Node, &e.usage)
 
 	// The exact operators take any type, so the types are checked without them first.
@@ -133,6 +133,8 @@ type usage struct {
 	names  map[string]bool
 	owners map[string]bool // the names that a field is taken from
 	clock  bool
+
+	overGroup bool
 }
 
 func (u *usage) Visit(node *ast.Node) {
@@ -142,6 +144,9 @@ func (u *usage) Visit(node *ast.Node) {
 	case *ast.MemberNode:
 		if _, fixed := n.Property.(*ast.StringNode); fixed {
 			u.owners[ownerName(n.Node)] = true
+			if u.overGroup { // where a value is named as in .value or records[0].value
+				u.owners[fieldName(n.Node)] = true
+			}
 		}
 	case *ast.CallNode:
 		// A call may be to a time's Local method, unless the expression names another method.
@@ -158,6 +163,13 @@ func (u *usage) Visit(node *ast.Node) {
 func ownerName(node ast.Node) string {
 	if name, ok := node.(*ast.IdentifierNode); ok {
 		return name.Value
+	}
+	return ""
+}
+
+func fieldName(node ast.Node) string {
+	if member, ok := node.(*ast.MemberNode); ok && isFixed(member) {
+		return member.Property.(*ast.StringNode).Value
 	}
 	return ""
 }

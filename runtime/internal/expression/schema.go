@@ -1,6 +1,7 @@
 package expression
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 
@@ -16,15 +17,30 @@ var anySchema = &schema{Type: connectors.TypeAny, Optional: true}
 // Schema returns a schema that every result fits, for records whose key and value have these
 // schemas, which may be nil. What cannot be told from the expression alone is of type any.
 func (e *Expression) Schema(key, value *connectors.Schema) *connectors.Schema {
-	text := &schema{Type: connectors.TypeString}
-	names := map[string]*schema{
-		"key": optional(key), "value": optional(value), "topic": text, "source_topic": text,
-		"headers":   {Type: connectors.TypeMap, Items: optional(text)},
-		"partition": {Type: connectors.TypeInt32}, "offset": {Type: connectors.TypeInt64},
-		"timestamp": {Type: connectors.TypeTimestamp, Scale: 3, Optional: true},
-		"tombstone": {Type: connectors.TypeBool},
+	text, flag := &schema{Type: connectors.TypeString}, &schema{Type: connectors.TypeBool}
+	record := &schema{Type: connectors.TypeStruct}
+	t := typer{names: map[string]*schema{}, source: e.source}
+	for i, field := range []*schema{
+		optional(key), optional(value), {Type: connectors.TypeMap, Items: optional(text)}, text, text,
+		{Type: connectors.TypeInt32}, {Type: connectors.TypeInt64}, {Type: connectors.TypeTimestamp, Scale: 3, Optional: true}, flag,
+	} {
+		t.names[recordFields[i]], record.Fields = field, append(record.Fields, connectors.Field{Name: recordFields[i], Schema: field})
 	}
-	return finished(typer{names, e.source}.of(e.tree))
+	if e.usage.overGroup {
+		t.names = map[string]*schema{"records": listOf(record), "closed_by": text, "partial": flag}
+	}
+	return finished(t.of(e.tree))
+}
+
+func listOf(element *schema) *schema {
+	return &schema{Type: connectors.TypeArray, Items: finished(element)}
+}
+
+func elementOf(list *schema) *schema {
+	if list.Type != connectors.TypeArray || list.Items == nil {
+		return anySchema
+	}
+	return list.Items
 }
 
 func optional(s *schema) *schema {
@@ -49,6 +65,13 @@ type typer struct {
 	source []rune
 }
 
+// with returns a typer that knows one more name. # is a predicate's element.
+func (t typer) with(name string, s *schema) typer {
+	t.names = maps.Clone(t.names)
+	t.names[name] = s
+	return t
+}
+
 func (t typer) of(node ast.Node) *schema {
 	switch n := node.(type) {
 	case *ast.StringNode:
@@ -63,6 +86,12 @@ func (t typer) of(node ast.Node) *schema {
 		if known := t.names[n.Value]; known != nil {
 			return known
 		}
+	case *ast.PointerNode:
+		if known := t.names["#"+n.Name]; known != nil {
+			return known
+		}
+	case *ast.VariableDeclaratorNode:
+		return t.with(n.Name, t.of(n.Value)).of(n.Expr)
 	case *ast.ChainNode:
 		return optional(t.of(n.Node))
 	case *ast.MemberNode:
@@ -93,10 +122,8 @@ func (t typer) member(n *ast.MemberNode) *schema {
 		return owner.Fields[at].Schema
 	case owner.Type == connectors.TypeMap:
 		return optional(owner.Items)
-	case owner.Type == connectors.TypeArray && owner.Items != nil:
-		return owner.Items
 	}
-	return anySchema
+	return elementOf(owner)
 }
 
 func (t typer) binary(n *ast.BinaryNode) *schema {
@@ -167,7 +194,48 @@ func (t typer) builtin(n *ast.BuiltinNode) *schema {
 	case "floor", "ceil", "round":
 		return t.rounded(n.Arguments)
 	}
+	return t.overList(n)
+}
+
+// overList types the functions whose first argument is a list.
+func (t typer) overList(n *ast.BuiltinNode) *schema {
+	if len(n.Arguments) == 0 {
+		return anySchema
+	}
+	element := elementOf(t.of(n.Arguments[0]))
+	mapped := element
+	if predicate, ok := n.Arguments[len(n.Arguments)-1].(*ast.PredicateNode); ok {
+		mapped = t.with("#", element).of(predicate.Node)
+	}
+	switch n.Name {
+	case "map":
+		return listOf(mapped)
+	case "filter", "sort", "sortBy", "uniq", "reverse", "take":
+		return listOf(element)
+	case "first", "last", "find", "findLast":
+		return optional(element)
+	case "sum":
+		if whole, places, ok := digitsOf(mapped); ok {
+			return numeric(whole+8, places, isInteger(mapped)) // no list has 10^8 elements
+		}
+	case "mean", "median":
+		return numeric(unbounded, unbounded, false)
+	case "min", "max":
+		if len(n.Arguments) == 2 {
+			return extremeOf(t.either(n.Arguments[0], n.Arguments[1]))
+		} else if len(n.Arguments) == 1 {
+			return optional(extremeOf(element))
+		}
+	}
 	return anySchema
+}
+
+// extremeOf allows for min and max looking into lists.
+func extremeOf(s *schema) *schema {
+	if s.Type == connectors.TypeArray {
+		return anySchema
+	}
+	return s
 }
 
 func (t typer) rounded(arguments []ast.Node) *schema {

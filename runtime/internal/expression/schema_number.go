@@ -1,7 +1,6 @@
 package expression
 
 import (
-	"reflect"
 	"strings"
 
 	"github.com/holdfast-sink/holdfast/connectors"
@@ -100,24 +99,4 @@ func arithmetic(operator string, a, b *schema) *schema {
 		return numeric(min(wholeA, wholeB), max(placesA, placesB), integer)
 	}
 	return numeric(max(wholeA, wholeB)+1, max(placesA, placesB), integer)
-}
-
-// union is the schema of what may be either.
-func union(a, b *schema) *schema {
-	wholeA, placesA, okA := digitsOf(a)
-	wholeB, placesB, okB := digitsOf(b)
-	either := anySchema
-	switch {
-	case reflect.DeepEqual(withOptional(a, false), withOptional(b, false)):
-		either = a
-	case isInteger(a) && isInteger(b):
-		either = &schema{Type: connectors.TypeInt64, Precision: max(wholeA, wholeB)}
-	case isFloat(a) && okB && wholeB+placesB <= 15, isFloat(b) && okA && wholeA+placesA <= 15:
-		either = &schema{Type: connectors.TypeFloat64}
-	case okA && okB && !isFloat(a) && !isFloat(b):
-		either = numeric(max(wholeA, wholeB), max(placesA, placesB), false)
-	case a.Type == connectors.TypeString && b.Type == a.Type:
-		either = &schema{Type: a.Type}
-	}
-	return withOptional(either, a.Optional || b.Optional)
 }

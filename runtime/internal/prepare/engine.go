@@ -6,11 +6,12 @@ import (
 	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/delivery"
 	"github.com/holdfast-sink/holdfast/dlq"
+	"github.com/holdfast-sink/holdfast/runtime/internal/merge"
 )
 
 // EngineConfig returns what the plan and its connector's settings say of one engine.
 func (p *Plan) EngineConfig(c config.Connector) delivery.Config {
-	return delivery.Config{
+	cfg := delivery.Config{
 		Group: c.Group, Limits: p.Limits, GroupBy: p.GroupBy, Strategy: p.Strategy,
 		Ordering:     delivery.Ordering(c.Delivery.Ordering),
 		ExactlyOnce:  c.Delivery.Guarantee == "exactly_once",
@@ -20,5 +21,14 @@ func (p *Plan) EngineConfig(c config.Connector) delivery.Config {
 		HasDLQ:       c.DLQ.Topic != "",
 		Policy:       dlq.Policy{Isolate: c.DLQ.Isolate, GiveUpAfter: c.Delivery.Retry.GiveUpAfter, HoldFor: p.hold.gate.For},
 		Seed:         rand.Uint64(),
+		MaxIdle:      c.Aggregation.MaxIdle,
 	}
+	if p.newStrategy != nil {
+		cfg.Merger = merge.New(p.newStrategy(), p.Schemas)
+		cfg.MergedPerWrite, cfg.MergedWait = c.Aggregation.Batch.MaxRecords, c.Aggregation.Batch.MaxWait
+	}
+	if c.Aggregation.Dedupe != nil {
+		cfg.DedupeWindow = c.Aggregation.Dedupe.Window
+	}
+	return cfg
 }

@@ -4,10 +4,10 @@ package prepare
 
 import (
 	"fmt"
-	"strconv"
 
 	"github.com/holdfast-sink/holdfast/aggregation"
 	"github.com/holdfast-sink/holdfast/config"
+	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/internal/hold"
 	"github.com/holdfast-sink/holdfast/internal/options"
 	"github.com/holdfast-sink/holdfast/internal/wire"
@@ -23,12 +23,17 @@ type Plan struct {
 	Limits   aggregation.Limits
 	GroupBy  []aggregation.Dimension
 	Strategy aggregation.Strategy
-	// Schemas is nil if records pass through untouched.
+	// Schemas is nil if no record is decoded, transformed or merged.
 	Schemas *wire.Schemas
 
 	keyFormat, valueFormat string
 	chain                  *transform.Chain
 	hold                   registryHold
+	// untouched says that records are neither decoded nor transformed.
+	untouched bool
+	labels    labelRules
+	// newStrategy is nil unless groups are merged.
+	newStrategy func() connectors.Strategy
 }
 
 // Compile checks what the config package cannot. The paths of its problems
@@ -52,41 +57,18 @@ func Compile(c config.Connector, own parts.Set) (*Plan, []options.Problem) {
 		problems[i].Path = append([]string{"transforms"}, problems[i].Path...)
 	}
 	if plan.chain = chain; chain != nil && chain.ReadsClock() && c.Delivery.Guarantee == "exactly_once" {
-		problems = append(problems, options.Problem{
-			Path:    []string{"transforms"},
-			Message: "an expression reads the clock, so a replay could build another batch; use the record's timestamp, or delivery.guarantee: at_least_once",
-		})
+		problems = append(problems, options.Problem{Path: []string{"transforms"}, Message: errReadsClock.Error()})
 	}
-	if chain != nil || input.KeyJSON || input.ValueJSON {
+	if problems = append(problems, checkParts(c, own)...); len(problems) > 0 {
+		// What the later settings may do depends on these, so only their own mistakes are added.
+		input.KeyJSON, input.ValueJSON, own = true, true, parts.Set{}
+	}
+	builder := aggregationBuilder{plan: plan, decoded: chain.Output(input), exactlyOnce: c.Delivery.Guarantee == "exactly_once"}
+	problems = append(problems, builder.build(c.Aggregation, own)...)
+	if plan.untouched = chain == nil && !input.KeyJSON && !input.ValueJSON; !plan.untouched || plan.newStrategy != nil {
 		plan.Schemas = &wire.Schemas{}
 	}
-
-	for i, by := range c.Aggregation.GroupBy {
-		dimension, err := dimensionOf(by)
-		if err != nil {
-			problems = append(problems, options.Problem{Path: []string{"aggregation", "group_by", strconv.Itoa(i)}, Message: err.Error()})
-		}
-		plan.GroupBy = append(plan.GroupBy, dimension)
-	}
-	return plan, append(problems, checkParts(c, own)...)
-}
-
-func dimensionOf(by config.GroupBy) (aggregation.Dimension, error) {
-	switch {
-	case by.Topic:
-		return aggregation.ByTopic, nil
-	case by.Partition:
-		return aggregation.ByPartition, nil
-	case by.Key:
-		return aggregation.ByKey, nil
-	case by.Header != "":
-		return aggregation.ByHeader(by.Header), nil
-	case by.Field != "":
-		field, err := transform.Field(by.Field)
-		return aggregation.ByField(field), err
-	default:
-		return aggregation.ByTime(by.Time), nil
-	}
+	return plan, problems
 }
 
 // NewPreparer returns a preparer for one goroutine. All of a plan's preparers share one
@@ -102,11 +84,14 @@ func (p *Plan) NewPreparer(registry *decode.Registry) (*Preparer, error) {
 	}
 	p.hold.registry = registry
 	preparer := &Preparer{
-		schemas: p.Schemas, key: key, value: value, hold: &p.hold,
+		schemas: p.Schemas, untouched: p.untouched, key: key, value: value, hold: &p.hold,
 		keyRegistered: isRegistered(p.keyFormat), valueRegistered: isRegistered(p.valueFormat),
 	}
 	if p.chain != nil {
 		preparer.runner = p.chain.NewRunner()
+	}
+	if !p.labels.isEmpty() {
+		preparer.labeller = &labeller{labelRules: &p.labels}
 	}
 	return preparer, nil
 }

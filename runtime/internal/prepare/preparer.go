@@ -21,6 +21,8 @@ type Preparer struct {
 	schemas    *wire.Schemas
 	key, value *decode.Decoder
 	runner     *transform.Runner
+	labeller   *labeller
+	untouched  bool
 	hold       *registryHold
 	claim      *scratch.Claim
 	// keyRegistered and valueRegistered say which formats take their schemas from the registry.
@@ -35,11 +37,13 @@ type knownSchema struct {
 	id     wire.SchemaID
 }
 
-// Add prepares a record and appends it to in.Frame, counts it in in.Dropped, or stores it in
+// Add prepares a record and appends it to in.Frame and in.Labels, counts it in in.Dropped, or stores it in
 // in.Refused. On an error nothing is added. Any error but ErrOutage is fatal.
 func (p *Preparer) Add(ctx context.Context, original *connectors.Record, in *delivery.Intake) error {
-	if p.schemas == nil {
-		in.Frame = wire.Append(in.Frame, original, 0, 0)
+	if p.untouched {
+		if p.label(original, original, in) {
+			in.Frame = wire.Append(in.Frame, original, 0, 0)
+		}
 		return nil
 	}
 
@@ -65,9 +69,26 @@ func (p *Preparer) Add(ctx context.Context, original *connectors.Record, in *del
 	if err := errors.Join(p.register(&p.keySchema, p.prepared.KeySchema), p.register(&p.valueSchema, p.prepared.ValueSchema)); err != nil {
 		return err
 	}
-	in.Frame = wire.Append(in.Frame, &p.prepared, p.keySchema.id, p.valueSchema.id)
-	in.Originals = wire.Append(in.Originals, original, 0, 0)
+	if p.label(&p.prepared, original, in) {
+		in.Frame = wire.Append(in.Frame, &p.prepared, p.keySchema.id, p.valueSchema.id)
+		in.Originals = wire.Append(in.Originals, original, 0, 0)
+	}
 	return nil
+}
+
+// label adds a record's label to the intake, if the connector has labels. If it fails, it refuses the record.
+func (p *Preparer) label(prepared, original *connectors.Record, in *delivery.Intake) bool {
+	if p.labeller == nil {
+		return true
+	}
+	label, err := p.labeller.label(prepared)
+	if err != nil {
+		in.Refused = wire.Append(nil, original, 0, 0)
+		in.Cause = dlq.Cause{Stage: dlq.StageTransform, Kind: dlq.KindTransform, Message: err.Error()}
+		return false
+	}
+	in.Labels = append(in.Labels, label)
+	return true
 }
 
 // changeOrHold leaves the changed record in p.prepared.

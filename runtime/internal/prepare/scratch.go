@@ -31,4 +31,7 @@ func (p *Preparer) Trim() {
 	if p.runner != nil {
 		p.runner.Trim()
 	}
+	if p.labeller != nil {
+		p.labeller.trim()
+	}
 }

@@ -2,8 +2,8 @@ package prepare
 
 import "github.com/holdfast-sink/holdfast/runtime/internal/transform"
 
-// Trace makes the preparer record what each transform does from now on. A record that passes
-// through untouched, as when its plan has no Schemas, has no journey.
+// Trace makes the preparer record what each transform does from now on. A record that is
+// neither decoded nor transformed has no journey.
 func (p *Preparer) Trace() *transform.Trace {
 	if p.runner == nil {
 		p.runner = new(transform.Chain).NewRunner()
