@@ -30,6 +30,7 @@ const (
 // Decoder decodes one format. It is not safe for concurrent use.
 type Decoder struct {
 	format   string
+	custom   connectors.Format
 	registry *Registry
 	out      output
 	scanner  rawjson.Scanner
@@ -57,6 +58,21 @@ func New(format string, registry *Registry) (*Decoder, error) {
 	return &Decoder{format: format, registry: registry}, nil
 }
 
+// Custom returns a decoder for a format of the program's own. Package parts has guarded
+// it, so its JSON is compact and valid, and its errors are the record's fault.
+func Custom(format connectors.Format) *Decoder { return &Decoder{custom: format} }
+
+// SchemaOf returns the schema that a format gives everything that it decodes, or nil if that varies.
+func SchemaOf(format string) *connectors.Schema {
+	if integer := integerFormats[format]; integer != nil {
+		return integer.schema
+	}
+	if format == "string" {
+		return stringSchema
+	}
+	return nil
+}
+
 // WorkUnder makes the decoder ask a claim before a value swells, and before it waits for the registry.
 func (d *Decoder) WorkUnder(claim *scratch.Claim) { d.out.claim = claim }
 
@@ -77,6 +93,9 @@ var stringSchema = &connectors.Schema{Type: connectors.TypeString}
 func (d *Decoder) Decode(ctx context.Context, data []byte, headers []connectors.Header, isKey bool) (json []byte, schema *connectors.Schema, err error) {
 	if data == nil {
 		return nil, nil, nil
+	}
+	if d.custom != nil {
+		return d.custom.Decode(data, headers)
 	}
 	switch d.format {
 	case "json":

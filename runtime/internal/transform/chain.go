@@ -39,6 +39,7 @@ type step struct {
 type Chain struct {
 	steps      []step
 	caches     int
+	customs    []*customSpec
 	readsClock bool
 	decoded    Input // after the last step
 }
@@ -48,9 +49,10 @@ func (c *Chain) ReadsClock() bool { return c != nil && c.readsClock }
 
 // Runner applies a chain, for one goroutine.
 type Runner struct {
-	steps  []step
-	recent []derivation // the last result of each schemaCache
-	trace  *Trace
+	steps   []step
+	recent  []derivation // the last result of each schemaCache
+	customs []connectors.Transform
+	trace   *Trace
 
 	// buf holds all the bytes made for one record. It is only appended to, so
 	// what one step made stays valid while the next reads it.
@@ -62,6 +64,9 @@ type Runner struct {
 	headers     []connectors.Header
 	ownsHeaders bool
 
+	// results is what a set step has computed. Their copies may fill buf up to resultsEnd.
+	results    [][]byte
+	resultsEnd int
 	// text and scanner are for parsing JSON that a step did not get from the decoder.
 	text    []byte
 	scanner rawjson.Scanner
@@ -73,7 +78,7 @@ type Runner struct {
 	evaluator expression.Evaluator
 }
 
-// NewRunner returns a runner with its own buffers.
+// NewRunner is [Chain.Open] for a chain of built-in transforms, which cannot fail.
 func (c *Chain) NewRunner() *Runner {
 	if c == nil {
 		return &Runner{}
@@ -93,6 +98,7 @@ func (r *Runner) Trim() {
 		r.buf, r.flat, r.headers = []byte{}, flattener{}, nil
 	}
 	r.text = sizeclass.Trim(r.text)
+	clear(r.results[:cap(r.results)])
 	r.scanner.Trim()
 	clear(r.headers[:cap(r.headers)])
 	r.evaluator.Trim()

@@ -9,7 +9,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/internal/options"
+	"github.com/holdfast-sink/holdfast/runtime/internal/parts"
 )
 
 const maxSteps = 1000
@@ -20,6 +22,11 @@ type Input struct {
 	KeyJSON, ValueJSON bool
 	// LatestPerKey says that a key's later record may replace its earlier ones.
 	LatestPerKey bool
+	// KeySchema is that of every key, if the format fixes it. It types what is computed from a null key.
+	KeySchema *connectors.Schema
+	// ExactlyOnce says that the program's transforms, which are in Parts, must be deterministic.
+	ExactlyOnce bool
+	Parts       parts.Set
 }
 
 // spec is one step as it is typed: a tagged struct whose first field is the
@@ -31,7 +38,7 @@ type spec interface {
 
 // specTypes lists the transforms in the order of the manual.
 var specTypes = []spec{
-	renameSpec{}, dropFieldsSpec{}, keepFieldsSpec{}, insertSpec{}, insertMetadataSpec{},
+	setSpec{}, renameSpec{}, dropFieldsSpec{}, keepFieldsSpec{}, insertSpec{}, insertMetadataSpec{},
 	maskSpec{}, castSpec{}, extractSpec{}, hoistSpec{}, flattenSpec{}, valueToKeySpec{},
 	setSchemaNameSpec{}, parseJSONSpec{}, convertTimestampSpec{}, setTimestampSpec{},
 	insertHeadersSpec{}, dropHeadersSpec{}, copyToHeadersSpec{}, moveToHeadersSpec{},
@@ -61,6 +68,8 @@ func formsOf(key string) []options.Option {
 	switch key {
 	case "mask":
 		return []options.Option{{Kind: options.List, Items: &text}, {Kind: options.Map, Items: &text}}
+	case "set", "type":
+		return []options.Option{{Kind: options.Map, Items: &text}, text}
 	case "cast":
 		return []options.Option{{Kind: options.Map, Items: &castType}, castType}
 	case "when", "unless", "keep_if", "drop_if":
@@ -111,15 +120,11 @@ type builder struct {
 
 func (b *builder) addStep(index int, tree map[string]any) {
 	b.index, b.key = strconv.Itoa(index), ""
-	kind := b.kindOf(tree)
-	if kind == nil {
+	name, decoded := b.specOf(tree)
+	if decoded == nil {
 		return
 	}
-	decoded := reflect.New(reflect.TypeOf(kind)).Interface().(spec)
-	if !b.decode(tree, decoded) {
-		return
-	}
-	built := step{label: fmt.Sprintf("transforms[%d] (%s)", index, nameOf(kind)), name: nameOf(kind), spec: decoded}
+	built := step{label: fmt.Sprintf("transforms[%d] (%s)", index, name), name: name, spec: decoded}
 	// A `when:` with nothing after it is a problem, not a step that always runs.
 	if _, given := tree["when"]; given {
 		b.key = "when"
@@ -129,23 +134,41 @@ func (b *builder) addStep(index int, tree map[string]any) {
 		b.key = "unless"
 		built.unless = b.condition(decoded.guard().Unless)
 	}
-	b.key = nameOf(kind)
+	b.key = name
 	built.action = decoded.build(b)
 	b.chain.steps = append(b.chain.steps, built)
 }
 
-// kindOf finds the one transform that a step names.
+// specOf reads a step. The program's own transform hides a built-in one of the same name.
+func (b *builder) specOf(tree map[string]any) (name string, decoded spec) {
+	if custom := b.customSpecOf(tree); custom != nil {
+		return custom.part.Name, custom
+	}
+	kind := b.kindOf(tree)
+	if kind == nil {
+		return "", nil
+	}
+	if decoded = reflect.New(reflect.TypeOf(kind)).Interface().(spec); !b.decode(tree, decoded) {
+		return "", nil
+	}
+	return nameOf(kind), decoded
+}
+
+// kindOf finds the one built-in transform that a step names.
 func (b *builder) kindOf(tree map[string]any) spec {
-	var kind spec
-	var known, named []string
+	kinds, known := map[string]spec{}, []string(nil)
 	for _, s := range specTypes {
-		known = append(known, nameOf(s))
-		if _, ok := tree[nameOf(s)]; ok {
-			kind, named = s, append(named, nameOf(s))
+		if b.decoded.Parts.Transforms[nameOf(s)] == nil {
+			kinds[nameOf(s)], known = s, append(known, nameOf(s))
 		}
 	}
+	known = append(known, b.decoded.Parts.Transforms.Names()...)
+	named := slices.DeleteFunc(slices.Clone(known), func(name string) bool { _, given := tree[name]; return !given })
 	if len(named) == 1 {
-		return kind
+		if kinds[named[0]] == nil {
+			b.fail(fmt.Errorf("only when and unless may stand beside %s; indent its settings under it", named[0]))
+		}
+		return kinds[named[0]]
 	}
 	if len(named) > 1 {
 		b.fail(fmt.Errorf("this step names %s; start each with its own dash, so that their order is clear", strings.Join(named, " and ")))
@@ -153,7 +176,7 @@ func (b *builder) kindOf(tree map[string]any) spec {
 	}
 	choices := "the transforms are " + strings.Join(known, ", ")
 	for _, key := range sortedKeys(tree) {
-		if key == "in" || key == "when" || key == "unless" {
+		if key == "in" || key == "type" && len(tree) > 1 || key == "when" || key == "unless" {
 			continue
 		}
 		if key == "filter" {
@@ -196,6 +219,10 @@ func (b *builder) needSome(count int, example string) {
 }
 
 func (b *builder) cache(derive deriver) *schemaCache {
+	return b.pairCache(func(in schemaPair) (*connectors.Schema, error) { return derive(in.value) })
+}
+
+func (b *builder) pairCache(derive func(schemaPair) (*connectors.Schema, error)) *schemaCache {
 	b.chain.caches++
 	return &schemaCache{derive: derive, slot: b.chain.caches - 1}
 }

@@ -100,7 +100,7 @@ func (s unwrapDebeziumSpec) build(b *builder) action {
 	u.before = b.cache(func(event *connectors.Schema) (*connectors.Schema, error) {
 		// Both rows share one pointer, so that a sink sees no change of schema at a delete.
 		if reflect.DeepEqual(fieldSchema(event, "before"), fieldSchema(event, "after")) {
-			shared := u.after.lookUp(event)
+			shared := u.after.lookUp(schemaPair{value: event})
 			return shared.to, shared.err
 		}
 		return u.rowSchema(event, "before")

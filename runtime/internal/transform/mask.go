@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/holdfast-sink/holdfast/connectors"
@@ -93,7 +92,7 @@ func (c *replacement) apply(_ *Runner, dst, old []byte, schema *connectors.Schem
 	case rawjson.IsNull(old):
 		return append(dst, jsonNull...), nil
 	case rawjson.KindOf(old) == rawjson.Number || isFloat(kind):
-		replaced, err := c.appendNumber(dst, schema)
+		replaced, err := appendNumberAs(dst, c.text, schema)
 		if err != nil {
 			return nil, fmt.Errorf("the replacement does not fit this number, as %w; cast the field to string first, or mask it with a list", err)
 		}
@@ -102,36 +101,4 @@ func (c *replacement) apply(_ *Runner, dst, old []byte, schema *connectors.Schem
 		return append(dst, c.quoted...), nil
 	}
 	return nil, errors.New("only a string or a number takes a replacement; mask this field with a list, as in mask: [name]")
-}
-
-// maxReplacementDigits stops a replacement such as 1e999999 being written out.
-const maxReplacementDigits = 1000
-
-func (c *replacement) appendNumber(dst []byte, schema *connectors.Schema) ([]byte, error) {
-	kind := typeOf(schema)
-	if isFloat(kind) {
-		f, err := toFloat(c.text, bitsOf(kind))
-		return appendFloat(dst, f, bitsOf(kind)), err
-	}
-	if bitsOf(kind) > 0 {
-		n, err := decimal.ParseInt(c.text, bitsOf(kind))
-		return strconv.AppendInt(dst, n, 10), err
-	}
-	d, ok := decimal.Parse(c.text)
-	if !ok {
-		return nil, decimal.ErrSyntax
-	}
-	scale, most := max(d.Places(), 0), maxReplacementDigits
-	if kind == connectors.TypeDecimal {
-		if schema.Scale >= 0 && scale > schema.Scale {
-			return nil, errRounded
-		}
-		if scale = max(scale, schema.Scale); schema.Precision > 0 {
-			most = schema.Precision
-		}
-	}
-	if max(d.Point, 0)+scale > most {
-		return nil, decimal.ErrRange
-	}
-	return d.AppendFixed(dst, scale), nil
 }

@@ -83,42 +83,51 @@ func bitsOf(t connectors.Type) int {
 // deriver returns a step's output schema for an input schema.
 type deriver func(*connectors.Schema) (*connectors.Schema, error)
 
-// derivation is a deriver's result for one schema.
+// schemaPair is what a step's output schema follows from. A step that needs only one schema has it as the value.
+type schemaPair struct{ key, value *connectors.Schema }
+
+// derivation is a step's result for one pair.
 type derivation struct {
-	from, to *connectors.Schema
-	err      error
+	done bool
+	from schemaPair
+	to   *connectors.Schema
+	err  error
 }
 
 // schemaCache derives a step's output schema once for each input schema. The
 // runners share it, so they all hand on the same pointer.
 type schemaCache struct {
-	derive deriver
+	derive func(schemaPair) (*connectors.Schema, error)
 	slot   int // in Runner.recent
 
 	mu    sync.Mutex
-	known map[*connectors.Schema]derivation
+	known map[schemaPair]derivation
 }
 
 func (c *schemaCache) get(r *Runner, from *connectors.Schema) (*connectors.Schema, error) {
 	if from == nil {
 		return nil, nil
 	}
+	return c.getPair(r, schemaPair{value: from})
+}
+
+func (c *schemaCache) getPair(r *Runner, from schemaPair) (*connectors.Schema, error) {
 	recent := &r.recent[c.slot]
-	if recent.from != from {
+	if recent.from != from || !recent.done {
 		*recent = c.lookUp(from)
 	}
 	return recent.to, recent.err
 }
 
-func (c *schemaCache) lookUp(from *connectors.Schema) derivation {
+func (c *schemaCache) lookUp(from schemaPair) derivation {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	found, ok := c.known[from]
 	if !ok {
 		if c.known == nil || len(c.known) >= maxCachedSchemas {
-			c.known = make(map[*connectors.Schema]derivation)
+			c.known = make(map[schemaPair]derivation)
 		}
-		found.from = from
+		found.done, found.from = true, from
 		found.to, found.err = c.derive(from)
 		c.known[from] = found
 	}

@@ -166,14 +166,14 @@ func TestMemoryIsBounded(t *testing.T) {
 	if _, err := runner.Apply(&huge); err != nil {
 		t.Fatal(err)
 	}
-	cache := &schemaCache{derive: func(s *connectors.Schema) (*connectors.Schema, error) { return s, nil }}
+	cache := &schemaCache{derive: func(in schemaPair) (*connectors.Schema, error) { return in.value, nil }}
 	for i := range maxCachedTopics + 1 {
 		rec := record("1")
 		rec.Topic = fmt.Sprint(i)
 		if _, err := runner.Apply(&rec); err != nil || rec.Topic != fmt.Sprintf("x%d-20240229", i) {
 			t.Fatalf("got %s, %v", rec.Topic, err)
 		}
-		cache.lookUp(&connectors.Schema{})
+		cache.lookUp(schemaPair{value: &connectors.Schema{}})
 	}
 	if cap(runner.buf) > maxIdleBuffer || max(len(runner.topics), len(runner.routes)) > maxCachedTopics || len(cache.known) > maxCachedSchemas {
 		t.Errorf("kept %d bytes, %d topics, %d routes, %d schemas", cap(runner.buf), len(runner.topics), len(runner.routes), len(cache.known))
