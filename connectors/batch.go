@@ -3,7 +3,13 @@ package connectors
 import "time"
 
 // Batch is the records of one write. Those of one partition are in offset
-// order, unless the connector's ordering is by key or none.
+// order, unless the connector's ordering is by key or none, or it merges records.
+//
+// A merged record has the topic, partition and offset of its last source, and the
+// headers holdfast.closed_by, holdfast.partial and holdfast.count. A batch that spans
+// partitions lists such records in the order in which their groups closed. Without a
+// [Seal], a replay may bring other content at the same offsets, so do not replace or
+// skip what is stored by offset alone.
 type Batch struct {
 	// ID is 32 hex digits that follow from which records the batch holds. It
 	// is the same on every attempt.

@@ -14,6 +14,7 @@ const defaultName = "{topic}-{partition}-{first_offset}-{last_offset}-{batch_id}
 type Config struct {
 	Dir         string  `yaml:"dir" required:"true" doc:"The folder to write into; created if it is missing."`
 	Name        string  `yaml:"name" default:"{topic}-{partition}-{first_offset}-{last_offset}-{batch_id}.{ext}" doc:"The template of a file's path under dir."`
+	TimeZone    string  `yaml:"time_zone" doc:"The IANA zone of the times in name, such as Europe/Berlin; UTC if unset."`
 	Format      string  `yaml:"format" default:"lines" enum:"lines,json_array,envelope,parquet" doc:"How records are written."`
 	Compression string  `yaml:"compression" enum:"none,gzip,zstd,snappy" doc:"If unset, snappy for parquet and none for the other formats, which cannot take snappy."`
 	NullValues  string  `yaml:"null_values" enum:"reject,skip,empty" doc:"What becomes of a null value. If unset, json_array and envelope write null, and lines and parquet reject it."`
@@ -47,5 +48,5 @@ func (c Config) newSink() (*objects.Sink, error) {
 	if c.Dir == "" {
 		return nil, errors.New("dir: it is empty; name a folder")
 	}
-	return objects.NewSink(cmp.Or(c.Name, defaultName), c.Format, c.Compression, c.NullValues, c.Parquet)
+	return objects.NewSink(cmp.Or(c.Name, defaultName), c.TimeZone, c.Format, c.Compression, c.NullValues, c.Parquet)
 }

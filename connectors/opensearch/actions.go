@@ -11,6 +11,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/connectors/internal/merged"
 )
 
 // maxIDBytes is the cluster's limit. One longer id fails a whole request.
@@ -132,7 +133,9 @@ func (a *actions) makeName(record *connectors.Record) (err error) {
 		return connectors.Reject(err)
 	}
 	if len(a.name) == 0 || !bytes.Equal(a.name, a.validName) {
-		if err := a.index.checkName(a.name); err != nil {
+		if err := a.index.checkName(a.name); err != nil && a.index.byField() {
+			return connectors.Reject(fmt.Errorf("the record's index: %w", err))
+		} else if err != nil {
 			// Every record of the topic would fail, so the config is at fault.
 			return connectors.Fatal(fmt.Errorf("index: %w", err))
 		}
@@ -147,9 +150,10 @@ func (a *actions) makeID(record *connectors.Record) (err error) {
 		a.id = append(a.id[:0], record.SourceTopic...)
 		a.id = strconv.AppendInt(append(a.id, '+'), int64(record.Partition), 10)
 		a.id = strconv.AppendInt(append(a.id, '+'), record.Offset, 10)
-		if a.config.DataStream {
+		if a.config.DataStream || merged.Is(*record) {
 			// A data stream ignores an id that it has. After a reset, or in a topic
-			// that was made again, the same offset may hold another document.
+			// that was made again, the same offset may hold another document. And after
+			// a crash, part of a merged group could replace the whole at the same offset.
 			a.id = fmt.Appendf(a.id, "+%016x", xxh3.HashSeed(record.Value, uint64(record.Timestamp.UnixMilli())))
 		}
 	case record.KeyJSON && string(key) == "null":

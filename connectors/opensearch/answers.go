@@ -43,8 +43,9 @@ var errFailureStore = connectors.Reject(errors.New("the data stream refused the 
 // errPresumedOlder counts as delivered: a newer record seems to have taken effect, but no topic id confirms it.
 var errPresumedOlder = errors.New("the record is presumed older than its document")
 
-// outcome is nil if the action took effect, or a newer one already has.
-func (a answer) outcome(sent action, config *Config) error {
+// outcome is nil if the action took effect, or a newer one already has. byField says that the
+// record named its own index.
+func (a answer) outcome(sent action, config *Config, byField bool) error {
 	f := a.Error
 	switch {
 	case f == nil && a.FailureStore == "used":
@@ -58,7 +59,8 @@ func (a answer) outcome(sent action, config *Config) error {
 		return nil
 	case f.Type == versionConflict:
 		return conflictOutcome(f, sent, config.DataStream)
-	case f.blamesDocument(a.Status, config.Pipeline != ""):
+	case f.blamesDocument(a.Status, config.Pipeline != ""),
+		byField && (f.Type == "index_not_found_exception" || f.Type == "invalid_index_name_exception"):
 		return connectors.Reject(f)
 	case isOutage(a.Status, f):
 		return f

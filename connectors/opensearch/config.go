@@ -13,6 +13,7 @@ import (
 type Config struct {
 	URLs            []string            `yaml:"urls" required:"true" doc:"The cluster's nodes, such as https://search:9200; the next is used when one fails."`
 	Index           string              `yaml:"index" default:"{topic}" doc:"The index, alias or data stream, as a template."`
+	TimeZone        string              `yaml:"time_zone" doc:"The IANA zone of the times in index, such as Europe/Berlin; UTC if unset."`
 	ID              string              `yaml:"id" default:"coordinates" enum:"coordinates,key" doc:"A document's id: topic+partition+offset, or the record's key."`
 	Tombstones      string              `yaml:"tombstones" enum:"delete,ignore,reject" doc:"What a null value does; if unset, delete when id is key, and otherwise reject."`
 	Versioning      string              `yaml:"versioning" default:"offset" enum:"offset,none" doc:"With offset, a document is never replaced by an older record; with none, the last write wins."`
@@ -60,8 +61,8 @@ func (c Config) Validate() error {
 	if _, err := c.endpoints(); err != nil {
 		problems = append(problems, fmt.Errorf("urls: %w", err))
 	}
-	if _, err := parseTemplate(c.Index); err != nil {
-		problems = append(problems, fmt.Errorf("index: %w", err))
+	if _, err := c.indexTemplate(); err != nil {
+		problems = append(problems, err)
 	}
 	if c.Tombstones == policyDelete && c.ID != idFromKey {
 		problems = append(problems, errors.New("tombstones: a tombstone has only its key to find a document by; set id to key"))

@@ -33,9 +33,9 @@ type sink struct {
 
 // open sends no request, because a user who may only write may not be allowed even a ping.
 func open(_ context.Context, config Config) (connectors.Sink, error) {
-	index, err := parseTemplate(config.Index)
+	index, err := config.indexTemplate()
 	if err != nil {
-		return nil, connectors.Fatal(fmt.Errorf("index: %w", err))
+		return nil, connectors.Fatal(err)
 	}
 	client, err := newClient(&config)
 	if err != nil {
@@ -92,7 +92,7 @@ func (s *sink) Write(ctx context.Context, batch *connectors.Batch) error {
 func (s *sink) mark(batch *connectors.Batch, request []action, items []item) error {
 	presumed := 0
 	for i, sent := range request {
-		switch err := items[i].answer().outcome(sent, &s.config); {
+		switch err := items[i].answer().outcome(sent, &s.config, s.index.byField()); {
 		case errors.Is(err, errPresumedOlder):
 			presumed++
 		case classOf(err) == connectors.ClassFatal:

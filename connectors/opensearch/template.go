@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"fmt"
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/connectors/internal/template"
+	"github.com/holdfast-sink/holdfast/internal/timezone"
 )
 
 const maxIndexBytes = 255
@@ -26,15 +26,30 @@ func parseTemplate(text string) (indexTemplate, error) {
 		return indexTemplate{}, err
 	}
 	t := indexTemplate{parsed, !strings.HasPrefix(text, "{")}
-	sample, _ := t.appendName(nil, &connectors.Record{Topic: "topic", SourceTopic: "topic", Timestamp: time.Unix(0, 0)})
-	return t, t.checkName(sample)
+	return t, t.checkName(parsed.Sample())
 }
+
+func (c Config) indexTemplate() (indexTemplate, error) {
+	index, err := parseTemplate(c.Index)
+	if err != nil {
+		return index, fmt.Errorf("index: %w", err)
+	}
+	zone, err := timezone.Load(c.TimeZone)
+	if err != nil {
+		return index, fmt.Errorf("time_zone: %w", err)
+	}
+	index.parsed = index.parsed.In(zone)
+	return index, nil
+}
+
+// byField says that each record names its own index, so a bad name is the record's fault.
+func (t indexTemplate) byField() bool { return t.parsed.Uses(template.Field) }
 
 func (t indexTemplate) appendName(name []byte, record *connectors.Record) ([]byte, error) {
 	return t.parsed.Append(name, record, template.Scope{})
 }
 
-// checkName applies the cluster's rules for names. It also refuses a topic that
+// checkName applies the cluster's rules for names. It also refuses text that
 // the cluster would read as date math, or as the name of a system index.
 func (t indexTemplate) checkName(name []byte) error {
 	forbidden := func(r rune) bool { return r <= ' ' || unicode.IsUpper(r) || strings.ContainsRune(`\/*?"<>|,#:`, r) }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/timezone"
 )
 
 // Config is the sink's settings.
@@ -15,6 +16,7 @@ type Config struct {
 	Password         connectors.Secret `yaml:"password" doc:"Replaces the password in url, and needs no escaping."`
 	Schema           string            `yaml:"schema" doc:"The schema of the tables; the search path decides if unset."`
 	Table            string            `yaml:"table" default:"{topic}" doc:"The table's exact name, as a template."`
+	TimeZone         string            `yaml:"time_zone" doc:"The IANA zone of the times in table, such as Europe/Berlin; UTC if unset."`
 	Mode             string            `yaml:"mode" default:"insert" enum:"insert,upsert" doc:"Whether a record adds a row, or also updates the row with its primary key."`
 	PrimaryKey       PrimaryKey        `yaml:"primary_key" doc:"What identifies a record's row."`
 	Tombstones       string            `yaml:"tombstones" enum:"delete,ignore,reject" doc:"What a null value does; if unset, delete when upserting by the record's key, and otherwise reject."`
@@ -57,11 +59,13 @@ func (c Config) Validate() error {
 	if c.Schema != "" {
 		check("schema", checkIdentifier(c.Schema))
 	}
-	_, err = parseTemplate(c.Table)
+	table, err := parseTemplate(c.Table)
 	check("table", err)
-	if c.Schema == "" && strings.Contains(c.Table, ".") {
+	if table != nil && c.Schema == "" && strings.Contains(table.Literals(), ".") {
 		check("table", errors.New("a dot here would be part of the table's name; give the schema in the key schema"))
 	}
+	_, err = timezone.Load(c.TimeZone)
+	check("time_zone", err)
 	check("bookkeeping_table", checkIdentifier(c.BookkeepingTable))
 	if c.Mode == modeUpsert && !c.PrimaryKey.isSet() {
 		check("mode", errors.New("upsert needs a primary key; set primary_key.from"))

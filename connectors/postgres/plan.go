@@ -80,7 +80,7 @@ type schemaChange struct {
 // column, and returns the statement for that record alone, so that the types
 // do not depend on where a batch ends.
 func (p *plan) build(records []connectors.Record, tableName *template.Template, refused map[int]error, lock func(name string) (*table, error)) (none schemaChange, err error) {
-	tables := make(map[string]*table)
+	tables := lockedTables{}
 	for i := range records {
 		record := &records[i]
 		if isTombstone(record) && p.config.Tombstones != policyDelete {
@@ -93,12 +93,12 @@ func (p *plan) build(records []connectors.Record, tableName *template.Template, 
 			p.reject(i, err)
 			continue
 		}
-		t := tables[string(p.scratch)]
-		if t == nil {
-			if t, err = lock(string(p.scratch)); err != nil {
-				return none, err
-			}
-			tables[string(p.scratch)] = t
+		t, err := tables.get(p.scratch, lock)
+		if errors.Is(err, errNoSuchTable) {
+			p.reject(i, err)
+			continue
+		} else if err != nil {
+			return none, err
 		}
 		cellCount, textLength := len(p.cells), len(p.text)
 		change, err := p.addRecord(i, record, t)
@@ -117,6 +117,23 @@ func (p *plan) build(records []connectors.Record, tableName *template.Template, 
 		}
 	}
 	return none, nil
+}
+
+// lockedTables remembers the answer for each name, so that the server is asked once.
+type lockedTables map[string]lockedTable
+
+type lockedTable struct {
+	*table
+	err error
+}
+
+func (known lockedTables) get(name []byte, lock func(name string) (*table, error)) (*table, error) {
+	found, asked := known[string(name)]
+	if !asked {
+		found.table, found.err = lock(string(name))
+		known[string(name)] = found
+	}
+	return found.table, found.err
 }
 
 // addRecord's error rejects the record, unless it is fatal.

@@ -4,6 +4,7 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,7 +13,9 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/connectors/internal/merged"
 	"github.com/holdfast-sink/holdfast/connectors/internal/template"
+	"github.com/holdfast-sink/holdfast/internal/timezone"
 )
 
 // Plugin describes the sink.
@@ -44,6 +47,10 @@ func open(ctx context.Context, config Config) (connectors.Sink, error) {
 	if err != nil {
 		return nil, connectors.Fatal(fmt.Errorf("table: %w", err))
 	}
+	zone, err := timezone.Load(config.TimeZone)
+	if err != nil {
+		return nil, connectors.Fatal(fmt.Errorf("time_zone: %w", err))
+	}
 	poolConfig, settings, err := config.poolConfig()
 	if err != nil {
 		return nil, connectors.Fatal(fmt.Errorf("url: %w", err))
@@ -52,7 +59,7 @@ func open(ctx context.Context, config Config) (connectors.Sink, error) {
 	if err != nil {
 		return nil, connectors.Fatal(err)
 	}
-	s := &sink{config: config.resolved(), tableName: tableName, pool: pool, settings: settings}
+	s := &sink{config: config.resolved(), tableName: tableName.In(zone), pool: pool, settings: settings}
 	s.plans.New = func() any { return &plan{config: &s.config} }
 	if err := s.use(ctx, func(tx *transaction) error { return tx.begin(ctx) }); err != nil {
 		pool.Close()
@@ -66,9 +73,15 @@ func (s *sink) Close() error {
 	return nil
 }
 
-// Write commits the batch in one transaction. It never rejects the batch as a
-// whole: it marks the records at fault, and commits the others.
+// Write commits the batch in one transaction. It marks the records at fault, and
+// commits the others. Only a batch with too many tables is rejected as a whole.
 func (s *sink) Write(ctx context.Context, batch *connectors.Batch) error {
+	if s.config.Mode == modeUpsert && s.config.PrimaryKey.From == fromKafka && slices.ContainsFunc(batch.Records, merged.Is) {
+		return fatalf("after a crash, part of a merged group could replace the whole at the same offset; set mode to insert, or take primary_key from the key or the value")
+	}
+	if err := s.checkTableCount(batch.Records); err != nil {
+		return err
+	}
 	var rejects []rejection
 	err := s.use(ctx, func(tx *transaction) (err error) {
 		rejects, err = s.write(ctx, tx, batch)
@@ -200,6 +213,11 @@ func (s *sink) conclude(ctx context.Context, tx *transaction, batch *connectors.
 }
 
 func (s *sink) lockTable(ctx context.Context, tx *transaction, name string, sealed bool) (*table, error) {
+	if s.tableName.Uses(template.Field) {
+		if err := s.checkChosenTable(ctx, tx.conn, name); err != nil {
+			return nil, err
+		}
+	}
 	t, err := s.tables.lock(ctx, tx.conn, &s.config, name)
 	if err == nil && sealed && t.hasForeignTables {
 		return nil, fatalf("the table %s keeps rows on another server, which commits them apart from the bookkeeping; write to that server, or use at_least_once", t.name)

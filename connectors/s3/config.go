@@ -24,6 +24,7 @@ type Config struct {
 	Bucket      string  `yaml:"bucket" required:"true" doc:"The bucket, which must exist."`
 	Prefix      string  `yaml:"prefix" doc:"A folder in the bucket under which every name goes; plain text."`
 	Name        string  `yaml:"name" default:"{topic}/year={year}/month={month}/day={day}/hour={hour}/{topic}-{partition}-{first_offset}-{last_offset}-{batch_id}.{ext}" doc:"The template of an object's key under prefix."`
+	TimeZone    string  `yaml:"time_zone" doc:"The IANA zone of the times in name, such as Europe/Berlin; UTC if unset."`
 	Format      string  `yaml:"format" default:"lines" enum:"lines,json_array,envelope,parquet" doc:"How records are written."`
 	Compression string  `yaml:"compression" enum:"none,gzip,zstd,snappy" doc:"If unset, snappy for parquet and none for the other formats, which cannot take snappy."`
 	NullValues  string  `yaml:"null_values" enum:"reject,skip,empty" doc:"What becomes of a null value. If unset, json_array and envelope write null, and lines and parquet reject it."`
@@ -119,7 +120,7 @@ func (c Config) ValidateIdempotent() error {
 
 // newSink returns a sink that still lacks its store.
 func (c Config) newSink() (*objects.Sink, error) {
-	sink, err := objects.NewSink(cmp.Or(c.Name, defaultName), c.Format, c.Compression, c.NullValues, c.Parquet)
+	sink, err := objects.NewSink(cmp.Or(c.Name, defaultName), c.TimeZone, c.Format, c.Compression, c.NullValues, c.Parquet)
 	if err == nil && !c.conditional() && !sink.Name.Uses(template.BatchID) {
 		return nil, errors.New("name: without conditional_writes, only {batch_id} keeps two workers from writing one object; add it")
 	}

@@ -20,6 +20,14 @@ var compressions = map[string]*compression{
 	"zstd": {ext: "zst", appendTo: appendZstd},
 }
 
+// Compress returns plain in one of the compressions that [NewText] takes.
+func Compress(name string, plain []byte) ([]byte, error) {
+	if codec := compressions[name]; codec != nil {
+		return codec.appendTo(nil, plain)
+	}
+	return plain, nil
+}
+
 var gzipWriters = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
 
 func appendGzip(dst, plain []byte) ([]byte, error) {

@@ -119,7 +119,7 @@ func (t *Text) appendAll(dst []byte, batch *connectors.Batch, indexes []int) ([]
 	kept := indexes[:0]
 	for _, index := range indexes {
 		r := &batch.Records[index]
-		if !writesNull && isNull(r) {
+		if !writesNull && IsNull(r) {
 			LeaveOutNull(batch, index, t.nulls)
 			continue
 		}
@@ -141,15 +141,15 @@ func (t *Text) appendAll(dst []byte, batch *connectors.Batch, indexes []int) ([]
 // Backdate implements [Encoder]. The first release treated an encoded null as null only if its schema
 // was a string.
 func (t *Text) Backdate(r *connectors.Record) bool {
-	if r.Value == nil || !isNull(r) || isDecodedString(r) {
+	if r.Value == nil || !IsNull(r) || isDecodedString(r) {
 		return false
 	}
 	r.ValueSchema = nil
 	return true
 }
 
-// isNull includes a null that a format with schemas encoded, as in an Avro union.
-func isNull(r *connectors.Record) bool {
+// IsNull includes a null that a format with schemas encoded, as in an Avro union.
+func IsNull(r *connectors.Record) bool {
 	return r.Value == nil || r.ValueJSON && r.ValueSchema != nil && string(r.Value) == "null"
 }
 

@@ -22,7 +22,7 @@ func appendLine(dst []byte, r *connectors.Record) ([]byte, error) {
 	start := len(dst)
 	var line []byte
 	switch {
-	case isNull(r):
+	case IsNull(r):
 	case !isDecodedString(r):
 		// The original is searched for newlines, because reading bytes that were just written is
 		// slower.

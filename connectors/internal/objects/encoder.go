@@ -6,11 +6,12 @@ import (
 
 	"github.com/holdfast-sink/holdfast/connectors/internal/encode"
 	"github.com/holdfast-sink/holdfast/connectors/internal/parquet"
+	"github.com/holdfast-sink/holdfast/internal/timezone"
 )
 
 // NewSink returns a sink that still lacks its store. An error starts with the
 // config key at fault.
-func NewSink(name, format, compression, nulls string, settings parquet.Config) (*Sink, error) {
+func NewSink(name, timeZone, format, compression, nulls string, settings parquet.Config) (*Sink, error) {
 	encoder, err := newEncoder(format, compression, nulls, settings)
 	if err != nil {
 		return nil, err
@@ -19,7 +20,11 @@ func NewSink(name, format, compression, nulls string, settings parquet.Config) (
 	if err != nil {
 		return nil, fmt.Errorf("name: %w", err)
 	}
-	return &Sink{Name: parsed, Encoder: encoder}, nil
+	zone, err := timezone.Load(timeZone)
+	if err != nil {
+		return nil, fmt.Errorf("time_zone: %w", err)
+	}
+	return &Sink{Name: parsed.In(zone), Encoder: encoder}, nil
 }
 
 func newEncoder(format, compression, nulls string, settings parquet.Config) (encode.Encoder, error) {

@@ -22,6 +22,10 @@ const longestRun = 4
 // Sender sends a batch's parts. The zero value is ready, and it is safe for
 // concurrent use.
 type Sender struct {
+	// StopsInDoubt makes a run of rejections stop a batch in doubt too. The caller must see to it
+	// that nothing is then stored twice.
+	StopsInDoubt bool
+
 	mu sync.Mutex
 	// unfinished holds the marks of sealed batches that failed partway, by batch id. A sealed batch
 	// is always retried whole. If it has more parts than fit in one write timeout, it can finish
@@ -33,7 +37,8 @@ type Sender struct {
 // send drops from the part's Indexes any record that it marks.
 //
 // After a failure, later parts that share a partition with the failed one are
-// held back, so that they cannot overtake it. The other parts go on.
+// held back, so that they cannot overtake it. The other parts go on, unless the
+// destination asked for a delay.
 func (s *Sender) Send(ctx context.Context, batch *connectors.Batch, parts []Part, send func(*Part) error) error {
 	if len(parts) == 1 {
 		return send(&parts[0])
@@ -44,49 +49,58 @@ func (s *Sender) Send(ctx context.Context, batch *connectors.Batch, parts []Part
 		held      = partitions{}
 		settled   = s.recall(batch)
 		run       int
+		pace      pace
+		outOfTime bool
 	)
 	for i := range parts {
 		part := &parts[i]
 		if part.restore(batch, settled) {
+			run = part.extend(run, settled)
 			continue
 		}
 		if held.overlap(batch, part) {
 			held.add(batch, part)
 			continue
 		}
-		if err := ctx.Err(); err != nil {
-			failure = moreSevere(failure, err)
+		if err := pace.check(ctx); err != nil {
+			failure, outOfTime = moreSevere(failure, err), true
 			break
 		}
-		err := send(part)
-		class, _ := connectors.Classify(err)
-		switch run++; {
+		err := pace.send(part, send)
+		class, delay := connectors.Classify(err)
+		switch {
+		case err == nil && len(part.Indexes) == 0: // nothing was sent
 		case err == nil:
 			delivered, run = append(delivered, part), 0
-		case class == connectors.ClassReject && len(part.Indexes) == 1 && (run < longestRun || batch.Seal == nil || batch.Seal.InDoubt):
+		case class == connectors.ClassReject && len(part.Indexes) == 1 && !s.stopsAt(run+1, batch):
 			part.Mark(batch, err)
+			run++
 		default:
 			failure = moreSevere(failure, err)
 			held.add(batch, part)
 		}
-		if class == connectors.ClassFatal {
+		if class == connectors.ClassFatal || delay > 0 {
 			break
 		}
 	}
 	if failure != nil {
-		s.keepProgress(ctx, batch, delivered)
+		s.keepProgress(batch, delivered, outOfTime || ctx.Err() != nil)
 	}
 	return failure
 }
 
+func (s *Sender) stopsAt(run int, batch *connectors.Batch) bool {
+	return run >= longestRun && batch.Seal != nil && (!batch.Seal.InDoubt || s.StopsInDoubt)
+}
+
 // keepProgress spares the retry of a failed batch the parts that are done.
-func (s *Sender) keepProgress(ctx context.Context, batch *connectors.Batch, delivered []*Part) {
+func (s *Sender) keepProgress(batch *connectors.Batch, delivered []*Part, outOfTime bool) {
 	for _, part := range delivered {
 		part.Mark(batch, nil)
 	}
 	// If nothing was written, the destination may be at fault, and the next attempt asks it
 	// again. But an attempt that ran out of time would then never get any further.
-	if slices.Contains(slices.Collect(maps.Values(batch.Marks())), nil) || ctx.Err() != nil {
+	if slices.Contains(slices.Collect(maps.Values(batch.Marks())), nil) || outOfTime {
 		s.remember(batch)
 	}
 }
@@ -118,6 +132,15 @@ func (p *Part) restore(batch *connectors.Batch, settled map[int]error) bool {
 		batch.Mark(index, settled[index])
 	}
 	return true
+}
+
+// extend counts a restored part in the run of rejections, or each retry in an outage would make
+// more dead letters.
+func (p *Part) extend(run int, settled map[int]error) int {
+	if settled[p.Indexes[0]] == nil {
+		return 0
+	}
+	return run + 1
 }
 
 func (s *Sender) recall(batch *connectors.Batch) map[int]error {

@@ -68,14 +68,19 @@ func Split(batch *connectors.Batch, name *template.Template, shaper Shaper) []Pa
 
 // Name renders the name of a part that has records.
 func (p *Part) Name(batch *connectors.Batch, name *template.Template) (string, error) {
+	rendered, err := name.Append(make([]byte, 0, 256), &batch.Records[p.Indexes[0]], p.Scope(batch))
+	return string(rendered), err
+}
+
+// Scope returns what templates take from a whole part that has records.
+func (p *Part) Scope(batch *connectors.Batch) template.Scope {
 	first := &batch.Records[p.Indexes[0]]
 	scope := template.Scope{Connector: batch.Connector, BatchID: batch.ID, FirstOffset: first.Offset, LastOffset: first.Offset}
 	for _, index := range p.Indexes {
 		offset := batch.Records[index].Offset
 		scope.FirstOffset, scope.LastOffset = min(scope.FirstOffset, offset), max(scope.LastOffset, offset)
 	}
-	rendered, err := name.Append(make([]byte, 0, 256), first, scope)
-	return string(rendered), err
+	return scope
 }
 
 // Mark gives all of the part's records one outcome.

@@ -4,8 +4,11 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 const (
@@ -19,20 +22,6 @@ const (
 	emptyText = "@empty"
 )
 
-func (p *piece) appendTopic(dst []byte, topic string) ([]byte, error) {
-	switch p.place {
-	case inName:
-		return append(dst, topic...), nil
-	case inLowerCaseName:
-		for _, char := range topic {
-			dst = utf8.AppendRune(dst, unicode.ToLower(char))
-		}
-		return dst, nil
-	default:
-		return p.appendText(dst, []byte(topic))
-	}
-}
-
 // appendText writes text that comes from a record; nil is null or absent.
 func (p *piece) appendText(dst, text []byte) ([]byte, error) {
 	switch {
@@ -41,21 +30,49 @@ func (p *piece) appendText(dst, text []byte) ([]byte, error) {
 	case p.place == inPath && len(text) == 0:
 		return append(dst, emptyText...), nil
 	case text == nil:
-		return dst, errors.New("the record has none")
+		return dst, errNone
 	case p.place == inURLPath && (len(text) == 0 || string(text) == "." || string(text) == ".."):
 		// Servers resolve these even when they are percent-encoded.
 		return dst, errors.New(`the record's is empty, "." or "..", which would address another resource; put the placeholder in the query`)
+	case p.place.isName() && p.kind == Field && len(text) == 0:
+		return dst, errors.New("it is empty")
+	case p.place >= inXML && !utf8.Valid(text):
+		return dst, errors.New("the record's is not UTF-8 text")
 	}
 	return p.appendEscaped(dst, text), nil
 }
 
 func (p *piece) appendEscaped(dst, text []byte) []byte {
-	if p.place != inPath {
+	switch p.place {
+	case inPath:
+		return appendSegment(dst, text)
+	case inURLPath, inURLQuery:
 		for _, c := range text {
 			dst = appendByte(dst, c)
 		}
 		return dst
+	case inLowerCaseName:
+		for _, char := range string(text) {
+			dst = utf8.AppendRune(dst, unicode.ToLower(char))
+		}
+		return dst
+	case inXML:
+		return append(dst, xmlEscaper.Replace(string(text))...)
+	case inJSON:
+		return rawjson.AppendString(dst, string(text))
+	case inJSONString:
+		quoted := rawjson.AppendString(nil, string(text))
+		return append(dst, quoted[1:len(quoted)-1]...)
 	}
+	return append(dst, text...)
+}
+
+// xmlEscaper includes the white space that a parser would change. Unlike encoding/xml, it does not
+// replace a character that XML forbids, so the receiver refuses such a value and none is altered.
+var xmlEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&#34;", "'", "&#39;", "\t", "&#9;", "\n", "&#10;", "\r", "&#13;")
+
+// appendSegment escapes text for a file's name, and cuts it if it is long.
+func appendSegment(dst, text []byte) []byte {
 	const keptWhenCut = maxPathText - 1 - 2*digestBytes
 	start := len(dst)
 	cut := start

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -21,16 +22,10 @@ type Scope struct {
 	FirstOffset, LastOffset int64
 }
 
-// Append renders the template for a record. A URL or a name can fail, if the
-// record lacks a value that it needs. A path takes any record.
+// Append renders the template for a record. It fails if the record lacks a
+// value that it needs, or has one that cannot stand in its place.
 func (t *Template) Append(dst []byte, r *connectors.Record, scope Scope) ([]byte, error) {
-	when := r.Timestamp.UTC()
-	if t.used&timeMask != 0 && when.IsZero() {
-		if t.noTimestamp != nil {
-			return dst, t.noTimestamp
-		}
-		when = time.Unix(0, 0).UTC() // never the clock, so that a replay gives the same name
-	}
+	value := document{record: r}
 	for i := range t.pieces {
 		p := &t.pieces[i]
 		var err error
@@ -38,55 +33,74 @@ func (t *Template) Append(dst []byte, r *connectors.Record, scope Scope) ([]byte
 		case literal:
 			dst = append(dst, p.text...)
 		case Topic:
-			dst, err = p.appendTopic(dst, r.Topic)
+			dst, err = p.appendText(dst, []byte(r.Topic))
 		case SourceTopic:
-			dst, err = p.appendTopic(dst, r.SourceTopic)
+			dst, err = p.appendText(dst, []byte(r.SourceTopic))
 		case Connector:
 			dst = p.appendEscaped(dst, []byte(scope.Connector))
 		case BatchID:
 			dst = p.appendEscaped(dst, []byte(scope.BatchID))
+		case Ext:
+			dst = p.appendEscaped(dst, []byte(t.ext))
 		case Key:
-			dst, err = p.appendText(dst, keyText(r))
+			dst, err = p.appendKey(dst, r)
 		case Header:
 			dst, err = p.appendText(dst, lastHeader(r, p.text))
-		case Ext:
-			dst = append(dst, t.ext...)
+		case Field:
+			dst, err = p.appendField(dst, &value)
+		case Value:
+			dst, err = p.appendValue(dst, &value)
 		case Partition:
 			dst = strconv.AppendInt(dst, int64(r.Partition), 10)
+		case Offset:
+			dst = strconv.AppendInt(dst, r.Offset, 10)
 		case FirstOffset:
-			dst = appendPadded(dst, scope.FirstOffset, offsetDigits)
+			dst = p.appendPadded(dst, scope.FirstOffset)
 		case LastOffset:
-			dst = appendPadded(dst, scope.LastOffset, offsetDigits)
-		case Year:
-			dst = when.AppendFormat(dst, "2006")
-		case Month:
-			dst = when.AppendFormat(dst, "01")
-		case Day:
-			dst = when.AppendFormat(dst, "02")
-		case Hour:
-			dst = when.AppendFormat(dst, "15")
-		case Minute:
-			dst = when.AppendFormat(dst, "04")
-		case Date:
-			dst = when.AppendFormat(dst, time.DateOnly)
+			dst = p.appendPadded(dst, scope.LastOffset)
+		default:
+			if dst, err = p.appendTime(dst, r.Timestamp.In(t.zone)); err != nil {
+				return dst, err
+			}
 		}
 		if err != nil {
-			return dst, fmt.Errorf("the URL needs %s, but %w", p.describe(), err)
+			return dst, fmt.Errorf("%s needs %s, but %w", p.what, p.describe(), err)
 		}
 	}
 	return dst, nil
 }
 
-const timeMask = 1<<Year | 1<<Month | 1<<Day | 1<<Hour | 1<<Minute | 1<<Date
+var timeLayouts = [...]string{
+	Year: "2006", Month: "01", Day: "02", Hour: "15", Minute: "04", Date: time.DateOnly,
+	Timestamp: "2006-01-02T15:04:05.000Z07:00",
+}
+
+func (p *piece) appendTime(dst []byte, when time.Time) ([]byte, error) {
+	if when.IsZero() {
+		if p.place > inURLQuery || p.kind == Timestamp {
+			return dst, fmt.Errorf("the record has no timestamp, and %s needs one", p.what)
+		}
+		when = time.Unix(0, 0).UTC() // never the clock, so that a replay gives the same name
+	}
+	var space [32]byte
+	return p.appendEscaped(dst, when.AppendFormat(space[:0], timeLayouts[p.kind])), nil
+}
+
+const (
+	timeMask = 1<<Year | 1<<Month | 1<<Day | 1<<Hour | 1<<Minute | 1<<Date
+	// These are as slow to compare as to render, or seldom equal.
+	uniqueMask = 1<<Field | 1<<Offset | 1<<Timestamp | 1<<Value
+)
 
 // Alike is a quick test that two records render the same. It may return false
 // for some that do.
 func (t *Template) Alike(a, b *connectors.Record) bool {
 	switch {
-	case t.used&(1<<Topic) != 0 && a.Topic != b.Topic,
+	case t.used&uniqueMask != 0,
+		t.used&(1<<Topic) != 0 && a.Topic != b.Topic,
 		t.used&(1<<SourceTopic) != 0 && a.SourceTopic != b.SourceTopic,
 		t.used&(1<<Partition) != 0 && a.Partition != b.Partition,
-		t.used&timeMask != 0 && minuteOf(a) != minuteOf(b),
+		t.used&timeMask != 0 && t.minuteOf(a) != t.minuteOf(b),
 		t.used&(1<<Key) != 0 && (a.KeyJSON != b.KeyJSON || !sameNullable(a.Key, b.Key)):
 		return false
 	}
@@ -100,17 +114,25 @@ func (t *Template) Alike(a, b *connectors.Record) bool {
 	return true
 }
 
+// describe leaves out the braces, since a secret setting that is only a placeholder would be
+// masked in the message.
 func (p *piece) describe() string {
-	if p.kind == Header {
-		return "{header:" + p.text + "}"
+	name, _, hasText := strings.Cut(names[p.kind], ":")
+	if hasText {
+		return fmt.Sprintf("the %s %q", name, p.text)
 	}
-	return "{" + names[p.kind] + "}"
+	return "the " + name
 }
 
 func sameNullable(a, b []byte) bool { return (a == nil) == (b == nil) && bytes.Equal(a, b) }
 
-func minuteOf(r *connectors.Record) int64 {
+// minuteOf counts minutes on the zone's clock.
+func (t *Template) minuteOf(r *connectors.Record) int64 {
 	seconds := r.Timestamp.Unix()
+	if t.zone != time.UTC {
+		_, offset := r.Timestamp.In(t.zone).Zone()
+		seconds += int64(offset)
+	}
 	if seconds < 0 {
 		seconds -= 59
 	}
@@ -140,11 +162,13 @@ func lastHeader(r *connectors.Record, name string) []byte {
 	return nil
 }
 
-func appendPadded(dst []byte, number int64, width int) []byte {
+func (p *piece) appendPadded(dst []byte, offset int64) []byte {
 	var space [offsetDigits]byte
-	digits := strconv.AppendInt(space[:0], number, 10)
-	for range width - len(digits) {
-		dst = append(dst, '0')
+	digits := strconv.AppendInt(space[:0], offset, 10)
+	if p.place != inJSON { // where a number may not start with a zero
+		for range offsetDigits - len(digits) {
+			dst = append(dst, '0')
+		}
 	}
 	return append(dst, digits...)
 }
