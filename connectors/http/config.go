@@ -12,20 +12,23 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/holdfast-sink/holdfast/connectors"
-	"github.com/holdfast-sink/holdfast/connectors/internal/encode"
 	"github.com/holdfast-sink/holdfast/connectors/internal/template"
 )
 
 // Config is the http sink's settings.
 type Config struct {
-	URL         connectors.Secret            `yaml:"url" required:"true" doc:"Where to send batches. Its path and query may hold placeholders."`
-	Method      string                       `yaml:"method" default:"POST" enum:"POST,PUT,PATCH,DELETE" doc:"The requests' method."`
-	Headers     map[string]connectors.Secret `yaml:"headers" doc:"Headers sent with every request, as they are written."`
-	Format      string                       `yaml:"format" default:"lines" enum:"lines,json_array,envelope" doc:"How records are written in the body."`
-	Compression string                       `yaml:"compression" default:"none" enum:"none,gzip,zstd" doc:"The body's Content-Encoding."`
-	NullValues  string                       `yaml:"null_values" enum:"reject,skip,empty" doc:"What becomes of a null value. If unset, json_array and envelope write null, and lines rejects it."`
-	Auth        Auth                         `yaml:"auth" doc:"How to authenticate; at most one way."`
-	TLS         TLS                          `yaml:"tls" doc:"Settings for https, also used for the token endpoint."`
+	URL             connectors.Secret            `yaml:"url" required:"true" doc:"Where to send requests. Its path and query may hold placeholders."`
+	Method          string                       `yaml:"method" default:"POST" enum:"POST,PUT,PATCH,DELETE" doc:"The requests' method."`
+	Headers         map[string]connectors.Secret `yaml:"headers" doc:"Headers sent with every request, as they are written."`
+	HeaderTemplates map[string]connectors.Secret `yaml:"header_templates" doc:"More headers, whose values hold placeholders."`
+	Format          string                       `yaml:"format" default:"lines" enum:"lines,json_array,envelope,json,text,form" doc:"How records are written in the body. With json, text and form, each record is a request."`
+	Body            connectors.Secret            `yaml:"body" doc:"The template of the body, for format json or text; the record's value if unset."`
+	Form            map[string]connectors.Secret `yaml:"form" doc:"The fields of format form, each a template."`
+	TimeZone        string                       `yaml:"time_zone" doc:"The IANA zone of the times in templates, such as Europe/Berlin; UTC if unset."`
+	Compression     string                       `yaml:"compression" default:"none" enum:"none,gzip,zstd" doc:"The body's Content-Encoding."`
+	NullValues      string                       `yaml:"null_values" enum:"reject,skip,empty" doc:"What becomes of a null value. If unset, json_array and envelope write null, a body or form template decides, and otherwise it is rejected."`
+	Auth            Auth                         `yaml:"auth" doc:"How to authenticate; at most one way."`
+	TLS             TLS                          `yaml:"tls" doc:"Settings for https, also used for the token endpoint."`
 
 	RetryStatuses  []string `yaml:"retry_statuses" doc:"The statuses that mean an outage, each a code or a class; 408, 429 and 5xx if unset."`
 	RejectStatuses []string `yaml:"reject_statuses" doc:"The statuses that blame the records; 400, 413 and 422 if unset."`
@@ -66,14 +69,14 @@ type TLS struct {
 
 // Validate checks the settings without sending anything.
 func (c Config) Validate() error {
-	_, formatErr := encode.NewText(c.Format, c.Compression, c.NullValues)
+	_, layoutErr := newLayout(c)
 	_, sample, urlErr := c.parseURL("ext")
 	_, statusErr := newStatuses(c.RetryStatuses, c.RejectStatuses)
 	header, headerErr := c.header()
 
 	ways := 0
 	_, inHeaders := header["Authorization"]
-	for _, used := range []bool{c.Auth.Basic != nil, c.Auth.BearerToken != "", c.Auth.OAuth2 != nil, inHeaders, sample != nil && sample.User != nil} {
+	for _, used := range []bool{c.Auth.Basic != nil, c.Auth.BearerToken != "", c.Auth.OAuth2 != nil, inHeaders, c.hasTemplateFor("Authorization"), sample != nil && sample.User != nil} {
 		if used {
 			ways++
 		}
@@ -82,7 +85,39 @@ func (c Config) Validate() error {
 	if ways > 1 {
 		authErr = errors.New("auth: keep only one of basic, bearer_token, oauth2, an Authorization header and a user in the URL")
 	}
-	return errors.Join(formatErr, urlErr, statusErr, headerErr, authErr)
+	return errors.Join(layoutErr, urlErr, statusErr, headerErr, c.checkHeaderTemplates(header), authErr)
+}
+
+// ValidateIdempotent refuses a key of the user's own, which exactly-once delivery would override.
+func (c Config) ValidateIdempotent() error {
+	if c.hasTemplateFor(idempotencyKey) {
+		return errors.New("the sink then sets Idempotency-Key itself; remove it from header_templates")
+	}
+	return nil
+}
+
+func (c Config) hasTemplateFor(header string) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(c.HeaderTemplates)), func(name string) bool { return strings.EqualFold(name, header) })
+}
+
+func (c Config) checkHeaderTemplates(literal http.Header) error {
+	var problems []error
+	taken := literal.Clone()
+	for _, name := range slices.Sorted(maps.Keys(c.HeaderTemplates)) {
+		value, canonical := string(c.HeaderTemplates[name]), http.CanonicalHeaderKey(name)
+		switch {
+		case !httpguts.ValidHeaderFieldName(name):
+			problems = append(problems, fmt.Errorf("header_templates: %q is not a header's name; use letters, digits and dashes", name))
+		case !httpguts.ValidHeaderFieldValue(value) || strings.Trim(value, " \t") != value:
+			problems = append(problems, fmt.Errorf("header_templates: the value of %s holds a newline, another control character or a space at one end; remove that", name))
+		case slices.Contains([]string{"Host", "Content-Type", "Content-Length", "Content-Encoding", "Transfer-Encoding"}, canonical):
+			problems = append(problems, fmt.Errorf("header_templates: a record may not decide %s; remove it", name))
+		case taken[canonical] != nil:
+			problems = append(problems, fmt.Errorf("header_templates: %s is also set here or in headers; keep one", name))
+		}
+		taken.Set(name, value)
+	}
+	return errors.Join(problems...)
 }
 
 // Validate checks that the token is a valid header value.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptrace"
 	"sync/atomic"
@@ -26,6 +27,7 @@ const (
 // message is one request, which may be sent more than once.
 type message struct {
 	url, key string
+	header   http.Header
 	body     []byte
 	witness  bool
 	// mayBeStored is set if the receiver may have stored the request: it was sent, and not clearly
@@ -68,6 +70,7 @@ func (s *sink) exchange(ctx context.Context, out *message, token *oauth2.Token) 
 		return 0, connectors.Fatal(errors.New("url does not give a valid URL once its placeholders are filled; check each % in it"))
 	}
 	request.Header = s.header.Clone()
+	maps.Copy(request.Header, out.header)
 	request.Host = cmp.Or(s.header.Get("Host"), request.Host)
 	if out.key != "" {
 		request.Header.Set(idempotencyKey, out.key)

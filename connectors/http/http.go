@@ -1,30 +1,19 @@
-// Package http is the sink that sends each batch as an HTTP request.
+// Package http is the sink that sends each batch, or each record, as an HTTP request.
 package http
 
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/holdfast-sink/holdfast/connectors"
-	"github.com/holdfast-sink/holdfast/connectors/internal/encode"
 	"github.com/holdfast-sink/holdfast/connectors/internal/parts"
 	"github.com/holdfast-sink/holdfast/connectors/internal/template"
 )
 
-const (
-	version        = "1.0.0"
-	idempotencyKey = "Idempotency-Key"
-
-	// maxURL is what RFC 9110 asks every server to take.
-	maxURL = 8000
-)
+const version = "1.0.0"
 
 // errUnsentWitness keeps one record from replacing the whole batch that it ended, which has the same URL.
 var errUnsentWitness = connectors.Reject(errors.New("withheld: witnesses need {first_offset} beside {last_offset}"))
@@ -34,18 +23,17 @@ func Plugin() connectors.Plugin[Config] {
 	return connectors.Plugin[Config]{
 		Name:       "http",
 		Version:    version,
-		Summary:    "Sends each batch as an HTTP request.",
+		Summary:    "Sends each batch, or each record, as an HTTP request.",
 		Idempotent: true,
 		Open:       open,
 	}
 }
 
 type sink struct {
+	*layout
 	client   *http.Client
 	method   string
-	url      *template.Template
 	header   http.Header
-	encoder  *encode.Text
 	statuses statuses
 	tokens   *tokens
 	sender   parts.Sender
@@ -67,14 +55,15 @@ func open(_ context.Context, config Config) (connectors.Sink, error) {
 
 func newSink(config Config) (s *sink, err error) {
 	s = &sink{method: cmp.Or(config.Method, http.MethodPost)}
-	if s.encoder, err = encode.NewText(config.Format, config.Compression, config.NullValues); err != nil {
+	if s.layout, err = newLayout(config); err != nil {
 		return nil, err
 	}
-	target, sample, err := config.parseURL(s.encoder.Ext())
+	sample, err := parseWebURL(string(config.URL))
 	if err != nil {
 		return nil, err
 	}
-	s.url, s.label, s.hidden = target, s.method+" to "+sample.Host, secretsOf(config, sample)
+	s.label, s.hidden = s.method+" to "+sample.Host, secretsOf(config, sample).withTemplates(s.layout)
+	s.sender.StopsInDoubt = s.perRecord()
 	if s.statuses, err = newStatuses(config.RetryStatuses, config.RejectStatuses); err != nil {
 		return nil, err
 	}
@@ -84,7 +73,7 @@ func newSink(config Config) (s *sink, err error) {
 	if s.header, err = config.header(); err != nil {
 		return nil, err
 	}
-	s.header.Set("Content-Type", cmp.Or(s.header.Get("Content-Type"), s.encoder.ContentType()))
+	s.header.Set("Content-Type", s.contentType)
 	s.header.Set("User-Agent", cmp.Or(s.header.Get("User-Agent"), "holdfast-sink-http/"+version))
 	if cmp.Or(config.Compression, "none") != "none" {
 		s.header.Set("Content-Encoding", config.Compression)
@@ -100,7 +89,7 @@ func newSink(config Config) (s *sink, err error) {
 	return s, nil
 }
 
-func (s *sink) SinglePartition() bool { return s.url.SinglePartition() }
+func (s *sink) SinglePartition() bool { return !s.perRecord() && s.target.SinglePartition() }
 
 func (s *sink) Close() error {
 	s.client.CloseIdleConnections()
@@ -108,67 +97,38 @@ func (s *sink) Close() error {
 }
 
 func (s *sink) Write(ctx context.Context, batch *connectors.Batch) error {
-	if batch.Witness && s.url.Uses(template.LastOffset) && !s.url.Uses(template.FirstOffset, template.BatchID) {
+	if batch.Witness && !s.perRecord() && s.url.Uses(template.LastOffset) && !s.url.Uses(template.FirstOffset, template.BatchID) {
 		return errUnsentWitness
 	}
-	split := parts.Split(batch, s.url, nil)
-	mayBeStored := false
-	err := s.sender.Send(ctx, batch, split, func(part *parts.Part) (err error) {
+	split := s.split(batch)
+	mayBeStored, inDoubt := false, false
+	err := s.sender.Send(ctx, batch, split, func(part *parts.Part) error {
 		out := message{witness: batch.Witness}
-		// net/http may still read a body after it has returned the response, so
-		// this memory is neither the batch's nor pooled.
-		if out.body, part.Indexes, err = s.encoder.Encode(nil, batch, part.Indexes); err != nil || len(part.Indexes) == 0 {
+		if err := s.fill(&out, batch, part); err != nil || len(part.Indexes) == 0 {
 			return err
 		}
-		if out.url, err = part.Name(batch, s.url); err != nil {
-			return err
+		if batch.Seal == nil {
+			return s.deliver(ctx, &out)
 		}
-		if len(out.url) > maxURL {
-			part.Mark(batch, connectors.Reject(fmt.Errorf("the record makes a URL of %d bytes, and the most is %d; leave its key or header out of url", len(out.url), maxURL)))
-			part.Indexes = nil
-			return nil
+		together := 1 // how many records would get new keys if this request's rejection halved the batch
+		if s.perRecord() {
+			out.key = recordKey(batch.Seal, &batch.Records[part.Indexes[0]])
+		} else {
+			out.key, together = batchKey(batch, part.Indexes, len(split) > 1), len(batch.Records)
 		}
-		if batch.Seal != nil {
-			out.key = strings.Clone(batch.ID)
-			if len(split) > 1 {
-				out.key += "-" + digestOf(part.Indexes)
-			}
-		}
-		err = s.deliver(ctx, &out)
+		err := s.deliver(ctx, &out)
 		mayBeStored = mayBeStored || out.mayBeStored
-		if batch.Seal != nil && (batch.Seal.InDoubt || out.mayBeStored) {
-			return keepID(err, len(batch.Records))
+		if err != nil && (batch.Seal.InDoubt || out.mayBeStored) {
+			inDoubt = true
+			return keepID(err, together)
 		}
 		return err
 	})
+	if inDoubt {
+		err = keepGroups(err, batch)
+	}
 	if class, _ := connectors.Classify(err); err != nil && class == connectors.ClassRetry && batch.Seal != nil && !batch.Seal.InDoubt && !mayBeStored {
 		return fmt.Errorf("%w; %w", err, connectors.ErrUnwritten)
 	}
 	return err
-}
-
-// keepID turns a rejection into a retry, for a sealed batch that the receiver may already have
-// stored. The worker splits a rejected batch into halves with new idempotency keys, and the
-// receiver would store those records a second time.
-func keepID(err error, records int) error {
-	if class, _ := connectors.Classify(err); class != connectors.ClassReject {
-		return err
-	}
-	if records == 1 { // it has no halves
-		return fmt.Errorf("%w; an earlier try may have been stored, so check the receiver before a replay", err)
-	}
-	return connectors.RetryAfter(fmt.Errorf("%w; an earlier try may have been stored, so the batch is not halved. "+
-		"If its records are at fault, run holdfast skip --batch for its partition; replay them only if the receiver has no Idempotency-Key that starts with the batch's id", err), 0)
-}
-
-// digestOf identifies a part by the indexes of its records, for its idempotency key. The part's
-// number would not do. If url changed before a resend, the same number could stand for other
-// records, which the receiver would drop as a repeat.
-func digestOf(indexes []int) string {
-	var listed []byte
-	for _, index := range indexes {
-		listed = binary.AppendUvarint(listed, uint64(index))
-	}
-	sum := sha256.Sum256(listed)
-	return hex.EncodeToString(sum[:8])
 }

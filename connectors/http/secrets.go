@@ -2,11 +2,13 @@ package http
 
 import (
 	"encoding/base64"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
 	"unicode"
 
+	"github.com/holdfast-sink/holdfast/connectors/internal/template"
 	"github.com/holdfast-sink/holdfast/internal/redact"
 )
 
@@ -45,6 +47,25 @@ func secretsOf(c Config, target *url.URL) secrets {
 }
 
 func (s secrets) with(texts ...string) secrets { return slices.Concat(s, texts) }
+
+// withTemplates adds the templates' fixed text. Any word of it may be a token, which a receiver
+// can echo without the rest.
+func (s secrets) withTemplates(l *layout) secrets {
+	var fixed []string
+	plain := slices.Collect(maps.Values(l.headers))
+	if l.perRecord() {
+		plain = slices.AppendSeq(plain, maps.Values(l.content.form))
+		if l.content.body != nil {
+			fixed = l.content.body.Fixed(l.content.syntax)
+		}
+	}
+	for _, t := range plain {
+		fixed = append(fixed, t.Fixed(template.Plain)...)
+	}
+	return s.with(fixed...).with(strings.FieldsFunc(strings.Join(fixed, " "), func(r rune) bool {
+		return unicode.IsSpace(r) || strings.ContainsRune(`"'<>=&:;,`, r)
+	})...)
+}
 
 func (s secrets) withLogin(user, password string) secrets {
 	return s.with(password, basicCredential(user, password))
