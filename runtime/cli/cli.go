@@ -48,7 +48,8 @@ func execute(ctx context.Context, setup supervisor.Setup, args []string, stdout,
 	root.Flags().Bool("version", false, "say which build this is")
 	root.SetVersionTemplate(versionLine())
 	root.AddCommand(
-		initCommand(), importCommand(), schemaCommand(setup), validateCommand(setup), pluginsCommand(setup), runCommand(setup),
+		initCommand(), importCommand(), schemaCommand(setup), validateCommand(setup), previewCommand(setup), testCommand(setup),
+		pluginsCommand(setup), runCommand(setup),
 		statusCommand(), whyCommand(), skipCommand(), reloadCommand(), dlqCommand(setup), versionCommand(),
 	)
 	// An error before a command begins is cobra's own, and so is about usage.

@@ -4,12 +4,10 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-sink/holdfast/config"
-	"github.com/holdfast-sink/holdfast/internal/origin"
 	"github.com/holdfast-sink/holdfast/runtime/internal/deadletters"
 	"github.com/holdfast-sink/holdfast/runtime/internal/parts"
 	"github.com/holdfast-sink/holdfast/runtime/internal/prepare"
@@ -78,14 +76,10 @@ The exit code is 4 if some letters failed again, and 1 if the replay stopped ear
 func checkDLQTransforms(queue dlqTarget, own parts.Set) error {
 	index := slices.IndexFunc(queue.cfg.Connectors, func(c config.Connector) bool { return c.Name == queue.connector.Name })
 	_, problems := prepare.Compile(queue.connector, own)
-	var located config.Errors
-	for _, problem := range problems {
-		located = append(located, config.Error(origin.ErrorAt(queue.cfg, append([]string{"connectors", strconv.Itoa(index)}, problem.Path...), problem.Message)))
-	}
-	if located == nil {
+	if len(problems) == 0 {
 		return nil
 	}
-	return located
+	return locateInConnector(queue.cfg, index, problems)
 }
 
 func replayStopped(failure error, report deadletters.Report) error {

@@ -7,12 +7,10 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	kafkago "github.com/segmentio/kafka-go"
-	"github.com/segmentio/kafka-go/protocol/describeconfigs"
 	"github.com/segmentio/kafka-go/protocol/joingroup"
 	"github.com/segmentio/kafka-go/protocol/syncgroup"
 
@@ -46,20 +44,9 @@ func (k *Keeper) Close() { k.client.Close() }
 
 // Retention returns the offsets.retention.minutes of a group's coordinator, or ErrSettingsHidden.
 func (k *Keeper) Retention(ctx context.Context, group string) (time.Duration, error) {
-	const name = "offsets.retention.minutes"
-	c := k.client
-	found, err := c.findCoordinator(ctx, group, c.cfg.RequestTimeout)
+	minutes, err := k.client.coordinatorSetting(ctx, group, "offsets.retention.minutes")
 	if err != nil {
 		return 0, err
-	}
-	request := settingsRequest(brokerResource, strconv.Itoa(int(found.NodeID)), name)
-	settings, err := settingsOf(call[*describeconfigs.Response](ctx, c, address(found.Host, found.Port), c.cfg.RequestTimeout, request))
-	if err != nil {
-		return 0, err
-	}
-	minutes, err := strconv.ParseUint(settings[name], 10, 32)
-	if err != nil {
-		return 0, errors.Join(ErrSettingsHidden, err)
 	}
 	const year = 365 * 24 * 60 // the largest values, which stand for "never", overflow a Duration
 	return time.Duration(min(minutes, year)) * time.Minute, nil
