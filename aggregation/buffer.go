@@ -22,6 +22,9 @@ type Buffer struct {
 	payload   int64
 }
 
+// smallFrame is the room up to which a buffer takes as much for its originals at once.
+const smallFrame = 16 << 10
+
 // Reserve makes room for a frame of that size.
 func (b *Buffer) Reserve(size int) { b.frame.reserve(size) }
 
@@ -31,6 +34,9 @@ func (b *Buffer) Add(record, original wire.Record) {
 	b.lastAt = len(b.frame.bytes)
 	b.frame.append(record)
 	if original != nil {
+		if room := cap(b.frame.bytes); b.count == 0 && room <= smallFrame {
+			b.originals.reserve(room / len(record) * len(original))
+		}
 		b.originals.append(original)
 	}
 	b.count++

@@ -1,6 +1,7 @@
 package delivery_test
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -9,7 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/holdfast-sink/holdfast/aggregation"
 	"github.com/holdfast-sink/holdfast/delivery"
+	"github.com/holdfast-sink/holdfast/internal/status"
 	"github.com/holdfast-sink/holdfast/internal/wire"
 )
 
@@ -125,6 +128,37 @@ func BenchmarkRecord(b *testing.B) {
 			equal(b, "delivered", r.totals.Delivered, r.totals.Read)
 		})
 	}
+}
+
+// lastOnly is the cheapest merge, so that a benchmark sees the engine's part alone.
+type lastOnly struct{}
+
+func (lastOnly) Merge(frame []byte, sources []aggregation.Record, _ aggregation.Closing) ([]byte, error) {
+	return append(frame, sources[len(sources)-1]...), nil
+}
+
+// BenchmarkMergedRecord is the same with 10,000 open groups of ten records, each with an original.
+func BenchmarkMergedRecord(b *testing.B) {
+	const slab, groups, lines = 250, 10_000, 10
+	r := newRig(b, batchesOf(1000), func(c *delivery.Config) { c.Merger, c.MergedWait, c.Limits.MaxWait = lastOnly{}, 100*ms, time.Hour })
+	r.value = make([]byte, 200)
+	p, in := r.assign(0, 0), delivery.Intake{}
+	for n := 0; n < b.N; n += slab {
+		in.Frame, in.Labels = in.Frame[:0], in.Labels[:0]
+		for range slab {
+			slot, round := p.next%groups, p.next/groups+p.next%groups
+			label := aggregation.Label{Closes: round%lines == lines-1}
+			binary.BigEndian.PutUint64(label.Group[:], uint64(1+slot+round/lines*groups))
+			in.Frame, in.Labels = r.pack(in.Frame, p, "k"), append(in.Labels, label)
+		}
+		in.Originals, in.Position, in.Fetched = in.Frame, p.next, r.now
+		r.Admit(r.now, p.Partition, &in)
+		for w := r.NextWrite(r.now); w != nil; w = r.NextWrite(r.now) {
+			r.answer(w, wire.Delivered)
+		}
+		r.wait(time.Microsecond)
+	}
+	equal(b, "closed early", r.totals.BatchesClosed[status.ClosedMemory], 0)
 }
 
 func TestOnlyBatchesThatWaitForASlotSaturateTheEngine(t *testing.T) {

@@ -42,7 +42,13 @@ func (s *Store) Join(into, from *Batch) {
 		s.arrive(r, into.state)
 	}
 	into.runs, from.runs = append(into.runs, from.runs...), nil
-	into.records.Append(from.records)
+	whole, isJoined := into.records.(*joined)
+	if !isJoined {
+		whole = &joined{}
+		whole.add(into.records)
+	}
+	whole.add(from.records)
+	into.records, from.records = whole, &joined{}
 	into.Opened, into.payload = min(into.Opened, from.Opened), nil
 	s.charge(into)
 	s.retire(from)
@@ -78,12 +84,22 @@ func RankGroups(b *Batch) (count int, rankOf func(*Run) int) {
 	return len(groupsOf(b)), func(r *Run) int { return r.In.Merged.slot }
 }
 
+// largestGuess keeps one huge result from making the next batch take that for each of its own.
+const largestGuess = 1 << 10
+
 // merge returns the payload of a batch of closed groups.
 func (s *Store) merge(b *Batch) *Payload {
 	groups, count := groupsOf(b), b.records.Len()
 	sources, indexes := make([]wire.Record, count), make([]int, count)
-	frame, index := b.records.Frame(), 0
+	parts, index := []storage{b.records}, 0
+	if whole, isJoined := b.records.(*joined); isJoined {
+		parts = whole.parts
+	}
+	var frame []byte
 	for _, r := range b.runs {
+		if len(frame) == 0 {
+			frame, parts = parts[0].Frame(), parts[1:]
+		}
 		g := &groups[r.In.Merged.slot]
 		for range r.Len() {
 			sources[g.end], frame = wire.Next(frame)
@@ -91,7 +107,7 @@ func (s *Store) merge(b *Batch) *Payload {
 		}
 	}
 
-	var merged []byte
+	merged := make([]byte, 0, s.mergedSize*len(groups))
 	var faults map[int]string
 	for i := range groups {
 		g := &groups[i]
@@ -110,6 +126,7 @@ func (s *Store) merge(b *Batch) *Payload {
 			}
 		}
 	}
+	s.mergedSize = min(len(merged)/len(groups)*9/8, largestGuess)
 	payload := s.arrange(b, groups, merged, indexes)
 	payload.faults = faults
 	return payload

@@ -1,8 +1,6 @@
 package batch
 
 import (
-	"math"
-
 	"github.com/holdfast-sink/holdfast/aggregation"
 	"github.com/holdfast-sink/holdfast/internal/wire"
 )
@@ -27,13 +25,16 @@ type Records interface {
 // [aggregation.Buffer] and [aggregation.Limits].
 type storage interface {
 	Records
-	Add(record, original wire.Record)
-	Fill(frame, originals []byte) (rest, restOfOriginals []byte)
-	// Append adds all of another batch's records, whatever the limits.
-	Append(Records)
-	Reserve(size int)
 	Footprint() int64
 	Release()
+}
+
+// buffer is storage that takes records. Only that of joined groups is not.
+type buffer interface {
+	storage
+	Add(record, original wire.Record)
+	Fill(frame, originals []byte) (rest, restOfOriginals []byte)
+	Reserve(size int)
 }
 
 type inMemory struct {
@@ -47,10 +48,6 @@ func (m *inMemory) Full() bool                   { return m.limits.Full(&m.Buffe
 
 func (m *inMemory) Fill(frame, originals []byte) (rest, restOfOriginals []byte) {
 	return m.limits.Fill(&m.Buffer, frame, originals)
-}
-
-func (m *inMemory) Append(other Records) {
-	aggregation.Limits{MaxRecords: math.MaxInt, MaxBytes: math.MaxInt64}.Fill(&m.Buffer, other.Frame(), other.Originals())
 }
 
 // Cursor walks a frame and its originals side by side.

@@ -199,7 +199,7 @@ func (s *Store) Sort(b *Batch) {
 	for _, r := range b.runs {
 		cursor = starts[r]
 		for range r.Len() {
-			b.records.Add(cursor.Next())
+			b.records.(buffer).Add(cursor.Next())
 		}
 	}
 	source.Release()

@@ -50,6 +50,8 @@ type Store struct {
 	// so they hold the offset for the next owner, but not their bytes.
 	abandoned *Batch
 	spareRuns []*Run
+	// mergedSize is a guess at a merged record's size, from the last batch.
+	mergedSize int
 }
 
 // NewStore returns an empty store.
@@ -106,7 +108,7 @@ func (s *Store) charge(b *Batch) {
 // Reserve spares a new batch the cost of growing to size, if memory allows.
 func (s *Store) Reserve(b *Batch, size int) {
 	if size > 0 && !s.cfg.Budget.Tight() {
-		b.records.Reserve(size)
+		b.records.(buffer).Reserve(size)
 		s.charge(b)
 	}
 }
@@ -120,7 +122,7 @@ func (s *Store) Fill(p *Partition, from *Cursor) int {
 	r := p.Ledger.Tail()
 	b, before := r.In.Batch, *from
 	count := -b.records.Len()
-	from.Frame, from.Originals = b.records.Fill(from.Frame, from.Originals)
+	from.Frame, from.Originals = b.records.(buffer).Fill(from.Frame, from.Originals)
 	count += b.records.Len()
 	p.Ledger.AdmitMany(count, b.records.Last().Offset())
 	s.grow(r, count, len(before.Frame)-len(from.Frame)+len(before.Originals)-len(from.Originals))
@@ -147,7 +149,7 @@ func (s *Store) place(b *Batch, record *Record, left *Run) *Run {
 		if r != left {
 			b.runs = append(b.runs, r)
 		}
-		b.records.Add(record.Packed, record.Original)
+		b.records.(buffer).Add(record.Packed, record.Original)
 		s.charge(b)
 	}
 	return r

@@ -78,6 +78,9 @@ func (b *Budget) reserve() int64 {
 // Tight says that only the reserve is left.
 func (b *Budget) Tight() bool { return b.used >= b.limit-b.reserve() }
 
+// Ample says that half of the budget is free.
+func (b *Budget) Ample() bool { return b.used < b.limit/2 }
+
 // Exhausted says that the reserve is gone too.
 func (b *Budget) Exhausted() bool { return b.used >= b.limit && b.borrowed >= b.limit/8 }
 

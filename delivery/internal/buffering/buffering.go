@@ -16,6 +16,8 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/status"
 )
 
+const smallGroup = 16 << 10
+
 // Config is what the buffers work with.
 type Config struct {
 	MaxWait, MaxIdle time.Duration
@@ -48,6 +50,9 @@ type Buffers struct {
 	idle   queue.Timers[*batch.Batch]
 	// grouped says that records may be in different groups, other than by partition.
 	grouped bool
+	// usualSize is a running mean of the small groups that were closed to be merged.
+	// Thousands of those are open at once, and copying them as they grow costs most.
+	usualSize int
 	filling map[*batch.Partition]filling
 	scratch []byte
 }
@@ -106,6 +111,8 @@ func (bs *Buffers) Add(record *batch.Record, group xxh3.Uint128) {
 	if open == nil {
 		if open = bs.store.New(batch.Open, group); !bs.grouped {
 			bs.store.Reserve(open, record.Partition.FullSize)
+		} else if bs.cfg.Budget.Ample() {
+			bs.store.Reserve(open, bs.usualSize)
 		}
 		bs.opened(open, record.Partition)
 	}
@@ -154,6 +161,9 @@ func (bs *Buffers) keepOpen(b *batch.Batch) {
 
 // Close submits an open buffer.
 func (bs *Buffers) Close(b *batch.Batch, reason status.CloseReason) {
+	if size := b.Records().Size(); bs.store.Merges() && size <= smallGroup {
+		bs.usualSize += (size - bs.usualSize) / 16
+	}
 	bs.store.NoteClosed(b, reason)
 	bs.cfg.Submit(b)
 }
