@@ -86,6 +86,9 @@ func (c *converter) convertCamelAggregation() {
 	switch {
 	case bean == "" && !c.has(sizeKey) && !c.has(timeoutKey):
 		c.connector.set("aggregation.max_records", 1)
+		if c.connector.get("sink.plugin") == "http" {
+			c.sink.set("format", "text")
+		}
 		return
 	case bean == "":
 		c.note(beanKey, "missing, so Camel sent records one at a time; they are now batched by the size and the timeout")

@@ -16,6 +16,7 @@ const (
 	fileSink  = "name=n\ntopics=t\nconnector.class=FileStreamSink\n"
 	jdbcSink  = "name=n\ntopics=t\nconnector.class=JdbcSinkConnector\n"
 	httpSink  = "name=n\ntopics=t\nconnector.class=HttpSinkConnector\nhttp.api.url=http://h/\n"
+	s3Sink    = "name=n\ntopics=t\nconnector.class=S3SinkConnector\ns3.bucket.name=b\nformat.class=JsonFormat\npartitioner.class="
 	camelSink = "name=n\ntopics=t\nconnector.class=org.apache.camel.kafkaconnector.x.Camel"
 )
 
@@ -51,6 +52,13 @@ func TestMappings(t *testing.T) {
 		{httpSink + "batch.max.size=5", "format: lines", "batch.separator"},
 		{httpSink + "request.body.format=json\nbatch.json.as.array=false", "Content-Type: application/json", ""},
 		{httpSink + "http.api.url=http://u:hush@h/${key}", "url: http://u:${N_HTTP_API_URL_PASSWORD}@h/{key}", ""},
+		{"name=n\ntopics=t\nconnector.class=HttpSink\nhttp.url=http://h/\nbatch.prefix=[\nbatch.separator=,\nbatch.suffix=]", "format: text", "batch.prefix"},
+		{fileSink + "key.converter=org.apache.kafka.connect.converters.LongConverter", "format: int64", ""},
+		{s3Sink + "FieldPartitioner\npartition.field.name=a.b, c", "{topic}/a.b={field:a.b}/c={field:c}/", "partition.field.name"},
+		{s3Sink + "FieldPartitioner\npartition.field.name=a}b", "{topic}/partition={partition}/", "partition.field.name"},
+		{s3Sink + "DailyPartitioner\ntimestamp.extractor=RecordField\ntimestamp.field=a.at", "field: a.at\n          unit: milliseconds", ""},
+		{s3Sink + "DailyPartitioner\ntimezone=+01:00", "timezone: is not an IANA name", "timestamp.extractor"},
+		{camelSink + "HttpSinkConnector\ncamel.sink.path.httpUri=h/in", "format: text", ""},
 		{camelSink + "HttpsSinkConnector\ncamel.sink.path.httpUri=h/in", "url: https://h/in", ""},
 		{camelSink + "HttpSinkConnector\ncamel.sink.path.httpUri=h/in", "url: http://h/in", ""},
 		{camelSink + "SinkConnector\ncamel.sink.url=file:///out?fileName=a", "dir: /out", "camel.sink.url"},

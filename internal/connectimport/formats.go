@@ -9,6 +9,7 @@ import (
 var converterFormats = map[string]string{
 	"ByteArray": "bytes", "String": "string", "Json": "connect_json",
 	"Avro": "avro", "Protobuf": "protobuf", "JsonSchema": "json_schema",
+	"Short": "int16", "Integer": "int32", "Long": "int64",
 }
 
 func (c *converter) need(side string) {

@@ -14,7 +14,7 @@ func (c *converter) convertConfluentHTTP() {
 	c.required("http.api.url")
 	url := urlPlaceholders.Replace(c.url("http.api.url"))
 	if strings.Contains(url, "${") {
-		c.note("http.api.url", "only ${topic} and ${key} have an equivalent; for a field, use copy_to_headers and {header:NAME} in url")
+		c.note("http.api.url", "only ${topic} and ${key} have an equivalent; for a field, use {field:PATH} in url")
 	}
 	c.sink.set("url", url)
 	c.sink.set("method", strings.ToUpper(c.choice("request.method", "post", "put", "patch")))
@@ -80,11 +80,13 @@ func (c *converter) convertAivenHTTP() {
 		c.note(key, "apikey has no equivalent; fill in auth")
 	}
 
-	if c.flag("batching.enabled") {
-		c.setBatchSize("batch.max.size", 500)
-	} else {
+	if !c.flag("batching.enabled") {
+		// A record is then the whole body, with no prefix, suffix or newline.
 		c.connector.set("aggregation.max_records", 1)
+		c.sink.set("format", "text")
+		return
 	}
+	c.setBatchSize("batch.max.size", 500)
 	c.convertFraming("", "\n", "\n")
 }
 

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/holdfast-sink/holdfast/internal/timezone"
 )
 
 // objectName ends in the batch's id. So it cannot collide with an object that
@@ -111,17 +113,62 @@ func (c *converter) partitionFolder() string {
 			folder = byDay
 			c.note("path.format", "only YYYY, MM, dd, HH and mm have an equivalent, so the folders are by day; check name")
 		}
+	case "FieldPartitioner":
+		return cmp.Or(c.fieldFolder(), byPartition)
 	default:
-		c.note(key, "has no equivalent, so the folders are by partition; for a field, use copy_to_headers and {header:NAME} in name")
+		c.note(key, "has no equivalent, so the folders are by partition; for a field, use {field:PATH} in name")
 		return byPartition
 	}
-	if !c.accept("timestamp.extractor", "Record") {
-		c.note("timestamp.extractor", "folders follow each record's own timestamp")
-	}
-	if !c.accept("timezone", "UTC", "Etc/UTC", "GMT", "") {
-		c.note("timezone", "folders are in UTC")
-	}
+	c.convertExtractor()
+	c.convertTimeZone()
 	return folder
+}
+
+// plainPath matches the field paths that mean the same in Connect's partitioners and here, and that
+// a folder's name can hold as they are.
+var plainPath = regexp.MustCompile(`^[\pL\pN_@-]+(\.[\pL\pN_@-]+)*$`)
+
+// fieldFolder returns "" for fields that it cannot carry over.
+func (c *converter) fieldFolder() string {
+	const key = "partition.field.name"
+	c.required(key)
+	var folders []string
+	for _, path := range c.list(key) {
+		if !plainPath.MatchString(path) {
+			c.note(key, "only plain names, joined by dots, are carried over, so the folders are by partition; put {field:PATH} in name")
+			return ""
+		}
+		folders = append(folders, path+"={field:"+path+"}")
+	}
+	c.need("value")
+	c.note(key, "in a folder's name, a value's spaces and punctuation are written as %XX, and a missing value as @null")
+	return strings.Join(folders, "/")
+}
+
+func (c *converter) convertExtractor() {
+	const key, fieldKey = "timestamp.extractor", "timestamp.field"
+	switch {
+	case c.accept(key, "Record"):
+	case plainPath.MatchString(cmp.Or(c.peek(fieldKey), "timestamp")) && c.accept(key, "RecordField"):
+		// Connect reads the field after its transforms, and takes any number for milliseconds.
+		c.steps = append(c.steps, tree{"set_timestamp": tree{"field": cmp.Or(c.text(fieldKey), "timestamp"), "unit": "milliseconds"}})
+		c.need("value")
+	default:
+		c.note(key, "folders follow each record's own timestamp; to take it from a field, add the transform set_timestamp")
+	}
+}
+
+func (c *converter) convertTimeZone() {
+	const key = "timezone"
+	if c.accept(key, "UTC", "Etc/UTC", "GMT", "") {
+		return
+	}
+	name := c.text(key)
+	if _, err := timezone.Load(name); err != nil && !hasReference(name) {
+		c.note(key, "is not an IANA name, so folders are in UTC; set time_zone")
+		return
+	}
+	c.sink.set("time_zone", name)
 }
 
 var (

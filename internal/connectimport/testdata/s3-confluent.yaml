@@ -10,7 +10,6 @@
 #   name: changed to fit a connector's name; the group keeps the original
 #   partition.duration.ms: left out: it has no equivalent, or no effect beside the other settings
 #   rotate.schedule.interval.ms: became max_wait, which counts from a buffer's first record by the wall clock; an object also closes at max_bytes
-#   timezone: folders are in UTC
 kafka:
   brokers: ['${KAFKA_BROKERS:-localhost:9092}']
 connectors:
@@ -37,5 +36,6 @@ connectors:
         null_values: skip
         part_size: 5242880
         region: eu-west-1
+        time_zone: Europe/Paris
         access_key_id: ${CLICKS_TO_S3_AWS_ACCESS_KEY_ID}
         secret_access_key: ${CLICKS_TO_S3_AWS_SECRET_ACCESS_KEY}
