@@ -1,2 +1,2 @@
-// Package examples runs the worked configs in examples/ against real servers.
+// Package examples runs the worked configs in examples/, most of them against real servers.
 package examples
