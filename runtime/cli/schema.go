@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"maps"
 	"reflect"
 
 	"github.com/spf13/cobra"
@@ -9,6 +10,7 @@ import (
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/internal/options"
 	"github.com/holdfast-sink/holdfast/runtime/internal/parts"
+	"github.com/holdfast-sink/holdfast/runtime/internal/prepare"
 	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 	"github.com/holdfast-sink/holdfast/runtime/internal/transform"
 )
@@ -58,6 +60,10 @@ func configSchema(plugins []listedPlugin, own parts.Set) (object, error) {
 		steps = append(steps, stepSchema(own.Transforms[name]))
 	}
 	descend(connector, "transforms")["items"] = object{"anyOf": steps}
+	for key, forms := range prepare.Forms() {
+		described := options.JSONSchema([]options.Option{{Name: key, Kind: options.Any, OneOf: forms}})
+		maps.Copy(descend(connector, "aggregation", "properties", key), descend(described, "properties", key))
+	}
 	addParts(descend(connector, "key"), "format", own.Formats)
 	addParts(descend(connector, "value"), "format", own.Formats)
 	addParts(descend(connector, "aggregation"), "strategy", own.Strategies)
