@@ -81,10 +81,17 @@ func (b *builder) settingSide(s side, f formula, meansNull bool) action {
 		if rawjson.IsNull(json) {
 			return fmt.Errorf("the new %s is nil; check the fields' names, skip such records with when, or give them a step with set: nil", s)
 		}
+		if s == keySide && hasNull(json) {
+			return errNilInKey
+		}
 		s.write(rec, json, schema)
 		return nil
 	}
 }
+
+// A misspelt field is nil in every record. They would all get one key, and replace each other
+// under latest_per_key or in an upsert.
+var errNilInKey = errors.New("a part of the new key is nil; check the fields' names, give it a default with ??, or skip such records with when")
 
 func (b *builder) settingHeaders(formulas []formula) action {
 	for _, f := range formulas {

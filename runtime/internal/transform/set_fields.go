@@ -100,6 +100,9 @@ func (f *fieldSetter) compute(r *Runner, rec *connectors.Record, in schemaPair, 
 			schema = f.formulas[i].schema(r, in)
 		}
 		result, err := f.formulas[i].compute(r, rec, schema)
+		if err == nil && f.side == keySide && hasNull(result) {
+			err = errNilInKey
+		}
 		if err != nil {
 			return fmt.Errorf("field %s: %w", f.formulas[i].name, err)
 		}

@@ -3,6 +3,8 @@ package transform
 import (
 	"errors"
 	"fmt"
+	"regexp"
+	"strings"
 
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/internal/options"
@@ -18,8 +20,17 @@ type formula struct {
 	inferred   *schemaCache
 }
 
+// plainText matches what is more likely a field's name or fixed text than an expression.
+var plainText = regexp.MustCompile(`^\pL[\pL\d_ -]*$`)
+
 func (b *builder) formula(name, source string, at ...string) formula {
+	if lower := strings.ToLower(source); lower == "true" || lower == "false" {
+		source = lower // YAML also has True and TRUE
+	}
 	e := b.value(source, at...)
+	if e == nil && plainText.MatchString(source) {
+		b.problems[len(b.problems)-1].Message += `; write a field as value.name, and fixed text in quotes of its own, as in '"web"'`
+	}
 	infer := func(in schemaPair) (*connectors.Schema, error) { return e.Schema(in.key, in.value), nil }
 	return formula{name: name, expression: e, inferred: b.pairCache(infer)}
 }

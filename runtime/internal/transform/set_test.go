@@ -24,6 +24,11 @@ func TestSetWithoutASchema(t *testing.T) {
 		{`set: '{id: key.id, all: value}'`, `[1.0]`, `{"id":7,"all":[1.0]}`},
 		{`set: '{id: key.id}'`, `null`, `null`},
 		{`set: value.paylod`, `{"payload":1}`, `error: the new value is nil`},
+		{`{set: {id: value.idd}, in: key}`, `{"id":1}`, `error: field id: a part of the new key is nil`},
+		{`{set: '{id: [value.idd]}', in: key}`, `{"id":1}`, `error: a part of the new key is nil`},
+		{`{set: '{id: value?.id}', in: key}`, `null`, `error: a part of the new key is nil`},
+		{`{set: '{n: value}', in: key}`, `"\\\"null"`, `"\\\"null"`},
+		{`set: {a: True}`, `{}`, `{"a":true}`},
 		{`{set: nil, when: value.deleted}`, `{"deleted":true}`, `tombstone`},
 
 		{`{set: {a: value.a, b: value.a}, type: {a: 'decimal(5,2)'}}`, `{"a":"1.5"}`, `{"a":1.50,"b":"1.5"}`},
@@ -150,7 +155,7 @@ func TestSetProblems(t *testing.T) {
 	for steps, want := range map[string]string{
 		`set: {}`:                                  `0.set: is empty`,
 		`set: [a]`:                                 `0.set: is empty; write it as in set: {total`,
-		`set: {a: web}`:                            `0.set.a: unknown name web`,
+		`set: {a: web}`:                            `0.set.a: unknown name web (line 1, column 1 of the expression); write a field as value.name`,
 		`set: {a: {b: 1}}`:                         `0.set.a: must be an expression`,
 		`set: {a: null}`:                           `0.set.a: must be an expression`,
 		`set: {a: 1, a.b: 2}`:                      `0.set.a.b: lies inside a`,

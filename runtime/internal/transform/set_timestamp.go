@@ -1,8 +1,10 @@
 package transform
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
@@ -86,7 +88,25 @@ func (e *eventTime) find(json []byte, schema *connectors.Schema) (time.Time, err
 	case rawjson.KindOf(json) == rawjson.Number:
 		return e.fromNumber(json)
 	}
-	return e.read(json, schema)
+	at, err := e.read(json, schema)
+	if err != nil && rawjson.IsString(json) {
+		if at, ok := parseLoosely(textOf(json), e.zone); ok {
+			return at, nil
+		}
+	}
+	return at, err
+}
+
+// looseTime matches the other spellings of RFC 3339 that producers write: in lower case, or as
+// java.time does, which leaves out seconds that are zero and may add the zone's name to the offset.
+var looseTime = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)[Tt ](\d\d:\d\d)(:[\d.]+)?(?:([Zz]|[+-][\d:]+)(?:\[[\w/+:-]+\])?)?$`)
+
+func parseLoosely(text []byte, zone *time.Location) (time.Time, bool) {
+	part := looseTime.FindStringSubmatch(string(text))
+	if part == nil {
+		return time.Time{}, false
+	}
+	return parseRFC3339([]byte(part[1]+"T"+part[2]+cmp.Or(part[3], ":00")+part[4]), zone)
 }
 
 // fromNumber also takes a fraction, as in the seconds that Python and Ruby write.

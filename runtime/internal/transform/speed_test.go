@@ -18,6 +18,7 @@ var stepsWithoutAllocation = []string{
 	`convert_timestamp: {field: created, to: string, format: yyyy-MM-dd}`,
 	`[move_to_headers: {id: id}, drop_headers: [trace], insert_headers: {a: b}]`,
 	`[route_by_regex: {pattern: o(.*), replacement: $1}, route_by_time: {}]`, `drop_if: {tombstone: true}`,
+	`set_timestamp: {field: created}`, `set: {city: value.address.city}`, `{set: value.id, in: key}`, `parse_json: {field: total}`,
 }
 
 func TestNoAllocationPerRecord(t *testing.T) {
