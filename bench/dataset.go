@@ -27,6 +27,7 @@ const (
 	smallJSON  shape = "json"
 	largeJSON  shape = "large"
 	avroOrders shape = "avro"
+	linesJSON  shape = "lines"
 	noise      shape = "noise"
 	padding    shape = "padding"
 
@@ -66,6 +67,8 @@ const (
 	transformed
 	places
 	rows
+	summed
+	gathered
 )
 
 func (f form) add(t *tally.Tally, line []byte) {
@@ -86,6 +89,10 @@ func (b *bench) expect(d dataset, f form) tally.Tally {
 	want, known := b.expected[expectation{d, f}]
 	if known {
 		return want
+	}
+	if mergeRules[f] != "" {
+		b.expected[expectation{d, f}] = expectMerged(d, f)
+		return b.expect(d, f)
 	}
 	var line []byte
 	for id := range d.records {

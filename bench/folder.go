@@ -89,8 +89,8 @@ func checkFiles(dir string, f form, batch int, want tally.Tally) (int, error) {
 		if lines.Count > batch {
 			return 0, fmt.Errorf("%s has %d records, more than a batch of %d", entry.Name(), lines.Count, batch)
 		}
-		// The timing relies on the offsets in the names, so they must be true.
-		if named, _ := recordsNamed(entry.Name()); named != lines.Count {
+		// The timing relies on the offsets in the names, so they must be true. Merged records span more offsets.
+		if named, _ := recordsNamed(entry.Name()); named != lines.Count && mergeRules[f] == "" {
 			return 0, fmt.Errorf("%s has %d records, which its name does not say", entry.Name(), lines.Count)
 		}
 		got.Merge(lines)

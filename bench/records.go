@@ -139,6 +139,9 @@ func (d dataset) record(to []byte, id int) (key string, value []byte) {
 			}
 		}
 		return "", to
+	case linesJSON:
+		line := d.orderLine(id)
+		return line.key(), line.appendJSON(to)
 	case padding:
 		to = strconv.AppendInt(to, int64(id), 10)
 		return "", append(to, bytes.Repeat([]byte{'.'}, paddingSize-len(to))...)

@@ -17,7 +17,7 @@ var costColumns = []metric{rate, cpu, pluginCPU, memory, sharedMemory, drainTime
 
 func (b *bench) allScenarios() []scenario {
 	return slices.Concat(b.againstConnect(), []scenario{
-		b.startScenario(), b.backlogScenario(), b.allocationsScenario(), b.exactlyOnceScenario(),
+		b.startScenario(), b.backlogScenario(), b.allocationsScenario(), b.exactlyOnceScenario(), b.mergeScenario(),
 		b.inFlightScenario(), b.skewScenario(), b.instancesScenario(), b.latencyScenario(),
 		b.postgresScenario(), b.memoryScenario(),
 	})

@@ -112,7 +112,7 @@ func (w *worker) awaitStatus(every time.Duration, holds func(status.Connector) b
 }
 
 func (w *worker) awaitDelivered(records int) status.Connector {
-	return w.awaitStatus(25*time.Millisecond, func(c status.Connector) bool { return c.Totals.Delivered >= int64(records) })
+	return w.awaitStatus(25*time.Millisecond, func(c status.Connector) bool { return c.Totals.Delivered+c.Totals.Replaced >= int64(records) })
 }
 
 // finish stops the worker, and fails unless it has committed every record with

@@ -15,7 +15,10 @@ import (
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/parser"
+	"github.com/expr-lang/expr/parser/lexer"
 	"github.com/expr-lang/expr/vm"
+
+	"github.com/holdfast-sink/holdfast/internal/redact"
 )
 
 // Kind says what an expression is over, and what it must give.
@@ -65,6 +68,7 @@ type Expression struct {
 	source  []rune
 	tree    ast.Node // as it was written
 	usage   usage
+	masker  *strings.Replacer
 	// direct is set if the expression is only a path, which can be followed without running anything.
 	direct path
 }
@@ -78,11 +82,12 @@ func Compile(source string, kind Kind) (*Expression, error) {
 		return nil, errors.New("is empty; write an expression")
 	}
 	source = quoteLongNumbers(source)
+	e := &Expression{source: []rune(source), masker: maskerFor(source)}
 	tree, err := parser.Parse(source)
 	if err != nil {
-		return nil, oneLine(err)
+		return nil, e.oneLine(err)
 	}
-	e := &Expression{source: []rune(source), tree: tree.Node, usage: usage{names: map[string]bool{}, owners: map[string]bool{}, overGroup: kind == Merge}}
+	e.tree, e.usage = tree.Node, usage{names: map[string]bool{}, owners: map[string]bool{}, overGroup: kind == Merge}
 	ast.Walk(&tree.Node, &e.usage)
 
 	// The exact operators take any type, so the types are checked without them first.
@@ -96,10 +101,10 @@ func Compile(source string, kind Kind) (*Expression, error) {
 	case Value:
 	}
 	if _, err := expr.Compile(source, checks...); err != nil {
-		return nil, oneLine(err)
+		return nil, e.oneLine(err)
 	}
 	if e.program, err = expr.Compile(source, append(functions(), expr.Patch(exact.fusable), expr.Patch(exact))...); err != nil {
-		return nil, oneLine(err)
+		return nil, e.oneLine(err)
 	}
 	e.direct = directPath(e.program.Node())
 	return e, nil
@@ -120,12 +125,26 @@ var plainTypes = strings.NewReplacer(
 	"expression.recordNames", "record", "expression.record", "record",
 )
 
-// oneLine keeps an error to one short line, for a header or a log.
-func oneLine(err error) error {
-	if located, ok := errors.AsType[*file.Error](err); ok && located.Snippet != "" {
-		return fmt.Errorf("%.200s (line %d, column %d of the expression)", plainTypes.Replace(located.Message), located.Line, located.Column+1)
+// maskerFor masks the strings that an expression spells out, as any may be a secret.
+func maskerFor(source string) *strings.Replacer {
+	var literals []string
+	tokens, _ := lexer.Lex(file.NewSource(source)) // the parser reports an error
+	for _, token := range tokens {
+		if token.Kind == lexer.String {
+			literals = append(literals, token.Value)
+		}
 	}
-	return fmt.Errorf("%.200s", plainTypes.Replace(err.Error()))
+	return redact.NewMasker(literals)
+}
+
+// oneLine keeps an error to one short line, for a header or a log.
+func (e *Expression) oneLine(err error) error {
+	message, line, column := err.Error(), 1, 0
+	if located, ok := errors.AsType[*file.Error](err); ok {
+		message, line, column = located.Message, max(located.Line, 1), located.Column
+	}
+	message = plainTypes.Replace(e.masker.Replace(message))
+	return fmt.Errorf("%.200s (line %d, column %d of the expression)", message, line, column+1)
 }
 
 // usage is what an expression reads.
@@ -144,7 +163,7 @@ func (u *usage) Visit(node *ast.Node) {
 	case *ast.MemberNode:
 		if _, fixed := n.Property.(*ast.StringNode); fixed {
 			u.owners[ownerName(n.Node)] = true
-			if u.overGroup { // where a value is named as in .value or records[0].value
+			if u.overGroup { // where a value is named as in .value
 				u.owners[fieldName(n.Node)] = true
 			}
 		}
@@ -169,7 +188,9 @@ func ownerName(node ast.Node) string {
 
 func fieldName(node ast.Node) string {
 	if member, ok := node.(*ast.MemberNode); ok && isFixed(member) {
-		return member.Property.(*ast.StringNode).Value
+		if _, ofElement := member.Node.(*ast.PointerNode); ofElement {
+			return member.Property.(*ast.StringNode).Value
+		}
 	}
 	return ""
 }
