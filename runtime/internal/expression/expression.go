@@ -15,10 +15,7 @@ import (
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/parser"
-	"github.com/expr-lang/expr/parser/lexer"
 	"github.com/expr-lang/expr/vm"
-
-	"github.com/holdfast-sink/holdfast/internal/redact"
 )
 
 // Kind says what an expression is over, and what it must give.
@@ -74,14 +71,14 @@ type Expression struct {
 }
 
 // Parse returns the syntax tree of an expression.
-func Parse(source string) (*parser.Tree, error) { return parser.Parse(quoteLongNumbers(source)) }
+func Parse(source string) (*parser.Tree, error) { return parser.Parse(respell(source)) }
 
 // Compile checks an expression and compiles it.
 func Compile(source string, kind Kind) (*Expression, error) {
 	if strings.TrimSpace(source) == "" {
 		return nil, errors.New("is empty; write an expression")
 	}
-	source = quoteLongNumbers(source)
+	source = respell(source)
 	e := &Expression{source: []rune(source), masker: maskerFor(source)}
 	tree, err := parser.Parse(source)
 	if err != nil {
@@ -124,18 +121,6 @@ var plainTypes = strings.NewReplacer(
 	"expression.number", "number", "expression.object", "object", "expression.literal", "object",
 	"expression.recordNames", "record", "expression.record", "record",
 )
-
-// maskerFor masks the strings that an expression spells out, as any may be a secret.
-func maskerFor(source string) *strings.Replacer {
-	var literals []string
-	tokens, _ := lexer.Lex(file.NewSource(source)) // the parser reports an error
-	for _, token := range tokens {
-		if token.Kind == lexer.String {
-			literals = append(literals, token.Value)
-		}
-	}
-	return redact.NewMasker(literals)
-}
 
 // oneLine keeps an error to one short line, for a header or a log.
 func (e *Expression) oneLine(err error) error {

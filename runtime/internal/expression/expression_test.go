@@ -112,6 +112,8 @@ func TestLists(t *testing.T) {
 		sort(value.list, "down") => error: "asc" or
 		uniq([1, 1.0, "1", {a: 1, b: 2}, {b: 2, a: 1}]) => [1,"1",{"a":1,"b":2}]
 		groupBy(value.items, .p) | toPairs() | map([#[0], len(#[1])]) => [[1.1,2],[2,1]]
+		map(value.items[:1], {"name": .n, all: value.list[:1] | map({v: #})}) => [{"name":"b","all":[{"v":3}]}]
+		map(value.items[:1], {.n}) => ["b"]
 		filter(value.items, .p > 1.5)[0] => {"n":"a","p":2}
 		value.list[value.whole] => 2
 		value.list[1:value.whole] => [1.50]
@@ -132,7 +134,7 @@ func TestValuesPassUnchanged(t *testing.T) {
 		[string(value.price), string(1234567.5), toJSON(value.o.a), string(timestamp)] => ["10.50","1234567.5","{\"b\":[1]}","2024-02-29T23:59:59.12Z"]
 		[value.text, value.nil, value.absent, headers] => ["é\n",null,null,{"h":"2","none":null}]
 		[topic, source_topic, partition, offset, tombstone, timestamp.Month()] => ["routed","orders",3,42,false,2]
-		[value.nil?.a.b, value.absent?.a[0].b, value?.o.a?.b[0], value.absent?.Hour(), value?.[topic]?.a] => [null,null,1,null,null]
+		[value.nil?.a.b, value.absent?.a?.[0].b, value?.o.a?.b[0], value.absent?.Hour(), value?.[topic]?.a] => [null,null,1,null,null]
 		value?.absent.a => error: cannot fetch a from <nil>
 		value.price.a => error: cannot fetch a from float64
 		[len(value.o), "z" in value.o, get(value.o, "z"), type(value.o), keys($env)[0]] => [2,true,1.0,"map","headers"]

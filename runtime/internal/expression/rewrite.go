@@ -2,36 +2,10 @@ package expression
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/expr-lang/expr/ast"
-	"github.com/expr-lang/expr/file"
-	"github.com/expr-lang/expr/parser/lexer"
-
-	"github.com/holdfast-sink/holdfast/internal/decimal"
 )
-
-// quoteLongNumbers rewrites the literals that Expr would refuse or round.
-func quoteLongNumbers(source string) string {
-	tokens, err := lexer.Lex(file.NewSource(source))
-	if err != nil {
-		return source // the parser reports it
-	}
-	runes := []rune(source)
-	for _, token := range slices.Backward(tokens) {
-		text := strings.ReplaceAll(token.Value, "_", "")
-		if _, ok := decimal.Parse([]byte(text)); !ok || token.Kind != lexer.Number {
-			continue
-		}
-		_, exact := exactFloat([]byte(text))
-		_, err := strconv.Atoi(text)
-		if err != nil && (!exact || !strings.ContainsAny(text, ".eE")) {
-			runes = slices.Replace(runes, token.From, token.To, []rune(`number("`+text+`")`)...)
-		}
-	}
-	return string(runes)
-}
 
 // call calls one of this package's functions. The space keeps an expression from naming it.
 func call(name string, arguments ...ast.Node) ast.Node {

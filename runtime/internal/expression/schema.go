@@ -16,6 +16,7 @@ var anySchema = &schema{Type: connectors.TypeAny, Optional: true}
 
 // Schema returns a schema that every result fits, for records whose key and value have these
 // schemas, which may be nil. What cannot be told from the expression alone is of type any.
+// Arithmetic is exact whatever the types, so the caller must round a float and pad a decimal.
 func (e *Expression) Schema(key, value *connectors.Schema) *connectors.Schema {
 	text, flag := &schema{Type: connectors.TypeString}, &schema{Type: connectors.TypeBool}
 	record := &schema{Type: connectors.TypeStruct}
@@ -131,14 +132,14 @@ func (t typer) binary(n *ast.BinaryNode) *schema {
 	switch n.Operator {
 	case "??":
 		return union(withOptional(left, false), right)
-	case "+", "-", "*", "/", "%":
+	case "+", "-", "*", "/", "%", "**", "^":
 		if n.Operator == "+" && (left.Type == connectors.TypeString || right.Type == connectors.TypeString) {
 			return &schema{Type: connectors.TypeString}
 		}
 		return arithmetic(n.Operator, left, right)
 	case "&&", "and", "||", "or": // which give their last operand, whatever it is
 		return union(&schema{Type: connectors.TypeBool}, right)
-	case "..", "**", "^":
+	case "..":
 		return anySchema
 	}
 	return &schema{Type: connectors.TypeBool}
@@ -215,10 +216,11 @@ func (t typer) overList(n *ast.BuiltinNode) *schema {
 	case "first", "last", "find", "findLast":
 		return optional(element)
 	case "sum":
-		if whole, places, ok := digitsOf(mapped); ok {
-			return numeric(whole+8, places, isInteger(mapped)) // no list has 10^8 elements
-		}
+		return arithmetic("*", mapped, &schema{Type: connectors.TypeInt64, Precision: 8}) // no list has 10^8 elements
 	case "mean", "median":
+		if isFloat(element) && len(n.Arguments) == 1 {
+			return &schema{Type: connectors.TypeFloat64}
+		}
 		return numeric(unbounded, unbounded, false)
 	case "min", "max":
 		if len(n.Arguments) == 2 {

@@ -8,14 +8,19 @@ import (
 )
 
 // The rules for the digits of a result are SQL's. Until it is finished, the schema of a computed
-// integer has its digits as its Precision.
+// integer has its digits as its Precision, and that of a decimal made of literals is named so.
 
 // unbounded stands for a count of digits that is not known. Adding to it leaves it so.
 const unbounded = maxDigits
 
+const literalName = "a literal"
+
 func finished(s *schema) *schema {
 	if s.Type == connectors.TypeInt64 && s.Precision > 0 {
 		return &schema{Type: s.Type, Optional: s.Optional}
+	}
+	if s.Name == literalName {
+		return &schema{Type: s.Type, Optional: s.Optional, Precision: s.Precision, Scale: s.Scale}
 	}
 	return s
 }
@@ -69,7 +74,9 @@ func floatLiteral(written string) *schema {
 		return &schema{Type: connectors.TypeFloat64}
 	}
 	n, _ := decimal.Parse([]byte(written))
-	return numeric(max(n.Point, 1), n.Scale, false)
+	s := numeric(max(n.Point, 1), n.Scale, false)
+	s.Name = literalName
+	return s
 }
 
 // magnitudeOf is the schema of a number with either sign. The least int32 has no opposite in int32.
@@ -78,13 +85,26 @@ func magnitudeOf(s *schema) *schema {
 	switch {
 	case !ok:
 		return anySchema
-	case isFloat(s):
+	case isFloat(s), s.Name == literalName:
 		return s
 	}
 	return numeric(whole, places, isInteger(s))
 }
 
+// arithmetic gives a float if an operand is one, unless the other is a decimal from a record.
 func arithmetic(operator string, a, b *schema) *schema {
+	isLoose := func(s *schema) bool { return isFloat(s) || isInteger(s) || s.Name == literalName }
+	if (isFloat(a) || isFloat(b)) && isLoose(a) && isLoose(b) {
+		return &schema{Type: connectors.TypeFloat64}
+	}
+	s := exactArithmetic(operator, a, b)
+	if s != anySchema && isLoose(a) && isLoose(b) && (a.Name == literalName || b.Name == literalName) {
+		s.Name = literalName
+	}
+	return s
+}
+
+func exactArithmetic(operator string, a, b *schema) *schema {
 	wholeA, placesA, okA := digitsOf(a)
 	wholeB, placesB, okB := digitsOf(b)
 	integer := isInteger(a) && isInteger(b)
@@ -93,7 +113,7 @@ func arithmetic(operator string, a, b *schema) *schema {
 		return anySchema
 	case operator == "*":
 		return numeric(wholeA+wholeB, placesA+placesB, integer)
-	case operator == "/":
+	case operator == "/", operator == "**", operator == "^":
 		return numeric(unbounded, unbounded, false)
 	case operator == "%":
 		return numeric(min(wholeA, wholeB), max(placesA, placesB), integer)

@@ -42,10 +42,12 @@ func (s *strategy) Merge(group connectors.Group) (connectors.Record, error) {
 	if err == nil && len(s.headers) > 0 {
 		err = s.setHeaders(&merged)
 	}
+	if err == nil {
+		err = s.setSchemas(&merged, group.Records)
+	}
 	if err != nil {
 		return merged, fmt.Errorf("merge: %w", err)
 	}
-	s.setSchemas(&merged, group.Records)
 	return merged, nil
 }
 

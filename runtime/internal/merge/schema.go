@@ -1,8 +1,11 @@
 package merge
 
 import (
+	"fmt"
+
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/runtime/internal/expression"
+	"github.com/holdfast-sink/holdfast/runtime/internal/transform"
 )
 
 const maxCachedSchemas = 1024
@@ -45,7 +48,7 @@ func (c *schemaCache) common(records []connectors.Record, side func(*connectors.
 }
 
 // setSchemas gives the result a schema if its sources' values have them.
-func (s *strategy) setSchemas(merged *connectors.Record, records []connectors.Record) {
+func (s *strategy) setSchemas(merged *connectors.Record, records []connectors.Record) (err error) {
 	var result schemaPair
 	if value := s.schemas.common(records, func(r *connectors.Record) ([]byte, *connectors.Schema) { return r.Value, r.ValueSchema }); value != nil {
 		key := s.schemas.common(records, func(r *connectors.Record) ([]byte, *connectors.Schema) { return r.Key, r.KeySchema })
@@ -53,8 +56,23 @@ func (s *strategy) setSchemas(merged *connectors.Record, records []connectors.Re
 	}
 	if s.key != nil {
 		merged.KeySchema = result[0]
+		if merged.Key, err = s.fitted(merged.Key, merged.KeySchema); err != nil {
+			return fmt.Errorf("the key does not fit its schema: %w", err)
+		}
 	}
 	merged.ValueSchema = result[1]
+	if merged.Value, err = s.fitted(merged.Value, merged.ValueSchema); err != nil {
+		return fmt.Errorf("the value does not fit its schema: %w", err)
+	}
+	return nil
+}
+
+// fitted rounds floats and pads decimals as their schema says.
+func (s *strategy) fitted(json []byte, schema *connectors.Schema) ([]byte, error) {
+	if json == nil || schema == nil {
+		return json, nil
+	}
+	return s.claim(transform.AppendFitted(s.buf, json, schema))
 }
 
 func (r *Rule) schemasFor(key, value *connectors.Schema) (result schemaPair) {

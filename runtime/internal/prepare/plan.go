@@ -16,8 +16,6 @@ import (
 	"github.com/holdfast-sink/holdfast/runtime/internal/transform"
 )
 
-const rawFormat = "bytes"
-
 // Plan is a connector's settings for its records, compiled.
 type Plan struct {
 	Limits   aggregation.Limits
@@ -26,7 +24,7 @@ type Plan struct {
 	// Schemas is nil if no record is decoded, transformed or merged.
 	Schemas *wire.Schemas
 
-	keyFormat, valueFormat string
+	keyFormat, valueFormat format
 	chain                  *transform.Chain
 	hold                   registryHold
 	// untouched says that records are neither decoded nor transformed.
@@ -42,28 +40,28 @@ func Compile(c config.Connector, own parts.Set) (*Plan, []options.Problem) {
 	plan := &Plan{
 		Limits:    aggregation.Limits{MaxRecords: c.Aggregation.MaxRecords, MaxBytes: int64(c.Aggregation.MaxBytes), MaxWait: c.Aggregation.MaxWait},
 		Strategy:  aggregation.KeepAll{},
-		keyFormat: c.Key.Format, valueFormat: c.Value.Format,
+		keyFormat: formatOf(c.Key, own), valueFormat: formatOf(c.Value, own),
 	}
 	if plan.hold.gate = new(hold.Gate); c.DLQ.Topic != "" {
 		plan.hold.gate.For = c.DLQ.HoldFor
 	}
-	input := transform.Input{KeyJSON: c.Key.Format != rawFormat, ValueJSON: c.Value.Format != rawFormat}
-	if c.Aggregation.Strategy == "latest_per_key" {
-		plan.Strategy, input.LatestPerKey = aggregation.LatestPerKey{}, true
+	input := inputOf(c, own)
+	if input.LatestPerKey {
+		plan.Strategy = aggregation.LatestPerKey{}
 	}
 
 	chain, problems := transform.Compile(c.Transforms, input)
 	for i := range problems {
 		problems[i].Path = append([]string{"transforms"}, problems[i].Path...)
 	}
-	if plan.chain = chain; chain != nil && chain.ReadsClock() && c.Delivery.Guarantee == "exactly_once" {
+	if plan.chain = chain; chain.ReadsClock() && input.ExactlyOnce {
 		problems = append(problems, options.Problem{Path: []string{"transforms"}, Message: errReadsClock.Error()})
 	}
 	if problems = append(problems, checkParts(c, own)...); len(problems) > 0 {
 		// What the later settings may do depends on these, so only their own mistakes are added.
 		input.KeyJSON, input.ValueJSON, own = true, true, parts.Set{}
 	}
-	builder := aggregationBuilder{plan: plan, decoded: chain.Output(input), exactlyOnce: c.Delivery.Guarantee == "exactly_once"}
+	builder := aggregationBuilder{plan: plan, decoded: chain.Output(input), exactlyOnce: input.ExactlyOnce}
 	problems = append(problems, builder.build(c.Aggregation, own)...)
 	if plan.untouched = chain == nil && !input.KeyJSON && !input.ValueJSON; !plan.untouched || plan.newStrategy != nil {
 		plan.Schemas = &wire.Schemas{}
@@ -74,28 +72,26 @@ func Compile(c config.Connector, own parts.Set) (*Plan, []options.Problem) {
 // NewPreparer returns a preparer for one goroutine. All of a plan's preparers share one
 // registry, and are made before any is used.
 func (p *Plan) NewPreparer(registry *decode.Registry) (*Preparer, error) {
-	key, err := decode.New(p.keyFormat, registry)
+	key, err := p.keyFormat.newDecoder(registry)
 	if err != nil {
 		return nil, fmt.Errorf("key.format: %w", err)
 	}
-	value, err := decode.New(p.valueFormat, registry)
+	value, err := p.valueFormat.newDecoder(registry)
 	if err != nil {
 		return nil, fmt.Errorf("value.format: %w", err)
 	}
 	p.hold.registry = registry
 	preparer := &Preparer{
 		schemas: p.Schemas, untouched: p.untouched, key: key, value: value, hold: &p.hold,
-		keyRegistered: isRegistered(p.keyFormat), valueRegistered: isRegistered(p.valueFormat),
+		keyRegistered: p.keyFormat.isRegistered(), valueRegistered: p.valueFormat.isRegistered(),
 	}
 	if p.chain != nil {
-		preparer.runner = p.chain.NewRunner()
+		if preparer.runner, err = p.chain.Open(); err != nil {
+			return nil, err
+		}
 	}
 	if !p.labels.isEmpty() {
 		preparer.labeller = &labeller{labelRules: &p.labels}
 	}
 	return preparer, nil
-}
-
-func isRegistered(format string) bool {
-	return format == "avro" || format == "protobuf" || format == "json_schema"
 }

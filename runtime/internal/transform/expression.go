@@ -50,3 +50,8 @@ func (b *builder) expression(source string, at ...string) predicate {
 		return result.Bool()
 	}
 }
+
+// AppendFitted appends a result in the form of the schema that was inferred for it.
+func AppendFitted(dst, json []byte, schema *connectors.Schema) ([]byte, error) {
+	return appendFitted(dst, json, schema)
+}
