@@ -72,7 +72,7 @@ func (s *source) parse() (*Config, error) {
 		found.report(problem.Path, "%s", problem.Message)
 	}
 	config.complete(tree)
-	s.keepReferences(config.Connectors, found.expanded)
+	s.hideReferences(config.Connectors)
 	found.checkWorker(config)
 	found.checkConnectors(config, tree)
 	if len(found.errors) > 0 {

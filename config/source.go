@@ -19,11 +19,13 @@ const pathDelimiter = "\x00"
 
 // source remembers where each setting came from.
 type source struct {
-	name       string
-	dir        string
-	lines      map[string]int
-	variables  map[string]string
-	references map[string][]origin.Reference // by connector
+	name      string
+	dir       string
+	lines     map[string]int
+	variables map[string]string
+	// references are all that were expanded, and hidden those that may be secrets, by connector.
+	references []reference
+	hidden     map[string][]origin.Reference
 
 	// These are what was parsed, so that it can be parsed again with newer secrets.
 	data     []byte
@@ -52,7 +54,7 @@ func (c *Config) errorAt(path []string, message string) Error {
 	if c.source == nil {
 		return Error{Path: formatPath(path), Message: message}
 	}
-	return c.source.errorAt(path, message)
+	return c.source.errorAt(path, c.source.withoutSecrets(path, message))
 }
 
 func newSource(name string) *source {
@@ -136,9 +138,8 @@ func isDigits(text string) bool { return text != "" && strings.Trim(text, "01234
 // findings gathers problems, leaving out those that only follow from another.
 type findings struct {
 	*source
-	errors   Errors
-	faulty   [][]string
-	expanded []reference
+	errors Errors
+	faulty [][]string
 }
 
 const maxErrors = 1000

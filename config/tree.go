@@ -143,7 +143,7 @@ func (b *treeBuilder) scalar(node *yaml.Node, path []string) any {
 		return text
 	}
 	if b.size += len(expanded); expanded != text {
-		b.expanded = append(b.expanded, reference{path, text})
+		b.references = append(b.references, reference{path, text, expanded})
 	}
 	if plain && expanded == text {
 		return options.Literal(text)
