@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -87,4 +89,12 @@ func TestOrderLinesReachTheWebhookAsOrders(t *testing.T) {
 		`application/json true close_when {"order":"A","whole":true,"of":2,"total":20.29,"lines":[{"line":1,"sku":"rope","quantity":3,"price":0.10},{"line":2,"sku":"anchor","quantity":1,"price":19.99}]}`,
 	})
 	equal(t, "dead letters", slices.Sorted(slices.Values(deadLetters(kafka, "orders.dlq"))), append([]string{unpriced}, refused...))
+}
+
+func TestTheOrdersExamplePassesItsCases(t *testing.T) {
+	t.Parallel()
+	command := exec.CommandContext(t.Context(), testenv.Binary(t, "./cmd/holdfast"), "test", "-c", filepath.Join(testenv.Root(), "examples", ordersExample))
+	if output, err := command.CombinedOutput(); err != nil || !strings.Contains(string(output), "4 passed") {
+		t.Errorf("%v:\n%s", err, output)
+	}
 }

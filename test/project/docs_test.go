@@ -58,8 +58,8 @@ func samples(t *testing.T, holdfast string) map[string]string {
 			all[fmt.Sprintf("%s block %d", filepath.Base(page), i+1)] = block[1]
 		}
 	}
-	for _, path := range glob(t, "examples/*.yaml", "examples/demo/*.yaml", "internal/connectimport/testdata/*.yaml") {
-		all[filepath.Base(path)] = read(t, path)
+	for _, path := range glob(t, "examples/*.yaml", "examples/demo/*.yaml", "examples/orders/holdfast.yaml", "internal/connectimport/testdata/*.yaml") {
+		all[filepath.Base(filepath.Dir(path))+" "+filepath.Base(path)] = read(t, path)
 	}
 	var configMap struct{ Data map[string]string }
 	if err := yaml.Unmarshal([]byte(read(t, glob(t, "examples/deploy/kubernetes.yaml")[0])), &configMap); err != nil {
