@@ -37,34 +37,22 @@ func (s *customSpec) build(b *builder) action {
 	b.decoded.KeyJSON, b.decoded.ValueJSON = true, true
 	slot := len(b.chain.customs)
 	b.chain.customs = append(b.chain.customs, s)
+	// The instance guards the original's bytes, and checks the JSON, the schemas and the topic.
 	return func(r *Runner, rec *connectors.Record) error {
-		changed, err := r.applyCustom(slot, s.part.Name, *rec)
-		if err == nil {
-			*rec, r.ownsHeaders = changed, false
+		before := rec.Timestamp
+		keep, err := r.customs[slot].Apply(rec)
+		switch {
+		case err != nil: // the step's label has the name already
+			return errors.New(strings.TrimPrefix(err.Error(), s.part.Name+": "))
+		case !keep:
+			return errDrop
 		}
-		return err
+		r.ownsHeaders = false // they are the instance's now
+		if rec.Timestamp.IsZero() || rec.Timestamp.Equal(before) {
+			return nil
+		}
+		return stamp(rec, rec.Timestamp)
 	}
-}
-
-// applyCustom holds a program's transform to the rules of the built-in ones. Its
-// instance has already guarded the original's bytes, and checked the JSON.
-func (r *Runner) applyCustom(slot int, name string, rec connectors.Record) (connectors.Record, error) {
-	changed := rec
-	if keep, err := r.customs[slot].Apply(&changed); err != nil {
-		// The step's label has the name already.
-		return rec, errors.New(strings.TrimPrefix(err.Error(), name+": "))
-	} else if !keep {
-		return rec, errDrop
-	}
-	topic := changed.Topic
-	changed.Topic = rec.Topic
-	if err := route(&changed, topic); err != nil {
-		return rec, err
-	}
-	if at := changed.Timestamp; !at.IsZero() && !at.Equal(rec.Timestamp) {
-		return changed, stamp(&changed, at)
-	}
-	return changed, nil
 }
 
 // Open returns a runner with its own buffers, and its own instance of each of the program's transforms.

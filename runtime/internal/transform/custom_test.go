@@ -58,8 +58,8 @@ func TestAProgramsTransform(t *testing.T) {
 		"broken":      "error: transforms[1] (behave): it set ValueJSON",
 		"raw":         "error: transforms[2] (rename): the value is raw bytes",
 		"panic":       "error: transforms[1] (behave): panic: boom",
-		"long topic":  "error: has 256 bytes",
-		"bytes topic": "error: is not UTF-8",
+		"long topic":  "error: at most 255 bytes",
+		"bytes topic": "error: must be UTF-8",
 		"minus one":   "error: stands for no time",
 	} {
 		runner := open(t, `[drop_headers: [region], {behave: {as: `+as+`}, unless: value.a == 0}, rename: {a: b}, insert_headers: {z: z}]`, withBehave("behave"))

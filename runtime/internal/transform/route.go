@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/internal/wire"
@@ -42,9 +41,6 @@ func (r *Runner) topicNamed(name []byte) string {
 func route(rec *connectors.Record, topic string) error {
 	if topic == "" || len(topic) > wire.MaxTopicLen {
 		return fmt.Errorf("the new topic for %q has %d bytes; change the step so that it has 1 to %d", rec.Topic, len(topic), wire.MaxTopicLen)
-	}
-	if topic != rec.Topic && !utf8.ValidString(topic) {
-		return fmt.Errorf("the new topic for %q is not UTF-8; change the step so that it gives text", rec.Topic)
 	}
 	rec.Topic = topic
 	return nil
