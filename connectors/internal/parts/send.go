@@ -43,8 +43,11 @@ func (s *Sender) Send(ctx context.Context, batch *connectors.Batch, parts []Part
 	if len(parts) == 1 {
 		return send(&parts[0])
 	}
+	return s.sendEach(ctx, batch, parts, send)
+}
+
+func (s *Sender) sendEach(ctx context.Context, batch *connectors.Batch, parts []Part, send func(*Part) error) (failure error) {
 	var (
-		failure   error
 		delivered []*Part
 		held      = partitions{}
 		settled   = s.recall(batch)

@@ -22,6 +22,25 @@ const (
 	emptyText = "@empty"
 )
 
+// appendTopic spares a name, which is rendered for every record, a copy of its topic.
+func (p *piece) appendTopic(dst []byte, topic string) ([]byte, error) {
+	switch p.place {
+	case inName:
+		return append(dst, topic...), nil
+	case inLowerCaseName:
+		return appendLower(dst, topic), nil
+	default:
+		return p.appendText(dst, []byte(topic))
+	}
+}
+
+func appendLower(dst []byte, text string) []byte {
+	for _, char := range text {
+		dst = utf8.AppendRune(dst, unicode.ToLower(char))
+	}
+	return dst
+}
+
 // appendText writes text that comes from a record; nil is null or absent.
 func (p *piece) appendText(dst, text []byte) ([]byte, error) {
 	switch {
@@ -52,10 +71,7 @@ func (p *piece) appendEscaped(dst, text []byte) []byte {
 		}
 		return dst
 	case inLowerCaseName:
-		for _, char := range string(text) {
-			dst = utf8.AppendRune(dst, unicode.ToLower(char))
-		}
-		return dst
+		return appendLower(dst, string(text))
 	case inXML:
 		return append(dst, xmlEscaper.Replace(string(text))...)
 	case inJSON:

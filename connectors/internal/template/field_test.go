@@ -143,3 +143,15 @@ func TestTimesFollowTheZone(t *testing.T) {
 		t.Error("two local minutes were taken for one")
 	}
 }
+
+func TestANameAllocatesNothing(t *testing.T) {
+	name, err := indexName("{topic}-{field:a}-{date}", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := connectors.Record{Topic: strings.Repeat("t", 100), Timestamp: time.Unix(1, 0), Value: []byte(`{"a":"b"}`), ValueJSON: true}
+	space := make([]byte, 0, 256)
+	if count := testing.AllocsPerRun(100, func() { _, _ = name.Append(space, &r, Scope{}) }); count > 0 {
+		t.Errorf("%v allocations", count)
+	}
+}

@@ -33,9 +33,9 @@ func (t *Template) Append(dst []byte, r *connectors.Record, scope Scope) ([]byte
 		case literal:
 			dst = append(dst, p.text...)
 		case Topic:
-			dst, err = p.appendText(dst, []byte(r.Topic))
+			dst, err = p.appendTopic(dst, r.Topic)
 		case SourceTopic:
-			dst, err = p.appendText(dst, []byte(r.SourceTopic))
+			dst, err = p.appendTopic(dst, r.SourceTopic)
 		case Connector:
 			dst = p.appendEscaped(dst, []byte(scope.Connector))
 		case BatchID:
