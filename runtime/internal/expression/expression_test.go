@@ -52,6 +52,7 @@ func TestArithmeticIsExact(t *testing.T) {
 		value.price * value.count => 31.50
 		1.10 * 2 => 2.20
 		0.3 - 0.30 => 0.00
+		+1.5 + mean([duration("2ns")]) => 3.5
 		-0.05 * 1 => -0.05
 		value.big + 1 => 9007199254740994
 		value.max + 1 => 9223372036854775808

@@ -1,6 +1,7 @@
 package expression
 
 import (
+	"reflect"
 	"slices"
 )
 
@@ -47,6 +48,11 @@ func sum(args ...any) any {
 
 func mean(args ...any) any {
 	list := flattened(nil, args, 0)
+	for i, element := range list {
+		if v := reflect.ValueOf(element); v.CanInt() { // Expr takes a duration for its nanoseconds
+			list[i] = v.Int()
+		}
+	}
 	return divide(sum(list), max(len(list), 1))
 }
 

@@ -90,6 +90,8 @@ func (r *rewriter) rewrite(node ast.Node) ast.Node {
 	case *ast.UnaryNode:
 		if n.Operator == "-" {
 			return call("negate", n.Node)
+		} else if n.Operator == "+" {
+			return n.Node
 		}
 	case *ast.BinaryNode:
 		return binary(n)
