@@ -74,7 +74,7 @@ func TestRules(t *testing.T) {
 		if err := yaml.Unmarshal([]byte(lines[0]), &tree); err != nil {
 			t.Fatal(err)
 		}
-		rule, problems := Compile(tree, d.Cmd == "json")
+		rule, problems := Compile(tree, Values{JSON: d.Cmd == "json", Typed: d.HasArg("typed")})
 		if len(problems) > 0 {
 			return fmt.Sprintln("problem:", problems[0])
 		}
@@ -124,7 +124,7 @@ func BenchmarkMerge(b *testing.B) {
 		"list": map[string]any{"form": "list"}, "deep_merge": map[string]any{"form": "deep_merge"},
 	} {
 		b.Run(name, func(b *testing.B) {
-			rule, _ := Compile(tree, true)
+			rule, _ := Compile(tree, Values{JSON: true})
 			schemas := &wire.Schemas{}
 			merger, sources := New(rule.NewStrategy(), schemas), pack(b, schemas, lines, true)
 			var frame []byte

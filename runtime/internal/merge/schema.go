@@ -2,6 +2,7 @@ package merge
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/runtime/internal/expression"
@@ -9,6 +10,13 @@ import (
 )
 
 const maxCachedSchemas = 1024
+
+var (
+	// ofText makes the sinks write joined text without quotes.
+	ofText = &connectors.Schema{Type: connectors.TypeString}
+	// ofTombstones stands in for a group with no value to take a schema from. Parquet would stop at a result with none.
+	ofTombstones = &connectors.Schema{Type: connectors.TypeAny, Optional: true}
+)
 
 type schemaPair [2]*connectors.Schema
 
@@ -50,7 +58,11 @@ func (c *schemaCache) common(records []connectors.Record, side func(*connectors.
 // setSchemas gives the result a schema if its sources' values have them.
 func (s *strategy) setSchemas(merged *connectors.Record, records []connectors.Record) (err error) {
 	var result schemaPair
-	if value := s.schemas.common(records, func(r *connectors.Record) ([]byte, *connectors.Schema) { return r.Value, r.ValueSchema }); value != nil {
+	value := s.schemas.common(records, func(r *connectors.Record) ([]byte, *connectors.Schema) { return r.Value, r.ValueSchema })
+	if value == nil && s.values.Typed && !slices.ContainsFunc(records, func(r connectors.Record) bool { return r.Value != nil }) {
+		value = ofTombstones
+	}
+	if value != nil {
 		key := s.schemas.common(records, func(r *connectors.Record) ([]byte, *connectors.Schema) { return r.Key, r.KeySchema })
 		result = cached(&s.schemas.results, schemaPair{key, value}, func() schemaPair { return s.schemasFor(key, value) })
 	}
@@ -60,7 +72,11 @@ func (s *strategy) setSchemas(merged *connectors.Record, records []connectors.Re
 			return fmt.Errorf("the key does not fit its schema: %w", err)
 		}
 	}
-	merged.ValueSchema = result[1]
+	if merged.ValueSchema = result[1]; s.form == "join" && merged.ValueJSON {
+		merged.ValueSchema = ofText
+	} else if merged.Value == nil {
+		merged.ValueSchema = nil
+	}
 	if merged.Value, err = s.fitted(merged.Value, merged.ValueSchema); err != nil {
 		return fmt.Errorf("the value does not fit its schema: %w", err)
 	}
@@ -85,7 +101,6 @@ func (r *Rule) schemasFor(key, value *connectors.Schema) (result schemaPair) {
 		element.Optional = true // for a tombstone
 		result[1] = &connectors.Schema{Type: connectors.TypeArray, Items: &element}
 	case "join":
-		result[1] = &connectors.Schema{Type: connectors.TypeString}
 	case "deep_merge":
 		result[1] = value
 	default:

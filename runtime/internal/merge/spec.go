@@ -14,7 +14,7 @@ import (
 type spec struct {
 	Value     *string           `yaml:"value" doc:"An expression over the group that gives the value."`
 	Form      string            `yaml:"form" enum:"list,join,deep_merge" doc:"A ready-made value, in place of an expression."`
-	Separator *string           `yaml:"separator" doc:"What join puts between two values; a newline, if unset."`
+	Separator *string           `yaml:"separator" doc:"What join puts between two values."`
 	Key       *string           `yaml:"key" doc:"An expression that gives the key; the last record's, if unset."`
 	Headers   map[string]string `yaml:"headers" doc:"An expression for each header to set, beside those of the last record."`
 }
@@ -34,8 +34,8 @@ type Rule struct {
 	separator  string
 	headers    []header
 
-	valueJSON bool
-	problems  []options.Problem
+	values   Values
+	problems []options.Problem
 }
 
 type header struct {
@@ -45,16 +45,23 @@ type header struct {
 
 const quoteHint = `; if this is meant as an expression, put it in quotes: merge: '{total: sum(records, .value.amount)}'`
 
-// Compile checks the setting merge, for records whose values are JSON or not. The paths of its problems start inside it.
-func Compile(tree any, valueJSON bool) (*Rule, []options.Problem) {
-	r := &Rule{valueJSON: valueJSON, separator: "\n"}
+// Values says what the values of a connector's records are, after its transforms.
+type Values struct {
+	JSON bool
+	// Typed says that their format has schemas.
+	Typed bool
+}
+
+// Compile checks the setting merge. The paths of its problems start inside it.
+func Compile(tree any, values Values) (*Rule, []options.Problem) {
+	r := &Rule{values: values}
 	if source, ok := options.Text(tree); ok {
 		r.value = r.compile(source)
 		return r, r.problems
 	}
 	var given spec
 	if problems := options.Decode(tree, &given); len(problems) > 0 {
-		if given.Value == nil && given.Form == "" {
+		if keys, _ := tree.(map[string]any); keys["value"] == nil && keys["form"] == nil {
 			problems[0].Message += quoteHint
 		}
 		return r, problems
@@ -78,13 +85,16 @@ func (r *Rule) setValue(given spec) {
 		r.fail(errors.New("needs either value, which is an expression, or form, which is list, join or deep_merge"))
 	case given.Value != nil:
 		r.value = r.compile(*given.Value, "value")
-	case r.form == "deep_merge" && !r.valueJSON:
+	case r.form == "deep_merge" && !r.values.JSON:
 		r.fail(errRaw, "form")
 	}
-	if given.Separator != nil {
-		if r.separator = *given.Separator; r.form != "join" {
-			r.fail(errors.New("is only for form: join; remove it"), "separator")
-		}
+	switch joins := r.form == "join"; {
+	case joins && given.Separator != nil:
+		r.separator = *given.Separator
+	case joins:
+		r.fail(errors.New(`join needs a separator, such as separator: ", "`), "form")
+	case given.Separator != nil:
+		r.fail(errors.New("is only for form: join; remove it"), "separator")
 	}
 }
 
@@ -97,7 +107,7 @@ func (r *Rule) compile(source string, at ...string) *expression.Expression {
 		r.fail(errors.New("is read as an expression; for the ready-made form, write merge: {form: "+source+"}"), at...)
 	case err != nil:
 		r.fail(err, at...)
-	case e.ReadsFieldsOf("value") && !r.valueJSON:
+	case e.ReadsFieldsOf("value") && !r.values.JSON:
 		r.fail(errRaw, at...)
 	default:
 		r.ReadsClock = r.ReadsClock || e.ReadsClock()

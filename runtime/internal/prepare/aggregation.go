@@ -58,7 +58,7 @@ func (b *aggregationBuilder) build(a config.Aggregation, own parts.Set) []option
 		b.adopt("config", problems, false)
 		b.plan.newStrategy = func() connectors.Strategy { return strategy }
 	} else if a.Merge != nil {
-		rule, problems := merge.Compile(a.Merge, b.decoded.ValueJSON)
+		rule, problems := merge.Compile(a.Merge, merge.Values{JSON: b.decoded.ValueJSON, Typed: b.plan.valueFormat.isRegistered() || b.plan.valueFormat.builtIn == "connect_json"})
 		b.adopt("merge", problems, rule.ReadsClock)
 		b.plan.newStrategy = rule.NewStrategy
 	}
