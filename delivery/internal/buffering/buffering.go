@@ -53,8 +53,8 @@ type Buffers struct {
 	// usualSize is a running mean of the small groups that were closed to be merged.
 	// Thousands of those are open at once, and copying them as they grow costs most.
 	usualSize int
-	filling map[*batch.Partition]filling
-	scratch []byte
+	filling   map[*batch.Partition]filling
+	scratch   []byte
 }
 
 // New returns no buffers.

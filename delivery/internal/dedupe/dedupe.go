@@ -126,10 +126,12 @@ func (ids *IDs) follow(d decision) {
 		ids.seen.add(first.ID, delivery{at: store.Now(), millis: first.Millis, place: placeOf(first.From, first.Offset)})
 	}
 	for _, repeat := range repeats {
-		if d.fate == batch.Done {
+		switch d.fate {
+		case batch.Done:
 			ids.cfg.Totals.Deduplicated += int64(store.Settle(repeat))
-		} else if d.fate == batch.DeadLetter {
+		case batch.DeadLetter:
 			ids.cfg.Condemn(repeat, d.cause)
+		default: // its partition has halted too, and the next owner will read it
 		}
 	}
 }
