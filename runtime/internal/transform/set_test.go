@@ -166,7 +166,7 @@ func TestSetProblems(t *testing.T) {
 		`{set: topic, in: topic, type: string}`:    `0.set: what is set in the topic is always text`,
 		`{set: {a: 1}, type: {b: int8}}`:           `0.type.b: this step sets no such field`,
 		`{set: {a: 1}, type: [int8]}`:              `0.type: must be a type`,
-		`{set: {a: 1}, type: timestmap}`:           `0.type: must be one of int8`,
+		`{set: {a: 1}, type: datetime} `:           `0.type: must be one of int8`,
 		`{set: {a: 1}, type: 'decimal(2,3)'}`:      `0.type: a decimal has 1 to 1000 digits`,
 		`{set: {a: 1}, type: {a: decimal(12, 2)}}`: `0.type.a: write a decimal as 'decimal(12,2)', in quotes`,
 	} {
