@@ -47,16 +47,18 @@ connectors:
 	// error: <nil>
 }
 
-// startBroker stands in for your Kafka cluster, with one record in one topic.
-func startBroker(topic, value string) *kfake.Cluster {
+// startBroker stands in for your Kafka cluster, with these records in one topic.
+func startBroker(topic string, values ...string) *kfake.Cluster {
 	broker := kfake.MustCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, topic))
 	client, err := kgo.NewClient(kgo.SeedBrokers(broker.ListenAddrs()...))
 	if err != nil {
 		log.Fatal(err)
 	}
 	defer client.Close()
-	if err := client.ProduceSync(context.Background(), &kgo.Record{Topic: topic, Value: []byte(value)}).FirstErr(); err != nil {
-		log.Fatal(err)
+	for _, value := range values {
+		if err := client.ProduceSync(context.Background(), &kgo.Record{Topic: topic, Value: []byte(value)}).FirstErr(); err != nil {
+			log.Fatal(err)
+		}
 	}
 	return broker
 }

@@ -51,10 +51,10 @@ func WithLogger(log *slog.Logger) Option { return func(setup *supervisor.Setup) 
 // Run runs a worker until ctx ends. It then flushes, commits and leaves its
 // groups, within the config's shutdown_timeout and a few seconds more.
 //
-// cfg comes from [config.Load] or [config.Parse]. If a transform or a plugin
-// finds fault with it, Run returns [config.Errors] and starts nothing.
-// Otherwise its error names the connectors that had failed when it stopped,
-// and had not recovered.
+// cfg comes from [config.Load] or [config.Parse]. If it names an unknown format
+// or strategy, or if a part or a plugin finds fault with it, Run returns
+// [config.Errors] and starts nothing. Otherwise its error names the connectors
+// that had failed when it stopped, and had not recovered.
 //
 // A connector that fails restarts by itself. But with no admin server to show
 // it, Run also stops once all have failed and none is trying again. To keep it

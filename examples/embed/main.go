@@ -1,6 +1,11 @@
-// This program embeds a worker, with a sink in its own process:
+// This program embeds a worker, with a sink, a format, a transform and a strategy of its own:
 //
 //	go run ./examples/embed examples/embed/holdfast.yaml
+//	go run ./examples/embed examples/embed/visits.yaml
+//
+// It also has every command of holdfast:
+//
+//	go run ./examples/embed validate -c examples/embed/visits.yaml
 package main
 
 import (
@@ -9,11 +14,13 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 
 	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/runtime"
+	"github.com/holdfast-sink/holdfast/runtime/cli"
 )
 
 type printer struct {
@@ -30,21 +37,29 @@ func (p printer) Write(_ context.Context, batch *connectors.Batch) error {
 }
 
 func main() {
-	if len(os.Args) != 2 {
-		log.Fatal("usage: embed CONFIG")
+	options := []runtime.Option{
+		runtime.WithSink(connectors.Plugin[printer]{
+			Name: "printer",
+			Open: func(_ context.Context, p printer) (connectors.Sink, error) { return p, nil },
+		}),
+		runtime.WithFormat(csvFormat),
+		runtime.WithTransform(pseudonymizeTransform),
+		runtime.WithStrategy(tallyStrategy),
 	}
-	cfg, err := config.Load(os.Args[1])
-	if err != nil {
+	// A real program would choose one of these two ways.
+	if len(os.Args) != 2 || filepath.Ext(os.Args[1]) != ".yaml" {
+		cli.Main(options...)
+	} else if err := run(os.Args[1], options); err != nil {
 		log.Fatal(err)
+	}
+}
+
+func run(path string, options []runtime.Option) error {
+	cfg, err := config.Load(path)
+	if err != nil {
+		return err
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-
-	err = runtime.Run(ctx, cfg, runtime.WithSink(connectors.Plugin[printer]{
-		Name: "printer",
-		Open: func(_ context.Context, p printer) (connectors.Sink, error) { return p, nil },
-	}))
-	if err != nil {
-		log.Fatal(err)
-	}
+	return runtime.Run(ctx, cfg, options...)
 }
