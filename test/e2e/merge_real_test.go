@@ -5,10 +5,13 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/holdfast-sink/holdfast/internal/harness"
 	"github.com/holdfast-sink/holdfast/internal/status"
@@ -43,6 +46,26 @@ func TestTenThousandOpenGroupsShareFullBatches(t *testing.T) {
 	}
 	for partition := range int32(partitions) {
 		s.awaitCommit(partition, 3*groups/partitions)
+	}
+}
+
+func TestTheBrokersLimitOnMetadataBoundsTheSpanOfOpenGroups(t *testing.T) {
+	const between = 30_000
+	for limit, want := range map[string]string{"4096": `["long",1,"metadata",true]`, "32767": `["long",2,"close_when",false]`} {
+		t.Run(limit, func(t *testing.T) {
+			s := sceneOn(t, testenv.FakeKafka(t, kfake.BrokerConfigs(map[string]string{"offset.metadata.max.bytes": limit})), 1)
+			// The lines of a long order alternate with short orders, so what has settled is all gaps.
+			lines := []string{line("long", "1")}
+			for n := range between / 2 {
+				lines = append(lines, lastLine(fmt.Sprint(n), "1"), line("long", "0"))
+			}
+			s.produceUnkeyed(0, append(lines, lastLine("long", "1"))...)
+			s.start(asJSON, exactlyOnce, orders("max_records: 100000"))
+			s.awaitCommit(0, between+2)
+			if got := s.http.Lines(); !slices.Contains(got, want) {
+				t.Errorf("got %v, want %s", slices.DeleteFunc(got, func(line string) bool { return !strings.Contains(line, "long") }), want)
+			}
+		})
 	}
 }
 

@@ -82,6 +82,7 @@ func TestRealStatusPage(t *testing.T) {
 	b.step(t, "cannot be called by a page from elsewhere", pageCannotBeCalledFromElsewhere)
 	b.step(t, "agrees with the API in each state", pageAgreesWithTheAPI)
 	b.step(t, "gives an old lag's age", pageGivesTheLagsAge)
+	b.step(t, "accounts for merged and repeated records", pageAccountsForMergedRecords)
 	b.step(t, "has the right ages under a wrong clock", pageIgnoresTheBrowsersClock)
 	b.step(t, "keeps large figures whole, behind a proxy", pageKeepsFiguresWhole)
 }

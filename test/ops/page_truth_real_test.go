@@ -176,3 +176,12 @@ func pageKeepsFiguresWhole(t *testing.T, b *browser) {
 	down.Store(true)
 	b.awaitText("The worker does not answer. This is its status of")
 }
+
+func pageAccountsForMergedRecords(t *testing.T, b *browser) {
+	s := sceneOn(t, testenv.FakeKafka(t), 1)
+	w := s.start(s.connector("c", `aggregation: {dedupe: {by: value}, close_when: 'value == "end"', merge: {form: list}}`))
+	s.produce(0, "a", "a", "b", "end")
+	b.open("http://" + w.Admin + "/ui")
+	b.awaitMatch(card("c"), `Delivered\s+1\s[^]*closed by close_when \(1\)\s+Records replaced or merged \(2\), deduplicated \(1\)`)
+	b.picture("merged")
+}
