@@ -55,6 +55,9 @@ preview joins no group, starts no plugin, and commits and writes nothing.`,
 		if err != nil {
 			return dlqFailure(err)
 		}
+		if result.MergesPartitions() {
+			printTerminalLine(command.ErrOrStderr(), "note: a group spans partitions; a sink that keeps them apart, as for files named by offset, would get a result for each")
+		}
 		warnings := locateInConnector(tried.cfg, tried.index, trial.Warnings())
 		if *asJSON {
 			return printTerminalJSON(command.OutOrStdout(), previewJSON(tried.Connector.Name, result, warnings))

@@ -2,6 +2,7 @@ package preview
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/holdfast-sink/holdfast/connectors"
@@ -26,6 +27,13 @@ const (
 type Result struct {
 	Passages []*Passage
 	Writes   []*Write
+}
+
+// MergesPartitions says that some merged record has sources in several partitions.
+func (r Result) MergesPartitions() bool {
+	return slices.ContainsFunc(r.Passages, func(p *Passage) bool {
+		return p.Fate == Merged && (p.Record.Partition != p.Output.Record.Partition || p.Record.SourceTopic != p.Output.Record.SourceTopic)
+	})
 }
 
 // Passage is one record's way through the connector.
@@ -72,10 +80,10 @@ type Output struct {
 	Sources  []*Passage
 }
 
-// afterTransforms returns the record as the last transform left it, if it passed them all.
+// afterTransforms returns the record as the last transform left it, and false if one dropped or failed it.
 func (p *Passage) afterTransforms() (record connectors.Record, passed bool) {
 	if p.Journey == nil {
-		return record, false
+		return p.Record, true
 	}
 	record = p.Journey.Input
 	for _, step := range p.Journey.Steps {

@@ -10,6 +10,7 @@ import (
 	"github.com/holdfast-sink/holdfast/aggregation"
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/delivery"
+	"github.com/holdfast-sink/holdfast/dlq"
 	"github.com/holdfast-sink/holdfast/internal/wire"
 )
 
@@ -117,7 +118,7 @@ func (r *run) admit(ctx context.Context, p *Passage) error {
 // describe notes what the aggregation's settings say of a record.
 func (r *run) describe(p *Passage, in *delivery.Intake) error {
 	if len(in.Frame) == 0 {
-		if last, passed := p.afterTransforms(); passed { // so it is the aggregation's expressions that failed
+		if last, passed := p.afterTransforms(); passed && in.Cause.Stage == dlq.StageTransform { // so an expression of the aggregation failed
 			r.watch.See(&last)
 		}
 		return nil
