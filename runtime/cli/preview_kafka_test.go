@@ -42,7 +42,7 @@ func (p *project) addSink() (state func() (opened int, values []string)) {
 	var mu sync.Mutex
 	var opened int
 	var values []string
-	runtime.WithSink(connectors.Plugin[struct{}]{Name: "memory", Open: func(context.Context, struct{}, connectors.Env) (connectors.Sink, error) {
+	runtime.WithSink(connectors.Plugin[struct{}]{Name: "memory", Open: func(context.Context, struct{}) (connectors.Sink, error) {
 		mu.Lock()
 		defer mu.Unlock()
 		opened++

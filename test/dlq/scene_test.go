@@ -184,9 +184,9 @@ func (s *scene) list(args ...string) (listed summary) {
 }
 
 type counts struct {
-	Replayed, Dropped, Repeats int
-	FailedAgain                int `json:"failed_again"`
-	AlreadyReplayed            int `json:"already_replayed"`
+	Replayed, Dropped, Deduplicated, Repeats int
+	FailedAgain                              int `json:"failed_again"`
+	AlreadyReplayed                          int `json:"already_replayed"`
 }
 
 // replay runs one to its end, and returns the lines that arrived meanwhile.
