@@ -153,6 +153,7 @@ func TestAMistakeInACaseIsAnErrorWithItsLine(t *testing.T) {
 		oneCase("{value: 1, wait: 1s}", ""):              ":3: wait must be an item of its own",
 		oneCase("{wait: 30}", ""):                        ":3: wait:",
 		oneCase("{value: 1, timestamp: 01/02/2026}", ""): ":3: timestamp must be",
+		oneCase("{value: 1, timestamp: 1772366400}", ""): ":3: timestamp is in milliseconds, and 1772366400 looks like seconds",
 		oneCase("{value: 1, topic: inn}", ""):            `does not read the topic "inn"; did you mean "in"?`,
 		oneCase("{value: 1}, {value: 1, offset: 0}", ""): ":3: offset must be at least 1",
 		oneCase("{value_base64: '?'}", ""):               ":3: value_base64 is not standard base64",
@@ -182,6 +183,7 @@ func TestInputIsGivenAsItsFormatWouldHoldIt(t *testing.T) {
 	}{
 		{nil, "{key: 1.50, value: {b: 1, a: [True, ~, 2026-01-01]}}", `{key_text: '1.50', value_text: '{"b":1,"a":[true,null,"2026-01-01"]}'}`},
 		{nil, `{value_text: '{ "b": 1.0, "a": 2 }'}, {value: ''}`, "{value: {a: 2, b: 1}}, {value_base64: ''}"},
+		{nil, "{value: a, timestamp: 2026-03-01 13:00:00.5+0100}, {wait: 1m}, {value: b}", "{timestamp: 1772366400500}, {timestamp: 2026-01-01T00:01:00Z}"},
 		{[]string{"value: {format: string}"}, "{value: é 1}, {value: 12}", "{value: é 1}, {value: '12'}"},
 		{[]string{"key: {format: int32}"}, "{key: -7, value: a}, {key_base64: AAABAA==, value: b}", "{key: -7}, {key: 256}"},
 		{[]string{"value: {format: connect_json}"}, "{value: {schema: {type: int32}, payload: 5}}", "{value: 5}"},

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"log"
 	"log/slog"
 	"time"
 
@@ -98,10 +99,11 @@ func (f *previewFlags) take(command *cobra.Command, tried *triedConnector) (samp
 		return sample, err
 	}
 	stderr := command.ErrOrStderr()
+	notes := log.New(stderr, "note: ", 0)
 	sample, err = tried.Newest(command.Context(), preview.Request{
 		Kafka: tried.cfg.Kafka, Limit: f.limit, Patience: f.patience,
 		Log:  slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: slog.LevelWarn})),
-		Note: func(note string) { printTerminalLine(stderr, "note: %s", note) },
+		Note: func(note string) { notes.Print(terminalText(note)) },
 	})
 	return sample, dlqFailure(err)
 }

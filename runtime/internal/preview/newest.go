@@ -9,16 +9,22 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
 )
 
-// maxLookBack is how many offsets of a partition are searched. Aborted transactions,
-// their markers and compaction can leave long stretches without a record.
-const maxLookBack = 1_000_000
+const (
+	// maxLookBack is how many offsets of a partition are searched. Aborted transactions,
+	// their markers and compaction can leave long stretches without a record.
+	maxLookBack = 1_000_000
+	readsAtOnce = 8
+)
 
 // Request says which records to take from Kafka.
 type Request struct {
@@ -27,7 +33,7 @@ type Request struct {
 	// Patience is how long Kafka may keep failing.
 	Patience time.Duration
 	Log      *slog.Logger
-	// Note is called with warnings for the user.
+	// Note is called with warnings for the user, from several goroutines.
 	Note func(string)
 }
 
@@ -80,16 +86,9 @@ func (s *Subject) Newest(ctx context.Context, request Request) (Sample, error) {
 	if err != nil {
 		return Sample{}, err
 	}
-	newest := tail{limit: r.Limit}
-	for _, partition := range ranges {
-		last, err := r.readPartition(ctx, partition)
-		if err != nil {
-			return Sample{}, err
-		}
-		both := slices.Concat(newest.inputs, last.inputs)
-		slices.SortStableFunc(both, func(a, b Input) int { return a.Arrives.Compare(b.Arrives) })
-		newest = tail{limit: r.Limit, cut: newest.cut || last.cut}
-		newest.add(both...)
+	newest, err := r.readPartitions(ctx, ranges)
+	if err != nil {
+		return Sample{}, err
 	}
 	if newest.cut {
 		r.Note(fmt.Sprintf("only the newest %d records fit in the limit of %d MiB", len(newest.inputs), maxBytes>>20))
@@ -123,6 +122,30 @@ func (r *newestReader) ranges(ctx context.Context) (all []kafka.PartitionRange, 
 		return nil, errors.New("none of the connector's topics exists; mend topics, or give --samples")
 	}
 	return all, nil
+}
+
+func (r *newestReader) readPartitions(ctx context.Context, ranges []kafka.PartitionRange) (newest tail, err error) {
+	var mu sync.Mutex
+	readers, ctx := errgroup.WithContext(ctx)
+	readers.SetLimit(readsAtOnce)
+	for _, partition := range ranges {
+		readers.Go(func() error {
+			last, err := r.readPartition(ctx, partition)
+			mu.Lock()
+			defer mu.Unlock()
+			both := slices.SortedFunc(slices.Values(append(last.inputs, newest.inputs...)), byArrival)
+			newest = tail{limit: r.Limit, cut: newest.cut || last.cut}
+			newest.add(both...)
+			return err
+		})
+	}
+	err = readers.Wait()
+	return newest, err
+}
+
+func byArrival(a, b Input) int {
+	x, y := &a.Record, &b.Record
+	return cmp.Or(a.Arrives.Compare(b.Arrives), cmp.Compare(x.Topic, y.Topic), cmp.Compare(x.Partition, y.Partition), cmp.Compare(x.Offset, y.Offset))
 }
 
 // readPartition reads ever longer stretches, each before the last, until it has enough records.

@@ -120,13 +120,16 @@ func (d *document) timestamp(node *yaml.Node) time.Time {
 		return time.Time{}
 	}
 	millis, err := strconv.ParseInt(d.text(node, "timestamp"), 10, 64)
-	if err != nil {
-		var at time.Time
-		at, err = time.Parse(time.RFC3339, node.Value)
-		millis = at.UnixMilli()
+	if err == nil && len(node.Value) == 10 {
+		d.fail(node.Line, "timestamp is in milliseconds, and %d looks like seconds; add 000, or write the time as 2026-03-01T12:00:00Z", millis)
+	}
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700"} {
+		if at, unfit := time.Parse(layout, strings.Replace(node.Value, " ", "T", 1)); unfit == nil {
+			millis, err = at.UnixMilli(), nil
+		}
 	}
 	if err != nil || millis < 0 {
-		d.fail(node.Line, "timestamp must be from 1970 on, as 2026-03-01T12:00:00Z or in milliseconds, or null for none (got %.80q)", node.Value)
+		d.fail(node.Line, "timestamp must be a time since 1970 with its zone, such as 2026-03-01T12:00:00Z, milliseconds, or null for none (got %.80q)", node.Value)
 	}
 	return wire.Time(millis)
 }
