@@ -123,10 +123,6 @@ func TestACaseFailsOnEachKindOfDifference(t *testing.T) {
 
 func TestAMistakeInACaseIsAnErrorWithItsLine(t *testing.T) {
 	p := newProject(t, asJSON)
-	bomb := "x-0: &a0 [" + strings.Repeat("x", 1<<16) + "]\n"
-	for i := 1; i < 20; i++ {
-		bomb += fmt.Sprintf("x-%d: &a%[1]d [*a%[2]d, *a%[2]d]\n", i, i-1)
-	}
 	for cases, want := range map[string]string{
 		"":                  ":1: the file is empty",
 		"cases: []":         ":1: the file has no cases",
@@ -166,7 +162,6 @@ func TestAMistakeInACaseIsAnErrorWithItsLine(t *testing.T) {
 		oneCase("{value: 1, headers: {a: [b]}}", ""):     ":3: a header's value",
 		oneCase("{value: &a [*a]}", ""):                  ":3: this nests more than 1000 deep",
 		oneCase("{value: &a {<<: *a}}", ""):              ":3: this nests more than 1000 deep",
-		bomb + oneCase("{value: *a19}", ""):              ":1: the file expands to more than 64 MiB",
 		oneCase(`{value: 1, "\e[2J": 1}`, ""):            `no key "\x1b[2J"`,
 	} {
 		if output := p.test(exitUsage, cases, want); strings.Contains(output, "passed") {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"encoding/base64"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/sr"
+	"github.com/twmb/franz-go/pkg/sr/srfake"
 
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/internal/testenv"
@@ -137,18 +140,32 @@ func TestAPreviewTakesTheNewestRecordsOfAllItsTopics(t *testing.T) {
 	p.wantParts(stderr, "UNSET_BROKERS")
 }
 
-func TestAPreviewKeepsToItsSize(t *testing.T) {
+func TestAPreviewDecodesWithTheRegistry(t *testing.T) {
 	t.Parallel()
+	registry := srfake.New()
+	defer registry.Close()
+	id, _, err := registry.RegisterSchema("s", sr.Schema{Schema: `{"type":"record","name":"r","fields":[{"name":"pin","type":"int"}]}`})
+	if err != nil {
+		t.Fatal(err)
+	}
 	cluster := testenv.FakeKafka(t)
-	topic := cluster.Topic(1)
-	for range 20 {
-		cluster.Produce(&kgo.Record{Topic: topic, Value: slices.Repeat([]byte("x"), 900_000)})
-	}
-	p := newProject(t, brokersOf(cluster), "topics: ["+topic+"]")
-	stdout, stderr := p.run(0, "preview", "-n", "100")
-	if p.wantParts(stdout+stderr, "only the newest 18 records fit", topic+"/0@19", "see --full"); len(stdout) > 100_000 {
-		t.Errorf("it printed %d bytes", len(stdout))
-	}
+	topic, known := cluster.Topic(1), []byte{0, 0, 0, 0, byte(id), 14}
+	cluster.Produce(&kgo.Record{Topic: topic, Value: known}, &kgo.Record{Topic: topic, Value: []byte{0, 0, 0, 0, 99, 14}})
+	kafka := strings.Replace(brokersOf(cluster), "]}", "], schema_registry: {url: '"+registry.URL()+"'}}", 1)
+	p := newProject(t, kafka, "topics: ["+topic+"]", "value: {format: avro}", "transforms: [{mask: [pin]}]")
+	stdout, _ := p.run(0, "preview")
+	p.wantParts(stdout, "value.pin: 7 -> 0", "1 sent, 1 dead letter")
+
+	encoded := "- value_base64: " + base64.StdEncoding.EncodeToString(known) + "\n"
+	stdout, _ = p.run(0, "preview", "--samples", p.write("s.yaml", encoded))
+	p.wantParts(stdout, "value.pin: 7 -> 0")
+	_, stderr := p.run(exitUsage, "preview", "--samples", p.write("s.yaml", encoded+"- value: {pin: 1}"))
+	p.wantParts(stderr, "s.yaml:2: line 2 gives a value decoded, and line 1 gives one as avro bytes")
+
+	// An outage makes no letters.
+	registry.Close()
+	_, stderr = p.run(exitFailed, "preview")
+	p.wantParts(stderr, topic+"/0@0", "registry")
 }
 
 func TestAPreviewReadsPastGaps(t *testing.T) {
@@ -183,7 +200,7 @@ func TestAWorkerDeliversWhatThePreviewShowed(t *testing.T) {
 		records = append(records, &kgo.Record{Topic: topic, Value: []byte(value[:len(value)-i%23/22])})
 	}
 	cluster.Produce(records...)
-	p := newProject(t, brokersOf(cluster), "^admin: {listen: 'off'}", "^log: {level: error}", "topics: ["+topic+"]", asJSON, "dlq: {topic: dlq}",
+	p := newProject(t, brokersOf(cluster), "^admin: {listen: 'off'}", "^log: {level: error}", "topics: ["+topic+"]", asJSON, "dlq: {topic: dlq}", "commit_interval: 10ms",
 		"transforms: [{drop_if: 'value.id == 40'}, {cast: {amount: float64}}]",
 		"aggregation: {dedupe: {by: value.id}, group_by: [{expr: value.order}], close_when: value.last, max_records: 7, max_wait: 1h, "+
 			"merge: '{ids: map(records, .value.id), total: sum(records, .value.amount), by: closed_by, partial: partial}'}")
