@@ -133,7 +133,7 @@ func TestAMistakeInACaseIsAnErrorWithItsLine(t *testing.T) {
 		"cases:\n\t- a":     ":2: not valid YAML: this line is indented with a tab",
 		"- name: n\n  a: b": ":1: the file must be a mapping",
 		"cases:\n- name: n\n  input: [{value: 1}]":                                 ":2: the case has no output",
-		"cases:\n- name: n\n  input: [{value: 1}]\n  ouput: []":                    `:4: a case has no key "ouput"; did you mean "output"?`,
+		"cases:\n- name: n\n  input: [{value: 1}]\n  outptu: []":                   `:4: a case has no key "outptu"; did you mean "output"?`,
 		"cases:\n- name: n\n  input:\n  - value: 1\n    value: 2\n  output: []":    `:5: "value" is already set on line 4`,
 		oneCase("{value: 1}", "") + "  - {name: n, input: [value: 1], output: []}": ":5: the case on line 2 is also named",
 		oneCase("", ""):                                  ":3: the case has no records",
@@ -200,7 +200,7 @@ func TestOnlyTheSettingsThatShapeRecordsMustBeSound(t *testing.T) {
 	passing := oneCase("{value: {a: 1}}", "{value: {a: 1}}")
 	newProject(t, "^admin: {token: '${UNSET_TOKEN}'}", "group: ${UNSET_GROUP}").test(0, passing)
 	newProject(t, asJSON, "transforms: [{insert: {b: '${UNSET_SALT}'}}]").test(exitUsage, passing, "holdfast.yaml:6", "UNSET_SALT")
-	newProject(t, asJSON, "transfroms: []").test(exitUsage, passing, "holdfast.yaml:6")
+	newProject(t, asJSON, "transfoms: []").test(exitUsage, passing, "holdfast.yaml:6")
 	newProject(t, asJSON, "transforms: [{maks: [a]}]").test(exitUsage, passing, "holdfast.yaml:6")
 	newProject(t, "^memory_limt: 1GiB").test(exitUsage, passing, "holdfast.yaml:1")
 

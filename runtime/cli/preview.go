@@ -35,7 +35,7 @@ preview joins no group, starts no plugin, and commits and writes nothing.`,
 	command.Flags().StringVar(&f.samples, "samples", "", "read this `file` and not Kafka: a value on each line, JSON, or a YAML list of records")
 	command.Flags().IntVarP(&f.limit, "limit", "n", 10, "take this many records: the newest in Kafka or, if it is given, the first of a file")
 	command.Flags().BoolVar(&f.full, "full", false, "do not shorten long keys, values and headers; JSON never does")
-	command.Flags().DurationVar(&f.patience, "retry-for", 10*time.Second, "how long Kafka may keep failing")
+	command.Flags().DurationVar(&f.patience, "retry-for", 10*time.Second, "how long Kafka or the registry may keep failing")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if err := f.check(command); err != nil {
 			return err
@@ -82,7 +82,7 @@ func (f *previewFlags) check(command *cobra.Command) error {
 }
 
 func (f *previewFlags) take(command *cobra.Command, tried *triedConnector) (sample preview.Sample, err error) {
-	tried.Registry = tried.cfg.Kafka.SchemaRegistry
+	tried.Registry, tried.Patience = tried.cfg.Kafka.SchemaRegistry, f.patience
 	if f.samples != "" {
 		if sample, err = tried.ReadSamples(f.samples); err != nil {
 			return sample, inputFileError(err, "")
@@ -101,7 +101,7 @@ func (f *previewFlags) take(command *cobra.Command, tried *triedConnector) (samp
 	stderr := command.ErrOrStderr()
 	notes := log.New(stderr, "note: ", 0)
 	sample, err = tried.Newest(command.Context(), preview.Request{
-		Kafka: tried.cfg.Kafka, Limit: f.limit, Patience: f.patience,
+		Kafka: tried.cfg.Kafka, Limit: f.limit,
 		Log:  slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: slog.LevelWarn})),
 		Note: func(note string) { notes.Print(terminalText(note)) },
 	})

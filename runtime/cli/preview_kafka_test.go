@@ -142,6 +142,11 @@ func TestAPreviewTakesTheNewestRecordsOfAllItsTopics(t *testing.T) {
 
 func TestAPreviewDecodesWithTheRegistry(t *testing.T) {
 	t.Parallel()
+	wantRegistryUsed(t, []byte("not avro"))
+}
+
+// wantRegistryUsed previews a sound value and one that must be a dead letter.
+func wantRegistryUsed(t *testing.T, bad []byte) {
 	registry := srfake.New()
 	defer registry.Close()
 	id, _, err := registry.RegisterSchema("s", sr.Schema{Schema: `{"type":"record","name":"r","fields":[{"name":"pin","type":"int"}]}`})
@@ -150,7 +155,7 @@ func TestAPreviewDecodesWithTheRegistry(t *testing.T) {
 	}
 	cluster := testenv.FakeKafka(t)
 	topic, known := cluster.Topic(1), []byte{0, 0, 0, 0, byte(id), 14}
-	cluster.Produce(&kgo.Record{Topic: topic, Value: known}, &kgo.Record{Topic: topic, Value: []byte{0, 0, 0, 0, 99, 14}})
+	cluster.Produce(&kgo.Record{Topic: topic, Value: known}, &kgo.Record{Topic: topic, Value: bad})
 	kafka := strings.Replace(brokersOf(cluster), "]}", "], schema_registry: {url: '"+registry.URL()+"'}}", 1)
 	p := newProject(t, kafka, "topics: ["+topic+"]", "value: {format: avro}", "transforms: [{mask: [pin]}]")
 	stdout, _ := p.run(0, "preview")
@@ -164,8 +169,8 @@ func TestAPreviewDecodesWithTheRegistry(t *testing.T) {
 
 	// An outage makes no letters.
 	registry.Close()
-	_, stderr = p.run(exitFailed, "preview")
-	p.wantParts(stderr, topic+"/0@0", "registry")
+	_, stderr = p.run(exitFailed, "preview", "--samples", p.write("s.yaml", encoded), "--retry-for", "1ms")
+	p.wantParts(stderr, topic+"/0@0: gave up on the schema registry")
 }
 
 func TestAPreviewReadsPastGaps(t *testing.T) {

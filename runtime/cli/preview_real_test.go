@@ -46,3 +46,8 @@ func TestRealAliasesCannotSwellACase(t *testing.T) {
 	}
 	newProject(t).test(exitUsage, bomb+oneCase("{value: *a19}", ""), ":1: the file expands to more than 64 MiB")
 }
+
+// The decoder first waits some seconds, in case the schema is new.
+func TestRealPreviewMakesALetterOfAnUnknownSchema(t *testing.T) {
+	wantRegistryUsed(t, []byte{0, 0, 0, 0, 99, 14})
+}

@@ -9,7 +9,6 @@ import (
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/delivery"
 	"github.com/holdfast-sink/holdfast/dlq"
-	"github.com/holdfast-sink/holdfast/internal/sleep"
 	"github.com/holdfast-sink/holdfast/plugins"
 	"github.com/holdfast-sink/holdfast/runtime/internal/decode"
 	"github.com/holdfast-sink/holdfast/runtime/internal/parts"
@@ -250,20 +249,10 @@ func (r *replay) prepare(ctx context.Context, e *Entry) (prepared delivery.Intak
 	if !e.HasContext {
 		r.adopt(&e.Record)
 	}
-	for began := time.Now(); ; {
-		switch err = r.preparer.Add(ctx, &e.Record, &prepared); {
-		case err == nil:
-			return prepared, nil
-		case !errors.Is(err, prepare.ErrOutage):
-		case time.Since(began) >= r.spec.Patience:
-			err = fmt.Errorf("gave up on the schema registry after %v: %w", r.spec.Patience, err)
-		case sleep.For(ctx, retryDelay):
-			continue
-		default:
-			err = ctx.Err()
-		}
-		return prepared, fmt.Errorf("prepare the record %s: %w", e.Origin(), err)
+	if err = r.preparer.AddWithin(ctx, r.spec.Patience, &e.Record, &prepared); err != nil {
+		err = fmt.Errorf("prepare the record %s: %w", e.Origin(), err)
 	}
+	return prepared, err
 }
 
 func (r *replay) failAgain(origin Origin, cause dlq.Cause) {

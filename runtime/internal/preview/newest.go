@@ -30,9 +30,7 @@ const (
 type Request struct {
 	Kafka config.Kafka
 	Limit int
-	// Patience is how long Kafka may keep failing.
-	Patience time.Duration
-	Log      *slog.Logger
+	Log   *slog.Logger
 	// Note is called with warnings for the user, from several goroutines.
 	Note func(string)
 }
@@ -97,7 +95,7 @@ func (s *Subject) Newest(ctx context.Context, request Request) (Sample, error) {
 }
 
 func (r *newestReader) ranges(ctx context.Context) (all []kafka.PartitionRange, err error) {
-	ctx, cancel := context.WithTimeout(ctx, r.Patience)
+	ctx, cancel := context.WithTimeout(ctx, r.subject.Patience)
 	defer cancel()
 	c := &r.subject.Connector
 	if c.TopicsRegex != "" {
@@ -150,7 +148,7 @@ func byArrival(a, b Input) int {
 
 // readPartition reads ever longer stretches, each before the last, until it has enough records.
 func (r *newestReader) readPartition(ctx context.Context, whole kafka.PartitionRange) (found tail, err error) {
-	scan := kafka.ScanConfig{ReadCommitted: r.committed, Patience: r.Patience, Note: r.Note}
+	scan := kafka.ScanConfig{ReadCommitted: r.committed, Patience: r.subject.Patience, Note: r.Note}
 	floor, stretch := max(whole.Start, whole.End-maxLookBack), whole
 	for length := int64(r.Limit); stretch.End > floor && len(found.inputs) < r.Limit && !found.cut; length *= 8 {
 		stretch.Start = max(floor, stretch.End-length)

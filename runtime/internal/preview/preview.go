@@ -29,6 +29,8 @@ type Subject struct {
 	Registry *config.SchemaRegistry
 	// Memory is the budget that the connector's engine has in a worker.
 	Memory int64
+	// Patience is how long Kafka or the registry may keep failing.
+	Patience time.Duration
 
 	regex *regexp.Regexp
 }
@@ -71,6 +73,7 @@ type Input struct {
 type Trial struct {
 	connector config.Connector
 	memory    int64
+	patience  time.Duration
 	plan      *prepare.Plan
 	preparer  *prepare.Preparer
 	trace     *transform.Trace
@@ -93,7 +96,7 @@ func (s *Subject) NewTrial(encoded Sides) (*Trial, error) {
 	if len(problems) > 0 {
 		return nil, errors.New(problems[0].String())
 	}
-	t := &Trial{connector: c, memory: s.Memory, plan: plan, watch: newWatch(c.Aggregation)}
+	t := &Trial{connector: c, memory: s.Memory, patience: s.Patience, plan: plan, watch: newWatch(c.Aggregation)}
 	var registry *decode.Registry
 	var err error
 	if isRegistered(s.builtIn(c.Key)) || isRegistered(s.builtIn(c.Value)) {

@@ -96,7 +96,7 @@ func (r *run) finish(ctx context.Context) error {
 func (r *run) admit(ctx context.Context, p *Passage) error {
 	record := p.Record
 	in := delivery.Intake{Position: record.Offset + 1, Fetched: r.now}
-	if err := r.preparer.Add(ctx, &record, &in); err != nil {
+	if err := r.preparer.AddWithin(ctx, r.patience, &record, &in); err != nil {
 		return err
 	}
 	if p.Journey = r.trace.Take(); in.Dropped > 0 {
