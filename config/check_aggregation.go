@@ -44,6 +44,8 @@ func (f *findings) checkAggregation(c *Connector, typed map[string]any, path []s
 	case f.doubtful(at(path, "strategy")):
 	case a.Strategy == "merge" && a.Merge == nil && !f.doubtful(at(path, "merge")):
 		f.report(at(path, "merge"), "is required with strategy: merge; give it an expression over records, such as 'map(records, .value)'")
+	case a.Strategy != "merge" && a.Merge != nil && options.Suggest(a.Strategy, []string{"merge"}) != "":
+		f.report(at(path, "strategy"), `is %.80q, which does not take the key merge; did you mean "merge"?`, a.Strategy)
 	case a.Strategy != "merge" && a.Merge != nil:
 		f.report(at(path, "merge"), "has no effect with the strategy %.80s; remove it, or set strategy: merge", a.Strategy)
 	case hasBatch && slices.Contains([]string{"keep_all", "latest_per_key"}, a.Strategy) && !f.doubtful(at(path, "merge")):

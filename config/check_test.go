@@ -28,6 +28,7 @@ func TestCrossChecks(t *testing.T) {
 		"    aggregation: {strategy: merge}":                                                       "connectors[0].aggregation.merge: is required with strategy: merge",
 		"    aggregation: {strategy: merge, merg: x}":                                              "connectors[0].aggregation.merg: unknown key",
 		"    aggregation: {strategy: keep_all, merge: x}":                                          "connectors[0].aggregation.merge: has no effect with the strategy keep_all",
+		"    aggregation: {strategy: merg, merge: x}":                                              `connectors[0].aggregation.strategy: is "merg", which does not take the key merge; did you mean`,
 		"    aggregation: {merge: }":                                                               "connectors[0].aggregation.merge: has no value",
 		"    aggregation: {close_when: }":                                                          "connectors[0].aggregation.close_when: has no value",
 		"    aggregation: {batch: {max_wait: 100ms}}":                                              "connectors[0].aggregation.batch: gathers merged records",
