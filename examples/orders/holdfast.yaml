@@ -21,8 +21,9 @@ connectors:
     value: {format: json}
 
     aggregation:
-      # A line that the shop sends twice is counted once.
-      dedupe: {by: '[value.order, value.line]', window: 1h}
+      # A line that the shop sends twice is counted once. One with no order or no
+      # number fails this expression, and so is not taken for a repeat of another.
+      dedupe: {by: 'value.order + "/" + string(int(value.line))', window: 1h}
 
       # Each order has a buffer. It closes with the order's last line or, if that
       # never comes, after half a minute without a line.
@@ -39,10 +40,10 @@ connectors:
       merge: |
         {
           order: records[0].value.order,
-          whole: len(uniq(map(records, .value.line))) == records[0].value.of,
+          whole: sort(map(records, .value.line)) == 1..records[0].value.of,
           of: records[0].value.of,
           total: sum(records, .value.price * .value.quantity),
-          lines: map(records, ({line: .value.line, sku: .value.sku, quantity: .value.quantity, price: .value.price}))
+          lines: map(records, {line: .value.line, sku: .value.sku, quantity: .value.quantity, price: .value.price})
         }
 
     # A line that breaks an expression goes here alone, and its order is sent

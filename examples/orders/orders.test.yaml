@@ -53,3 +53,13 @@ cases:
       - value: {order: A, line: 2, of: 2, sku: nail, quantity: 1, price: 1}
     output:
       - value: {order: A, whole: false, of: 2, total: 1, lines: [{line: 2, sku: nail, quantity: 1, price: 1}]}
+
+  - name: a line that cannot be placed is a dead letter
+    input:
+      - value: {order: A, of: 2, sku: rope, quantity: 1, price: 5}
+        expect: dead_letter
+      - value: {line: 1, of: 2, sku: nail, quantity: 1, price: 1}
+        expect: dead_letter
+      - value: {order: B, line: 1, of: 1000000000, sku: oar, quantity: 1, price: 1}
+        expect: dead_letter
+    output: []

@@ -18,7 +18,7 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/testenv"
 )
 
-func TestTenThousandOpenGroupsShareFullBatches(t *testing.T) {
+func TestRealTenThousandOpenGroupsShareFullBatches(t *testing.T) {
 	const partitions, groups = 4, 10_000
 	s := newScene(t, partitions)
 	var want []string
@@ -49,7 +49,7 @@ func TestTenThousandOpenGroupsShareFullBatches(t *testing.T) {
 	}
 }
 
-func TestTheBrokersLimitOnMetadataBoundsTheSpanOfOpenGroups(t *testing.T) {
+func TestRealTheBrokersLimitOnMetadataBoundsTheSpanOfOpenGroups(t *testing.T) {
 	const between = 30_000
 	for limit, want := range map[string]string{"4096": `["long",1,"metadata",true]`, "32767": `["long",2,"close_when",false]`} {
 		t.Run(limit, func(t *testing.T) {
@@ -69,7 +69,7 @@ func TestTheBrokersLimitOnMetadataBoundsTheSpanOfOpenGroups(t *testing.T) {
 	}
 }
 
-func TestDedupeSaysWhenItForgetsAndLosesNothing(t *testing.T) {
+func TestRealDedupeSaysWhenItForgetsAndLosesNothing(t *testing.T) {
 	const ids = 60_000
 	s := newScene(t, 1)
 	all := values("", 0, ids)
@@ -121,7 +121,7 @@ func (s *scene) openShop(partitions int) *shop {
 	return made
 }
 
-func TestEachLineIsInExactlyOneMergedRecordThroughKillsAndRebalances(t *testing.T) {
+func TestRealEachLineIsInExactlyOneMergedRecordThroughKillsAndRebalances(t *testing.T) {
 	const partitions = 4
 	testenv.Require(t, "HOLDFAST_TEST_KAFKA")
 	s := newScene(t, partitions)

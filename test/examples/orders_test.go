@@ -94,7 +94,7 @@ func TestOrderLinesReachTheWebhookAsOrders(t *testing.T) {
 func TestTheOrdersExamplePassesItsCases(t *testing.T) {
 	t.Parallel()
 	command := exec.CommandContext(t.Context(), testenv.Binary(t, "./cmd/holdfast"), "test", "-c", filepath.Join(testenv.Root(), "examples", ordersExample))
-	if output, err := command.CombinedOutput(); err != nil || !strings.Contains(string(output), "4 passed") {
+	if output, err := command.CombinedOutput(); err != nil || !strings.Contains(string(output), "5 passed") {
 		t.Errorf("%v:\n%s", err, output)
 	}
 }
