@@ -54,7 +54,7 @@ func TestAProgramsFormatAndTransform(t *testing.T) {
 				t.Fatal(err)
 			}
 			if want == "" {
-				if in.Cause.Stage != dlq.StageValue || string(wire.Record(in.Refused).Value()) != value {
+				if in.Cause.Stage != dlq.StageValue || string(in.Refused.Value()) != value {
 					t.Errorf("%s: the letter is %q, as %+v", value, in.Refused, in.Cause)
 				}
 			} else if got := wire.Record(in.Frame); string(got.Value()) != want || string(got.Topic()) != "other" || string(wire.Record(in.Originals).Value()) != value {
