@@ -79,7 +79,7 @@ func runCases(ctx context.Context, subject *preview.Subject, trial *preview.Tria
 		for _, c := range cases {
 			result, err := trial.Run(ctx, c.Inputs)
 			if err != nil {
-				return nil, dlqFailure(err)
+				return nil, terminalError(err)
 			}
 			differences := append([]preview.Difference{}, c.Check(result)...)
 			reports = append(reports, caseReport{File: file, Line: c.Line, Name: c.Name, Passed: len(differences) == 0, Differences: differences})

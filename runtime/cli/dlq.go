@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -128,18 +127,7 @@ func (f *dlqFlags) open(command *cobra.Command, args []string) (target dlqTarget
 		Note:     func(note string) { fmt.Fprintln(stderr, "note:", terminalText(note)) },
 		Progress: dlqProgress(stderr),
 	})
-	return target, dlqFailure(err)
-}
-
-// dlqFailure makes an error safe for a terminal, as it may quote a record or a sink.
-func dlqFailure(err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case err.Error() == context.Canceled.Error():
-		return errors.New("interrupted")
-	}
-	return errors.New(terminalText(err.Error()))
+	return target, terminalError(err)
 }
 
 func connectorsWithDLQ(cfg *config.Config) (names []string) {

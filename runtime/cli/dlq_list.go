@@ -34,7 +34,7 @@ func dlqListCommand() *cobra.Command {
 		summary, err := queue.Summarise(command.Context(), flags.filter)
 		switch {
 		case err != nil:
-			return dlqFailure(err)
+			return terminalError(err)
 		case *flags.asJSON:
 			return printTerminalJSON(command.OutOrStdout(), summary)
 		}

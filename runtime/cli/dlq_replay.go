@@ -83,7 +83,7 @@ func checkDLQTransforms(queue dlqTarget, own parts.Set) error {
 }
 
 func replayStopped(failure error, report deadletters.Report) error {
-	switch why := dlqFailure(failure); {
+	switch why := terminalError(failure); {
 	case report.DryRun:
 		return why
 	case report.Forgot:

@@ -45,7 +45,7 @@ func dlqShowCommand() *cobra.Command {
 			return printLetter(out, queue.Topic(), e, *full)
 		})
 		if err != nil {
-			return dlqFailure(err)
+			return terminalError(err)
 		}
 		noteOtherConnectors(stderr, others)
 		switch {

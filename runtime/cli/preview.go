@@ -54,7 +54,7 @@ preview joins no group, starts no plugin, and commits and writes nothing.`,
 		}
 		result, err := trial.Run(command.Context(), sample.Inputs)
 		if err != nil {
-			return dlqFailure(err)
+			return terminalError(err)
 		}
 		if result.MergesPartitions() {
 			printTerminalLine(command.ErrOrStderr(), "note: a group spans partitions; a sink that keeps them apart, as for files named by offset, would get a result for each")
@@ -105,5 +105,5 @@ func (f *previewFlags) take(command *cobra.Command, tried *triedConnector) (samp
 		Log:  slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: slog.LevelWarn})),
 		Note: func(note string) { notes.Print(terminalText(note)) },
 	})
-	return sample, dlqFailure(err)
+	return sample, terminalError(err)
 }

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strconv"
@@ -48,6 +50,17 @@ func printTerminalJSON(out io.Writer, value any) error {
 // printTerminalLine prints one line, whatever its arguments hold.
 func printTerminalLine(out io.Writer, format string, args ...any) {
 	fmt.Fprintln(out, terminalText(fmt.Sprintf(format, args...)))
+}
+
+// terminalError makes an error safe for a terminal, as it may quote a record or a sink.
+func terminalError(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case err.Error() == context.Canceled.Error():
+		return errors.New("interrupted")
+	}
+	return errors.New(terminalText(err.Error()))
 }
 
 func roundSeconds(seconds float64) string {

@@ -23,7 +23,7 @@ type cohort struct {
 	cohortID
 	// letters counts those that a whole result has, and unread those that the replay has yet to meet.
 	letters, unread int32
-	// lacking says that some are waiting in the DLQ and will not be sent.
+	// lacking says that a filter leaves some out, or that they cannot be prepared.
 	lacking bool
 }
 
@@ -57,7 +57,7 @@ func (r *replay) countCohorts(ctx context.Context, replayed places) error {
 		c := r.cohorts.open(e, &prepared)
 		if selected && !e.Replayed && prepared.Refused == nil {
 			c.unread++
-		} else if !e.Replayed {
+		} else if !e.Replayed || prepared.Refused != nil {
 			c.lacking = true
 		}
 		// A result lacks nothing if dedupe has dropped a repeat.

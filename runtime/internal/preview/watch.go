@@ -60,7 +60,7 @@ func (w *watch) dimension(by config.GroupBy, setting ...string) func(*connectors
 		return func(r *connectors.Record) string { return by.Expr + " = " + value(r) }
 	}
 	return func(r *connectors.Record) string {
-		return fmt.Sprintf("the %s with %s", options.FormatDuration(by.Time), ShowTime(r.Timestamp))
+		return fmt.Sprintf("the %s bucket of %s", options.FormatDuration(by.Time), ShowTime(r.Timestamp))
 	}
 }
 
