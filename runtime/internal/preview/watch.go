@@ -57,7 +57,7 @@ func (w *watch) dimension(by config.GroupBy, setting ...string) func(*connectors
 		return func(r *connectors.Record) string { return by.Field + " = " + showField(path.Find(r.Value)) }
 	case by.Expr != "":
 		value := w.value(by.Expr, "the expression gave null for every record", setting...)
-		return func(r *connectors.Record) string { return by.Expr + " = " + value(r) }
+		return func(r *connectors.Record) string { return "expr = " + value(r) } // its text may hold a secret
 	}
 	return func(r *connectors.Record) string {
 		return fmt.Sprintf("the %s bucket of %s", options.FormatDuration(by.Time), ShowTime(r.Timestamp))
