@@ -23,6 +23,7 @@ type Evaluator struct {
 	one     view
 	views   []view
 	records []any
+	group   members
 }
 
 // env carries the evaluator through Expr, which would copy what a bare pointer points to.
@@ -58,7 +59,8 @@ func (ev *Evaluator) SetGroup(records []connectors.Record, closedBy string, part
 	for i := range ev.views {
 		ev.records = append(ev.records, record{&ev.views[i]})
 	}
-	ev.root = literal{&members{groupFields, []any{ev.records, closedBy, partial}}}
+	ev.group = members{groupFields, append(ev.group.values[:0], ev.records, closedBy, partial)}
+	ev.root = literal{&ev.group}
 }
 
 // EndGroup lets go of the group, and of the results.

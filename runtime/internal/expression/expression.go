@@ -89,7 +89,7 @@ func Compile(source string, kind Kind) (*Expression, error) {
 
 	// The exact operators take any type, so the types are checked without them first.
 	checks := append(functions(), expr.Patch(widerOperators{}), expr.Env(&recordNames{}), expr.Optimize(false))
-	exact := &rewriter{source: e.source, kind: kind, names: recordFields, fusable: chainEnds{}, done: rewritten{}}
+	exact := &rewriter{source: e.source, kind: kind, names: recordFields, fusable: chainEnds{}, paths: map[ast.Node]path{}, done: rewritten{}}
 	switch kind {
 	case Condition:
 		checks = append(checks, expr.AsBool())
@@ -103,7 +103,7 @@ func Compile(source string, kind Kind) (*Expression, error) {
 	if e.program, err = expr.Compile(source, append(functions(), expr.Patch(exact.fusable), expr.Patch(exact))...); err != nil {
 		return nil, e.oneLine(err)
 	}
-	e.direct = directPath(e.program.Node())
+	e.direct = exact.directPath(e.program.Node())
 	return e, nil
 }
 

@@ -212,3 +212,15 @@ func TestLoopDoesNotReloadAField(t *testing.T) {
 		t.Errorf("got %s with %.0f allocations", got, allocations)
 	}
 }
+
+func TestSearchFindsOnlyTheObjectsOwnField(t *testing.T) {
+	for object, want := range map[string]string{
+		`{"id":1}`: "1", `{"uid":2,"id":1}`: "1", `{"uid":2}`: "", `{"a":{"id":2},"id":1}`: "1", `{"a":[{"id":2}]}`: "", `{"a":"id","id":[1]}`: "[1]",
+		`{"a\"id":2,"id":1}`: "1", `{"a":"\"id\":2"}`: "", `{"\u0069d":1}`: "1", `{"\u0069d":1,"a":{"id":2}}`: "1", `{"id":{"id":"}"},"b":2}`: `{"id":"}"}`, `{}`: "",
+	} {
+		id := stepTo("id", false)
+		if got := id.in([]byte(object)); string(got) != want {
+			t.Errorf("%s gave %s", object, got)
+		}
+	}
+}

@@ -43,11 +43,6 @@ var builtins = map[string]function{
 
 // helpers are what the rewriter calls for the rest of the language.
 var helpers = map[string]function{
-	"path":     func(args ...any) any { return args[1].(path).follow(args[0]) },
-	"index":    func(args ...any) any { return index(args[0], args[1]) },
-	"open":     func(args ...any) any { return open(args[0]) },
-	"open all": func(args ...any) any { return openDeep(args[0], 0) },
-	"negate":   func(args ...any) any { return negate(args[0]) },
 	"in range": func(args ...any) any { return inRange(args[0], args[1], args[2]) },
 	"+":        plus, "sortBy": sortPairs, "string": toString, "toJSON": toJSON,
 	"literal": func(args ...any) any {
@@ -65,12 +60,6 @@ func functions() []expr.Option {
 		for name, f := range table {
 			declare("exact "+name, f)
 		}
-	}
-	for name, f := range operators {
-		declare("exact "+name, func(args ...any) any { return f(args[0], args[1]) })
-	}
-	for name, f := range comparisons {
-		declare("exact "+name, func(args ...any) any { return f(args[0], args[1]) })
 	}
 	return slices.Clip(append(options, expr.Function("number", toNumber, new(func(any) any))))
 }

@@ -1,6 +1,8 @@
 package expression
 
 import (
+	"bytes"
+	"regexp"
 	"slices"
 
 	"github.com/expr-lang/expr/vm/runtime"
@@ -19,6 +21,35 @@ type path []step
 type step struct {
 	name     string
 	optional bool
+	// marker is name":, if the name is one that can be searched for.
+	marker []byte
+}
+
+func stepTo(name string, optional bool) step {
+	s := step{name: name, optional: optional}
+	if plainName.MatchString(name) {
+		s.marker = []byte(name + `":`)
+	}
+	return s
+}
+
+var plainName = regexp.MustCompile(`^\w[\w-]*$`)
+
+// in returns the step's field of a compact object. A search is several times as fast as going through the
+// fields. It is right if no escape and no inner object comes first, as a quote before a letter then opens a name.
+func (s *step) in(object []byte) []byte {
+	if s.marker == nil {
+		return rawjson.Member(object, s.name)
+	}
+	at := bytes.Index(object, s.marker)
+	switch {
+	case at < 0 && bytes.IndexByte(object, '\\') < 0:
+		return nil
+	case at < 0, object[at-1] != '"', bytes.IndexByte(object[1:at], '{') >= 0, bytes.IndexByte(object[:at], '\\') >= 0:
+		return rawjson.Member(object, s.name)
+	}
+	value := rawjson.NewCursor(object[at+len(s.marker):])
+	return value.Value()
 }
 
 // follow returns what is at the path. Like Expr, it panics if nothing can be.
@@ -70,7 +101,7 @@ func decodedSide(rec *connectors.Record, name string) []byte {
 // descend follows the path for as long as it leads through objects.
 func (p path) descend(json []byte) (found []byte, rest path) {
 	for len(p) > 0 && rawjson.IsObject(json) {
-		json, p = rawjson.Member(json, p[0].name), p[1:]
+		json, p = p[0].in(json), p[1:]
 	}
 	return json, p
 }

@@ -12,6 +12,11 @@ func call(name string, arguments ...ast.Node) ast.Node {
 	return &ast.CallNode{Callee: &ast.IdentifierNode{Value: "exact " + name}, Arguments: arguments}
 }
 
+// apply calls a function of one or two values. Unlike call, it costs Expr no list of arguments.
+func apply(function any, arguments ...ast.Node) ast.Node {
+	return &ast.CallNode{Callee: &ast.ConstantNode{Value: function}, Arguments: arguments}
+}
+
 func envNode() ast.Node { return &ast.IdentifierNode{Value: "$env"} }
 
 // widerOperators hides from Expr's checker the two forms that only this package allows.
@@ -21,7 +26,7 @@ func (widerOperators) Visit(node *ast.Node) {
 	switch n := (*node).(type) {
 	case *ast.BinaryNode:
 		if n.Operator == "%" {
-			ast.Patch(node, call("%", n.Left, n.Right))
+			ast.Patch(node, apply(remainder, n.Left, n.Right))
 		}
 	case *ast.BuiltinNode:
 		if n.Name == "round" && len(n.Arguments) == 2 {
@@ -54,6 +59,7 @@ type rewriter struct {
 	kind    Kind
 	names   []string
 	fusable chainEnds
+	paths   map[ast.Node]path
 	done    rewritten
 }
 
@@ -79,9 +85,9 @@ func (r *rewriter) rewrite(node ast.Node) ast.Node {
 	switch n := node.(type) {
 	case *ast.IdentifierNode:
 		if n.Value == "$env" {
-			return pathNode(envNode(), path{})
+			return r.pathNode(envNode(), path{})
 		} else if slices.Contains(r.names, n.Value) {
-			return pathNode(envNode(), path{{name: n.Value}})
+			return r.pathNode(envNode(), path{{name: n.Value}})
 		}
 	case *ast.FloatNode:
 		return &ast.ConstantNode{Value: parseNumber(spelling(r.source, n))}
@@ -89,7 +95,7 @@ func (r *rewriter) rewrite(node ast.Node) ast.Node {
 		return r.member(n)
 	case *ast.UnaryNode:
 		if n.Operator == "-" {
-			return call("negate", n.Node)
+			return apply(negate, n.Node)
 		} else if n.Operator == "+" {
 			return n.Node
 		}
@@ -117,27 +123,32 @@ func (r *rewriter) member(n *ast.MemberNode) ast.Node {
 		n.Node, n.Property = opened(n.Node), opened(n.Property)
 		return nil
 	case !isFixed(n):
-		return call("index", n.Node, n.Property)
+		return apply(index, n.Node, n.Property)
 	}
-	from, before := splitPath(n.Node)
-	return pathNode(from, append(slices.Clone(before), step{n.Property.(*ast.StringNode).Value, n.Optional}))
+	from, before := r.splitPath(n.Node)
+	return r.pathNode(from, append(slices.Clone(before), stepTo(n.Property.(*ast.StringNode).Value, n.Optional)))
 }
 
-func pathNode(from ast.Node, p path) ast.Node { return call("path", from, &ast.ConstantNode{Value: p}) }
+func (r *rewriter) pathNode(from ast.Node, p path) ast.Node {
+	node := apply(p.follow, from)
+	r.paths[node] = p
+	return node
+}
 
 // splitPath undoes pathNode. Any other node has an empty path.
-func splitPath(node ast.Node) (from ast.Node, p path) {
-	if c, ok := node.(*ast.CallNode); ok && ownerName(c.Callee) == "exact path" {
-		return c.Arguments[0], c.Arguments[1].(*ast.ConstantNode).Value.(path)
+func (r *rewriter) splitPath(node ast.Node) (from ast.Node, p path) {
+	if p, ok := r.paths[node]; ok {
+		return node.(*ast.CallNode).Arguments[0], p
 	}
 	return node, nil
 }
 
-func directPath(root ast.Node) path {
+// directPath returns the path that is all of a rewritten expression, if it is one.
+func (r *rewriter) directPath(root ast.Node) path {
 	if chain, ok := root.(*ast.ChainNode); ok {
 		root = chain.Node
 	}
-	if from, p := splitPath(root); ownerName(from) == "$env" {
+	if from, p := r.splitPath(root); ownerName(from) == "$env" {
 		return p
 	}
 	return nil
@@ -150,8 +161,10 @@ func binary(n *ast.BinaryNode) ast.Node {
 	switch {
 	case n.Operator == "+":
 		return call("+", n.Left, n.Right, envNode())
-	case comparisons[n.Operator] != nil, operators[n.Operator] != nil:
-		return call(n.Operator, n.Left, n.Right)
+	case comparisons[n.Operator] != nil:
+		return apply(comparisons[n.Operator], n.Left, n.Right)
+	case operators[n.Operator] != nil:
+		return apply(operators[n.Operator], n.Left, n.Right)
 	case n.Operator == "..":
 		n.Left, n.Right = opened(n.Left), opened(n.Right)
 	}
@@ -200,7 +213,7 @@ func (r *rewriter) builtin(n *ast.BuiltinNode) ast.Node {
 		if r.kind != Condition {
 			return call(n.Name, arguments[0], envNode())
 		}
-		arguments[0] = call("open all", arguments[0])
+		arguments[0] = apply(func(value any) any { return openDeep(value, 0) }, arguments[0])
 	case builtins[n.Name] != nil:
 		return call(n.Name, arguments...)
 	case predicate == nil:
@@ -220,7 +233,7 @@ func opened(node ast.Node) ast.Node {
 	case nil, *ast.StringNode, *ast.IntegerNode:
 		return node
 	}
-	wrapped := call("open", node)
+	wrapped := apply(open, node)
 	wrapped.SetLocation(node.Location())
 	return wrapped
 }

@@ -4,6 +4,8 @@ import (
 	"crypto/sha256"
 	"fmt"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/holdfast-sink/holdfast/aggregation"
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/internal/sizeclass"
@@ -37,16 +39,19 @@ type labeller struct {
 
 func (l *labeller) label(rec *connectors.Record) (label aggregation.Label, err error) {
 	if len(l.groupBy) > 0 {
-		if label.Group, _, err = l.hash(rec, l.groupBy...); err != nil {
+		if _, err = l.identify(rec, l.groupBy...); err != nil {
 			return label, err
 		}
+		label.Group = xxh3.Hash128(l.identity).Bytes()
 	}
 	if l.id.expression != nil {
-		id, isNull, err := l.hash(rec, l.id)
+		isNull, err := l.identify(rec, l.id)
 		if err != nil {
 			return label, err
 		} else if !isNull {
-			label.ID = id
+			// A record whose id passed for another's would be lost, so this hash is a strong one.
+			sum := sha256.Sum256(l.identity)
+			label.ID = [16]byte(sum[:16])
 		}
 	}
 	if l.closeWhen != nil {
@@ -57,8 +62,8 @@ func (l *labeller) label(rec *connectors.Record) (label aggregation.Label, err e
 	return label, nil
 }
 
-// hash uses SHA-256, so that no producer can make an id that passes for another's and has it dropped.
-func (l *labeller) hash(rec *connectors.Record, rules ...labelRule) (hash [16]byte, isNull bool, err error) {
+// identify leaves in l.identity what the rules give, and reports whether the last gave nil.
+func (l *labeller) identify(rec *connectors.Record, rules ...labelRule) (isNull bool, err error) {
 	l.identity = l.identity[:0]
 	for _, rule := range rules {
 		result, err := l.evaluator.Eval(rule.expression, rec)
@@ -66,12 +71,11 @@ func (l *labeller) hash(rec *connectors.Record, rules ...labelRule) (hash [16]by
 			l.identity, err = result.AppendIdentity(l.identity)
 		}
 		if err != nil {
-			return hash, false, fmt.Errorf("%s: %w", rule.setting, err)
+			return false, fmt.Errorf("%s: %w", rule.setting, err)
 		}
 		l.identity, isNull = append(l.identity, ','), result.IsNull()
 	}
-	sum := sha256.Sum256(l.identity)
-	return [16]byte(sum[:16]), isNull, nil
+	return isNull, nil
 }
 
 func (l *labeller) trim() {
