@@ -29,8 +29,16 @@ type Batch struct {
 	// store it, and must not let it replace other records. It is never sealed.
 	Witness bool
 
-	marks map[int]error
+	marks   map[int]error
+	largest int64
 }
+
+// Stored is told the size of each file that holds some of the batch, so that
+// later batches can be cut to aggregation.file_size. It is not safe for concurrent use.
+func (b *Batch) Stored(size int64) { b.largest = max(b.largest, size) }
+
+// LargestStored returns the largest size given to [Batch.Stored].
+func (b *Batch) LargestStored() int64 { return b.largest }
 
 // Mark gives the record at index its own outcome, whatever Write returns: nil
 // for durable, or an error of any class. It panics on an index outside Records,

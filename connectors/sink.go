@@ -3,7 +3,10 @@
 // [Plugin] that names it and its config.
 package connectors
 
-import "context"
+import (
+	"context"
+	"iter"
+)
 
 // Sink writes batches to one destination.
 //
@@ -22,6 +25,18 @@ type SinkFunc func(ctx context.Context, batch *Batch) error
 
 // Write calls f.
 func (f SinkFunc) Write(ctx context.Context, batch *Batch) error { return f(ctx, batch) }
+
+// PieceSink is a sink that can also take a batch which is too large for memory.
+type PieceSink interface {
+	Sink
+	// WritePieces is Write for a batch that has no Records. They come in pieces, in
+	// order, each a batch like this one that lasts until the next. The pieces may be
+	// ranged over any number of times. An error ends them, and must be returned.
+	//
+	// Where pieces begin means nothing, and the same batch may come to Write another
+	// time, so it must be stored alike. Mark a record on its piece, and only to reject it.
+	WritePieces(ctx context.Context, batch *Batch, pieces iter.Seq2[*Batch, error]) error
+}
 
 // TopicPartition names one Kafka partition.
 type TopicPartition struct {
@@ -71,6 +86,9 @@ type Plugin[C any] struct {
 	// afresh. If only some configs can keep that promise, give C a
 	// method ValidateIdempotent() error that refuses the others.
 	Idempotent bool
+
+	// StoresFiles promises that the sink calls [Batch.Stored], which aggregation.file_size needs.
+	StoresFiles bool
 
 	// Env names the worker's environment variables that the sink needs. A
 	// trailing * matches a prefix.

@@ -157,6 +157,8 @@ const (
 	ClosedMaxIdle    CloseReason = "max_idle"
 	ClosedWhen       CloseReason = "close_when"
 	ClosedMemory     CloseReason = "memory"
+	ClosedSpool      CloseReason = "spool" // memory ran short because the spool is full or failing
+	ClosedFileSize   CloseReason = "file_size"
 	ClosedMetadata   CloseReason = "metadata" // its seal would not have fitted in the commit
 	ClosedOrdering   CloseReason = "ordering" // a later record of one of its keys is in another group
 	ClosedDrain      CloseReason = "drain"    // a stop or a rebalance
@@ -165,6 +167,7 @@ const (
 // CloseReasons lists every reason.
 var CloseReasons = []CloseReason{
 	ClosedMaxRecords, ClosedMaxBytes, ClosedMaxWait, ClosedMaxIdle, ClosedWhen, ClosedMemory, ClosedMetadata, ClosedOrdering, ClosedDrain,
+	ClosedSpool, ClosedFileSize,
 }
 
 // Outage is a spell in which everything is rejected, and the records are held

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"errors"
+	"iter"
 	"slices"
 	"time"
 
@@ -19,9 +20,20 @@ type Request struct {
 	// Frame holds Count records. It is reused once the write returns.
 	Frame []byte
 	Count int
+	// Pieces, if it is set, has the records in place of Frame.
+	Pieces Pieces
 	// Withdrawn, if set, is called after the write has waited for the plugin to restart. If it
 	// returns true, the batch is not sent.
 	Withdrawn func() bool
+}
+
+// Pieces is a frame that is read a piece at a time, as it lies on disk.
+type Pieces interface {
+	// Size returns about how long the whole frame is.
+	Size() int64
+	// Frames yields the frame from its start, in pieces of whole records that are not empty
+	// and have about 1 MiB. Each lasts until the next. An error ends them.
+	Frames() iter.Seq2[[]byte, error]
 }
 
 // Verdict is what became of a batch or of one record.
@@ -59,6 +71,8 @@ type Mark struct {
 type Result struct {
 	Outcome
 	Marks []Mark
+	// Stored is the size of the largest file that the batch became, or 0.
+	Stored int64
 }
 
 // OutcomeOf classifies what a sink returned.
@@ -80,7 +94,7 @@ func OutcomeOf(err error) Outcome {
 
 // ResultOf gathers what a sink returned for a batch and what it marked.
 func ResultOf(batch *connectors.Batch, err error) Result {
-	result := Result{Outcome: OutcomeOf(err)}
+	result := Result{Outcome: OutcomeOf(err), Stored: batch.LargestStored()}
 	for index, outcome := range batch.Marks() {
 		result.Marks = append(result.Marks, Mark{index, OutcomeOf(outcome)})
 	}
