@@ -88,6 +88,7 @@ func (l *launcher) launchOnce(ctx context.Context) (*session, error) {
 	s.description = Description{
 		Name: described.Name, Version: described.Version, Summary: described.Summary,
 		Idempotent: described.Idempotent, Env: described.Env, Options: protocol.DecodeOptions(described.Options),
+		StoresFiles: described.StoresFiles,
 	}
 	return s, nil
 }

@@ -58,6 +58,8 @@ type Description struct {
 	Idempotent             bool
 	Env                    []string
 	Options                []options.Option
+	// StoresFiles says that results have the size of the largest file stored.
+	StoresFiles bool
 }
 
 // Info is what is known of a sink once it is open.
@@ -65,6 +67,9 @@ type Info struct {
 	Description
 	// SinglePartition says that every batch must come from one partition.
 	SinglePartition bool
+	// TakesPieces says that a batch in pieces reaches the sink that way. For
+	// other sinks the pieces are joined, so the batch must fit in memory.
+	TakesPieces bool
 }
 
 // Describe runs a plugin just to ask what it is.

@@ -44,6 +44,7 @@ type session struct {
 	runner
 	relay       *output.Relay
 	description Description
+	takesPieces bool
 
 	// Each write holds a read lock on busy, and close takes the write lock to wait for them.
 	busy      sync.RWMutex

@@ -134,9 +134,9 @@ func (v *supervisor) openSink(s *session) (Info, error) {
 		return Info{}, configError(problems)
 	}
 	for {
-		single, err := s.open(v.running, &sinkpb.OpenRequest{Connector: v.launcher.Connector, ConfigJson: config})
+		info, err := s.open(v.running, &sinkpb.OpenRequest{Connector: v.launcher.Connector, ConfigJson: config})
 		if err == nil || isFatal(err) || s.ended() {
-			return Info{Description: s.description, SinglePartition: single}, err
+			return info, err
 		}
 		v.report(err)
 		if _, asked := connectors.Classify(err); !v.backOff(maxDelay, asked, s.Done()) || s.ended() {
@@ -145,7 +145,7 @@ func (v *supervisor) openSink(s *session) (Info, error) {
 	}
 }
 
-func (s *session) open(ctx context.Context, request *sinkpb.OpenRequest) (singlePartition bool, err error) {
+func (s *session) open(ctx context.Context, request *sinkpb.OpenRequest) (Info, error) {
 	ctx, cancel := context.WithTimeout(ctx, openTimeout)
 	defer cancel()
 	response, err := s.Open(ctx, request)
@@ -154,17 +154,18 @@ func (s *session) open(ctx context.Context, request *sinkpb.OpenRequest) (single
 		if status.Code(err) != codes.Unimplemented {
 			explained = connectors.RetryAfter(explained, 0) // an uncaught exception may be an outage
 		}
-		return false, explained
+		return Info{}, explained
 	}
 	outcome, _ := protocol.DecodeOutcome(response.Outcome)
 	if outcome.Verdict == wire.Delivered {
-		return response.SinglePartition, nil
+		s.takesPieces = response.TakesPieces
+		return Info{Description: s.description, SinglePartition: response.SinglePartition, TakesPieces: response.TakesPieces}, nil
 	}
 	err = errors.New("open the sink: " + s.relay.Clean(outcome.Message))
 	if outcome.Verdict == wire.Fatal {
-		return false, connectors.Fatal(err)
+		return Info{}, connectors.Fatal(err)
 	}
-	return false, connectors.RetryAfter(err, outcome.Delay)
+	return Info{}, connectors.RetryAfter(err, outcome.Delay)
 }
 
 // publish makes a session available to writes. The binary may have been replaced since the

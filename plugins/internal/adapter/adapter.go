@@ -47,7 +47,7 @@ func (a *adapter[C]) Describe(context.Context, *sinkpb.DescribeRequest) (*sinkpb
 	}
 	return &sinkpb.DescribeResponse{
 		Name: p.Name, Version: p.Version, Summary: p.Summary,
-		Idempotent: p.Idempotent, Env: p.Env, Options: protocol.EncodeOptions(described),
+		Idempotent: p.Idempotent, StoresFiles: p.StoresFiles, Env: p.Env, Options: protocol.EncodeOptions(described),
 	}, nil
 }
 

@@ -65,7 +65,7 @@ func DecodeOutcome(encoded *sinkpb.Outcome) (outcome wire.Outcome, known bool) {
 
 // EncodeResult is a sink's result as a message.
 func EncodeResult(result wire.Result) *sinkpb.WriteResponse {
-	response := &sinkpb.WriteResponse{Outcome: EncodeOutcome(result.Outcome)}
+	response := &sinkpb.WriteResponse{Outcome: EncodeOutcome(result.Outcome), LargestFile: result.Stored}
 	for _, mark := range result.Marks {
 		response.Marks = append(response.Marks, &sinkpb.Mark{Index: uint32(mark.Index), Outcome: EncodeOutcome(mark.Outcome)})
 	}
@@ -80,6 +80,7 @@ func DecodeResult(response *sinkpb.WriteResponse, count int) wire.Result {
 	if !known {
 		return result
 	}
+	result.Stored = max(response.LargestFile, 0)
 	for _, mark := range response.Marks {
 		if int64(mark.GetIndex()) >= int64(count) {
 			return wire.Result{Outcome: brokenAnswer("marks record %d in a batch of %d", mark.GetIndex(), count)}

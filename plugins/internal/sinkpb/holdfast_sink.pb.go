@@ -134,7 +134,9 @@ type DescribeResponse struct {
 	// The plugin serves WriteStream.
 	WriteStream bool `protobuf:"varint,7,opt,name=write_stream,json=writeStream,proto3" json:"write_stream,omitempty"`
 	// It has also mapped the memory that HOLDFAST_PLUGIN_FRAMES offers.
-	SharedFrames  bool `protobuf:"varint,8,opt,name=shared_frames,json=sharedFrames,proto3" json:"shared_frames,omitempty"`
+	SharedFrames bool `protobuf:"varint,8,opt,name=shared_frames,json=sharedFrames,proto3" json:"shared_frames,omitempty"`
+	// It answers writes with largest_file, which aggregation.file_size needs.
+	StoresFiles   bool `protobuf:"varint,9,opt,name=stores_files,json=storesFiles,proto3" json:"stores_files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -221,6 +223,13 @@ func (x *DescribeResponse) GetWriteStream() bool {
 func (x *DescribeResponse) GetSharedFrames() bool {
 	if x != nil {
 		return x.SharedFrames
+	}
+	return false
+}
+
+func (x *DescribeResponse) GetStoresFiles() bool {
+	if x != nil {
+		return x.StoresFiles
 	}
 	return false
 }
@@ -574,8 +583,10 @@ type OpenResponse struct {
 	Outcome *Outcome `protobuf:"bytes,1,opt,name=outcome,proto3" json:"outcome,omitempty"`
 	// Every batch must come from one partition.
 	SinglePartition bool `protobuf:"varint,2,opt,name=single_partition,json=singlePartition,proto3" json:"single_partition,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The plugin serves WritePieces.
+	TakesPieces   bool `protobuf:"varint,3,opt,name=takes_pieces,json=takesPieces,proto3" json:"takes_pieces,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *OpenResponse) Reset() {
@@ -618,6 +629,13 @@ func (x *OpenResponse) GetOutcome() *Outcome {
 func (x *OpenResponse) GetSinglePartition() bool {
 	if x != nil {
 		return x.SinglePartition
+	}
+	return false
+}
+
+func (x *OpenResponse) GetTakesPieces() bool {
+	if x != nil {
+		return x.TakesPieces
 	}
 	return false
 }
@@ -1026,8 +1044,10 @@ func (x *Seal) GetInDoubt() bool {
 type WriteResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Stands for every record that has no mark.
-	Outcome       *Outcome `protobuf:"bytes,1,opt,name=outcome,proto3" json:"outcome,omitempty"`
-	Marks         []*Mark  `protobuf:"bytes,2,rep,name=marks,proto3" json:"marks,omitempty"`
+	Outcome *Outcome `protobuf:"bytes,1,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	Marks   []*Mark  `protobuf:"bytes,2,rep,name=marks,proto3" json:"marks,omitempty"`
+	// The size in bytes of the largest file that the batch became; 0 if not known.
+	LargestFile   int64 `protobuf:"varint,3,opt,name=largest_file,json=largestFile,proto3" json:"largest_file,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1076,6 +1096,388 @@ func (x *WriteResponse) GetMarks() []*Mark {
 	return nil
 }
 
+func (x *WriteResponse) GetLargestFile() int64 {
+	if x != nil {
+		return x.LargestFile
+	}
+	return 0
+}
+
+// PiecesRequest is the batch first, and then one piece for each Pull.
+type PiecesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Step:
+	//
+	//	*PiecesRequest_Batch
+	//	*PiecesRequest_Piece
+	Step          isPiecesRequest_Step `protobuf_oneof:"step"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PiecesRequest) Reset() {
+	*x = PiecesRequest{}
+	mi := &file_holdfast_sink_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PiecesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PiecesRequest) ProtoMessage() {}
+
+func (x *PiecesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_holdfast_sink_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PiecesRequest.ProtoReflect.Descriptor instead.
+func (*PiecesRequest) Descriptor() ([]byte, []int) {
+	return file_holdfast_sink_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *PiecesRequest) GetStep() isPiecesRequest_Step {
+	if x != nil {
+		return x.Step
+	}
+	return nil
+}
+
+func (x *PiecesRequest) GetBatch() *WriteRequest {
+	if x != nil {
+		if x, ok := x.Step.(*PiecesRequest_Batch); ok {
+			return x.Batch
+		}
+	}
+	return nil
+}
+
+func (x *PiecesRequest) GetPiece() *Piece {
+	if x != nil {
+		if x, ok := x.Step.(*PiecesRequest_Piece); ok {
+			return x.Piece
+		}
+	}
+	return nil
+}
+
+type isPiecesRequest_Step interface {
+	isPiecesRequest_Step()
+}
+
+type PiecesRequest_Batch struct {
+	// It has no frame, and its record_count is that of all the pieces.
+	Batch *WriteRequest `protobuf:"bytes,1,opt,name=batch,proto3,oneof"`
+}
+
+type PiecesRequest_Piece struct {
+	Piece *Piece `protobuf:"bytes,2,opt,name=piece,proto3,oneof"`
+}
+
+func (*PiecesRequest_Batch) isPiecesRequest_Step() {}
+
+func (*PiecesRequest_Piece) isPiecesRequest_Step() {}
+
+// Piece is some whole records of a batch, in order.
+type Piece struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// If set, the worker could not read the piece, and nothing else is set.
+	// Store nothing, and answer RETRY.
+	Error string `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	// The piece ends the batch.
+	Last bool `protobuf:"varint,2,opt,name=last,proto3" json:"last,omitempty"`
+	// Takes the place of the deadline before it.
+	DeadlineUnixMillis int64  `protobuf:"varint,3,opt,name=deadline_unix_millis,json=deadlineUnixMillis,proto3" json:"deadline_unix_millis,omitempty"`
+	RecordCount        uint32 `protobuf:"varint,4,opt,name=record_count,json=recordCount,proto3" json:"record_count,omitempty"`
+	// As in WriteRequest. The memory is the plugin's until it next sends.
+	SharedStart   uint64 `protobuf:"varint,5,opt,name=shared_start,json=sharedStart,proto3" json:"shared_start,omitempty"`
+	SharedLength  uint64 `protobuf:"varint,6,opt,name=shared_length,json=sharedLength,proto3" json:"shared_length,omitempty"`
+	Frame         []byte `protobuf:"bytes,7,opt,name=frame,proto3" json:"frame,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Piece) Reset() {
+	*x = Piece{}
+	mi := &file_holdfast_sink_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Piece) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Piece) ProtoMessage() {}
+
+func (x *Piece) ProtoReflect() protoreflect.Message {
+	mi := &file_holdfast_sink_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Piece.ProtoReflect.Descriptor instead.
+func (*Piece) Descriptor() ([]byte, []int) {
+	return file_holdfast_sink_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Piece) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
+func (x *Piece) GetLast() bool {
+	if x != nil {
+		return x.Last
+	}
+	return false
+}
+
+func (x *Piece) GetDeadlineUnixMillis() int64 {
+	if x != nil {
+		return x.DeadlineUnixMillis
+	}
+	return 0
+}
+
+func (x *Piece) GetRecordCount() uint32 {
+	if x != nil {
+		return x.RecordCount
+	}
+	return 0
+}
+
+func (x *Piece) GetSharedStart() uint64 {
+	if x != nil {
+		return x.SharedStart
+	}
+	return 0
+}
+
+func (x *Piece) GetSharedLength() uint64 {
+	if x != nil {
+		return x.SharedLength
+	}
+	return 0
+}
+
+func (x *Piece) GetFrame() []byte {
+	if x != nil {
+		return x.Frame
+	}
+	return nil
+}
+
+// PiecesResponse is any number of pulls, and then the answer.
+type PiecesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Step:
+	//
+	//	*PiecesResponse_Pull
+	//	*PiecesResponse_Answer
+	Step          isPiecesResponse_Step `protobuf_oneof:"step"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PiecesResponse) Reset() {
+	*x = PiecesResponse{}
+	mi := &file_holdfast_sink_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PiecesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PiecesResponse) ProtoMessage() {}
+
+func (x *PiecesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_holdfast_sink_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PiecesResponse.ProtoReflect.Descriptor instead.
+func (*PiecesResponse) Descriptor() ([]byte, []int) {
+	return file_holdfast_sink_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *PiecesResponse) GetStep() isPiecesResponse_Step {
+	if x != nil {
+		return x.Step
+	}
+	return nil
+}
+
+func (x *PiecesResponse) GetPull() *Pull {
+	if x != nil {
+		if x, ok := x.Step.(*PiecesResponse_Pull); ok {
+			return x.Pull
+		}
+	}
+	return nil
+}
+
+func (x *PiecesResponse) GetAnswer() *PiecesAnswer {
+	if x != nil {
+		if x, ok := x.Step.(*PiecesResponse_Answer); ok {
+			return x.Answer
+		}
+	}
+	return nil
+}
+
+type isPiecesResponse_Step interface {
+	isPiecesResponse_Step()
+}
+
+type PiecesResponse_Pull struct {
+	Pull *Pull `protobuf:"bytes,1,opt,name=pull,proto3,oneof"`
+}
+
+type PiecesResponse_Answer struct {
+	Answer *PiecesAnswer `protobuf:"bytes,2,opt,name=answer,proto3,oneof"`
+}
+
+func (*PiecesResponse_Pull) isPiecesResponse_Step() {}
+
+func (*PiecesResponse_Answer) isPiecesResponse_Step() {}
+
+// Pull asks for the next piece.
+type Pull struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Start again from the batch's first record.
+	Restart       bool `protobuf:"varint,1,opt,name=restart,proto3" json:"restart,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Pull) Reset() {
+	*x = Pull{}
+	mi := &file_holdfast_sink_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Pull) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Pull) ProtoMessage() {}
+
+func (x *Pull) ProtoReflect() protoreflect.Message {
+	mi := &file_holdfast_sink_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Pull.ProtoReflect.Descriptor instead.
+func (*Pull) Descriptor() ([]byte, []int) {
+	return file_holdfast_sink_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Pull) GetRestart() bool {
+	if x != nil {
+		return x.Restart
+	}
+	return false
+}
+
+type PiecesAnswer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its marks are all REJECT, and count from the first record of the batch.
+	Response *WriteResponse `protobuf:"bytes,1,opt,name=response,proto3" json:"response,omitempty"`
+	// Further rejected records, where they are too many for a mark each. Record n
+	// is bit n % 8 of byte n / 8, from the lowest bit.
+	MoreRejected []byte `protobuf:"bytes,2,opt,name=more_rejected,json=moreRejected,proto3" json:"more_rejected,omitempty"`
+	// The reason that those records share.
+	MoreRejectedMessage string `protobuf:"bytes,3,opt,name=more_rejected_message,json=moreRejectedMessage,proto3" json:"more_rejected_message,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
+}
+
+func (x *PiecesAnswer) Reset() {
+	*x = PiecesAnswer{}
+	mi := &file_holdfast_sink_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PiecesAnswer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PiecesAnswer) ProtoMessage() {}
+
+func (x *PiecesAnswer) ProtoReflect() protoreflect.Message {
+	mi := &file_holdfast_sink_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PiecesAnswer.ProtoReflect.Descriptor instead.
+func (*PiecesAnswer) Descriptor() ([]byte, []int) {
+	return file_holdfast_sink_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *PiecesAnswer) GetResponse() *WriteResponse {
+	if x != nil {
+		return x.Response
+	}
+	return nil
+}
+
+func (x *PiecesAnswer) GetMoreRejected() []byte {
+	if x != nil {
+		return x.MoreRejected
+	}
+	return nil
+}
+
+func (x *PiecesAnswer) GetMoreRejectedMessage() string {
+	if x != nil {
+		return x.MoreRejectedMessage
+	}
+	return ""
+}
+
 type Mark struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The record's place in the frame, from 0.
@@ -1087,7 +1489,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_holdfast_sink_proto_msgTypes[15]
+	mi := &file_holdfast_sink_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1099,7 +1501,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_holdfast_sink_proto_msgTypes[15]
+	mi := &file_holdfast_sink_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1112,7 +1514,7 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_holdfast_sink_proto_rawDescGZIP(), []int{15}
+	return file_holdfast_sink_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Mark) GetIndex() uint32 {
@@ -1145,7 +1547,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_holdfast_sink_proto_msgTypes[16]
+	mi := &file_holdfast_sink_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1157,7 +1559,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_holdfast_sink_proto_msgTypes[16]
+	mi := &file_holdfast_sink_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1170,7 +1572,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_holdfast_sink_proto_rawDescGZIP(), []int{16}
+	return file_holdfast_sink_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Outcome) GetVerdict() Verdict {
@@ -1217,7 +1619,7 @@ type AssignRequest struct {
 
 func (x *AssignRequest) Reset() {
 	*x = AssignRequest{}
-	mi := &file_holdfast_sink_proto_msgTypes[17]
+	mi := &file_holdfast_sink_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1229,7 +1631,7 @@ func (x *AssignRequest) String() string {
 func (*AssignRequest) ProtoMessage() {}
 
 func (x *AssignRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_holdfast_sink_proto_msgTypes[17]
+	mi := &file_holdfast_sink_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1242,7 +1644,7 @@ func (x *AssignRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AssignRequest.ProtoReflect.Descriptor instead.
 func (*AssignRequest) Descriptor() ([]byte, []int) {
-	return file_holdfast_sink_proto_rawDescGZIP(), []int{17}
+	return file_holdfast_sink_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *AssignRequest) GetOwned() []*TopicPartition {
@@ -1262,7 +1664,7 @@ type TopicPartition struct {
 
 func (x *TopicPartition) Reset() {
 	*x = TopicPartition{}
-	mi := &file_holdfast_sink_proto_msgTypes[18]
+	mi := &file_holdfast_sink_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1274,7 +1676,7 @@ func (x *TopicPartition) String() string {
 func (*TopicPartition) ProtoMessage() {}
 
 func (x *TopicPartition) ProtoReflect() protoreflect.Message {
-	mi := &file_holdfast_sink_proto_msgTypes[18]
+	mi := &file_holdfast_sink_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1287,7 +1689,7 @@ func (x *TopicPartition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopicPartition.ProtoReflect.Descriptor instead.
 func (*TopicPartition) Descriptor() ([]byte, []int) {
-	return file_holdfast_sink_proto_rawDescGZIP(), []int{18}
+	return file_holdfast_sink_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *TopicPartition) GetTopic() string {
@@ -1312,7 +1714,7 @@ type AssignResponse struct {
 
 func (x *AssignResponse) Reset() {
 	*x = AssignResponse{}
-	mi := &file_holdfast_sink_proto_msgTypes[19]
+	mi := &file_holdfast_sink_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1324,7 +1726,7 @@ func (x *AssignResponse) String() string {
 func (*AssignResponse) ProtoMessage() {}
 
 func (x *AssignResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_holdfast_sink_proto_msgTypes[19]
+	mi := &file_holdfast_sink_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1337,7 +1739,7 @@ func (x *AssignResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AssignResponse.ProtoReflect.Descriptor instead.
 func (*AssignResponse) Descriptor() ([]byte, []int) {
-	return file_holdfast_sink_proto_rawDescGZIP(), []int{19}
+	return file_holdfast_sink_proto_rawDescGZIP(), []int{24}
 }
 
 type CloseRequest struct {
@@ -1348,7 +1750,7 @@ type CloseRequest struct {
 
 func (x *CloseRequest) Reset() {
 	*x = CloseRequest{}
-	mi := &file_holdfast_sink_proto_msgTypes[20]
+	mi := &file_holdfast_sink_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1360,7 +1762,7 @@ func (x *CloseRequest) String() string {
 func (*CloseRequest) ProtoMessage() {}
 
 func (x *CloseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_holdfast_sink_proto_msgTypes[20]
+	mi := &file_holdfast_sink_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1373,7 +1775,7 @@ func (x *CloseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseRequest.ProtoReflect.Descriptor instead.
 func (*CloseRequest) Descriptor() ([]byte, []int) {
-	return file_holdfast_sink_proto_rawDescGZIP(), []int{20}
+	return file_holdfast_sink_proto_rawDescGZIP(), []int{25}
 }
 
 type CloseResponse struct {
@@ -1386,7 +1788,7 @@ type CloseResponse struct {
 
 func (x *CloseResponse) Reset() {
 	*x = CloseResponse{}
-	mi := &file_holdfast_sink_proto_msgTypes[21]
+	mi := &file_holdfast_sink_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1398,7 +1800,7 @@ func (x *CloseResponse) String() string {
 func (*CloseResponse) ProtoMessage() {}
 
 func (x *CloseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_holdfast_sink_proto_msgTypes[21]
+	mi := &file_holdfast_sink_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1411,7 +1813,7 @@ func (x *CloseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseResponse.ProtoReflect.Descriptor instead.
 func (*CloseResponse) Descriptor() ([]byte, []int) {
-	return file_holdfast_sink_proto_rawDescGZIP(), []int{21}
+	return file_holdfast_sink_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *CloseResponse) GetError() string {
@@ -1426,7 +1828,7 @@ var File_holdfast_sink_proto protoreflect.FileDescriptor
 const file_holdfast_sink_proto_rawDesc = "" +
 	"\n" +
 	"\x13holdfast_sink.proto\x12\x10holdfast.sink.v1\"\x11\n" +
-	"\x0fDescribeRequest\"\x88\x02\n" +
+	"\x0fDescribeRequest\"\xab\x02\n" +
 	"\x10DescribeResponse\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x18\n" +
@@ -1437,7 +1839,8 @@ const file_holdfast_sink_proto_rawDesc = "" +
 	"\x03env\x18\x05 \x03(\tR\x03env\x122\n" +
 	"\aoptions\x18\x06 \x03(\v2\x18.holdfast.sink.v1.OptionR\aoptions\x12!\n" +
 	"\fwrite_stream\x18\a \x01(\bR\vwriteStream\x12#\n" +
-	"\rshared_frames\x18\b \x01(\bR\fsharedFrames\"\xe1\x02\n" +
+	"\rshared_frames\x18\b \x01(\bR\fsharedFrames\x12!\n" +
+	"\fstores_files\x18\t \x01(\bR\vstoresFiles\"\xe1\x02\n" +
 	"\x06Option\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x10\n" +
@@ -1464,10 +1867,11 @@ const file_holdfast_sink_proto_rawDesc = "" +
 	"\vOpenRequest\x12\x1c\n" +
 	"\tconnector\x18\x01 \x01(\tR\tconnector\x12\x1f\n" +
 	"\vconfig_json\x18\x02 \x01(\tR\n" +
-	"configJson\"n\n" +
+	"configJson\"\x91\x01\n" +
 	"\fOpenResponse\x123\n" +
 	"\aoutcome\x18\x01 \x01(\v2\x19.holdfast.sink.v1.OutcomeR\aoutcome\x12)\n" +
-	"\x10single_partition\x18\x02 \x01(\bR\x0fsinglePartition\"J\n" +
+	"\x10single_partition\x18\x02 \x01(\bR\x0fsinglePartition\x12!\n" +
+	"\ftakes_pieces\x18\x03 \x01(\bR\vtakesPieces\"J\n" +
 	"\x14DefineSchemasRequest\x122\n" +
 	"\aschemas\x18\x01 \x03(\v2\x18.holdfast.sink.v1.SchemaR\aschemas\",\n" +
 	"\x06Schema\x12\x0e\n" +
@@ -1494,10 +1898,33 @@ const file_holdfast_sink_proto_rawDesc = "" +
 	"\x06stream\x18\x01 \x01(\tR\x06stream\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\x03R\x04last\x12\x14\n" +
 	"\x05floor\x18\x03 \x01(\x03R\x05floor\x12\x19\n" +
-	"\bin_doubt\x18\x04 \x01(\bR\ainDoubt\"r\n" +
+	"\bin_doubt\x18\x04 \x01(\bR\ainDoubt\"\x95\x01\n" +
 	"\rWriteResponse\x123\n" +
 	"\aoutcome\x18\x01 \x01(\v2\x19.holdfast.sink.v1.OutcomeR\aoutcome\x12,\n" +
-	"\x05marks\x18\x02 \x03(\v2\x16.holdfast.sink.v1.MarkR\x05marks\"Q\n" +
+	"\x05marks\x18\x02 \x03(\v2\x16.holdfast.sink.v1.MarkR\x05marks\x12!\n" +
+	"\flargest_file\x18\x03 \x01(\x03R\vlargestFile\"\x80\x01\n" +
+	"\rPiecesRequest\x126\n" +
+	"\x05batch\x18\x01 \x01(\v2\x1e.holdfast.sink.v1.WriteRequestH\x00R\x05batch\x12/\n" +
+	"\x05piece\x18\x02 \x01(\v2\x17.holdfast.sink.v1.PieceH\x00R\x05pieceB\x06\n" +
+	"\x04step\"\xe4\x01\n" +
+	"\x05Piece\x12\x14\n" +
+	"\x05error\x18\x01 \x01(\tR\x05error\x12\x12\n" +
+	"\x04last\x18\x02 \x01(\bR\x04last\x120\n" +
+	"\x14deadline_unix_millis\x18\x03 \x01(\x03R\x12deadlineUnixMillis\x12!\n" +
+	"\frecord_count\x18\x04 \x01(\rR\vrecordCount\x12!\n" +
+	"\fshared_start\x18\x05 \x01(\x04R\vsharedStart\x12#\n" +
+	"\rshared_length\x18\x06 \x01(\x04R\fsharedLength\x12\x14\n" +
+	"\x05frame\x18\a \x01(\fR\x05frame\"\x80\x01\n" +
+	"\x0ePiecesResponse\x12,\n" +
+	"\x04pull\x18\x01 \x01(\v2\x16.holdfast.sink.v1.PullH\x00R\x04pull\x128\n" +
+	"\x06answer\x18\x02 \x01(\v2\x1e.holdfast.sink.v1.PiecesAnswerH\x00R\x06answerB\x06\n" +
+	"\x04step\" \n" +
+	"\x04Pull\x12\x18\n" +
+	"\arestart\x18\x01 \x01(\bR\arestart\"\xa4\x01\n" +
+	"\fPiecesAnswer\x12;\n" +
+	"\bresponse\x18\x01 \x01(\v2\x1f.holdfast.sink.v1.WriteResponseR\bresponse\x12#\n" +
+	"\rmore_rejected\x18\x02 \x01(\fR\fmoreRejected\x122\n" +
+	"\x15more_rejected_message\x18\x03 \x01(\tR\x13moreRejectedMessage\"Q\n" +
 	"\x04Mark\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\rR\x05index\x123\n" +
 	"\aoutcome\x18\x02 \x01(\v2\x19.holdfast.sink.v1.OutcomeR\aoutcome\"\xc2\x01\n" +
@@ -1522,14 +1949,15 @@ const file_holdfast_sink_proto_rawDesc = "" +
 	"VERDICT_OK\x10\x01\x12\x11\n" +
 	"\rVERDICT_RETRY\x10\x02\x12\x12\n" +
 	"\x0eVERDICT_REJECT\x10\x03\x12\x11\n" +
-	"\rVERDICT_FATAL\x10\x042\x8a\x05\n" +
+	"\rVERDICT_FATAL\x10\x042\xe0\x05\n" +
 	"\x04Sink\x12Q\n" +
 	"\bDescribe\x12!.holdfast.sink.v1.DescribeRequest\x1a\".holdfast.sink.v1.DescribeResponse\x12Q\n" +
 	"\bValidate\x12!.holdfast.sink.v1.ValidateRequest\x1a\".holdfast.sink.v1.ValidateResponse\x12E\n" +
 	"\x04Open\x12\x1d.holdfast.sink.v1.OpenRequest\x1a\x1e.holdfast.sink.v1.OpenResponse\x12`\n" +
 	"\rDefineSchemas\x12&.holdfast.sink.v1.DefineSchemasRequest\x1a'.holdfast.sink.v1.DefineSchemasResponse\x12H\n" +
 	"\x05Write\x12\x1e.holdfast.sink.v1.WriteRequest\x1a\x1f.holdfast.sink.v1.WriteResponse\x12R\n" +
-	"\vWriteStream\x12\x1e.holdfast.sink.v1.WriteRequest\x1a\x1f.holdfast.sink.v1.WriteResponse(\x010\x01\x12K\n" +
+	"\vWriteStream\x12\x1e.holdfast.sink.v1.WriteRequest\x1a\x1f.holdfast.sink.v1.WriteResponse(\x010\x01\x12T\n" +
+	"\vWritePieces\x12\x1f.holdfast.sink.v1.PiecesRequest\x1a .holdfast.sink.v1.PiecesResponse(\x010\x01\x12K\n" +
 	"\x06Assign\x12\x1f.holdfast.sink.v1.AssignRequest\x1a .holdfast.sink.v1.AssignResponse\x12H\n" +
 	"\x05Close\x12\x1e.holdfast.sink.v1.CloseRequest\x1a\x1f.holdfast.sink.v1.CloseResponseB;Z9github.com/holdfast-sink/holdfast/plugins/internal/sinkpbb\x06proto3"
 
@@ -1546,7 +1974,7 @@ func file_holdfast_sink_proto_rawDescGZIP() []byte {
 }
 
 var file_holdfast_sink_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_holdfast_sink_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_holdfast_sink_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_holdfast_sink_proto_goTypes = []any{
 	(Verdict)(0),                  // 0: holdfast.sink.v1.Verdict
 	(*DescribeRequest)(nil),       // 1: holdfast.sink.v1.DescribeRequest
@@ -1564,49 +1992,61 @@ var file_holdfast_sink_proto_goTypes = []any{
 	(*Log)(nil),                   // 13: holdfast.sink.v1.Log
 	(*Seal)(nil),                  // 14: holdfast.sink.v1.Seal
 	(*WriteResponse)(nil),         // 15: holdfast.sink.v1.WriteResponse
-	(*Mark)(nil),                  // 16: holdfast.sink.v1.Mark
-	(*Outcome)(nil),               // 17: holdfast.sink.v1.Outcome
-	(*AssignRequest)(nil),         // 18: holdfast.sink.v1.AssignRequest
-	(*TopicPartition)(nil),        // 19: holdfast.sink.v1.TopicPartition
-	(*AssignResponse)(nil),        // 20: holdfast.sink.v1.AssignResponse
-	(*CloseRequest)(nil),          // 21: holdfast.sink.v1.CloseRequest
-	(*CloseResponse)(nil),         // 22: holdfast.sink.v1.CloseResponse
+	(*PiecesRequest)(nil),         // 16: holdfast.sink.v1.PiecesRequest
+	(*Piece)(nil),                 // 17: holdfast.sink.v1.Piece
+	(*PiecesResponse)(nil),        // 18: holdfast.sink.v1.PiecesResponse
+	(*Pull)(nil),                  // 19: holdfast.sink.v1.Pull
+	(*PiecesAnswer)(nil),          // 20: holdfast.sink.v1.PiecesAnswer
+	(*Mark)(nil),                  // 21: holdfast.sink.v1.Mark
+	(*Outcome)(nil),               // 22: holdfast.sink.v1.Outcome
+	(*AssignRequest)(nil),         // 23: holdfast.sink.v1.AssignRequest
+	(*TopicPartition)(nil),        // 24: holdfast.sink.v1.TopicPartition
+	(*AssignResponse)(nil),        // 25: holdfast.sink.v1.AssignResponse
+	(*CloseRequest)(nil),          // 26: holdfast.sink.v1.CloseRequest
+	(*CloseResponse)(nil),         // 27: holdfast.sink.v1.CloseResponse
 }
 var file_holdfast_sink_proto_depIdxs = []int32{
 	3,  // 0: holdfast.sink.v1.DescribeResponse.options:type_name -> holdfast.sink.v1.Option
 	3,  // 1: holdfast.sink.v1.Option.fields:type_name -> holdfast.sink.v1.Option
 	3,  // 2: holdfast.sink.v1.Option.items:type_name -> holdfast.sink.v1.Option
 	6,  // 3: holdfast.sink.v1.ValidateResponse.problems:type_name -> holdfast.sink.v1.Problem
-	17, // 4: holdfast.sink.v1.OpenResponse.outcome:type_name -> holdfast.sink.v1.Outcome
+	22, // 4: holdfast.sink.v1.OpenResponse.outcome:type_name -> holdfast.sink.v1.Outcome
 	10, // 5: holdfast.sink.v1.DefineSchemasRequest.schemas:type_name -> holdfast.sink.v1.Schema
 	14, // 6: holdfast.sink.v1.WriteRequest.seal:type_name -> holdfast.sink.v1.Seal
 	13, // 7: holdfast.sink.v1.WriteRequest.logs:type_name -> holdfast.sink.v1.Log
-	17, // 8: holdfast.sink.v1.WriteResponse.outcome:type_name -> holdfast.sink.v1.Outcome
-	16, // 9: holdfast.sink.v1.WriteResponse.marks:type_name -> holdfast.sink.v1.Mark
-	17, // 10: holdfast.sink.v1.Mark.outcome:type_name -> holdfast.sink.v1.Outcome
-	0,  // 11: holdfast.sink.v1.Outcome.verdict:type_name -> holdfast.sink.v1.Verdict
-	19, // 12: holdfast.sink.v1.AssignRequest.owned:type_name -> holdfast.sink.v1.TopicPartition
-	1,  // 13: holdfast.sink.v1.Sink.Describe:input_type -> holdfast.sink.v1.DescribeRequest
-	4,  // 14: holdfast.sink.v1.Sink.Validate:input_type -> holdfast.sink.v1.ValidateRequest
-	7,  // 15: holdfast.sink.v1.Sink.Open:input_type -> holdfast.sink.v1.OpenRequest
-	9,  // 16: holdfast.sink.v1.Sink.DefineSchemas:input_type -> holdfast.sink.v1.DefineSchemasRequest
-	12, // 17: holdfast.sink.v1.Sink.Write:input_type -> holdfast.sink.v1.WriteRequest
-	12, // 18: holdfast.sink.v1.Sink.WriteStream:input_type -> holdfast.sink.v1.WriteRequest
-	18, // 19: holdfast.sink.v1.Sink.Assign:input_type -> holdfast.sink.v1.AssignRequest
-	21, // 20: holdfast.sink.v1.Sink.Close:input_type -> holdfast.sink.v1.CloseRequest
-	2,  // 21: holdfast.sink.v1.Sink.Describe:output_type -> holdfast.sink.v1.DescribeResponse
-	5,  // 22: holdfast.sink.v1.Sink.Validate:output_type -> holdfast.sink.v1.ValidateResponse
-	8,  // 23: holdfast.sink.v1.Sink.Open:output_type -> holdfast.sink.v1.OpenResponse
-	11, // 24: holdfast.sink.v1.Sink.DefineSchemas:output_type -> holdfast.sink.v1.DefineSchemasResponse
-	15, // 25: holdfast.sink.v1.Sink.Write:output_type -> holdfast.sink.v1.WriteResponse
-	15, // 26: holdfast.sink.v1.Sink.WriteStream:output_type -> holdfast.sink.v1.WriteResponse
-	20, // 27: holdfast.sink.v1.Sink.Assign:output_type -> holdfast.sink.v1.AssignResponse
-	22, // 28: holdfast.sink.v1.Sink.Close:output_type -> holdfast.sink.v1.CloseResponse
-	21, // [21:29] is the sub-list for method output_type
-	13, // [13:21] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	22, // 8: holdfast.sink.v1.WriteResponse.outcome:type_name -> holdfast.sink.v1.Outcome
+	21, // 9: holdfast.sink.v1.WriteResponse.marks:type_name -> holdfast.sink.v1.Mark
+	12, // 10: holdfast.sink.v1.PiecesRequest.batch:type_name -> holdfast.sink.v1.WriteRequest
+	17, // 11: holdfast.sink.v1.PiecesRequest.piece:type_name -> holdfast.sink.v1.Piece
+	19, // 12: holdfast.sink.v1.PiecesResponse.pull:type_name -> holdfast.sink.v1.Pull
+	20, // 13: holdfast.sink.v1.PiecesResponse.answer:type_name -> holdfast.sink.v1.PiecesAnswer
+	15, // 14: holdfast.sink.v1.PiecesAnswer.response:type_name -> holdfast.sink.v1.WriteResponse
+	22, // 15: holdfast.sink.v1.Mark.outcome:type_name -> holdfast.sink.v1.Outcome
+	0,  // 16: holdfast.sink.v1.Outcome.verdict:type_name -> holdfast.sink.v1.Verdict
+	24, // 17: holdfast.sink.v1.AssignRequest.owned:type_name -> holdfast.sink.v1.TopicPartition
+	1,  // 18: holdfast.sink.v1.Sink.Describe:input_type -> holdfast.sink.v1.DescribeRequest
+	4,  // 19: holdfast.sink.v1.Sink.Validate:input_type -> holdfast.sink.v1.ValidateRequest
+	7,  // 20: holdfast.sink.v1.Sink.Open:input_type -> holdfast.sink.v1.OpenRequest
+	9,  // 21: holdfast.sink.v1.Sink.DefineSchemas:input_type -> holdfast.sink.v1.DefineSchemasRequest
+	12, // 22: holdfast.sink.v1.Sink.Write:input_type -> holdfast.sink.v1.WriteRequest
+	12, // 23: holdfast.sink.v1.Sink.WriteStream:input_type -> holdfast.sink.v1.WriteRequest
+	16, // 24: holdfast.sink.v1.Sink.WritePieces:input_type -> holdfast.sink.v1.PiecesRequest
+	23, // 25: holdfast.sink.v1.Sink.Assign:input_type -> holdfast.sink.v1.AssignRequest
+	26, // 26: holdfast.sink.v1.Sink.Close:input_type -> holdfast.sink.v1.CloseRequest
+	2,  // 27: holdfast.sink.v1.Sink.Describe:output_type -> holdfast.sink.v1.DescribeResponse
+	5,  // 28: holdfast.sink.v1.Sink.Validate:output_type -> holdfast.sink.v1.ValidateResponse
+	8,  // 29: holdfast.sink.v1.Sink.Open:output_type -> holdfast.sink.v1.OpenResponse
+	11, // 30: holdfast.sink.v1.Sink.DefineSchemas:output_type -> holdfast.sink.v1.DefineSchemasResponse
+	15, // 31: holdfast.sink.v1.Sink.Write:output_type -> holdfast.sink.v1.WriteResponse
+	15, // 32: holdfast.sink.v1.Sink.WriteStream:output_type -> holdfast.sink.v1.WriteResponse
+	18, // 33: holdfast.sink.v1.Sink.WritePieces:output_type -> holdfast.sink.v1.PiecesResponse
+	25, // 34: holdfast.sink.v1.Sink.Assign:output_type -> holdfast.sink.v1.AssignResponse
+	27, // 35: holdfast.sink.v1.Sink.Close:output_type -> holdfast.sink.v1.CloseResponse
+	27, // [27:36] is the sub-list for method output_type
+	18, // [18:27] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_holdfast_sink_proto_init() }
@@ -1614,13 +2054,21 @@ func file_holdfast_sink_proto_init() {
 	if File_holdfast_sink_proto != nil {
 		return
 	}
+	file_holdfast_sink_proto_msgTypes[15].OneofWrappers = []any{
+		(*PiecesRequest_Batch)(nil),
+		(*PiecesRequest_Piece)(nil),
+	}
+	file_holdfast_sink_proto_msgTypes[17].OneofWrappers = []any{
+		(*PiecesResponse_Pull)(nil),
+		(*PiecesResponse_Answer)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_holdfast_sink_proto_rawDesc), len(file_holdfast_sink_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   22,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
