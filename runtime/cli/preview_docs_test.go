@@ -9,8 +9,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-func TestThePreviewManualShowsRealOutput(t *testing.T) {
-	page, err := os.ReadFile("../../docs/preview.md")
+// blocksOf returns the code blocks of a page, by their language.
+func blocksOf(t *testing.T, name string) map[string][]string {
+	page, err := os.ReadFile("../../docs/" + name)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -18,6 +19,11 @@ func TestThePreviewManualShowsRealOutput(t *testing.T) {
 	for _, block := range regexp.MustCompile("(?s)```(\\w+)\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
 		blocks[block[1]] = append(blocks[block[1]], block[2])
 	}
+	return blocks
+}
+
+func TestThePreviewManualShowsRealOutput(t *testing.T) {
+	blocks := blocksOf(t, "preview.md")
 	p := newProject(t)
 	p.write("holdfast.yaml", blocks["yaml"][0])
 	stdout, stderr := p.run(0, "preview", "--samples", p.write("lines.jsonl", blocks["json"][0]))
