@@ -11,6 +11,11 @@ const (
 	// contentMaxWait is the least max_wait, if that is unset, of a buffer that closes by content.
 	contentMaxWait = time.Hour
 	longestMaxWait = 168 * time.Hour
+
+	mostRecords = 10_000_000
+	// A batch in memory goes to its sink in one call.
+	mostBytesInMemory = 1 << 30
+	mostBytesSpooled  = 16 << 30
 )
 
 // aggregationAsTyped returns the keys that the user gave a connector's aggregation.
@@ -22,7 +27,15 @@ func aggregationAsTyped(tree map[string]any, connector int) map[string]any {
 }
 
 // complete replaces the defaults that would keep another setting from taking effect.
-func (a *Aggregation) complete(typed map[string]any) {
+func (a *Aggregation) complete(typed map[string]any, hasSpool bool) {
+	if _, given := typed["max_records"]; !given && a.FileSize > 0 {
+		a.MaxRecords = mostRecords
+	}
+	if _, given := typed["max_bytes"]; !given && a.FileSize > 0 {
+		if a.MaxBytes = mostBytesInMemory; hasSpool {
+			a.MaxBytes = mostBytesSpooled
+		}
+	}
 	if _, given := typed["max_wait"]; !given && (a.CloseWhen != nil || a.MaxIdle > 0) {
 		a.MaxWait = min(max(contentMaxWait, 10*a.MaxIdle), longestMaxWait)
 	}
@@ -57,5 +70,15 @@ func (f *findings) checkAggregation(c *Connector, typed map[string]any, path []s
 	}
 	if a.Dedupe != nil && c.Delivery.Guarantee == "exactly_once" {
 		f.report(at(path, "dedupe"), "cannot be used with exactly_once, since which records it drops depends on memory that a partition's next owner lacks; remove one")
+	}
+}
+
+func (f *findings) checkSizesInMemory(a Aggregation, path []string) {
+	const needsSpool = "must be at most 1GiB without a spool; lower it, or set spool.dir"
+	if a.MaxBytes > mostBytesInMemory {
+		f.report(at(path, "max_bytes"), needsSpool)
+	}
+	if a.FileSize > mostBytesInMemory {
+		f.report(at(path, "file_size"), needsSpool)
 	}
 }

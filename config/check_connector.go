@@ -44,6 +44,9 @@ func (f *findings) checkConnectors(c *Config, tree map[string]any) {
 		f.checkTopics(connector, path)
 		f.checkFormats(connector, c.Kafka.SchemaRegistry, path)
 		f.checkAggregation(connector, aggregationAsTyped(tree, i), at(path, "aggregation"))
+		if c.Spool == nil && !f.doubtful([]string{"spool"}) {
+			f.checkSizesInMemory(connector.Aggregation, at(path, "aggregation"))
+		}
 		f.checkDelivery(connector, path)
 		if restart := connector.Restart; restart != nil {
 			f.checkBackoff(restart.Initial, restart.Max, at(path, "restart"))

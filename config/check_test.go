@@ -49,6 +49,11 @@ func TestCrossChecks(t *testing.T) {
 		"kafka: {sasl: {mechanism: OAUTHBEARER, token_file: f, password: hush}}": "kafka.sasl.password: is not used with",
 		"kafka: {schema_registry: {url: 'u:hush@registry'}}":                     "kafka.schema_registry.url: must be one URL",
 		"kafka: {schema_registry: {url: 'http://r', tls: {}}}":                   "kafka.schema_registry.tls: has no effect",
+		"spool: {limit: 1GiB}":                                                   "spool.dir: is required",
+		"spool: {dir: ''}":                                                       "spool.dir: ",
+		"spool: {dir: d, limit: 20}":                                             "spool.limit: must be at least 1MiB",
+		"    aggregation: {max_bytes: 2GiB}":                                     "connectors[0].aggregation.max_bytes: must be at most 1GiB without a spool",
+		"    aggregation: {file_size: 128}":                                      "connectors[0].aggregation.file_size: must be at least 1KiB",
 		"admin: {listen: 8083}":                                                  "admin.listen: must be host:port, :port or off",
 	} {
 		wantErrors(t, minimal+tail+"\n", nil, "h.yaml:5: "+want)
@@ -93,4 +98,20 @@ func TestABrokersLoginIsNotQuoted(t *testing.T) {
 	if err == nil || strings.Contains(err.Error(), "hush") || !strings.Contains(err.Error(), "kafka.sasl") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestDefaultsMakeWayForFileSize(t *testing.T) {
+	const spool = "\nspool: {dir: scratch}"
+	for keys, want := range map[string][2]int64{
+		"{}" + spool:                  {1000, 4 << 20},
+		"{file_size: 128MiB}":         {10_000_000, 1 << 30},
+		"{file_size: 128MiB}" + spool: {10_000_000, 16 << 30},
+		"{file_size: 128MiB, max_records: 1000, max_bytes: 2GiB}" + spool: {1000, 2 << 30},
+	} {
+		a := mustParse(t, minimal+"    aggregation: "+keys+"\n", nil).Connectors[0].Aggregation
+		equal(t, [2]int64{int64(a.MaxRecords), int64(a.MaxBytes)}, want)
+	}
+	config, err := parse("/etc/holdfast/h.yaml", []byte(minimal+spool), env{"HOLDFAST_SPOOL_LIMIT": "3GiB"})
+	equal(t, err, nil)
+	equal(t, *config.Spool, Spool{Dir: "/etc/holdfast/scratch", Limit: 3 << 30})
 }

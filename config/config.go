@@ -14,6 +14,7 @@ type Config struct {
 	Admin           Admin               `yaml:"admin" doc:"The HTTP server for metrics, health and the REST API."`
 	Log             Log                 `yaml:"log" doc:"Logging, to standard error."`
 	MemoryLimit     connectors.ByteSize `yaml:"memory_limit" default:"256MiB" min:"1MiB" doc:"The budget for records held, shared evenly between connectors."`
+	Spool           *Spool              `yaml:"spool" doc:"Keeps on local disk the buffers and batches that do not fit in memory."`
 	ShutdownTimeout time.Duration       `yaml:"shutdown_timeout" default:"25s" min:"1ms" max:"1h" doc:"How long a stopping connector may flush before it commits what has settled."`
 	Connectors      []Connector         `yaml:"connectors" required:"true" doc:"The connectors that this worker runs."`
 
@@ -63,6 +64,12 @@ type SchemaRegistry struct {
 	Password    connectors.Secret `yaml:"password" doc:"The password, for basic authentication."`
 	BearerToken connectors.Secret `yaml:"bearer_token" doc:"A bearer token, in place of a user."`
 	TLS         *TLS              `yaml:"tls" doc:"TLS settings for an https URL."`
+}
+
+// Spool is scratch space on local disk, which a worker's connectors share.
+type Spool struct {
+	Dir   string              `yaml:"dir" required:"true" doc:"A folder on a local disk, relative to this file; it is made if it is missing."`
+	Limit connectors.ByteSize `yaml:"limit" default:"20GiB" min:"1MiB" max:"16TiB" doc:"The most that this worker keeps there, for all its connectors."`
 }
 
 // Plugins says where to look for sink binaries.

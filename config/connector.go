@@ -44,7 +44,8 @@ type Format struct {
 // Aggregation says which records share a buffer, and when it closes.
 type Aggregation struct {
 	MaxRecords int                 `yaml:"max_records" default:"1000" min:"1" max:"10000000" doc:"A buffer closes at this many records, counted before the strategy."`
-	MaxBytes   connectors.ByteSize `yaml:"max_bytes" default:"4MiB" min:"1" max:"1GiB" doc:"A buffer closes before its keys, values and headers pass this size."`
+	MaxBytes   connectors.ByteSize `yaml:"max_bytes" default:"4MiB" min:"1" max:"16GiB" doc:"A buffer closes before its keys, values and headers pass this size. Over 1GiB, it needs a spool."`
+	FileSize   connectors.ByteSize `yaml:"file_size" min:"1KiB" max:"16GiB" doc:"A buffer closes once its largest file should have about this size as stored. Beside it, an unset max_records or max_bytes is the most allowed."`
 	MaxWait    time.Duration       `yaml:"max_wait" default:"500ms" min:"0s" max:"168h" doc:"A buffer closes this long after its oldest record was fetched. If unset beside close_when or max_idle, it is 1h or ten times max_idle, whichever is longer."`
 	MaxIdle    time.Duration       `yaml:"max_idle" min:"1ms" max:"168h" doc:"A buffer closes once it has had no record for this long."`
 	CloseWhen  any                 `yaml:"close_when" doc:"A buffer closes with a record that meets this condition."`

@@ -114,7 +114,7 @@ func (c *Config) complete(tree map[string]any) {
 		connector := &c.Connectors[i]
 		connector.Topics = splitCommas(connector.Topics)
 		connector.Sink.SHA256 = strings.ToLower(connector.Sink.SHA256)
-		connector.Aggregation.complete(aggregationAsTyped(tree, i))
+		connector.Aggregation.complete(aggregationAsTyped(tree, i), c.Spool != nil)
 		if connector.Group == "" {
 			connector.Group = "holdfast-" + connector.Name
 		}
@@ -125,6 +125,9 @@ func (c *Config) paths() []*string {
 	var paths []*string
 	for i := range c.Plugins.Dirs {
 		paths = append(paths, &c.Plugins.Dirs[i])
+	}
+	if c.Spool != nil {
+		paths = append(paths, &c.Spool.Dir)
 	}
 	clients := []*TLS{c.Kafka.TLS}
 	if c.Kafka.SchemaRegistry != nil {

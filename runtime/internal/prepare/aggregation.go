@@ -62,6 +62,9 @@ func (b *aggregationBuilder) build(a config.Aggregation, own parts.Set) []option
 		b.adopt("merge", problems, rule.ReadsClock)
 		b.plan.newStrategy = rule.NewStrategy
 	}
+	if a.FileSize > 0 && b.plan.newStrategy != nil {
+		b.fail(errors.New("has no effect with a strategy that merges; remove it, and size the writes with aggregation.batch"), "file_size")
+	}
 	return b.problems
 }
 
