@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"sync"
 
 	"github.com/parquet-go/parquet-go"
@@ -19,8 +20,6 @@ const (
 	formatVersion = "1"
 
 	maxPlans = 1024
-	// valuesPerWrite is how many values gather before the library is given them.
-	valuesPerWrite = 4096
 )
 
 var codecs = map[string]compress.Codec{
@@ -33,19 +32,26 @@ var errNoSchema = connectors.Fatal(errors.New("format parquet needs types, and t
 
 // Encoder writes records of one shape as a Parquet file.
 type Encoder struct {
+	settings
 	config Config
-	codec  compress.Codec
-	nulls  string
 	// fixed is the plan of the config's columns, if it has any.
 	fixed *plan
+	plans *planCache
+}
 
-	mu    sync.Mutex
-	plans map[*connectors.Schema]*plan
+type planCache struct {
+	sync.Mutex
+	bySchema map[*connectors.Schema]*plan
 }
 
 // New returns the format. An error starts with the config key at fault.
 func New(config Config, compression, nulls string) (*Encoder, error) {
-	e := &Encoder{config: config, codec: codecs[cmp.Or(compression, "snappy")], nulls: nulls, plans: map[*connectors.Schema]*plan{}}
+	e := &Encoder{config: config, plans: &planCache{bySchema: map[*connectors.Schema]*plan{}}}
+	e.settings = settings{codec: codecs[cmp.Or(compression, "snappy")], nulls: nulls, rowGroupSize: rowGroupSize, reading: reading{
+		ignoreUnknown: config.UnknownFields == "ignore",
+		unknownRemedy: "add one, or set parquet.unknown_fields to ignore",
+		misfitRemedy:  "correct it, or give the column another type in parquet.columns",
+	}}
 	if e.codec == nil {
 		return nil, errors.New("compression: format parquet takes none, snappy, gzip or zstd")
 	}
@@ -92,102 +98,42 @@ func (e *Encoder) planFor(r *connectors.Record) *plan {
 	if e.fixed != nil || r.ValueSchema == nil {
 		return e.fixed
 	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	p := e.plans[r.ValueSchema]
+	e.plans.Lock()
+	defer e.plans.Unlock()
+	p := e.plans.bySchema[r.ValueSchema]
 	if p == nil {
-		if len(e.plans) >= maxPlans {
-			clear(e.plans)
+		if len(e.plans.bySchema) >= maxPlans {
+			clear(e.plans.bySchema)
 		}
 		p = newPlan(r.ValueSchema, e.config.Metadata)
-		e.plans[r.ValueSchema] = p
+		e.plans.bySchema[r.ValueSchema] = p
 	}
 	return p
 }
 
 // Encode implements [encode.Encoder], for records of one shape.
 func (e *Encoder) Encode(dst []byte, batch *connectors.Batch, indexes []int) ([]byte, []int, error) {
-	p := e.planFor(&batch.Records[indexes[0]])
-	var file *file
-	kept := indexes[:0]
-	for _, index := range indexes {
-		r := &batch.Records[index]
-		switch {
-		case r.Value == nil || string(r.Value) == "null":
-			encode.LeaveOutNull(batch, index, e.nulls)
-			continue
-		case p == nil:
-			return dst, nil, errNoSchema
-		case p.err != nil:
-			batch.Mark(index, connectors.Reject(p.err))
-			continue
-		case file == nil:
-			file = e.newFile(dst, p)
-		}
-		if err := file.add(r); err != nil {
-			batch.Mark(index, connectors.Reject(err))
-			continue
-		}
-		kept = append(kept, index)
-		if len(file.values) >= valuesPerWrite {
-			if err := file.flush(); err != nil {
-				return dst, nil, fmt.Errorf("write Parquet: %w", err)
-			}
-		}
-	}
-	if len(kept) == 0 {
-		return dst, nil, nil
-	}
-	data, err := file.finish()
-	if err != nil {
-		return dst, nil, fmt.Errorf("write Parquet: %w", err)
-	}
-	return data, kept, nil
-}
-
-// file is a Parquet file in the making.
-type file struct {
-	shredder
-	out    *bytes.Buffer
-	writer *parquet.GenericWriter[any]
-	values parquet.Row
-	rows   []parquet.Row
-}
-
-func (e *Encoder) newFile(dst []byte, p *plan) *file {
 	out := bytes.NewBuffer(dst)
-	return &file{
-		shredder: shredder{plan: p, ignoreUnknown: e.config.UnknownFields == "ignore", leaves: make([][]parquet.Value, p.leaves)},
-		out:      out,
-		writer: parquet.NewGenericWriter[any](out, p.schema, parquet.Compression(e.codec),
-			// The oldest page layout and encoding, which every reader knows.
-			parquet.DataPageVersion(1), parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.Plain),
-			// A long value would pass the size that readers allow a page's header.
-			parquet.DataPageStatistics(false),
-			// Each column has a buffer, so a wide schema gets small ones.
-			parquet.PageBufferSize(min(max(8<<20/p.leaves, 4<<10), 256<<10)), parquet.WriteBufferSize(0),
-			// The build's version is left out, so that another build writes the same bytes.
-			parquet.CreatedBy("holdfast", formatVersion+".0.0", "0"), parquet.KeyValueMetadata("holdfast.format", formatVersion)),
+	writer := e.NewWriter(out)
+	kept, err := writer.Add(batch, indexes)
+	if err == nil {
+		err = writer.Close()
 	}
+	if err != nil || len(kept) == 0 {
+		return dst, nil, err
+	}
+	return out.Bytes(), kept, nil
 }
 
-func (f *file) add(r *connectors.Record) (err error) {
-	start := len(f.values)
-	if f.values, err = f.appendRow(f.values, r); err == nil {
-		f.rows = append(f.rows, f.values[start:])
-	}
-	return err
+// NewWriter implements [encode.Streamer].
+func (e *Encoder) NewWriter(out io.Writer) encode.Writer {
+	return &Writer{settings: e.settings, planFor: e.planFor, out: output{to: out}}
 }
 
-func (f *file) flush() error {
-	_, err := f.writer.WriteRows(f.rows)
-	f.values, f.rows, f.arena = f.values[:0], f.rows[:0], f.arena[:0]
-	return err
-}
-
-func (f *file) finish() ([]byte, error) {
-	if err := errors.Join(f.flush(), f.writer.Close()); err != nil {
-		return nil, err
-	}
-	return dropLongBounds(f.out.Bytes())
+// Former returns the format as the first release wrote it, with one row group
+// however large the file. Its writers hold the whole file.
+func (e *Encoder) Former() encode.Encoder {
+	former := *e
+	former.oneRowGroup = true
+	return &former
 }

@@ -27,7 +27,7 @@ func (a *arena) keep(grown []byte) []byte {
 var errNotString = errors.New("it is not a string")
 
 // leafOf returns a column's node and converter, and its type, which is any for an unknown kind.
-func leafOf(kind connectors.Type, precision, scale int) (connectors.Type, parquet.Node, converter) {
+func leafOf(kind connectors.Type, precision, scale int, truncate bool) (connectors.Type, parquet.Node, converter) {
 	node, convert := parquet.JSON(), converter(convertJSON)
 	switch kind {
 	case connectors.TypeBool:
@@ -55,13 +55,13 @@ func leafOf(kind connectors.Type, precision, scale int) (connectors.Type, parque
 	case connectors.TypeDate:
 		node, convert = parquet.Date(), convertDate
 	case connectors.TypeTime:
-		node, convert = timeLeaf(scale)
+		node, convert = timeLeaf(scale, truncate)
 	case connectors.TypeTimestamp, connectors.TypeLocalTimestamp:
-		node, convert = timestampLeaf(scale, kind == connectors.TypeTimestamp)
+		node, convert = timestampLeaf(scale, kind == connectors.TypeTimestamp, truncate)
 	default:
 		kind = connectors.TypeAny
 	}
-	return kind, node, convert
+	return kind, shortIndexed(node), convert
 }
 
 func convertJSON(raw []byte, _ *arena) (parquet.Value, error) {

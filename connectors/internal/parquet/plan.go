@@ -22,18 +22,24 @@ type plan struct {
 	value  *column
 	schema *parquet.Schema
 	leaves int
-	// metadataAt is the first of the metadata's leaves, or -1.
-	metadataAt int
+	// metadata are the last leaves, which are filled from the record and not from its value.
+	metadata []*column
 	// shape is equal for plans that can share a file.
 	shape string
 	// err says why no record of this schema can be written.
 	err error
+
+	// fields holds what a [Table] says of a node beyond its schema.
+	fields map[*connectors.Schema]*Field
+	// truncate drops the digits of a time that its column cannot hold.
+	truncate bool
 }
 
 // column is a node of the value's tree, with its Dremel levels.
 type column struct {
 	path     string
 	kind     connectors.Type
+	scale    int
 	optional bool
 	// defined is the definition level of a value that is not null.
 	defined int
@@ -48,6 +54,8 @@ type column struct {
 	byName  map[string]int
 	items   *column
 	convert converter
+	// convertKey takes the text of a map's key, unless the keys are strings.
+	convertKey converter
 }
 
 var metadataFields = []connectors.Field{
@@ -59,7 +67,7 @@ var metadataFields = []connectors.Field{
 }
 
 func newPlan(schema *connectors.Schema, metadata bool) *plan {
-	p := &plan{metadataAt: -1}
+	p := &plan{}
 	root := &orderedGroup{Group: parquet.Group{}}
 	required := *schema
 	required.Optional = false
@@ -73,13 +81,7 @@ func newPlan(schema *connectors.Schema, metadata bool) *plan {
 		root.add("value", node)
 	}
 	if metadata {
-		p.metadataAt = p.leaves
-		for _, field := range metadataFields {
-			_, node := p.build(field.Schema, level{})
-			if !root.add(field.Name, node) {
-				p.err = fmt.Errorf("the field %s has the name of a metadata column; rename it, or turn parquet.metadata off", field.Name)
-			}
-		}
+		p.addMetadata(root, metadataFields)
 	}
 	if p.err != nil {
 		p.shape = p.err.Error()
@@ -90,6 +92,15 @@ func newPlan(schema *connectors.Schema, metadata bool) *plan {
 	p.value.describe(&shape)
 	p.shape = p.schema.String() + shape.String()
 	return p
+}
+
+func (p *plan) addMetadata(root *orderedGroup, fields []connectors.Field) {
+	for _, field := range fields {
+		c, node := p.build(field.Schema, level{path: field.Name})
+		if p.metadata = append(p.metadata, c); !root.add(field.Name, node) {
+			p.err = fmt.Errorf("the field %s has the name of a metadata column; rename it, or turn parquet.metadata off", field.Name)
+		}
+	}
 }
 
 // level is where in the tree a node stands.
@@ -105,13 +116,14 @@ func (p *plan) build(schema *connectors.Schema, at level) (*column, parquet.Node
 	if schema.Optional {
 		at.defined++
 	}
-	c := &column{path: at.path, kind: schema.Type, optional: schema.Optional, defined: at.defined, repeated: at.repeated + 1, first: p.leaves}
+	c := &column{path: at.path, kind: schema.Type, scale: schema.Scale, optional: schema.Optional, defined: at.defined, repeated: at.repeated + 1, first: p.leaves}
 	// Parquet has no group without fields.
 	if at.depth >= maxDepth || c.kind == connectors.TypeStruct && len(schema.Fields) == 0 {
 		c.kind = connectors.TypeAny
 	}
 	entry := level{path: at.path + "[]", depth: at.depth + 1, defined: at.defined + 1, repeated: at.repeated + 1}
 
+	field := p.fields[schema]
 	var node parquet.Node
 	switch c.kind {
 	case connectors.TypeStruct:
@@ -120,21 +132,32 @@ func (p *plan) build(schema *connectors.Schema, at level) (*column, parquet.Node
 		c.items, node = p.build(schema.Items, entry)
 		node = parquet.List(node)
 	case connectors.TypeMap:
+		key := shortIndexed(parquet.String())
+		if field != nil {
+			key, c.convertKey = field.Key.keyLeaf(p.truncate)
+		}
 		p.leaves++
 		c.items, node = p.build(schema.Items, entry)
-		node = parquet.Map(parquet.String(), node)
+		node = parquet.Map(key, node)
 	default:
 		p.leaves++
-		c.kind, node, c.convert = leafOf(c.kind, schema.Precision, schema.Scale)
+		if field != nil {
+			node, c.convert = field.leaf(p.truncate)
+		} else {
+			c.kind, node, c.convert = leafOf(c.kind, schema.Precision, schema.Scale, p.truncate)
+		}
 	}
 	c.end = p.leaves
+	if field != nil {
+		node = parquet.FieldID(node, field.ID)
+	}
 	if c.optional {
 		node = parquet.Optional(node)
 	}
 	return c, node
 }
 
-func (p *plan) buildStruct(c *column, fields []connectors.Field, at level) parquet.Node {
+func (p *plan) buildStruct(c *column, fields []connectors.Field, at level) *orderedGroup {
 	group := &orderedGroup{Group: parquet.Group{}}
 	c.byName = make(map[string]int, len(fields))
 	at.depth++

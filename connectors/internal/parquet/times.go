@@ -25,8 +25,8 @@ func unitOf(scale int) (unit parquet.TimeUnit, digits int) {
 	return parquet.Millisecond, 3
 }
 
-// parseTime refuses a fraction that the unit would cut. The example shows the layout.
-func parseTime(raw []byte, arena *arena, layout, example string, digits int) (time.Time, error) {
+// parseTime refuses a fraction that the unit would cut, unless it is to truncate. The example shows the layout.
+func parseTime(raw []byte, arena *arena, layout, example string, digits int, truncate bool) (time.Time, error) {
 	text, err := unquote(raw, arena)
 	if err != nil {
 		return time.Time{}, fmt.Errorf("it is not a string such as %q", example)
@@ -35,7 +35,7 @@ func parseTime(raw []byte, arena *arena, layout, example string, digits int) (ti
 	if err != nil {
 		return time.Time{}, fmt.Errorf("it is not a valid one in the form %q", example)
 	}
-	if at := bytes.IndexAny(text, ".,"); at >= 0 {
+	if at := bytes.IndexAny(text, ".,"); at >= 0 && !truncate {
 		if fraction, _ := decimal.CutDigits(text[at+1:]); len(fraction) > digits && len(bytes.TrimRight(fraction, "0")) > digits {
 			return time.Time{}, fmt.Errorf("it has more than %d digits after the seconds", digits)
 		}
@@ -44,14 +44,14 @@ func parseTime(raw []byte, arena *arena, layout, example string, digits int) (ti
 }
 
 func convertDate(raw []byte, arena *arena) (parquet.Value, error) {
-	day, err := parseTime(raw, arena, time.DateOnly, "2024-02-29", 0)
+	day, err := parseTime(raw, arena, time.DateOnly, "2024-02-29", 0, false)
 	return parquet.Int32Value(int32(day.Unix() / secondsPerDay)), err
 }
 
-func timeLeaf(scale int) (parquet.Node, converter) {
+func timeLeaf(scale int, truncate bool) (parquet.Node, converter) {
 	unit, digits := unitOf(scale)
 	return parquet.TimeAdjusted(unit, false), func(raw []byte, arena *arena) (parquet.Value, error) {
-		clock, err := parseTime(raw, arena, time.TimeOnly, "23:59:59.123", digits)
+		clock, err := parseTime(raw, arena, time.TimeOnly, "23:59:59.123", digits, truncate)
 		count := int64(clock.Sub(clock.Truncate(24*time.Hour)) / unit.Duration())
 		if digits == 3 {
 			return parquet.Int32Value(int32(count)), err
@@ -62,14 +62,14 @@ func timeLeaf(scale int) (parquet.Node, converter) {
 
 var errNanosRange = errors.New("nanoseconds reach only from 1677 to 2262")
 
-func timestampLeaf(scale int, zoned bool) (parquet.Node, converter) {
+func timestampLeaf(scale int, zoned, truncate bool) (parquet.Node, converter) {
 	unit, digits := unitOf(scale)
 	layout, example := time.RFC3339, "2024-02-29T23:59:59.123Z"
 	if !zoned {
 		layout, example = "2006-01-02T15:04:05", "2024-02-29T23:59:59.123"
 	}
 	return parquet.TimestampAdjusted(unit, zoned), func(raw []byte, arena *arena) (parquet.Value, error) {
-		instant, err := parseTime(raw, arena, layout, example, digits)
+		instant, err := parseTime(raw, arena, layout, example, digits, truncate)
 		switch {
 		case err != nil:
 			return parquet.Value{}, err

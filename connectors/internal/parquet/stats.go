@@ -1,0 +1,196 @@
+package parquet
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"math"
+	"unicode/utf8"
+
+	"github.com/parquet-go/parquet-go"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+)
+
+// boundLength is the most characters or bytes in a bound, as under Iceberg's default, truncate(16).
+const boundLength = 16
+
+// Stats describe a closed file of a [Table].
+type Stats struct {
+	Rows, Size int64
+	// SplitOffsets are where the row groups start.
+	SplitOffsets []int64
+	Columns      []ColumnStats
+}
+
+// ColumnStats describe one leaf of a table's columns.
+type ColumnStats struct {
+	ID int
+	// Size is as stored. Values includes the nulls and NaNs.
+	Size, Values, Nulls, NaNs int64
+	// Float says that the type has NaNs to count.
+	Float bool
+	// Lower and Upper are in Iceberg's serialization of single values. They are nil
+	// if there is no bound, as for a leaf inside an array or a map.
+	Lower, Upper []byte
+}
+
+// Stats is for a table's writer, after Close.
+func (w *Writer) Stats() Stats {
+	if w.file == nil {
+		return Stats{}
+	}
+	metadata := w.file.File().Metadata()
+	stats := Stats{Rows: metadata.NumRows, Size: w.out.size}
+	for i := range w.bounds {
+		stats.Columns = append(stats.Columns, w.bounds[i].stats())
+	}
+	for _, group := range metadata.RowGroups {
+		stats.SplitOffsets = append(stats.SplitOffsets, group.FileOffset)
+		for i := range stats.Columns {
+			column, chunk := &stats.Columns[i], &group.Columns[i].MetaData
+			column.Size += chunk.TotalCompressedSize
+			column.Values += chunk.NumValues
+			column.Nulls += chunk.Statistics.NullCount
+		}
+	}
+	return stats
+}
+
+// bounds follows one leaf's values. The file's own statistics do not count NaNs,
+// and do not put -0 below 0 as Iceberg does.
+type bounds struct {
+	field        *Field
+	repeated     bool
+	nans         int64
+	lower, upper parquet.Value
+	// A bound of bytes points into its space, which is reused.
+	lowerSpace, upperSpace []byte
+}
+
+func (b *bounds) observe(value parquet.Value) {
+	switch kind := value.Kind(); {
+	case value.IsNull():
+		return
+	case kind == parquet.Double && math.IsNaN(value.Double()), kind == parquet.Float && math.IsNaN(float64(value.Float())):
+		b.nans++
+		return
+	case b.repeated:
+		return
+	case kind == parquet.ByteArray:
+		// This much holds more than boundLength characters, so the cut still shows.
+		text := value.ByteArray()
+		value = parquet.ByteArrayValue(text[:min(len(text), boundLength*utf8.UTFMax+1)])
+	}
+	if b.lower.IsNull() || b.compare(value, b.lower) < 0 {
+		b.lower = copyInto(&b.lowerSpace, value)
+	}
+	if b.upper.IsNull() || b.compare(value, b.upper) > 0 {
+		b.upper = copyInto(&b.upperSpace, value)
+	}
+}
+
+func copyInto(space *[]byte, value parquet.Value) parquet.Value {
+	if kind := value.Kind(); kind == parquet.ByteArray || kind == parquet.FixedLenByteArray {
+		*space = append((*space)[:0], value.ByteArray()...)
+		return kind.Value(*space)
+	}
+	return value
+}
+
+func (b *bounds) compare(x, y parquet.Value) int {
+	switch x.Kind() {
+	case parquet.Boolean, parquet.Int32:
+		return cmp.Compare(x.Int32(), y.Int32())
+	case parquet.Int64:
+		return cmp.Compare(x.Int64(), y.Int64())
+	case parquet.Float:
+		return compareFloats(float64(x.Float()), float64(y.Float()))
+	case parquet.Double:
+		return compareFloats(x.Double(), y.Double())
+	case parquet.FixedLenByteArray:
+		if left, right := x.ByteArray()[0], y.ByteArray()[0]; left != right && b.field.Type == connectors.TypeDecimal {
+			return cmp.Compare(int8(left), int8(right))
+		}
+	}
+	return bytes.Compare(x.ByteArray(), y.ByteArray())
+}
+
+func compareFloats(x, y float64) int {
+	if x == 0 && y == 0 {
+		x, y = math.Copysign(1, x), math.Copysign(1, y)
+	}
+	return cmp.Compare(x, y)
+}
+
+func (b *bounds) stats() ColumnStats {
+	kind := b.field.Type
+	stats := ColumnStats{ID: b.field.ID, NaNs: b.nans, Float: kind == connectors.TypeFloat32 || kind == connectors.TypeFloat64}
+	if b.lower.IsNull() {
+		return stats
+	}
+	lower, upper := b.lower.AppendBytes([]byte{}), b.upper.AppendBytes([]byte{})
+	switch {
+	case kind == connectors.TypeDecimal:
+		lower, upper = twosComplement(b.lower), twosComplement(b.upper)
+	case kind == connectors.TypeString || kind == connectors.TypeAny:
+		lower, upper = cutText(lower), textAbove(upper)
+	case b.lower.Kind() == parquet.ByteArray:
+		lower, upper = lower[:min(len(lower), boundLength)], bytesAbove(upper)
+	}
+	stats.Lower, stats.Upper = lower, upper
+	return stats
+}
+
+// twosComplement returns a decimal's unscaled value in the fewest bytes, big-endian.
+func twosComplement(value parquet.Value) []byte {
+	var data []byte
+	switch value.Kind() {
+	case parquet.Int32:
+		data = binary.BigEndian.AppendUint32(nil, value.Uint32())
+	case parquet.Int64:
+		data = binary.BigEndian.AppendUint64(nil, value.Uint64())
+	default:
+		data = bytes.Clone(value.ByteArray())
+	}
+	for len(data) > 1 && int8(data[0]) == int8(data[1])>>7 {
+		data = data[1:]
+	}
+	return data
+}
+
+func cutText(text []byte) []byte {
+	end := 0
+	for range boundLength {
+		_, size := utf8.DecodeRune(text[end:])
+		end += size
+	}
+	return text[:end]
+}
+
+// textAbove returns a short text that is not below the given one, or nil if there is none.
+func textAbove(text []byte) []byte {
+	cut := cutText(text)
+	if len(cut) == len(text) {
+		return text
+	}
+	for len(cut) > 0 {
+		last, size := utf8.DecodeLastRune(cut)
+		if cut = cut[:len(cut)-size]; utf8.ValidRune(last + 1) {
+			return utf8.AppendRune(cut, last+1)
+		}
+	}
+	return nil
+}
+
+func bytesAbove(data []byte) []byte {
+	if len(data) <= boundLength {
+		return data
+	}
+	for end := boundLength; end > 0; end-- {
+		if data[end-1]++; data[end-1] != 0 {
+			return data[:end]
+		}
+	}
+	return nil
+}
