@@ -39,18 +39,30 @@ trap 'exit 129' HUP
 trap 'exit 130' INT
 trap 'exit 143' TERM
 
-starting=()
+# Starts the servers side by side, and exports what they print.
+start() {
+	local server line starting=()
+	for server in "$@"; do
+		mkdir "$work/$server"
+		"$here/$server.sh" start "$work/$server" >"$work/$server.env" &
+		starting+=($!)
+	done
+	for server in "$@"; do
+		wait "${starting[0]}" || fail "$server did not start"
+		starting=("${starting[@]:1}")
+		while IFS= read -r line; do
+			[ -z "$line" ] || export "${line?}"
+		done <"$work/$server.env"
+	done
+}
+
+# The Iceberg catalog goes last, since it reads the variables that s3.sh prints.
+first=() last=()
 for server in "${servers[@]}"; do
-	mkdir "$work/$server"
-	"$here/$server.sh" start "$work/$server" >"$work/$server.env" &
-	starting+=($!)
+	if [ "$server" = iceberg ]; then last+=("$server"); else first+=("$server"); fi
 done
-for i in "${!servers[@]}"; do
-	wait "${starting[i]}" || fail "${servers[i]} did not start"
-	while IFS= read -r line; do
-		[ -z "$line" ] || export "${line?}"
-	done <"$work/${servers[i]}.env"
-done
+[ ${#first[@]} = 0 ] || start "${first[@]}"
+[ ${#last[@]} = 0 ] || start "${last[@]}"
 
 # In the background, so that a signal is acted on at once. The subshell gives
 # the command back the signals that a background job would ignore.
