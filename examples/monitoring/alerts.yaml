@@ -64,6 +64,19 @@ groups:
         annotations:
           summary: "Most batches of {{ $labels.connector }} close early for memory. See holdfast why."
 
+      - alert: HoldfastSpoolFailing
+        expr: increase(holdfast_spool_failures_total[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The spool is full or failing, so {{ $labels.connector }} makes smaller batches. See holdfast status."
+
+      - alert: HoldfastSpoolDamaged
+        expr: increase(holdfast_spool_damaged_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The spool damaged records of {{ $labels.connector }}, which fetched them again. Check its disk."
+
       - alert: HoldfastLogGone
         # With offset_out_of_range: fail, the count can be 1 from the first scrape on.
         expr: >

@@ -157,3 +157,22 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, connector: flaky, process: "0"}
             exp_annotations: {summary: "The plugin of flaky keeps crashing. See holdfast status."}
+
+  - name: a spool that keeps failing, and one that damages records
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_spool_failures_total{connector="full"}', values: 0+2x20}
+      - {series: 'holdfast_spool_failures_total{connector="once"}', values: 0x12 3x8}
+      - {series: 'holdfast_spool_damaged_total{connector="full"}', values: 0x20}
+      - {series: 'holdfast_spool_damaged_total{connector="once"}', values: 0x10 1x10}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: HoldfastSpoolFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, connector: full}
+            exp_annotations: {summary: "The spool is full or failing, so full makes smaller batches. See holdfast status."}
+      - eval_time: 15m
+        alertname: HoldfastSpoolDamaged
+        exp_alerts:
+          - exp_labels: {severity: warning, connector: once}
+            exp_annotations: {summary: "The spool damaged records of once, which fetched them again. Check its disk."}

@@ -13,6 +13,15 @@ type Worker struct {
 	// Now is the worker's clock. Ages are measured against it, not against the reader's.
 	Now        time.Time   `json:"now"`
 	Connectors []Connector `json:"connectors"`
+	// Spool is absent if the worker has none.
+	Spool *Spool `json:"spool,omitempty"`
+}
+
+// Spool is the local disk that a worker's connectors share.
+type Spool struct {
+	// UsedBytes counts whole blocks, so it is a little more than the connectors' SpooledBytes.
+	UsedBytes  int64 `json:"used_bytes"`
+	LimitBytes int64 `json:"limit_bytes"`
 }
 
 // State is where a connector is in its life.
@@ -72,6 +81,8 @@ type Connector struct {
 	BufferedBytes          int64   `json:"buffered_bytes"`
 	MemoryLimitBytes       int64   `json:"memory_limit_bytes"`
 	InFlightBatches        int     `json:"in_flight_batches"`
+	// SpooledBytes lie on disk, and are not part of BufferedBytes.
+	SpooledBytes int64 `json:"spooled_bytes"`
 
 	Totals     Totals      `json:"totals"`
 	Partitions []Partition `json:"partitions"`
@@ -125,7 +136,7 @@ type Partition struct {
 	// Buffered counts all other unsettled records.
 	Buffered int64 `json:"buffered"`
 	Stalled  bool  `json:"stalled"`
-	// Paused says why no more is being read: "memory", "read_ahead" or "metadata".
+	// Paused says why no more is being read: "memory", "spool", "read_ahead" or "metadata".
 	Paused string `json:"paused,omitempty"`
 	// Hold is absent if no record is unsettled and none is blocked at intake.
 	Hold *Hold `json:"hold,omitempty"`

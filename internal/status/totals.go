@@ -32,6 +32,10 @@ type Totals struct {
 	Outages int64 `json:"outages"`
 	// IDsForgotten counts the ids that dedupe forgot within their window, for lack of memory.
 	IDsForgotten int64 `json:"ids_forgotten"`
+	// SpoolFailures counts writes that the spool did not take, as it was full or failing.
+	SpoolFailures int64 `json:"spool_failures"`
+	// SpoolDamaged counts the times that the connector failed because the spool did not give back what was put.
+	SpoolDamaged int64 `json:"spool_damaged"`
 	// ThrottledSeconds sums the pauses that brokers' quotas put on fetching.
 	ThrottledSeconds float64 `json:"throttled_seconds"`
 
@@ -55,7 +59,7 @@ func NewTotals() *Totals {
 		StageSeconds:     map[Stage]float64{},
 		BatchesClosed:    map[CloseReason]int64{},
 		BatchRecords:     newHistogram([]float64{1, 5, 10, 50, 100, 500, 1e3, 5e3, 1e4, 1e5, 1e6}),
-		BatchBytes:       newHistogram([]float64{1 << 10, 1 << 12, 1 << 14, 1 << 16, 1 << 18, 1 << 20, 1 << 22, 1 << 24, 1 << 26, 1 << 28}),
+		BatchBytes:       newHistogram([]float64{1 << 10, 1 << 12, 1 << 14, 1 << 16, 1 << 18, 1 << 20, 1 << 22, 1 << 24, 1 << 26, 1 << 28, 1 << 30, 1 << 32}),
 		WriteSeconds:     newHistogram(secondsBounds),
 		ResidenceSeconds: newHistogram(secondsBounds),
 	}

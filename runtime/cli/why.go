@@ -77,6 +77,9 @@ func printWhy(out io.Writer, why status.Why) {
 	}
 	printBatchesClosed(out, why.Totals.BatchesClosed)
 	printOutcomes(out, why.Totals)
+	if why.SpooledBytes > 0 {
+		printTerminalLine(out, "  it holds %s in the spool, and %s in memory", bytesText(why.SpooledBytes), bytesText(why.BufferedBytes))
+	}
 	for _, last := range why.HeldAtFailure {
 		printTerminalLine(out, "  when it failed, %s/%d was at offset %d, waiting for %s", last.Topic, last.Partition, last.Hold.Offset, last.Hold.WaitingFor)
 	}
@@ -151,6 +154,7 @@ func printOutcomes(out io.Writer, t status.Totals) {
 
 var readingPausedBy = map[string]string{
 	"memory":     "the memory budget is full; a higher memory_limit would let it read on",
+	"spool":      "the memory budget is full, and the spool takes no more",
 	"read_ahead": "the partition has read as far ahead as it may",
 	"metadata":   "the commit's metadata can remember no more settled records",
 }

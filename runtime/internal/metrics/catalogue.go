@@ -36,7 +36,9 @@ func ofPartition(name, help string, labels ...string) *metric {
 }
 
 var (
-	buildInfo = ofWorker(gauge, "build_info", "Always 1.", "version", "go_version")
+	buildInfo  = ofWorker(gauge, "build_info", "Always 1.", "version", "go_version")
+	spoolUsed  = ofWorker(gauge, "spool_used_bytes", "What all connectors have taken of spool.limit; absent with no spool.")
+	spoolLimit = ofWorker(gauge, "spool_limit_bytes", "The worker's spool.limit; absent with no spool.")
 
 	connectorInfo = ofConnector(gauge, "connector_info", "Always 1.", "group", "plugin", "plugin_version")
 	condition     = ofConnector(gauge, "connector_condition", "1 for the word that holdfast status shows, and 0 for the others.", "condition")
@@ -60,6 +62,7 @@ var (
 	oldest      = ofConnector(gauge, "oldest_unsettled_seconds", "The time since the oldest unsettled record was fetched; 0 with none.")
 	buffered    = ofConnector(gauge, "buffered_bytes", "Memory held by records that are buffered, in flight or waiting for a retry.")
 	memoryLimit = ofConnector(gauge, "memory_limit_bytes", "The connector's share of memory_limit.")
+	spooled     = ofConnector(gauge, "spooled_bytes", "The size of its records that lie in the spool.")
 	inFlight    = ofConnector(gauge, "in_flight_batches", "Batches being written.")
 
 	batchesClosed = ofConnector(counter, "batches_closed_total", "Batches, or under merge groups, by why they took no more records.", "reason")
@@ -76,6 +79,8 @@ var (
 	commits        = ofConnector(counter, "commits_total", "Offset commits that Kafka accepted.")
 	commitFailures = ofConnector(counter, "commit_failures_total", "Offset commits that failed.")
 	throttled      = ofConnector(counter, "fetch_throttled_seconds_total", "Time for which a broker's quota has paused fetching from it.")
+	spoolFailures  = ofConnector(counter, "spool_failures_total", "Writes that the spool did not take, as it was full or failing; they are retried.")
+	spoolDamaged   = ofConnector(counter, "spool_damaged_total", "Times that the spool did not give back what was written; the connector restarts and fetches again.")
 	logGone        = ofConnector(counter, "log_gone_total", "Times that a partition's next offset was no longer in its log.")
 
 	pluginUp       = ofConnector(gauge, "plugin_up", "1 if this process of the plugin is running and open.", "process")

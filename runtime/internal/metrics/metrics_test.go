@@ -18,6 +18,7 @@ func sample() status.Worker {
 	totals.Retries, totals.Splits, totals.Commits, totals.CommitFailures, totals.DLQFailures, totals.LogGone = 7, 8, 9, 10, 11, 12
 	totals.Restarts, totals.Outages, totals.ThrottledSeconds, totals.BatchesClosed[status.ClosedMemory] = 28, 29, 30, 31
 	totals.Deduplicated, totals.IDsForgotten, totals.BatchesClosed[status.ClosedWhen] = 36, 37, 38
+	totals.SpoolFailures, totals.SpoolDamaged = 39, 40
 	now := time.Now()
 	totals.StageSeconds[status.StageSink] = 1.5
 	totals.BatchRecords.Observe(5, 2)
@@ -26,9 +27,9 @@ func sample() status.Worker {
 	totals.BatchBytes.Observe(13, 1)
 	totals.WriteSeconds.Observe(14, 1)
 	totals.ResidenceSeconds.Observe(15, 1)
-	return status.Worker{Version: "v1", Now: now, Connectors: []status.Connector{{
+	return status.Worker{Version: "v1", Now: now, Spool: &status.Spool{UsedBytes: 41, LimitBytes: 42}, Connectors: []status.Connector{{
 		Name: "c", Group: "g", Plugin: "http", PluginVersion: "1\xff\"", State: status.Running, Stalled: true,
-		Lag: 16, OldestUnsettledSeconds: 17, BufferedBytes: 18, MemoryLimitBytes: 19, InFlightBatches: 20, Totals: *totals,
+		Lag: 16, OldestUnsettledSeconds: 17, BufferedBytes: 18, MemoryLimitBytes: 19, InFlightBatches: 20, SpooledBytes: 43, Totals: *totals,
 		Condition: status.Holding, LagAgeSeconds: new(32.0), Outages: []status.Outage{{Source: "sink", Seconds: 33}},
 		Instances: []status.Instance{{Up: true, Restarts: 21, Backlog: 22}},
 		Partitions: []status.Partition{
@@ -85,6 +86,11 @@ dedupe_ids_forgotten_total{connector="c"} 37
 batches_closed_total{connector="c",reason="close_when"} 38
 batches_closed_total{connector="c",reason="max_idle"} 0
 unsettled_records{connector="c"} 44
+spool_failures_total{connector="c"} 39
+spool_damaged_total{connector="c"} 40
+spool_used_bytes 41
+spool_limit_bytes 42
+spooled_bytes{connector="c"} 43
 retries_total{connector="c"} 7
 splits_total{connector="c"} 8
 commits_total{connector="c"} 9

@@ -34,6 +34,7 @@ func (s scrape) connector(c *status.Connector) {
 	s.put(oldest, c.OldestUnsettledSeconds)
 	s.count(buffered, c.BufferedBytes)
 	s.count(memoryLimit, c.MemoryLimitBytes)
+	s.count(spooled, c.SpooledBytes)
 	s.count(inFlight, int64(c.InFlightBatches))
 	for i, instance := range c.Instances {
 		// Prometheus has its own use for a label named instance.
@@ -93,6 +94,8 @@ func (s scrape) totals(t *status.Totals) {
 	s.count(dlqFailures, t.DLQFailures)
 	s.count(commits, t.Commits)
 	s.count(commitFailures, t.CommitFailures)
+	s.count(spoolFailures, t.SpoolFailures)
+	s.count(spoolDamaged, t.SpoolDamaged)
 	s.count(logGone, t.LogGone)
 	s.count(restarts, t.Restarts)
 	s.count(outages, t.Outages)

@@ -24,6 +24,7 @@ import (
 	"github.com/holdfast-sink/holdfast/runtime/internal/parts"
 	"github.com/holdfast-sink/holdfast/runtime/internal/prepare"
 	"github.com/holdfast-sink/holdfast/runtime/internal/readqueue"
+	"github.com/holdfast-sink/holdfast/runtime/internal/spool"
 )
 
 // Spec is all that a pipeline is made from.
@@ -35,6 +36,8 @@ type Spec struct {
 	// Source finds the plugin, when the pipeline starts.
 	Source func() (plugins.Source, error)
 	Memory int64
+	// Spool is the worker's, or nil.
+	Spool  *spool.Disk
 	Paused bool
 	// Totals are where the counters start.
 	Totals status.Totals

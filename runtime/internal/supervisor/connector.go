@@ -153,7 +153,8 @@ func (c *connector) prepare(inputs runInputs, unread error, totals status.Totals
 	}
 	c.runInputs, c.pipeline = inputs, pipeline.New(pipeline.Spec{
 		Kafka: inputs.kafka, Connector: inputs.settings, Parts: c.worker.Parts, ShutdownTimeout: inputs.shutdownTimeout, Source: source,
-		Memory: MemoryShare(cfg), Paused: c.paused, Totals: totals, Log: c.log, Seat: &c.seat, History: c.history, OnFailure: c.failed,
+		Memory: MemoryShare(cfg), Spool: c.worker.spool.Load(),
+		Paused: c.paused, Totals: totals, Log: c.log, Seat: &c.seat, History: c.history, OnFailure: c.failed,
 	})
 }
 

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"reflect"
@@ -9,6 +10,7 @@ import (
 	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/internal/origin"
 	"github.com/holdfast-sink/holdfast/internal/status"
+	"github.com/holdfast-sink/holdfast/runtime/internal/spool"
 )
 
 // runInputs is everything that a connector's run depends on. A reload restarts the connector if any
@@ -17,6 +19,7 @@ type runInputs struct {
 	settings        config.Connector
 	kafka           config.Kafka
 	shutdownTimeout time.Duration
+	spool           *config.Spool
 	// The contents of the CA files, which a connector reads only when it starts.
 	kafkaCA, registryCA string
 	plugin              string
@@ -24,7 +27,7 @@ type runInputs struct {
 }
 
 func (s *Supervisor) runInputsOf(cfg *config.Config, settings config.Connector) runInputs {
-	r := runInputs{settings: settings, kafka: cfg.Kafka, shutdownTimeout: cfg.ShutdownTimeout, kafkaCA: authorities(cfg.Kafka.TLS)}
+	r := runInputs{settings: settings, kafka: cfg.Kafka, shutdownTimeout: cfg.ShutdownTimeout, spool: cfg.Spool, kafkaCA: authorities(cfg.Kafka.TLS)}
 	if registry := cfg.Kafka.SchemaRegistry; registry != nil {
 		r.registryCA = authorities(registry.TLS)
 	}
@@ -111,6 +114,9 @@ func (s *Supervisor) apply(cfg *config.Config) status.Reloaded {
 			<-c.done
 		}
 	}
+	if len(kept) == 0 { // a change to the spool keeps none, so two spools are never in use at once
+		s.openSpool(cfg.Spool)
+	}
 	for i, c := range after {
 		if kept[c] {
 			c.adopt(place{cfg, i})
@@ -137,4 +143,16 @@ func keepFixed(old, next *config.Config) []string {
 	}
 	next.Admin.Listen, next.Admin.TLS, next.Log = old.Admin.Listen, old.Admin.TLS, old.Log
 	return differing
+}
+
+// openSpool takes a folder that is of no use for an outage, which the connectors report once they need it.
+func (s *Supervisor) openSpool(settings *config.Spool) {
+	var disk *spool.Disk
+	if settings != nil {
+		disk = spool.New(settings.Dir, int64(settings.Limit))
+		if err := cmp.Or(disk.Prepare(), spool.Inspect(settings.Dir, int64(settings.Limit))); err != nil {
+			s.Log.Warn("check the spool's folder", "error", err)
+		}
+	}
+	s.spool.Store(disk)
 }

@@ -14,6 +14,10 @@ func (s *Supervisor) Status() status.Worker {
 	for _, c := range s.current() {
 		worker.Connectors = append(worker.Connectors, s.report(c, c.latest().Status()))
 	}
+	if disk := s.spool.Load(); disk != nil {
+		used, limit := disk.Usage()
+		worker.Spool = &status.Spool{UsedBytes: used, LimitBytes: limit}
+	}
 	return worker
 }
 

@@ -166,5 +166,11 @@ func (s Setup) checkSink(ctx context.Context, cfg *config.Config, c config.Conne
 	if c.Delivery.Guarantee == "exactly_once" && !described.Idempotent {
 		problems = append(problems, options.Problem{Path: []string{"delivery", "guarantee"}, Message: sinks.ErrNotIdempotent.Error()})
 	}
+	if c.Aggregation.FileSize > 0 && !described.StoresFiles {
+		problems = append(problems, options.Problem{
+			Path:    []string{"aggregation", "file_size"},
+			Message: "has no effect, as the plugin does not report the size of files; use max_bytes or, if the plugin is an old one, upgrade it",
+		})
+	}
 	return problems
 }

@@ -9,11 +9,13 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/internal/status"
 	"github.com/holdfast-sink/holdfast/runtime/internal/pipeline"
+	"github.com/holdfast-sink/holdfast/runtime/internal/spool"
 )
 
 // Errors that callers tell apart.
@@ -29,6 +31,8 @@ type Supervisor struct {
 	started time.Time
 	// failed is signalled when a connector fails.
 	failed chan struct{}
+	// spool is nil if the config has none.
+	spool atomic.Pointer[spool.Disk]
 
 	// changing lets one change happen at a time; each may wait for a drain.
 	changing sync.Mutex

@@ -27,11 +27,13 @@ export function showConnector(parts, c, card, view) {
     dead: whole(c.totals.dead_lettered),
     memory: size(c.buffered_bytes),
     budget: `Memory, of ${size(c.memory_limit_bytes)}`,
+    spooled: c.spooled_bytes > 0 && size(c.spooled_bytes),
     letterCaption: `Recent dead letters, in ${c.dlq_topic}`,
     closed: closeReasons(c.totals.batches_closed ?? {}),
     unsent: unsent(c.totals),
     about: [`${c.plugin} sink`, `group ${c.group}`, c.totals.restarts > 0 && `${plural(c.totals.restarts, "restart")} after a failure`].filter(Boolean).join(" · "),
   });
+  parts.spool.hidden = parts.spooled.hidden;
   fill(parts.notes, "note", notes, (note) => note.key, showNote);
   showPartitions(parts, c, view);
   showLetters(parts, (c.recent_dead_letters ?? []).slice(0, lettersShown), view.now);
