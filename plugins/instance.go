@@ -97,16 +97,19 @@ func (i *Instance) Ready(ctx context.Context) (Info, error) {
 	}
 }
 
-// Write sends one batch, and does not touch req.Frame after it returns.
+// Write sends one batch, and does not touch req.Frame or req.Pieces after it returns.
 //
 // If the sink is not up, Write waits for it, within the timeout. The timeout
 // ends the sink's context, but Write waits some seconds more for its answer, so
 // that a retry never overlaps the attempt before it. After that the plugin is
 // killed as hung. The end of ctx cancels the call at once.
+//
+// For a sink that takes pieces, the timeout counts from the latest that it took,
+// and only a delivered batch has marks, which are all rejections. For any other
+// the pieces are joined. If they cannot be read, the result is a retry.
 func (i *Instance) Write(ctx context.Context, req wire.Request, timeout time.Duration) wire.Result {
 	if len(req.Frame) > protocol.MaxFrame {
-		message := fmt.Sprintf("the batch has %d bytes and a plugin takes at most %d; lower aggregation.max_bytes", len(req.Frame), protocol.MaxFrame)
-		return wire.Result{Outcome: wire.Outcome{Verdict: wire.Fatal, Message: message}}
+		return tooLarge(int64(len(req.Frame)))
 	}
 	deadline := time.Now().Add(timeout)
 	for {
@@ -119,7 +122,7 @@ func (i *Instance) Write(ctx context.Context, req wire.Request, timeout time.Dur
 				return retry("the batch was withdrawn while the plugin restarted")
 			}
 		}
-		result, sent := s.write(ctx, req, deadline)
+		result, sent := i.send(ctx, s, req, deadline, timeout)
 		if result.Verdict == wire.Crashed && i.running.Err() != nil {
 			result.Verdict = wire.Retry // the instance is closing, so the batch did not cause this
 		}
@@ -127,6 +130,27 @@ func (i *Instance) Write(ctx context.Context, req wire.Request, timeout time.Dur
 			return result
 		}
 	}
+}
+
+func (i *Instance) send(ctx context.Context, s *session, req wire.Request, deadline time.Time, timeout time.Duration) (result wire.Result, sent bool) {
+	if req.Pieces == nil {
+		return s.write(ctx, req, deadline)
+	}
+	if s.takesPieces {
+		return s.writePieces(ctx, req, deadline, timeout)
+	}
+	// The batch was cut for the sink as it first opened, and may be far too large to join.
+	if first, _ := i.Ready(ctx); first.TakesPieces {
+		return fatal("the plugin was replaced by one that does not take batches in pieces; restart the connector"), true
+	}
+	if result, ok := join(ctx, &req); !ok {
+		return result, true
+	}
+	return s.write(ctx, req, time.Now().Add(timeout))
+}
+
+func tooLarge(size int64) wire.Result {
+	return fatal(fmt.Sprintf("the batch has %d bytes and a plugin takes at most %d at once; lower aggregation.max_bytes", size, protocol.MaxFrame))
 }
 
 func (i *Instance) open() *session {
@@ -162,7 +186,7 @@ func (i *Instance) down(ctx context.Context) wire.Result {
 	defer i.mu.Unlock()
 	switch {
 	case i.status.fatal:
-		return wire.Result{Outcome: wire.Outcome{Verdict: wire.Fatal, Message: i.status.Error}}
+		return fatal(i.status.Error)
 	case i.running.Err() != nil:
 		return retry(errClosed.Error())
 	case ctx.Err() != nil:

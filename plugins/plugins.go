@@ -19,7 +19,7 @@ import (
 type Source struct {
 	path    string
 	name    string
-	service func() protocol.Service
+	service func() protocol.Plugin
 }
 
 // Binary is the plugin at path, as that file is at each launch.
@@ -28,7 +28,7 @@ func Binary(path string) Source { return Source{path: path} }
 // InProcess is a sink that runs inside the worker. A panic in one of its calls
 // counts as a crash, after which it is closed and opened again.
 func InProcess[C any](p connectors.Plugin[C]) Source {
-	return Source{name: p.Name, service: func() protocol.Service { return adapter.New(p) }}
+	return Source{name: p.Name, service: func() protocol.Plugin { return adapter.New(p) }}
 }
 
 // String returns a binary's path, or the name of a sink in this process.

@@ -31,6 +31,9 @@ func TestMain(m *testing.M) {
 		fmt.Print(os.Getenv("TEST_NOISE"))
 		p := scripted()
 		p.Idempotent = os.Getenv("TEST_FORGETFUL") == ""
+		if os.Getenv("TEST_PIECES") != "" {
+			p = piecewise()
+		}
 		serve.Main(p)
 	}
 	if plugin := os.Getenv("TEST_WORKER_OF"); plugin != "" {

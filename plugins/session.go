@@ -26,7 +26,7 @@ var grace = 5 * time.Second
 
 // runner is one run of a plugin, from launch to exit: a child process, or a sink inside the worker.
 type runner interface {
-	protocol.Service
+	protocol.Client
 	// Alive reports whether the plugin still runs, which a failed call does not show. Once it has
 	// returned false, Done is closed.
 	Alive(context.Context) bool
@@ -108,9 +108,15 @@ func (s *session) write(ctx context.Context, req wire.Request, deadline time.Tim
 	if err == nil {
 		response, err = s.Write(ctx, encodeRequest(req, deadline))
 	}
+	if err != nil {
+		return s.failed(ctx, err)
+	}
+	return s.decode(response, req.Count), true
+}
+
+// failed is the result of a write that got no answer.
+func (s *session) failed(ctx context.Context, err error) (result wire.Result, sent bool) {
 	switch {
-	case err == nil:
-		return s.decode(response, req.Count), true
 	case ctx.Err() != nil:
 		return retry("the write was cancelled"), true
 	case errors.Is(err, protocol.ErrNotSent) && errors.Is(err, context.DeadlineExceeded):
@@ -130,6 +136,10 @@ func (s *session) write(ctx context.Context, req wire.Request, deadline time.Tim
 
 func retry(message string) wire.Result {
 	return wire.Result{Outcome: wire.Outcome{Verdict: wire.Retry, Message: message}}
+}
+
+func fatal(message string) wire.Result {
+	return wire.Result{Outcome: wire.Outcome{Verdict: wire.Fatal, Message: message}}
 }
 
 // watch kills a plugin that has not answered by the deadline plus the grace period. The grace

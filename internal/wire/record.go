@@ -104,6 +104,17 @@ func Next(frame []byte) (first Record, rest []byte) {
 	return Record(frame[:size:size]), frame[size:]
 }
 
+// Count returns how many records a frame holds, or 0 if their sizes do not add up to its own.
+func Count(frame []byte) (count int) {
+	for ; len(frame) > 0; count++ {
+		if len(frame) < fixedSize || le.Uint32(frame) < fixedSize || int64(le.Uint32(frame)) > int64(len(frame)) {
+			return 0
+		}
+		frame = frame[le.Uint32(frame):]
+	}
+	return count
+}
+
 // Partition returns the source partition.
 func (r Record) Partition() int32 { return int32(le.Uint32(r[atPartition:])) }
 

@@ -55,7 +55,7 @@ func Main[C any](p connectors.Plugin[C]) {
 		GRPCServer:      protocol.NewServer,
 		Logger:          hclog.New(&hclog.LoggerOptions{Level: hclog.Error, Output: stderr, DisableTime: true}),
 		Plugins: plugin.PluginSet{"sink": &sinkPlugin{service: &directOutput{
-			Service: adapter.New(p),
+			Plugin:  adapter.New(p),
 			restore: sync.OnceFunc(func() { os.Stdout, os.Stderr = stdout, stderr }),
 		}}},
 	})
@@ -92,18 +92,18 @@ binary or in a folder of plugins.dirs, and set "sink.plugin: %s" in a connector.
 // lose what a plugin prints just before it dies. It does so in Describe, because that is the
 // worker's first call.
 type directOutput struct {
-	protocol.Service
+	protocol.Plugin
 	restore func()
 }
 
 func (d *directOutput) Describe(ctx context.Context, request *sinkpb.DescribeRequest) (*sinkpb.DescribeResponse, error) {
 	d.restore()
-	return d.Service.Describe(ctx, request)
+	return d.Plugin.Describe(ctx, request)
 }
 
 type sinkPlugin struct {
 	plugin.NetRPCUnsupportedPlugin
-	service protocol.Service
+	service protocol.Plugin
 }
 
 func (s *sinkPlugin) GRPCServer(_ *plugin.GRPCBroker, server *grpc.Server) error {

@@ -34,7 +34,7 @@ type adapter[C any] struct {
 }
 
 // New returns a service that runs one sink, from Open to Close.
-func New[C any](plugin connectors.Plugin[C]) protocol.Service { return &adapter[C]{plugin: plugin} }
+func New[C any](plugin connectors.Plugin[C]) protocol.Plugin { return &adapter[C]{plugin: plugin} }
 
 func (a *adapter[C]) Describe(context.Context, *sinkpb.DescribeRequest) (*sinkpb.DescribeResponse, error) {
 	p := a.plugin
@@ -84,9 +84,11 @@ func (a *adapter[C]) Open(ctx context.Context, request *sinkpb.OpenRequest) (*si
 		err = a.open(ctx, request)
 	}
 	single, asks := a.sink.(connectors.SinglePartitionSink)
+	_, takesPieces := a.sink.(connectors.PieceSink)
 	return &sinkpb.OpenResponse{
 		Outcome:         protocol.EncodeOutcome(wire.OutcomeOf(err)),
 		SinglePartition: asks && single.SinglePartition(),
+		TakesPieces:     takesPieces,
 	}, nil
 }
 
@@ -131,15 +133,30 @@ func (a *adapter[C]) Write(ctx context.Context, request *sinkpb.WriteRequest) (*
 		return nil, errNotOpen
 	}
 	decoder := a.decoders.get(int(request.RecordCount))
-	records, err := decoder.Decode(request.Frame)
+	records, err := decode(decoder, request.Frame, request.RecordCount)
 	if err != nil {
 		return nil, err
 	}
-	if len(records) != int(request.RecordCount) {
-		return nil, fmt.Errorf("the frame holds %d records, not %d", len(records), request.RecordCount)
-	}
+	batch := a.batchOf(request)
+	batch.Records = records
+	ctx, cancel := context.WithDeadline(ctx, time.UnixMilli(request.DeadlineUnixMillis))
+	defer cancel()
+	response := protocol.EncodeResult(wire.ResultOf(batch, a.sink.Write(ctx, batch)))
+	a.decoders.put(decoder, records, len(request.Frame))
+	return response, nil
+}
 
-	batch := &connectors.Batch{ID: request.BatchId, Connector: a.connector, Attempt: int(request.Attempt), Records: records, Witness: request.Witness}
+func decode(decoder *wire.Decoder, frame []byte, count uint32) ([]connectors.Record, error) {
+	records, err := decoder.Decode(frame)
+	if err == nil && len(records) != int(count) {
+		err = fmt.Errorf("the frame holds %d records, not %d", len(records), count)
+	}
+	return records, err
+}
+
+// batchOf returns a request's batch without its records.
+func (a *adapter[C]) batchOf(request *sinkpb.WriteRequest) *connectors.Batch {
+	batch := &connectors.Batch{ID: request.BatchId, Connector: a.connector, Attempt: int(request.Attempt), Witness: request.Witness}
 	if seal := request.Seal; seal != nil {
 		batch.Seal = &connectors.Seal{Stream: seal.Stream, Last: seal.Last, Floor: seal.Floor, InDoubt: seal.InDoubt}
 	}
@@ -147,11 +164,7 @@ func (a *adapter[C]) Write(ctx context.Context, request *sinkpb.WriteRequest) (*
 		name := connectors.TopicPartition{Topic: log.Topic, Partition: log.Partition}
 		batch.Logs = append(batch.Logs, connectors.Log{TopicPartition: name, Tag: log.Tag, End: log.End})
 	}
-	ctx, cancel := context.WithDeadline(ctx, time.UnixMilli(request.DeadlineUnixMillis))
-	defer cancel()
-	response := protocol.EncodeResult(wire.ResultOf(batch, a.sink.Write(ctx, batch)))
-	a.decoders.put(decoder, records, len(request.Frame))
-	return response, nil
+	return batch
 }
 
 func (a *adapter[C]) Assign(ctx context.Context, request *sinkpb.AssignRequest) (*sinkpb.AssignResponse, error) {

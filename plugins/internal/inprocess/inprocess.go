@@ -28,14 +28,14 @@ var (
 
 // Sink is one run of a sink, which ends when it is stopped or killed, or panics.
 type Sink struct {
-	service protocol.Service
+	service protocol.Plugin
 	relay   *output.Relay
 	life    context.Context
 	end     context.CancelCauseFunc
 }
 
 // Start begins a run of service.
-func Start(service protocol.Service, relay *output.Relay) *Sink {
+func Start(service protocol.Plugin, relay *output.Relay) *Sink {
 	life, end := context.WithCancelCause(context.Background())
 	return &Sink{service: service, relay: relay, life: life, end: end}
 }

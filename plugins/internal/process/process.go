@@ -58,7 +58,7 @@ type Spec struct {
 
 // Process is a running plugin.
 type Process struct {
-	protocol.Service
+	protocol.Client
 	child  *child
 	client *plugin.Client
 	conn   *grpc.ClientConn
@@ -161,7 +161,7 @@ func (p *Process) connect(ctx context.Context) error {
 		return fmt.Errorf("connect to the plugin: %w", err)
 	}
 	p.conn = connected.(*plugin.GRPCClient).Conn
-	p.Service = protocol.NewClient(p.conn, p.frames)
+	p.Client = protocol.NewClient(p.conn, p.frames)
 	if !p.Alive(ctx) {
 		return fmt.Errorf("the plugin died as it started (%s)", p.Exit())
 	}

@@ -60,7 +60,7 @@ type client struct {
 
 // NewClient calls a plugin over a connection made with DialOptions. offered is
 // the memory that the plugin was offered, if any.
-func NewClient(conn *grpc.ClientConn, offered *shared.Memory) Service {
+func NewClient(conn *grpc.ClientConn, offered *shared.Memory) Client {
 	return &client{conn: conn, offered: offered, sending: make(chan struct{}, maxLargeSends), idle: make(chan stream, maxIdleStreams)}
 }
 

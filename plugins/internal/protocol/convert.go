@@ -1,7 +1,9 @@
 package protocol
 
 import (
+	"cmp"
 	"fmt"
+	"math/bits"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +18,7 @@ const (
 	// here could split a secret, but the worker's cut then removes that part.
 	maxText  = 16 << 10
 	maxDelay = 24 * time.Hour
+	noReason = "the sink gave no reason"
 )
 
 // Text shortens a string and makes it valid UTF-8, as a protobuf string field must be.
@@ -58,7 +61,7 @@ func DecodeOutcome(encoded *sinkpb.Outcome) (outcome wire.Outcome, known bool) {
 		return brokenAnswer("has no known verdict (%d)", encoded.GetVerdict()), false
 	}
 	if outcome.Message == "" {
-		outcome.Message = "the sink gave no reason"
+		outcome.Message = noReason
 	}
 	return outcome, true
 }
@@ -94,6 +97,37 @@ func DecodeResult(response *sinkpb.WriteResponse, count int) wire.Result {
 	for i := 1; i < len(result.Marks); i++ {
 		if index := result.Marks[i].Index; index == result.Marks[i-1].Index {
 			return wire.Result{Outcome: brokenAnswer("marks record %d twice", index)}
+		}
+	}
+	return result
+}
+
+// AddRejected completes the result of a batch in pieces with the records in a bitmap, which are
+// rejected for one reason. Only a delivered batch keeps its marks, which must all be rejections.
+func AddRejected(result wire.Result, bitmap []byte, reason string, count int) wire.Result {
+	if slices.ContainsFunc(result.Marks, func(m wire.Mark) bool { return m.Verdict != wire.Rejected }) {
+		return wire.Result{Outcome: brokenAnswer("marks a record of a batch in pieces with other than REJECT")}
+	}
+	if result.Verdict != wire.Delivered {
+		return wire.Result{Outcome: result.Outcome}
+	}
+	more := 0
+	for i, eight := range bitmap {
+		if last := 8*i + bits.Len8(eight) - 1; eight != 0 && last >= count {
+			return wire.Result{Outcome: brokenAnswer("marks record %d in a batch of %d", last, count)}
+		}
+		more += bits.OnesCount8(eight)
+	}
+	if more == 0 {
+		return result
+	}
+	own, rejected := result.Marks, wire.Outcome{Verdict: wire.Rejected, Message: cmp.Or(reason, noReason)}
+	result.Marks = make([]wire.Mark, 0, len(own)+more)
+	for index := range count {
+		if len(own) > 0 && own[0].Index == index {
+			result.Marks, own = append(result.Marks, own[0]), own[1:]
+		} else if index/8 < len(bitmap) && bitmap[index/8]>>(index%8)&1 != 0 {
+			result.Marks = append(result.Marks, wire.Mark{Index: index, Outcome: rejected})
 		}
 	}
 	return result

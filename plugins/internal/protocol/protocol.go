@@ -34,7 +34,21 @@ func Handshake() plugin.HandshakeConfig {
 	return plugin.HandshakeConfig{ProtocolVersion: Version, MagicCookieKey: CookieKey, MagicCookieValue: CookieValue}
 }
 
-// Service is the Sink service of the .proto file.
+// Plugin is the Sink service of the .proto file, as a plugin serves it.
+type Plugin interface {
+	Service
+	// WritePieces does not call pull, or touch a piece, after it returns.
+	WritePieces(ctx context.Context, batch *sinkpb.WriteRequest, pull Puller) (*sinkpb.PiecesAnswer, error)
+}
+
+// Client is the Sink service as a worker calls it.
+type Client interface {
+	Service
+	// BeginPieces starts a WritePieces call, which lasts at most as long as ctx.
+	BeginPieces(ctx context.Context, batch *sinkpb.WriteRequest) (PieceCall, error)
+}
+
+// Service is the calls that look the same from both sides.
 type Service interface {
 	Describe(context.Context, *sinkpb.DescribeRequest) (*sinkpb.DescribeResponse, error)
 	Validate(context.Context, *sinkpb.ValidateRequest) (*sinkpb.ValidateResponse, error)

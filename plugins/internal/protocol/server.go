@@ -31,7 +31,7 @@ func NewServer(options []grpc.ServerOption) *grpc.Server {
 }
 
 // Register serves service on a server from NewServer.
-func Register(server *grpc.Server, service Service) {
+func Register(server *grpc.Server, service Plugin) {
 	frames := shared.Attach()
 	describe := func(ctx context.Context, request *sinkpb.DescribeRequest) (*sinkpb.DescribeResponse, error) {
 		response, err := service.Describe(ctx, request)
@@ -40,13 +40,14 @@ func Register(server *grpc.Server, service Service) {
 		}
 		return response, err
 	}
-	writes := writeStream
+	writes, pieces := writeStream, piecesStream
+	pieces.Handler = func(_ any, s grpc.ServerStream) error { return servePieces(service, frames, s) }
 	writes.Handler = func(_ any, s grpc.ServerStream) error { return serveWrites(service, frames, s) }
 	server.RegisterService(&grpc.ServiceDesc{
 		ServiceName: serviceName,
 		HandlerType: (*Service)(nil),
 		Metadata:    "holdfast_sink.proto",
-		Streams:     []grpc.StreamDesc{writes},
+		Streams:     []grpc.StreamDesc{writes, pieces},
 		Methods: []grpc.MethodDesc{
 			method("Describe", describe),
 			method("Validate", service.Validate),

@@ -96,10 +96,10 @@ func serveWrites(service Service, frames []byte, s grpc.ServerStream) error {
 			return err
 		}
 		if start, length := write.request.SharedStart, write.request.SharedLength; length > 0 {
-			if start > uint64(len(frames)) || length > uint64(len(frames))-start {
-				return errors.New("the frame lies outside the shared memory")
+			var err error
+			if write.request.Frame, err = view(frames, start, length); err != nil {
+				return err
 			}
-			write.request.Frame = frames[start : start+length : start+length]
 		}
 		response, err := write.serve(s.Context(), service)
 		if err == nil {
@@ -109,4 +109,11 @@ func serveWrites(service Service, frames []byte, s grpc.ServerStream) error {
 			return err
 		}
 	}
+}
+
+func view(frames []byte, start, length uint64) ([]byte, error) {
+	if start > uint64(len(frames)) || length > uint64(len(frames))-start {
+		return nil, errors.New("the frame lies outside the shared memory")
+	}
+	return frames[start : start+length : start+length], nil
 }
