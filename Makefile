@@ -21,7 +21,8 @@ BENCH     ?=
 build:
 	$(GO) build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
-demo: build
+demo:
+	$(GO) build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/holdfast ./cmd/holdfast-sink-http
 	$(GO) run ./examples/demo
 
 # The worker and the plugins that the tests start have the race detector too.
@@ -58,8 +59,8 @@ chaos:
 
 bench: export KAFKA_JAVA_OPTS ?= -Xms1g -Xmx1g -XX:+UseParallelGC -XX:-UsePerfData
 bench: export KAFKA_EXTRA ?= $(CURDIR)/bench/kafka.properties
-bench: build
-	$(WITH) kafka postgres -- $(GO) run ./bench $(BENCH)
+bench:
+	$(WITH) kafka postgres s3 iceberg python -- $(GO) run ./bench $(BENCH)
 
 # The worker finds the plugins beside its own binary.
 install: build
