@@ -46,6 +46,9 @@ func (b *Buffer) Add(record, original wire.Record) {
 // Len returns the number of records.
 func (b *Buffer) Len() int { return b.count }
 
+// Payload returns the bytes of their keys, values and headers.
+func (b *Buffer) Payload() int64 { return b.payload }
+
 // Frame returns the records, packed for a sink.
 func (b *Buffer) Frame() []byte { return b.frame.bytes }
 

@@ -73,11 +73,28 @@ type Config struct {
 
 	// Memory is the budget for buffers, batches and their bookkeeping. It defaults to 192 MiB.
 	Memory int64
-	// Seed drives jitter and lineages. Under ExactlyOnce it must differ between
-	// engines, and defaults to a random one.
+	// Spool, if it is set and [Config.UsesSpool], takes the records that do not fit in that.
+	// Unless the sink TakesPieces, a batch has at most half of Memory.
+	Spool       Spool
+	TakesPieces bool
+	// FileSize, unless it is zero or groups are merged, closes a buffer once it would be
+	// stored as a file of about that size, going by the Stored of earlier results.
+	FileSize int64
+	// Seed drives jitter and lineages. Under ExactlyOnce, or with a Spool, it must
+	// differ between engines, and defaults to a random one.
 	Seed uint64
 	// Totals, which [NewTotals] makes, are counted into if they are not nil.
 	Totals *status.Totals
+}
+
+// UsesSpool says whether a spool would be of use. A batch must be in memory to be merged, to
+// be folded by a program's own Strategy, or to be sorted for its seal under ordering by key.
+func (c Config) UsesSpool() bool {
+	switch c.Strategy.(type) {
+	case nil, aggregation.KeepAll, aggregation.LatestPerKey:
+		return c.Merger == nil && (!c.ExactlyOnce || c.Ordering != ByKey)
+	}
+	return false
 }
 
 func (c Config) withDefaults() Config {
@@ -86,7 +103,10 @@ func (c Config) withDefaults() Config {
 	c.MaxInFlight, c.BreakerThreshold = cmp.Or(c.MaxInFlight, 16), cmp.Or(c.BreakerThreshold, 16)
 	c.HoldThreshold, c.MergedPerWrite = cmp.Or(c.HoldThreshold, hold.Believed), cmp.Or(c.MergedPerWrite, 1000)
 	c.RetryInitial, c.RetryMax = cmp.Or(c.RetryInitial, 100*time.Millisecond), cmp.Or(c.RetryMax, 30*time.Second)
-	if c.Seed == 0 && c.ExactlyOnce {
+	if c.Merger != nil {
+		c.FileSize = 0
+	}
+	if c.Seed == 0 && (c.ExactlyOnce || c.Spool != nil) {
 		c.Seed = rand.Uint64()
 	}
 	if c.Strategy == nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/holdfast-sink/holdfast/aggregation"
 	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
 	"github.com/holdfast-sink/holdfast/delivery/internal/budget"
 	"github.com/holdfast-sink/holdfast/delivery/internal/buffering"
@@ -18,6 +19,7 @@ import (
 	"github.com/holdfast-sink/holdfast/delivery/internal/outcome"
 	"github.com/holdfast-sink/holdfast/delivery/internal/queue"
 	"github.com/holdfast-sink/holdfast/delivery/internal/sealer"
+	"github.com/holdfast-sink/holdfast/delivery/internal/spill"
 	"github.com/holdfast-sink/holdfast/dlq"
 	"github.com/holdfast-sink/holdfast/internal/backoff"
 	"github.com/holdfast-sink/holdfast/internal/hold"
@@ -47,6 +49,7 @@ type Engine struct {
 	sealer     *sealer.Sealer
 	dispatcher *dispatch.Dispatcher
 	outcomes   *outcome.Handler
+	spooling   spooling
 }
 
 // New returns an engine that owns no partitions.
@@ -78,9 +81,15 @@ func (e *Engine) buildIntake() {
 	singlePartition := cfg.SinglePartition || cfg.ExactlyOnce
 	submit := func(b *batch.Batch) { e.sealer.Submit(b) }
 	e.domains = ordering.New[*batch.Batch](e.budget)
+	if _, keyed := cfg.Strategy.(aggregation.LatestPerKey); cfg.Spool != nil && cfg.UsesSpool() {
+		e.spooling.spiller = spill.New(cfg.Spool, e.budget, keyed)
+	}
 	e.store = batch.NewStore(batch.Config{
 		Limits: cfg.Limits, Strategy: cfg.Strategy, Merger: cfg.Merger, SinglePartition: singlePartition,
-		Budget: e.budget, Domains: e.domains, Totals: cfg.Totals, Submit: submit,
+		FileSize: cfg.FileSize, Spiller: e.spooling.spiller, TakesPieces: cfg.TakesPieces,
+		// A seal has exact offsets, and each key or id needs a run of its own.
+		MayLoosen: !cfg.ExactlyOnce && cfg.Ordering != ByKey && cfg.DedupeWindow == 0,
+		Budget:    e.budget, Domains: e.domains, Totals: cfg.Totals, Submit: submit,
 		Closed:  func(b *batch.Batch) { e.buffers.Forget(b); e.merges.Forget(b) },
 		Decided: func(first *batch.First, in *batch.Batch) { e.ids.Decided(first, in) },
 	})
@@ -111,17 +120,17 @@ func (e *Engine) buildOutput(random *rand.Rand) {
 	e.dispatcher = dispatch.New(dispatch.Config{
 		MaxInFlight: cfg.MaxInFlight, CrashRound: crashRound, Probes: !cfg.ExactlyOnce,
 		BreakerThreshold: cfg.BreakerThreshold, TrialInterval: min(cfg.RetryInitial, longestTrialInterval),
-		Store: e.store, Budget: e.budget,
+		TakesPieces: cfg.TakesPieces, Scan: e.scan, Random: random, Store: e.store, Budget: e.budget,
 	})
 	e.sealer = sealer.New(sealer.Config{
 		ExactlyOnce: cfg.ExactlyOnce, Ordered: cfg.Ordering != Unordered, MetadataLimit: cfg.MetadataLimit,
-		Salt: xxh3.HashString(cfg.Group), Random: random, Store: e.store, Close: e.closeForMetadata,
+		Salt: xxh3.HashString(cfg.Group), Random: random, Store: e.store, Close: e.closeForMetadata, Scan: e.scan,
 		Ready: func(b *batch.Batch) { e.outcomes.Ready(b) }, Fail: func(err error) { e.fail(needsDecision{err}) },
 	})
 	e.outcomes = outcome.New(outcome.Config{
 		Policy: cfg.Policy, Backoff: backoff.Policy{Initial: cfg.RetryInitial, Max: cfg.RetryMax}, HasDLQ: cfg.HasDLQ,
 		Gate: &cfg.Rejections.gate, Sealed: cfg.ExactlyOnce, ByKey: cfg.Ordering == ByKey,
-		Random: random, Totals: cfg.Totals, Store: e.store, Sealer: e.sealer, Dispatcher: e.dispatcher, Fail: e.fail,
+		Random: random, Totals: cfg.Totals, Store: e.store, Budget: e.budget, Sealer: e.sealer, Dispatcher: e.dispatcher, Fail: e.fail,
 	})
 }
 
@@ -143,6 +152,7 @@ func (e *Engine) release() {
 	} else {
 		e.buffers.Release()
 	}
+	e.recheckRebuilding()
 }
 
 // ErrNeedsDecision matches an [Engine.Err] that a new engine would meet again,
@@ -163,10 +173,13 @@ func (e *Engine) fail(err error) {
 	}
 }
 
-// Deadline returns when [Engine.NextWrite] and [Engine.NextPost] must be asked
-// again, if nothing else happens first.
+// Deadline returns when [Engine.NextWrite], [Engine.NextPost] and [Engine.NextTask] must
+// be asked again, if nothing else happens first.
 func (e *Engine) Deadline() (time.Time, bool) {
 	due := min(e.buffers.Deadline(), e.merges.Deadline(), e.outcomes.Deadline(), e.dispatcher.Deadline())
+	if s := e.spooling.spiller; s != nil {
+		due = min(due, s.Deadline())
+	}
 	if due == queue.Never {
 		return time.Time{}, false
 	}

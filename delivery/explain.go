@@ -15,7 +15,7 @@ import (
 var stageOf = [batch.States]status.Stage{
 	batch.Open: status.StageBuffer, batch.Gathering: status.StageBuffer, batch.Repeat: status.StageOrdering,
 	batch.LaterHalf: status.StageOrdering, batch.Waiting: status.StageOrdering,
-	batch.Sealing: status.StageSeal, batch.Ready: status.StageSlot, batch.Writing: status.StageSink,
+	batch.Scanning: status.StageSeal, batch.Sealing: status.StageSeal, batch.Ready: status.StageSlot, batch.Writing: status.StageSink,
 	batch.Backoff: status.StageBackoff, batch.DeadLetter: status.StageDLQ, batch.Abandoned: status.StageIntake,
 }
 
@@ -40,7 +40,7 @@ func (e *Engine) Status(now time.Time, p *Partition, patience time.Duration) sta
 		Committed: p.stream.Offset(), Held: p.stream.Held(), Position: part.Ledger.Position(), End: -1,
 		InFlight: part.Load(batch.Writing, batch.Backoff).Records,
 		Buffered: part.Load(batch.Abandoned).Records + part.Holds().Records - part.Load(batch.Writing, batch.Backoff).Records,
-		Paused:   string(part.Share.Paused()),
+		Paused:   string(e.pausedFor(part)),
 		Hold:     e.explain(p),
 	}
 	if head := part.Ledger.Head(); head != nil {
@@ -55,17 +55,40 @@ func (e *Engine) Status(now time.Time, p *Partition, patience time.Duration) sta
 	return s
 }
 
+// pausedFor blames the spool for a lack of memory if pieces are waiting to be written.
+func (e *Engine) pausedFor(p *batch.Partition) budget.Pause {
+	if s := e.spooling.spiller; p.Share.Paused() == budget.Memory && s != nil && s.Behind() {
+		return budget.Spool
+	}
+	return p.Share.Paused()
+}
+
+// reasonSpool says what a partition that is paused for the spool waits for.
+func (e *Engine) reasonSpool(p *Partition) (waitingFor, advice string) {
+	if r := e.spooling.rebuilder; p.stream.Rebuilding() && r != nil && r != p {
+		return fmt.Sprintf("%s to read its sealed batches into the spool first", r), "if this lasts, see what that partition waits for"
+	}
+	if _, trouble := e.Spooled(); trouble != nil {
+		return "the spool to take records: " + trouble.Error(), "raise spool.limit, or free or mend its disk"
+	}
+	return "records to be written to the spool", "if this lasts, see why its disk is slow"
+}
+
 func (e *Engine) explain(p *Partition) *status.Hold {
 	head := p.part.Ledger.Head()
 	if head == nil {
 		if p.part.Share.Paused() != budget.Memory {
 			return nil
 		}
-		return &status.Hold{
+		hold := &status.Hold{
 			Offset: p.stream.Held(), Stage: status.StageIntake, Seconds: (e.store.Now() - p.part.Progressed).Seconds(),
 			WaitingFor: "room in the memory budget, which other partitions hold",
 			Advice:     "see what those partitions wait for, or raise memory_limit",
 		}
+		if e.pausedFor(p.part) == budget.Spool {
+			hold.WaitingFor, hold.Advice = e.reasonSpool(p)
+		}
+		return hold
 	}
 	b := head.In.Batch
 	hold := &status.Hold{
@@ -77,6 +100,9 @@ func (e *Engine) explain(p *Partition) *status.Hold {
 	}
 	if hold.WaitingFor, hold.Advice = e.reasonBuffered(b); hold.WaitingFor == "" {
 		hold.WaitingFor, hold.Advice = e.reason(p, b)
+	}
+	if e.pausedFor(p.part) == budget.Spool && (b.State() == batch.Open || p.stream.Lacks(b)) {
+		hold.WaitingFor, hold.Advice = e.reasonSpool(p)
 	}
 	if b.History.Held || b.State() == batch.LaterHalf {
 		if outage := e.outcomes.Outage(); outage != nil {
@@ -122,6 +148,8 @@ func (e *Engine) reasonBuffered(b *batch.Batch) (waitingFor, advice string) {
 			domain = "group"
 		}
 		return "an earlier record of its " + domain, "see the partition that holds that record, or loosen delivery.ordering"
+	case batch.Scanning:
+		return "its batch to be read from the spool, and checked", "if this lasts, see why the spool's disk is slow"
 	case batch.Repeat:
 		return "the outcome of an earlier record with the same id", "see the partition that holds that record"
 	default:
@@ -195,7 +223,7 @@ func (e *Engine) HotKeys() (hot []status.HotKey) {
 		return nil
 	}
 	for d := range e.domains.All() {
-		at := slices.IndexFunc(d.Queue.All(), func(b *batch.Batch) bool { return b.State() == batch.Waiting && b.Complete })
+		at := slices.IndexFunc(d.Queue.All(), func(b *batch.Batch) bool { return b.State() == batch.Waiting && b.Complete && !b.Spooled() })
 		if at >= 0 && d.Waiting() > 1 {
 			record, _ := wire.Next(d.Queue.All()[at].Records().Frame())
 			hot = append(hot, status.HotKey{Topic: string(record.Topic()), Key: fmt.Sprintf("%.*q", maxHotKeyText, record.Key()), Waiting: d.Waiting()})

@@ -5,6 +5,7 @@ import (
 
 	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
 	"github.com/holdfast-sink/holdfast/delivery/internal/budget"
+	"github.com/holdfast-sink/holdfast/internal/status"
 )
 
 // A partition reads this far ahead of what can be sent: enough to hide a
@@ -13,6 +14,8 @@ const (
 	readAheadBatches       = 1
 	sealedReadAheadBatches = 8
 	leastReadAhead         = 256 << 10
+	// mostSpooledAhead keeps a stuck partition from filling the spool. It counts batches, with their originals.
+	mostSpooledAhead = 4
 )
 
 // SetMemory changes the budget.
@@ -70,8 +73,10 @@ func (e *Engine) pauseFor(p *Partition) budget.Pause {
 	case p.stream.Rebuilding():
 		// A restored batch can only be sent whole. It may overrun the budget, by no
 		// more than its last owner held, unless earlier batches can make room first.
-		if e.budget.Exhausted() && p.part.Has(batch.Ready, batch.Writing, batch.Backoff) && !p.stream.Lacks(p.part.Oldest()) {
+		if e.budget.Exhausted() && p.part.Has(batch.Scanning, batch.Ready, batch.Writing, batch.Backoff) && !p.stream.Lacks(p.part.Oldest()) {
 			return budget.Memory
+		} else if e.rebuildingWaits(p) {
+			return budget.Spool
 		}
 	case e.readFarEnough(p.part):
 		return budget.ReadAhead
@@ -84,18 +89,34 @@ func (e *Engine) pauseFor(p *Partition) budget.Pause {
 }
 
 func (e *Engine) readFarEnough(p *batch.Partition) bool {
-	queued := p.Load(batch.LaterHalf, batch.Sealing, batch.Ready, batch.Backoff, batch.Waiting, batch.DeadLetter)
-	if queued.Cost() > e.budget.MaxQueued() {
+	limits := e.store.Limits()
+	queued := p.Load(batch.LaterHalf, batch.Scanning, batch.Sealing, batch.Ready, batch.Backoff, batch.Waiting, batch.DeadLetter)
+	if queued.Cost() > e.budget.MaxQueued() || queued.Spooled > e.budget.MaxQueued() && queued.Spooled/mostSpooledAhead > limits.MaxBytes {
 		return true
 	}
 	// With several domains, records beyond those that wait may be free to go.
-	ahead := p.Load(batch.Ready, batch.Sealing)
+	ahead := p.Load(batch.Ready, batch.Scanning, batch.Sealing)
 	if e.buffers.OneDomainPerPartition() {
-		ahead = p.Load(batch.Ready, batch.Sealing, batch.Waiting)
+		ahead = p.Load(batch.Ready, batch.Scanning, batch.Sealing, batch.Waiting)
 	}
-	batches, limits := int64(readAheadBatches), e.cfg.Limits
-	if e.cfg.ExactlyOnce {
+	batches, bytes := int64(readAheadBatches), ahead.Bytes+ahead.Spooled
+	if e.cfg.ExactlyOnce && ahead.Spooled == 0 {
 		batches = sealedReadAheadBatches
 	}
-	return ahead.Bytes >= leastReadAhead && (ahead.Records >= batches*int64(limits.MaxRecords) || ahead.Bytes >= batches*limits.MaxBytes)
+	return bytes >= leastReadAhead && (ahead.Records >= batches*int64(limits.MaxRecords) || bytes >= batches*limits.MaxBytes)
+}
+
+// closeForMemory closes buffers early if the budget is tight, unless the spool is about to relieve it.
+func (e *Engine) closeForMemory() {
+	reason := status.ClosedMemory
+	if s := e.spooling.spiller; s != nil {
+		if e.store.Spill(); s.Freeing(e.store.Now()) {
+			return
+		} else if s.Trouble() != nil {
+			reason = status.ClosedSpool
+		}
+	}
+	if e.buffers.CloseForMemory(e.sealer.StuckBytes(), reason) {
+		e.merges.Flush()
+	}
 }

@@ -76,6 +76,7 @@ func (e *Engine) Admit(now time.Time, p *Partition, in *Intake) {
 	}
 	e.buffers.CloseWide(part, p.stream.TooWide)
 	e.release()
+	e.store.Spill()
 }
 
 // place admits one record, and says whether the next ones may simply follow it.

@@ -1,8 +1,10 @@
 package delivery
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
@@ -13,13 +15,25 @@ import (
 
 // Post is one attempt to write dead letters to the DLQ. Every Post must be reported on.
 type Post struct {
-	// Frame holds Count records, as they were fetched.
-	Frame []byte
-	Count int
-	Cause dlq.Cause
+	// Frame holds Count records, as they were fetched. With a spool, it may be empty
+	// until [Post.Load]. Size is about how long it will be.
+	Frame       []byte
+	Count, Size int
+	Cause       dlq.Cause
 
 	letters  *batch.Batch
 	reported bool
+	load     func() ([]byte, error)
+	err      error
+}
+
+// Load reads the letters if they are in the spool. It may be called while the engine is
+// in use. After an error, report that for every record; the engine then fails.
+func (p *Post) Load() error {
+	if p.load != nil {
+		p.Frame, p.err = p.load()
+	}
+	return p.err
 }
 
 // HasPosts says whether [Engine.NextPost] may have work.
@@ -32,18 +46,28 @@ func (e *Engine) NextPost(now time.Time) *Post {
 	if letters == nil {
 		return nil
 	}
-	frame := letters.Records().Originals()
-	if len(frame) == 0 {
-		frame = letters.Records().Frame()
+	records := letters.Records()
+	post := &Post{Count: records.Len(), Size: records.Size(), Cause: letters.Cause, letters: letters}
+	if letters.Spooled() {
+		spiller, spooled := e.spooling.spiller, e.store.Slices(letters)
+		post.load = func() ([]byte, error) { return spiller.Originals(spooled) }
+	} else if post.Frame = records.Originals(); len(post.Frame) == 0 {
+		post.Frame = records.Frame()
 	}
-	return &Post{Frame: frame, Count: letters.Records().Len(), Cause: letters.Cause, letters: letters}
+	post.Size = cmp.Or(len(post.Frame), post.Size)
+	return post
 }
 
 // Posted takes the DLQ's answer for each record of a post, or nil if it took them
 // all. Those that it acknowledged settle, and the others are tried again.
 func (e *Engine) Posted(now time.Time, post *Post, errs []error) {
 	if e.setTime(now); !post.reported {
-		post.reported = true
+		if post.reported = true; post.err != nil {
+			errs = slices.Repeat([]error{post.err}, post.Count)
+			e.fail(post.err)
+		} else if post.Frame == nil && errs == nil {
+			panic("delivery: a Post was reported as written, and was never loaded")
+		}
 		e.outcomes.Posted(post.letters, errs)
 	}
 }

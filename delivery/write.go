@@ -40,19 +40,30 @@ func (w *Write) ClosedBy() string {
 
 // Sources yields each record that the write stands for, with the index of the sent
 // record whose delivery settles it. It must be called before the write is finished.
+// For a write in Pieces it reads the spool, and ends early if that fails.
 func (w *Write) Sources() iter.Seq2[int, aggregation.Record] {
 	return func(yield func(int, aggregation.Record) bool) {
 		if w.Probe {
 			return
 		}
-		sources := batch.Cursor{Frame: w.attempt.Batch.Records().Frame()}
-		for index := 0; len(sources.Frame) > 0; index++ {
-			record, _ := sources.Next()
-			if _, failed := w.attempt.Payload.Fault(index); !failed && !yield(w.attempt.Payload.SentAs(index), record) {
-				return
+		payload, index := w.attempt.Payload, 0
+		for frame := range w.sourceFrames() {
+			for ; len(frame) > 0; index++ {
+				var record wire.Record
+				record, frame = wire.Next(frame)
+				if _, failed := payload.Fault(index); !failed && !yield(payload.SentAs(index), record) {
+					return
+				}
 			}
 		}
 	}
+}
+
+func (w *Write) sourceFrames() iter.Seq2[[]byte, error] {
+	if pieces := w.attempt.Payload.Pieces; pieces != nil {
+		return pieces.Sources()
+	}
+	return func(yield func([]byte, error) bool) { yield(w.attempt.Batch.Records().Frame(), nil) }
 }
 
 // DescribeLogs tells the sink about the partitions that the batch was read
@@ -74,21 +85,22 @@ func (w *Write) DescribeLogs(end func(connectors.TopicPartition) (offset int64, 
 // every event, and at the [Engine.Deadline].
 func (e *Engine) NextWrite(now time.Time) *Write {
 	e.fireTimers(now)
-	if e.buffers.CloseForMemory(e.sealer.StuckBytes()) {
-		e.merges.Flush()
-	}
+	e.closeForMemory()
 	a, ok := e.dispatcher.Next()
 	if !ok {
 		return nil
 	}
 	w := &Write{Request: wire.Request{ID: a.Payload.ID, Attempt: a.Number, Frame: a.Payload.Frame, Count: a.Payload.Count, Witness: a.Witness}, Probe: a.Batch == nil, attempt: a}
+	if a.Payload.Pieces != nil {
+		w.Pieces = a.Payload.Pieces
+	}
 	if w.Probe {
 		return w
 	}
 	if w.Seal = e.sealer.Sending(a.Batch); a.Number == 1 {
 		e.buffers.Sent(a.Batch)
 		e.cfg.Totals.BatchRecords.Observe(float64(w.Count), 1)
-		e.cfg.Totals.BatchBytes.Observe(float64(len(w.Frame)), 1)
+		e.cfg.Totals.BatchBytes.Observe(float64(a.Payload.Size()), 1)
 	}
 	return w
 }
@@ -101,6 +113,11 @@ func (e *Engine) Finish(now time.Time, w *Write, result wire.Result) {
 		return
 	}
 	w.finished = true
+	if pieces := w.attempt.Payload.Pieces; pieces != nil && pieces.Err() != nil {
+		if result = (wire.Result{Outcome: wire.Outcome{Verdict: wire.Retry, Message: pieces.Err().Error()}}); !w.Probe {
+			e.fail(pieces.Err()) // a probe's record may just have settled
+		}
+	}
 	e.cfg.Totals.WriteSeconds.Observe((e.store.Now() - w.attempt.Started).Seconds(), 1)
 	e.outcomes.Finish(w.attempt, result)
 	e.release()

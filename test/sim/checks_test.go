@@ -55,12 +55,18 @@ func (k *worker) check() {
 	if inFlight != len(k.calls) {
 		k.violate("conservation", "w%d counts %d writes, not %d", k.id, inFlight, len(k.calls))
 	}
+	spooled, _ := k.engine.Spooled()
+	if spooled > int64(k.onDisk) || k.tasks == 0 && spooled != int64(k.onDisk) {
+		k.violate("conservation", "w%d counts %d bytes in the spool, not %d", k.id, spooled, k.onDisk)
+	}
+	k.loosened = k.loosened || k.SpoolLimit > 0 && !k.ExactlyOnce && k.Ordering != delivery.ByKey
+	bytes = max(bytes-spooled, 0)
 	// Intake stops at the budget, so only the last slab goes beyond it, and what is then taken from the reserve.
 	if bytes > k.Memory+k.Memory/8+int64((k.Slab+1)*largestRecord)+k.overdraft {
 		k.violate("the memory budget", "w%d holds %d bytes of records", k.id, bytes)
 	}
 	// A waiting buffer may reserve as much as the batch before it took.
-	if reserved := min(k.Memory, int64(k.Records*largestRecord)) * min(records, 1); used < bytes || exact && used > mostGrowth*bytes+mostOverhead*records+reserved+k.roomForIDs() {
+	if reserved := min(k.Memory, int64(k.Records*largestRecord)) * min(records, 1); used < bytes || exact && k.SpoolLimit == 0 && used > mostGrowth*bytes+mostOverhead*records+reserved+k.roomForIDs() {
 		k.violate("the memory budget", "w%d counts %d bytes for %d records of %d", k.id, used, records, bytes)
 	}
 }
@@ -84,7 +90,7 @@ func (t *tenure) checkStatus() {
 			settled++
 		}
 	}
-	if s.InFlight+s.Buffered != t.pending || s.Settled != settled {
+	if s.InFlight+s.Buffered != t.pending || s.Settled != settled && (!k.loosened || s.Settled > settled) {
 		k.violate("conservation", "%v has %d unsettled and %d settled beyond them, but says %+v", t, t.pending, settled, s)
 	}
 	if t.leaving && s.Hold != nil && s.Hold.Stage == status.StageBuffer {
@@ -226,7 +232,7 @@ func (w *world) checkEnd() {
 		}
 	}
 	for _, k := range w.workers {
-		if used, _ := k.engine.Usage(); used > w.roomForIDs() || k.totals.Unsettled() != 0 {
+		if used, _ := k.engine.Usage(); used > w.roomForIDs() || k.totals.Unsettled() != 0 || k.onDisk != 0 {
 			w.violate("the memory budget", "w%d ends with %d bytes and %d records", k.id, used, k.totals.Unsettled())
 		}
 	}

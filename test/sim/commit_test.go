@@ -147,7 +147,7 @@ func (t *tenure) checkCheckpoint(c delivery.Checkpoint, stored commitMap) {
 		if skipped || !e.settled && !t.inherited.settled.has(e.offset) || afterLetter || e.nature == undecodable && k.ExactlyOnce || e.compacted || e.nature == filtered {
 			continue
 		}
-		if !k.everRefused || k.ExactlyOnce {
+		if !k.everRefused && (!k.loosened || t.shed) || k.ExactlyOnce {
 			k.violate("a hand-over repeats nothing", "%v's metadata leaves out %v, though there is room", t, e.record)
 		}
 		k.saw("map cut")

@@ -20,6 +20,10 @@ type posted struct {
 func (k *worker) post() {
 	var round []posted
 	for post := k.engine.NextPost(k.now()); post != nil; post = k.engine.NextPost(k.now()) {
+		if err := post.Load(); err != nil {
+			k.after(k.upTo(5*ms), func() { k.engine.Posted(k.now(), post, nil) })
+			continue
+		}
 		p := posted{post, k.entriesIn(post.Frame, true), make([]error, post.Count)}
 		k.log("w%d posts %v as %s", k.id, p.entries, post.Cause.Kind)
 		k.checkLetters(p)
@@ -96,7 +100,7 @@ func (k *worker) checkLetters(p posted) {
 		}
 		if !e.lettered && e.survivor != nil && e.survivor != e {
 			k.saw("replaced record in the DLQ")
-			if !slices.Contains(p.entries, e.survivor) && (!k.Merging || !e.survivor.tenure.halted) && !k.mayCutHalves() {
+			if !slices.Contains(p.entries, e.survivor) && (!k.Merging || !e.survivor.tenure.halted) && !k.mayCutHalves() && k.SpoolLimit == 0 {
 				k.violate("one fate", "%v was posted without %v, which replaced it", e.record, e.survivor.record)
 			}
 		}

@@ -51,6 +51,9 @@ func (k *worker) beginHandOver(h *handOver) {
 	for _, t := range h.tenures {
 		t.leaving = true
 	}
+	if k.SpoolLimit > 0 {
+		k.shed(h.tenures)
+	}
 	k.engine.Drain(k.now(), handlesOf(h.tenures)...)
 	k.handOvers = append(k.handOvers, h)
 	k.enter(h, flushing)

@@ -62,6 +62,13 @@ type scenario struct {
 	PerWrite, IDs               int
 	MaxIdle, MergedWait, Window time.Duration
 	Closes, Unmergeable         float64 // chances
+
+	// SpoolLimit is 0 without a spool.
+	SpoolLimit             int
+	TakesPieces            bool
+	FileSize               int64
+	DiskLatency            time.Duration
+	DiskFails, DiskDamages float64 // chances
 }
 
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
@@ -149,5 +156,6 @@ func (s *scenario) engineConfig() delivery.Config {
 		RetryInitial:     20 * ms, RetryMax: 300 * ms,
 		HasDLQ: s.HasDLQ, Policy: s.Policy, HoldThreshold: s.HoldThreshold, Memory: s.Memory,
 		MaxIdle: s.MaxIdle, MergedPerWrite: s.PerWrite, MergedWait: s.MergedWait, DedupeWindow: s.Window,
+		TakesPieces: s.TakesPieces, FileSize: s.FileSize,
 	}
 }

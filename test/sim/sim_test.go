@@ -14,7 +14,7 @@ import (
 var (
 	seedCount = flag.Uint64("seeds", 2000, "how many seeds to run")
 	firstSeed = flag.Uint64("from", 1, "the first seed")
-	seedStep  = flag.Uint64("step", 1, "the distance between seeds; -from 2 -step 4 runs only those that close by content, merge or dedupe")
+	seedStep  = flag.Uint64("step", 1, "the distance between seeds; -from 2 -step 4 runs only those that close by content, merge or dedupe, and -from 4 -step 4 those with a spool")
 	oneSeed   = flag.Uint64("seed", 0, "replay this seed alone, with a trace")
 	failures  = flag.Int64("failures", 1, "stop after this many seeds have failed")
 )
@@ -101,6 +101,8 @@ var requiredEvents = []string{
 	"closed by content", "closed by close_when", "closed by max_idle", "closed by memory", "closed by metadata", "closed by drain",
 	"groups shared a write", "partial result", "merged group restored", "holdfast.MergeFailed",
 	"repeat dropped", "repeat settled with its first", "repeat in the DLQ", "repeat took its first's place", "id forgotten",
+	"written in pieces", "batch larger than memory", "seal rebuilt in the spool", "probe from the spool", "shed",
+	"spool full", "spool failed", "spool damaged", "paused for spool",
 }
 
 func checkCoverage(t *testing.T, parts []coverage) {

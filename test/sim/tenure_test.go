@@ -26,6 +26,7 @@ type tenure struct {
 
 	paused                   bool
 	leaving, halted, dropped bool
+	shed                     bool
 }
 
 // entry is a record as one tenure knows it.

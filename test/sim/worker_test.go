@@ -25,6 +25,7 @@ type worker struct {
 	handOvers      []*handOver
 	committer
 	holdModel
+	disk
 
 	calls   []*call
 	sources map[*byte][]byte // what each folded frame was made from
@@ -52,6 +53,11 @@ func (w *world) startWorker() {
 	cfg.Seed, cfg.Totals = w.random.Uint64(), k.totals
 	if w.LatestPerKey {
 		cfg.Strategy = k
+	}
+	if w.SpoolLimit > 0 {
+		if cfg.Spool = k; w.LatestPerKey {
+			cfg.Strategy = aggregation.LatestPerKey{}
+		}
 	}
 	if k.ids = make([]idModel, w.IDs+1); w.Merging {
 		cfg.Merger = k
@@ -95,6 +101,7 @@ func (k *worker) pump() {
 	for write := k.engine.NextWrite(k.now()); write != nil; write = k.engine.NextWrite(k.now()) {
 		k.startWrite(write)
 	}
+	k.startTasks()
 	for handle := k.engine.NextResumed(); handle != nil; handle = k.engine.NextResumed() {
 		k.tenureOf(handle).resume()
 	}
@@ -123,6 +130,8 @@ func (k *worker) excuseStop(reason string) {
 	k.log("w%d fails: %s", k.id, reason)
 	switch {
 	case strings.Contains(reason, "cannot go on") && k.sawFatal:
+	case strings.Contains(reason, "the spool could not be read") && k.damaged:
+		k.saw("spool damaged")
 	case strings.Contains(reason, "there is no DLQ") && !k.hasDLQ && k.holdsRecordAtFault():
 		k.saw("stopped without a DLQ")
 		k.HasDLQ = k.HasDLQ || !k.fault(.7)

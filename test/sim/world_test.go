@@ -50,6 +50,8 @@ func simulate(seed uint64, seen coverage, trace io.Writer) (err error) {
 	w.addLastingFaults(rand.New(rand.NewPCG(seed, 1)))
 	if seed%4 == 2 {
 		w.addAggregation(rand.New(rand.NewPCG(seed, 2)))
+	} else if seed%4 == 0 {
+		w.addSpool(rand.New(rand.NewPCG(seed, 3)))
 	}
 	w.log("%+v", w.scenario)
 	w.produce()

@@ -39,6 +39,14 @@ func (k *worker) entryOf(r *record) *entry {
 }
 
 func (k *worker) startWrite(write *delivery.Write) {
+	var sources []byte
+	if write.Pieces != nil {
+		sources = k.peek(write)
+	} else if k.SpoolLimit > 0 {
+		for _, record := range write.Sources() {
+			sources = append(sources, record...)
+		}
+	}
 	c := &call{write: write, hash: xxh3.Hash(write.Frame)}
 	if k.Merging {
 		k.readMerged(c)
@@ -49,6 +57,8 @@ func (k *worker) startWrite(write *delivery.Write) {
 	case write.Probe:
 		k.saw("probe")
 	case k.Merging:
+	case k.SpoolLimit > 0:
+		c.sources = k.entriesIn(sources, false)
 	case k.LatestPerKey:
 		c.sources = k.entriesIn(k.sources[&write.Frame[0]], false)
 	default:
@@ -69,7 +79,14 @@ func (k *worker) startWrite(write *delivery.Write) {
 	}
 
 	k.after(k.upTo(k.SinkLatency), func() {
-		k.answer(c)
+		if write.Pieces == nil {
+			k.answer(c)
+		} else if _, err := readPieces(write); err == nil {
+			k.answer(c)
+		} else {
+			c.answered, c.result = true, wire.Result{}
+		}
+		c.result.Stored = int64(len(write.Frame) / 3)
 		latency := k.SinkLatency / 4
 		if k.fault(.05) {
 			latency = faultyTime / 2

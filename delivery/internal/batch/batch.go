@@ -12,6 +12,7 @@ import (
 	"github.com/holdfast-sink/holdfast/delivery/internal/ledger"
 	"github.com/holdfast-sink/holdfast/delivery/internal/ordering"
 	"github.com/holdfast-sink/holdfast/delivery/internal/queue"
+	"github.com/holdfast-sink/holdfast/delivery/internal/spill"
 	"github.com/holdfast-sink/holdfast/dlq"
 	"github.com/holdfast-sink/holdfast/internal/status"
 	"github.com/holdfast-sink/holdfast/internal/wire"
@@ -25,6 +26,7 @@ const (
 	Open       State = iota // more records, or max_wait
 	Gathering               // more closed groups, to be merged and sent with its own
 	LaterHalf               // the earlier half of the batch that it was split from
+	Scanning                // a pass over its bytes in the spool, for its id
 	Sealing                 // its seal's commit or, after a hand-over, its last record
 	Ready                   // a free slot
 	Writing                 // the sink's answer
@@ -67,6 +69,8 @@ type Batch struct {
 	Follows *First
 
 	state State
+	// These say which lists of the store's growth it is in.
+	growing, ripe bool
 	// The runs are in the ledgers, and cover the records in the records' order.
 	// Only a batch that is new, Abandoned or Done has none.
 	runs    []*Run
@@ -122,6 +126,8 @@ type Place struct {
 	spans int8
 	// failing says that their batch's last attempt had failed when it entered its state.
 	failing bool
+	// spooled says that their bytes are in pieces.
+	spooled bool
 }
 
 // Record is one record on its way into a batch.
@@ -136,6 +142,9 @@ type Record struct {
 	Fetched          time.Duration
 	// Closes says that its buffer takes no record after it.
 	Closes bool
+
+	// slice has the record, in place of Packed and Original, if it is in the spool.
+	slice spill.Slice
 }
 
 // State returns what the batch waits for. A nil batch is Done.

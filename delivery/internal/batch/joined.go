@@ -10,9 +10,9 @@ import (
 // joined is the bytes of closed groups, each left in its own buffer. A batch that is merged
 // and delivered never needs them in one piece, so they are copied together only on demand.
 type joined struct {
-	parts       []storage
-	count, size int
-	footprint   int64
+	parts              []storage
+	count, size        int
+	footprint, payload int64
 }
 
 // partOverhead is about what a part takes beside its bytes.
@@ -22,7 +22,7 @@ var unlimited = aggregation.Limits{MaxRecords: math.MaxInt, MaxBytes: math.MaxIn
 
 func (j *joined) add(part storage) {
 	j.parts, j.count, j.size = append(j.parts, part), j.count+part.Len(), j.size+part.Size()
-	j.footprint += part.Footprint() + partOverhead
+	j.footprint, j.payload = j.footprint+part.Footprint()+partOverhead, j.payload+part.Payload()
 }
 
 // whole returns the records in one part.
@@ -41,6 +41,7 @@ func (j *joined) whole() storage {
 
 func (j *joined) Len() int          { return j.count }
 func (j *joined) Size() int         { return j.size }
+func (j *joined) Payload() int64    { return j.payload }
 func (j *joined) Footprint() int64  { return j.footprint }
 func (j *joined) Frame() []byte     { return j.whole().Frame() }
 func (j *joined) Originals() []byte { return j.whole().Originals() }

@@ -38,6 +38,11 @@ type Partition struct {
 	// FullSize is the size of its last batch's frame if that was full, and otherwise 0.
 	FullSize int
 
+	// SettledBefore is an offset from which on no record has settled, here or with an earlier owner.
+	SettledBefore int64
+
+	// spilling is the bytes of its pieces that are still in memory.
+	spilling int64
 	// loads sums its runs by their batches' states.
 	loads [States]Load
 	// pausedFor is how long it was paused until checked, and paused whether it has been since.
@@ -59,22 +64,24 @@ func (p *Partition) PausedFor(now time.Duration) time.Duration {
 }
 
 // Load is an amount of records. Spans counts the stretches that they form, with
-// records of other batches between.
-type Load struct{ Records, Bytes, Overhead, Spans int64 }
+// records of other batches between. Their bytes count as either Bytes or Spooled.
+type Load struct{ Records, Bytes, Spooled, Overhead, Spans int64 }
 
-// Cost returns the bytes and their bookkeeping.
+// Cost returns the bytes in memory, and their bookkeeping.
 func (l Load) Cost() int64 { return l.Bytes + l.Overhead }
 
-// Holds returns all that the partition has in memory.
+// Holds returns all that the partition has. Pieces that are not yet written count as Bytes too.
 func (p *Partition) Holds() Load {
-	return p.Load(Open, Gathering, LaterHalf, Sealing, Ready, Writing, Backoff, Waiting, Repeat, DeadLetter)
+	load := p.Load(Open, Gathering, LaterHalf, Scanning, Sealing, Ready, Writing, Backoff, Waiting, Repeat, DeadLetter)
+	load.Bytes += p.spilling
+	return load
 }
 
 // Load returns what the partition has in those states.
 func (p *Partition) Load(states ...State) (sum Load) {
 	for _, s := range states {
 		load := &p.loads[s]
-		sum = Load{sum.Records + load.Records, sum.Bytes + load.Bytes, sum.Overhead + load.Overhead, sum.Spans + load.Spans}
+		sum = Load{sum.Records + load.Records, sum.Bytes + load.Bytes, sum.Spooled + load.Spooled, sum.Overhead + load.Overhead, sum.Spans + load.Spans}
 	}
 	return sum
 }

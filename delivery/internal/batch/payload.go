@@ -9,8 +9,10 @@ import (
 
 // Payload is a batch as the sink sees it, after the strategy.
 type Payload struct {
-	Frame []byte
-	Count int
+	// Pieces takes the place of Frame if the batch is spooled.
+	Frame  []byte
+	Pieces *Pieces
+	Count  int
 	// ID and Digest depend only on the frame and the salt, so a partition's next
 	// owner arrives at the same ones. They are a stored format.
 	ID     string
@@ -50,9 +52,22 @@ func (p *Payload) PartOf(index, parts int) int {
 
 // NewPayload returns the payload of count records that are sent as they are.
 func NewPayload(frame []byte, count int, salt uint64) *Payload {
-	hash := xxh3.Hash128Seed(frame, salt)
+	p := &Payload{Frame: frame, Count: count}
+	p.identify(xxh3.Hash128Seed(frame, salt))
+	return p
+}
+
+func (p *Payload) identify(hash xxh3.Uint128) {
 	sum := hash.Bytes()
-	return &Payload{Frame: frame, Count: count, ID: hex.EncodeToString(sum[:]), Digest: hash.Lo}
+	p.ID, p.Digest = hex.EncodeToString(sum[:]), hash.Lo
+}
+
+// Size returns the length of the frame.
+func (p *Payload) Size() int64 {
+	if p.Pieces != nil {
+		return p.Pieces.Size()
+	}
+	return int64(len(p.Frame))
 }
 
 // SentAs returns the index of the sent record that stands for the batch's record at index.
@@ -67,7 +82,9 @@ func (p *Payload) SentAs(index int) int {
 func (p *Payload) Folded() bool { return p.into != nil }
 
 func (p *Payload) footprint() int64 {
-	if p == nil || p.into == nil {
+	if p != nil && p.Pieces != nil {
+		return int64(9*len(p.into) + 8*len(p.Pieces.tombstones) + len(p.Pieces.last))
+	} else if p == nil || p.into == nil {
 		return 0
 	}
 	return int64(len(p.Frame) + 8*len(p.into))
@@ -75,25 +92,34 @@ func (p *Payload) footprint() int64 {
 
 // Payload returns what the sink is sent for a batch that takes no more records.
 func (s *Store) Payload(b *Batch) *Payload {
-	if b.payload == nil && s.Merges() {
+	switch {
+	case b.payload != nil:
+		return b.payload
+	case s.Merges():
 		b.payload = s.merge(b)
-		s.charge(b)
-	} else if b.payload == nil {
-		frame, into := s.cfg.Strategy.Fold(b.records.Frame())
-		count, sound := b.records.Len(), len(into) == b.records.Len()
-		if sound {
-			count = slices.Max(into) + 1
-		} else if into == nil {
-			sound = len(frame) == b.records.Size() || countRecords(frame) == count
-		}
-		if !sound { // the sink's marks would be taken for other records
-			panic("delivery: a Strategy that changes the number of records must return an index for each source record")
-		}
-		b.payload = NewPayload(frame, count, b.Partition().Salt)
-		b.payload.into = into
-		s.charge(b)
+	case b.Spooled():
+		b.payload = s.spooledPayload(b)
+	default:
+		b.payload = s.fold(b)
 	}
+	s.charge(b)
 	return b.payload
+}
+
+func (s *Store) fold(b *Batch) *Payload {
+	frame, into := s.cfg.Strategy.Fold(b.records.Frame())
+	count, sound := b.records.Len(), len(into) == b.records.Len()
+	if sound {
+		count = slices.Max(into) + 1
+	} else if into == nil {
+		sound = len(frame) == b.records.Size() || countRecords(frame) == count
+	}
+	if !sound { // the sink's marks would be taken for other records
+		panic("delivery: a Strategy that changes the number of records must return an index for each source record")
+	}
+	payload := NewPayload(frame, count, b.Partition().Salt)
+	payload.into = into
+	return payload
 }
 
 func countRecords(frame []byte) (count int) {

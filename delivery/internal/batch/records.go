@@ -11,8 +11,10 @@ type Records interface {
 	Len() int
 	// Size returns the length of the frame, without loading it.
 	Size() int
-	// Frame returns the records packed for a sink, and Originals the same records
-	// as they were fetched, or nothing if those are the same.
+	// Payload returns the bytes of the keys, values and headers.
+	Payload() int64
+	// Frame returns the records packed for a sink, and Originals the same records as they were
+	// fetched, or nothing if those are the same. They are not for a batch that is [Batch.Spooled].
 	Frame() []byte
 	Originals() []byte
 	Last() wire.Record

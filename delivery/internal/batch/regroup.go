@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/holdfast-sink/holdfast/aggregation"
+	"github.com/holdfast-sink/holdfast/delivery/internal/spill"
 	"github.com/holdfast-sink/holdfast/internal/sizeclass"
 )
 
@@ -15,7 +17,7 @@ var Settled = &Batch{state: Done}
 func (s *Store) Settle(b *Batch) (records int) {
 	for _, r := range b.runs {
 		records += r.Len()
-		s.noteSettled(r, r.Len())
+		s.noteSettled(r, r.Len(), r.Last())
 		s.decide(r, Settled)
 		s.unlink(r)
 		s.recycle(r)
@@ -28,25 +30,24 @@ func (s *Store) Settle(b *Batch) (records int) {
 // Regroup sends each of a batch's records to the batch that route names, which
 // may be the same one, and returns how many settled. A batch left empty is Done.
 func (s *Store) Regroup(b *Batch, route func(index int, r *Run) *Batch) (settled int) {
+	from, index := s.walk(b), 0
 	source, runs := b.records, b.runs
 	b.records, b.runs, b.payload = s.newStorage(), nil, nil
 
-	cursor, index := Cursor{source.Frame(), source.Originals()}, 0
 	// Splitting a very large batch must not hold it in memory twice.
-	frame, originals := sizeclass.Drain(cursor.Frame), sizeclass.Drain(cursor.Originals)
+	frame, originals := sizeclass.Drain(from.Frame), sizeclass.Drain(from.Originals)
 	for _, r := range runs {
-		frame.Keep(len(cursor.Frame))
-		originals.Keep(len(cursor.Originals))
+		frame.Keep(len(from.Frame))
+		originals.Keep(len(from.Originals))
 		left := r.Prev()
 		s.unlink(r)
 		for n := range r.Len() {
 			record := Record{Partition: r.In.Partition, Fetched: r.In.Fetched}
-			record.Packed, record.Original = cursor.Next()
-			record.Entry = r.Entry(n, record.Packed.Offset())
+			record.Entry = r.Entry(n, from.next(&record))
 			target := route(index, r)
 			if index++; target == Settled {
 				settled++
-				s.noteSettled(r, 1)
+				s.noteSettled(r, 1, record.Entry.Offset)
 				s.decide(r, Settled)
 				continue
 			}
@@ -64,6 +65,44 @@ func (s *Store) Regroup(b *Batch, route func(index int, r *Run) *Batch) (settled
 		s.retire(b)
 	}
 	return settled
+}
+
+// walker goes through a batch's records, in memory or in the spool.
+type walker struct {
+	Cursor
+	spooled spill.Cursor
+}
+
+func (s *Store) walk(b *Batch) walker {
+	if b.Spooled() {
+		return walker{spooled: spill.Cursor{Slices: s.Slices(b)}}
+	}
+	return walker{Cursor: Cursor{b.records.Frame(), b.records.Originals()}}
+}
+
+// next gives a record its bytes, and returns its offset.
+func (w *walker) next(record *Record) (offset int64) {
+	if len(w.Frame) == 0 {
+		record.slice, offset = w.spooled.Next()
+		return offset
+	}
+	record.Packed, record.Original = w.Next()
+	return record.Packed.Offset()
+}
+
+// MoveFitting moves records from the front of a batch into one that is open, and says whether all of them fitted.
+func (s *Store) MoveFitting(from, into *Batch) (fits bool) {
+	rest, fits := s.walk(from), true
+	s.Extract(from, into, func(int, *Run) bool {
+		var record Record
+		if rest.next(&record); record.Packed != nil {
+			fits = fits && into.records.Fits(record.Packed)
+		} else {
+			fits = fits && !into.records.Full() && into.records.Payload()+record.slice.Payload() <= s.cfg.Limits.MaxBytes
+		}
+		return fits
+	})
+	return fits
 }
 
 // Extract moves the records that picks names to another batch.
@@ -154,12 +193,31 @@ func (s *Store) Abandon(b *Batch) {
 	leaves := func(r *Run) bool {
 		return r.In.Partition.Phase == Dropped || r.In.Partition.Phase == Halted && b.state != DeadLetter && b.state != Repeat
 	}
-	if slices.ContainsFunc(b.runs, leaves) {
-		before := b.records.Len()
-		s.Extract(b, s.abandoned, func(_ int, r *Run) bool { return leaves(r) })
-		b.Thinned = true
-		s.cfg.Totals.Abandoned += int64(before - b.records.Len())
+	if !slices.ContainsFunc(b.runs, leaves) {
+		return
 	}
+	before := b.records.Len()
+	if slices.ContainsFunc(b.runs, func(r *Run) bool { return !leaves(r) }) {
+		s.Extract(b, s.abandoned, func(_ int, r *Run) bool { return leaves(r) })
+	} else {
+		s.abandonWhole(b)
+	}
+	b.Thinned = true
+	s.cfg.Totals.Abandoned += int64(before - b.records.Len())
+}
+
+// abandonWhole spares a batch of millions a walk over its records.
+func (s *Store) abandonWhole(b *Batch) {
+	for _, r := range b.runs {
+		s.decide(r, s.abandoned)
+		s.leave(r)
+		s.cfg.Domains.Touch(r.In.Domain)
+		r.In.Batch, r.In.Domain, r.In.Merged, r.In.First = s.abandoned, nil, nil, nil
+		s.arrive(r, Abandoned)
+		s.repay(r.In.Partition)
+	}
+	b.runs = nil
+	s.retire(b)
 }
 
 // AbandonAll abandons what halted partitions have, but for batches that the
@@ -180,35 +238,48 @@ func (s *Store) AbandonAll(parts []*Partition) (batches []*Batch) {
 	return batches
 }
 
-// Sort puts the records of a batch from one partition in offset order.
+// Sort puts the records of a batch from one partition in offset order. Those of a spooled batch must be so already.
 func (s *Store) Sort(b *Batch) {
-	byOffset := func(x, y *Run) int { return cmp.Compare(x.First(), y.First()) }
-	if slices.IsSortedFunc(b.runs, byOffset) {
+	if !b.Spooled() {
+		s.sortRuns(b, 0, func(x, y *Run) int { return cmp.Compare(x.First(), y.First()) })
+	}
+}
+
+// sortRuns sorts a batch's runs from an index on, which are those that it has in memory, and their records.
+func (s *Store) sortRuns(b *Batch, from int, order func(x, y *Run) int) {
+	runs := b.runs[from:]
+	if slices.IsSortedFunc(runs, order) {
 		return
 	}
-	source, starts := b.records, map[*Run]Cursor{}
+	if whole, isJoined := b.records.(*joined); isJoined {
+		b.records = whole.whole()
+	}
+	tail, starts := tailOf(b), map[*Run]Cursor{}
+	source := *tail
 	cursor := Cursor{source.Frame(), source.Originals()}
-	for _, r := range b.runs {
+	for _, r := range runs {
 		starts[r] = cursor
 		for range r.Len() {
 			cursor.Next()
 		}
 	}
-	slices.SortFunc(b.runs, byOffset)
-	b.records, b.payload = s.newStorage(), nil
-	for _, r := range b.runs {
+	slices.SortStableFunc(runs, order)
+	*tail, b.payload = aggregation.Buffer{}, nil
+	tail.Reserve(len(source.Frame()))
+	for _, r := range runs {
 		cursor = starts[r]
 		for range r.Len() {
-			b.records.(buffer).Add(cursor.Next())
+			tail.Add(cursor.Next())
 		}
 	}
 	source.Release()
 	s.charge(b)
 }
 
-func (s *Store) noteSettled(r *Run, records int) {
+func (s *Store) noteSettled(r *Run, records int, last int64) {
 	s.cfg.Totals.ResidenceSeconds.Observe((s.now - r.In.Fetched).Seconds(), records)
-	r.In.Partition.Progressed = s.now
+	p := r.In.Partition
+	p.Progressed, p.SettledBefore = s.now, max(p.SettledBefore, last+1)
 }
 
 func (s *Store) decide(r *Run, in *Batch) {
@@ -226,11 +297,15 @@ func (s *Store) unlink(r *Run) {
 
 // recycle is called once a run's records have settled, or are in their new batches.
 func (s *Store) recycle(r *Run) {
-	if p := r.In.Partition; p.Share.Borrows() {
+	s.repay(r.In.Partition)
+	*r = Run{}
+	s.spareRuns, s.runs = append(s.spareRuns, r), s.runs-1
+}
+
+func (s *Store) repay(p *Partition) {
+	if p.Share.Borrows() {
 		s.cfg.Budget.Repay(&p.Share, p.Holds().Cost())
 	}
-	*r = Run{}
-	s.spareRuns = append(s.spareRuns, r)
 }
 
 // retire frees a batch that has no runs, and submits its later half.

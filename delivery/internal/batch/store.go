@@ -8,6 +8,7 @@ import (
 	"github.com/holdfast-sink/holdfast/aggregation"
 	"github.com/holdfast-sink/holdfast/delivery/internal/budget"
 	"github.com/holdfast-sink/holdfast/delivery/internal/ordering"
+	"github.com/holdfast-sink/holdfast/delivery/internal/spill"
 	"github.com/holdfast-sink/holdfast/internal/status"
 )
 
@@ -24,6 +25,13 @@ type Config struct {
 	// Merger, if it is set, takes the place of Strategy. With SinglePartition, no batch spans partitions.
 	Merger          aggregation.Merger
 	SinglePartition bool
+	// FileSize, unless it is zero, is the size as stored at which a batch is full.
+	FileSize int64
+
+	// Spiller may be nil. With one, the strategy keeps all records or the latest of each key.
+	Spiller *spill.Spiller
+	// TakesPieces says that the sink does, and MayLoosen that runs may be loose.
+	TakesPieces, MayLoosen bool
 
 	Budget  *budget.Budget
 	Domains *ordering.Domains[*Batch]
@@ -52,16 +60,28 @@ type Store struct {
 	spareRuns []*Run
 	// mergedSize is a guess at a merged record's size, from the last batch.
 	mergedSize int
+	fileSize   fileSize
+
+	spiller *spill.Spiller
+	folds   bool  // the strategy keeps the latest record of each key
+	runs    int64 // in the ledgers
+	growth  growth
 }
 
 // NewStore returns an empty store.
 func NewStore(cfg Config) *Store {
-	s := &Store{cfg: cfg}
+	s := &Store{cfg: cfg, spiller: cfg.Spiller, fileSize: fileSize{wanted: cfg.FileSize, most: cfg.Limits.MaxBytes}}
+	if _, s.folds = cfg.Strategy.(aggregation.LatestPerKey); cfg.FileSize > 0 {
+		s.limitBytes(float64(cfg.FileSize / pilotPart))
+	}
 	s.abandoned = &Batch{state: Abandoned, records: s.newStorage()}
 	return s
 }
 
 func (s *Store) newStorage() storage { return &inMemory{limits: &s.cfg.Limits} }
+
+// Limits returns the limits of a batch, as they stand.
+func (s *Store) Limits() aggregation.Limits { return s.cfg.Limits }
 
 // Now returns the time of the current event.
 func (s *Store) Now() time.Duration { return s.now }
@@ -69,7 +89,7 @@ func (s *Store) Now() time.Duration { return s.now }
 // Advance sets the time, unless that is earlier.
 func (s *Store) Advance(now time.Duration) { s.now = max(s.now, now) }
 
-// Bytes returns the size of the records in a state.
+// Bytes returns the size of the records in a state, whether in memory or in the spool.
 func (s *Store) Bytes(state State) int64 { return s.bytes[state] }
 
 // FailingBytes returns how many of those are of batches whose last attempt failed.
@@ -114,7 +134,11 @@ func (s *Store) Reserve(b *Batch, size int) {
 }
 
 // Add puts a partition's newest record in a batch.
-func (s *Store) Add(b *Batch, record *Record) { s.place(b, record, record.Partition.Ledger.Tail()) }
+func (s *Store) Add(b *Batch, record *Record) {
+	if s.place(b, record, record.Partition.Ledger.Tail()); s.spiller != nil {
+		s.grew(b, int64(len(record.Packed)+len(record.Original)+runOverhead))
+	}
+}
 
 // Fill admits the records that follow a partition's newest into the same batch,
 // in one copy, stopping short of the one that would fill it. It returns how many.
@@ -125,15 +149,28 @@ func (s *Store) Fill(p *Partition, from *Cursor) int {
 	from.Frame, from.Originals = b.records.(buffer).Fill(from.Frame, from.Originals)
 	count += b.records.Len()
 	p.Ledger.AdmitMany(count, b.records.Last().Offset())
-	s.grow(r, count, len(before.Frame)-len(from.Frame)+len(before.Originals)-len(from.Originals))
-	s.charge(b)
+	bytes := len(before.Frame) - len(from.Frame) + len(before.Originals) - len(from.Originals)
+	s.grow(r, count, bytes)
+	if s.charge(b); s.spiller != nil {
+		s.grew(b, int64(bytes))
+	}
 	return count
 }
 
 // place puts a record in a batch, and in its ledger after left. It returns the record's run.
 func (s *Store) place(b *Batch, record *Record, left *Run) *Run {
-	p, r := record.Partition, left
-	if s.continues(r, b, record) {
+	p, r, bytes := record.Partition, left, len(record.Packed)+len(record.Original)
+	var into *spooled
+	if record.slice.Piece != nil {
+		if bytes = record.slice.Bytes(); b != s.abandoned {
+			into = s.spill(b)
+		}
+		if last := len(b.runs) - 1; record.Entry.Loose() && last >= 0 && b.runs[last].In.Partition == p {
+			r = b.runs[last]
+		}
+	}
+	extends := s.continues(r, b, record)
+	if extends {
 		p.Ledger.Extend(r, record.Entry)
 	} else {
 		r = s.newRun(b, record)
@@ -144,14 +181,18 @@ func (s *Store) place(b *Batch, record *Record, left *Run) *Run {
 		p.loads[b.state].Spans += int64(r.In.spans)
 		p.Ledger.Insert(r, left, record.Entry)
 	}
-	s.grow(r, 1, len(record.Packed)+len(record.Original))
-	if b != s.abandoned {
-		if r != left {
-			b.runs = append(b.runs, r)
-		}
-		b.records.(buffer).Add(record.Packed, record.Original)
-		s.charge(b)
+	if s.grow(r, 1, bytes); b == s.abandoned {
+		return r
 	}
+	if !extends {
+		b.runs = append(b.runs, r)
+	}
+	if into != nil {
+		into.addRecord(record.slice)
+	} else {
+		b.records.(buffer).Add(record.Packed, record.Original)
+	}
+	s.charge(b)
 	return r
 }
 
@@ -160,7 +201,7 @@ func (s *Store) place(b *Batch, record *Record, left *Run) *Run {
 func (s *Store) continues(r *Run, b *Batch, record *Record) bool {
 	return r != nil && r.In.Batch == b && r.Adjoins(record.Entry) &&
 		r.In.Domain == record.Domain && r.In.Merged == record.Merged && r.In.First == nil && record.First == nil &&
-		r.In.Fetched == record.Fetched && r.In.Since == s.now &&
+		r.In.Fetched == record.Fetched && r.In.Since == s.now && r.In.spooled == (record.slice.Piece != nil) &&
 		(b == s.abandoned || len(b.runs) > 0 && r == b.runs[len(b.runs)-1])
 }
 
@@ -172,8 +213,9 @@ func (s *Store) newRun(b *Batch, record *Record) (r *Run) {
 	}
 	r.In = Place{
 		Partition: record.Partition, Batch: b, Domain: record.Domain, Merged: record.Merged, First: record.First,
-		Fetched: record.Fetched, Since: s.now, overhead: runOverhead,
+		Fetched: record.Fetched, Since: s.now, overhead: runOverhead, spooled: record.slice.Piece != nil,
 	}
+	s.runs++
 	if record.First != nil {
 		record.First.In = b
 	}
@@ -195,7 +237,11 @@ func (s *Store) grow(r *Run, records, bytes int) {
 func (s *Store) count(r *Run, state State, change Load) {
 	load := &r.In.Partition.loads[state]
 	load.Records += change.Records
-	load.Bytes += change.Bytes
+	if r.In.spooled {
+		load.Spooled += change.Bytes
+	} else {
+		load.Bytes += change.Bytes
+	}
 	load.Overhead += change.Overhead
 	load.Spans += change.Spans
 	if s.bytes[state] += change.Bytes; r.In.failing {
@@ -211,28 +257,35 @@ func (s *Store) leave(r *Run) {
 	state := r.In.Batch.state
 	s.spent[state] += float64(r.Len()) * float64(s.now-r.In.Since)
 	r.In.Since = s.now
-	s.count(r, state, Load{-int64(r.Len()), -r.In.bytes, -int64(r.In.overhead), -int64(r.In.spans)})
+	s.count(r, state, Load{Records: -int64(r.Len()), Bytes: -r.In.bytes, Overhead: -int64(r.In.overhead), Spans: -int64(r.In.spans)})
 	s.cfg.Budget.Progressed(&r.In.Partition.Share)
 }
 
 // arrive counts a run into the state that its batch is about to have.
 func (s *Store) arrive(r *Run, state State) {
 	r.In.failing = r.In.Batch.History.Failures() > 0
-	s.count(r, state, Load{int64(r.Len()), r.In.bytes, int64(r.In.overhead), int64(r.In.spans)})
+	s.count(r, state, Load{Records: int64(r.Len()), Bytes: r.In.bytes, Overhead: int64(r.In.overhead), Spans: int64(r.In.spans)})
 }
 
 // NoteClosed counts a batch that takes no more records, once.
 func (s *Store) NoteClosed(b *Batch, reason status.CloseReason) {
 	if b.ClosedBy == "" {
 		b.ClosedBy = reason
-		s.cfg.Totals.BatchesClosed[reason]++
+		if s.cfg.Totals.BatchesClosed[reason]++; reason == status.ClosedFileSize {
+			s.closedAtSize()
+		}
 	}
 }
 
 // LimitMet returns the limit of size that stops a batch from taking another record.
 func (s *Store) LimitMet(b *Batch) status.CloseReason {
-	if b.records.Len() >= s.cfg.Limits.MaxRecords {
+	switch sp, isSpooled := b.records.(*spooled); {
+	case b.records.Len() >= s.cfg.Limits.MaxRecords:
 		return status.ClosedMaxRecords
+	case isSpooled && sp.outgrown():
+		return status.ClosedMemory
+	case s.cfg.Limits.MaxBytes < s.fileSize.most:
+		return status.ClosedFileSize
 	}
 	return status.ClosedMaxBytes
 }

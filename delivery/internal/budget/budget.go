@@ -20,6 +20,7 @@ const (
 	Memory    Pause = "memory"
 	ReadAhead Pause = "read_ahead"
 	Metadata  Pause = "metadata"
+	Spool     Pause = "spool"
 )
 
 // Share is one partition's place in the budget.

@@ -136,7 +136,7 @@ func (bs *Buffers) AddFollowers(p *batch.Partition, from *batch.Cursor) int {
 	if bs.cfg.ByKey || bs.grouped || p.Ledger.Remembers() {
 		return 0
 	}
-	if b := p.Ledger.Tail().In.Batch; isFilling(b) {
+	if r := p.Ledger.Newest(); r != nil && isFilling(r.In.Batch) {
 		return bs.store.Fill(p, from)
 	}
 	return 0
@@ -146,7 +146,7 @@ func (bs *Buffers) AddFollowers(p *batch.Partition, from *batch.Cursor) int {
 // as large as the last, so the next buffer can take its memory at once.
 func (bs *Buffers) Sent(b *batch.Batch) {
 	p, records := b.Partition(), b.Records()
-	if p.FullSize = 0; records.Full() && records.Len() > 1 && !bs.store.Merges() {
+	if p.FullSize = 0; records.Full() && records.Len() > 1 && !bs.store.Merges() && !b.Spooled() {
 		p.FullSize = min(records.Size(), int(bs.cfg.Budget.MaxReserved()))
 	}
 }
@@ -196,14 +196,14 @@ func (bs *Buffers) CloseDue() {
 // that half-full buffers never hold all of it. stuck is the size of the batches
 // that seem to be on their way out, and are not. It says whether the batches
 // that are Gathering must go now too.
-func (bs *Buffers) CloseForMemory(stuck int64) (flush bool) {
+func (bs *Buffers) CloseForMemory(stuck int64, reason status.CloseReason) (flush bool) {
 	s := bs.store
 	leaving := func(state batch.State) int64 { return s.Bytes(state) - s.FailingBytes(state) }
 	needsFlush := func(gathering int64) bool {
-		return bs.cfg.Budget.NeedsFlush(gathering + leaving(batch.Sealing) + leaving(batch.Ready) + leaving(batch.Writing) - stuck)
+		return bs.cfg.Budget.NeedsFlush(gathering + leaving(batch.Scanning) + leaving(batch.Sealing) + leaving(batch.Ready) + leaving(batch.Writing) - stuck)
 	}
 	for oldest, _ := bs.timers.Soonest(); oldest != nil && needsFlush(s.Bytes(batch.Gathering)); oldest, _ = bs.timers.Soonest() {
-		bs.Close(oldest, status.ClosedMemory)
+		bs.Close(oldest, reason)
 	}
 	return needsFlush(0)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/holdfast-sink/holdfast/aggregation"
 	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
 	"github.com/holdfast-sink/holdfast/delivery/internal/batch/batchtest"
+	"github.com/holdfast-sink/holdfast/internal/status"
 )
 
 type rig struct {
@@ -84,6 +85,6 @@ func TestATightBudgetClosesOnlyTheOldestBuffer(t *testing.T) {
 	r := newRig(t, Config{GroupBy: []aggregation.Dimension{aggregation.ByKey}})
 	r.add("a b")
 	r.store.Budget.Resize(8, 1)
-	r.CloseForMemory(0)
+	r.CloseForMemory(0, status.ClosedMemory)
 	r.deliver("[0]")
 }

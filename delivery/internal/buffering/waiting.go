@@ -5,7 +5,6 @@ import (
 
 	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
 	"github.com/holdfast-sink/holdfast/internal/status"
-	"github.com/holdfast-sink/holdfast/internal/wire"
 )
 
 // domainOf returns a record's ordering domain, or nil if it is not ordered.
@@ -45,7 +44,7 @@ func (bs *Buffers) wait(record *batch.Record, group xxh3.Uint128) {
 			bs.complete(previous, bs.store.LimitMet(previous))
 		}
 		last = bs.store.New(batch.Waiting, group)
-		if previous != nil && previous.Group == group {
+		if previous != nil && previous.Group == group && !previous.Spooled() {
 			bs.store.Reserve(last, previous.Records().Size())
 		} else if bs.OneDomainPerPartition() {
 			bs.store.Reserve(last, record.Partition.FullSize)
@@ -152,16 +151,9 @@ func (bs *Buffers) releaseNext(d *batch.Domain) {
 // merge moves records from the front of a waiting batch into an open one, and
 // says whether all of them fitted.
 func (bs *Buffers) merge(waiting, open *batch.Batch) bool {
-	rest, fits := waiting.Records().Frame(), true
 	open.Opened = min(open.Opened, waiting.Opened)
 	if from := waiting.Idle; from.Since > open.Idle.Since {
 		open.Idle.Since, open.Idle.Paused, open.Idle.From = from.Since, from.Paused, from.From
 	}
-	bs.store.Extract(waiting, open, func(int, *batch.Run) bool {
-		var record wire.Record
-		record, rest = wire.Next(rest)
-		fits = fits && open.Records().Fits(record)
-		return fits
-	})
-	return fits
+	return bs.store.MoveFitting(waiting, open)
 }

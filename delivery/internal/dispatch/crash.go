@@ -2,7 +2,6 @@ package dispatch
 
 import (
 	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
-	"github.com/holdfast-sink/holdfast/internal/wire"
 )
 
 // isolation finds the records that crash the plugin.
@@ -26,8 +25,8 @@ func (d *Dispatcher) Answers() uint64 { return d.isolation.answers }
 func (d *Dispatcher) nextSuspect() Attempt {
 	suspect := d.suspects.First()
 	if tried, due := suspect.History.Probe(d.isolation.answers); due && d.cfg.Probes {
-		if record := d.probeFor(suspect, tried); record != nil {
-			return d.startProbe(record, suspect.Partition())
+		if probe := d.probeFor(suspect, tried); probe != nil {
+			return d.startProbe(probe)
 		}
 	}
 	d.isolation.round = d.cfg.CrashRound
@@ -36,9 +35,9 @@ func (d *Dispatcher) nextSuspect() Attempt {
 
 // probeFor returns the witness. Without one it returns an unsettled record of the
 // suspect's partitions, another on each try in case that crashes the plugin too.
-func (d *Dispatcher) probeFor(suspect *batch.Batch, tried int) wire.Record {
+func (d *Dispatcher) probeFor(suspect *batch.Batch, tried int) *batch.Payload {
 	if d.HasWitness() {
-		return d.witness.record
+		return copyOf(d.witness.record, suspect.Partition())
 	}
 	total, candidates := 0, batch.Of(suspect.Partitions())
 	for _, b := range candidates {
@@ -48,8 +47,10 @@ func (d *Dispatcher) probeFor(suspect *batch.Batch, tried int) wire.Record {
 	index := tried % max(total, 1)
 	for _, b := range candidates {
 		frame, count := d.sendable(b, suspect)
-		if index < count {
-			return recordAt(frame, index)
+		if index < count && b.Spooled() {
+			return d.cfg.Store.Sample(b, index, d.cfg.Random.Uint64())
+		} else if index < count {
+			return copyOf(recordAt(frame, index), suspect.Partition())
 		}
 		index -= count
 	}
@@ -63,6 +64,8 @@ func (d *Dispatcher) sendable(b, suspect *batch.Batch) (frame []byte, count int)
 	case b.State() == batch.DeadLetter, b.State() == batch.Repeat, store.Merges() && b.State() == batch.Open:
 	case store.Merges():
 		frame, count = store.Payload(b).Frame, store.Payload(b).Count
+	case b.Spooled():
+		count = b.Records().Len()
 	default:
 		frame, count = b.Records().Frame(), b.Records().Len()
 	}

@@ -4,12 +4,17 @@ package dispatch
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"time"
 
 	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
 	"github.com/holdfast-sink/holdfast/delivery/internal/budget"
 	"github.com/holdfast-sink/holdfast/delivery/internal/queue"
 )
+
+// streamedWeight is the most that a batch in pieces counts for among the bytes in
+// flight. Its sink holds an encoder and some buffers, however large the batch is.
+const streamedWeight = 24 << 20
 
 // Config is what a dispatcher works with.
 type Config struct {
@@ -22,6 +27,10 @@ type Config struct {
 	CrashRound int
 	// Probes allows a record to be sent twice, to see whether the plugin works at all.
 	Probes bool
+	// TakesPieces says that the sink does. Scan is given each batch that turns out to have no id.
+	TakesPieces bool
+	Scan        func(*batch.Batch)
+	Random      *rand.Rand
 
 	Store  *batch.Store
 	Budget *budget.Budget
@@ -37,11 +46,13 @@ type Dispatcher struct {
 
 	// retrying <= inFlight <= MaxInFlight, where retrying counts attempts after a failure.
 	inFlight, retrying int
-	lastWasRetry       bool
-	stopped            bool
-	breaker            breaker
-	isolation          isolation
-	witness            witness
+	// spared is the bytes of spooled batches in flight that take no memory, and sparedRetrying those of retries.
+	spared, sparedRetrying int64
+	lastWasRetry           bool
+	stopped                bool
+	breaker                breaker
+	isolation              isolation
+	witness                witness
 }
 
 // Attempt is one write.
@@ -57,6 +68,8 @@ type Attempt struct {
 	Started time.Duration
 
 	retry bool
+	// joined is the memory of a spooled batch that is sent as one frame.
+	spared, joined int64
 }
 
 // readyQueue is a queue of batches from which those that stop being Ready drop out.
@@ -105,14 +118,18 @@ func (d *Dispatcher) Progressing() bool { return d.inFlight > d.retrying }
 
 // bytesAtLimit counts retries up to their half, which one large batch may pass.
 func (d *Dispatcher) bytesAtLimit() bool {
-	store, limit := d.cfg.Store, d.cfg.Budget.MaxInFlight()
-	return store.Bytes(batch.Writing)-max(store.FailingBytes(batch.Writing)-limit/2, 0) >= limit
+	limit := d.cfg.Budget.MaxInFlight()
+	return d.cfg.Store.Bytes(batch.Writing)-d.spared-max(d.retryingBytes()-limit/2, 0) >= limit
+}
+
+func (d *Dispatcher) retryingBytes() int64 {
+	return d.cfg.Store.FailingBytes(batch.Writing) - d.sparedRetrying
 }
 
 // mayRetry keeps a quarter of the slots and half of the bytes for first attempts,
 // which could otherwise get a turn only when some retry timed out.
 func (d *Dispatcher) mayRetry() bool {
-	return d.retrying < d.cfg.MaxInFlight-(d.cfg.MaxInFlight+2)/4 && d.cfg.Store.FailingBytes(batch.Writing) < d.cfg.Budget.MaxInFlight()/2
+	return d.retrying < d.cfg.MaxInFlight-(d.cfg.MaxInFlight+2)/4 && d.retryingBytes() < d.cfg.Budget.MaxInFlight()/2
 }
 
 // Next starts the next write, if one may start.
@@ -125,7 +142,9 @@ func (d *Dispatcher) Next() (Attempt, bool) {
 	d.witness.asked = d.witness.asked && d.HasWitness()
 	alone := d.witness.asked || d.suspects.peek() != nil
 	if !alone || d.isolation.round > 0 {
-		if b := d.nextBatch(); b != nil {
+		if b := d.nextBatch(); b != nil && b.Unscanned() {
+			return d.scanFirst(b)
+		} else if b != nil {
 			d.isolation.round--
 			return d.start(b), true
 		}
@@ -135,8 +154,16 @@ func (d *Dispatcher) Next() (Attempt, bool) {
 		return Attempt{}, false
 	case d.witness.asked:
 		return d.nextWitness(), true
+	case d.suspects.First().Unscanned():
+		return d.scanFirst(d.suspects.Pop())
 	}
 	return d.nextSuspect(), true
+}
+
+// scanFirst passes over a spooled batch that has lost records while it was Ready.
+func (d *Dispatcher) scanFirst(b *batch.Batch) (Attempt, bool) {
+	d.cfg.Scan(b)
+	return d.Next()
 }
 
 // nextBatch shares the slots evenly between retries and first attempts.
@@ -168,18 +195,38 @@ func (d *Dispatcher) oldestFresh() *readyQueue {
 
 func (d *Dispatcher) start(b *batch.Batch) Attempt {
 	store := d.cfg.Store
+	bytes := -store.Bytes(batch.Writing)
 	store.Move(b, batch.Writing)
+	bytes += store.Bytes(batch.Writing)
 	b.History.Attempts++
 	if d.lastWasRetry = b.History.Failures() > 0; d.lastWasRetry {
 		d.retrying++
 	}
 	d.inFlight++
 	d.isolation.alone = b.History.Suspect()
-	return Attempt{Batch: b, Payload: store.Payload(b), Number: b.History.Attempts, Alone: d.isolation.alone, Started: store.Now(), retry: d.lastWasRetry}
+	a := Attempt{Batch: b, Payload: store.Payload(b), Number: b.History.Attempts, Alone: d.isolation.alone, Started: store.Now(), retry: d.lastWasRetry}
+	switch size := a.Payload.Size(); {
+	case a.Payload.Pieces == nil:
+	case d.cfg.TakesPieces:
+		a.spared = bytes - min(size, streamedWeight)
+	default:
+		a.spared, a.joined = bytes-size, size
+	}
+	d.weigh(a, 1)
+	return a
+}
+
+// weigh counts a spooled batch in flight in or, with a sign of -1, out.
+func (d *Dispatcher) weigh(a Attempt, sign int64) {
+	if d.spared += sign * a.spared; a.retry {
+		d.sparedRetrying += sign * a.spared
+	}
+	d.cfg.Budget.Add(sign * a.joined)
 }
 
 // Done frees a write's slot. answered says that the sink delivered or rejected its records.
 func (d *Dispatcher) Done(a Attempt, answered bool) {
+	d.weigh(a, -1)
 	if d.inFlight--; a.retry {
 		d.retrying--
 	}

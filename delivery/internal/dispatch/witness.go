@@ -7,9 +7,6 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/wire"
 )
 
-// largestWitness bounds the copy kept of the last record delivered.
-const largestWitness = 64 << 10
-
 // witness is the last record delivered. Sending it again shows whether the sink
 // works at all: it is known to be harmless, and it breaks no order if it goes alone.
 type witness struct {
@@ -30,6 +27,15 @@ func (d *Dispatcher) KeepWitness(a Attempt, delivered func(sent int) bool) {
 		return
 	}
 	w, runs := &d.witness, a.Batch.Runs()
+	if pieces := a.Payload.Pieces; pieces != nil {
+		// The other records cannot be seen, and may have overwritten the old witness.
+		if last := pieces.Last(); last != nil && last.Value() != nil && delivered(a.Payload.Count-1) {
+			w.keep(last, runs[len(runs)-1].In.Partition)
+		} else if anyOf(a.Payload.Count, delivered) {
+			w.of = nil
+		}
+		return
+	}
 	last, sent := a.Batch.Records().Last(), a.Payload.SentAs(a.Batch.Records().Len()-1)
 	if a.Payload.Folded() && sent != batch.NotSent {
 		last = recordAt(a.Payload.Frame, sent)
@@ -65,8 +71,17 @@ func (d *Dispatcher) KeepWitness(a Attempt, delivered func(sent int) bool) {
 	}
 }
 
+func anyOf(count int, holds func(int) bool) bool {
+	for i := range count {
+		if holds(i) {
+			return true
+		}
+	}
+	return false
+}
+
 func (w *witness) keep(record wire.Record, of *batch.Partition) {
-	if w.of = nil; len(record) <= largestWitness {
+	if w.of = nil; len(record) <= batch.LargestWitness {
 		w.record, w.of = append(w.record[:0], record...), of
 	}
 }
@@ -96,13 +111,17 @@ func (d *Dispatcher) AskWitness() {
 func (d *Dispatcher) DismissWitness() { d.witness.asked = false }
 
 func (d *Dispatcher) nextWitness() Attempt {
-	a := d.startProbe(d.witness.record, d.witness.of)
+	a := d.startProbe(copyOf(d.witness.record, d.witness.of))
 	d.witness.asked, d.witness.sent, a.Witness = false, true, true
 	return a
 }
 
+func copyOf(record wire.Record, of *batch.Partition) *batch.Payload {
+	return batch.NewPayload(slices.Clone(record), 1, of.Salt)
+}
+
 // startProbe sends a copy of a record. No write may be in flight.
-func (d *Dispatcher) startProbe(record wire.Record, of *batch.Partition) Attempt {
+func (d *Dispatcher) startProbe(probe *batch.Payload) Attempt {
 	d.inFlight, d.isolation.alone = 1, true
-	return Attempt{Payload: batch.NewPayload(slices.Clone(record), 1, of.Salt), Number: 1, Started: d.cfg.Store.Now()}
+	return Attempt{Payload: probe, Number: 1, Started: d.cfg.Store.Now()}
 }

@@ -19,12 +19,17 @@
 // their numbers show that a record settled there.
 package ledger
 
-import "iter"
+import (
+	"container/heap"
+	"iter"
+)
 
 // Ledger is one partition's unsettled records.
 type Ledger[T any] struct {
 	// The runs are in offset order, do not overlap, and end before position.
 	head, tail *Run[T]
+	// loose has the runs that are not in that list.
+	loose looseRuns[T]
 	// position is the next offset to read. An offset below it that is in no run
 	// is settled. It never moves back.
 	position int64
@@ -45,9 +50,9 @@ func New[T any](position int64, remembered Set) Ledger[T] {
 
 // Held returns the offset that may be committed.
 func (l *Ledger[T]) Held() int64 {
-	switch {
-	case l.head != nil:
-		return l.head.first
+	switch head := l.Head(); {
+	case head != nil:
+		return head.first
 	case len(l.remembered) > 0 && l.remembered[0].First <= l.position:
 		return l.remembered[0].Last + 1
 	}
@@ -75,7 +80,7 @@ func (l *Ledger[T]) Admit(offset int64, listed bool) (Entry, bool) {
 func (l *Ledger[T]) AdmitMany(count int, last int64) {
 	l.seq += uint64(count)
 	l.numbered += uint64(count)
-	l.tail.last, l.tail.seqEnd, l.tail.count = last, l.seq, l.tail.count+count
+	l.tail.last, l.tail.seqEnd, l.tail.count = last, l.seq, l.tail.count+int32(count)
 }
 
 // Advance says that every record below position has been admitted, or never will be.
@@ -96,11 +101,14 @@ func (l *Ledger[T]) forgetBefore(offset int64) {
 // Insert makes r a run of one record, and links it after left, or first if left is nil.
 func (l *Ledger[T]) Insert(r, left *Run[T], e Entry) {
 	r.first, r.last, r.seq, r.seqEnd, r.count = e.Offset, e.Offset, e.seq, e.seqEnd, 1
+	if l.numbered += e.seqEnd - e.seq; e.loose {
+		heap.Push(&l.loose, r)
+		return
+	}
 	right := l.head
 	if left != nil {
 		right = left.next
 	}
-	l.numbered += e.seqEnd - e.seq
 	l.holes += hole(left, r) + hole(r, right) - hole(left, right)
 	l.join(left, r)
 	l.join(r, right)
@@ -114,18 +122,27 @@ func (l *Ledger[T]) Extend(r *Run[T], e Entry) {
 	l.numbered += e.seqEnd - e.seq
 	l.holes -= hole(r, r.next)
 	r.last, r.seqEnd, r.count = e.Offset, e.seqEnd, r.count+1
-	if l.holes += hole(r, r.next); e.Offset < l.position {
+	if l.holes += hole(r, r.next); e.Offset < l.position && !e.loose {
 		l.known.forget()
 	}
 }
 
 // Remove unlinks a run. Its records count as settled unless the caller inserts them again.
 func (l *Ledger[T]) Remove(r *Run[T]) {
-	l.numbered -= r.seqEnd - r.seq
+	l.numbered -= min(r.seqEnd-r.seq, uint64(r.count))
+	l.unlist(r)
+	l.changes++
+}
+
+func (l *Ledger[T]) unlist(r *Run[T]) {
+	if r.Loose() {
+		heap.Remove(&l.loose, int(r.loose-1))
+		return
+	}
 	l.holes += hole(r.prev, r.next) - hole(r.prev, r) - hole(r, r.next)
 	l.join(r.prev, r.next)
 	l.known.note(between(r.prev, r.next))
-	l.changes++
+	r.prev, r.next = nil, nil
 }
 
 func hole[T any](left, right *Run[T]) int {
@@ -148,19 +165,43 @@ func (l *Ledger[T]) join(left, right *Run[T]) {
 	}
 }
 
-// Runs yields the runs in offset order.
+// Runs yields the runs in the order of their first offsets.
 func (l *Ledger[T]) Runs() iter.Seq[*Run[T]] {
 	return func(yield func(*Run[T]) bool) {
-		for r := l.head; r != nil && yield(r); r = r.next {
+		r := l.head
+		for _, loose := range l.loose.sorted() {
+			for ; r != nil && r.first < loose.first; r = r.next {
+				if !yield(r) {
+					return
+				}
+			}
+			if !yield(loose) {
+				return
+			}
+		}
+		for ; r != nil && yield(r); r = r.next {
 		}
 	}
 }
 
 // Head returns the oldest run, or nil.
-func (l *Ledger[T]) Head() *Run[T] { return l.head }
+func (l *Ledger[T]) Head() *Run[T] {
+	if l.HasLoose() && (l.head == nil || l.loose[0].first < l.head.first) {
+		return l.loose[0]
+	}
+	return l.head
+}
 
-// Tail returns the newest run, or nil.
+// Tail returns the newest run that is not loose, or nil.
 func (l *Ledger[T]) Tail() *Run[T] { return l.tail }
+
+// Newest returns the tail if it has the record admitted last, and otherwise nil.
+func (l *Ledger[T]) Newest() *Run[T] {
+	if l.tail == nil || l.tail.seqEnd != l.seq {
+		return nil
+	}
+	return l.tail
+}
 
 // Position returns the next offset to read.
 func (l *Ledger[T]) Position() int64 { return l.position }
@@ -171,8 +212,9 @@ func (l *Ledger[T]) Remembers() bool { return len(l.remembered) > 0 }
 // Holes counts the stretches of settled records between runs.
 func (l *Ledger[T]) Holes() int { return l.holes }
 
-// Settled counts the settled records beyond the head, which must exist.
-func (l *Ledger[T]) Settled() int64 { return int64(l.seq - l.head.seq - l.numbered) }
+// Settled counts the settled records beyond the head, which must exist. It may
+// count too few if the head was cut from a loose run, and the log has gaps.
+func (l *Ledger[T]) Settled() int64 { return max(int64(l.seq-l.Head().seq-l.numbered), 0) }
 
 // Changes grows whenever what there is to commit may have changed.
 func (l *Ledger[T]) Changes() uint64 { return l.changes }

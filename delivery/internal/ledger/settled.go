@@ -11,7 +11,7 @@ func (l *Ledger[T]) SettledBeyond(held int64, stop func(*Run[T]) bool) Set {
 	settled := slices.Clone(l.listHoles())
 	for r := l.head; stop != nil && r != nil; r = r.next {
 		if stop(r) {
-			return slices.DeleteFunc(settled, func(span Span) bool { return span.First > r.first })
+			return l.cutAtLoose(slices.DeleteFunc(settled, func(span Span) bool { return span.First > r.first }))
 		}
 	}
 	if l.tail != nil && l.tail.seqEnd != l.seq {
@@ -20,7 +20,7 @@ func (l *Ledger[T]) SettledBeyond(held int64, stop func(*Run[T]) bool) Set {
 	for _, span := range l.remembered {
 		settled = settled.With(Span{max(span.First, held, l.position), span.Last})
 	}
-	return settled
+	return l.cutAtLoose(settled)
 }
 
 // knownHoles spares each commit a walk over the runs, of which interleaved groups

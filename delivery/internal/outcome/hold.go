@@ -83,14 +83,12 @@ func isRejection(o *wire.Outcome) bool { return o != nil && o.Verdict == wire.Re
 // lastSuccess returns the index of the last record that the destination took or
 // already had, or -1. Tombstones do not count, as a sink may pass over them unsent.
 func lastSuccess(a dispatch.Attempt, final []*wire.Outcome, rest wire.Outcome) int {
-	last, frame := -1, a.Payload.Frame
-	for i := range a.Payload.Count {
+	last := -1
+	for i, record := range a.Payload.Outline() {
 		outcome := &rest
 		if final != nil && final[i] != nil {
 			outcome = final[i]
 		}
-		var record wire.Record
-		record, frame = wire.Next(frame)
 		if outcome.Verdict == wire.Delivered && record.Value() != nil || outcome.Verdict == wire.Rejected && outcome.Duplicate {
 			last = i
 		}
@@ -108,10 +106,8 @@ func (h *Handler) rejections(a dispatch.Attempt, final []*wire.Outcome, rest wir
 		final = slices.Clone(final)
 		keepOrder(a, final)
 	}
-	frame := a.Payload.Frame
-	for i := range a.Payload.Count {
-		var record wire.Record
-		switch record, frame = wire.Next(frame); {
+	for i, record := range a.Payload.Outline() {
+		switch {
 		case i < from:
 		case final != nil && isRejection(final[i]):
 			rejections = append(rejections, hold.Rejection{Message: final[i].Message, Record: record})

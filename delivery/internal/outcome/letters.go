@@ -106,7 +106,9 @@ func (h *Handler) queueLetters(letters *batch.Batch) {
 		return
 	}
 	if h.HasDLQ {
-		h.letters.fresh.Push(letters)
+		for _, part := range h.cutForPosts(letters) {
+			h.letters.fresh.Push(part)
+		}
 		return
 	}
 	remedy := "mend the cause, or set dlq.topic and reload"
@@ -116,6 +118,21 @@ func (h *Handler) queueLetters(letters *batch.Batch) {
 	}
 	h.Fail(fmt.Errorf("the record at %s offset %d cannot be delivered (%s: %s), and there is no DLQ; %s",
 		letters.Partition(), letters.Runs()[0].First(), letters.Cause.Kind, letters.Cause.Message, remedy))
+}
+
+// cutForPosts cuts spooled letters into batches of about a piece, as a post is read into memory whole.
+func (h *Handler) cutForPosts(letters *batch.Batch) []*batch.Batch {
+	records, parts := letters.Records(), []*batch.Batch{letters}
+	if !letters.Spooled() || records.Size() < 2*h.Budget.PieceSize() {
+		return parts
+	}
+	total, count := records.Len(), min(records.Size()/h.Budget.PieceSize(), records.Len())
+	for len(parts) < count {
+		part := h.Store.NewPart(batch.DeadLetter, letters)
+		part.Cause, parts = letters.Cause, append(parts, part)
+	}
+	h.Store.Regroup(letters, func(index int, _ *batch.Run) *batch.Batch { return parts[index*count/total] })
+	return parts
 }
 
 // HasLetters says that [Handler.NextLetters] may have work.

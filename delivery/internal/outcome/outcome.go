@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
+	"github.com/holdfast-sink/holdfast/delivery/internal/budget"
 	"github.com/holdfast-sink/holdfast/delivery/internal/dispatch"
 	"github.com/holdfast-sink/holdfast/delivery/internal/fault"
 	"github.com/holdfast-sink/holdfast/delivery/internal/queue"
@@ -42,6 +43,7 @@ type Config struct {
 	Random     *rand.Rand
 	Totals     *status.Totals
 	Store      *batch.Store
+	Budget     *budget.Budget
 	Sealer     *sealer.Sealer
 	Dispatcher *dispatch.Dispatcher
 	// Fail is told why the connector must stop.
@@ -74,6 +76,9 @@ func (h *Handler) Finish(a dispatch.Attempt, result wire.Result) {
 		return
 	}
 	held := h.screen(a, final, &rest)
+	if rest.Verdict == wire.Delivered {
+		h.Store.Stored(b, result.Stored)
+	}
 	h.Dispatcher.Done(a, answered && !held)
 
 	switch {

@@ -108,11 +108,21 @@ func (st *Stream) NearlyFull() bool {
 	records := &st.part.Ledger
 	// An open buffer at the held offset needs more records to close, not fewer. So may
 	// the buffer that a repeat waits for.
-	if oldest := st.part.Oldest().State(); records.Holes() == 0 || oldest <= batch.Gathering || oldest == batch.Repeat {
+	if oldest := st.part.Oldest().State(); records.Holes() == 0 || records.HasLoose() || oldest <= batch.Gathering || oldest == batch.Repeat {
 		return false
 	}
 	room := int64(st.room(records.Held()))
 	return room > 0 && checkpoint.EstimateSetSize(records.Holes(), records.Position()-records.Held()) >= room*3/4
+}
+
+// CommitsAll estimates whether a commit will have all that has settled, once the writes in flight have ended.
+func (st *Stream) CommitsAll() bool {
+	p, settling := st.part, st.part.Load(batch.Writing, batch.DeadLetter)
+	if st.sealer.cfg.ExactlyOnce || settling.Records == 0 && p.SettledBefore <= p.Ledger.Held() {
+		return true
+	}
+	size := checkpoint.EstimateSetSize(p.Ledger.Holes()+int(settling.Spans)+1, p.Ledger.Position()-p.Ledger.Held())
+	return !p.Ledger.HasLoose() && size < int64(st.room(p.Ledger.Held()))*3/4
 }
 
 // Committed takes Kafka's acknowledgement, which lets the commit's sealed batches be written.
@@ -131,7 +141,7 @@ func (st *Stream) Committed(c Commit) {
 func (st *Stream) confirmSeals() {
 	for _, s := range st.seals {
 		if !s.durable {
-			if s.durable = true; s.batch.State() == batch.Sealing && !s.rebuilding {
+			if s.durable = true; s.batch.State() == batch.Sealing && s.allowsWrite() {
 				st.sealer.cfg.Ready(s.batch)
 			}
 		}

@@ -22,6 +22,7 @@ func (z *Sealer) Open(p *batch.Partition, last Commit, committed bool) *Stream {
 		stored = st.read(last)
 	}
 	p.Ledger, p.Salt = ledger.New[batch.Place](last.Offset, stored.Settled), z.cfg.Salt
+	p.SettledBefore = stored.End()
 	if !z.cfg.ExactlyOnce {
 		return st
 	}
@@ -85,17 +86,26 @@ func (st *Stream) FinishRebuilding() {
 		if s.Offsets.Last() >= st.part.Ledger.Position() {
 			return false
 		}
-		if s.batch == nil || !z.cfg.Store.Matches(s.batch, s.Digest) {
-			st.frozen = true
-			z.cfg.Fail(fmt.Errorf("the batch sealed for %s offsets %d to %d no longer comes out the same, so sending it again could repeat or lose records: "+
-				"its format, transforms or strategy changed, the schema registry now answers differently, or compaction removed some of it; "+
-				"restore the config until the batch is delivered, or run once with delivery.guarantee: at_least_once, which may repeat it",
-				st.part, s.Offsets[0].First, s.Offsets.Last()))
-		} else if s.rebuilding = false; s.batch.State() == batch.Sealing {
-			z.Submit(s.batch)
+		if s.unchecked = s.batch != nil && s.batch.Unscanned(); s.unchecked || st.check(s) {
+			if s.rebuilding = false; s.batch.State() == batch.Sealing {
+				z.Submit(s.batch)
+			}
 		}
 		return true
 	})
+}
+
+// check says whether a rebuilt batch is as it was sealed, and fails the connector if not.
+func (st *Stream) check(s *seal) bool {
+	if s.batch != nil && st.sealer.cfg.Store.Matches(s.batch, s.Digest) {
+		return true
+	}
+	st.frozen = true
+	st.sealer.cfg.Fail(fmt.Errorf("the batch sealed for %s offsets %d to %d no longer comes out the same, so sending it again could repeat or lose records: "+
+		"its format, transforms or strategy changed, the schema registry now answers differently, or compaction removed some of it; "+
+		"restore the config until the batch is delivered, or run once with delivery.guarantee: at_least_once, which may repeat it",
+		st.part, s.Offsets[0].First, s.Offsets.Last()))
+	return false
 }
 
 // SkipTo gives up the restored seals that need records which the log has lost,

@@ -67,7 +67,8 @@ func (st *Stream) addSeals(state *checkpoint.State) bool {
 			st.makeRoom(&space)
 		}
 		if st.setStuck(0); st.crowded && st.hasFailingSeal() {
-			st.setStuck(st.part.Load(batch.Sealing).Bytes)
+			waiting := st.part.Load(batch.Sealing)
+			st.setStuck(waiting.Bytes + waiting.Spooled)
 		}
 	}
 	for _, s := range st.seals {
@@ -126,7 +127,7 @@ func (st *Stream) makeRoom(space *room) {
 	switch oldest := st.part.Oldest(); {
 	case oldest.State() == batch.Gathering, oldest.State() == batch.Open && !z.cfg.Store.Merges():
 		z.cfg.Close(oldest)
-	case st.part.Has(batch.Ready, batch.Writing, batch.Backoff, batch.DeadLetter), len(st.rebuilding) > 0:
+	case st.part.Has(batch.Scanning, batch.Ready, batch.Writing, batch.Backoff, batch.DeadLetter), len(st.rebuilding) > 0:
 		// Those records will settle by themselves.
 	case space.used <= space.limit && slices.ContainsFunc(st.seals, func(s *seal) bool { return s.batch.State() == batch.Sealing }):
 		// This very commit lets a batch go.
@@ -180,9 +181,14 @@ func (st *Stream) proposeOffsets(b *batch.Batch, space *room, holdsOffset bool) 
 }
 
 func (st *Stream) propose(b *batch.Batch, set ledger.Set, space *room) {
+	if delete(st.requested, b); b.Unscanned() { // it asks again once it has its turn, and a digest
+		if b.State() == batch.Sealing {
+			st.sealer.cfg.Scan(b)
+		}
+		return
+	}
 	s := &seal{Seal: checkpoint.Seal{Offsets: set, Digest: st.sealer.cfg.Store.Payload(b).Digest}, batch: b}
 	st.seals, st.sealOf[b] = append(st.seals, s), s
-	delete(st.requested, b)
 	space.add(set)
 }
 

@@ -37,6 +37,8 @@ type Config struct {
 	Fail  func(error)
 	// Close submits a batch that is Open or Gathering, to make room in the metadata.
 	Close func(*batch.Batch)
+	// Scan is given each batch that has no id yet. It must change the batch's state, and submit it again.
+	Scan func(*batch.Batch)
 }
 
 // Sealer is a connector's seals and commits.
@@ -86,9 +88,11 @@ type seal struct {
 	// that an attempt which has ended may have stored it.
 	sent, inDoubt bool
 	rebuilding    bool // it is in Stream.rebuilding
+	// unchecked says that a rebuilt batch has not yet been scanned, and compared with the digest.
+	unchecked bool
 }
 
-func (s *seal) allowsWrite() bool { return s != nil && s.durable && !s.rebuilding }
+func (s *seal) allowsWrite() bool { return s != nil && s.durable && !s.rebuilding && !s.unchecked }
 
 // New returns a sealer with no partitions.
 func New(cfg Config) *Sealer {
@@ -99,8 +103,16 @@ func New(cfg Config) *Sealer {
 
 // Submit takes a batch that is closed and has its turn, and passes it on once it may be written.
 func (z *Sealer) Submit(b *batch.Batch) {
+	if b.Unscanned() {
+		z.cfg.Scan(b)
+		return
+	}
 	if z.cfg.ExactlyOnce {
-		if st := z.streams[b.Partition()]; !st.sealOf[b].allowsWrite() {
+		st := z.streams[b.Partition()]
+		if s := st.sealOf[b]; s != nil && s.unchecked {
+			s.unchecked = !st.check(s)
+		}
+		if !st.sealOf[b].allowsWrite() {
 			z.cfg.Store.Move(b, batch.Sealing)
 			st.request(b)
 			return
@@ -114,7 +126,7 @@ func (z *Sealer) Submit(b *batch.Batch) {
 func (z *Sealer) Expect(b *batch.Batch) {
 	// An earlier owner may have split a latest_per_key batch, whose halves' offsets
 	// interleave. If both were sealed the next owner could not tell which goes first.
-	if st := z.streams[b.Partition()]; z.cfg.ExactlyOnce && b.Runs()[0].First() >= st.restoredEnd {
+	if st := z.streams[b.Partition()]; z.cfg.ExactlyOnce && !b.Spooled() && b.Runs()[0].First() >= st.restoredEnd {
 		st.request(b)
 	}
 }
