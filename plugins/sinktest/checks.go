@@ -24,25 +24,34 @@ type check struct {
 	run  func(context.Context, *suite) error
 	// essential says that later checks would only repeat this one's failure.
 	essential bool
+	// only, if set, says which sinks the check is for. For others it has no result.
+	only func(plugins.Info) bool
 }
 
 var checks = []check{
-	{"handshake", checkHandshake, true},
-	{"config", checkConfig, true},
-	{"open", withSink(func(*trial) error { return nil }), true},
-	{"write", withSink(checkWrite), false},
-	{"null_and_empty", withSink(checkNullAndEmpty), false},
-	{"binary_data", withSink(checkBinary), false},
-	{"mixed_batch", withSink(checkMixedBatch), false},
-	{"concurrent_writes", withSink(checkConcurrent), false},
-	{"cancellation", withSink(checkCancellation), false},
-	{"durability", withSink(checkDurability), false},
-	{"idempotence", withSink(checkIdempotence), false},
-	{"witness", withSink(checkWitness), false},
-	{"mended_destination", withSink(checkMendedDestination), false},
-	{"shutdown", withSink(checkShutdown), false},
+	{name: "handshake", run: checkHandshake, essential: true},
+	{name: "config", run: checkConfig, essential: true},
+	{name: "open", run: withSink(func(*trial) error { return nil }), essential: true},
+	{name: "write", run: withSink(checkWrite)},
+	{name: "null_and_empty", run: withSink(checkNullAndEmpty)},
+	{name: "binary_data", run: withSink(checkBinary)},
+	{name: "mixed_batch", run: withSink(checkMixedBatch)},
+	{name: "concurrent_writes", run: withSink(checkConcurrent)},
+	{name: "cancellation", run: withSink(checkCancellation)},
+	{name: "durability", run: withSink(checkDurability)},
+	{name: "idempotence", run: withSink(checkIdempotence)},
+	{name: "witness", run: withSink(checkWitness)},
+	{name: "mended_destination", run: withSink(checkMendedDestination)},
+	{name: "stored_size", run: withSink(checkStoredSize), only: storesFiles},
+	{name: "pieces", run: withSink(checkPieces), only: takesPieces},
+	{name: "pieces_marks", run: withSink(checkPieceMarks), only: takesPieces},
+	{name: "pieces_many_rejections", run: withSink(checkManyRejections), only: takesPieces},
+	{name: "pieces_failure", run: withSink(checkPieceFailure), only: takesPieces},
+	{name: "pieces_cancellation", run: withSink(checkPieceCancellation), only: takesPieces},
+	{name: "pieces_idempotence", run: withSink(checkPieceIdempotence), only: takesPieces},
+	{name: "shutdown", run: withSink(checkShutdown)},
 	// Last, as every later read of the destination would be slow.
-	{"large_batches", withSink(checkLarge), false},
+	{name: "large_batches", run: withSink(checkLarge)},
 }
 
 const needsReadBack = skip("it needs a way to read the destination back")
@@ -163,6 +172,10 @@ func checkMixedBatch(t *trial) error {
 	if err != nil {
 		return err
 	}
+	return t.expectTruthful(records, result)
+}
+
+func (t *trial) expectTruthful(records []connectors.Record, result wire.Result) error {
 	stored, err := t.read()
 	if stored == nil {
 		return err
@@ -207,6 +220,13 @@ func checkLarge(t *trial) error {
 	records, huge := t.ordinary(0, 5000, 900), t.ordinary(0, 1, 5<<20)
 	if err := t.deliver(records); err != nil {
 		return err
+	}
+	if t.info.TakesPieces {
+		more := t.ordinary(0, 2500, 900)
+		if err := t.sendWhole(cut(t.pack(more), 1000)); err != nil {
+			return fmt.Errorf("in pieces: %w", err)
+		}
+		records = append(records, more...)
 	}
 	result, err := t.send(t.pack(huge))
 	if err != nil {

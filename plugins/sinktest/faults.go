@@ -17,17 +17,9 @@ import (
 const stalledTimeout = 200 * time.Millisecond
 
 func checkCancellation(t *trial) error {
-	for _, timeout := range []time.Duration{-time.Second, time.Millisecond} {
-		if err := t.interrupt(timeout, func() func() { return func() {} }); err != nil {
-			return err
-		}
+	if err := t.interruptEachWay(0); err != nil {
+		return err
 	}
-	if t.Stall != nil {
-		if err := t.interrupt(stalledTimeout, t.Stall); err != nil {
-			return err
-		}
-	}
-
 	abandoned := t.pack(t.ordinary(0, 200, 20))
 	abandoned.Attempt = 1
 	ctx, cancel := context.WithTimeout(t.ctx, 2*time.Millisecond)
@@ -39,11 +31,23 @@ func checkCancellation(t *trial) error {
 	return nil
 }
 
+func (t *trial) interruptEachWay(perPiece int) error {
+	for _, timeout := range []time.Duration{-time.Second, time.Millisecond} {
+		if err := t.interrupt(perPiece, timeout, func() func() { return func() {} }); err != nil {
+			return err
+		}
+	}
+	if t.Stall == nil {
+		return nil
+	}
+	return t.interrupt(perPiece, stalledTimeout, t.Stall)
+}
+
 // interrupt gives a write too little time. The sink must still answer, must not claim records that
 // it has not stored, and must accept the retry.
-func (t *trial) interrupt(timeout time.Duration, stall func() (resume func())) error {
+func (t *trial) interrupt(perPiece int, timeout time.Duration, stall func() (resume func())) error {
 	records := t.ordinary(0, 200, 20)
-	request := t.pack(records)
+	request := cut(t.pack(records), perPiece)
 	request.Attempt = 1
 	resume := stall()
 	each := outcomes(t.sink.Write(t.ctx, request, timeout), len(records))
@@ -121,8 +125,7 @@ func checkIdempotence(t *trial) error {
 	if err != nil {
 		return err
 	}
-	fates := outcomes(first, len(mixed))
-	if !slices.EqualFunc(fates, outcomes(second, len(mixed)), func(a, b wire.Outcome) bool { return a.Verdict == b.Verdict }) {
+	if !sameFates(first, second, len(mixed)) {
 		return errors.New("a repeated batch did not get the same rejections as the first time, so dead letters would be lost or invented")
 	}
 
@@ -132,7 +135,7 @@ func checkIdempotence(t *trial) error {
 	if err := errors.Join(t.sendWhole(t.seal(later)), t.sendWhole(plainBatch)); err != nil {
 		return err
 	}
-	for i, fate := range fates {
+	for i, fate := range outcomes(first, len(mixed)) {
 		if fate.Verdict == wire.Delivered {
 			later = append(later, mixed[i])
 		}

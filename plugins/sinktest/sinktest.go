@@ -82,12 +82,14 @@ func Plugin[C any](t *testing.T, plugin connectors.Plugin[C], options Options) {
 }
 
 // Check runs the suite on a plugin binary outside a test, with a result for
-// each check.
+// each check. Those of pieces and of stored sizes are only for sinks that declare them.
 func Check(ctx context.Context, path string, options Options) []Result {
 	s := newSuite(plugins.Binary(path), options)
 	var results []Result
 	for _, c := range checks {
-		results = append(results, s.run(ctx, c))
+		if s.applies(ctx, c) {
+			results = append(results, s.run(ctx, c))
+		}
 	}
 	return results
 }
@@ -95,6 +97,9 @@ func Check(ctx context.Context, path string, options Options) []Result {
 func (s *suite) test(t *testing.T) {
 	t.Helper()
 	for _, c := range checks {
+		if !s.applies(t.Context(), c) {
+			continue
+		}
 		t.Run(c.name, func(t *testing.T) {
 			switch result := s.run(t.Context(), c); result.Verdict {
 			case Failed:
@@ -105,6 +110,17 @@ func (s *suite) test(t *testing.T) {
 			}
 		})
 	}
+}
+
+func (s *suite) applies(ctx context.Context, c check) bool {
+	if c.only == nil {
+		return true
+	}
+	if s.opened == nil && s.blockedBy == "" { // go test -run has passed over the open check
+		err := withSink(func(*trial) error { return nil })(ctx, s)
+		return err != nil || c.only(*s.opened) // the check itself then reports the error
+	}
+	return s.opened != nil && c.only(*s.opened)
 }
 
 // skip is the error of a check that does not apply.

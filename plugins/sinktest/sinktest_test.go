@@ -23,6 +23,9 @@ import (
 
 func TestMain(m *testing.M) {
 	if os.Getenv("HOLDFAST_PLUGIN") != "" {
+		if os.Getenv("IN_PIECES") != "" {
+			serve.Main(piecePlugin)
+		}
 		serve.Main(folderPlugin)
 	}
 	os.Exit(m.Run())

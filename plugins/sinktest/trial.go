@@ -29,6 +29,8 @@ type suite struct {
 	source plugins.Source
 	// blockedBy names a failed check that the rest depend on.
 	blockedBy string
+	// opened is what the sink said when it last opened, or nil.
+	opened *plugins.Info
 }
 
 func newSuite(source plugins.Source, options Options) *suite {
@@ -71,6 +73,7 @@ func (t *trial) open() (err error) {
 	if t.info, err = t.sink.Ready(ctx); err != nil {
 		return fmt.Errorf("the sink did not open: %w", err)
 	}
+	t.opened = new(t.info)
 	return nil
 }
 
