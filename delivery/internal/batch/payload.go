@@ -83,7 +83,7 @@ func (p *Payload) Folded() bool { return p.into != nil }
 
 func (p *Payload) footprint() int64 {
 	if p != nil && p.Pieces != nil {
-		return int64(9*len(p.into) + 8*len(p.Pieces.tombstones) + len(p.Pieces.last))
+		return int64(9*len(p.into) + 8*len(p.Pieces.tombstones) + len(p.Pieces.ending))
 	} else if p == nil || p.into == nil {
 		return 0
 	}

@@ -30,8 +30,8 @@ type summary struct {
 	size int64
 	// tombstones has a bit for each record, up to the last whose value is null.
 	tombstones []uint64
-	// last is the last record, unless that is too large for a witness.
-	last wire.Record
+	// ending is a frame of the last records, among which to find a witness.
+	ending []byte
 }
 
 // Size implements [wire.Pieces].
@@ -62,8 +62,18 @@ func (p *Pieces) Err() error {
 	return nil
 }
 
-// Last returns the last record, or nil if it is too large for a witness.
-func (p *Pieces) Last() wire.Record { return p.last }
+// Ending returns the last records that are sent: all of them, unless the batch is spooled.
+func (p *Payload) Ending() (records []wire.Record) {
+	cursor := Cursor{Frame: p.Frame}
+	if p.Pieces != nil {
+		cursor.Frame = p.Pieces.ending
+	}
+	for len(cursor.Frame) > 0 {
+		record, _ := cursor.Next()
+		records = append(records, record)
+	}
+	return records
+}
 
 // spooledPayload has no id until it is scanned.
 func (s *Store) spooledPayload(b *Batch) *Payload {
@@ -127,15 +137,19 @@ func (scan *Scan) Run() error {
 		}
 		_, _ = hasher.Write(frame) // it cannot fail
 		scan.size += int64(len(frame))
-		var record wire.Record
+		var ending []byte
 		for ; len(frame) > 0; index++ {
+			if ending == nil && len(frame) <= LargestWitness {
+				ending = frame
+			}
+			var record wire.Record
 			if record, frame = wire.Next(frame); record.Value() == nil {
 				scan.tombstones = append(scan.tombstones, make([]uint64, index/64+1-len(scan.tombstones))...)
 				scan.tombstones[index/64] |= 1 << (index % 64)
 			}
 		}
-		if index == scan.payload.Count && len(record) <= LargestWitness {
-			scan.last = slices.Clone(record)
+		if index == scan.payload.Count {
+			scan.ending = slices.Clone(ending)
 		}
 	}
 	scan.hash = hasher.Sum128()

@@ -27,28 +27,19 @@ func (d *Dispatcher) KeepWitness(a Attempt, delivered func(sent int) bool) {
 		return
 	}
 	w, runs := &d.witness, a.Batch.Runs()
-	if pieces := a.Payload.Pieces; pieces != nil {
-		// The other records cannot be seen, and may have overwritten the old witness.
-		if last := pieces.Last(); last != nil && last.Value() != nil && delivered(a.Payload.Count-1) {
-			w.keep(last, runs[len(runs)-1].In.Partition)
-		} else if anyOf(a.Payload.Count, delivered) {
-			w.of = nil
+	if sent := a.Payload.SentAs(a.Batch.Records().Len() - 1); a.Payload.Pieces == nil && sent != batch.NotSent && delivered(sent) {
+		last := a.Batch.Records().Last()
+		if a.Payload.Folded() {
+			last = recordAt(a.Payload.Frame, sent)
 		}
-		return
-	}
-	last, sent := a.Batch.Records().Last(), a.Payload.SentAs(a.Batch.Records().Len()-1)
-	if a.Payload.Folded() && sent != batch.NotSent {
-		last = recordAt(a.Payload.Frame, sent)
-	}
-	if sent != batch.NotSent && delivered(sent) && last.Value() != nil {
-		w.keep(last, runs[len(runs)-1].In.Partition)
-		return
+		if last.Value() != nil {
+			w.keep(last, runs[len(runs)-1].In.Partition)
+			return
+		}
 	}
 
-	records, frame := make([]wire.Record, a.Payload.Count), a.Payload.Frame
-	for i := range records {
-		records[i], frame = wire.Next(frame)
-	}
+	records := a.Payload.Ending()
+	unseen := a.Payload.Count - len(records)
 	index, deleted := a.Batch.Records().Len(), map[string]bool{}
 	for _, r := range slices.Backward(runs) {
 		for range r.Len() {
@@ -57,7 +48,11 @@ func (d *Dispatcher) KeepWitness(a Attempt, delivered func(sent int) bool) {
 			if sent == batch.NotSent || !delivered(sent) {
 				continue
 			}
-			switch record := records[sent]; {
+			if sent < unseen { // it lies in the spool, and may have overwritten the old witness
+				w.of = nil
+				return
+			}
+			switch record := records[sent-unseen]; {
 			case record.Value() == nil:
 				deleted[string(record.Key())] = true
 			case !deleted[string(record.Key())]:
@@ -69,15 +64,6 @@ func (d *Dispatcher) KeepWitness(a Attempt, delivered func(sent int) bool) {
 	if w.of != nil && deleted[string(w.record.Key())] {
 		w.of = nil
 	}
-}
-
-func anyOf(count int, holds func(int) bool) bool {
-	for i := range count {
-		if holds(i) {
-			return true
-		}
-	}
-	return false
 }
 
 func (w *witness) keep(record wire.Record, of *batch.Partition) {

@@ -103,7 +103,8 @@ func New(cfg Config) *Sealer {
 
 // Submit takes a batch that is closed and has its turn, and passes it on once it may be written.
 func (z *Sealer) Submit(b *batch.Batch) {
-	if b.Unscanned() {
+	// A restored batch can have its turn before it has all its records.
+	if b.Unscanned() && !(z.cfg.ExactlyOnce && z.streams[b.Partition()].Lacks(b)) {
 		z.cfg.Scan(b)
 		return
 	}
