@@ -56,7 +56,7 @@ func TestOverriddenLimitsAreFound(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := overriddenLimits(cfg).Error(); !strings.Contains(got, want) || (got == "") != (want == "") {
+		if got := overriddenLimits(cfg, []traits{{}}).Error(); !strings.Contains(got, want) || (got == "") != (want == "") {
 			t.Errorf("%s: got %q, want %q", keys, got, want)
 		}
 	}

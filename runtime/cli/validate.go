@@ -15,7 +15,7 @@ func validateCommand(setup supervisor.Setup) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "validate",
 		Short: "Check a config file, with each plugin checking its own part",
-		Long:  "Check a config file, and report all its problems. It also warns of limits that\nanother limit overrides, which does not change the exit code. Neither Kafka nor\nany destination is contacted.",
+		Long:  "Check a config file, and report all its problems. It also warns of limits that\nanother limit overrides, and of a spool that would not work on this machine, which\ndoes not change the exit code. Neither Kafka nor any destination is contacted.",
 		Args:  cobra.NoArgs,
 	}
 	path, asJSON := configFlag(command), jsonFlag(command)
@@ -24,7 +24,8 @@ func validateCommand(setup supervisor.Setup) *cobra.Command {
 		problems, located := errors.AsType[config.Errors](err)
 		var warnings config.Errors
 		if err == nil {
-			warnings = overriddenLimits(cfg)
+			all := traitsOf(command.Context(), setup, cfg)
+			warnings = append(spoolWarnings(cfg, all), overriddenLimits(cfg, all)...)
 		}
 		switch {
 		case *asJSON && (err == nil || located):

@@ -32,11 +32,14 @@ func (p *Pipeline) shutDown() {
 func (p *Pipeline) handOver(ctx context.Context, parts []*partition, allowed time.Duration) {
 	began := time.Now()
 	var handles []*delivery.Partition
-	p.locked(func(now time.Time) {
+	p.locked(func(time.Time) {
 		for _, part := range parts {
 			part.leaving = true
 			p.stopReading(part)
 		}
+	})
+	p.shed(ctx, parts, allowed/10)
+	p.locked(func(now time.Time) {
 		handles = handlesOf(parts)
 		p.engine.Drain(now, handles...)
 	})

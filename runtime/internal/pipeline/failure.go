@@ -37,6 +37,9 @@ func (p *Pipeline) failLocked(now time.Time, err error) {
 	default:
 		return
 	}
+	if isSpoolDamage(err) {
+		p.totals.SpoolDamaged++
+	}
 	p.log.Error("connector failed; its offsets are held", "error", err)
 	if p.spec.OnFailure != nil {
 		p.spec.OnFailure(Failure{Err: p.err, NeedsDecision: needsDecision(p.err), AtWrite: p.engine != nil && p.engine.Err() != nil})

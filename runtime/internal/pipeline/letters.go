@@ -39,13 +39,22 @@ func (p *Pipeline) postLetters(ctx context.Context) error {
 				if post == nil {
 					break
 				}
-				posts, count, size = append(posts, post), count+post.Count, size+len(post.Frame)
+				posts, count, size = append(posts, post), count+post.Count, size+post.Size
 			}
 		})
-		if err := p.post(ctx, posts); err != nil {
+		if err := p.post(ctx, slices.DeleteFunc(posts, p.failsToLoad)); err != nil {
 			return err
 		}
 	}
+}
+
+// failsToLoad reads a post from the spool, if it lies there. It tells the engine of a failure.
+func (p *Pipeline) failsToLoad(post *delivery.Post) bool {
+	err := post.Load()
+	if err != nil {
+		p.locked(func(now time.Time) { p.engine.Posted(now, post, slices.Repeat([]error{err}, post.Count)) })
+	}
+	return err != nil
 }
 
 func (p *Pipeline) post(ctx context.Context, posts []*delivery.Post) error {

@@ -21,6 +21,7 @@ var earlyCloses = [...]struct {
 	cause, advice string
 }{
 	{status.ClosedMemory, "for lack of memory", "raise memory_limit, or use fewer groups in aggregation.group_by"},
+	{status.ClosedSpool, "as the spool is full or failing", "raise spool.limit, or free or mend its disk"},
 	{status.ClosedMetadata, "to fit their seals in the commit's metadata", "use fewer groups in aggregation.group_by, or raise the brokers' offset.metadata.max.bytes"},
 }
 
@@ -89,6 +90,9 @@ func (p *Pipeline) addNotices(now time.Time, s *status.Connector) {
 		if now.Sub(seen.rose) >= earlyNoticeFor+p.spec.Connector.Aggregation.MaxWait {
 			continue
 		}
+		if early.reason == status.ClosedMemory {
+			early.advice += p.spoolAdvice()
+		}
 		s.Notices = append(s.Notices, fmt.Sprintf("%s %s (%s so far); %s", what, early.cause, humanize.Comma(seen.count), early.advice))
 		for _, part := range s.Partitions {
 			if part.Hold != nil && part.Hold.Stage == status.StageBuffer {
@@ -96,6 +100,19 @@ func (p *Pipeline) addNotices(now time.Time, s *status.Connector) {
 			}
 		}
 	}
+}
+
+// spoolAdvice adds to the advice for a lack of memory what a spool would do, or why it does not help.
+func (p *Pipeline) spoolAdvice() string {
+	switch {
+	case p.spec.Spool == nil && p.maySpool:
+		return ", or set spool.dir"
+	case p.spec.Spool != nil && !p.maySpool:
+		return "; a connector that merges, or has exactly_once with ordering: key, does not use the spool"
+	case p.spec.Spool != nil && !p.plugin.TakesPieces:
+		return "; its sink takes each batch whole, so one must fit in memory even with the spool"
+	}
+	return ""
 }
 
 // Room returns what a connector with this much memory may buffer before batches

@@ -48,6 +48,7 @@ type (
 	client interface {
 		TopicIDs(ctx context.Context, topics []string) (map[string][16]byte, error)
 		GroupMembers(ctx context.Context, group string) ([]kafka.Member, error)
+		Ranges(ctx context.Context, topics []string, readCommitted bool) ([]kafka.PartitionRange, error)
 		MetadataLimit(ctx context.Context, group string) (int, error)
 		Close()
 	}

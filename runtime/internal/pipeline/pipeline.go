@@ -66,6 +66,9 @@ type Pipeline struct {
 	// These are set while starting, before any goroutine that uses them.
 	cluster
 	plan *prepare.Plan
+	// maySpool says that the engine can use a spool, and spool is nil unless it does.
+	maySpool bool
+	spool    *spool.Handle
 	// working ends when the pipeline has stopped waiting for writes.
 	working    context.Context
 	goroutines sync.WaitGroup
@@ -135,6 +138,9 @@ func (p *Pipeline) Run(ctx context.Context) error {
 	stopWorking()
 	p.locked(func(time.Time) { p.readable.Broadcast() })
 	p.goroutines.Wait()
+	if p.spool != nil {
+		p.spool.Close()
+	}
 	if p.sink != nil {
 		p.sink.Close()
 	}
@@ -188,10 +194,16 @@ func (p *Pipeline) locked(change func(now time.Time)) {
 
 func (p *Pipeline) pump(now time.Time) {
 	// A worker that wakes from a freeze may get here before it hears that it has lost its partitions.
-	if p.group.Joined() {
+	joined := p.group.Joined()
+	if joined {
 		for w := p.engine.NextWrite(now); w != nil; w = p.engine.NextWrite(now) {
 			p.startWrite(w)
 		}
+	}
+	for task := p.engine.NextTask(now); task != nil; task = p.engine.NextTask(now) {
+		p.startTask(task)
+	}
+	if joined {
 		p.armTimer(now)
 	}
 	for handle := p.engine.NextResumed(); handle != nil; handle = p.engine.NextResumed() {

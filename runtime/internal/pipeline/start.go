@@ -64,7 +64,8 @@ func (p *Pipeline) start(ctx context.Context) error {
 	defer p.mu.Unlock()
 	p.cluster, p.plan = connected, plan
 	cfg.SinglePartition, cfg.Memory, cfg.Totals = info.SinglePartition, p.engineBudget(), &p.totals
-	cfg.Rejections = &p.history.sinkRejections
+	cfg.Rejections, cfg.TakesPieces = &p.history.sinkRejections, info.TakesPieces
+	p.useSpool(&cfg)
 	plan.CarryOn(&p.history.registryRejections)
 	p.plugin, p.state, p.engine = info, status.Running, delivery.New(cfg, time.Now())
 

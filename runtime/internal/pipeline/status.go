@@ -51,6 +51,7 @@ func (p *Pipeline) sampleRate(ctx context.Context) error {
 			if p.state == status.Running && p.err == nil {
 				p.outages(now)
 				p.watchCounts(now)
+				p.reportSpool()
 			}
 		})
 	}
@@ -76,6 +77,7 @@ func (p *Pipeline) Status() status.Connector {
 	if p.engine != nil {
 		s.BufferedBytes, s.InFlightBatches = p.engine.Usage()
 		s.BufferedBytes += p.chunks.Bytes()
+		s.SpooledBytes, _ = p.engine.Spooled()
 	}
 	if p.err != nil {
 		p.addFailure(&s)

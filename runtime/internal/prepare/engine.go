@@ -21,6 +21,7 @@ func (p *Plan) EngineConfig(c config.Connector) delivery.Config {
 		HasDLQ:       c.DLQ.Topic != "",
 		Policy:       dlq.Policy{Isolate: c.DLQ.Isolate, GiveUpAfter: c.Delivery.Retry.GiveUpAfter, HoldFor: p.hold.gate.For},
 		Seed:         rand.Uint64(),
+		FileSize:     int64(c.Aggregation.FileSize),
 		MaxIdle:      c.Aggregation.MaxIdle,
 	}
 	if p.newStrategy != nil {

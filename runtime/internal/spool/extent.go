@@ -50,7 +50,7 @@ func (e *Extent) Read(into []byte) error {
 			_, err = file.ReadAt(here, run.offset())
 		}
 		if err != nil {
-			return fmt.Errorf("cannot read from spool.dir (%s): %w", e.handle.disk.dir, cause(err))
+			return fmt.Errorf("%w (%s): %w", ErrUnreadable, e.handle.disk.dir, cause(err))
 		}
 	}
 	return nil

@@ -23,6 +23,9 @@ const (
 	longRun = 16
 )
 
+// ErrUnreadable matches the errors of [Extent.Read].
+var ErrUnreadable = errors.New("cannot read from spool.dir")
+
 var errClosed = errors.New("the spool is closed")
 
 // Disk is one worker's spool. It is safe for concurrent use.
@@ -60,9 +63,9 @@ type Handle struct {
 // Open returns a handle that has nothing yet.
 func (d *Disk) Open() *Handle { return &Handle{disk: d, owned: map[*segment]*bitset.BitSet{}} }
 
-// Put stores a copy of data, which must not be empty. After an error, it may be tried again.
+// Put stores a copy of data. After an error, it may be tried again.
 func (h *Handle) Put(data []byte) (*Extent, error) {
-	extent, err := h.take((len(data) + blockSize - 1) / blockSize)
+	extent, err := h.take(max((len(data)+blockSize-1)/blockSize, 1))
 	if err != nil {
 		return nil, err
 	}
