@@ -35,7 +35,7 @@ func (p *Pipeline) useSpool(cfg *delivery.Config) {
 
 func (p *Pipeline) startTask(task *delivery.Task) {
 	p.goroutines.Go(func() {
-		_ = task.Run() // the engine reports it
+		_ = task.Run() // the engine keeps the error
 		p.locked(func(now time.Time) {
 			p.engine.TaskDone(now, task)
 			p.reportSpool()
