@@ -49,7 +49,7 @@ func (p *Pipeline) reportSpool() {
 }
 
 func isSpoolDamage(err error) bool {
-	return errors.Is(err, delivery.ErrDamaged) || errors.Is(err, spool.ErrUnreadable)
+	return errors.Is(err, delivery.ErrSpoolDamaged) || errors.Is(err, spool.ErrUnreadable)
 }
 
 // shed leaves to their next owner the partitions that have too much in the spool to be worth a flush.
