@@ -11,11 +11,12 @@ import (
 // Plugin describes the file sink.
 func Plugin() connectors.Plugin[Config] {
 	return connectors.Plugin[Config]{
-		Name:       "file",
-		Version:    "1.0.0",
-		Summary:    "Writes each batch as a file, synced and then renamed into place.",
-		Idempotent: true,
-		Open:       open,
+		Name:        "file",
+		Version:     "1.0.0",
+		Summary:     "Writes each batch as a file, synced and then renamed into place.",
+		Idempotent:  true,
+		StoresFiles: true,
+		Open:        open,
 	}
 }
 

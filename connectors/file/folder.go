@@ -1,11 +1,10 @@
 package file
 
 import (
-	"bytes"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,10 +13,13 @@ import (
 
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/connectors/internal/objects"
-	"github.com/holdfast-sink/holdfast/internal/directio"
 )
 
-const maxKnownFolders = 4096
+const (
+	maxKnownFolders = 4096
+	// partSize is a multiple of every disk's block, so that parts can bypass the page cache.
+	partSize = 2 << 20
+)
 
 // folder stores files under a root.
 type folder struct {
@@ -40,89 +42,79 @@ func openFolder(dir string) (*folder, error) {
 	return f, f.makeDurable(root)
 }
 
-// Borrows implements [objects.Borrower].
-func (*folder) Borrows() {}
+// Traits implements [objects.Store].
+func (*folder) Traits() objects.Traits {
+	return objects.Traits{Borrows: true, PartSize: partSize, Memory: partSize}
+}
+
+// Check implements [objects.Store].
+func (*folder) Check(name string) error { return objects.CheckSegments(name) }
 
 // Create implements [objects.Store].
 func (f *folder) Create(ctx context.Context, name string, data []byte) error {
-	if err := objects.CheckSegments(name); err != nil {
+	if err := f.Check(name); err != nil {
 		return err
 	}
-	path := filepath.Join(f.root, name)
-	err := f.create(ctx, path, data)
-	if errors.Is(err, fs.ErrNotExist) {
-		// A reader that moves files away may remove their folders too.
-		f.mu.Lock()
-		clear(f.durable)
-		f.mu.Unlock()
-		err = f.create(ctx, path, data)
+	draft, err := f.Begin(ctx, name, nil)
+	if err != nil {
+		return err
 	}
+	defer draft.Discard()
+	if err := draft.Finish(data); err != nil {
+		return err
+	}
+	return draft.Publish(name)
+}
+
+// Compare implements [objects.Store].
+func (f *folder) Compare(_ context.Context, name string, sum objects.Sum) error {
+	err := compare(filepath.Join(f.root, name), sum)
 	if errors.Is(err, syscall.ENAMETOOLONG) {
-		// The root was made at the start, so the name is at fault.
-		return fmt.Errorf("%w: dir's file system refuses %.200q; use fewer placeholders in name", objects.ErrNameTooLong, name)
+		return fs.ErrNotExist
 	}
 	return classify(err)
 }
 
-// Holds implements [objects.Store].
-func (f *folder) Holds(_ context.Context, name string, data []byte) (bool, error) {
-	err := compare(filepath.Join(f.root, name), data)
-	if err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, objects.ErrTaken) || errors.Is(err, syscall.ENAMETOOLONG) {
-		return err == nil, nil
-	}
-	return false, classify(err)
-}
-
-func (f *folder) create(ctx context.Context, path string, data []byte) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	dir := filepath.Dir(path)
-	if err := f.makeDurable(dir); err != nil {
-		return err
-	}
-	// Drafts stay in the root, so that the sweep need not walk the tree.
-	draft := filepath.Join(f.root, draftPrefix+rand.Text()+draftSuffix)
-	err := f.writeDraft(draft, data)
-	if err == nil {
-		err = renameNoReplace(draft, path)
-	}
-	if err != nil {
-		_ = os.Remove(draft) // if this fails, the sweep removes it
-	}
-	if errors.Is(err, fs.ErrExist) {
-		err = compare(path, data)
-	}
-	if err != nil {
-		return err
-	}
-	return f.syncFolder(dir)
-}
-
-func (f *folder) writeDraft(path string, data []byte) error {
-	draft, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		return err
-	}
-	_ = tryLock(draft) // without locks, abandonedAfter still protects it
-	if err = directio.Write(draft, data); err == nil {
-		err = f.sync(draft)
-	}
-	return errors.Join(err, draft.Close())
-}
-
-// compare returns nil if the file at path holds exactly data.
-func compare(path string, data []byte) error {
+// compare returns nil if the file at path has that content.
+func compare(path string, sum objects.Sum) error {
 	info, err := os.Lstat(path)
 	if err != nil {
 		return err
 	}
-	if !info.Mode().IsRegular() || info.Size() != int64(len(data)) {
+	if !info.Mode().IsRegular() || info.Size() != sum.Size {
 		return objects.ErrTaken
 	}
-	stored, err := os.ReadFile(path)
-	if err == nil && !bytes.Equal(stored, data) {
+	stored, err := sumOf(path)
+	if err == nil && stored != sum {
 		return objects.ErrTaken
+	}
+	return err
+}
+
+func sumOf(path string) (objects.Sum, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return objects.Sum{}, err
+	}
+	defer file.Close()
+	summer := objects.NewSummer()
+	_, err = io.Copy(summer, file)
+	return summer.Sum(), err
+}
+
+// within makes dir and then acts. If a folder is missing it tries once more, since a reader that
+// moves files away may remove their folders too.
+func (f *folder) within(dir string, act func() error) (err error) {
+	for range 2 {
+		if err = f.makeDurable(dir); err == nil {
+			err = act()
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+		f.mu.Lock()
+		clear(f.durable)
+		f.mu.Unlock()
 	}
 	return err
 }

@@ -45,7 +45,7 @@ func TestSyncsInOrder(t *testing.T) {
 		return nil
 	}
 	must(t, f.Create(t.Context(), "a/b/c", []byte("data")))
-	if want := []string{".", "a", "draft of data", "a/b with the file"}; !slices.Equal(synced, want) {
+	if want := []string{"draft of data", ".", "a", "a/b with the file"}; !slices.Equal(synced, want) {
 		t.Errorf("got %q, want %q", synced, want)
 	}
 }

@@ -5,11 +5,11 @@ import (
 	"cmp"
 	"context"
 	"crypto/md5"
-	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/http"
 
@@ -38,89 +38,129 @@ type bucket struct {
 	ifNoneMatch  *string
 }
 
-// object is one upload.
-type object struct {
-	key, digest string
-	data        []byte
+// Traits implements [objects.Store].
+func (b *bucket) Traits() objects.Traits {
+	return objects.Traits{NamesFirst: true, PartSize: b.partSize, Memory: (b.streamedAtOnce() + 1) * b.partSize}
 }
 
-func (b *bucket) objectOf(name string, data []byte) object {
-	digest := sha256.Sum256(data)
-	return object{key: b.prefix + name, digest: hex.EncodeToString(digest[:]), data: data}
-}
-
-// Holds implements [objects.Store].
-func (b *bucket) Holds(ctx context.Context, name string, data []byte) (bool, error) {
-	o := b.objectOf(name, data)
-	err := b.compare(ctx, o)
-	if err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, objects.ErrTaken) || isUnexplained(err) {
-		return err == nil, nil
+// Check implements [objects.Store].
+func (b *bucket) Check(name string) error {
+	if length := len(b.prefix) + len(name); length > maxKey {
+		return fmt.Errorf("%w: the key has %d bytes, and S3 takes %d; use fewer placeholders in name", objects.ErrNameTooLong, length, maxKey)
 	}
-	return false, classify(fmt.Errorf("look for s3://%s/%s: %w", b.name, o.key, err))
+	return nil
+}
+
+// Compare implements [objects.Store].
+func (b *bucket) Compare(ctx context.Context, name string, sum objects.Sum) error {
+	key := b.prefix + name
+	found, err := b.head(ctx, key)
+	if err == nil {
+		err = b.compare(ctx, key, found, sum)
+	} else if isUnexplained(err) {
+		err = fs.ErrNotExist
+	}
+	if err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, objects.ErrTaken) {
+		return err
+	}
+	return classify(fmt.Errorf("look for s3://%s/%s: %w", b.name, key, err))
 }
 
 // Create implements [objects.Store].
 func (b *bucket) Create(ctx context.Context, name string, data []byte) error {
-	o := b.objectOf(name, data)
-	if len(o.key) > maxKey {
-		return fmt.Errorf("%w: the key has %d bytes, and S3 takes %d; use fewer placeholders in name", objects.ErrNameTooLong, len(o.key), maxKey)
-	}
-	err := b.create(ctx, o)
-	switch {
-	case err == nil || errors.Is(err, objects.ErrTaken):
+	if err := b.Check(name); err != nil {
 		return err
-	case refusesLength(err, name):
-		return fmt.Errorf("%w: the store refuses %q; give each long placeholder a folder of its own", objects.ErrNameTooLong, o.key)
 	}
-	return classify(fmt.Errorf("write s3://%s/%s: %w", b.name, o.key, err))
+	key, sum := b.prefix+name, objects.SumOf(data)
+	return b.explain(name, b.create(ctx, key, sum, func() error {
+		if len(data) > b.partSize {
+			return b.putInParts(ctx, key, sum, data)
+		}
+		return b.put(ctx, key, sum, data)
+	}))
 }
 
-func (b *bucket) create(ctx context.Context, o object) error {
-	// A HEAD comes first. It saves uploading a repeated batch, and protects objects in stores that
-	// ignore If-None-Match. But its 403 or 400 is ambiguous: S3 answers 403 for a missing key if
-	// the user may not list the bucket, and a HEAD response has no body to explain. A conditional
-	// upload is safe to try anyway. Without one, a GET finds out the reason.
-	err := b.compare(ctx, o)
+// explain turns the error of a write into what an [objects.Store] returns.
+func (b *bucket) explain(name string, err error) error {
+	switch {
+	case err == nil, errors.Is(err, objects.ErrTaken), errors.Is(err, objects.ErrRedo):
+		return err
+	case refusesLength(err, name):
+		return fmt.Errorf("%w: the store refuses %q; give each long placeholder a folder of its own", objects.ErrNameTooLong, b.prefix+name)
+	}
+	return classify(fmt.Errorf("write s3://%s/%s%s: %w", b.name, b.prefix, name, err))
+}
+
+// create calls write unless the key is taken.
+func (b *bucket) create(ctx context.Context, key string, sum objects.Sum, write func() error) error {
+	found, err := b.lookUp(ctx, key)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = write(); statusOf(err) != http.StatusPreconditionFailed {
+			return err
+		}
+		found, err = b.head(ctx, key)
+	}
+	if err != nil {
+		return err
+	}
+	return b.compare(ctx, key, found, sum)
+}
+
+// stored describes an object. Its digest is empty if it was uploaded as it was encoded.
+type stored struct {
+	size   int64
+	digest string
+}
+
+// lookUp comes before a write, and returns fs.ErrNotExist if that may go ahead. It saves uploading a
+// repeated batch, and protects objects in stores that ignore If-None-Match.
+func (b *bucket) lookUp(ctx context.Context, key string) (stored, error) {
+	// A HEAD's 403 or 400 is ambiguous: S3 answers 403 for a missing key if the user may not list
+	// the bucket, and a HEAD response has no body to explain. A conditional upload is safe to try
+	// anyway. Without one, a GET finds out the reason.
+	found, err := b.head(ctx, key)
 	if isUnexplained(err) && b.ifNoneMatch == nil {
-		err = cmp.Or(b.readOneByte(ctx, o), err)
+		err = cmp.Or(b.read(ctx, key, 0, 1, io.Discard), err)
 	} else if isUnexplained(err) {
 		err = fs.ErrNotExist
 	}
-	if !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if len(o.data) > b.partSize {
-		err = b.putInParts(ctx, o)
-	} else {
-		err = b.put(ctx, o)
-	}
-	if statusOf(err) == http.StatusPreconditionFailed {
-		return b.compare(ctx, o)
-	}
-	return err
+	return found, err
 }
 
-// compare returns nil if the stored object has the same content.
-func (b *bucket) compare(ctx context.Context, o object) error {
+func (b *bucket) head(ctx context.Context, key string) (stored, error) {
 	head, err := b.client.HeadObject(ctx, &s3.HeadObjectInput{
-		Bucket: &b.name, Key: &o.key,
+		Bucket: &b.name, Key: &key,
 		SSECustomerAlgorithm: b.encryption.customerAlgorithm, SSECustomerKey: b.encryption.customerKey, SSECustomerKeyMD5: b.encryption.customerKeyMD5,
 	})
-	switch {
-	case statusOf(err) == http.StatusNotFound:
-		return fs.ErrNotExist
-	case err != nil:
-		return err
-	case head.Metadata[digestKey] != o.digest || aws.ToInt64(head.ContentLength) != int64(len(o.data)):
+	if statusOf(err) == http.StatusNotFound {
+		return stored{}, fs.ErrNotExist
+	} else if err != nil {
+		return stored{}, err
+	}
+	return stored{size: aws.ToInt64(head.ContentLength), digest: head.Metadata[digestKey]}, nil
+}
+
+// compare returns nil if the object has that content. It reads one that has no digest.
+func (b *bucket) compare(ctx context.Context, key string, found stored, sum objects.Sum) error {
+	if found.size == sum.Size && found.digest == "" {
+		summer := objects.NewSummer()
+		if err := b.read(ctx, key, 0, found.size, summer); err != nil {
+			return err
+		}
+		found.digest = digestOf(summer.Sum())
+	}
+	if found != (stored{size: sum.Size, digest: digestOf(sum)}) {
 		return objects.ErrTaken
 	}
 	return nil
 }
 
-// readOneByte checks whether the object exists with a GET, whose error response has a body.
-func (b *bucket) readOneByte(ctx context.Context, o object) error {
+func digestOf(sum objects.Sum) string { return hex.EncodeToString(sum.SHA256[:]) }
+
+// read copies a range of an object.
+func (b *bucket) read(ctx context.Context, key string, start, length int64, out io.Writer) error {
 	found, err := b.client.GetObject(ctx, &s3.GetObjectInput{
-		Bucket: &b.name, Key: &o.key, Range: aws.String("bytes=0-0"),
+		Bucket: &b.name, Key: &key, Range: aws.String(fmt.Sprintf("bytes=%d-%d", start, start+length-1)),
 		SSECustomerAlgorithm: b.encryption.customerAlgorithm, SSECustomerKey: b.encryption.customerKey, SSECustomerKeyMD5: b.encryption.customerKeyMD5,
 	})
 	if statusOf(err) == http.StatusNotFound {
@@ -128,20 +168,22 @@ func (b *bucket) readOneByte(ctx context.Context, o object) error {
 	} else if err != nil {
 		return err
 	}
-	return found.Body.Close()
+	defer found.Body.Close()
+	_, err = io.CopyN(out, found.Body, length)
+	return err
 }
 
 var errNoETag = errors.New("the answer has no ETag, so it is not from an S3 store; check endpoint and any proxy")
 
-func (b *bucket) put(ctx context.Context, o object) error {
-	stored, err := b.client.PutObject(ctx, &s3.PutObjectInput{
-		Bucket: &b.name, Key: &o.key, IfNoneMatch: b.ifNoneMatch,
-		Body: bytes.NewReader(o.data), ContentMD5: base64MD5(o.data),
-		ContentType: &b.contentType, Metadata: map[string]string{digestKey: o.digest}, StorageClass: types.StorageClass(b.storageClass),
+func (b *bucket) put(ctx context.Context, key string, sum objects.Sum, data []byte) error {
+	answer, err := b.client.PutObject(ctx, &s3.PutObjectInput{
+		Bucket: &b.name, Key: &key, IfNoneMatch: b.ifNoneMatch,
+		Body: bytes.NewReader(data), ContentMD5: base64MD5(data),
+		ContentType: &b.contentType, Metadata: map[string]string{digestKey: digestOf(sum)}, StorageClass: types.StorageClass(b.storageClass),
 		ServerSideEncryption: b.encryption.kind, SSEKMSKeyId: b.encryption.kmsKeyID, BucketKeyEnabled: b.encryption.bucketKey,
 		SSECustomerAlgorithm: b.encryption.customerAlgorithm, SSECustomerKey: b.encryption.customerKey, SSECustomerKeyMD5: b.encryption.customerKeyMD5,
 	})
-	if err == nil && aws.ToString(stored.ETag) == "" {
+	if err == nil && aws.ToString(answer.ETag) == "" {
 		return errNoETag
 	}
 	return err

@@ -16,7 +16,7 @@ import (
 
 const (
 	defaultName     = "{topic}/year={year}/month={month}/day={day}/hour={hour}/{topic}-{partition}-{first_offset}-{last_offset}-{batch_id}.{ext}"
-	defaultPartSize = 16 << 20
+	defaultPartSize = 8 << 20
 )
 
 // Config is the s3 sink's settings.
@@ -40,7 +40,7 @@ type Config struct {
 
 	Encryption        Encryption          `yaml:"encryption" doc:"Server-side encryption; the bucket's default if unset."`
 	StorageClass      string              `yaml:"storage_class" doc:"The objects' storage class, such as STANDARD_IA."`
-	PartSize          connectors.ByteSize `yaml:"part_size" default:"16MiB" min:"5MiB" max:"5GiB" doc:"A larger object is uploaded in parts of this size."`
+	PartSize          connectors.ByteSize `yaml:"part_size" default:"8MiB" min:"5MiB" max:"5GiB" doc:"A larger object is uploaded in parts of this size."`
 	ConditionalWrites *bool               `yaml:"conditional_writes" doc:"Sends If-None-Match, so that no object can be replaced. True if unset; turn it off only for a store that refuses it."`
 }
 

@@ -74,6 +74,8 @@ func classify(err error) error {
 		return err
 	case code == "NoSuchBucket":
 		remedy = "create the bucket, or correct its name"
+	case code == "InvalidObjectState":
+		remedy = "restore the object from its archive, so that it can be compared with the batch"
 	case status < 400, code == "AuthorizationHeaderMalformed":
 		remedy = "check region and endpoint"
 	case status == http.StatusUnauthorized, status == http.StatusForbidden, code == "ExpiredToken", code == "InvalidToken":

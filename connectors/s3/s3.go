@@ -24,12 +24,13 @@ const maxIdleConnections = 1024
 // Plugin describes the s3 sink.
 func Plugin() connectors.Plugin[Config] {
 	return connectors.Plugin[Config]{
-		Name:       "s3",
-		Version:    "1.0.0",
-		Summary:    "Writes each batch as an object in Amazon S3 or a compatible store.",
-		Idempotent: true,
-		Env:        []string{"AWS_*"},
-		Open:       open,
+		Name:        "s3",
+		Version:     "1.0.0",
+		Summary:     "Writes each batch as an object in Amazon S3 or a compatible store.",
+		Idempotent:  true,
+		StoresFiles: true,
+		Env:         []string{"AWS_*"},
+		Open:        open,
 	}
 }
 

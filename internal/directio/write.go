@@ -4,7 +4,7 @@ package directio
 
 import "os"
 
-// Write writes data to a new, empty file, which must still be synced. What
+// Write appends data to a file, which must still be synced. What
 // cannot bypass the cache goes through it.
 func Write(file *os.File, data []byte) error {
 	written, err := writeAligned(file, data)

@@ -13,6 +13,12 @@ var buffers = sync.Pool{New: func() any { return new(Buffer) }}
 // NewBuffer returns an empty buffer.
 func NewBuffer() *Buffer { return buffers.Get().(*Buffer) }
 
+// Write appends to the buffer.
+func (b *Buffer) Write(data []byte) (int, error) {
+	b.Bytes = append(b.Bytes, data...)
+	return len(data), nil
+}
+
 // Release gives the buffer up. Nothing may read its bytes afterwards.
 func (b *Buffer) Release() {
 	if cap(b.Bytes) <= maxPooled {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/holdfast-sink/holdfast/connectors"
@@ -49,6 +50,8 @@ type Text struct {
 	layout
 	nulls       string
 	compression *compression
+	// former is set on what [Text.Former] returns.
+	former bool
 }
 
 type layout struct {
@@ -95,25 +98,24 @@ func (t *Text) Ext() string {
 // ContentType implements [Encoder].
 func (t *Text) ContentType() string { return t.contentType }
 
-// Encode implements [Encoder].
+// Encode implements [Encoder]. It compresses in one go, whatever the size.
 func (t *Text) Encode(dst []byte, batch *connectors.Batch, indexes []int) ([]byte, []int, error) {
-	if t.compression == nil {
-		data, kept := t.appendAll(dst, batch, indexes)
-		return data, kept, nil
+	out := &Buffer{Bytes: dst}
+	writer := &textWriter{Text: t, out: out, holds: math.MaxInt}
+	kept, err := writer.Add(batch, indexes)
+	if err == nil {
+		err = writer.Close()
 	}
-	plain := NewBuffer()
-	defer plain.Release()
-	plain.Bytes, indexes = t.appendAll(plain.Bytes, batch, indexes)
-	data, err := t.compression.appendTo(dst, plain.Bytes)
-	return data, indexes, err
+	return out.Bytes, kept, err
 }
 
-func (t *Text) appendAll(dst []byte, batch *connectors.Batch, indexes []int) ([]byte, []int) {
-	size := len(t.open) + len(t.close)
+// appendRecords puts a separator before the first record too if it follows others.
+func (t *Text) appendRecords(dst []byte, batch *connectors.Batch, indexes []int, follows bool) ([]byte, []int) {
+	size := len(t.close)
 	for _, index := range indexes {
 		size += len(batch.Records[index].Value) + t.overhead
 	}
-	dst = append(slices.Grow(dst, size), t.open...)
+	dst = slices.Grow(dst, size)
 	writesNull := t.nulls == NullEmpty || t.nulls == "" && t.hasNull
 
 	kept := indexes[:0]
@@ -124,7 +126,7 @@ func (t *Text) appendAll(dst []byte, batch *connectors.Batch, indexes []int) ([]
 			continue
 		}
 		start := len(dst)
-		if t.separator != "" && len(kept) > 0 {
+		if t.separator != "" && (follows || len(kept) > 0) {
 			dst = append(dst, t.separator...)
 		}
 		var err error
@@ -135,7 +137,7 @@ func (t *Text) appendAll(dst []byte, batch *connectors.Batch, indexes []int) ([]
 		}
 		kept = append(kept, index)
 	}
-	return append(dst, t.close...), kept
+	return dst, kept
 }
 
 // Backdate implements [Encoder]. The first release treated an encoded null as null only if its schema

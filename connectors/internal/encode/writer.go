@@ -2,6 +2,7 @@ package encode
 
 import (
 	"io"
+	"iter"
 
 	"github.com/holdfast-sink/holdfast/connectors"
 )
@@ -19,4 +20,22 @@ type Writer interface {
 	Add(piece *connectors.Batch, indexes []int) (kept []int, err error)
 	// Close ends the file. If no record was kept, what it has written is to be dropped.
 	Close() error
+}
+
+// Inferrer is a format that may have to see a whole batch before it can write any of it.
+type Inferrer interface {
+	// Infer returns the format for this batch. It marks nothing, and reads the pieces only if it has to.
+	Infer(pieces iter.Seq2[*connectors.Batch, error]) (Encoder, error)
+}
+
+// Evolved is a format whose large files have other bytes than in the first release, which wrote each in one go.
+type Evolved interface {
+	// Former returns the format as it was, a [Streamer] whose writers hold their whole file.
+	Former() Encoder
+}
+
+// Frugal is a format whose writers take less memory than those that hold a row group.
+type Frugal interface {
+	// Memory returns about how many bytes a writer holds between two pieces.
+	Memory() int
 }

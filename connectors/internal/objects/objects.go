@@ -4,10 +4,10 @@ package objects
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"iter"
 	"strconv"
 	"strings"
 
@@ -17,45 +17,14 @@ import (
 	"github.com/holdfast-sink/holdfast/connectors/internal/template"
 )
 
-var (
-	// ErrTaken says that a name holds other content, which was left alone.
-	ErrTaken = errors.New("the name is taken by other content")
-	// ErrNameTooLong says that the store can never hold a name.
-	ErrNameTooLong = errors.New("the name is too long")
-)
-
-// Store holds blobs.
-type Store interface {
-	// Create returns nil once name durably holds data, whether from this call
-	// or an earlier one. The data is the store's to keep, unless it is a
-	// [Borrower].
-	Create(ctx context.Context, name string, data []byte) error
-	// Holds reports whether name is known to hold exactly data. It writes nothing.
-	Holds(ctx context.Context, name string, data []byte) (bool, error)
-}
-
-// CheckSegments refuses a name with a part that is too long for a file system.
-func CheckSegments(name string) error {
-	const maxSegment = 255
-	for segment := range strings.SplitSeq(name, "/") {
-		if len(segment) > maxSegment {
-			return fmt.Errorf("%w: %q has more than %d bytes; give each long placeholder a folder of its own", ErrNameTooLong, segment, maxSegment)
-		}
-	}
-	return nil
-}
-
-// Borrower is a store that is done with the data when Create returns, so that
-// the memory can be reused.
-type Borrower interface{ Borrows() }
-
 // Sink writes batches to a store.
 type Sink struct {
 	Store   Store
 	Name    *template.Template
 	Encoder encode.Encoder
 
-	sender parts.Sender
+	sender     parts.Sender
+	unfinished unfinished
 }
 
 // ParseName reads a name template, and checks that different records get
@@ -85,33 +54,67 @@ func (s *Sink) ValidateIdempotent() error {
 	return nil
 }
 
-// Write implements [connectors.Sink].
-func (s *Sink) Write(ctx context.Context, batch *connectors.Batch) error {
+// format is how one batch's files are encoded.
+type format struct {
+	encode.Streamer
+	// shaper is nil if any records can share a file.
+	shaper parts.Shaper
+	// former is how the first release encoded a large file, or nil if that was no different.
+	former encode.Streamer
+	memory int
+}
+
+// formatFor also checks that the sink can take the batch.
+func (s *Sink) formatFor(batch *connectors.Batch, pieces iter.Seq2[*connectors.Batch, error]) (f format, err error) {
 	if batch.Seal != nil {
 		if err := s.ValidateIdempotent(); err != nil {
-			return connectors.Fatal(err)
+			return f, connectors.Fatal(err)
 		}
 	}
-	shaper, _ := s.Encoder.(parts.Shaper)
-	former := s.formerRecords(batch)
-	return s.sender.Send(ctx, batch, parts.Split(batch, s.Name, shaper), func(part *parts.Part) error {
-		if found, err := s.findFormer(ctx, batch, former, part); found || err != nil {
-			return err
+	encoder := s.Encoder
+	if inferrer, ok := encoder.(encode.Inferrer); ok {
+		if encoder, err = inferrer.Infer(pieces); err != nil {
+			return f, err
 		}
-		return s.writePart(ctx, batch, part)
+	}
+	f = format{Streamer: encoder.(encode.Streamer), memory: rowGroupMemory}
+	f.shaper, _ = encoder.(parts.Shaper)
+	if evolved, ok := encoder.(encode.Evolved); ok {
+		f.former, _ = evolved.Former().(encode.Streamer)
+	}
+	if frugal, ok := encoder.(encode.Frugal); ok {
+		f.memory = frugal.Memory()
+	}
+	return f, nil
+}
+
+// Write implements [connectors.Sink].
+func (s *Sink) Write(ctx context.Context, batch *connectors.Batch) error {
+	format, err := s.formatFor(batch, func(yield func(*connectors.Batch, error) bool) { yield(batch, nil) })
+	if err != nil {
+		return err
+	}
+	backdated := s.backdatedRecords(batch)
+	return s.sender.Send(ctx, batch, parts.Split(batch, s.Name, format.shaper), func(part *parts.Part) error {
+		if backdated != nil {
+			if found, err := s.findFormer(ctx, format, batch, backdated, part); found || err != nil {
+				return err
+			}
+		}
+		return s.writePart(ctx, format, batch, part)
 	})
 }
 
-func (s *Sink) writePart(ctx context.Context, batch *connectors.Batch, part *parts.Part) (err error) {
+func (s *Sink) writePart(ctx context.Context, format format, batch *connectors.Batch, part *parts.Part) (err error) {
 	buffer := new(encode.Buffer)
-	if _, ok := s.Store.(Borrower); ok {
+	if s.Store.Traits().Borrows {
 		buffer = encode.NewBuffer()
 		defer buffer.Release()
 	}
-	if buffer.Bytes, part.Indexes, err = s.Encoder.Encode(buffer.Bytes, batch, part.Indexes); err != nil || len(part.Indexes) == 0 {
+	if part.Indexes, err = encodeAll(format, buffer, batch, part.Indexes); err != nil || len(part.Indexes) == 0 {
 		return err
 	}
-	name, err := s.nameOf(batch, part)
+	name, err := s.nameOf(&batch.Records[part.Indexes[0]], part.Scope(batch), part.Variant)
 	if err != nil {
 		return err
 	}
@@ -121,37 +124,60 @@ func (s *Sink) writePart(ctx context.Context, batch *connectors.Batch, part *par
 
 	err = s.Store.Create(ctx, name, buffer.Bytes)
 	if errors.Is(err, ErrTaken) && batch.Seal == nil {
-		// The name holds other records: a redelivery was batched differently, or the topic was
-		// deleted and created again. Keep both files.
-		digest := sha256.Sum256(buffer.Bytes)
-		name = s.withSuffix(name, hex.EncodeToString(digest[:8]))
+		name = s.beside(name, SumOf(buffer.Bytes))
 		err = s.Store.Create(ctx, name, buffer.Bytes)
+	} else if errors.Is(err, ErrTaken) && format.former != nil {
+		if found, err := s.findFormer(ctx, format, batch, batch.Records, part); found || err != nil {
+			return err
+		}
 	}
 	switch {
 	case errors.Is(err, ErrTaken):
-		return connectors.Fatal(fmt.Errorf("%s already exists, and differs from what batch %s gives now; "+
-			"restore the format settings that it was written with, or move it away to have it written again", name, batch.ID))
+		return errDiffers(name, batch)
 	case errors.Is(err, ErrNameTooLong):
 		part.Mark(batch, connectors.Reject(err))
 		part.Indexes = nil
 		return nil
+	case err == nil:
+		batch.Stored(int64(len(buffer.Bytes)))
 	}
 	return err
 }
 
-func (s *Sink) nameOf(batch *connectors.Batch, part *parts.Part) (string, error) {
-	name, err := part.Name(batch, s.Name)
+func encodeAll(format encode.Streamer, out *encode.Buffer, batch *connectors.Batch, indexes []int) (kept []int, err error) {
+	writer := format.NewWriter(out)
+	if kept, err = writer.Add(batch, indexes); err != nil {
+		return nil, err
+	}
+	return kept, writer.Close()
+}
+
+func errDiffers(name string, batch *connectors.Batch) error {
+	return connectors.Fatal(fmt.Errorf("%s already exists, and differs from what batch %s gives now; "+
+		"restore the format settings that it was written with, or move it away to have it written again", name, batch.ID))
+}
+
+// nameOf names a file by the first record that it holds.
+func (s *Sink) nameOf(first *connectors.Record, scope template.Scope, variant int) (string, error) {
+	rendered, err := s.Name.Append(make([]byte, 0, 256), first, scope)
 	if err != nil {
 		return "", err
 	}
+	name := string(rendered)
 	// Offsets tell records apart only within one source topic.
-	if first := &batch.Records[part.Indexes[0]]; first.Topic != first.SourceTopic && !s.Name.Uses(template.BatchID, template.SourceTopic) {
-		name = s.withSuffix(name, batch.ID)
+	if first.Topic != first.SourceTopic && !s.Name.Uses(template.BatchID, template.SourceTopic) {
+		name = s.withSuffix(name, scope.BatchID)
 	}
-	if part.Variant > 0 && !s.Name.Uses(template.FirstOffset, template.LastOffset) {
-		name = s.withSuffix(name, strconv.Itoa(part.Variant))
+	if variant > 0 && !s.Name.Uses(template.FirstOffset, template.LastOffset) {
+		name = s.withSuffix(name, strconv.Itoa(variant))
 	}
 	return name, nil
+}
+
+// beside names a file whose own name holds other records: a redelivery was batched differently, or
+// the topic was deleted and created again. Both files are kept.
+func (s *Sink) beside(name string, sum Sum) string {
+	return s.withSuffix(name, hex.EncodeToString(sum.SHA256[:8]))
 }
 
 // withSuffix keeps the extension last, since readers select by it.

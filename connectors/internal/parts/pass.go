@@ -104,12 +104,10 @@ func (p *pass) begin(piece *connectors.Batch, file *File) (err error) {
 	var (
 		next    = &progress{left: file.Records}
 		allHere = len(file.indexes) == file.Records
-		small   = file.memory() <= maxSmall && p.collects
-		collect = !allHere && (small || file.Whole)
-		fits    = file.memory() <= p.memory || p.memory == maxCollected
+		collect = !allHere && p.collects && file.memory() <= maxSmall
 	)
 	switch {
-	case p.endings[file.lastPiece] >= maxEndings, collect && !fits, !collect && !allHere && p.writers == 0:
+	case p.endings[file.lastPiece] >= maxEndings, collect && file.memory() > p.memory, !collect && !allHere && p.writers == 0:
 		p.missed[file] = true
 		return nil
 	case collect:

@@ -30,8 +30,6 @@ type File struct {
 	// Size is that of the records' keys, values and headers.
 	Size                    int64
 	FirstOffset, LastOffset int64
-	// Whole may be set to have all of the records in one Add, whatever memory that takes.
-	Whole bool
 
 	headers   int
 	lastPiece int

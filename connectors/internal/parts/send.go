@@ -27,10 +27,16 @@ type Sender struct {
 	StopsInDoubt bool
 
 	mu sync.Mutex
-	// unfinished holds the marks of sealed batches that failed partway, by batch id. A sealed batch
+	// unfinished holds the progress of sealed batches that failed partway, by batch id. A sealed batch
 	// is always retried whole. If it has more parts than fit in one write timeout, it can finish
 	// only by skipping those that were already sent.
-	unfinished map[string]map[int]error
+	unfinished map[string]attempt
+}
+
+// attempt is what a failed write achieved.
+type attempt struct {
+	marks   map[int]error
+	largest int64
 }
 
 // Send calls send for one part after another, and returns what Write should.
@@ -152,9 +158,10 @@ func (s *Sender) recall(batch *connectors.Batch) map[int]error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	settled := s.unfinished[batch.ID]
+	earlier := s.unfinished[batch.ID]
 	delete(s.unfinished, batch.ID)
-	return settled
+	batch.Stored(earlier.largest)
+	return earlier.marks
 }
 
 func (s *Sender) remember(batch *connectors.Batch) {
@@ -164,9 +171,9 @@ func (s *Sender) remember(batch *connectors.Batch) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.unfinished == nil || len(s.unfinished) >= maxUnfinished {
-		s.unfinished = map[string]map[int]error{}
+		s.unfinished = map[string]attempt{}
 	}
-	s.unfinished[strings.Clone(batch.ID)] = maps.Clone(batch.Marks())
+	s.unfinished[strings.Clone(batch.ID)] = attempt{maps.Clone(batch.Marks()), batch.LargestStored()}
 }
 
 type partitions map[connectors.TopicPartition]bool
