@@ -169,7 +169,7 @@ func (b *bucket) read(ctx context.Context, key string, start, length int64, out 
 		return err
 	}
 	defer found.Body.Close()
-	_, err = io.CopyN(out, found.Body, length)
+	_, err = io.Copy(out, io.LimitReader(found.Body, length))
 	return err
 }
 

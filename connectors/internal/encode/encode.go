@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/holdfast-sink/holdfast/connectors"
@@ -100,13 +99,16 @@ func (t *Text) ContentType() string { return t.contentType }
 
 // Encode implements [Encoder]. It compresses in one go, whatever the size.
 func (t *Text) Encode(dst []byte, batch *connectors.Batch, indexes []int) ([]byte, []int, error) {
-	out := &Buffer{Bytes: dst}
-	writer := &textWriter{Text: t, out: out, holds: math.MaxInt}
-	kept, err := writer.Add(batch, indexes)
-	if err == nil {
-		err = writer.Close()
+	if t.compression == nil {
+		data, kept := t.appendRecords(append(dst, t.open...), batch, indexes, false)
+		return append(data, t.close...), kept, nil
 	}
-	return out.Bytes, kept, err
+	plain := NewBuffer()
+	defer plain.Release()
+	plain.Bytes, indexes = t.appendRecords(append(plain.Bytes, t.open...), batch, indexes, false)
+	plain.Bytes = append(plain.Bytes, t.close...)
+	data, err := t.compression.appendTo(dst, plain.Bytes)
+	return data, indexes, err
 }
 
 // appendRecords puts a separator before the first record too if it follows others.

@@ -31,6 +31,7 @@ type Inferrer interface {
 // Evolved is a format whose large files have other bytes than in the first release, which wrote each in one go.
 type Evolved interface {
 	// Former returns the format as it was, a [Streamer] whose writers hold their whole file.
+	// It may return nil if that is no different.
 	Former() Encoder
 }
 
