@@ -8,4 +8,4 @@ const SpooledWeight = 24 << 20
 
 // LargestWhole returns the largest spooled batch that a connector with this much memory
 // gives to a sink that takes no pieces.
-func LargestWhole(memory int64) int64 { return engineShare(memory) / 2 }
+func LargestWhole(memory int64) int64 { return min(engineShare(memory)/2, 1<<30) }
