@@ -31,10 +31,14 @@ type PieceSink interface {
 	Sink
 	// WritePieces is Write for a batch that has no Records. They come in pieces, in
 	// order, each a batch like this one that lasts until the next. The pieces may be
-	// ranged over any number of times. An error ends them, and must be returned.
+	// ranged over any number of times, one loop at a time. An error ends them, and must
+	// be returned. It may follow the last piece, so publish nothing until a loop has ended.
 	//
 	// Where pieces begin means nothing, and the same batch may come to Write another
 	// time, so it must be stored alike. Mark a record on its piece, and only to reject it.
+	// Past 10,000 rejections the error is a [Reject], unless the batch is [Seal.InDoubt].
+	//
+	// ctx ends when the sink has taken no piece for delivery.timeout.
 	WritePieces(ctx context.Context, batch *Batch, pieces iter.Seq2[*Batch, error]) error
 }
 

@@ -59,7 +59,7 @@ type feeder struct {
 	timeout time.Duration
 
 	// next and stop are those of the current pass, or nil before the first pull.
-	next func() ([]byte, error, bool)
+	next func() (counted, error, bool)
 	stop func()
 	// read counts the records of this pass, up to the end of staged.
 	read int
@@ -128,34 +128,39 @@ func (f *feeder) endPass() {
 }
 
 func (f *feeder) stage(ctx context.Context) {
-	frame, ok := f.readFrame()
+	piece, ok := f.readPiece()
 	if !ok {
 		return
 	}
 	defined := f.watch(time.Now().Add(f.timeout))
-	err := f.defineSchemas(ctx, frame)
+	err := f.defineSchemas(ctx, piece.frame)
 	if defined(); err != nil {
 		f.failure = errors.New("the plugin did not take a schema: " + f.reason(err))
 		return
 	}
-	f.call.Stage(frame)
-	count := wire.Count(frame)
-	f.read += count
-	f.staged = &sinkpb.Piece{RecordCount: uint32(count), Last: f.read == f.request.Count}
+	f.call.Stage(piece.frame)
+	f.read += piece.count
+	f.staged = &sinkpb.Piece{RecordCount: uint32(piece.count), Last: f.read == f.request.Count}
 	if f.staged.Last {
-		f.readFrame() // an error may follow the last piece, and then the sink must not see the batch end
+		f.readPiece() // an error may follow the last piece, and then the sink must not see the batch end
 	}
 }
 
-func (f *feeder) readFrame() (frame []byte, ok bool) {
-	frame, f.failure, _ = f.next()
+func (f *feeder) readPiece() (piece counted, ok bool) {
+	piece, f.failure, _ = f.next()
 	f.unreadable = f.failure != nil
-	return frame, !f.unreadable
+	return piece, !f.unreadable
+}
+
+// counted is a frame of count records.
+type counted struct {
+	frame []byte
+	count int
 }
 
 // checked yields a request's pieces, and an error unless they are whole records and as many as it says.
-func checked(req wire.Request) iter.Seq2[[]byte, error] {
-	return func(yield func([]byte, error) bool) {
+func checked(req wire.Request) iter.Seq2[counted, error] {
+	return func(yield func(counted, error) bool) {
 		read := 0
 		for frame, err := range req.Pieces.Frames() {
 			count := wire.Count(frame)
@@ -163,15 +168,15 @@ func checked(req wire.Request) iter.Seq2[[]byte, error] {
 				err = fmt.Errorf("a piece is not whole records, or exceeds the batch's %d", req.Count)
 			}
 			if err != nil {
-				yield(nil, fmt.Errorf("read the batch: %w", err))
+				yield(counted{}, fmt.Errorf("read the batch: %w", err))
 				return
 			}
-			if !yield(frame, nil) {
+			if !yield(counted{frame, count}, nil) {
 				return
 			}
 		}
 		if read < req.Count || read == 0 {
-			yield(nil, fmt.Errorf("read the batch: its pieces hold %d of %d records", read, req.Count))
+			yield(counted{}, fmt.Errorf("read the batch: its pieces hold %d of %d records", read, req.Count))
 		}
 	}
 }
@@ -183,8 +188,8 @@ func join(ctx context.Context, req *wire.Request) (_ wire.Result, ok bool) {
 		return tooLarge(size), false
 	}
 	joined := make([]byte, 0, max(size, 0))
-	for frame, err := range checked(*req) {
-		switch size = int64(len(joined) + len(frame)); {
+	for piece, err := range checked(*req) {
+		switch size = int64(len(joined) + len(piece.frame)); {
 		case err != nil:
 			return wire.Result{Outcome: wire.Outcome{Message: err.Error(), Unwritten: true}}, false
 		case ctx.Err() != nil:
@@ -192,7 +197,7 @@ func join(ctx context.Context, req *wire.Request) (_ wire.Result, ok bool) {
 		case size > protocol.MaxFrame:
 			return tooLarge(size), false
 		}
-		joined = append(joined, frame...)
+		joined = append(joined, piece.frame...)
 	}
 	req.Frame, req.Pieces = joined, nil
 	return wire.Result{}, true

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -17,7 +18,9 @@ import (
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/internal/testenv"
 	"github.com/holdfast-sink/holdfast/internal/wire"
+	"github.com/holdfast-sink/holdfast/plugins/internal/adapter"
 	"github.com/holdfast-sink/holdfast/plugins/internal/protocol"
+	"github.com/holdfast-sink/holdfast/plugins/internal/sinkpb"
 )
 
 func TestPiecesArriveExactlyOnEveryPass(t *testing.T) {
@@ -248,4 +251,31 @@ func BenchmarkWriteInPieces(b *testing.B) {
 	}
 	_ = r.Close(b.Context())
 	b.ReportMetric(float64(cpuTime()-before)/float64(b.N*records), "cpu-ns/record")
+}
+
+// withoutSDK speaks the protocol itself, as a plugin in another language does. It pulls as many
+// times as the batch's id says, whatever it gets, and answers OK.
+type withoutSDK struct{ protocol.Plugin }
+
+func (withoutSDK) WritePieces(ctx context.Context, batch *sinkpb.WriteRequest, pull protocol.Puller) (*sinkpb.PiecesAnswer, error) {
+	pulls, _ := strconv.Atoi(batch.BatchId)
+	for ; pulls != 0 && ctx.Err() == nil; pulls-- {
+		_, _ = pull(&sinkpb.Pull{})
+	}
+	return &sinkpb.PiecesAnswer{Response: &sinkpb.WriteResponse{Outcome: &sinkpb.Outcome{Verdict: sinkpb.Verdict_VERDICT_OK}}}, nil
+}
+
+func TestTheWorkerChecksHowAPluginPullsPieces(t *testing.T) {
+	shortenGrace(t)
+	r := openRig(t, Launch{Source: Source{service: func() protocol.Plugin { return withoutSDK{adapter.New(piecewise())} }}})
+	expect(t, r.send("0", "a;b;c"), wire.Delivered)
+	expect(t, r.send("1", "a;b;c"), wire.Retry, "only a part")
+	expect(t, r.send("2", "a;b;c"), wire.Delivered)
+	expect(t, r.send("3", "a;b;c"), wire.Retry, "past the last piece")
+
+	req, s := inPieces("2", request("", "a", "b"), 1)
+	s.before = failAt(2)
+	expect(t, r.Write(t.Context(), req, patience), wire.Retry, "bad sector")
+	req.ID, s.before = "-1", nil
+	expect(t, r.Write(t.Context(), req, time.Millisecond), wire.Retry, "hung")
 }

@@ -44,8 +44,9 @@ func TestRealPythonSinkPassesEveryCheck(t *testing.T) {
 		},
 	})
 	for _, result := range results {
-		// Nothing makes SQLite reject every record.
-		if result.Verdict != sinktest.Passed && result.Check != "mended_destination" {
+		// Nothing makes SQLite reject many records.
+		needsRejections := result.Check == "mended_destination" || result.Check == "pieces_many_rejections"
+		if result.Verdict == sinktest.Failed || result.Verdict == sinktest.Skipped && !needsRejections {
 			t.Errorf("%+v", result)
 		}
 	}

@@ -7,6 +7,7 @@ import os
 import signal
 import sqlite3
 import sys
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NoReturn
@@ -22,6 +23,7 @@ from store import Seal, Store
 sys.path.append(str(Path(__file__).resolve().parent / ".." / ".." / "plugins"))
 pb, pb_grpc = grpc.protos_and_services("holdfast_sink.proto")
 
+OK = pb.Outcome(verdict=pb.VERDICT_OK)
 NEEDS_A_PERSON = {
     sqlite3.SQLITE_CANTOPEN,
     sqlite3.SQLITE_CORRUPT,
@@ -41,6 +43,12 @@ def failure(error: Exception) -> Any:
     elif code in NEEDS_A_PERSON:
         verdict = pb.VERDICT_FATAL
     return pb.Outcome(verdict=verdict, message=str(error))
+
+
+def seal_of(batch: Any) -> Seal | None:
+    if not batch.HasField("seal"):
+        return None
+    return Seal(batch.batch_id, batch.seal.stream, batch.seal.last, batch.seal.floor)
 
 
 class Sink(pb_grpc.SinkServicer):  # type: ignore[misc, name-defined]
@@ -72,19 +80,35 @@ class Sink(pb_grpc.SinkServicer):  # type: ignore[misc, name-defined]
             self.store = Store(json.loads(request.config_json)["path"])
         except sqlite3.Error as error:
             return pb.OpenResponse(outcome=failure(error))
-        return pb.OpenResponse(outcome=pb.Outcome(verdict=pb.VERDICT_OK))
+        return pb.OpenResponse(outcome=OK, takes_pieces=True)
 
     def Write(self, request: Any, context: Any) -> Any:
-        seal = None
-        if request.HasField("seal"):
-            given = request.seal
-            seal = Seal(request.batch_id, given.stream, given.last, given.floor)
         deadline = request.deadline_unix_millis / 1000
         try:
-            self.store.write(read_frame(request.frame), seal, deadline)
+            with self.store.transaction(seal_of(request), deadline) as is_new:
+                if is_new:
+                    self.store.insert_all(read_frame(request.frame), deadline)
         except (sqlite3.Error, TimeoutError) as error:
             return pb.WriteResponse(outcome=failure(error))
-        return pb.WriteResponse(outcome=pb.Outcome(verdict=pb.VERDICT_OK))
+        return pb.WriteResponse(outcome=OK)
+
+    def WritePieces(self, requests: Iterator[Any], context: Any) -> Iterator[Any]:
+        batch, outcome = next(requests).batch, OK
+        deadline = batch.deadline_unix_millis / 1000
+        try:
+            with self.store.transaction(seal_of(batch), deadline) as wants_more:
+                while wants_more:
+                    yield pb.PiecesResponse(pull=pb.Pull())
+                    piece = next(requests).piece
+                    if piece.error:
+                        raise OSError(piece.error)
+                    deadline = piece.deadline_unix_millis / 1000
+                    self.store.insert_all(read_frame(piece.frame), deadline)
+                    wants_more = not piece.last
+        except (sqlite3.Error, OSError, StopIteration) as error:
+            outcome = failure(error)
+        response = pb.WriteResponse(outcome=outcome)
+        yield pb.PiecesResponse(answer=pb.PiecesAnswer(response=response))
 
     def Close(self, request: Any, context: Any) -> Any:
         self.store.close()

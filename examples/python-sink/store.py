@@ -3,7 +3,8 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from frames import Record
@@ -42,10 +43,9 @@ class Store:
         self.db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
         self.db.executescript(SCHEMA)
 
-    def write(
-        self, records: Iterable[Record], seal: Seal | None, deadline: float
-    ) -> None:
-        """Stores all of a batch durably, or none of it."""
+    @contextmanager
+    def transaction(self, seal: Seal | None, deadline: float) -> Iterator[bool]:
+        """Stores all of a batch durably, or none of it. Yields False for a repeat."""
         if not self.lock.acquire(timeout=seconds_until(deadline)):
             raise TimeoutError("timed out behind other writes")
         try:
@@ -53,13 +53,15 @@ class Store:
             self.db.execute(f"PRAGMA busy_timeout = {wait_millis}")
             with self.db:
                 self.db.execute("BEGIN IMMEDIATE")
-                if seal is None or self.claim(seal):
-                    for record in records:
-                        if time.time() > deadline:
-                            raise TimeoutError("timed out while writing")
-                        self.insert(record)
+                yield seal is None or self.claim(seal)
         finally:
             self.lock.release()
+
+    def insert_all(self, records: Iterable[Record], deadline: float) -> None:
+        for record in records:
+            if time.time() > deadline:
+                raise TimeoutError("timed out while writing")
+            self.insert(record)
 
     def claim(self, seal: Seal) -> bool:
         """Notes a batch, and says whether it is new."""

@@ -79,9 +79,9 @@ func TestTheGoCodeFollowsTheProtoFile(t *testing.T) {
 		t.Errorf("run go generate ./plugins/...\n%s", diff)
 	}
 
-	service, methods := files[0].Services().Get(0), reflect.TypeFor[Service]()
+	service, methods := files[0].Services().Get(0), reflect.TypeFor[Plugin]()
 	// WriteStream is answered by Write.
 	if service.FullName() != serviceName || service.Methods().Len() != methods.NumMethod()+1 {
-		t.Errorf("Service is not %s", service.FullName())
+		t.Errorf("Plugin is not %s", service.FullName())
 	}
 }
