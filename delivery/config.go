@@ -39,6 +39,8 @@ type Config struct {
 	Merger         aggregation.Merger
 	MergedPerWrite int
 	MergedWait     time.Duration
+	// MergesInTasks has most of the merging done by a [Task], which can run beside the engine.
+	MergesInTasks bool
 	// DedupeWindow, unless it is zero, is how long the id of a delivered record is
 	// remembered. It cannot be used with ExactlyOnce.
 	DedupeWindow time.Duration

@@ -10,9 +10,10 @@
 //	a partition is assigned     -                         Assign
 //	records are fetched         Wants, NextResumed        Admit
 //	any event, or the Deadline  NextWrite, for the sink   Finish
+//	any event, or the Deadline  NextTask, for the spool   TaskDone
 //	HasPosts                    NextPost, for the DLQ     Posted
 //	WantsCommit, or regularly   Checkpoints, for Kafka    Committed or TooLarge
-//	a partition is revoked      Drained                   Drain, Halt, Drop
+//	a partition is revoked      Drained                   Shed, Drain, Halt, Drop
 //
 // To see it at work, read the scenarios in testdata/scenarios. To learn only
 // how the offset is held, read the package internal/ledger.
@@ -66,6 +67,15 @@
 // A record whose id is that of an unsettled one is a Repeat. It settles when that one is
 // delivered, becomes a dead letter with it, or takes its place if it is abandoned.
 //
+// # The spool
+//
+// With a Spool, the bytes of growing batches move to disk once half of the budget is taken.
+// They become pieces, of which a batch has slices. An index of each piece's offsets stays in
+// memory, so a batch is split, settled and abandoned without being read, in the states above.
+//
+// Only its id needs its bytes. So on its way to Sealing a spooled batch is Scanning, while
+// a Task reads it. A batch of groups is Scanning while a Task merges it.
+//
 // # Invariants
 //
 // The simulator, in test/sim, checks these after every event.
@@ -95,6 +105,7 @@
 //	budget      the memory held, its reserve, and paused partitions
 //	ordering    whose turn it is within an ordering domain
 //	fault       what a result says, and a batch's history of failures
+//	spill       pieces: records on their way to the spool, in it, and read back
 //	batch       batches and their bytes; the one place where records move
 //	buffering   open buffers, and records that wait for their turn
 //	merging     closed groups that gather to be merged; which of them are partial
@@ -113,6 +124,8 @@
 //	buffer       a batch that is still open
 //	group        the records that may share a buffer, by group_by
 //	domain       records that must arrive in order: a key, or a partition in a group
+//	loose run    some of the records between two offsets, which saves memory when groups interleave
+//	piece        records that were spilled together, about 1 MiB of them
 //	frame        records packed end to end, as a sink gets them
 //	split        to cut a batch in two or more, most often to find the records that the sink rejects
 //	post         one write of dead letters to the DLQ

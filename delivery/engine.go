@@ -50,6 +50,7 @@ type Engine struct {
 	dispatcher *dispatch.Dispatcher
 	outcomes   *outcome.Handler
 	spooling   spooling
+	scans      scans
 }
 
 // New returns an engine that owns no partitions.
@@ -86,7 +87,7 @@ func (e *Engine) buildIntake() {
 	}
 	e.store = batch.NewStore(batch.Config{
 		Limits: cfg.Limits, Strategy: cfg.Strategy, Merger: cfg.Merger, SinglePartition: singlePartition,
-		FileSize: cfg.FileSize, Spiller: e.spooling.spiller, TakesPieces: cfg.TakesPieces,
+		MergesInTasks: cfg.MergesInTasks, FileSize: cfg.FileSize, Spiller: e.spooling.spiller, TakesPieces: cfg.TakesPieces,
 		// A seal has exact offsets, and each key or id needs a run of its own.
 		MayLoosen: !cfg.ExactlyOnce && cfg.Ordering != ByKey && cfg.DedupeWindow == 0,
 		Budget:    e.budget, Domains: e.domains, Totals: cfg.Totals, Submit: submit,

@@ -149,6 +149,9 @@ func (e *Engine) reasonBuffered(b *batch.Batch) (waitingFor, advice string) {
 		}
 		return "an earlier record of its " + domain, "see the partition that holds that record, or loosen delivery.ordering"
 	case batch.Scanning:
+		if e.store.Merges() {
+			return "its batch to be merged", "if this lasts, see why the merge is slow"
+		}
 		return "its batch to be read from the spool, and checked", "if this lasts, see why the spool's disk is slow"
 	case batch.Repeat:
 		return "the outcome of an earlier record with the same id", "see the partition that holds that record"

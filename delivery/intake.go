@@ -45,6 +45,9 @@ func (e *Engine) Admit(now time.Time, p *Partition, in *Intake) {
 	readBefore, fetched := totals.Read, min(in.Fetched.Sub(e.origin), e.store.Now())
 	heldBefore, fromReserve := part.Holds(), e.budget.Tight() && !p.stream.Rebuilding()
 
+	if len(e.cfg.GroupBy) == 0 { // other dimensions would cost too much to work out twice
+		e.buffers.Warm(part, batch.Cursor{Frame: in.Frame}, in.Labels)
+	}
 	record, labels := batch.Record{Partition: part, Fetched: fetched}, in.Labels
 	for rest := (batch.Cursor{Frame: in.Frame, Originals: in.Originals}); len(rest.Frame) > 0; {
 		var label aggregation.Label
@@ -84,6 +87,7 @@ func (e *Engine) place(p *Partition, record *batch.Record, label aggregation.Lab
 	record.Closes, record.Domain, record.Merged, record.First = label.Closes, nil, nil, nil
 	group := e.buffers.GroupOf(record, label.Group)
 	if !e.enter(record, true) {
+		e.buffers.Interrupt(group, record.Partition)
 		e.merges.Remembered(group, label.Closes)
 		return false
 	}
@@ -94,6 +98,7 @@ func (e *Engine) place(p *Partition, record *batch.Record, label aggregation.Lab
 	case sealed == nil:
 		e.buffers.Add(record, group)
 	case e.store.Merges():
+		e.buffers.Interrupt(group, record.Partition)
 		e.merges.Restore(sealed, record, group)
 	default:
 		e.buffers.AddTo(sealed, record)

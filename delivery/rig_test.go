@@ -176,6 +176,7 @@ func mark(index int, verdict wire.Verdict) wire.Mark {
 // post writes the dead letters that are due.
 func (r *rig) post() {
 	for post := r.NextPost(r.now); post != nil; post = r.NextPost(r.now) {
+		equal(r.t, "loading", post.Load(), nil)
 		r.letters, r.kinds = append(r.letters, offsetsIn(post.Frame)...), append(r.kinds, post.Cause.Kind)
 		r.Posted(r.now, post, make([]error, post.Count))
 	}

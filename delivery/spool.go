@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
-	"github.com/holdfast-sink/holdfast/delivery/internal/queue"
 	"github.com/holdfast-sink/holdfast/delivery/internal/spill"
 )
 
@@ -22,76 +21,12 @@ type (
 // ErrSpoolDamaged matches an [Engine.Err] that says that the spool gave other bytes than it was given, or none.
 var ErrSpoolDamaged = spill.ErrUnreadable
 
-// mostScans lets a small batch pass a large one.
-const mostScans = 2
-
 // spooling is the engine's work with the spool.
 type spooling struct {
 	spiller *spill.Spiller // nil without a spool
-	// Every Scanning batch is in unscanned, or has one of the scans that are running.
-	unscanned queue.FIFO[*batch.Batch]
-	scans     int
 	// Only rebuilder may rebuild large sealed batches, and the partitions in paused wait to.
 	rebuilder *Partition
 	paused    []*Partition
-}
-
-// Task is I/O on the spool. Every Task must be run, and then be reported on.
-type Task struct {
-	store *spill.Store
-	scan  *batch.Scan
-}
-
-// Run may be called while the engine is in use. Its error is only for a log.
-func (t *Task) Run() error {
-	if t.store != nil {
-		return t.store.Run()
-	}
-	return t.scan.Run()
-}
-
-// NextTask returns the next I/O on the spool, or nil. Ask until it is nil after
-// every event, after [Engine.NextWrite], and at the [Engine.Deadline].
-func (e *Engine) NextTask(now time.Time) *Task {
-	s := &e.spooling
-	if s.spiller == nil {
-		return nil
-	}
-	e.setTime(now)
-	for s.scans < mostScans && s.unscanned.Len() > 0 {
-		if b := s.unscanned.Pop(); b.State() == batch.Scanning {
-			s.scans++
-			return &Task{scan: e.store.NewScan(b)}
-		}
-	}
-	if store := s.spiller.NextStore(e.store.Now()); store != nil {
-		return &Task{store: store}
-	}
-	return nil
-}
-
-// TaskDone takes a task that has run. If the spool could not be read, the engine fails,
-// so that the records are fetched again.
-func (e *Engine) TaskDone(now time.Time, t *Task) {
-	e.setTime(now)
-	switch s := &e.spooling; {
-	case t.store != nil:
-		s.spiller.Done(e.store.Now(), t.store)
-	case t.scan != nil:
-		s.scans--
-		if err := e.store.Scanned(t.scan); err != nil {
-			e.fail(err)
-		} else if b := t.scan.Batch; b.State() == batch.Scanning {
-			e.sealer.Submit(b)
-		}
-	}
-	*t = Task{}
-	e.release()
-}
-
-func (e *Engine) scan(b *batch.Batch) {
-	e.store.Move(b, batch.Scanning)
-	e.spooling.unscanned.Push(b)
 }
 
 // Spooled returns the bytes that the engine has in the spool, and why it cannot put more there, if it cannot.

@@ -28,7 +28,7 @@ var mutants = []mutant{
 	},
 	{
 		"commit before the DLQ's acknowledgement", "delivery/internal/outcome/letters.go",
-		"h.letters.fresh.Push(letters)", "h.Totals.DeadLettered += int64(h.Store.Settle(letters))",
+		"h.letters.fresh.Push(part)", "h.Totals.DeadLettered += int64(h.Store.Settle(part))",
 		"the held offset|conservation",
 	},
 	{
@@ -92,8 +92,8 @@ var mutants = []mutant{
 		"only records at fault reach the DLQ|no needless stop",
 	},
 	{
-		"leave half-full buffers to hold the budget", "delivery/write.go",
-		"e.buffers.CloseForMemory(e.sealer.StuckBytes())", "false",
+		"leave half-full buffers to hold the budget", "delivery/flow.go",
+		"e.buffers.CloseForMemory(e.sealer.StuckBytes(), reason)", "reason == \"\"",
 		"no deadlock|no starvation",
 	},
 	{
@@ -140,6 +140,21 @@ var mutants = []mutant{
 		"count an id as seen once it is a dead letter", "delivery/internal/dedupe/dedupe.go",
 		"if d.fate == batch.Done {\n\t\tids.seen.add", "if d.fate != batch.Abandoned {\n\t\tids.seen.add",
 		"no loss",
+	},
+	{
+		"trust what the spool gives back", "delivery/internal/spill/read.go",
+		"xxh3.Hash(to[start:]) != at.sums[half]", "xxh3.Hash(to[start:]) == 0",
+		"exactly once|no needless stop|exact bytes",
+	},
+	{
+		"list what lies within a loose run as settled", "delivery/internal/ledger/loose.go",
+		"if !l.HasLoose() {", "if true {",
+		"no loss",
+	},
+	{
+		"leave a partition's spool to an owner that will repeat records", "delivery/spool.go",
+		"} else if p.stream.CommitsAll() {", "} else {",
+		"a hand-over repeats nothing",
 	},
 }
 

@@ -26,6 +26,7 @@ func (s *scenario) addAggregation(r *rand.Rand) {
 		}
 		// A group or a write that spans partitions would rightly hold up the healthy ones.
 		s.SinglePartition = s.SinglePartition || s.StuckPartitions > 0
+		s.MergesInTasks, s.TaskLatency = s.Records%3 > 0, ms<<(s.Upsets%6)
 	}
 	if !s.ExactlyOnce && s.StuckPartitions == 0 && s.GroupBy != "time" && r.IntN(2) == 0 {
 		s.Window, s.IDs = pick(r, 40*ms, 24*time.Hour), pick(r, 2, 10, 100)

@@ -58,7 +58,7 @@ type scenario struct {
 	// The first StuckPartitions partitions fail until the others are done.
 	StuckPartitions int
 
-	Merging                     bool
+	Merging, MergesInTasks      bool
 	PerWrite, IDs               int
 	MaxIdle, MergedWait, Window time.Duration
 	Closes, Unmergeable         float64 // chances
@@ -67,7 +67,7 @@ type scenario struct {
 	SpoolLimit             int
 	TakesPieces            bool
 	FileSize               int64
-	DiskLatency            time.Duration
+	TaskLatency            time.Duration
 	DiskFails, DiskDamages float64 // chances
 }
 
@@ -156,6 +156,6 @@ func (s *scenario) engineConfig() delivery.Config {
 		RetryInitial:     20 * ms, RetryMax: 300 * ms,
 		HasDLQ: s.HasDLQ, Policy: s.Policy, HoldThreshold: s.HoldThreshold, Memory: s.Memory,
 		MaxIdle: s.MaxIdle, MergedPerWrite: s.PerWrite, MergedWait: s.MergedWait, DedupeWindow: s.Window,
-		TakesPieces: s.TakesPieces, FileSize: s.FileSize,
+		TakesPieces: s.TakesPieces, FileSize: s.FileSize, MergesInTasks: s.MergesInTasks,
 	}
 }

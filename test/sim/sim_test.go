@@ -22,10 +22,10 @@ var (
 // seedsForCoverage is enough for the rarest event to occur many times.
 const seedsForCoverage = 2000
 
-// These reach cases that are too rare for a short run: a held offset that only
-// a skip beyond it moves, and order across a hand-over in the midst of a rejection.
+// These reach cases that are too rare for a short run: a group whose middle an earlier owner
+// delivered, a held offset that only a skip beyond it moves, and order across a hand-over in the midst of a rejection.
 func TestSeedsThatFoundBugs(t *testing.T) {
-	for _, seed := range []uint64{64499, 249975, 466381, 625157} {
+	for _, seed := range []uint64{8658, 64499, 249975, 466381, 625157} {
 		if err := simulate(seed, coverage{}, nil); err != nil {
 			t.Error(err)
 		}

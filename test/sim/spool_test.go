@@ -12,7 +12,7 @@ import (
 // addSpool gives a scenario batches that are larger than its memory, and a disk with faults of its own.
 func (s *scenario) addSpool(r *rand.Rand) {
 	sometimes := func(most float64) float64 { return pick(r, 0, 0, 1.0) * most * r.Float64() }
-	s.SpoolLimit, s.TakesPieces, s.DiskLatency = pick(r, 4<<10, 32<<10, 1<<30, 1<<30), r.IntN(4) > 0, pick(r, ms, ms, 50*ms)
+	s.SpoolLimit, s.TakesPieces, s.TaskLatency = pick(r, 4<<10, 32<<10, 1<<30, 1<<30), r.IntN(4) > 0, pick(r, ms, ms, 50*ms)
 	s.DiskFails, s.DiskDamages = sometimes(.8), sometimes(.1)
 	s.Records = max(s.Records, pick(r, 0, 100, 200))
 	if s.StuckPartitions == 0 {
@@ -81,9 +81,9 @@ func (e *extent) Free() {
 func (k *worker) startTasks() {
 	for task := k.engine.NextTask(k.now()); task != nil; task = k.engine.NextTask(k.now()) {
 		k.tasks++
-		k.after(k.upTo(k.DiskLatency), func() {
+		k.after(k.upTo(k.TaskLatency), func() {
 			err := task.Run()
-			k.after(k.upTo(k.DiskLatency), func() {
+			k.after(k.upTo(k.TaskLatency), func() {
 				k.log("w%d ends a task: %v", k.id, err)
 				k.tasks--
 				k.engine.TaskDone(k.now(), task)

@@ -26,7 +26,7 @@ const (
 	Open       State = iota // more records, or max_wait
 	Gathering               // more closed groups, to be merged and sent with its own
 	LaterHalf               // the earlier half of the batch that it was split from
-	Scanning                // a pass over its bytes in the spool, for its id
+	Scanning                // a task that gives it an id, by reading it from the spool or merging it
 	Sealing                 // its seal's commit or, after a hand-over, its last record
 	Ready                   // a free slot
 	Writing                 // the sink's answer
@@ -71,10 +71,13 @@ type Batch struct {
 	state State
 	// These say which lists of the store's growth it is in.
 	growing, ripe bool
+	// merge, if it is set, may be reading its bytes.
+	merge *Merge
 	// The runs are in the ledgers, and cover the records in the records' order.
 	// Only a batch that is new, Abandoned or Done has none.
 	runs    []*Run
 	records storage
+	first   inMemory // what records begins as, here to spare a miss in the cache
 	payload *Payload // nil until it is asked for, and again once the records change
 	// laterHalf takes its turn when this batch is Done.
 	laterHalf *Batch

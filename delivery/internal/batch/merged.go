@@ -1,12 +1,8 @@
 package batch
 
 import (
-	"cmp"
-	"slices"
-
 	"github.com/holdfast-sink/holdfast/aggregation"
 	"github.com/holdfast-sink/holdfast/internal/status"
-	"github.com/holdfast-sink/holdfast/internal/wire"
 )
 
 // Merged ties together the records of a closed group, which are sent as one.
@@ -59,6 +55,9 @@ type group struct {
 	merged *Merged
 	// Its records are those from start to end, in a list that is sorted by group.
 	start, end int
+	// These are copies of what merged says.
+	closing aggregation.Closing
+	size    int
 	// record is where its merged record lies in the frame. It is empty if there is none.
 	recordAt, recordEnd int
 }
@@ -68,7 +67,7 @@ func groupsOf(b *Batch) (groups []group) {
 	for _, r := range b.runs {
 		m := r.In.Merged
 		if m.slot >= len(groups) || groups[m.slot].merged != m {
-			m.slot, groups = len(groups), append(groups, group{merged: m})
+			m.slot, groups = len(groups), append(groups, group{merged: m, closing: m.Closing, size: m.Size})
 		}
 		groups[m.slot].end += r.Len()
 	}
@@ -82,81 +81,6 @@ func groupsOf(b *Batch) (groups []group) {
 // RankGroups numbers a batch's groups by their first records. The ranks hold until the batch changes.
 func RankGroups(b *Batch) (count int, rankOf func(*Run) int) {
 	return len(groupsOf(b)), func(r *Run) int { return r.In.Merged.slot }
-}
-
-// largestGuess keeps one huge result from making the next batch take that for each of its own.
-const largestGuess = 1 << 10
-
-// merge returns the payload of a batch of closed groups.
-func (s *Store) merge(b *Batch) *Payload {
-	groups, count := groupsOf(b), b.records.Len()
-	sources, indexes := make([]wire.Record, count), make([]int, count)
-	parts, index := []storage{b.records}, 0
-	if whole, isJoined := b.records.(*joined); isJoined {
-		parts = whole.parts
-	}
-	var frame []byte
-	for _, r := range b.runs {
-		if len(frame) == 0 {
-			frame, parts = parts[0].Frame(), parts[1:]
-		}
-		g := &groups[r.In.Merged.slot]
-		for range r.Len() {
-			sources[g.end], frame = wire.Next(frame)
-			indexes[g.end], g.end, index = index, g.end+1, index+1
-		}
-	}
-
-	merged := make([]byte, 0, s.mergedSize*len(groups))
-	var faults map[int]string
-	for i := range groups {
-		g := &groups[i]
-		closing := g.merged.Closing
-		closing.Partial = closing.Partial || g.end-g.start < g.merged.Size
-		var errs []error
-		g.recordAt = len(merged)
-		merged, errs = mergeOrBlame(s.cfg.Merger, merged, sources[g.start:g.end], closing)
-		g.recordEnd = len(merged)
-		for n, err := range errs {
-			if faults == nil {
-				faults = map[int]string{}
-			}
-			if err != nil {
-				faults[indexes[g.start+n]] = err.Error()
-			}
-		}
-	}
-	s.mergedSize = min(len(merged)/len(groups)*9/8, largestGuess)
-	payload := s.arrange(b, groups, merged, indexes)
-	payload.faults = faults
-	return payload
-}
-
-// arrange makes the payload of a batch's merged records. Those of a single partition
-// go in offset order, which the partition's next owner arrives at too.
-func (s *Store) arrange(b *Batch, groups []group, merged []byte, indexes []int) *Payload {
-	var ranks []int // of the groups that have a record, in the order of the frame
-	for rank, g := range groups {
-		if g.recordEnd > g.recordAt {
-			ranks = append(ranks, rank)
-		}
-	}
-	recordOf := func(rank int) wire.Record { return merged[groups[rank].recordAt:groups[rank].recordEnd] }
-	sent := slices.Clone(ranks)
-	if s.cfg.SinglePartition {
-		slices.SortStableFunc(sent, func(x, y int) int { return cmp.Compare(recordOf(x).Offset(), recordOf(y).Offset()) })
-	}
-	frame, into, order := make([]byte, 0, len(merged)), slices.Repeat([]int{NotSent}, len(indexes)), make([]int, len(sent))
-	for at, rank := range sent {
-		frame = append(frame, recordOf(rank)...)
-		order[at], _ = slices.BinarySearch(ranks, rank)
-		for _, index := range indexes[groups[rank].start:groups[rank].end] {
-			into[index] = at
-		}
-	}
-	payload := NewPayload(frame, len(sent), b.Partition().Salt)
-	payload.into, payload.order = into, order
-	return payload
 }
 
 // Matches says whether a rebuilt batch has that digest. A seal does not say how

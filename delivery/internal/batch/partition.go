@@ -73,7 +73,7 @@ func (l Load) Cost() int64 { return l.Bytes + l.Overhead }
 // Holds returns all that the partition has. Pieces that are not yet written count as Bytes too.
 func (p *Partition) Holds() Load {
 	load := p.Load(Open, Gathering, LaterHalf, Scanning, Sealing, Ready, Writing, Backoff, Waiting, Repeat, DeadLetter)
-	load.Bytes += p.spilling
+	load.Bytes += min(p.spilling, load.Spooled) // what has left may share a buffer with another partition's records
 	return load
 }
 

@@ -96,7 +96,9 @@ func (s *Store) Payload(b *Batch) *Payload {
 	case b.payload != nil:
 		return b.payload
 	case s.Merges():
-		b.payload = s.merge(b)
+		m := s.newMerge(b)
+		m.Run()
+		b.payload = m.payload
 	case b.Spooled():
 		b.payload = s.spooledPayload(b)
 	default:

@@ -196,6 +196,7 @@ func (s *Store) Abandon(b *Batch) {
 	if !slices.ContainsFunc(b.runs, leaves) {
 		return
 	}
+	s.cancelMerge(b)
 	before := b.records.Len()
 	if slices.ContainsFunc(b.runs, func(r *Run) bool { return !leaves(r) }) {
 		s.Extract(b, s.abandoned, func(_ int, r *Run) bool { return leaves(r) })

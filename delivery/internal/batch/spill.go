@@ -40,7 +40,7 @@ func (s *Store) Spill() {
 		return
 	}
 	g, memory := &s.growth, s.cfg.Budget
-	able := s.spiller.Trouble() == nil && !(memory.Tight() && s.spiller.Behind())
+	able := s.spiller.Trouble() == nil && (!memory.Tight() || !s.spiller.Behind())
 	crowded := memory.Crowded(runOverhead * s.runs)
 	for _, b := range g.ripe {
 		if b.ripe = false; able && b.maySpill() {

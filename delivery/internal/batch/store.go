@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"slices"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -25,6 +26,8 @@ type Config struct {
 	// Merger, if it is set, takes the place of Strategy. With SinglePartition, no batch spans partitions.
 	Merger          aggregation.Merger
 	SinglePartition bool
+	// MergesInTasks says that a batch is first merged outside any event.
+	MergesInTasks bool
 	// FileSize, unless it is zero, is the size as stored at which a batch is full.
 	FileSize int64
 
@@ -58,9 +61,9 @@ type Store struct {
 	// so they hold the offset for the next owner, but not their bytes.
 	abandoned *Batch
 	spareRuns []*Run
-	// mergedSize is a guess at a merged record's size, from the last batch.
-	mergedSize int
-	fileSize   fileSize
+	merger    merger
+	warmed    int // keeps the compiler from dropping the reads of Warm
+	fileSize  fileSize
 
 	spiller *spill.Spiller
 	folds   bool  // the strategy keeps the latest record of each key
@@ -103,7 +106,8 @@ func (s *Store) TakeSpent() (spent [States]float64) {
 
 // New returns an empty batch, which must be given a record before the event ends.
 func (s *Store) New(state State, group xxh3.Uint128) *Batch {
-	b := &Batch{state: state, Group: group, Opened: s.now, Closed: s.now, records: s.newStorage()}
+	b := &Batch{state: state, Group: group, Opened: s.now, Closed: s.now, first: inMemory{limits: &s.cfg.Limits}}
+	b.records = &b.first
 	s.charge(b)
 	return b
 }
@@ -131,6 +135,34 @@ func (s *Store) Reserve(b *Batch, size int) {
 		b.records.(buffer).Reserve(size)
 		s.charge(b)
 	}
+}
+
+// ReserveRuns spares a new batch the cost of growing to so many runs.
+func (s *Store) ReserveRuns(b *Batch, runs int) { b.runs = slices.Grow(b.runs, runs) }
+
+// Warm reads the memory that a record would change if it joined each of the batches, some of which
+// are nil. With thousands of buffers open each is a miss in the CPU's cache, and here the misses overlap.
+func (s *Store) Warm(batches []*Batch) {
+	var sum int
+	for _, b := range batches {
+		if b != nil {
+			sum += len(b.runs) + b.first.Len() + len(b.first.Frame()) + int(b.Opened)
+		}
+	}
+	for _, b := range batches {
+		if b == nil || b.first.Len() == 0 {
+			continue
+		}
+		if r := b.runs[len(b.runs)-1]; r != nil {
+			sum++
+		}
+		for _, bytes := range [...][]byte{b.first.Frame(), b.first.Originals()} {
+			for at := len(bytes); at < min(cap(bytes), len(bytes)+256); at += 64 {
+				sum += int(bytes[:at+1][at])
+			}
+		}
+	}
+	s.warmed = sum
 }
 
 // Add puts a partition's newest record in a batch.

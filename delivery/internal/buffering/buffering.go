@@ -14,9 +14,13 @@ import (
 	"github.com/holdfast-sink/holdfast/delivery/internal/ordering"
 	"github.com/holdfast-sink/holdfast/delivery/internal/queue"
 	"github.com/holdfast-sink/holdfast/internal/status"
+	"github.com/holdfast-sink/holdfast/internal/wire"
 )
 
-const smallGroup = 16 << 10
+const (
+	smallGroup  = 16 << 10
+	manyBuffers = 1000
+)
 
 // Config is what the buffers work with.
 type Config struct {
@@ -52,9 +56,11 @@ type Buffers struct {
 	grouped bool
 	// usualSize is a running mean of the small groups that were closed to be merged.
 	// Thousands of those are open at once, and copying them as they grow costs most.
-	usualSize int
-	filling   map[*batch.Partition]filling
-	scratch   []byte
+	usualSize, usualRuns int
+	filling              map[*batch.Partition]filling
+	scratch              []byte
+	groups               []xxh3.Uint128
+	found                []*batch.Batch
 }
 
 // New returns no buffers.
@@ -85,6 +91,27 @@ func (bs *Buffers) GroupOf(record *batch.Record, label [16]byte) (group xxh3.Uin
 
 func combine(a, b xxh3.Uint128) xxh3.Uint128 { return xxh3.Uint128{Hi: a.Hi + b.Hi, Lo: a.Lo + b.Lo} }
 
+// Warm brings the open buffers of a partition's next records into the CPU's cache, if there are too many to stay there.
+func (bs *Buffers) Warm(p *batch.Partition, next batch.Cursor, labels []aggregation.Label) {
+	if len(bs.open) < manyBuffers {
+		return
+	}
+	groups, found := bs.groups[:0], bs.found[:0]
+	for i, record := 0, (batch.Record{Partition: p}); len(next.Frame) > 0; i++ {
+		var label aggregation.Label
+		if record.Packed, next.Frame = wire.Next(next.Frame); i < len(labels) {
+			label = labels[i]
+		}
+		groups = append(groups, bs.GroupOf(&record, label.Group))
+	}
+	for _, group := range groups {
+		found = append(found, bs.open[group])
+	}
+	bs.store.Warm(found)
+	clear(found)
+	bs.groups, bs.found = groups, found
+}
+
 // Add puts a record in its group's open buffer, unless earlier records of its
 // ordering domain are elsewhere.
 func (bs *Buffers) Add(record *batch.Record, group xxh3.Uint128) {
@@ -113,6 +140,7 @@ func (bs *Buffers) Add(record *batch.Record, group xxh3.Uint128) {
 			bs.store.Reserve(open, record.Partition.FullSize)
 		} else if bs.cfg.Budget.Ample() {
 			bs.store.Reserve(open, bs.usualSize)
+			bs.store.ReserveRuns(open, bs.usualRuns)
 		}
 		bs.opened(open, record.Partition)
 	}
@@ -162,13 +190,21 @@ func (bs *Buffers) keepOpen(b *batch.Batch) {
 // Close submits an open buffer.
 func (bs *Buffers) Close(b *batch.Batch, reason status.CloseReason) {
 	if size := b.Records().Size(); bs.store.Merges() && size <= smallGroup {
-		bs.usualSize += (size - bs.usualSize) / 16
+		bs.usualSize, bs.usualRuns = bs.usualSize+(size-bs.usualSize)/16, min(len(b.Runs()), 16)
 	}
 	bs.store.NoteClosed(b, reason)
 	bs.cfg.Submit(b)
 }
 
 func (bs *Buffers) closeFull(b *batch.Batch) { bs.Close(b, bs.store.LimitMet(b)) }
+
+// Interrupt is told of a record that an earlier owner has settled or sealed. The records
+// of its group before it must not be merged with those after, as if none lay between.
+func (bs *Buffers) Interrupt(group xxh3.Uint128, p *batch.Partition) {
+	if b := bs.open[group]; b != nil && bs.store.Merges() && slices.Contains(b.Partitions(), p) {
+		bs.Close(b, status.ClosedDrain)
+	}
+}
 
 // Forget is told of each batch that stops being Open.
 func (bs *Buffers) Forget(b *batch.Batch) {

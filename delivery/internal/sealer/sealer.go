@@ -104,7 +104,7 @@ func New(cfg Config) *Sealer {
 // Submit takes a batch that is closed and has its turn, and passes it on once it may be written.
 func (z *Sealer) Submit(b *batch.Batch) {
 	// A restored batch can have its turn before it has all its records.
-	if b.Unscanned() && !(z.cfg.ExactlyOnce && z.streams[b.Partition()].Lacks(b)) {
+	if (b.Unscanned() || z.cfg.Store.Unmerged(b)) && (!z.cfg.ExactlyOnce || !z.streams[b.Partition()].Lacks(b)) {
 		z.cfg.Scan(b)
 		return
 	}
