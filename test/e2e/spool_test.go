@@ -104,7 +104,7 @@ func TestASealedSpooledBatchIsRebuiltUnderItsID(t *testing.T) {
 	}
 
 	// These limits would cut other batches.
-	w.Rewrite(s.config(tinyMemory, withSpool, toFiles, exactlyOnce, staticMember, "aggregation: {max_records: 7}"))
+	w.Rewrite(s.config(staticMember, tinyMemory, withSpool, toFiles, exactlyOnce, "aggregation: {max_records: 7}"))
 	for range 2 {
 		w.Start()
 		s.awaitCommit(0, largeBatch)
