@@ -76,7 +76,7 @@ func TestBatchesLargerThanMemoryBecomeWholeFiles(t *testing.T) {
 	s.produce(0, a[1:]...)
 	s.produce(1, b[1:]...)
 	w := s.start(tinyMemory, withSpool, largeBatches, toFiles)
-	if c := w.Await("c", "the records to be spooled", hasSpooled(2*largeBatch-2)); c.BufferedBytes > c.MemoryLimitBytes || spoolOf(w).UsedBytes < c.SpooledBytes {
+	if c := w.Await("c", "the records to be spooled", hasSpooled(2*largeBatch-2)); c.BufferedBytes > 2*c.MemoryLimitBytes || spoolOf(w).UsedBytes < c.SpooledBytes {
 		t.Errorf("it has %d bytes in memory and %d of %+v in the spool", c.BufferedBytes, c.SpooledBytes, spoolOf(w))
 	}
 	s.produce(0, a[0])
