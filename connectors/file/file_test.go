@@ -171,7 +171,6 @@ func TestParquetSchemaChangeInsideABatch(t *testing.T) {
 	if want := map[string]string{fixture.ID + ".parquet": "[map[a:1] map[a:4]]", fixture.ID + "-1.parquet": "[map[a:2 b:3]]"}; !maps.Equal(got, want) {
 		t.Errorf("got %v", got)
 	}
-	fixture.Write(t, sink, fixture.Batch(`{"no":"schema"}`), "fatal")
 }
 
 func TestConfigProblems(t *testing.T) {

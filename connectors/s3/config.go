@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/connectors/internal/columns"
 	"github.com/holdfast-sink/holdfast/connectors/internal/objects"
-	"github.com/holdfast-sink/holdfast/connectors/internal/parquet"
 	"github.com/holdfast-sink/holdfast/connectors/internal/template"
 )
 
@@ -25,10 +25,11 @@ type Config struct {
 	Prefix      string  `yaml:"prefix" doc:"A folder in the bucket under which every name goes; plain text."`
 	Name        string  `yaml:"name" default:"{topic}/year={year}/month={month}/day={day}/hour={hour}/{topic}-{partition}-{first_offset}-{last_offset}-{batch_id}.{ext}" doc:"The template of an object's key under prefix."`
 	TimeZone    string  `yaml:"time_zone" doc:"The IANA zone of the times in name, such as Europe/Berlin; UTC if unset."`
-	Format      string  `yaml:"format" default:"lines" enum:"lines,json_array,envelope,parquet" doc:"How records are written."`
-	Compression string  `yaml:"compression" enum:"none,gzip,zstd,snappy" doc:"If unset, snappy for parquet and none for the other formats, which cannot take snappy."`
-	NullValues  string  `yaml:"null_values" enum:"reject,skip,empty" doc:"What becomes of a null value. If unset, json_array and envelope write null, and lines and parquet reject it."`
+	Format      string  `yaml:"format" default:"lines" enum:"lines,json_array,envelope,parquet,avro" doc:"How records are written."`
+	Compression string  `yaml:"compression" enum:"none,gzip,zstd,snappy,deflate" doc:"If unset, snappy for parquet, deflate for avro, and otherwise none. Only those two take snappy, and avro takes deflate in place of gzip."`
+	NullValues  string  `yaml:"null_values" enum:"reject,skip,empty" doc:"What becomes of a null value. If unset, json_array and envelope write null, and the other formats reject it."`
 	Parquet     Parquet `yaml:"parquet" doc:"Settings of format parquet."`
+	Avro        Avro    `yaml:"avro" doc:"Settings of format avro."`
 
 	Region    string `yaml:"region" doc:"The bucket's region. If unset, that of the AWS environment, or else us-east-1."`
 	Endpoint  string `yaml:"endpoint" doc:"The URL of an S3-compatible store; AWS if unset."`
@@ -54,9 +55,11 @@ type Encryption struct {
 
 type (
 	// Parquet says how values become a Parquet file's columns.
-	Parquet = parquet.Config
-	// Column is one column of a Parquet file.
-	Column = parquet.Column
+	Parquet = columns.Config
+	// Avro says how values become an Avro file's fields.
+	Avro = columns.Config
+	// Column is one column of a Parquet file, or one field of an Avro file.
+	Column = columns.Column
 )
 
 // Validate checks the settings without reaching the store.
@@ -120,7 +123,8 @@ func (c Config) ValidateIdempotent() error {
 
 // newSink returns a sink that still lacks its store.
 func (c Config) newSink() (*objects.Sink, error) {
-	sink, err := objects.NewSink(cmp.Or(c.Name, defaultName), c.TimeZone, c.Format, c.Compression, c.NullValues, c.Parquet)
+	sink, err := objects.NewSink(cmp.Or(c.Name, defaultName), c.TimeZone,
+		objects.Encoding{Format: c.Format, Compression: c.Compression, Nulls: c.NullValues, Parquet: c.Parquet, Avro: c.Avro})
 	if err == nil && !c.conditional() && !sink.Name.Uses(template.BatchID) {
 		return nil, errors.New("name: without conditional_writes, only {batch_id} keeps two workers from writing one object; add it")
 	}

@@ -4,15 +4,23 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/holdfast-sink/holdfast/connectors/internal/avro"
+	"github.com/holdfast-sink/holdfast/connectors/internal/columns"
 	"github.com/holdfast-sink/holdfast/connectors/internal/encode"
 	"github.com/holdfast-sink/holdfast/connectors/internal/parquet"
 	"github.com/holdfast-sink/holdfast/internal/timezone"
 )
 
+// Encoding is the settings that decide a file's bytes.
+type Encoding struct {
+	Format, Compression, Nulls string
+	Parquet, Avro              columns.Config
+}
+
 // NewSink returns a sink that still lacks its store. An error starts with the
 // config key at fault.
-func NewSink(name, timeZone, format, compression, nulls string, settings parquet.Config) (*Sink, error) {
-	encoder, err := newEncoder(format, compression, nulls, settings)
+func NewSink(name, timeZone string, encoding Encoding) (*Sink, error) {
+	encoder, err := encoding.newEncoder(name)
 	if err != nil {
 		return nil, err
 	}
@@ -27,12 +35,23 @@ func NewSink(name, timeZone, format, compression, nulls string, settings parquet
 	return &Sink{Name: parsed.In(zone), Encoder: encoder}, nil
 }
 
-func newEncoder(format, compression, nulls string, settings parquet.Config) (encode.Encoder, error) {
-	if format == "parquet" {
-		return parquet.New(settings, compression, nulls)
-	}
-	if len(settings.Columns) > 0 || settings.Metadata || settings.UnknownFields == "ignore" {
+func (e Encoding) newEncoder(name string) (encode.Encoder, error) {
+	var typed *columns.Encoder
+	var err error
+	switch {
+	case e.Format != "parquet" && e.Parquet.IsSet():
 		return nil, errors.New("parquet: these settings need format: parquet; set that, or remove them")
+	case e.Format != "avro" && e.Avro.IsSet():
+		return nil, errors.New("avro: these settings need format: avro; set that, or remove them")
+	case e.Format == "parquet":
+		typed, err = parquet.New(e.Parquet, e.Compression, e.Nulls)
+	case e.Format == "avro":
+		typed, err = avro.New(e.Avro, e.Compression, e.Nulls)
+	default:
+		return encode.NewText(e.Format, e.Compression, e.Nulls)
 	}
-	return encode.NewText(format, compression, nulls)
+	if err != nil {
+		return nil, err
+	}
+	return typed, typed.SetName(name)
 }

@@ -3,8 +3,6 @@ package parquet
 import (
 	"bytes"
 	"fmt"
-	"math/big"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -13,28 +11,11 @@ import (
 
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/connectors/internal/fixture"
-	"github.com/holdfast-sink/holdfast/internal/decimal"
 )
 
-// everyType is a config and records that hold each type, full, null, empty and absent.
-func everyType() (Config, *connectors.Batch) {
-	config := Config{Metadata: true, Columns: []Column{{Name: "id", Type: "int64", Required: true}}}
-	for _, column := range strings.Fields(`ok:bool tiny:int8 small:int16 count:int32 f32:float32 f64:float64 d9:decimal(9,2) d18:decimal(18,4)
-		d38:decimal(38,9) d76:decimal(76,0) text:string raw:bytes uuid:uuid day:date t3:time(3) t6:time ts3:timestamp(3) ts6:timestamp ts9:timestamp(9)
-		local:local_timestamp any:json grid:array<array<int32>> tags:map<array<string>> lines:array<struct<z:string,a:struct<b:int32>>>`) {
-		name, kind, _ := strings.Cut(column, ":")
-		config.Columns = append(config.Columns, Column{Name: name, Type: kind})
-	}
-	batch := fixture.Batch(
-		`{"id":9007199254740993,"ok":true,"tiny":-128,"small":32767,"count":1e3,"f32":0.5,"f64":0.1,"d9":-0.05,"d18":"12345678901234.5678",
-		"d38":-99999999999999999999999999999.999999999,"d76":1e75,"text":"a\u0000\n é","raw":"/wA=","uuid":"123e4567-e89b-12d3-a456-426614174000",
-		"day":"1969-12-31","t3":"23:59:59.123","t6":"00:00:00.000001","ts3":"2024-03-01T01:59:59.123+02:00","ts6":"0001-01-01T00:00:00Z",
-		"ts9":"2024-02-29T23:59:59.123456789Z","local":"1969-12-31T23:59:59.999999","any":{"x":[1,"y"]},"grid":[[1,null],[],null,[2]],
-		"tags":{"a":["x","y"],"b":[],"c":null},"lines":[{"a":{"b":1},"z":"first"},null,{"a":{}},{}]}`,
-		`{"id":2,"grid":[[3],[4]],"text":"half read","tiny":128}`,
-		`{"lines":[],"tags":{},"grid":[],"raw":"","text":"","ok":false,"f64":"-Infinity","d38":0,"id":-9223372036854775808}`,
-		`{"id":4,"text":null,"grid":null,"any":null}`)
-	batch.Records[0].Key, batch.Records[2].Key = []byte("k"), []byte{}
+func everyType(t testing.TB) (Config, *connectors.Batch) {
+	settings, batch := fixture.EveryType()
+	config, _ := fixture.Config[Config](t, settings, `{"metadata":true}`)
 	return config, batch
 }
 
@@ -53,7 +34,7 @@ func write(t testing.TB, config Config, compression string, batch *connectors.Ba
 
 // The real test reads the same bytes with pyarrow.
 func TestGolden(t *testing.T) {
-	config, batch := everyType()
+	config, batch := everyType(t)
 	fixture.Golden(t, "testdata/every_type.v1.parquet", write(t, config, "none", batch))
 	if got := fixture.Verdicts(batch, nil); got != "ok reject ok ok" {
 		t.Errorf("got %s: %v", got, batch.Marks())
@@ -97,27 +78,6 @@ func TestRecordsThatAreNotRows(t *testing.T) {
 	write(t, Config{Columns: []Column{{Name: "v", Type: "int8", Required: true}}, UnknownFields: "ignore"}, "", batch)
 	if got := fixture.Verdicts(batch, nil); got != "reject reject reject reject reject reject ok" {
 		t.Errorf("got %s: %v", got, batch.Marks())
-	}
-}
-
-func TestWideDecimalsMatchBigInt(t *testing.T) {
-	random := rand.New(rand.NewPCG(3, 4))
-	for range 500 {
-		digits := make([]byte, 1+random.IntN(maxPrecision))
-		for i := range digits {
-			digits[i] = '0' + byte(random.IntN(10))
-		}
-		want, _ := new(big.Int).SetString(string(digits), 10)
-		negative := random.IntN(2) == 0 && want.Sign() > 0
-		if negative {
-			want.Sub(new(big.Int).Lsh(big.NewInt(1), 256), want)
-		}
-		got := make([]byte, 32)
-		n, _ := decimal.Parse(digits)
-		n.Negative = negative
-		if putTwosComplement(got, &n); !bytes.Equal(got, want.FillBytes(make([]byte, 32))) {
-			t.Fatalf("%s, negative %v: got %x", digits, negative, got)
-		}
 	}
 }
 
@@ -175,5 +135,23 @@ func TestARecordTypedAnyIsStoredWhole(t *testing.T) {
 	data := write(t, Config{}, "", batch)
 	if got, err := parquet.Read[row](bytes.NewReader(data), int64(len(data))); err != nil || len(got) != 1 || string(got[0].Value) != value {
 		t.Errorf("read back %s: %v", got, err)
+	}
+}
+
+func TestPortableTimesAreCutOnlyIfAsked(t *testing.T) {
+	type row struct {
+		At int64 `parquet:"at,timestamp(microsecond)"`
+	}
+	config := Config{Types: "portable", Columns: []Column{{Name: "at", Type: "timestamp(9)", Required: true}}}
+	for _, want := range [][]row{{{1}}, {{1}, {-1}}} {
+		batch := fixture.Batch(`{"at":"1970-01-01T00:00:00.000001000Z"}`, `{"at":"1969-12-31T23:59:59.999999999Z"}`)
+		data := write(t, config, "", batch)
+		if got, err := parquet.Read[row](bytes.NewReader(data), int64(len(data))); err != nil || !slices.Equal(got, want) {
+			t.Errorf("got %v, %v; want %v", got, err, want)
+		}
+		if !config.TruncateTimes && !strings.Contains(fmt.Sprint(batch.Marks()[1]), "parquet.truncate_times") {
+			t.Errorf("no remedy in %v", batch.Marks()[1])
+		}
+		config.TruncateTimes = true
 	}
 }

@@ -8,12 +8,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/holdfast-sink/holdfast/connectors"
-)
-
-const (
-	// maxDepth is where nesting stops; anything deeper is one JSON column.
-	maxDepth  = 32
-	maxLeaves = 10_000
+	"github.com/holdfast-sink/holdfast/connectors/internal/columns"
 )
 
 // plan is how the values of one schema are written.
@@ -24,15 +19,12 @@ type plan struct {
 	leaves int
 	// metadata are the last leaves, which are filled from the record and not from its value.
 	metadata []*column
-	// shape is equal for plans that can share a file.
-	shape string
 	// err says why no record of this schema can be written.
 	err error
 
 	// fields holds what a [Table] says of a node beyond its schema.
 	fields map[*connectors.Schema]*Field
-	// truncate drops the digits of a time that its column cannot hold.
-	truncate bool
+	rules  columns.Rules
 }
 
 // column is a node of the value's tree, with its Dremel levels.
@@ -53,21 +45,13 @@ type column struct {
 	names   []string
 	byName  map[string]int
 	items   *column
-	convert converter
+	convert columns.Converter
 	// convertKey takes the text of a map's key, unless the keys are strings.
-	convertKey converter
+	convertKey columns.Converter
 }
 
-var metadataFields = []connectors.Field{
-	{Name: "_topic", Schema: &connectors.Schema{Type: connectors.TypeString}},
-	{Name: "_partition", Schema: &connectors.Schema{Type: connectors.TypeInt32}},
-	{Name: "_offset", Schema: &connectors.Schema{Type: connectors.TypeInt64}},
-	{Name: "_timestamp", Schema: &connectors.Schema{Type: connectors.TypeTimestamp, Scale: 3, Optional: true}},
-	{Name: "_key", Schema: &connectors.Schema{Type: connectors.TypeBytes, Optional: true}},
-}
-
-func newPlan(schema *connectors.Schema, metadata bool) *plan {
-	p := &plan{}
+func newPlan(schema *connectors.Schema, config Config) *plan {
+	p := &plan{rules: config.Rules()}
 	root := &orderedGroup{Group: parquet.Group{}}
 	required := *schema
 	required.Optional = false
@@ -80,17 +64,12 @@ func newPlan(schema *connectors.Schema, metadata bool) *plan {
 		p.value, node = p.build(schema, level{path: "value"})
 		root.add("value", node)
 	}
-	if metadata {
-		p.addMetadata(root, metadataFields)
+	if config.Metadata {
+		p.addMetadata(root, columns.MetadataFields)
 	}
-	if p.err != nil {
-		p.shape = p.err.Error()
-		return p
+	if p.err == nil {
+		p.schema = parquet.NewSchema("record", root)
 	}
-	p.schema = parquet.NewSchema("record", root)
-	var shape strings.Builder
-	p.value.describe(&shape)
-	p.shape = p.schema.String() + shape.String()
 	return p
 }
 
@@ -103,6 +82,8 @@ func (p *plan) addMetadata(root *orderedGroup, fields []connectors.Field) {
 	}
 }
 
+var anyJSON = &connectors.Schema{Type: connectors.TypeAny, Optional: true}
+
 // level is where in the tree a node stands.
 type level struct {
 	path                     string
@@ -111,19 +92,18 @@ type level struct {
 
 func (p *plan) build(schema *connectors.Schema, at level) (*column, parquet.Node) {
 	if schema == nil {
-		schema = &connectors.Schema{Type: connectors.TypeAny, Optional: true}
+		schema = anyJSON
 	}
 	if schema.Optional {
 		at.defined++
 	}
 	c := &column{path: at.path, kind: schema.Type, scale: schema.Scale, optional: schema.Optional, defined: at.defined, repeated: at.repeated + 1, first: p.leaves}
-	// Parquet has no group without fields.
-	if at.depth >= maxDepth || c.kind == connectors.TypeStruct && len(schema.Fields) == 0 {
-		c.kind = connectors.TypeAny
+	field := p.fields[schema]
+	if columns.IsJSON(schema, at.depth) {
+		c.kind, schema = connectors.TypeAny, anyJSON
 	}
 	entry := level{path: at.path + "[]", depth: at.depth + 1, defined: at.defined + 1, repeated: at.repeated + 1}
 
-	field := p.fields[schema]
 	var node parquet.Node
 	switch c.kind {
 	case connectors.TypeStruct:
@@ -134,7 +114,7 @@ func (p *plan) build(schema *connectors.Schema, at level) (*column, parquet.Node
 	case connectors.TypeMap:
 		key := shortIndexed(parquet.String())
 		if field != nil {
-			key, c.convertKey = field.Key.keyLeaf(p.truncate)
+			key, c.convertKey = field.Key.keyLeaf(p.rules)
 		}
 		p.leaves++
 		c.items, node = p.build(schema.Items, entry)
@@ -142,9 +122,10 @@ func (p *plan) build(schema *connectors.Schema, at level) (*column, parquet.Node
 	default:
 		p.leaves++
 		if field != nil {
-			node, c.convert = field.leaf(p.truncate)
+			node, c.convert = field.leaf(p.rules)
 		} else {
-			c.kind, node, c.convert = leafOf(c.kind, schema.Precision, schema.Scale, p.truncate)
+			scalar := columns.ScalarOf(schema, p.rules)
+			node, c.convert = nodeOf(scalar), scalar.Convert
 		}
 	}
 	c.end = p.leaves
@@ -162,8 +143,8 @@ func (p *plan) buildStruct(c *column, fields []connectors.Field, at level) *orde
 	c.byName = make(map[string]int, len(fields))
 	at.depth++
 	for i, field := range fields {
-		if p.leaves >= maxLeaves {
-			p.err = fmt.Errorf("the schema has more than %d columns; choose some with parquet.columns", maxLeaves)
+		if p.leaves >= columns.MaxLeaves {
+			p.err = fmt.Errorf("the schema has more than %d columns; choose some with parquet.columns", columns.MaxLeaves)
 			break
 		}
 		at.path = strings.TrimPrefix(c.path+"."+field.Name, ".")

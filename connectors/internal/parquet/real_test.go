@@ -23,7 +23,7 @@ func TestRealPyarrowReadsEveryType(t *testing.T) {
 		}
 	}
 	for compression := range codecs {
-		config, batch := everyType()
+		config, batch := everyType(t)
 		save(compression, write(t, config, compression, batch))
 	}
 

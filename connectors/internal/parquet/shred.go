@@ -2,41 +2,19 @@ package parquet
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/connectors/internal/columns"
 	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
-// reading says what to do with a record that differs from its columns.
-type reading struct {
-	ignoreUnknown               bool
-	unknownRemedy, misfitRemedy string
-}
-
-// FieldError says why one field keeps its record out of a file.
-type FieldError struct {
-	// Path is the field's names joined by dots, with [] for an array's or a map's entries.
-	Path string
-	// Unknown says that the field has no column.
-	Unknown bool
-	// Cause is why a value does not fit, or nil if the field is unknown or missing.
-	Cause error
-
-	message string
-}
-
-func (e *FieldError) Error() string { return e.message }
-func (e *FieldError) Unwrap() error { return e.Cause }
-
 // shredder splits each JSON value into the values of its columns.
 type shredder struct {
-	reading
+	columns.Reading
 	plan *plan
 
 	scanner rawjson.Scanner
@@ -46,11 +24,11 @@ type shredder struct {
 	leaves [][]parquet.Value
 	// seen is a stack with a flag for each field of the structs being read.
 	seen  []bool
-	arena arena
+	arena columns.Arena
 }
 
-func newShredder(p *plan, reading reading) shredder {
-	return shredder{reading: reading, plan: p, leaves: make([][]parquet.Value, p.leaves)}
+func newShredder(p *plan, reading columns.Reading) shredder {
+	return shredder{Reading: reading, plan: p, leaves: make([][]parquet.Value, p.leaves)}
 }
 
 // appendRow adds a record's values to row, or nothing if it does not fit. They
@@ -64,7 +42,11 @@ func (s *shredder) appendRow(row parquet.Row, r *connectors.Record) (parquet.Row
 	}
 	// A JSON column keeps its whitespace, so the cursor reads the original.
 	used := len(s.arena)
-	s.in, s.seen = rawjson.NewCursor(s.arena.keep(append(s.arena, r.Value...))), s.seen[:0]
+	if size := len(r.Value); cap(s.arena)-used < size {
+		// Earlier values keep each outgrown arena alive, so it must grow in few steps.
+		s.arena = slices.Grow(s.arena, max(used+size, 2*size))
+	}
+	s.in, s.seen = rawjson.NewCursor(s.arena.Keep(append(s.arena, r.Value...))), s.seen[:0]
 	if err := cmp.Or(s.value(s.plan.value, 0), s.metadata(r)); err != nil {
 		s.arena = s.arena[:used]
 		return row, err
@@ -77,7 +59,7 @@ func (s *shredder) appendRow(row parquet.Row, r *connectors.Record) (parquet.Row
 
 func (s *shredder) metadata(r *connectors.Record) error {
 	for _, c := range s.plan.metadata {
-		value := s.metadataValue(c, r)
+		value := columns.Metadata(r, c.path, c.kind, c.scale, &s.arena)
 		if !value.IsNull() {
 			s.leaves[c.first] = append(s.leaves[c.first], value.Level(0, c.defined, c.first))
 		} else if err := s.null(c, 0); err != nil {
@@ -86,28 +68,6 @@ func (s *shredder) metadata(r *connectors.Record) error {
 	}
 	return nil
 }
-
-func (s *shredder) metadataValue(c *column, r *connectors.Record) parquet.Value {
-	switch {
-	case c.path == "_topic":
-		return parquet.ByteArrayValue(s.arena.keep(append(s.arena, r.SourceTopic...)))
-	case c.path == "_partition" && c.kind == connectors.TypeInt64:
-		return parquet.Int64Value(int64(r.Partition))
-	case c.path == "_partition":
-		return parquet.Int32Value(r.Partition)
-	case c.path == "_offset":
-		return parquet.Int64Value(r.Offset)
-	case c.path == "_timestamp" && !r.Timestamp.IsZero() && c.scale == 3:
-		return parquet.Int64Value(r.Timestamp.UnixMilli())
-	case c.path == "_timestamp" && !r.Timestamp.IsZero():
-		return parquet.Int64Value(r.Timestamp.UnixMicro())
-	case c.path == "_key" && r.Key != nil && !hasEncodedNullKey(r):
-		return parquet.ByteArrayValue(s.arena.keep(append(s.arena, r.Key...)))
-	}
-	return parquet.NullValue()
-}
-
-func hasEncodedNullKey(r *connectors.Record) bool { return r.KeyJSON && string(r.Key) == "null" }
 
 // value reads the next JSON value. repetition is the level of its first leaves.
 func (s *shredder) value(c *column, repetition int) error {
@@ -118,14 +78,14 @@ func (s *shredder) value(c *column, repetition int) error {
 	case c.convert != nil:
 		value, err := c.convert(s.in.Value(), &s.arena)
 		if err != nil {
-			return s.misfit(c, err)
+			return s.Misfit(c.path, c.kind, err)
 		}
 		s.leaves[c.first] = append(s.leaves[c.first], value.Level(repetition, c.defined, c.first))
 		return nil
 	case c.kind == connectors.TypeArray && first != '[':
-		return s.misfit(c, errors.New("it is not an array"))
+		return s.Misfit(c.path, c.kind, columns.ErrNotArray)
 	case c.kind != connectors.TypeArray && first != '{':
-		return s.misfit(c, errors.New("it is not an object"))
+		return s.Misfit(c.path, c.kind, columns.ErrNotObject)
 	case c.kind == connectors.TypeStruct:
 		return s.fields(c, repetition)
 	}
@@ -172,14 +132,10 @@ func (s *shredder) unknown(c *column, name []byte) error {
 			return nil
 		}
 		if c == s.plan.value && slices.ContainsFunc(s.plan.metadata, func(m *column) bool { return m.path == string(name) }) {
-			return &FieldError{Path: string(name), message: fmt.Sprintf("the field %s has the name of a metadata column; rename it", name)}
+			return &columns.FieldError{Path: string(name), Message: fmt.Sprintf("the field %s has the name of a metadata column; rename it", name)}
 		}
 	}
-	if s.ignoreUnknown {
-		return nil
-	}
-	return &FieldError{Path: strings.TrimPrefix(c.path+"."+string(name), "."), Unknown: true,
-		message: fmt.Sprintf("%s has a field %.100q with no column; %s", c.title(), name, s.unknownRemedy)}
+	return s.Unknown(c.path, name)
 }
 
 func (s *shredder) entries(c *column, repetition int) error {
@@ -192,7 +148,7 @@ func (s *shredder) entries(c *column, repetition int) error {
 		if c.kind == connectors.TypeMap {
 			key, err := s.key(c, keys)
 			if err != nil {
-				return s.misfit(c, err)
+				return s.Misfit(c.path, c.kind, err)
 			}
 			s.leaves[c.first] = append(s.leaves[c.first], key.Level(repetition, c.defined+1, c.first))
 		}
@@ -227,7 +183,7 @@ func (s *shredder) key(c *column, taken map[string]bool) (parquet.Value, error) 
 
 func (s *shredder) null(c *column, repetition int) error {
 	if !c.optional {
-		return &FieldError{Path: c.path, message: c.title() + " is null or absent, but its column is required"}
+		return columns.Missing(c.path)
 	}
 	s.blank(c, repetition, c.defined-1)
 	return nil
@@ -238,15 +194,4 @@ func (s *shredder) blank(c *column, repetition, defined int) {
 	for leaf := c.first; leaf < c.end; leaf++ {
 		s.leaves[leaf] = append(s.leaves[leaf], parquet.NullValue().Level(repetition, defined, leaf))
 	}
-}
-
-func (c *column) title() string {
-	if c.path == "" {
-		return "the value"
-	}
-	return "the field " + c.path
-}
-
-func (s *shredder) misfit(c *column, cause error) error {
-	return &FieldError{Path: c.path, Cause: cause, message: fmt.Sprintf("%s does not fit its %s column: %v; %s", c.title(), c.kind, cause, s.misfitRemedy)}
 }

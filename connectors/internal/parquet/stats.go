@@ -3,13 +3,13 @@ package parquet
 import (
 	"bytes"
 	"cmp"
-	"encoding/binary"
 	"math"
 	"unicode/utf8"
 
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/connectors/internal/columns"
 )
 
 // boundLength is the most characters or bytes in a bound, as under Iceberg's default, truncate(16).
@@ -132,7 +132,7 @@ func (b *bounds) stats() ColumnStats {
 	lower, upper := b.lower.AppendBytes([]byte{}), b.upper.AppendBytes([]byte{})
 	switch {
 	case kind == connectors.TypeDecimal:
-		lower, upper = twosComplement(b.lower), twosComplement(b.upper)
+		lower, upper = columns.AppendUnscaled(nil, b.lower), columns.AppendUnscaled(nil, b.upper)
 	case kind == connectors.TypeString || kind == connectors.TypeAny:
 		lower, upper = cutText(lower), textAbove(upper)
 	case b.lower.Kind() == parquet.ByteArray:
@@ -140,23 +140,6 @@ func (b *bounds) stats() ColumnStats {
 	}
 	stats.Lower, stats.Upper = lower, upper
 	return stats
-}
-
-// twosComplement returns a decimal's unscaled value in the fewest bytes, big-endian.
-func twosComplement(value parquet.Value) []byte {
-	var data []byte
-	switch value.Kind() {
-	case parquet.Int32:
-		data = binary.BigEndian.AppendUint32(nil, value.Uint32())
-	case parquet.Int64:
-		data = binary.BigEndian.AppendUint64(nil, value.Uint64())
-	default:
-		data = bytes.Clone(value.ByteArray())
-	}
-	for len(data) > 1 && int8(data[0]) == int8(data[1])>>7 {
-		data = data[1:]
-	}
-	return data
 }
 
 func cutText(text []byte) []byte {

@@ -13,6 +13,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/connectors/internal/columns"
 	"github.com/holdfast-sink/holdfast/connectors/internal/fixture"
 )
 
@@ -67,8 +68,8 @@ func TestFilesOfTheFirstRelease(t *testing.T) {
 }
 
 func TestBytesDoNotDependOnCuts(t *testing.T) {
-	encoder, _ := New(logColumns, "snappy", "")
-	encoder.rowGroupSize = 200 << 10
+	small := fileFormat{config: logColumns, settings: settings{codec: codecs["snappy"], rowGroupSize: 200 << 10}}
+	encoder, _ := columns.NewEncoder(small, nil, logColumns, "")
 	batch := logBatch(2000, 300)
 	want, _, err := encoder.Encode(nil, batch, fixture.Indexes(batch))
 	file := open(t, want)
@@ -88,6 +89,7 @@ type heapWatcher struct{ written, next, peak uint64 }
 func liveHeap() uint64 {
 	var stats runtime.MemStats
 	runtime.GC()
+	runtime.GC() // the first only ages the pools
 	runtime.ReadMemStats(&stats)
 	return stats.HeapAlloc
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/connectors/internal/columns"
 	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
@@ -36,6 +37,9 @@ type Field struct {
 	Key, Items *Field
 }
 
+// FieldError is what a refusal is, unless the value is not JSON.
+type FieldError = columns.FieldError
+
 // TableOptions say how a table's files are written.
 type TableOptions struct {
 	// Compression is none, snappy, gzip or zstd. The default is snappy.
@@ -57,11 +61,11 @@ type Table struct {
 
 // NewTable returns an error if Parquet cannot hold the fields.
 func NewTable(fields []Field, options TableOptions) (*Table, error) {
-	t := &Table{plan: &plan{fields: map[*connectors.Schema]*Field{}, truncate: options.Truncate}}
-	t.settings = settings{codec: codecs[cmp.Or(options.Compression, "snappy")], rowGroupSize: rowGroupSize, reading: reading{
-		ignoreUnknown: options.IgnoreUnknown,
-		unknownRemedy: cmp.Or(options.UnknownRemedy, "add one to the table"),
-		misfitRemedy:  "correct it, or convert it with a transform",
+	t := &Table{plan: &plan{fields: map[*connectors.Schema]*Field{}, rules: columns.Rules{Truncate: options.Truncate}}}
+	t.settings = settings{codec: codecs[cmp.Or(options.Compression, "snappy")], rowGroupSize: rowGroupSize, reading: columns.Reading{
+		IgnoreUnknown: options.IgnoreUnknown,
+		UnknownRemedy: cmp.Or(options.UnknownRemedy, "add one to the table"),
+		MisfitRemedy:  "correct it, or convert it with a transform",
 	}}
 	if t.settings.codec == nil {
 		return nil, fmt.Errorf("the compression %q is not known; use none, snappy, gzip or zstd", options.Compression)
@@ -92,10 +96,10 @@ func (t *Table) schemaOf(f *Field, depth int, repeated bool) (schema *connectors
 	schema = &connectors.Schema{Type: f.Type, Optional: f.Optional, Scale: f.Scale}
 	t.plan.fields[schema] = f
 	switch {
-	case depth >= maxDepth:
-		return nil, fmt.Errorf("the column %q is nested more than %d deep", f.Name, maxDepth)
-	case len(t.bounds) >= maxLeaves:
-		return nil, fmt.Errorf("the table has more than %d columns", maxLeaves)
+	case depth >= columns.MaxDepth:
+		return nil, fmt.Errorf("the column %q is nested more than %d deep", f.Name, columns.MaxDepth)
+	case len(t.bounds) >= columns.MaxLeaves:
+		return nil, fmt.Errorf("the table has more than %d columns", columns.MaxLeaves)
 	case f.Metadata && (depth != 1 || !f.holdsMetadata()):
 		return nil, fmt.Errorf("the column %q of type %s cannot hold a record's metadata", f.Name, f.Type)
 	case f.Type == connectors.TypeStruct && len(f.Fields) == 0:
@@ -123,12 +127,14 @@ func (t *Table) schemaOf(f *Field, depth int, repeated bool) (schema *connectors
 
 func (f *Field) holdsMetadata() bool {
 	return f.Name == "_partition" && f.Type == connectors.TypeInt64 || f.Length == 0 && f.Scale <= 6 &&
-		slices.ContainsFunc(metadataFields, func(m connectors.Field) bool { return m.Name == f.Name && m.Schema.Type == f.Type })
+		slices.ContainsFunc(columns.MetadataFields, func(m connectors.Field) bool { return m.Name == f.Name && m.Schema.Type == f.Type })
 }
 
 // NewWriter starts a data file.
 func (t *Table) NewWriter(out io.Writer) *Writer {
-	return &Writer{settings: t.settings, out: output{to: out}, shredder: newShredder(t.plan, t.settings.reading), bounds: slices.Clone(t.bounds)}
+	w := newWriter(out, t.plan, t.settings)
+	w.bounds = slices.Clone(t.bounds)
+	return w
 }
 
 // Checker judges records without writing them. It is for one goroutine.
@@ -149,16 +155,22 @@ func (c *Checker) Check(r *connectors.Record) (refusal error) {
 	return refusal
 }
 
-func (f *Field) leaf(truncate bool) (parquet.Node, converter) {
-	kind, node, convert := leafOf(f.Type, f.Precision, f.Scale, truncate)
-	switch {
+func (f *Field) leaf(rules columns.Rules) (parquet.Node, columns.Converter) {
+	scalar := columns.ScalarOf(&connectors.Schema{Type: f.Type, Precision: f.Precision, Scale: f.Scale}, rules)
+	node, convert := nodeOf(scalar), scalar.Convert
+	switch kind := scalar.Type; {
 	case kind == connectors.TypeAny:
 		node = shortIndexed(parquet.String())
 	case kind == connectors.TypeString && f.Lenient:
-		convert = convertAnyToString
+		return node, func(raw []byte, arena *columns.Arena) (parquet.Value, error) {
+			if rawjson.IsString(raw) {
+				return convert(raw, arena)
+			}
+			return parquet.ByteArrayValue(raw), nil
+		}
 	case kind == connectors.TypeBytes && f.Length > 0:
-		return parquet.Leaf(parquet.FixedLenByteArrayType(f.Length)), func(raw []byte, arena *arena) (parquet.Value, error) {
-			value, err := convertBytes(raw, arena)
+		return parquet.Leaf(parquet.FixedLenByteArrayType(f.Length)), func(raw []byte, arena *columns.Arena) (parquet.Value, error) {
+			value, err := convert(raw, arena)
 			if size := len(value.ByteArray()); err == nil && size != f.Length {
 				err = fmt.Errorf("it has %d bytes instead of %d", size, f.Length)
 			}
@@ -168,25 +180,18 @@ func (f *Field) leaf(truncate bool) (parquet.Node, converter) {
 	return node, convert
 }
 
-func convertAnyToString(raw []byte, arena *arena) (parquet.Value, error) {
-	if rawjson.IsString(raw) {
-		return convertString(raw, arena)
-	}
-	return convertJSON(raw, arena)
-}
-
 // keyLeaf returns a converter that takes a name's text, or nil if the text itself is the key.
-func (f *Field) keyLeaf(truncate bool) (parquet.Node, converter) {
-	node, convert := f.leaf(truncate)
+func (f *Field) keyLeaf(rules columns.Rules) (parquet.Node, columns.Converter) {
+	node, convert := f.leaf(rules)
 	node = parquet.FieldID(node, f.ID)
 	if f.Type == connectors.TypeString || f.Type == connectors.TypeAny {
 		return node, nil
 	}
-	return node, func(name []byte, arena *arena) (parquet.Value, error) {
+	return node, func(name []byte, arena *columns.Arena) (parquet.Value, error) {
 		if f.Type == connectors.TypeBool && (string(name) == "true" || string(name) == "false") {
 			return convert(name, arena)
 		}
-		return convert(arena.keep(rawjson.AppendString(*arena, name)), arena)
+		return convert(arena.Keep(rawjson.AppendString(*arena, name)), arena)
 	}
 }
 
@@ -199,12 +204,12 @@ func NewConverter(f Field, truncate bool) func(raw []byte) (any, error) {
 	if f.Items != nil || f.Fields != nil {
 		return func([]byte) (any, error) { return nil, errNested }
 	}
-	_, convert := f.leaf(truncate)
+	_, convert := f.leaf(columns.Rules{Truncate: truncate})
 	return func(raw []byte) (any, error) {
 		if rawjson.IsNull(raw) {
 			return nil, nil
 		}
-		value, err := convert(raw, new(arena))
+		value, err := convert(raw, new(columns.Arena))
 		if err != nil {
 			return nil, err
 		}
@@ -215,7 +220,7 @@ func NewConverter(f Field, truncate bool) func(raw []byte) (any, error) {
 func (f *Field) goValue(value parquet.Value) any {
 	switch kind := value.Kind(); {
 	case f.Type == connectors.TypeDecimal:
-		data := twosComplement(value)
+		data := columns.AppendUnscaled(nil, value)
 		n := new(big.Int).SetBytes(data)
 		if data[0] >= 0x80 {
 			n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(data))))

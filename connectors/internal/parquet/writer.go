@@ -9,6 +9,7 @@ import (
 	"github.com/parquet-go/parquet-go/compress"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/connectors/internal/columns"
 	"github.com/holdfast-sink/holdfast/connectors/internal/encode"
 )
 
@@ -32,9 +33,8 @@ var smallChunks, largeChunks = parquet.NewChunkBufferPool(4 << 10), parquet.NewC
 
 // settings are what all files of a format have in common.
 type settings struct {
-	reading
+	reading      columns.Reading
 	codec        compress.Codec
-	nulls        string
 	rowGroupSize int64
 	oneRowGroup  bool
 }
@@ -43,7 +43,6 @@ type settings struct {
 // nothing if it is given no row. It is for one goroutine.
 type Writer struct {
 	settings settings
-	planFor  func(*connectors.Record) *plan
 	out      output
 
 	shredder shredder
@@ -58,40 +57,17 @@ type Writer struct {
 	bounds []bounds
 }
 
-// Add implements [encode.Writer].
-func (w *Writer) Add(piece *connectors.Batch, indexes []int) ([]int, error) {
-	kept := indexes[:0]
-	for _, index := range indexes {
-		r := &piece.Records[index]
-		if r.Value == nil || string(r.Value) == "null" {
-			encode.LeaveOutNull(piece, index, w.settings.nulls)
-			continue
-		}
-		switch refusal, err := w.Write(r); {
-		case err != nil:
-			return nil, err
-		case refusal != nil:
-			piece.Mark(index, connectors.Reject(refusal))
-		default:
-			kept = append(kept, index)
-		}
-	}
-	return kept, nil
+func newWriter(out io.Writer, p *plan, settings settings) *Writer {
+	return &Writer{settings: settings, out: output{to: out}, shredder: newShredder(p, settings.reading)}
 }
 
-// Write adds a record's value as a row, and keeps no reference to it. A refusal says
-// why the record is left out, and does the file no harm. An error ends the file.
+// Add implements [encode.Writer]. It rejects null values.
+func (w *Writer) Add(piece *connectors.Batch, indexes []int) ([]int, error) {
+	return columns.Add(w, piece, indexes, encode.NullReject)
+}
+
+// Write implements [columns.File].
 func (w *Writer) Write(r *connectors.Record) (refusal, err error) {
-	if w.shredder.plan == nil {
-		switch p := w.planFor(r); {
-		case p == nil:
-			return nil, errNoSchema
-		case p.err != nil:
-			return p.err, nil
-		default:
-			w.shredder = newShredder(p, w.settings.reading)
-		}
-	}
 	start := len(w.values)
 	if w.values, refusal = w.shredder.appendRow(w.values, r); refusal != nil {
 		return refusal, nil
@@ -153,6 +129,8 @@ func (w *Writer) passRows() error {
 		}
 	}
 	_, err := w.file.WriteRows(w.rows)
+	clear(w.values)
+	clear(w.rows)
 	w.values, w.rows, w.shredder.arena = w.values[:0], w.rows[:0], w.shredder.arena[:0]
 	return err
 }

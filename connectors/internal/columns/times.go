@@ -1,4 +1,4 @@
-package parquet
+package columns
 
 import (
 	"bytes"
@@ -9,24 +9,32 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/internal/decimal"
 )
 
 const secondsPerDay = 24 * 60 * 60
 
-// unitOf returns the unit for that many digits after the seconds. A scale of 0 means unknown.
-func unitOf(scale int) (unit parquet.TimeUnit, digits int) {
+// digitsOf returns the digits after the seconds that a column keeps. A scale of 0 means unknown.
+func digitsOf(scale int) int {
 	switch {
 	case scale > 6:
-		return parquet.Nanosecond, 9
+		return 9
 	case scale > 3 || scale <= 0:
-		return parquet.Microsecond, 6
+		return 6
 	}
-	return parquet.Millisecond, 3
+	return 3
+}
+
+// excessDigits is the count of digits after the seconds that a time goes beyond.
+type excessDigits int
+
+func (e excessDigits) Error() string {
+	return fmt.Sprintf("it has more than %d digits after the seconds", int(e))
 }
 
 // parseTime refuses a fraction that the unit would cut, unless it is to truncate. The example shows the layout.
-func parseTime(raw []byte, arena *arena, layout, example string, digits int, truncate bool) (time.Time, error) {
+func parseTime(raw []byte, arena *Arena, layout, example string, digits int, truncate bool) (time.Time, error) {
 	text, err := unquote(raw, arena)
 	if err != nil {
 		return time.Time{}, fmt.Errorf("it is not a string such as %q", example)
@@ -37,39 +45,47 @@ func parseTime(raw []byte, arena *arena, layout, example string, digits int, tru
 	}
 	if at := bytes.IndexAny(text, ".,"); at >= 0 && !truncate {
 		if fraction, _ := decimal.CutDigits(text[at+1:]); len(fraction) > digits && len(bytes.TrimRight(fraction, "0")) > digits {
-			return time.Time{}, fmt.Errorf("it has more than %d digits after the seconds", digits)
+			return time.Time{}, excessDigits(digits)
 		}
 	}
 	return parsed, nil
 }
 
-func convertDate(raw []byte, arena *arena) (parquet.Value, error) {
+func convertDate(raw []byte, arena *Arena) (parquet.Value, error) {
 	day, err := parseTime(raw, arena, time.DateOnly, "2024-02-29", 0, false)
 	return parquet.Int32Value(int32(day.Unix() / secondsPerDay)), err
 }
 
-func timeLeaf(scale int, truncate bool) (parquet.Node, converter) {
-	unit, digits := unitOf(scale)
-	return parquet.TimeAdjusted(unit, false), func(raw []byte, arena *arena) (parquet.Value, error) {
-		clock, err := parseTime(raw, arena, time.TimeOnly, "23:59:59.123", digits, truncate)
-		count := int64(clock.Sub(clock.Truncate(24*time.Hour)) / unit.Duration())
+func timeScalar(scale int, rules Rules) Scalar {
+	digits := digitsOf(scale)
+	unit := time.Duration(math.Pow10(9 - digits))
+	convert := func(raw []byte, arena *Arena) (parquet.Value, error) {
+		clock, err := parseTime(raw, arena, time.TimeOnly, "23:59:59.123", digits, rules.Truncate)
+		count := int64(clock.Sub(clock.Truncate(24*time.Hour)) / unit)
 		if digits == 3 {
 			return parquet.Int32Value(int32(count)), err
 		}
 		return parquet.Int64Value(count), err
 	}
+	if rules.Portable {
+		return asText(convert)
+	}
+	return Scalar{Type: connectors.TypeTime, Scale: digits, Convert: convert}
 }
 
 var errNanosRange = errors.New("nanoseconds reach only from 1677 to 2262")
 
-func timestampLeaf(scale int, zoned, truncate bool) (parquet.Node, converter) {
-	unit, digits := unitOf(scale)
+func timestampScalar(kind connectors.Type, scale int, rules Rules) Scalar {
+	digits := digitsOf(scale)
+	if rules.Portable {
+		digits = min(digits, 6)
+	}
 	layout, example := time.RFC3339, "2024-02-29T23:59:59.123Z"
-	if !zoned {
+	if kind == connectors.TypeLocalTimestamp {
 		layout, example = "2006-01-02T15:04:05", "2024-02-29T23:59:59.123"
 	}
-	return parquet.TimestampAdjusted(unit, zoned), func(raw []byte, arena *arena) (parquet.Value, error) {
-		instant, err := parseTime(raw, arena, layout, example, digits, truncate)
+	return Scalar{Type: kind, Scale: digits, Convert: func(raw []byte, arena *Arena) (parquet.Value, error) {
+		instant, err := parseTime(raw, arena, layout, example, digits, rules.Truncate)
 		switch {
 		case err != nil:
 			return parquet.Value{}, err
@@ -81,5 +97,5 @@ func timestampLeaf(scale int, zoned, truncate bool) (parquet.Node, converter) {
 			return parquet.Value{}, errNanosRange
 		}
 		return parquet.Int64Value(instant.UnixNano()), nil
-	}
+	}}
 }

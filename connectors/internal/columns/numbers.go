@@ -1,15 +1,16 @@
-package parquet
+package columns
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
-	"math"
 	"math/big"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/internal/decimal"
 	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
@@ -52,8 +53,8 @@ func unscaled(raw []byte, precision, scale int) (n decimal.Number, err error) {
 }
 
 // integerConverter serves integers, and the decimals that Parquet stores in them.
-func integerConverter(precision, scale, bits int) converter {
-	return func(raw []byte, _ *arena) (parquet.Value, error) {
+func integerConverter(precision, scale, bits int) Converter {
+	return func(raw []byte, _ *Arena) (parquet.Value, error) {
 		n, err := unscaled(raw, precision, scale)
 		if err != nil {
 			return parquet.Value{}, err
@@ -66,34 +67,37 @@ func integerConverter(precision, scale, bits int) converter {
 	}
 }
 
-func integerLeaf(bits int) (parquet.Node, converter) {
-	return parquet.Int(bits), integerConverter(math.MaxInt, 0, bits)
-}
-
-func decimalLeaf(precision, scale int) (parquet.Node, converter) {
+func decimalScalar(precision, scale int, rules Rules) Scalar {
 	if precision <= 0 {
 		precision = usualPrecision
 	}
+	stored := Scalar{Type: connectors.TypeDecimal, Precision: precision, Scale: scale}
 	switch {
-	case scale < 0 || scale > precision || precision > maxPrecision:
-		// No Parquet decimal can hold all of these, but text can.
-		return parquet.String(), func(raw []byte, _ *arena) (parquet.Value, error) {
+	case scale < 0 || scale > precision || precision > maxPrecision || precision > usualPrecision && rules.Portable:
+		// No decimal can hold all of these, but text can.
+		return Scalar{Type: connectors.TypeString, Convert: func(raw []byte, _ *Arena) (parquet.Value, error) {
 			text, err := numberText(raw)
 			return parquet.ByteArrayValue(text), err
-		}
+		}}
 	case precision <= 9:
-		return parquet.Decimal(scale, precision, parquet.Int32Type), integerConverter(precision, scale, 32)
+		stored.Convert = integerConverter(precision, scale, 32)
 	case precision <= 18:
-		return parquet.Decimal(scale, precision, parquet.Int64Type), integerConverter(precision, scale, 64)
+		stored.Convert = integerConverter(precision, scale, 64)
+	default:
+		limit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(precision)), nil)
+		stored.Size = limit.BitLen()/8 + 1 // with room for the sign
+		stored.Convert = wideDecimalConverter(precision, scale, stored.Size)
 	}
-	limit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(precision)), nil)
-	size := limit.BitLen()/8 + 1 // with room for the sign
-	return parquet.Decimal(scale, precision, parquet.FixedLenByteArrayType(size)), func(raw []byte, arena *arena) (parquet.Value, error) {
+	return stored
+}
+
+func wideDecimalConverter(precision, scale, size int) Converter {
+	return func(raw []byte, arena *Arena) (parquet.Value, error) {
 		n, err := unscaled(raw, precision, scale)
 		if err != nil {
 			return parquet.Value{}, err
 		}
-		value := arena.keep(append(*arena, make([]byte, size)...))
+		value := arena.Keep(append(*arena, make([]byte, size)...))
 		putTwosComplement(value, &n)
 		return parquet.FixedLenByteArrayValue(value), nil
 	}
@@ -102,17 +106,41 @@ func decimalLeaf(precision, scale int) (parquet.Node, converter) {
 // putTwosComplement writes a whole number into zeroed bytes, big-endian. Unlike
 // math/big, it does not allocate.
 func putTwosComplement(into []byte, n *decimal.Number) {
-	for at := range n.Point {
-		carry := int(n.Digit(at)-'0') * n.Sign()
+	// A byte times ten to this power still fits in an int64.
+	const digitsPerStep = 16
+	for at := 0; at < n.Point; {
+		carry, factor := int64(0), int64(1)
+		for end := min(at+digitsPerStep, n.Point); at < end; at++ {
+			carry, factor = carry*10+int64(n.Digit(at)-'0'), factor*10
+		}
+		carry *= int64(n.Sign())
 		for i := len(into) - 1; i >= 0; i-- {
-			carry += int(into[i]) * 10
+			carry += int64(into[i]) * factor
 			into[i], carry = byte(carry), carry>>8
 		}
 	}
 }
 
-func floatConverter(bits int) converter {
-	return func(raw []byte, _ *arena) (parquet.Value, error) {
+// AppendUnscaled appends a decimal's digits as an integer in the fewest bytes of big-endian two's complement.
+func AppendUnscaled(dst []byte, value parquet.Value) []byte {
+	var space [8]byte
+	data := space[:]
+	switch value.Kind() {
+	case parquet.Int32:
+		binary.BigEndian.PutUint64(data, uint64(value.Int32()))
+	case parquet.Int64:
+		binary.BigEndian.PutUint64(data, value.Uint64())
+	default:
+		data = value.ByteArray()
+	}
+	for len(data) > 1 && int8(data[0]) == int8(data[1])>>7 {
+		data = data[1:]
+	}
+	return append(dst, data...)
+}
+
+func floatConverter(bits int) Converter {
+	return func(raw []byte, _ *Arena) (parquet.Value, error) {
 		value, err := parseFloat(raw, bits)
 		if bits == 32 {
 			return parquet.FloatValue(float32(value)), err

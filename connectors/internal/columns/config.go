@@ -1,5 +1,6 @@
-// Package parquet writes JSON values as Parquet, typed by their schema.
-package parquet
+// Package columns is what the formats with typed columns share. It chooses a file's
+// columns, from the config, a schema or the values, and converts JSON to their types.
+package columns
 
 import (
 	"errors"
@@ -10,22 +11,41 @@ import (
 	"github.com/holdfast-sink/holdfast/connectors"
 )
 
-// Config says how values become a Parquet file's columns.
+const (
+	// MaxDepth is where nesting stops; anything deeper is one JSON column.
+	MaxDepth = 32
+	// MaxLeaves is the most columns that a file may have.
+	MaxLeaves = 10_000
+)
+
+// Config says how values become a file's columns.
 type Config struct {
-	Columns       []Column `yaml:"columns" doc:"The columns, in order. If unset, they follow from each record's schema."`
-	UnknownFields string   `yaml:"unknown_fields" default:"reject" enum:"reject,ignore" doc:"What to do about a record with a field that has no column."`
+	Columns       []Column `yaml:"columns" doc:"The columns, in order. If unset, they follow from each record's schema, or are inferred if it has none."`
+	UnknownFields string   `yaml:"unknown_fields" default:"reject" enum:"reject,ignore,keep,infer" doc:"What to do about a field that has no column. keep stores it in the column _extra, and infer gives it a column if it can."`
 	Metadata      bool     `yaml:"metadata" doc:"Adds the columns _topic, _partition, _offset, _timestamp and _key."`
+	Types         string   `yaml:"types" default:"native" enum:"native,portable" doc:"portable uses only the types that every query engine reads."`
+	TruncateTimes bool     `yaml:"truncate_times" doc:"Drops the digits of a second that a column cannot hold, instead of rejecting the record."`
 }
 
-// Column is one column of a Parquet file.
+// IsSet reports whether any setting differs from its default.
+func (c Config) IsSet() bool {
+	return len(c.Columns) > 0 || c.Metadata || c.Rules() != Rules{} || c.UnknownFields != "" && c.UnknownFields != "reject"
+}
+
+// Rules returns the settings that bear on single values.
+func (c Config) Rules() Rules {
+	return Rules{Portable: c.Types == "portable", Truncate: c.TruncateTimes}
+}
+
+// Column is one column of a file.
 type Column struct {
 	Name     string `yaml:"name" required:"true" doc:"The value's field, and the column's name."`
 	Type     string `yaml:"type" required:"true" doc:"A type such as string, int64, decimal(12,2), timestamp or array<string>."`
 	Required bool   `yaml:"required" doc:"Rejects a record in which the field is null or absent."`
 }
 
-// schema returns the columns as a struct, or nil if there are none.
-func (c Config) schema() (*connectors.Schema, error) {
+// schema returns the columns as a struct, or nil if there are none. key is the config's own.
+func (c Config) schema(key string) (*connectors.Schema, error) {
 	if len(c.Columns) == 0 {
 		return nil, nil
 	}
@@ -34,7 +54,7 @@ func (c Config) schema() (*connectors.Schema, error) {
 	for i, column := range c.Columns {
 		typed, err := parseType(column.Type)
 		if err != nil {
-			problems = append(problems, fmt.Errorf("parquet.columns[%d].type: %w", i, err))
+			problems = append(problems, fmt.Errorf("%s.columns[%d].type: %w", key, i, err))
 			continue
 		}
 		typed.Optional = !column.Required
@@ -47,8 +67,8 @@ func (c Config) schema() (*connectors.Schema, error) {
 func parseType(text string) (*connectors.Schema, error) { return parseNested(text, 0) }
 
 func parseNested(text string, depth int) (*connectors.Schema, error) {
-	if depth >= maxDepth {
-		return nil, fmt.Errorf("it is nested more than %d deep; use json for the inner part", maxDepth)
+	if depth >= MaxDepth {
+		return nil, fmt.Errorf("it is nested more than %d deep; use json for the inner part", MaxDepth)
 	}
 	text = strings.TrimSpace(text)
 	name, brackets, inner := text, "", ""
