@@ -1,6 +1,6 @@
 # Archives Avro events on S3 as Parquet, each exactly once, in hourly folders:
 #
-#   s3://lake/events/clicks/year=2024/month=02/day=29/hour=23/clicks-0-...parquet
+#   s3://lake/events/clicks/kafka_date=2024-02-29/kafka_hour=23/0-...parquet
 #
 #   holdfast validate -c examples/avro-to-parquet-s3.yaml
 #   holdfast run -c examples/avro-to-parquet-s3.yaml
@@ -55,7 +55,11 @@ connectors:
         access_key_id: ${S3_ACCESS_KEY:-}
         secret_access_key: ${S3_SECRET_KEY:-}
 
+        # Query engines make a column of each folder, so these have names that no field has.
+        name: "{topic}/kafka_date={date}/kafka_hour={hour}/{partition}-{first_offset}-{batch_id}.{ext}"
         format: parquet
         compression: zstd
         null_values: skip            # a tombstone has no row to store
-        parquet: {metadata: true}    # adds _topic, _partition, _offset, _timestamp and _key
+        parquet:
+          types: portable            # only the types that every query engine reads
+          metadata: true             # adds _topic, _partition, _offset, _timestamp and _key

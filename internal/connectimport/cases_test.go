@@ -17,6 +17,7 @@ const (
 	jdbcSink  = "name=n\ntopics=t\nconnector.class=JdbcSinkConnector\n"
 	httpSink  = "name=n\ntopics=t\nconnector.class=HttpSinkConnector\nhttp.api.url=http://h/\n"
 	s3Sink    = "name=n\ntopics=t\nconnector.class=S3SinkConnector\ns3.bucket.name=b\nformat.class=JsonFormat\npartitioner.class="
+	aivenSink = "name=n\ntopics=t\nconnector.class=io.aiven.kafka.connect.s3.AivenKafkaConnectS3SinkConnector\naws.s3.bucket.name=b\n"
 	camelSink = "name=n\ntopics=t\nconnector.class=org.apache.camel.kafkaconnector.x.Camel"
 )
 
@@ -46,6 +47,9 @@ func TestMappings(t *testing.T) {
 		{fileSink + extract + "transforms.a.field=a.`b.c`.d\ntransforms.a.field.syntax.version=V2", `extract: a.b\.c.d`, ""},
 		{fileSink + "transforms=a\ntransforms.a.type=com.example.MaskField$Value", "not_imported: transforms.a", "transforms.a.type"},
 		{fileSink + extract + "transforms.a.predicate=p\npredicates.p.type=com.example.P", "not_imported: transforms.a", "predicates.p.type"},
+		{s3Sink + "\nformat.class=io.confluent.connect.s3.format.avro.AvroFormat", "compression: none\n        format: avro", ""},
+		{s3Sink + "\nformat.class=AvroFormat\navro.codec=bzip2", "compression: deflate", "avro.codec"},
+		{aivenSink + "format.output.type=avro\navro.codec=zstandard\nfile.compression.type=gzip", "compression: zstd\n        format: avro", "file.compression.type"},
 		{jdbcSink + "connection.url=jdbc:postgresql:db", "url: postgres://localhost/db", ""},
 		{jdbcSink + "connection.url=jdbc:postgresql://u:hush@h/db?sslpassword=hush", "url: postgres://h/db\n", "connection.url"},
 		{jdbcSink + "connection.url=jdbc:postgresql://h/db\npk.mode=record_value\npk.fields=id\nfields.whitelist=a", "keep_fields: [id, a]", ""},

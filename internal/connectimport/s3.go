@@ -72,6 +72,10 @@ func (c *converter) convertS3Format() {
 		}
 		c.sink.set("format", "lines")
 		c.sink.set("compression", c.choice("s3.compression.type", "none", "gzip"))
+	case "AvroFormat":
+		c.need("value")
+		c.sink.set("format", "avro")
+		c.convertAvroCodec()
 	default:
 		if format != "ParquetFormat" {
 			c.note(key, "has no equivalent, so objects are written as Parquet; check what reads them")
@@ -82,6 +86,21 @@ func (c *converter) convertS3Format() {
 			c.sink.set("compression", strings.ToLower(c.text("parquet.codec")))
 		}
 	}
+}
+
+func (c *converter) convertAvroCodec() {
+	const key = "avro.codec"
+	codec := c.choice(key, "null", "deflate", "snappy", "zstandard", "bzip2", "xz")
+	switch codec {
+	case "null":
+		codec = "none"
+	case "zstandard":
+		codec = "zstd"
+	case "bzip2", "xz":
+		codec = "deflate"
+		c.note(key, "has no equivalent, so the blocks are in deflate, which every Avro reader takes")
+	}
+	c.sink.set("compression", codec)
 }
 
 func (c *converter) convertEncryption() {
@@ -211,18 +230,25 @@ func (c *converter) convertAivenS3() {
 	case bare && format == "json":
 		format = "json_array"
 	case format == "parquet" || format == "avro":
-		format = "parquet"
 		c.need("value")
-		c.note(key, "objects are Parquet, with a column for each field of the value; check what reads them")
+		c.note(key, "objects have a column for each field of the value, with no envelope; check what reads them")
 	default:
 		format = "envelope"
 		c.note(key, "objects are JSON lines with each record's topic, partition, offset, timestamp, key, headers and value; check what reads them")
 	}
 	c.sink.set("format", format)
+	if format == "avro" {
+		c.convertAvroCodec()
+		if !c.accept("file.compression.type", "none") {
+			c.text("file.compression.type")
+			c.note("file.compression.type", "an Avro file is compressed inside, as avro.codec says, and not as a whole; check compression")
+		}
+		return
+	}
 	compression := c.choice("file.compression.type", "gzip", "none", "zstd", "snappy")
 	if compression == "snappy" && format != "parquet" {
 		compression = "zstd"
-		c.note("file.compression.type", "snappy is only for Parquet, so objects are in zstd")
+		c.note("file.compression.type", "snappy is only for Parquet and Avro, so objects are in zstd")
 	}
 	c.sink.set("compression", compression)
 }

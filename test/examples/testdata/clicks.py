@@ -60,7 +60,7 @@ def check(root: Path) -> None:
         assert table.schema.field("at").type == pa.timestamp("us", "UTC"), table.schema
         assert table.schema.field("price").type == pa.decimal128(10, 2), table.schema
         for row in table.to_pylist():
-            assert path.parent == root / row["at"].strftime("clicks/year=%Y/month=%m/day=%d/hour=%H"), (path, row)
+            assert path.parent == root / row["at"].strftime("clicks/kafka_date=%Y-%m-%d/kafka_hour=%H"), (path, row)
             rows.append(row)
 
     assert len(rows) == COUNT, len(rows)
