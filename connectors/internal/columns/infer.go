@@ -193,7 +193,10 @@ func (s *seen) columns(budget *int, reserved func(name string) bool) (fields []c
 		_, n := s.fields[name].commonest()
 		return n
 	}
-	names := slices.SortedFunc(maps.Keys(s.fields), func(a, b string) int { return cmp.Or(cmp.Compare(count(b), count(a)), cmp.Compare(a, b)) })
+	names := slices.SortedFunc(maps.Keys(s.fields), func(a, b string) int {
+		// Of two spellings that are as common, the one in lower case comes first.
+		return cmp.Or(cmp.Compare(count(b), count(a)), cmp.Compare(strings.ToLower(a), strings.ToLower(b)), cmp.Compare(b, a))
+	})
 	least := 1
 	if len(names) > crowdedKeys {
 		least = max(2, s.counts[0]/commonShare)
