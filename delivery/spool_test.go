@@ -255,3 +255,14 @@ func TestBatchesAreCutToASizeAsStored(t *testing.T) {
 	equal(t, "sizes", fmt.Sprint(sizes), "[1550 100000 100000 100000 100000 100000]")
 	equal(t, "closed by file_size", r.totals.BatchesClosed[status.ClosedFileSize], 6)
 }
+
+func TestALongWriteInPiecesIsStalledOnlyOnceItFails(t *testing.T) {
+	r, _ := newSpoolRig(t)
+	p := r.assign(0, 0)
+	r.feed(p, 10_000, ownKey)
+	w := r.sendable()[0]
+	r.wait(time.Hour)
+	equal(t, "stalled while it is written", r.status(p).Stalled, false)
+	r.answer(w, wire.Retry)
+	equal(t, "stalled after a failure", r.status(p).Stalled, true)
+}

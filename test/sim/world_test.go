@@ -48,9 +48,10 @@ func simulate(seed uint64, seen coverage, trace io.Writer) (err error) {
 	}()
 	w.scenario = newScenario(w.random)
 	w.addLastingFaults(rand.New(rand.NewPCG(seed, 1)))
-	if seed%4 == 2 {
+	switch seed % 4 {
+	case 2:
 		w.addAggregation(rand.New(rand.NewPCG(seed, 2)))
-	} else if seed%4 == 0 {
+	case 0:
 		w.addSpool(rand.New(rand.NewPCG(seed, 3)))
 	}
 	w.log("%+v", w.scenario)

@@ -13,6 +13,8 @@ type growth struct {
 	batches []*Batch
 	// since is the memory that they have taken since the last sweep.
 	since int64
+	// owed says that the spool was not able to take the last sweep.
+	owed bool
 	// ripe has the spooled batches whose tail has grown to a piece.
 	ripe []*Batch
 }
@@ -49,7 +51,7 @@ func (s *Store) Spill() {
 		}
 	}
 	clear(g.ripe)
-	if g.ripe = g.ripe[:0]; !memory.WorthSweeping(g.since) {
+	if g.ripe = g.ripe[:0]; !memory.WorthSweeping(g.since) && (!g.owed || !able) {
 		return
 	}
 	sweeps := able && !memory.Ample()
@@ -62,7 +64,7 @@ func (s *Store) Spill() {
 		}
 		return true
 	})
-	g.since = 0
+	g.since, g.owed = 0, !able
 }
 
 // tailOf returns the records that a batch has in memory.
