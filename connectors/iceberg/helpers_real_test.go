@@ -285,3 +285,11 @@ func before(meanwhile func()) hook {
 		return pass()
 	}
 }
+
+func (l *lake) drop(table string) {
+	l.t.Helper()
+	response := must(http.DefaultClient.Do(must(http.NewRequest(http.MethodDelete, l.URL+"/v1/namespaces/"+l.Namespace+"/tables/"+table, nil))))
+	if response.Body.Close(); response.StatusCode != http.StatusNoContent {
+		l.t.Fatal(response.Status)
+	}
+}

@@ -1,7 +1,7 @@
 // Package iceberg appends records to Apache Iceberg tables in a REST catalog.
 //
-// A write routes its records to tables and partitions (write.go), stores a Parquet
-// file for each (files.go), and hands the files to each table's committer (commit.go).
+// A write routes its records to tables and partitions (route.go), stores a Parquet
+// file for each (split.go), and hands the files to each table's committer (commit.go).
 // That puts the batches which are ready together into one snapshot, and records
 // the sealed ones in the same commit (internal/ledger).
 package iceberg

@@ -32,6 +32,11 @@ const (
 	maxExpired = 32
 )
 
+// isEnabled reads a property that is true by default as Iceberg does, for which any other word is false.
+func isEnabled(properties iceberg.Properties, key string) bool {
+	return strings.EqualFold(properties.Get(key, "true"), "true")
+}
+
 func isOwn(manifest iceberg.ManifestFile) bool {
 	return strings.HasPrefix(path.Base(manifest.FilePath()), manifestPrefix)
 }
@@ -53,7 +58,7 @@ func (c *committer) merge(ctx context.Context, v *version, a *attempt, manifests
 			rest = append(rest, manifest)
 		}
 	}
-	if due < max(2, properties.GetInt("commit.manifest.min-count-to-merge", mergeCount)) || !properties.GetBool("commit.manifest-merge.enabled", true) {
+	if due < max(2, properties.GetInt("commit.manifest.min-count-to-merge", mergeCount)) || !isEnabled(properties, "commit.manifest-merge.enabled") {
 		return manifests
 	}
 	merged, err := c.mergeManifests(ctx, v, a, small)
@@ -108,7 +113,7 @@ func copyEntries(w *iceberg.ManifestWriter, manifest iceberg.ManifestFile, conte
 func expirable(m *catalog.Metadata, now time.Time) (old []*catalog.Snapshot, next *catalog.Snapshot) {
 	properties, branch := iceberg.Properties(m.Properties), m.Refs[catalog.Main]
 	age, err := strconv.ParseInt(properties[maxAgeProperty], 10, 64)
-	if err != nil || len(m.Refs) != 1 || !properties.GetBool("gc.enabled", true) {
+	if err != nil || len(m.Refs) != 1 || !isEnabled(properties, "gc.enabled") {
 		return nil, nil
 	}
 	age = *cmp.Or(branch.MaxSnapshotAge, &age)

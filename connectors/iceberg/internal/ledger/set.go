@@ -6,7 +6,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"io"
-	"math/bits"
 )
 
 // maxSetBytes has a bit for more records than any batch holds.
@@ -24,14 +23,6 @@ func (s *Set) Add(place int) {
 
 // Has reports whether a place is in the set.
 func (s Set) Has(place int) bool { return place/8 < len(s) && s[place/8]&(1<<(place%8)) != 0 }
-
-// Len counts the places.
-func (s Set) Len() (n int) {
-	for _, b := range s {
-		n += bits.OnesCount8(b)
-	}
-	return n
-}
 
 // Merge adds another set's places, and reports whether any was new.
 func (s *Set) Merge(other Set) (grew bool) {
