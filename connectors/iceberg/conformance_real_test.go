@@ -13,6 +13,7 @@ import (
 )
 
 func TestRealConformance(t *testing.T) {
+	t.Parallel()
 	l := localLake(t)
 	l.create("t", "id string", "n long", "text string")
 	g, settings := l.gateway(), l.settings()

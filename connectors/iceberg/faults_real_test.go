@@ -80,6 +80,17 @@ func TestRealRecordsChooseNamespacesAndTables(t *testing.T) {
 	}
 }
 
+func TestRealBatchOfTooManyPartitionsIsHalved(t *testing.T) {
+	t.Parallel()
+	l := localLake(t)
+	s := l.open(`{"partition_by":["id"]}`)
+	if err := s.Write(t.Context(), sealed("a", upTo(maxFiles+1)...)); fixture.Verdict(err) != "reject" {
+		t.Errorf("got %v", err)
+	}
+	l.expectIDs("t")
+	l.expectNoOrphans(s)
+}
+
 func TestRealWitnessesAndTombstonesStoreNothing(t *testing.T) {
 	t.Parallel()
 	l := localLake(t)
@@ -141,6 +152,8 @@ func TestRealCatalogWithTokensAndVendedCredentials(t *testing.T) {
 	if _, err := open(t.Context(), config); fixture.Verdict(err) != "fatal" || !strings.Contains(err.Error(), "check catalog.auth.oauth2") {
 		t.Errorf("a wrong secret gave %v", err)
 	}
+	g.always(answering(403, `{"error":{"type":"ForbiddenException","message":"t2 may not"}}`))
+	expectText(t, fixture.Write(t, s, sealed("a", 2), "fatal"), "******** may not")
 	wrongKey := fmt.Sprintf(`{"s3":{"endpoint":%q,"access_key_id":"a","secret_access_key":"b"}}`, l.S3["s3.endpoint"])
 	expectText(t, fixture.Write(t, l.open(wrongKey), sealed("a", 2), "fatal"), "check the credentials")
 }

@@ -29,7 +29,7 @@ type group struct {
 	number    uint16
 	partition map[int]any
 	// Once the first pass is over, last is the place of its last record, and size is what copies of them all take.
-	last, size int
+	last, records, size int
 
 	// deferred says that it must wait for a later pass, and done that it needs none.
 	deferred, done bool
@@ -92,7 +92,7 @@ func (s *splitter) survey(ctx context.Context, place int, record *connectors.Rec
 	if s.numbers = append(s.numbers, 0); g == nil {
 		return err
 	}
-	s.numbers[place], g.last = g.number, place
+	s.numbers[place], g.last, g.records = g.number, place, g.records+1
 	g.size += len(record.Key) + len(record.Value) + int(unsafe.Sizeof(placedRecord{}))
 	return s.stream(ctx, g, place, record)
 }
@@ -134,7 +134,7 @@ func (s *splitter) collect(ctx context.Context, g *group, place int, r *connecto
 		if g.deferred = s.copied+g.size > maxCopied; g.deferred {
 			return nil
 		}
-		s.copied += g.size
+		g.copies, s.copied = make([]placedRecord, 0, g.records), s.copied+g.size
 	}
 	copied := placedRecord{place, *r}
 	copied.Topic, copied.Headers = "", nil

@@ -74,15 +74,18 @@ func TestRealEveryTypeWithItsExtremes(t *testing.T) {
 	fixture.Write(t, l.open(), typed(`{"type":"struct","fields":[`+strings.Join(fields, ",")+`]}`, fixture.Batch(
 		object(low), object(high), `{}`, `{"c3":9223372036854775808}`, `{"c6":0.001}`, `{"c15":"2024-01-01T00:00:00.0000001Z"}`, `[]`, `null`,
 	)), "ok ok ok reject reject reject reject reject")
-	// The manifest's bounds must be the values, as pyiceberg decodes them by the column's type.
+	// The manifest's bounds must be the values, as pyiceberg serializes them.
 	l.python(`
 rows = t.scan().to_arrow()
 for f in t.schema().fields: print(f.field_type, *rows[f.name].to_pylist())
-metrics = t.inspect.files().to_pylist()[0]["readable_metrics"]
-for name in "c0 c2 c3 c4 c6 c7 c8 c10 c11 c12 c13 c14 c15 c16".split():
-    m = metrics[name]
-    assert [m["lower_bound"], m["upper_bound"], None] == rows[name].to_pylist() and (m["value_count"], m["null_value_count"]) == (3, 1), (name, m)
-assert (metrics["c5"]["nan_value_count"], metrics["c5"]["upper_bound"]) == (1, 5e-324)`, strings.Join(want, "\n"))
+from pyiceberg.conversions import from_bytes, to_bytes
+[file] = [task.file for task in t.scan().plan_files()]
+for f in t.schema().select(*"c0 c2 c3 c4 c6 c7 c8 c10 c11 c12 c13 c14 c15 c16".split()).fields:
+    bounds = [file.lower_bounds[f.field_id], file.upper_bounds[f.field_id]]
+    assert bounds == [to_bytes(f.field_type, v) for v in rows[f.name].to_pylist()[:2]], (f, bounds)
+    assert (file.value_counts[f.field_id], file.null_value_counts[f.field_id]) == (3, 1), f
+f = t.schema().find_field("c5")
+assert (file.nan_value_counts[f.field_id], from_bytes(f.field_type, file.upper_bounds[f.field_id])) == (1, 5e-324)`, strings.Join(want, "\n"))
 }
 
 func TestRealPartitionsAreThoseThatPyIcebergComputes(t *testing.T) {

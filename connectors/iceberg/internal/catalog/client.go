@@ -62,7 +62,9 @@ func Connect(ctx context.Context, options Options) (*Client, error) {
 		Overrides map[string]string `json:"overrides"`
 	}
 	if err := c.call(ctx, http.MethodGet, path, nil, &answer); err != nil {
-		c.Close()
+		if c.Close(); IsMissing(err) || IsInvalid(err) {
+			err = fmt.Errorf("%w; %s", err, checkAddress)
+		}
 		return nil, fmt.Errorf("read the catalog's settings: %w", err)
 	}
 	c.defaults, c.overrides = answer.Defaults, answer.Overrides
@@ -119,7 +121,7 @@ func (c *Client) send(ctx context.Context, method, path, token string, body []by
 	}
 	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode/100 != 2 {
-		return refusal(response)
+		return refusal(response, token)
 	}
 	// An answer may hold credentials, so the decoder's words, which quote it, are left out.
 	switch data, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer+1)); {

@@ -7,12 +7,15 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/connectors/internal/retryafter"
 )
+
+const checkAddress = "check catalog.url, which ends before /v1, and catalog.warehouse"
 
 var errNotCatalog = errors.New("the answer is not that of an Iceberg REST catalog; check catalog.url and any proxy")
 
@@ -50,8 +53,8 @@ func IsInvalid(err error) bool {
 	return ok && answer.status == http.StatusBadRequest && answer.kind != ""
 }
 
-// refusal never rejects, since a catalog sees no record.
-func refusal(response *http.Response) error {
+// refusal never rejects, since a catalog sees no record. It hides an OAuth2 token, which the worker cannot know.
+func refusal(response *http.Response, token string) error {
 	var body struct {
 		Error struct {
 			Type    string `json:"type"`
@@ -60,6 +63,9 @@ func refusal(response *http.Response) error {
 	}
 	_ = json.UnmarshalRead(io.LimitReader(response.Body, 1<<20), &body) // a gateway's page says nothing more
 	err := &answerError{status: response.StatusCode, kind: body.Error.Type, message: body.Error.Message}
+	if token != "" {
+		err.message = strings.ReplaceAll(err.message, token, connectors.Secret(token).String())
+	}
 	const authenticationTimeout = 419
 	switch status := err.status; {
 	case status >= 500, status == http.StatusRequestTimeout, status == http.StatusConflict,
@@ -68,7 +74,7 @@ func refusal(response *http.Response) error {
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
 		return connectors.Fatal(fmt.Errorf("%w; check catalog.auth, and what it is allowed to do", err))
 	case err.kind == "":
-		return connectors.Fatal(fmt.Errorf("%w; check catalog.url, which ends before /v1, and catalog.warehouse", err))
+		return connectors.Fatal(fmt.Errorf("%w; %s", err, checkAddress))
 	}
 	return connectors.Fatal(err)
 }
