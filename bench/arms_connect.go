@@ -74,16 +74,14 @@ func (c *connectWorker) watchForFailure(t *trial, connector string) {
 
 // warmUp does the job until the JIT is nearly idle. It takes several passes, so
 // that the JIT has also seen a connector end and another begin.
-func (c *connectWorker) warmUp(t *trial, j fileJob) {
+func (c *connectWorker) warmUp(t *trial, pass func(limit time.Duration) sample) {
 	t.poll(100*time.Millisecond, func() bool {
 		_, err := call(t.ctx, http.MethodGet, c.url+"/health", nil)
 		return err == nil
 	})
 	total := time.Duration(float64(t.connect.warmUp) * min(t.scale, 1))
 	for left := total; left > total/10; {
-		p := c.preparePass(t, j)
-		s := c.runPass(t, p, min(left, total/3))
-		check(emptyFiles(p.dir))
+		s := pass(min(left, total/3))
 		if s[compilerCPU] < s[cpu]/20 {
 			return
 		}
@@ -94,23 +92,32 @@ func (c *connectWorker) warmUp(t *trial, j fileJob) {
 // runPass opens the gate, measures until the last file or the limit, and
 // deletes the connector.
 func (c *connectWorker) runPass(t *trial, p pass, limit time.Duration) sample {
+	s := c.measure(t, func() time.Time {
+		check(os.WriteFile(p.gate, nil, 0o600))
+		select {
+		case ended := <-p.all:
+			return ended
+		case ended := <-time.After(limit):
+			return ended
+		case <-t.ctx.Done():
+			panic(failure{context.Cause(t.ctx)})
+		}
+	})
+	must(call(t.ctx, http.MethodDelete, c.url+"/connectors/"+p.name, nil))
+	return s
+}
+
+// measure counts what Connect uses during work, but for its JIT.
+func (c *connectWorker) measure(t *trial, work func() (ended time.Time)) sample {
 	check(c.resetPeak())
 	compiling, before := c.compilerTime(), must(c.usage())
 	began := time.Now()
-	check(os.WriteFile(p.gate, nil, 0o600))
-	var ended time.Time
-	select {
-	case ended = <-p.all:
-	case ended = <-time.After(limit):
-	case <-t.ctx.Done():
-		check(context.Cause(t.ctx))
-	}
+	ended := work()
 	used := must(c.usage())
 	compiling = c.compilerTime() - compiling
 	used.cpu -= before.cpu + compiling
 	s := cost(t.data.records, ended.Sub(began), used)
 	s[compilerCPU] = float64(compiling) / float64(t.data.records)
-	must(call(t.ctx, http.MethodDelete, c.url+"/connectors/"+p.name, nil))
 	return s
 }
 
@@ -118,8 +125,14 @@ func (c *connectWorker) runPass(t *trial, p pass, limit time.Duration) sample {
 // On few cores, the JIT needs that long to get its turn among the tasks.
 func (j fileJob) connect(t *trial) sample {
 	if t.series.warmConnect == nil {
-		t.series.warmConnect = t.series.startConnect()
-		t.series.warmConnect.warmUp(t, j)
+		c := t.series.startConnect()
+		t.series.warmConnect = c
+		c.warmUp(t, func(limit time.Duration) sample {
+			p := c.preparePass(t, j)
+			s := c.runPass(t, p, limit)
+			check(emptyFiles(p.dir))
+			return s
+		})
 	}
 	c := t.series.warmConnect
 	p := c.preparePass(t, j)

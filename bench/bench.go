@@ -35,11 +35,13 @@ type bench struct {
 	filled    map[dataset]bool
 	expected  map[expectation]tally.Tally
 	classpath func() string
+	// icebergClasspath has Apache's Iceberg sink and a Kafka Connect that can run it.
+	icebergClasspath func() string
 }
 
 func (b *bench) open(ctx context.Context) (err error) {
 	if b.brokers = os.Getenv("HOLDFAST_TEST_KAFKA"); b.brokers == "" {
-		return errors.New("HOLDFAST_TEST_KAFKA is not set; run: test/servers/with.sh kafka postgres -- go run ./bench")
+		return errors.New("HOLDFAST_TEST_KAFKA is not set; run make bench")
 	}
 	if _, err := os.Stat(kafkaScript); err != nil {
 		return fmt.Errorf("%w; run the benchmark from the repository's root", err)
@@ -65,6 +67,10 @@ func (b *bench) open(ctx context.Context) (err error) {
 	if b.scratch, err = os.MkdirTemp(b.work, "holdfast-bench-"); err != nil {
 		return err
 	}
+	// No program that the benchmark starts has any business with a cloud's metadata service.
+	if err := os.Setenv("AWS_EC2_METADATA_DISABLED", "true"); err != nil {
+		return err
+	}
 	client, err := b.newClient()
 	if err != nil {
 		return err
@@ -72,6 +78,7 @@ func (b *bench) open(ctx context.Context) (err error) {
 	b.admin, b.registry = kadm.NewClient(client), newRegistry()
 	b.built, b.filled, b.expected = map[string]bool{}, map[dataset]bool{}, map[expectation]tally.Tally{}
 	b.classpath = sync.OnceValue(func() string { return b.compileConnect(ctx) })
+	b.icebergClasspath = sync.OnceValue(func() string { return b.fetchIcebergSink(ctx) })
 	if err := client.Ping(ctx); err != nil {
 		return fmt.Errorf("HOLDFAST_TEST_KAFKA: %w", err)
 	}

@@ -18,14 +18,17 @@ const (
 )
 
 type connectOptions struct {
-	tasks, heapMiB int
-	java, consumer string
-	warmUp         time.Duration
+	tasks, heapMiB               int
+	icebergTasks, icebergHeapMiB int
+	java, consumer               string
+	warmUp                       time.Duration
 }
 
 func (o *connectOptions) register() {
 	flag.IntVar(&o.tasks, "connect-tasks", 8, "Connect's tasks.max")
 	flag.IntVar(&o.heapMiB, "connect-heap", 160, "Connect's heap in MiB; it is doubled for large records and many partitions")
+	flag.IntVar(&o.icebergTasks, "connect-iceberg-tasks", 2, "Connect's tasks.max for Iceberg, where each task has a Parquet writer and a control channel")
+	flag.IntVar(&o.icebergHeapMiB, "connect-iceberg-heap", 256, "Connect's heap for Iceberg, in MiB")
 	flag.StringVar(&o.java, "connect-java", "-XX:+UseSerialGC -XX:NewRatio=1 -XX:-UsePerfData", "Connect's other JVM flags")
 	flag.StringVar(&o.consumer, "connect-consumer", "max.poll.records=1000 max.partition.fetch.bytes=1048576 fetch.max.bytes=4194304 fetch.max.wait.ms=50 receive.buffer.bytes=-1",
 		"the settings of Connect's consumers")
@@ -66,7 +69,15 @@ type connectWorker struct {
 
 // startConnect runs a standalone worker, with any connectors that are given.
 func (t *trial) startConnect(connectors ...map[string]string) *connectWorker {
-	classpath, address := t.classpath(), freeAddress()
+	heap := t.connect.heapMiB
+	if t.data.shape == largeJSON || t.data.partitions > 100 {
+		heap *= 2
+	}
+	return t.startConnectWith(t.classpath(), heap, connectors...)
+}
+
+func (t *trial) startConnectWith(classpath string, heap int, connectors ...map[string]string) *connectWorker {
+	address := freeAddress()
 	const asBytes = "org.apache.kafka.connect.converters.ByteArrayConverter"
 	settings := map[string]string{
 		"bootstrap.servers": t.brokers, "listeners": "http://" + address, "plugin.discovery": "service_load",
@@ -77,10 +88,6 @@ func (t *trial) startConnect(connectors ...map[string]string) *connectWorker {
 	for setting := range strings.FieldsSeq(t.connect.consumer) {
 		key, value, _ := strings.Cut(setting, "=")
 		settings["consumer."+key] = value
-	}
-	heap := t.connect.heapMiB
-	if t.data.shape == largeJSON || t.data.partitions > 100 {
-		heap *= 2
 	}
 	// A JIT thread that ended would take its share of compilerTime with it.
 	args := []string{fmt.Sprintf("-Xms%dm", heap), fmt.Sprintf("-Xmx%dm", heap), "-XX:+ExitOnOutOfMemoryError", "-XX:-UseDynamicNumberOfCompilerThreads"}

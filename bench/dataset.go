@@ -173,9 +173,11 @@ func (t *trial) fill(d dataset) {
 	}
 	// Flushing by hand makes the batches the same however busy the machine is.
 	var size, heldBytes, held int
+	var all tally.Tally
 	for partition := range d.partitions {
 		for id := partition; id < d.records; id += d.partitions {
 			key, value := d.record(make([]byte, 0, size), id)
+			all.Line(value)
 			producer.Produce(t.ctx, &kgo.Record{Partition: int32(partition), Key: []byte(key), Value: value}, produced)
 			size, heldBytes, held = max(size, len(value)), heldBytes+len(value), held+1
 			if heldBytes >= 32<<20 || held == 90_000 {
@@ -185,6 +187,7 @@ func (t *trial) fill(d dataset) {
 		}
 	}
 	flush()
+	t.expected[expectation{d, verbatim}] = all // spares making every record again
 }
 
 // batchCensus counts the batches that a client reads.
@@ -227,11 +230,15 @@ func (t *trial) readThrough(d dataset) {
 	}
 }
 
+func (t *trial) committed(group string) (total int64, err error) {
+	offsets, err := t.admin.FetchOffsets(t.ctx, group)
+	offsets.Each(func(o kadm.OffsetResponse) { total += max(o.At, 0) })
+	return total, err
+}
+
 // checkCommitted fails unless the group's commits add up to that many records.
 func (t *trial) checkCommitted(group string, want int) {
-	var total int64
-	must(t.admin.FetchOffsets(t.ctx, group)).Each(func(o kadm.OffsetResponse) { total += max(o.At, 0) })
-	if total != int64(want) {
+	if total := must(t.committed(group)); total != int64(want) {
 		check(fmt.Errorf("%d records are committed in place of %d", total, want))
 	}
 }

@@ -1,11 +1,11 @@
 // Command bench measures Holdfast beside Kafka Connect and bare Kafka clients,
 // on Linux. Run it from the repository's root:
 //
-//	test/servers/with.sh kafka postgres -- go run ./bench
+//	make bench
 //
 // It prints Markdown, and exits with 1 if an arm failed. A missed target is a
-// result, not a failure. To publish a whole run as bench/results.md and
-// docs/performance.svg:
+// result, not a failure. To put the scenarios that ran into bench/results.md
+// and docs/performance.svg, beside the others that are there:
 //
 //	go run ./bench -publish dist/bench
 package main
@@ -49,8 +49,8 @@ func parseFlags() options {
 	flag.StringVar(&o.bin, "bin", "", "a `folder` that holds holdfast and its sinks (default: build them)")
 	flag.StringVar(&o.out, "out", "dist/bench", "the `folder` for results.md, results.json and chart.svg")
 	flag.StringVar(&o.work, "work", "", "the `folder` under which arms write their files (default the cache, as the temporary one may be in memory)")
-	flag.StringVar(&o.publish, "publish", "", "measure nothing, and publish the results in these `folders`, with commas between them; of a scenario, the last counts")
-	flag.DurationVar(&o.timeout, "timeout", 5*time.Minute, "how long one run of one arm may take")
+	flag.StringVar(&o.publish, "publish", "", "measure nothing, and publish the results in these `folders`, with commas between them; other scenarios keep their published results")
+	flag.DurationVar(&o.timeout, "timeout", 10*time.Minute, "how long one run of one arm may take")
 	o.connect.register()
 	flag.Parse()
 	return o
@@ -99,6 +99,7 @@ func run(ctx context.Context, o options) error {
 		if err != nil {
 			return err
 		}
+		result.Machine = all.Machine
 		fmt.Print(result.markdown())
 		all.Scenarios = append(all.Scenarios, result)
 		if err := all.save(o.out); err != nil {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,52 +11,72 @@ import (
 	"strings"
 )
 
-// publish rewrites the repository's tables and chart from the results in
-// folders. A later folder's scenario replaces an earlier one's.
+// publish puts the results in folders into the repository's tables and chart.
+// A scenario that none of them has keeps its published results.
 func publish(root string, folders []string, all []scenario) error {
-	whole, err := gather(folders, all)
+	path := filepath.Join(root, "bench", "results.md")
+	page, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	published, err := parsePage(string(page))
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	reports := []report{published}
+	for _, folder := range folders {
+		r, err := load(folder)
+		if err != nil {
+			return err
+		}
+		reports = append(reports, r)
+	}
+	whole, err := gather(reports, all)
 	if err != nil {
 		return err
 	}
 	return errors.Join(
-		os.WriteFile(filepath.Join(root, "bench", "results.md"), []byte(whole.markdown()), 0o666),
+		os.WriteFile(path, []byte(whole.markdown()), 0o666),
 		os.WriteFile(filepath.Join(root, "docs", "performance.svg"), []byte(chart(whole.Scenarios)), 0o666),
 	)
 }
 
-// gather fails unless every arm of every scenario has run well, at full scale
-// and on one machine.
-func gather(folders []string, all []scenario) (whole report, err error) {
-	latest := map[string]result{}
-	for i, folder := range folders {
-		var r report
-		text, err := os.ReadFile(filepath.Join(folder, "results.json"))
-		if err != nil {
-			return whole, err
-		}
-		if err := json.Unmarshal(text, &r); err != nil {
-			return whole, fmt.Errorf("%s: %w", folder, err)
-		}
-		if r.Scale != 1 {
-			return whole, fmt.Errorf("%s was measured at scale %g, and the targets are meant for 1", folder, r.Scale)
-		}
-		if i > 0 && (r.Machine != whole.Machine || r.Connect != whole.Connect) {
-			return whole, fmt.Errorf("%s and %s differ in their machine or in Connect's settings", folders[0], folder)
-		}
-		whole = report{Machine: r.Machine, Connect: r.Connect, Scale: r.Scale}
+func load(folder string) (r report, err error) {
+	text, err := os.ReadFile(filepath.Join(folder, "results.json"))
+	if err != nil {
+		return r, err
+	}
+	if err := json.Unmarshal(text, &r); err != nil {
+		return r, fmt.Errorf("%s: %w", folder, err)
+	}
+	if r.Scale != 1 {
+		return r, fmt.Errorf("%s was measured at scale %g, and the targets are meant for 1", folder, r.Scale)
+	}
+	return r, nil
+}
+
+// gather takes each scenario from the last report that has it. It fails unless
+// every arm has run well, and Connect had the same settings throughout.
+func gather(reports []report, all []scenario) (report, error) {
+	whole := report{Scale: 1, Connect: reports[len(reports)-1].Connect}
+	latest, connectOf := map[string]result{}, map[string]string{}
+	for _, r := range reports {
 		for _, s := range r.Scenarios {
-			latest[s.Name] = s
+			s.Machine = cmp.Or(s.Machine, r.Machine)
+			latest[s.Name], connectOf[s.Name] = s, r.Connect
 		}
 	}
 	var missing []string
 	for _, s := range all {
-		if !slices.EqualFunc(s.arms, latest[s.name].Arms, func(a arm, ran armResult) bool { return a.name == ran.Name }) {
+		found := latest[s.name]
+		if connectOf[s.name] != whole.Connect || !slices.EqualFunc(s.arms, found.Arms, func(a arm, ran armResult) bool { return a.name == ran.Name }) {
 			missing = append(missing, s.name)
 		}
-		whole.Scenarios = append(whole.Scenarios, latest[s.name])
+		found.Charted = s.charted
+		whole.Scenarios = append(whole.Scenarios, found)
 	}
 	if len(missing) > 0 {
-		return whole, fmt.Errorf("some arms have no results; run -scenarios %s with another -out, and add that folder", strings.Join(missing, ","))
+		return whole, fmt.Errorf("some arms have no results, or none with these settings of Connect; run -scenarios %s with another -out, and add that folder", strings.Join(missing, ","))
 	}
 	return whole, whole.failure()
 }

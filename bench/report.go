@@ -26,9 +26,9 @@ func (b *bench) newReport(ctx context.Context) *report {
 }
 
 func (r *report) heading() string {
-	return fmt.Sprintf("%s, at scale %g. Each cell is the median (least–most) of an arm's runs. "+
+	return fmt.Sprintf("At scale %g. Each cell is the median (least–most) of an arm's runs. "+
 		"CPU and memory are those of an arm's processes together. Memory is the sum of their resident peaks, the programs' own pages included, "+
-		"with what a worker shares with its plugins counted once.\n\nKafka Connect: %s.\n", r.Machine, r.Scale, r.Connect)
+		"with what a worker shares with its plugins counted once.\n\nKafka Connect: %s.\n", r.Scale, r.Connect)
 }
 
 func (r *report) markdown() string {
@@ -42,7 +42,7 @@ func (r *report) markdown() string {
 
 func (r result) markdown() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "\n## %s\n\n%s Runs of each arm: %d.\n\n| Arm |", r.Name, r.Method, r.Runs)
+	fmt.Fprintf(&text, "\n## %s\n\n%s Runs of each arm: %d.\n\nMachine: %s.\n\n| Arm |", r.Name, r.Method, r.Runs, r.Machine)
 	for _, m := range r.Columns {
 		fmt.Fprintf(&text, " %s |", m)
 	}

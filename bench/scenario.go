@@ -37,6 +37,15 @@ const (
 	endToEndP99    metric = "end to end p99 ms"
 	destinationP99 metric = "destination p99 ms"
 	recordsRead    metric = "records read"
+	spooled        metric = "most seen in the spool, MiB"
+	medianFile     metric = "median file MiB"
+	smallestFile   metric = "smallest MiB"
+	largestFile    metric = "largest MiB"
+	nearSize       metric = "within 10% of file_size"
+	lastFiles      metric = "last files"
+	compression    metric = "JSON ÷ stored"
+	storedSize     metric = "stored MiB"
+	snapshots      metric = "snapshots"
 )
 
 // sample is what one run of one arm measured.
@@ -115,5 +124,7 @@ func (b *bench) runArm(series *trial, a arm, run int) (_ sample, err error) {
 	defer limit.Stop()
 	return a.run(t), nil
 }
+
+func mebibytes(bytes int64) float64 { return float64(bytes) / (1 << 20) }
 
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }

@@ -20,6 +20,7 @@ func (b *bench) allScenarios() []scenario {
 		b.startScenario(), b.backlogScenario(), b.allocationsScenario(), b.exactlyOnceScenario(), b.mergeScenario(),
 		b.inFlightScenario(), b.skewScenario(), b.instancesScenario(), b.latencyScenario(),
 		b.postgresScenario(), b.memoryScenario(),
+		b.lakeScenario(), b.hugeBatchesScenario(), b.groupsScenario(), b.spoolScenario(), b.icebergScenario(),
 	})
 }
 

@@ -38,6 +38,11 @@ func (t target) atLeast(limit float64) target {
 	return t
 }
 
+func (t target) within(least, most float64) target {
+	t.bound, t.holds = number(least)+" to "+number(most), func(v float64) bool { return least <= v && v <= most }
+	return t
+}
+
 func (t target) under(limit float64) target {
 	t.bound, t.holds = "under "+number(limit), func(v float64) bool { return v < limit }
 	return t
@@ -46,6 +51,7 @@ func (t target) under(limit float64) target {
 type result struct {
 	Name     string      `json:"name"`
 	Method   string      `json:"method"`
+	Machine  string      `json:"machine"`
 	Runs     int         `json:"runs"`
 	Arms     []armResult `json:"arms"`
 	Verdicts []verdict   `json:"figures"`

@@ -14,6 +14,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/common/expfmt"
@@ -38,6 +39,7 @@ type workerConfig struct {
 	connector, sink object
 	topic           string
 	memoryLimit     string
+	spool           bool
 }
 
 func (t *trial) startWorker(c workerConfig) *worker {
@@ -55,6 +57,9 @@ func (t *trial) startWorker(c workerConfig) *worker {
 	}
 	if c.memoryLimit != "" {
 		config["memory_limit"] = c.memoryLimit
+	}
+	if c.spool {
+		config["spool"] = object{"dir": filepath.Join(t.dir, "spool")}
 	}
 	path := filepath.Join(t.dir, "holdfast.yaml")
 	check(os.WriteFile(path, must(json.Marshal(config)), 0o600))
@@ -125,6 +130,34 @@ func (w *worker) finish(records int) {
 	}
 	w.t.stop(w.process)
 	w.t.checkCommitted(w.t.id, records)
+}
+
+// watchSpool returns a function that gives the most that was seen in the spool,
+// in MiB. It looks seldom, because each answer costs the worker CPU.
+func (w *worker) watchSpool() func() float64 {
+	var most atomic.Int64
+	go func() {
+		for w.t.sleep(200 * time.Millisecond) {
+			c, _ := w.status() // it may be starting or stopping
+			most.Store(max(most.Load(), c.SpooledBytes))
+		}
+	}()
+	return func() float64 { return mebibytes(most.Load()) }
+}
+
+// measureUntil counts everything from the worker's start until done, and stops it.
+func (w *worker) measureUntil(done func() bool) sample {
+	mostSpooled := w.watchSpool()
+	w.t.poll(50*time.Millisecond, done)
+	s := cost(w.t.data.records, time.Since(w.started), must(w.usage()))
+	s[spooled] = mostSpooled()
+	w.finish(w.t.data.records)
+	return s
+}
+
+func (w *worker) committedAll() bool {
+	total, _ := w.t.committed(w.t.id) // the group may not exist yet
+	return total >= int64(w.t.data.records)
 }
 
 // scrape is the part of /metrics that the benchmark reads.
