@@ -55,7 +55,7 @@ fuzz:
 	done
 
 chaos:
-	$(WITH) postgres s3 -- $(GO) test -count 1 -timeout 0 -tags chaos -v ./test/chaos -faults $(FAULTS) $(CHAOS)
+	$(WITH) postgres s3 iceberg python -- $(GO) test -count 1 -timeout 0 -tags chaos -v ./test/chaos -faults $(FAULTS) $(CHAOS)
 
 bench: export KAFKA_JAVA_OPTS ?= -Xms1g -Xmx1g -XX:+UseParallelGC -XX:-UsePerfData
 bench: export KAFKA_EXTRA ?= $(CURDIR)/bench/kafka.properties

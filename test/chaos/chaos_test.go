@@ -51,13 +51,16 @@ func (c connector) group() string { return "holdfast-" + c.name }
 func (c connector) dlq() string   { return c.name + ".dlq" }
 
 var (
-	strict     = map[kind]fate{malformed: deadLettered, refused: deadLettered}
-	connectors = []connector{
+	strict        = map[kind]fate{malformed: deadLettered, refused: deadLettered}
+	onlyMalformed = promise{exactlyOnce: true, fates: map[kind]fate{malformed: deadLettered}}
+	connectors    = []connector{
 		{"http-key", "HTTP, at least once, key order, 2 instances", promise{domain: byKey, fates: strict}, (*run).readHTTP},
 		{"http-partition", "HTTP, at least once, partition order", promise{domain: byPartition, fates: strict}, (*run).readHTTP},
 		{"postgres", "PostgreSQL inserts, exactly once, pooled and direct", promise{exactlyOnce: true, domain: byPartition, fates: strict}, (*run).readTable},
-		{"s3", "S3, exactly once", promise{exactlyOnce: true, fates: map[kind]fate{malformed: deadLettered}}, (*run).readBucket},
+		{"s3", "S3, exactly once", onlyMalformed, (*run).readBucket},
 		{"file", "Files, exactly once, grouped and filtered", promise{exactlyOnce: true, fates: map[kind]fate{malformed: deadLettered, noise: dropped}}, (*run).readFiles},
+		{"spooled", "Compressed files, exactly once, through the spool", onlyMalformed, (*run).readSpooledFiles},
+		{"iceberg", "An Iceberg table on S3, exactly once, through the spool", onlyMalformed, (*run).readLake},
 	}
 )
 
@@ -68,6 +71,7 @@ type run struct {
 	name, dir string
 	kafka     *testenv.Cluster
 	receiver  *receiver
+	catalog   *catalog
 	workers   []*worker
 	// partitions counts those of the topic, and lastWritten is the highest that has a record.
 	partitions, lastWritten atomic.Int32
@@ -82,8 +86,8 @@ type run struct {
 	// A majority of the brokers, and one worker, are always left alone.
 	brokerTurn  sync.Mutex
 	workerTurns chan struct{}
-	// The topic, the pooler and the destinations take one fault at a time.
-	topicTurn, poolerTurn, spellTurn sync.Mutex
+	// The topic, the pooler, the catalog and the other destinations take one fault at a time.
+	topicTurn, poolerTurn, catalogTurn, spellTurn sync.Mutex
 
 	tally tally
 }
@@ -98,11 +102,12 @@ func TestChaos(t *testing.T) {
 	r.createSchema()
 	r.startBrokers()
 	r.startReceiver()
+	r.startCatalog()
 	r.startWorkers()
 
 	// A connector with start_from: latest owes nothing from before its first commit.
 	r.mustAwait("the workers to start", func() bool { return r.healthy() && r.caughtUp() })
-	stopProducing := r.produce()
+	stopProducing, stopWatching := r.produce(), r.watchSpools()
 	began := time.Now()
 	r.inject(schedule(kinds, *seed, *faultCount))
 	if slices.Contains(kinds, lateWrite) {
@@ -110,6 +115,7 @@ func TestChaos(t *testing.T) {
 	}
 	took := time.Since(began)
 
+	stopWatching()
 	acknowledged := stopProducing()
 	r.heal()
 	r.note("auditing")
@@ -139,6 +145,7 @@ func newRun(t *testing.T) *run {
 	testenv.Require(t, "HOLDFAST_TEST_POSTGRES")
 	testenv.Require(t, "HOLDFAST_TEST_PGBOUNCER")
 	testenv.Require(t, "HOLDFAST_TEST_S3")
+	testenv.Require(t, "HOLDFAST_TEST_PYTHON")
 	// An interrupt or a timeout would skip the cleanups, and leave frozen processes.
 	ctx, stop := signal.NotifyContext(t.Context(), os.Interrupt, syscall.SIGTERM)
 	t.Cleanup(stop)

@@ -4,6 +4,7 @@ package chaos
 
 import (
 	"bytes"
+	"compress/gzip"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -99,16 +100,47 @@ func (r *run) readBucket(string) []record {
 	return parseLines[record](r, bytes.Join(bodies, nil))
 }
 
-func (r *run) readFiles(string) (records []record) {
-	r.must(filepath.WalkDir(r.path("files"), func(path string, entry fs.DirEntry, err error) error {
+// eachFile passes over the unfinished files that a killed plugin leaves.
+func (r *run) eachFile(dir string, use func(content []byte)) {
+	r.must(filepath.WalkDir(r.path(dir), func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() || strings.HasPrefix(entry.Name(), ".") {
 			return err
 		}
-		text, err := os.ReadFile(path)
+		content, err := os.ReadFile(path)
+		use(content)
+		return err
+	}))
+}
+
+func (r *run) readFiles(string) (records []record) {
+	r.eachFile("files", func(text []byte) {
 		for _, hoisted := range parseLines[struct{ Event record }](r, text) {
 			records = append(records, hoisted.Event)
 		}
-		return err
-	}))
+	})
 	return records
+}
+
+func (r *run) readSpooledFiles(string) (records []record) {
+	wholePadding := []byte(`,"padding":"` + strings.Repeat("x", padding) + `"`)
+	r.eachFile("spooled", func(compressed []byte) {
+		reader, err := gzip.NewReader(bytes.NewReader(compressed))
+		r.must(err)
+		text, err := io.ReadAll(reader)
+		r.must(err)
+		found := parseLines[record](r, bytes.ReplaceAll(text, wholePadding, nil))
+		if whole := bytes.Count(text, wholePadding); whole != len(found) {
+			r.Errorf("of a file's %d records, %d have their padding", len(found), whole)
+		}
+		records = append(records, found...)
+	})
+	return records
+}
+
+func (r *run) readLake(string) []record {
+	return parseLines[record](r, r.catalog.Python(`
+table = catalog.load_table((namespace, "events"))
+for row in table.scan(selected_fields=("key", "seq", "kind", "amount")).to_arrow().to_pylist():
+    print(json.dumps(row))
+`))
 }

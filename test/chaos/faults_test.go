@@ -12,7 +12,7 @@ const soon = 2 * time.Second
 
 // inDoubt are the moments at which a death leaves a write half done, or done
 // and not confirmed.
-var inDoubt = []*moment{httpRequest, httpRequest, postgresRows, postgresCommit, s3Upload}
+var inDoubt = []*moment{httpRequest, httpRequest, postgresRows, postgresCommit, s3Upload, icebergUpload, icebergCommit}
 
 // awaitWork gives a worker that has just come back the time to get partitions.
 func (r *run) awaitWork(w *worker) {
@@ -95,13 +95,15 @@ func (r *run) freezeMidWrite(f fault) bool {
 	return midWrite
 }
 
-var lateMoments = []*moment{postgresRows, postgresClaim, s3Upload, httpRequest}
+var lateMoments = []*moment{postgresRows, postgresClaim, s3Upload, httpRequest, icebergUpload, icebergCommit}
 
-// freezePlugins stops S3's between finding a name free and uploading to it.
+// freezePlugins stops Iceberg's between writing a file and committing it, and
+// S3's between finding a name free and uploading to it.
 // PostgreSQL's stops either with its batch's row locked, so that the successor
 // must wait for it, or idle, so that the successor moves far ahead.
 func (r *run) freezePlugins(f fault, w *worker) (midWrite bool) {
-	s3 := w.plugins("s3")
+	iceberg, s3 := w.plugins("iceberg"), w.plugins("s3")
+	w.ambush(icebergUpload, 2*soon, func() { signalAll(syscall.SIGSTOP, iceberg...) })
 	// This one waits out a rebalance or a change of leaders, when nothing is written.
 	midWrite = w.ambush(s3Lookup, 4*soon, func() { signalAll(syscall.SIGSTOP, s3...) })
 	if pick(f, true, false) {

@@ -24,6 +24,10 @@ const (
 	orphans              = "orphans"
 	abortedRecords       = "aborted records"
 	delayedChunks        = "delayed chunks"
+	lostAnswers          = "lost answers"
+	scrapes              = "scrapes"
+	fullSpools           = "full spools"
+	spooledSuffix        = ", seen spooled"
 )
 
 type tally struct {
@@ -76,7 +80,7 @@ func (r *run) report(took time.Duration, records int, results []findings, commit
 	out.table("Fault", "Times", "Seen to cut into a write")
 	for _, kind := range faultKinds {
 		var midWrite any = r.tally.of(kind.name + midWriteSuffix)
-		if kind.target&(aBroker|aLink|theDestinations) != 0 {
+		if kind.target&(aBroker|aLink|theDestinations|theCatalog) != 0 {
 			midWrite = ""
 		}
 		out.row(kind.name, r.tally.of(kind.name), midWrite)
@@ -105,7 +109,10 @@ func (r *run) report(took time.Duration, records int, results []findings, commit
 		out.row(m.name, r.tally.of(m.name))
 	}
 
-	fmt.Fprintf(&out, "\nOf %d commits, %d moved back. Of %d plugins whose worker ended, %d outlived it.\n",
+	fmt.Fprintf(&out, "\nOf %d scrapes of a worker's metrics, %d showed records of the compressed files in the spool, %d of the table, and %d a full spool.\n",
+		r.tally.of(scrapes), r.tally.of("spooled"+spooledSuffix), r.tally.of("iceberg"+spooledSuffix), r.tally.of(fullSpools))
+	fmt.Fprintf(&out, "The catalog made %d commits whose answers were lost.\n", r.tally.of(lostAnswers))
+	fmt.Fprintf(&out, "Of %d commits, %d moved back. Of %d plugins whose worker ended, %d outlived it.\n",
 		len(commits), len(retreats(commits)), r.tally.of(pluginsChecked), r.tally.of(orphans))
 	return out.String()
 }

@@ -21,6 +21,7 @@ const (
 	aLink // between a worker and the brokers
 	thePooler
 	theDestinations
+	theCatalog
 )
 
 type faultKind struct {
@@ -49,6 +50,8 @@ var (
 		{"PgBouncer killed", thePooler, 1, (*run).killPooler},
 		{"Passing fatal errors", theDestinations, 1, (*run).fatalSpell},
 		{"Everything rejected", theDestinations, 1, (*run).rejectionSpell},
+		{"Catalog unreachable until a spool is full", theCatalog, 1, (*run).cutOffCatalog},
+		{"Catalog's answers to commits lost", theCatalog, 2, (*run).loseCatalogAnswers},
 	}
 )
 
@@ -126,6 +129,10 @@ func (r *run) injectOne(f fault) {
 	if f.target&theDestinations != 0 {
 		r.spellTurn.Lock()
 		defer r.spellTurn.Unlock()
+	}
+	if f.target&theCatalog != 0 {
+		r.catalogTurn.Lock()
+		defer r.catalogTurn.Unlock()
 	}
 	if f.target&(aWorker|aLink) != 0 {
 		turn := &r.workers[f.victim].turn

@@ -25,6 +25,8 @@ var (
 	postgresCommit = &moment{"postgres", "a PostgreSQL commit", regexp.MustCompile(`COMMIT\x00`)}
 	s3Lookup       = &moment{"s3", "an S3 look-up", regexp.MustCompile(`^HEAD /`)}
 	s3Upload       = &moment{"s3", "an S3 upload", recordKey}
+	icebergUpload  = &moment{"iceberg", "an Iceberg data file", regexp.MustCompile(`^PUT /\S+\.parquet`)}
+	icebergCommit  = &moment{"iceberg", "an Iceberg commit", regexp.MustCompile(`"add-snapshot"`)}
 )
 
 // tap relays one worker's connections to a destination, unchanged. It lets a
@@ -38,8 +40,12 @@ type tap struct {
 
 func (r *run) newTap(destination string) *tap {
 	t := &tap{watchers: map[*func()]*moment{}}
-	t.address = r.listen(func(client net.Conn) { relay(client, client, destination, t, io.Discard) })
+	t.address = r.relayThrough(t, destination)
 	return t
+}
+
+func (r *run) relayThrough(t *tap, destination string) (address string) {
+	return r.listen(func(client net.Conn) { relay(client, client, destination, t, io.Discard) })
 }
 
 // Write sees each chunk before the destination does.

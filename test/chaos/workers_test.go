@@ -44,6 +44,7 @@ func (r *run) startWorkers() {
 	r.must(os.Mkdir(r.path("tmp"), 0o700))
 	plugins := filepath.Dir(testenv.Binary(r, "./cmd/holdfast-sink-postgres"))
 	testenv.Binary(r, "./cmd/holdfast-sink-s3")
+	testenv.Binary(r, "./cmd/holdfast-sink-iceberg")
 
 	for i := range workerCount {
 		variable := "HOLDFAST_TEST_POSTGRES"
@@ -54,6 +55,7 @@ func (r *run) startWorkers() {
 		r.must(err)
 		w := &worker{Worker: harness.NewWorker(r.T, r.kafka, ""), name: fmt.Sprint("worker-", i+1), taps: map[string]*tap{
 			"http": r.newTap(r.receiver.address), "postgres": r.newTap(database.Host), "s3": r.newTap(store.Host),
+			"iceberg": r.newTap(r.catalog.address),
 		}}
 		w.Config = r.path(w.name + ".yaml")
 		r.must(os.WriteFile(w.Config, config, 0o600))
@@ -66,6 +68,8 @@ func (r *run) startWorkers() {
 			"SESSION_TIMEOUT=" + sessionTimeout.String(), "WRITE_TIMEOUT=" + writeTimeout.String(),
 			"HTTP_ADDRESS=" + w.taps["http"].address, "POSTGRES_URL=" + tapped.String(), "FILES=" + r.path("files"),
 			"S3_ADDRESS=" + w.taps["s3"].address, "AWS_EC2_METADATA_DISABLED=true",
+			"CATALOG_ADDRESS=" + w.taps["iceberg"].address, "LAKE_ADDRESS=" + r.relayThrough(w.taps["iceberg"], store.Host),
+			"NAMESPACE=" + r.catalog.Namespace, "SPOOL=" + r.path("spool"), "SPOOLED_FILES=" + r.path("spooled"), "PADDING=" + strings.Repeat("x", padding),
 			"AWS_PROFILE=", "AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
 		}
 		if output, code := w.Command("validate"); code != 0 {

@@ -9,6 +9,9 @@ admin:
 plugins:
   dirs: ${PLUGINS}
 shutdown_timeout: 8s
+# So little that the padded records lie in the spool, and that an outage fills it.
+memory_limit: 8MiB
+spool: {dir: "${SPOOL}", limit: 6MiB}
 
 x-delivery: &delivery
   timeout: ${WRITE_TIMEOUT}
@@ -88,3 +91,35 @@ connectors:
       config:
         dir: ${FILES}
         name: "{header:region}/{partition}/{first_offset}-{batch_id}.{ext}"
+
+  - name: spooled
+    topics: [events]
+    value: {format: json}
+    transforms: &padded
+      - insert: {padding: "${PADDING}"}
+    aggregation: &slow {max_bytes: 2MiB, max_wait: 3s}
+    delivery: {<<: *delivery, guarantee: exactly_once}
+    dlq: {topic: spooled.dlq}
+    sink:
+      plugin: file
+      config: {dir: "${SPOOLED_FILES}", compression: gzip}
+
+  - name: iceberg
+    topics: [events]
+    value: {format: json}
+    transforms: *padded
+    aggregation: *slow
+    delivery: {<<: *delivery, guarantee: exactly_once}
+    dlq: {topic: iceberg.dlq}
+    sink:
+      plugin: iceberg
+      config:
+        catalog: {url: "http://${CATALOG_ADDRESS}"}
+        table: ${NAMESPACE}.events
+        create_tables: true
+        partition_by: ["bucket(2, seq)"]
+        s3:
+          endpoint: http://${LAKE_ADDRESS}
+          region: us-east-1
+          access_key_id: ${HOLDFAST_TEST_S3_ACCESS_KEY}
+          secret_access_key: ${HOLDFAST_TEST_S3_SECRET_KEY}
