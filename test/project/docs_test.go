@@ -24,7 +24,7 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the generated parts of the docs, and the list of promises")
 
-var shippedSinks = []string{"file", "http", "opensearch", "postgres", "s3"}
+var shippedSinks = []string{"file", "http", "iceberg", "opensearch", "postgres", "s3"}
 
 func pages(t *testing.T) []string { return glob(t, "README.md", "docs/*.md", "docs/sinks/*.md") }
 
@@ -85,7 +85,7 @@ func whole(t *testing.T, sample string) map[string]any {
 		connector["topics"] = []any{"sample"}
 	}
 	for key, value := range given {
-		if slices.Contains([]string{"kafka", "plugins", "admin", "log", "memory_limit", "shutdown_timeout"}, key) {
+		if slices.Contains([]string{"kafka", "plugins", "admin", "log", "memory_limit", "spool", "shutdown_timeout"}, key) {
 			config[key] = value
 		} else {
 			connector[key] = value

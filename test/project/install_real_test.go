@@ -15,16 +15,27 @@ import (
 
 // These need make and tar, and link every binary again.
 
+func checkInstalled(t *testing.T, holdfast string) {
+	t.Helper()
+	listed := run(t, t.TempDir(), nil, holdfast, "plugins")
+	for _, name := range shippedSinks {
+		if !strings.Contains(listed, "\n"+name+" ") {
+			t.Errorf("%s is not among the plugins:\n%s", name, listed)
+		}
+	}
+	runStarter(t, holdfast)
+}
+
 func TestRealMakeInstall(t *testing.T) {
 	prefix := t.TempDir()
 	run(t, testenv.Root(), nil, "make", "install", "PREFIX="+prefix)
-	runStarter(t, filepath.Join(prefix, "bin", "holdfast"))
+	checkInstalled(t, filepath.Join(prefix, "bin", "holdfast"))
 }
 
 func TestRealGoInstall(t *testing.T) {
 	bin := t.TempDir()
 	run(t, testenv.Root(), []string{"GOBIN=" + bin}, "go", "install", "./cmd/...")
-	runStarter(t, filepath.Join(bin, "holdfast"))
+	checkInstalled(t, filepath.Join(bin, "holdfast"))
 }
 
 func TestRealMakeDist(t *testing.T) {
@@ -39,5 +50,5 @@ func TestRealMakeDist(t *testing.T) {
 	if version := run(t, dist, nil, holdfast, "version"); !strings.HasPrefix(version, "holdfast v1.2.3 ") {
 		t.Errorf("holdfast version says %s", version)
 	}
-	runStarter(t, holdfast)
+	checkInstalled(t, holdfast)
 }

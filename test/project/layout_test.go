@@ -110,8 +110,10 @@ func TestEachBinaryLinksOnlyItsOwnDrivers(t *testing.T) {
 	linkedBy := map[string][]string{
 		"github.com/segmentio/kafka-go":      {"holdfast"},
 		"github.com/jackc/pgx":               {"holdfast-sink-postgres"},
-		"github.com/aws":                     {"holdfast-sink-s3"},
-		"github.com/parquet-go":              {"holdfast-sink-file", "holdfast-sink-s3"},
+		"github.com/aws":                     {"holdfast-sink-iceberg", "holdfast-sink-s3"},
+		"github.com/apache/iceberg-go":       {"holdfast-sink-iceberg"},
+		"github.com/apache/arrow-go":         {"holdfast-sink-iceberg"},
+		"github.com/parquet-go":              {"holdfast-sink-file", "holdfast-sink-iceberg", "holdfast-sink-s3"},
 		"github.com/twmb/franz-go/pkg/kgo":   nil,
 		"github.com/twmb/franz-go/pkg/kfake": nil,
 	}
