@@ -82,7 +82,9 @@ func (w *textWriter) passOn() (err error) {
 	case w.stream == nil:
 		w.stream = w.compression.streams.Get().(stream)
 		w.stream.Reset(w.out)
-		fallthrough
+		if _, err = w.stream.Write(w.plain.Bytes); w.holds > 0 {
+			w.plain = new(Buffer) // the pool would keep all that was held in memory
+		}
 	default:
 		_, err = w.stream.Write(w.plain.Bytes)
 	}
