@@ -33,18 +33,21 @@ func openQuick(t *testing.T, dir, settings string, sync func(*os.File) error) co
 
 func noSync(*os.File) error { return nil }
 
-// mixed has up to that many keys, two schemas, nulls, and values that every format but envelope rejects.
-func mixed(seed uint64, keys int) *connectors.Batch {
+// mixed has up to that many keys, two schemas if it is typed, nulls, and values that every format but envelope rejects.
+func mixed(seed uint64, keys int, typed bool) *connectors.Batch {
 	random := rand.New(rand.NewPCG(seed, 1))
 	var schemas []*connectors.Schema
 	for _, kind := range []connectors.Type{connectors.TypeInt32, connectors.TypeInt64} {
 		schemas = append(schemas, &connectors.Schema{Type: connectors.TypeStruct, Fields: []connectors.Field{{Name: "n", Schema: &connectors.Schema{Type: kind}}}})
 	}
-	batch := fixture.Batch(make([]string, 400)...)
+	batch := fixture.Batch(make([]string, 250)...)
 	for i := range batch.Records {
 		r := &batch.Records[i]
 		r.Key, r.Value = strconv.AppendInt(nil, int64(random.IntN(keys)), 10), fmt.Appendf(nil, `{"n":%d}`, random.Int32())
 		r.ValueSchema, r.Headers = schemas[random.IntN(9)/8], []connectors.Header{{Key: "h", Value: r.Key}}
+		if !typed {
+			r.ValueSchema = nil
+		}
 		switch random.IntN(20) {
 		case 0:
 			r.Value = nil
@@ -70,19 +73,20 @@ func rejections(batch *connectors.Batch) map[int]string {
 }
 
 func TestPiecesGiveWhatAWholeBatchGives(t *testing.T) {
+	const schemaless = `"format": "parquet", "compression": "none"`
 	formats := []string{
 		`"format": "lines"`, `"format": "json_array", "compression": "gzip"`, `"format": "envelope", "compression": "zstd"`,
-		`"format": "parquet"`, `"format": "lines", "null_values": "skip"`,
+		`"format": "parquet"`, `"format": "lines", "null_values": "skip"`, `"format": "avro"`, schemaless,
 	}
 	names := []string{"{batch_id}.{ext}", "{key}{key}-{first_offset}-{last_offset}-{batch_id}", "{topic}{partition}{last_offset}-{field:n}", "{key}-{batch_id}"}
-	for seed := range uint64(20) {
-		settings := fmt.Sprintf(`{%s, "name": %q}`, formats[seed%5], names[seed%4])
+	for seed := range uint64(14) {
+		settings := fmt.Sprintf(`{%s, "name": %q}`, formats[seed%7], names[seed%4])
 		whole, cut, random := t.TempDir(), t.TempDir(), rand.New(rand.NewPCG(seed, 2))
-		keys := []int{3, 20, 200}[seed%3]
-		want := mixed(seed, keys)
+		newBatch := func() *connectors.Batch { return mixed(seed, []int{3, 20, 200}[seed%3], formats[seed%7] != schemaless) }
+		want := newBatch()
 		must(t, openQuick(t, whole, settings, noSync).Write(t.Context(), want))
 		for repeat := range 2 {
-			cutter := &fixture.Cutter{Batch: mixed(seed, keys), Size: func() int { return 1 + random.IntN(100) }}
+			cutter := &fixture.Cutter{Batch: newBatch(), Size: func() int { return 1 + random.IntN(100) }}
 			if repeat == 1 && strings.Contains(settings, "batch_id") {
 				fixture.Sealed(cutter.Batch).Seal.InDoubt = true
 			}

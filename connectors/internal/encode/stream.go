@@ -1,8 +1,10 @@
 package encode
 
 import (
+	"bytes"
 	"io"
 	"math"
+	"slices"
 
 	"github.com/holdfast-sink/holdfast/connectors"
 )
@@ -44,11 +46,18 @@ type textWriter struct {
 
 	begun, hasRecords bool
 	// plain has what is not yet passed on, and is nil if that is nothing.
-	plain  *Buffer
-	stream stream
+	plain *Buffer
+	// earlier has held text from before plain's. One buffer would take twice the memory as it grew.
+	earlier     [][]byte
+	earlierSize int
+	stream      stream
 }
 
 func (w *textWriter) Add(piece *connectors.Batch, indexes []int) (kept []int, err error) {
+	if w.plain != nil {
+		w.earlier, w.earlierSize = append(w.earlier, bytes.Clone(w.plain.Bytes)), w.earlierSize+len(w.plain.Bytes)
+		w.plain.Bytes = w.plain.Bytes[:0]
+	}
 	buffer := w.buffer()
 	buffer.Bytes, kept = w.appendRecords(buffer.Bytes, piece, indexes, w.hasRecords)
 	w.hasRecords = w.hasRecords || len(kept) > 0
@@ -77,20 +86,28 @@ func (w *textWriter) passOn() (err error) {
 		return nil
 	case w.compression == nil:
 		_, err = w.out.Write(w.plain.Bytes)
-	case w.stream == nil && len(w.plain.Bytes) <= w.holds:
+	case w.stream == nil && w.earlierSize+len(w.plain.Bytes) <= w.holds:
 		return nil
-	case w.stream == nil:
-		w.stream = w.compression.streams.Get().(stream)
-		w.stream.Reset(w.out)
-		if _, err = w.stream.Write(w.plain.Bytes); w.holds > 0 {
-			w.plain = new(Buffer) // the pool would keep all that was held in memory
-		}
 	default:
-		_, err = w.stream.Write(w.plain.Bytes)
+		err = w.compressMore()
 	}
 	w.plain.Release()
 	w.plain = nil
 	return err
+}
+
+func (w *textWriter) compressMore() error {
+	if w.stream == nil {
+		w.stream = w.compression.streams.Get().(stream)
+		w.stream.Reset(w.out)
+	}
+	for _, text := range append(w.earlier, w.plain.Bytes) {
+		if _, err := w.stream.Write(text); err != nil {
+			return err
+		}
+	}
+	w.earlier = nil
+	return nil
 }
 
 func (w *textWriter) Close() error {
@@ -110,11 +127,15 @@ func (w *textWriter) Close() error {
 
 func (w *textWriter) compressHeld() (err error) {
 	defer w.plain.Release()
+	text := w.plain.Bytes
+	if w.earlier != nil {
+		text, w.earlier = slices.Concat(append(w.earlier, text)...), nil
+	}
 	if out, direct := w.out.(*Buffer); direct {
-		out.Bytes, err = w.compression.appendTo(out.Bytes, w.plain.Bytes)
+		out.Bytes, err = w.compression.appendTo(out.Bytes, text)
 		return err
 	}
-	data, err := w.compression.appendTo(nil, w.plain.Bytes)
+	data, err := w.compression.appendTo(nil, text)
 	if err == nil {
 		_, err = w.out.Write(data)
 	}
