@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -159,24 +161,22 @@ func TestUnreadablePiecesAreRetriedWhateverTheSinkSays(t *testing.T) {
 }
 
 func TestTheTimeoutCountsFromTheLatestPiece(t *testing.T) {
-	const timeout = 400 * time.Millisecond
-	t.Parallel()
-	r := openRig(t, Launch{Source: self(), Env: []string{"TEST_PIECES=1"}})
-	var both sync.WaitGroup
-	slowSink, _ := inPieces("", request("", slices.Repeat([]string{"slow"}, 50)...), 1)
-	slowDisk, s := inPieces("", request("", "a", "b"), 1)
-	s.before = func(index int) error {
-		time.Sleep(time.Duration(index%2) * timeout * 5 / 4)
-		return nil
-	}
-	for _, req := range []wire.Request{slowSink, slowDisk} {
-		both.Go(func() {
-			if result := r.Write(t.Context(), req, timeout); result.Verdict != wire.Delivered {
-				t.Errorf("%d records: %+v", req.Count, result)
-			}
-		})
-	}
-	both.Wait()
+	synctest.Test(t, func(t *testing.T) {
+		const timeout = 1500 * time.Millisecond
+		r := openRig(t, Launch{Source: InProcess(piecewise())})
+		slow := request("", slices.Repeat([]string{"slow"}, 20)...) // each takes a second
+		req, _ := inPieces("", slow, 1)
+		expect(t, r.Write(t.Context(), req, timeout), wire.Delivered)
+		req, _ = inPieces("", slow, 2)
+		expect(t, r.Write(t.Context(), req, timeout), wire.Retry, "delivery.timeout")
+
+		req, disk := inPieces("", request("", "a", "b"), 1)
+		disk.before = func(int) error {
+			time.Sleep(time.Hour)
+			return nil
+		}
+		expect(t, r.Write(t.Context(), req, timeout), wire.Delivered)
+	})
 }
 
 func TestASinkThatStopsTakingPiecesTimesOutOrIsKilled(t *testing.T) {
@@ -208,6 +208,23 @@ func TestCancellingAWriteInPieces(t *testing.T) {
 		testenv.Eventually(t, "the sink's context to end", func() bool { return exists(r.dir, "ended") })
 		expect(t, r.send("", "a;b;c"), wire.Delivered)
 	})
+}
+
+func TestPiecesTakeTurnsInALittleSharedMemory(t *testing.T) {
+	if raceDetecting() || runtime.GOOS != "linux" {
+		t.Skip("it reads /proc, and the race detector multiplies memory")
+	}
+	const pieces, perPiece = 200, 4000
+	r := openRig(t, Launch{Source: self(), Env: []string{"TEST_PIECES=1"}})
+	req := wire.Request{Count: pieces * perPiece, Pieces: &spool{frames: slices.Repeat([][]byte{benchRequest(perPiece).Frame}, pieces)}}
+	expect(t, r.Write(t.Context(), req, patience), wire.Delivered)
+	req.ID = "first only"
+	for range 10 {
+		expect(t, r.Write(t.Context(), req, patience), wire.Retry) // this leaves a piece staged
+	}
+	if shared, peak := r.memory("RssShmem"), r.memory("VmHWM"); shared < 1<<10 || shared > 4<<10 || peak > 64<<10 {
+		t.Errorf("%d KiB shared and %d KiB resident, for a batch of 190 MB", shared, peak)
+	}
 }
 
 type oversized struct{ wire.Pieces }

@@ -120,7 +120,7 @@ func (s piecewiseSink) obey(ctx context.Context, batch *connectors.Batch, pieces
 			case "stored":
 				piece.Stored(50)
 			case "slow":
-				time.Sleep(10 * time.Millisecond)
+				time.Sleep(time.Second)
 			case "late":
 				s.note("writing")
 				<-ctx.Done()

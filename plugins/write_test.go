@@ -184,13 +184,20 @@ func TestAPluginsMemoryFollowsWhatIsInFlight(t *testing.T) {
 		})
 	}
 	writers.Wait()
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", r.Status().PID))
-	_, peak, _ := strings.Cut(string(status), "VmHWM:")
-	var kibibytes int
-	if _, err := fmt.Sscan(peak, &kibibytes); err != nil || kibibytes > 160<<10 {
-		t.Errorf("%d KiB resident, with 30 MB in flight and 900 MB written (%v)", kibibytes, err)
+	if kibibytes := r.memory("VmHWM"); kibibytes > 160<<10 {
+		t.Errorf("%d KiB resident, with 30 MB in flight and 900 MB written", kibibytes)
 	}
-	t.Logf("%d KiB resident", kibibytes)
+}
+
+// memory returns one of the sizes that Linux reports of the plugin.
+func (r *rig) memory(name string) (kibibytes int) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", r.Status().PID))
+	_, rest, _ := strings.Cut(string(status), name+":")
+	if _, err := fmt.Sscan(rest, &kibibytes); err != nil {
+		r.t.Fatal(name, err)
+	}
+	r.t.Logf("%s is %d KiB", name, kibibytes)
+	return kibibytes
 }
 
 func BenchmarkWrite(b *testing.B) {
