@@ -60,7 +60,7 @@ func (s *source) withoutSecrets(path []string, message string) string {
 	// A list's one item may be typed alone, and its path then has no index.
 	setting := func(path []string) string { return strings.ReplaceAll(formatPath(path), "[0]", "") }
 	i := slices.IndexFunc(s.references, func(r reference) bool { return setting(r.path) == setting(path) })
-	if i < 0 || !strings.HasSuffix(message, "of the expression)") {
+	if i < 0 || !strings.Contains(message, "of the expression)") {
 		return message
 	}
 	return longWord.ReplaceAllStringFunc(message, func(word string) string {
