@@ -33,16 +33,6 @@ func (p *Pipeline) useSpool(cfg *delivery.Config) {
 	}
 }
 
-func (p *Pipeline) startTask(task *delivery.Task) {
-	p.goroutines.Go(func() {
-		_ = task.Run() // the engine keeps the error
-		p.locked(func(now time.Time) {
-			p.engine.TaskDone(now, task)
-			p.reportSpool()
-		})
-	})
-}
-
 func (p *Pipeline) reportSpool() {
 	_, trouble := p.engine.Spooled()
 	p.troubles.report("spool", trouble)

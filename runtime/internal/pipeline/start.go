@@ -65,6 +65,7 @@ func (p *Pipeline) start(ctx context.Context) error {
 	p.cluster, p.plan = connected, plan
 	cfg.SinglePartition, cfg.Memory, cfg.Totals = info.SinglePartition, p.engineBudget(), &p.totals
 	cfg.Rejections, cfg.TakesPieces = &p.history.sinkRejections, info.TakesPieces
+	cfg.MergesInTasks = true
 	p.useSpool(&cfg)
 	plan.CarryOn(&p.history.registryRejections)
 	p.plugin, p.state, p.engine = info, status.Running, delivery.New(cfg, time.Now())

@@ -25,6 +25,17 @@ func (p *Pipeline) startWrite(w *delivery.Write) {
 	})
 }
 
+// startTask does outside the lock what would hold it for long: I/O on the spool, or a merge.
+func (p *Pipeline) startTask(task *delivery.Task) {
+	p.goroutines.Go(func() {
+		_ = task.Run() // the engine keeps the error
+		p.locked(func(now time.Time) {
+			p.engine.TaskDone(now, task)
+			p.reportSpool()
+		})
+	})
+}
+
 func (p *Pipeline) reportWrite(w *delivery.Write, result wire.Result) {
 	outcome, rejected := result.Outcome, result.Verdict == wire.Rejected
 	for _, mark := range result.Marks {
