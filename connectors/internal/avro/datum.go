@@ -84,16 +84,16 @@ func (d *datum) value(c *column, raw []byte) error {
 func (d *datum) fields(c *column, raw []byte) error {
 	base := len(d.members)
 	d.members = append(d.members, make([][]byte, len(c.fields))...)
-	it := rawjson.Iterate(raw)
-	for next := 0; it.Next(); {
+	in := rawjson.NewCursor(raw)
+	for next := 0; in.More(); {
 		// Fields mostly come in the schema's order, which spares the look-up.
-		name := it.Name()
+		name, value := in.Name((*[]byte)(&d.arena)), in.Value()
 		index, known := next, next < len(c.names) && c.names[next] == string(name)
 		if !known {
 			index, known = c.byName[string(name)]
 		}
 		if known {
-			d.members[base+index], next = it.Value(), index+1
+			d.members[base+index], next = value, index+1
 		} else if err := d.Unknown(c.path, name); err != nil {
 			return err
 		}

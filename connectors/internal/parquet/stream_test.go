@@ -27,7 +27,7 @@ func logBatch(records, textSize int) *connectors.Batch {
 	values := make([]string, records)
 	for i := range values {
 		text := make([]byte, random.IntN(textSize))
-		source.Read(text)
+		_, _ = source.Read(text)
 		values[i] = fmt.Sprintf(`{"text":"\t%s","counts":[%s0],"id":%d}`, base64.StdEncoding.EncodeToString(text), strings.Repeat("7,", random.IntN(90)), i)
 		if i%97 == 5 {
 			values[i] = strings.Replace(values[i], `"id":`, `"id":0.5,"x":`, 1)
@@ -117,7 +117,7 @@ func BenchmarkWriter(b *testing.B) {
 				for out.written < 128<<20 {
 					value := piece.Records[0].Value[:0]
 					for _, column := range config.Columns {
-						source.Read(text)
+						_, _ = source.Read(text)
 						value = append(base64.StdEncoding.AppendEncode(append(append(append(value, `,"`...), column.Name...), `":"`...), text), '"')
 					}
 					piece.Records[0].Value = append(value, '}')

@@ -18,6 +18,8 @@ import (
 const (
 	// rowGroupSize counts finished pages as compressed, and open ones as they are.
 	rowGroupSize = 16 << 20
+	// wideSchema is the count of columns beyond which pages cannot get any smaller.
+	wideSchema = 2048
 
 	// Rows gather until there are rowsPerWrite, or until another valuesPerWrite values have come.
 	rowsPerWrite   = 64
@@ -98,11 +100,17 @@ func (w *Writer) advance() error {
 	if err := w.passRows(); err != nil {
 		return err
 	}
-	if full || !w.settings.oneRowGroup && w.inRowGroup() >= w.settings.rowGroupSize {
+	if full || !w.settings.oneRowGroup && w.inRowGroup() >= w.rowGroupLimit() {
 		w.rowGroups++
 		return w.file.Flush()
 	}
 	return nil
+}
+
+// rowGroupLimit grows for a very wide schema. Its open pages alone would fill a
+// row group, and the footer of so many small groups would take more memory than they save.
+func (w *Writer) rowGroupLimit() int64 {
+	return w.settings.rowGroupSize * int64(max(w.shredder.plan.leaves, wideSchema)) / wideSchema
 }
 
 func (w *Writer) gathered() int64 {
