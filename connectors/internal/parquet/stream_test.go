@@ -71,6 +71,10 @@ func TestBytesDoNotDependOnCuts(t *testing.T) {
 	small := fileFormat{config: logColumns, settings: settings{codec: codecs["snappy"], rowGroupSize: 200 << 10}}
 	encoder, _ := columns.NewEncoder(small, nil, logColumns, "")
 	batch := logBatch(2000, 300)
+	for i := 0; i < len(batch.Records); i += 2 {
+		// A string with no escape is read where it lies.
+		batch.Records[i].Value = bytes.Replace(batch.Records[i].Value, []byte(`\t`), nil, 1)
+	}
 	want, _, err := encoder.Encode(nil, batch, fixture.Indexes(batch))
 	file := open(t, want)
 	if err != nil || len(file.RowGroups()) < 3 || file.NumRows() != int64(2000-len(batch.Marks())) {
