@@ -24,6 +24,8 @@ type fate struct {
 	refusal error
 }
 
+func (f *fate) refused() bool { return f.refusal != nil }
+
 // lasting is the part of a fate that a retry goes on from. Without it, a batch of thousands of
 // files would need thousands of requests in a row to succeed.
 type lasting struct {

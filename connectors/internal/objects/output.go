@@ -32,7 +32,7 @@ type output struct {
 func (w *writing) open(file *parts.File) (encode.Writer, error) {
 	fate := w.fateOf(file)
 	o := &output{fate: fate, partSize: w.Store.Traits().PartSize}
-	o.dry = w.batch.Witness || w.postponed[file] || fate.stored != nil || fate.refusal != nil
+	o.dry = w.batch.Witness || w.postponed[file] || fate.stored != nil || fate.refused()
 	o.encoding = w.newEncoding(file, fate.style, o)
 	w.outputs[o] = true
 	return o, nil
@@ -58,7 +58,7 @@ func (o *output) Add(piece *connectors.Batch, indexes []int) ([]int, error) {
 			o.fate.refusal, o.dry = connectors.Reject(err), true
 		}
 	}
-	if o.fate.refusal == nil {
+	if !o.fate.refused() {
 		return kept, nil
 	}
 	for _, index := range kept {
@@ -108,7 +108,7 @@ func (o *output) Close() (err error) {
 	w, fate := o.w, o.fate
 	fate.judged = true
 	switch {
-	case o.receipt.name == "", fate.refusal != nil, w.batch.Witness:
+	case o.receipt.name == "", fate.refused(), w.batch.Witness:
 	case !o.dry:
 		return w.hold(o)
 	case fate.stored != nil && *fate.stored == o.receipt:
