@@ -72,15 +72,27 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// post sends JSON to a path under the namespace's tables.
-func (l *lake) post(path, body string) {
-	l.t.Helper()
-	response := must(http.Post(l.URL+"/v1/namespaces/"+l.Namespace+"/tables"+path, "application/json", strings.NewReader(body)))
+func (l *lake) send(method, path string, body []byte) answer {
+	request := must(http.NewRequest(method, l.URL+path, bytes.NewReader(body)))
+	request.Header.Set("Content-Type", "application/json")
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		panic(err)
+	}
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		l.t.Fatalf("%s: %s", response.Status, must(io.ReadAll(response.Body)))
+	return answer{response.StatusCode, must(io.ReadAll(response.Body))}
+}
+
+// call takes a path under the namespace's tables.
+func (l *lake) call(method, path, body string) {
+	l.t.Helper()
+	if a := l.send(method, "/v1/namespaces/"+l.Namespace+"/tables"+path, []byte(body)); a.status/100 != 2 {
+		l.t.Fatalf("%d: %.500s", a.status, a.body)
 	}
 }
+
+func (l *lake) post(path, body string) { l.call(http.MethodPost, path, body) }
+func (l *lake) drop(table string)      { l.call(http.MethodDelete, "/"+table, "") }
 
 // create makes a table of optional columns, each given as "name type".
 func (l *lake) create(table string, columns ...string) {
@@ -234,19 +246,13 @@ func (l *lake) gateway(next ...hook) *gateway {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body := must(io.ReadAll(r.Body))
 		r.Body = io.NopCloser(bytes.NewReader(body))
-		a := g.hookFor(r)(r, func() answer {
-			request := must(http.NewRequest(r.Method, l.URL+r.URL.RequestURI(), bytes.NewReader(body)))
-			request.Header.Set("Content-Type", "application/json")
-			response := must(http.DefaultClient.Do(request))
-			defer response.Body.Close()
-			return answer{response.StatusCode, must(io.ReadAll(response.Body))}
-		})
+		a := g.hookFor(r)(r, func() answer { return l.send(r.Method, r.URL.RequestURI(), body) })
 		if a.status == 0 {
 			panic(http.ErrAbortHandler)
 		}
 		w.Header().Set("Content-Type", "application/json")
 		w.WriteHeader(a.status)
-		w.Write(a.body)
+		_, _ = w.Write(a.body)
 	}))
 	l.t.Cleanup(server.Close)
 	g.layer = fmt.Sprintf(`{"catalog":{"url":%q}}`, server.URL)
@@ -283,13 +289,5 @@ func before(meanwhile func()) hook {
 	return func(_ *http.Request, pass func() answer) answer {
 		meanwhile()
 		return pass()
-	}
-}
-
-func (l *lake) drop(table string) {
-	l.t.Helper()
-	response := must(http.DefaultClient.Do(must(http.NewRequest(http.MethodDelete, l.URL+"/v1/namespaces/"+l.Namespace+"/tables/"+table, nil))))
-	if response.Body.Close(); response.StatusCode != http.StatusNoContent {
-		l.t.Fatal(response.Status)
 	}
 }
