@@ -9,6 +9,9 @@
 kafka:
   brokers: ${KAFKA_BROKERS:-localhost:9092}   # several may stand between commas
 
+admin:
+  listen: ${ADMIN_LISTEN:-127.0.0.1:8083}     # /ui shows the progress
+
 # Batches that outgrow memory lie here, so files can be large.
 spool: {dir: "${SPOOL_DIR:-spool}", limit: 20GiB}
 

@@ -64,7 +64,7 @@ func (t partitionTerm) repeats(other partitionTerm) bool {
 
 func newSpec(terms []partitionTerm, schema *iceberg.Schema) (iceberg.PartitionSpec, error) {
 	var options []iceberg.PartitionOption
-	for _, term := range terms {
+	for i, term := range terms {
 		column, found := schema.FindFieldByName(term.column)
 		if !found {
 			return iceberg.PartitionSpec{}, fmt.Errorf("no record of the first batch has a value for %s; correct the name, or create the table yourself", term.column)
@@ -76,7 +76,7 @@ func newSpec(terms []partitionTerm, schema *iceberg.Schema) (iceberg.PartitionSp
 		if err != nil {
 			return iceberg.PartitionSpec{}, err
 		}
-		options = append(options, iceberg.AddPartitionFieldBySourceID(column.ID, name, term.transform, schema, nil))
+		options = append(options, iceberg.AddPartitionFieldBySourceID(column.ID, name, term.transform, schema, new(iceberg.PartitionDataIDStart+i)))
 	}
 	return iceberg.NewPartitionSpecOpts(options...)
 }

@@ -142,8 +142,8 @@ for wanted in "id == 34", "at < '1970-01-01T00:00:00+00:00'", "price == -10.65":
 func TestRealNewTableIsPartitionedByEventTime(t *testing.T) {
 	t.Parallel()
 	l := localLake(t)
-	s := l.open(`{"metadata":true,"partition_by":["day(event.at)","hour(_timestamp)","_partition"]}`)
-	batch := fixture.Keyed(`k={"id":1,"event":{"at":"2020-01-01T12:00:00Z"}}`, `l={"id":2,"event":{"at":"2020-01-02T12:00:00Z"}}`, `m={"id":3,"event":{"at":"soon"}}`)
+	s := l.open(`{"metadata":true,"partition_by":["day(event.at)","hour(_timestamp)","_partition","the-kind"]}`)
+	batch := fixture.Keyed(`k={"id":1,"the-kind":"a","event":{"at":"2020-01-01T12:00:00Z"}}`, `l={"id":2,"event":{"at":"2020-01-02T12:00:00Z"}}`, `m={"id":3,"event":{"at":"soon"}}`)
 	batch.Records[1].Timestamp = time.Time{}
 	fixture.Write(t, s, batch, "ok ok reject")
 	for id := 4; id < 7; id++ {
@@ -155,7 +155,7 @@ for wanted in "id == 1", "event.at >= '2020-01-02T00:00:00+00:00'", "id == 5":
     [task] = t.scan(row_filter=wanted).plan_files()
     print(*(task.file.partition[i] for i in range(3)))
 print(*t.scan(row_filter="id == 1", selected_fields=("_topic", "_offset", "_timestamp", "_key")).to_arrow().to_pylist()[0].values())`, `
-[('event.at_day', 'day'), ('_timestamp_hour', 'hour'), ('_partition', 'identity')]
+[('event.at_day', 'day'), ('_timestamp_hour', 'hour'), ('_partition', 'identity'), ('the-kind', 'identity')]
 18262 474791 3
 18263 None 3
 None 474791 3

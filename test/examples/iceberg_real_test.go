@@ -1,0 +1,50 @@
+//go:build real
+
+package examples
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/holdfast-sink/holdfast/internal/status"
+	"github.com/holdfast-sink/holdfast/internal/testenv"
+)
+
+func TestRealJSONToIceberg(t *testing.T) {
+	t.Parallel()
+	const topic, undated = "orders", `{"id":3,"ordered_at":"soon"}`
+	lake := testenv.S3Lake(t)
+	records := []*kgo.Record{
+		{Topic: topic, Value: []byte(`{"id":1,"ordered_at":"2024-02-29T23:59:59Z","total":12.5}`)},
+		{Topic: topic, Value: []byte(`{"id":2,"ordered_at":"2024-03-01T00:00:00Z","coupon":"spring"}`)},
+		{Topic: topic, Value: []byte(undated)},
+		{Topic: topic, Key: []byte("a tombstone")},
+	}
+	kafka := testenv.FakeKafka(t)
+	kafka.CreateTopic(topic, 1)
+	kafka.Produce(records...)
+
+	w := newWorker(t, kafka, "json-to-iceberg.yaml", "./cmd/holdfast-sink-iceberg",
+		"ICEBERG_URL="+lake.URL, "ICEBERG_TABLE="+lake.Namespace+".orders", "ICEBERG_TOKEN=", "SPOOL_DIR="+t.TempDir(), "MAX_WAIT=100ms",
+		"S3_ENDPOINT="+lake.S3["s3.endpoint"], "S3_ACCESS_KEY="+lake.S3["s3.access-key-id"], "S3_SECRET_KEY="+lake.S3["s3.secret-access-key"],
+		"AWS_EC2_METADATA_DISABLED=true", "AWS_PROFILE=", "AWS_CONFIG_FILE="+os.DevNull, "AWS_SHARED_CREDENTIALS_FILE="+os.DevNull)
+	w.Start()
+	w.Await("orders-lake", "every record to be read", func(c status.Connector) bool {
+		return len(c.Partitions) == 1 && int(c.Partitions[0].Position) == len(records)
+	})
+	stop(t, w)
+
+	got := strings.TrimSpace(string(lake.Python(`
+table = catalog.load_table((namespace, "orders"))
+print(len(table.scan().plan_files()), *table.scan(row_filter="ordered_at >= '2024-03-01T00:00:00+00:00'", selected_fields=("id", "coupon", "_offset")).to_arrow().to_pylist())`)))
+	if want := "2 {'id': 2, 'coupon': 'spring', '_offset': 1}"; got != want {
+		t.Errorf("pyiceberg read %s, want %s", got, want)
+	}
+	if letters := deadLetters(kafka, "orders-lake.dlq"); !slices.Equal(letters, []string{undated}) {
+		t.Errorf("the dead letters are %q", letters)
+	}
+}
