@@ -43,7 +43,7 @@ connectors:
 
         create_tables: true
         partition_by: [day(ordered_at)]
-        metadata: true               # adds _topic, _partition, _offset, _timestamp and _key
+        metadata: true               # adds _topic, _kafka_partition, _offset, _timestamp and _key
         unknown_fields: add_column
         tombstones: ignore           # a tombstone has no row to store
 

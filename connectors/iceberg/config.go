@@ -26,7 +26,7 @@ type Config struct {
 
 	CreateTables    bool              `yaml:"create_tables" doc:"Creates a missing table from its first batch, and a missing namespace."`
 	PartitionBy     []string          `yaml:"partition_by" doc:"How a new table is partitioned: each a column, or year(c), month(c), day(c), hour(c), bucket(N, c) or truncate(N, c)."`
-	Metadata        bool              `yaml:"metadata" doc:"Gives a new table the columns _topic, _partition, _offset, _timestamp and _key."`
+	Metadata        bool              `yaml:"metadata" doc:"Gives a new table the columns _topic, _kafka_partition, _offset, _timestamp and _key."`
 	TableProperties map[string]string `yaml:"table_properties" doc:"The properties of a new table."`
 
 	UnknownFields string `yaml:"unknown_fields" default:"reject" enum:"reject,ignore,add_column" doc:"What becomes of a field that has no column."`

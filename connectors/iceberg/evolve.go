@@ -81,6 +81,8 @@ func checkNames(columns []iceberg.NestedField, prefix string, seen map[string]bo
 		switch folded := strings.ToLower(path); {
 		case column.Name == "" || len(column.Name) > maxName:
 			return fmt.Errorf("a column's name must have 1 to %d bytes, unlike that of the field %.80q; rename it with a transform", maxName, path)
+		case slices.Contains(reservedNames, path):
+			return fmt.Errorf("the field %s has a name that Iceberg reserves; rename it with a transform", path)
 		case seen[folded]:
 			return fmt.Errorf("the field %.200q differs from another column only by case or nesting; rename it with a transform", path)
 		case len(seen) >= maxColumns:

@@ -88,9 +88,9 @@ func metadataOf(r *connectors.Record, column iceberg.NestedField) any {
 	switch name := column.Name; {
 	case name == "_topic":
 		return r.SourceTopic
-	case name == "_partition" && column.Type == iceberg.Int32Type{}:
+	case name == "_kafka_partition" && column.Type == iceberg.Int32Type{}:
 		return r.Partition
-	case name == "_partition":
+	case name == "_kafka_partition":
 		return int64(r.Partition)
 	case name == "_offset":
 		return r.Offset

@@ -142,7 +142,7 @@ for wanted in "id == 34", "at < '1970-01-01T00:00:00+00:00'", "price == -10.65":
 func TestRealNewTableIsPartitionedByEventTime(t *testing.T) {
 	t.Parallel()
 	l := localLake(t)
-	s := l.open(`{"metadata":true,"partition_by":["day(event.at)","hour(_timestamp)","_partition","the-kind"]}`)
+	s := l.open(`{"metadata":true,"partition_by":["day(event.at)","hour(_timestamp)","_kafka_partition","the-kind"]}`)
 	batch := fixture.Keyed(`k={"id":1,"the-kind":"a","event":{"at":"2020-01-01T12:00:00Z"}}`, `l={"id":2,"event":{"at":"2020-01-02T12:00:00Z"}}`, `m={"id":3,"event":{"at":"soon"}}`)
 	batch.Records[1].Timestamp = time.Time{}
 	fixture.Write(t, s, batch, "ok ok reject")
@@ -155,7 +155,7 @@ for wanted in "id == 1", "event.at >= '2020-01-02T00:00:00+00:00'", "id == 5":
     [task] = t.scan(row_filter=wanted).plan_files()
     print(*(task.file.partition[i] for i in range(3)))
 print(*t.scan(row_filter="id == 1", selected_fields=("_topic", "_offset", "_timestamp", "_key")).to_arrow().to_pylist()[0].values())`, `
-[('event.at_day', 'day'), ('_timestamp_hour', 'hour'), ('_partition', 'identity'), ('the-kind', 'identity')]
+[('event.at_day', 'day'), ('_timestamp_hour', 'hour'), ('_kafka_partition', 'identity'), ('the-kind', 'identity')]
 18262 474791 3
 18263 None 3
 None 474791 3
@@ -167,8 +167,8 @@ func TestRealColumnsFollowSchemalessJSON(t *testing.T) {
 	l := localLake(t)
 	s := l.open(`{"unknown_fields":"add_column"}`)
 	fixture.Write(t, s, fixture.Batch(
-		`{"id":1,"price":1,"later":null,"tags":[],"user":{"name":"a"}}`, ` { "id": 2, "price": 1.5, "tags": [7] } `, `{"id":"x","junk":1}`, `{"ID":3}`, `{"":3}`, `text`,
-	), "ok ok reject reject reject reject")
+		`{"id":1,"price":1,"later":null,"tags":[],"user":{"name":"a"}}`, ` { "id": 2, "price": 1.5, "tags": [7] } `, `{"id":"x","junk":1}`, `{"ID":3}`, `{"":3}`, `{"_deleted":true}`, `text`,
+	), "ok ok reject reject reject reject reject")
 	l.expectColumns("id long; price double; tags list<long>; user struct<6: name: optional string>")
 	fixture.Write(t, s, fixture.Batch(
 		`{"id":3,"later":true,"user":{"age":9007199254740993},"big":18446744073709551616,"items":[{"a":1},{"b":"x"}],"empty":{}}`, `{"id":4.5}`, `{"price":9007199254740993}`,

@@ -36,11 +36,14 @@ var primitives = map[iceberg.Type]connectors.Type{
 // metadataColumns are filled from the record and not its value, in any table that has them.
 var metadataColumns = []iceberg.NestedField{
 	{Name: "_topic", Type: iceberg.StringType{}},
-	{Name: "_partition", Type: iceberg.Int32Type{}},
+	{Name: "_kafka_partition", Type: iceberg.Int32Type{}},
 	{Name: "_offset", Type: iceberg.Int64Type{}},
 	{Name: "_timestamp", Type: iceberg.TimestampTzType{}},
 	{Name: "_key", Type: iceberg.BinaryType{}},
 }
+
+// reservedNames are columns that engines add to every table. Spark cannot read a table's own column of such a name.
+var reservedNames = []string{"_file", "_pos", "_deleted", "_spec_id", "_partition", "_row_id", "_last_updated_sequence_number"}
 
 func isMetadata(name string) bool {
 	return slices.ContainsFunc(metadataColumns, func(c iceberg.NestedField) bool { return c.Name == name })
@@ -50,7 +53,10 @@ func isMetadata(name string) bool {
 func fileColumns(columns []iceberg.NestedField) ([]parquet.Field, error) {
 	root, err := fileColumn(iceberg.NestedField{Type: &iceberg.StructType{FieldList: columns}})
 	for i := range root.Fields {
-		root.Fields[i].Metadata = isMetadata(root.Fields[i].Name)
+		field := &root.Fields[i]
+		if field.Metadata = isMetadata(field.Name); field.Name == "_kafka_partition" {
+			field.Name = "_partition" // the writer's name for it; readers go by its id
+		}
 	}
 	return root.Fields, err
 }
