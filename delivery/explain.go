@@ -145,8 +145,11 @@ func (e *Engine) reasonBuffered(b *batch.Batch) (waitingFor, advice string) {
 	left := (due - e.store.Now()).Round(100 * time.Millisecond)
 	switch b.State() {
 	case batch.Open:
-		return fmt.Sprintf("a buffer at %d of %d records, with %s left", b.Records().Len(), e.cfg.Limits.MaxRecords, left),
-			"nothing is wrong; lower aggregation." + limit + " to flush sooner"
+		filled := fmt.Sprintf("%d of %d records", b.Records().Len(), e.cfg.Limits.MaxRecords)
+		if e.store.LimitMet(b) == status.ClosedFileSize {
+			filled = fmt.Sprintf("%d records and about %d%% of file_size", b.Records().Len(), min(100*b.Records().Payload()/e.store.Limits().MaxBytes, 100))
+		}
+		return fmt.Sprintf("a buffer at %s, with %s left", filled, left), "nothing is wrong; lower aggregation." + limit + " to flush sooner"
 	case batch.Gathering:
 		return fmt.Sprintf("more merged records to share its write, with %s left", left), "nothing is wrong; lower aggregation.batch.max_wait to flush sooner"
 	case batch.Waiting:

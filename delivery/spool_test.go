@@ -254,6 +254,8 @@ func TestBatchesAreCutToASizeAsStored(t *testing.T) {
 	}
 	equal(t, "sizes", fmt.Sprint(sizes), "[1550 100000 100000 100000 100000 100000]")
 	equal(t, "closed by file_size", r.totals.BatchesClosed[status.ClosedFileSize], 6)
+	r.feed(p, p.next+1000, func(int64) string { return "-" })
+	mentions(t, r.status(p).Hold.WaitingFor, "about 25% of file_size")
 }
 
 func TestALongWriteInPiecesIsStalledOnlyOnceItFails(t *testing.T) {
