@@ -19,7 +19,7 @@ func checkInstalled(t *testing.T, holdfast string) {
 	t.Helper()
 	listed := run(t, t.TempDir(), nil, holdfast, "plugins")
 	for _, name := range shippedSinks {
-		if !strings.Contains(listed, "\n"+name+" ") {
+		if !strings.Contains(listed, "holdfast-sink-"+name+")") {
 			t.Errorf("%s is not among the plugins:\n%s", name, listed)
 		}
 	}
