@@ -77,3 +77,19 @@ func AppendString[T string | []byte](dst []byte, text T) []byte {
 
 // Key returns `"name":`, the start of an object's member.
 func Key(name string) string { return string(AppendString(nil, name)) + ":" }
+
+// HasNull reports whether a value is null, or has a null anywhere inside it.
+func HasNull(value []byte) bool {
+	inString := false
+	for at := 0; at < len(value); at++ {
+		switch c := value[at]; {
+		case c == '\\':
+			at++
+		case c == '"':
+			inString = !inString
+		case c == 'n' && !inString: // no other literal has that letter
+			return true
+		}
+	}
+	return false
+}

@@ -1,6 +1,7 @@
 package merge
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -34,10 +35,7 @@ func (s *strategy) Merge(group connectors.Group) (connectors.Record, error) {
 	merged := group.Records[len(group.Records)-1]
 	err := s.setValue(&merged, group.Records)
 	if err == nil && s.key != nil {
-		if merged.Key, err = s.json(s.key); err != nil {
-			err = fmt.Errorf("key: %w", err)
-		}
-		merged.KeyJSON = true
+		err = s.setKey(&merged)
 	}
 	if err == nil && len(s.headers) > 0 {
 		err = s.setHeaders(&merged)
@@ -89,6 +87,18 @@ func (s *strategy) setValue(merged *connectors.Record, records []connectors.Reco
 		merged.Value, err = s.json(s.value)
 	}
 	return err
+}
+
+func (s *strategy) setKey(merged *connectors.Record) (err error) {
+	if merged.Key, err = s.json(s.key); err != nil {
+		return fmt.Errorf("key: %w", err)
+	}
+	// A misspelt field is nil in every group. They would all get one key, and replace each other in an upsert.
+	if rawjson.HasNull(merged.Key) {
+		return errors.New("a part of the key is nil; check the fields' names, or give it a default with ??")
+	}
+	merged.KeyJSON = true
+	return nil
 }
 
 func (s *strategy) setHeaders(merged *connectors.Record) error {

@@ -19,19 +19,3 @@ func appendComma(dst []byte) []byte {
 	}
 	return append(dst, ',')
 }
-
-// hasNull reports whether a value is null, or has a null anywhere inside it.
-func hasNull(value []byte) bool {
-	inString := false
-	for at := 0; at < len(value); at++ {
-		switch c := value[at]; {
-		case c == '\\':
-			at++
-		case c == '"':
-			inString = !inString
-		case c == 'n' && !inString: // no other literal has that letter
-			return true
-		}
-	}
-	return false
-}

@@ -81,7 +81,7 @@ func (b *builder) settingSide(s side, f formula, meansNull bool) action {
 		if rawjson.IsNull(json) {
 			return fmt.Errorf("the new %s is nil; check the fields' names, skip such records with when, or give them a step with set: nil", s)
 		}
-		if s == keySide && hasNull(json) {
+		if s == keySide && rawjson.HasNull(json) {
 			return errNilInKey
 		}
 		s.write(rec, json, schema)

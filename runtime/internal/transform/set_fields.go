@@ -100,7 +100,7 @@ func (f *fieldSetter) compute(r *Runner, rec *connectors.Record, in schemaPair, 
 			schema = f.formulas[i].schema(r, in)
 		}
 		result, err := f.formulas[i].compute(r, rec, schema)
-		if err == nil && f.side == keySide && hasNull(result) {
+		if err == nil && f.side == keySide && rawjson.HasNull(result) {
 			err = errNilInKey
 		}
 		if err != nil {
