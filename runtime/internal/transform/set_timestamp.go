@@ -18,7 +18,7 @@ import (
 type setTimestampSpec struct {
 	SetTimestamp struct {
 		Field    string `yaml:"field" doc:"The path of the field; the whole key or value if unset."`
-		Format   string `yaml:"format" doc:"The Java date pattern of strings that are not in RFC 3339."`
+		Format   string `yaml:"format" doc:"The Java date pattern of strings that are not in RFC 3339. One of digits alone, such as yyyyMMdd, reads numbers too, unless unit is set."`
 		Unit     string `yaml:"unit" enum:"seconds,milliseconds,microseconds,nanoseconds" doc:"The unit of numbers; milliseconds if unset."`
 		TimeZone string `yaml:"time_zone" default:"UTC" doc:"The IANA name of the zone of times that name none."`
 	} `yaml:"set_timestamp" doc:"Takes the record's timestamp from a field."`
@@ -42,6 +42,7 @@ func (s setTimestampSpec) build(b *builder) action {
 		if e.input != nil && !slices.ContainsFunc(e.input, func(p datePart) bool { return p.letter == 'y' || p.letter == 'Y' }) {
 			b.fail(errors.New("has no year, so every record would fall in 1970; name a field that has the whole date"), "format")
 		}
+		e.numbersAreDates = !e.hasUnit && !slices.ContainsFunc(e.input, func(p datePart) bool { return !p.isNumeric() })
 	}
 	return func(_ *Runner, rec *connectors.Record) error {
 		json, schema, err := s.In.read(rec)
@@ -74,6 +75,8 @@ type eventTime struct {
 	timeReader
 	field   path
 	hasUnit bool
+	// numbersAreDates says that a number is in the format, as 20240229 is, and is not a Unix time.
+	numbersAreDates bool
 }
 
 func (e *eventTime) find(json []byte, schema *connectors.Schema) (time.Time, error) {
@@ -85,6 +88,11 @@ func (e *eventTime) find(json []byte, schema *connectors.Schema) (time.Time, err
 		return time.Time{}, errors.New("it is absent or null; check the path, or let such records keep Kafka's time with when")
 	case typeOf(schema) == connectors.TypeTime:
 		return time.Time{}, errors.New("it is a time of day, with no date; name a date or a timestamp")
+	case rawjson.KindOf(json) == rawjson.Number && e.numbersAreDates:
+		if at, ok := e.input.parse(json, e.zone); ok {
+			return at, nil
+		}
+		return time.Time{}, errors.New("the number is not a real time in the step's format; check format, or set unit if it is a Unix time")
 	case rawjson.KindOf(json) == rawjson.Number:
 		return e.fromNumber(json)
 	}

@@ -31,8 +31,13 @@ func TestSetTimestamp(t *testing.T) {
 		{`, unit: seconds`, ``, `1.7E9`, `2023-11-14T22:13:20Z`},
 		{`, unit: nanoseconds`, ``, `-1000001`, `1969-12-31T23:59:59.998Z`},
 		{`, unit: milliseconds`, ``, `1709251199`, `1970-01-20T18:47:31.199Z`},
+		{berlin + `, format: yyyyMMdd`, ``, `20240229`, `2024-02-28T23:00:00Z`},
+		{`, format: yyyyMMddHHmmss`, ``, `20240229235959`, `2024-02-29T23:59:59Z`},
+		{`, format: yyyyMMdd, unit: seconds`, ``, `1709251199`, `2024-02-29T23:59:59Z`},
+		{`, format: dd.MM.yyyy`, ``, `1709251199123`, `2024-02-29T23:59:59.123Z`},
 
 		{``, ``, `1709251199`, `field a.t: the number looks like Unix seconds`},
+		{`, format: yyyyMMdd`, ``, `20230229`, `not a real time in the step's format`},
 		{``, ``, `1709251199123456`, `check the unit`},
 		{`, unit: seconds`, ``, `1709251199123`, `check the unit`},
 		{``, ``, `1e999999999999`, `check the unit`},
