@@ -88,10 +88,14 @@ func (c Config) Validate() error {
 	return errors.Join(layoutErr, urlErr, statusErr, headerErr, c.checkHeaderTemplates(header), authErr)
 }
 
-// ValidateIdempotent refuses a key of the user's own, which exactly-once delivery would override.
+// ValidateIdempotent refuses a key of the user's own, which exactly-once delivery would override,
+// and a request that could change under its key.
 func (c Config) ValidateIdempotent() error {
 	if c.hasTemplateFor(idempotencyKey) {
 		return errors.New("the sink then sets Idempotency-Key itself; remove it from header_templates")
+	}
+	if l, err := newLayout(c); err == nil && l.perRecord() && l.uses(template.BatchID) {
+		return errors.New("a record keeps its Idempotency-Key in any batch, so {batch_id} could change its request under that key; use {partition} and {offset}")
 	}
 	return nil
 }

@@ -208,3 +208,19 @@ func TestTemplateProblems(t *testing.T) {
 		t.Errorf("a key of one's own must be allowed at least once only: %s", problems)
 	}
 }
+
+func TestARequestCannotChangeUnderItsKey(t *testing.T) {
+	for settings, refused := range map[string]bool{
+		`{"format": "json", "url": "http://h/{batch_id}"}`:            true,
+		`{"format": "json", "header_templates": {"A": "{batch_id}"}}`: true,
+		`{"format": "text", "body": "{batch_id}"}`:                    true,
+		`{"format": "form", "form": {"a": "{batch_id}"}}`:             true,
+		`{"format": "form", "form": {"a": "{offset}"}}`:               false,
+		`{"format": "lines", "url": "http://h/{batch_id}"}`:           false,
+	} {
+		config, problems := fixture.Config[Config](t, `{"url": "http://h"}`, settings)
+		if err := config.ValidateIdempotent(); problems != "" || (err != nil) != refused {
+			t.Errorf("%s: got %v %s", settings, err, problems)
+		}
+	}
+}

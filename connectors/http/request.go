@@ -75,6 +75,15 @@ func newLayout(c Config) (l *layout, err error) {
 
 func (l *layout) perRecord() bool { return l.content != nil }
 
+// uses reports whether any part of a request holds a placeholder.
+func (l *layout) uses(p template.Placeholder) bool {
+	all := []*template.Template{l.target}
+	if l.perRecord() {
+		all = append(slices.Collect(maps.Values(l.content.form)), l.target, l.content.body)
+	}
+	return slices.ContainsFunc(all, func(t *template.Template) bool { return t != nil && t.Uses(p) })
+}
+
 // split gives the records of each request, and marks those that will be in none.
 func (l *layout) split(batch *connectors.Batch) (split []parts.Part) {
 	if !l.perRecord() {
