@@ -109,7 +109,7 @@ func (i *Instance) Ready(ctx context.Context) (Info, error) {
 // the pieces are joined. If they cannot be read, the result is a retry.
 func (i *Instance) Write(ctx context.Context, req wire.Request, timeout time.Duration) wire.Result {
 	if len(req.Frame) > protocol.MaxFrame {
-		return tooLarge(int64(len(req.Frame)))
+		return tooLarge(req, int64(len(req.Frame)))
 	}
 	deadline := time.Now().Add(timeout)
 	for {
@@ -149,8 +149,12 @@ func (i *Instance) send(ctx context.Context, s *session, req wire.Request, deadl
 	return s.write(ctx, req, time.Now().Add(timeout))
 }
 
-func tooLarge(size int64) wire.Result {
-	return fatal(fmt.Sprintf("the batch has %d bytes and a plugin takes at most %d at once; lower aggregation.max_bytes", size, protocol.MaxFrame))
+func tooLarge(req wire.Request, size int64) wire.Result {
+	remedy := "lower aggregation.max_bytes"
+	if req.Seal != nil && req.Seal.InDoubt {
+		remedy = "it is sealed and cannot be cut, so give this worker a spool and a plugin that takes batches in pieces"
+	}
+	return fatal(fmt.Sprintf("the batch has %d bytes and a plugin takes at most %d at once; %s", size, protocol.MaxFrame, remedy))
 }
 
 func (i *Instance) open() *session {

@@ -185,7 +185,7 @@ func checked(req wire.Request) iter.Seq2[counted, error] {
 func join(ctx context.Context, req *wire.Request) (_ wire.Result, ok bool) {
 	size := req.Pieces.Size()
 	if size > protocol.MaxFrame {
-		return tooLarge(size), false
+		return tooLarge(*req, size), false
 	}
 	joined := make([]byte, 0, max(size, 0))
 	for piece, err := range checked(*req) {
@@ -195,7 +195,7 @@ func join(ctx context.Context, req *wire.Request) (_ wire.Result, ok bool) {
 		case ctx.Err() != nil:
 			return retry("the write was cancelled"), false
 		case size > protocol.MaxFrame:
-			return tooLarge(size), false
+			return tooLarge(*req, size), false
 		}
 		joined = append(joined, piece.frame...)
 	}

@@ -95,6 +95,11 @@ func TestWhatASinkDoesToPiecesCountsForTheBatch(t *testing.T) {
 	})
 }
 
+func TestAMarkOnAPieceThatHasEndedIsNotLost(t *testing.T) {
+	r := openRig(t, Launch{Source: InProcess(piecewise())})
+	expect(t, r.send("marks too late", "a;b;c"), wire.Crashed, "out of range")
+}
+
 func TestManyRejectionsHalveABatchUnlessItIsInDoubt(t *testing.T) {
 	bad := func(id string, count int) wire.Request {
 		req, _ := inPieces(id, request("", append([]string{"good"}, slices.Repeat([]string{"bad"}, count)...)...), 3000)
@@ -243,6 +248,8 @@ func TestPiecesAreJoinedForASinkThatDoesNotTakeThem(t *testing.T) {
 		expect(t, r.Write(t.Context(), req, patience), wire.Retry, "bad sector")
 		req.Pieces = oversized{}
 		expect(t, r.Write(t.Context(), req, patience), wire.Fatal, "lower aggregation.max_bytes")
+		req.Seal = &connectors.Seal{InDoubt: true}
+		expect(t, r.Write(t.Context(), req, patience), wire.Fatal, "cannot be cut", "takes batches in pieces")
 	})
 }
 

@@ -63,6 +63,13 @@ func (s piecewiseSink) WritePieces(ctx context.Context, batch *connectors.Batch,
 			}
 		}
 		return nil
+	case "marks too late":
+		var last *connectors.Batch
+		for piece := range pieces {
+			last = piece
+		}
+		last.Mark(0, connectors.Reject(errors.New("not stored")))
+		return nil
 	case "hang":
 		for range pieces {
 			s.await("go")

@@ -125,7 +125,8 @@ func (w *write) gather() {
 	if piece == nil {
 		return
 	}
-	w.piece, w.largest = nil, max(w.largest, piece.LargestStored())
+	// Without its records, a later Mark panics. Otherwise it would be lost, and its record with it.
+	w.piece, piece.Records, w.largest = nil, nil, max(w.largest, piece.LargestStored())
 	marks := piece.Marks()
 	for index := 0; len(marks) > 0 && index < w.end-w.start; index++ {
 		mark := marks[index]
