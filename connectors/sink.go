@@ -35,8 +35,9 @@ type PieceSink interface {
 	// be returned. It may follow the last piece, so publish nothing until a loop has ended.
 	//
 	// Where pieces begin means nothing, and the same batch may come to Write another
-	// time, so it must be stored alike. Mark a record on its piece, and only to reject it.
-	// Past 10,000 rejections the error is a [Reject], unless the batch is [Seal.InDoubt].
+	// time, so it must be recognised as the same. Mark a record on its piece, and only to
+	// reject it. Past 10,000 rejections the error is a [Reject], unless the batch is
+	// [Seal.InDoubt].
 	//
 	// ctx ends when the sink has taken no piece for delivery.timeout.
 	WritePieces(ctx context.Context, batch *Batch, pieces iter.Seq2[*Batch, error]) error

@@ -11,7 +11,6 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/holdfast-sink/holdfast/connectors"
-	"github.com/holdfast-sink/holdfast/connectors/internal/encode"
 	"github.com/holdfast-sink/holdfast/connectors/internal/fixture"
 )
 
@@ -36,10 +35,10 @@ func writeBothWays(t *testing.T, opened connectors.Sink, routed bool) {
 	must(t, opened.Write(t.Context(), largeBatch(routed)))
 }
 
-func TestRealLargeFilesAreTheSameWholeAndInPieces(t *testing.T) {
+func TestRealLargeFilesFromPiecesAreRecognisedWhole(t *testing.T) {
 	for _, settings := range []string{`"compression": "gzip"`, `"compression": "zstd"`, `"format": "json_array"`, largeParquet} {
 		dir := t.TempDir()
-		writeBothWays(t, openAt(t, dir, "{"+settings+"}"), true) // a sealed batch whose bytes differ is fatal
+		writeBothWays(t, openAt(t, dir, "{"+settings+"}"), true) // a sealed batch that is not recognised is fatal
 		files := slices.Collect(maps.Values(contents(t, dir)))
 		if len(files) != 1 {
 			t.Fatalf("%s: %d files", settings, len(files))
@@ -55,24 +54,30 @@ func TestRealLargeFilesAreTheSameWholeAndInPieces(t *testing.T) {
 	}
 }
 
-func TestRealLargeFilesStoredBeforeAnUpgradeAreRecognised(t *testing.T) {
-	for _, c := range []struct {
-		settings string
-		routed   bool
-	}{{`"compression": "zstd"`, false}, {largeParquet, false}, {largeParquet, true}} {
-		dir, today := t.TempDir(), t.TempDir()
-		// The first release wrote a file in one go, and knew only the topic after routing.
-		former := openAt(t, dir, "{"+c.settings+"}").(*sink)
-		former.Encoder = former.Encoder.(encode.Evolved).Former()
-		must(t, former.Write(t.Context(), largeBatch(false)))
-		before := contents(t, dir)
-		must(t, openAt(t, today, "{"+c.settings+"}").Write(t.Context(), largeBatch(false)))
-		if maps.Equal(contents(t, today), before) {
-			t.Fatalf("%s: the batch is too small to be written otherwise", c.settings)
+func TestRealLargeFilesAreRecognisedWithoutASeal(t *testing.T) {
+	for _, wholeFirst := range []bool{true, false} {
+		dir := t.TempDir()
+		opened := openAt(t, dir, `{"compression": "zstd"}`)
+		for _, whole := range []bool{wholeFirst, !wholeFirst} {
+			batch := largeBatch(false)
+			if batch.Seal = nil; whole {
+				must(t, opened.Write(t.Context(), batch))
+			} else {
+				must(t, fixture.Cut(batch, 7).WriteTo(t.Context(), opened))
+			}
 		}
-		writeBothWays(t, openAt(t, dir, "{"+c.settings+"}"), c.routed)
-		if !maps.Equal(contents(t, dir), before) {
-			t.Errorf("%s: the files changed", c.settings)
+		if files := contents(t, dir); len(files) != 1 {
+			t.Errorf("got %v", slices.Collect(maps.Keys(files)))
 		}
+	}
+}
+
+func TestRealALargeRoutedFileStoredBeforeAnUpgradeIsRecognised(t *testing.T) {
+	dir := t.TempDir()
+	opened := openAt(t, dir, "{"+largeParquet+"}")
+	must(t, opened.Write(t.Context(), largeBatch(false))) // the first release knew only the topic after routing
+	before := contents(t, dir)
+	if writeBothWays(t, opened, true); !maps.Equal(contents(t, dir), before) {
+		t.Error("the files changed")
 	}
 }

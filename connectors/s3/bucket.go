@@ -34,13 +34,14 @@ type bucket struct {
 	contentType  string
 	storageClass string
 	encryption   encryptionHeaders
-	partSize     int
 	ifNoneMatch  *string
+	// partSize is for an object that comes whole, and streamedPartSize for a draft.
+	partSize, streamedPartSize int
 }
 
 // Traits implements [objects.Store].
 func (b *bucket) Traits() objects.Traits {
-	return objects.Traits{NamesFirst: true, PartSize: b.partSize, Memory: (b.streamedAtOnce() + 1) * b.partSize}
+	return objects.Traits{NamesFirst: true, PartSize: b.streamedPartSize, Memory: (b.streamedAtOnce() + 1) * b.streamedPartSize}
 }
 
 // Check implements [objects.Store].

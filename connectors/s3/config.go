@@ -15,8 +15,12 @@ import (
 )
 
 const (
-	defaultName     = "{topic}/year={year}/month={month}/day={day}/hour={hour}/{topic}-{partition}-{first_offset}-{last_offset}-{batch_id}.{ext}"
-	defaultPartSize = 8 << 20
+	defaultName = "{topic}/year={year}/month={month}/day={day}/hour={hour}/{topic}-{partition}-{first_offset}-{last_offset}-{batch_id}.{ext}"
+	// A smaller default would make uploads in parts of objects that the first release put at once.
+	// Those need other rights with KMS, and raise other events.
+	defaultPartSize = 16 << 20
+	// defaultStreamedPartSize is smaller because a draft holds its parts in memory.
+	defaultStreamedPartSize = 8 << 20
 )
 
 // Config is the s3 sink's settings.
@@ -41,7 +45,7 @@ type Config struct {
 
 	Encryption        Encryption          `yaml:"encryption" doc:"Server-side encryption; the bucket's default if unset."`
 	StorageClass      string              `yaml:"storage_class" doc:"The objects' storage class, such as STANDARD_IA."`
-	PartSize          connectors.ByteSize `yaml:"part_size" default:"8MiB" min:"5MiB" max:"5GiB" doc:"A larger object is uploaded in parts of this size."`
+	PartSize          connectors.ByteSize `yaml:"part_size" min:"5MiB" max:"5GiB" doc:"A larger object is uploaded in parts of this size. If unset, 16MiB, or 8MiB for a batch from the spool."`
 	ConditionalWrites *bool               `yaml:"conditional_writes" doc:"Sends If-None-Match, so that no object can be replaced. True if unset; turn it off only for a store that refuses it."`
 }
 

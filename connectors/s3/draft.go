@@ -11,11 +11,11 @@ import (
 // streamedBytes bounds a draft's parts in flight, though one is always allowed.
 const streamedBytes = 16 << 20
 
-func (b *bucket) streamedAtOnce() int { return max(streamedBytes/b.partSize, 1) }
+func (b *bucket) streamedAtOnce() int { return max(streamedBytes/b.streamedPartSize, 1) }
 
 // sizeOfPart doubles every thousand parts from the 6,000th, since an object may have only 10,000.
 // With the least part_size that makes 175 GiB, above what any batch becomes.
-func (b *bucket) sizeOfPart(earlier int) int { return b.partSize << max(earlier/1000-5, 0) }
+func (b *bucket) sizeOfPart(earlier int) int { return b.streamedPartSize << max(earlier/1000-5, 0) }
 
 // draft implements [objects.Draft]. Its parts are uploaded, unless the object is there already, or
 // the upload has to wait for a second writing.

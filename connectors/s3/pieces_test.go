@@ -2,6 +2,8 @@ package s3
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -30,9 +32,23 @@ func TestPiecesUnderANameThatTheStoreRefusesAreRejected(t *testing.T) {
 	}
 }
 
+func TestAWholeObjectOfUpTo16MiBIsOneRequestByDefault(t *testing.T) {
+	store := &script{requests: map[string]*http.Request{}}
+	server := httptest.NewServer(store)
+	defer server.Close()
+	sink := fixture.Open(t, Plugin(), fmt.Sprintf(`{"bucket": "b", "endpoint": %q, "access_key_id": "test", "secret_access_key": "test"}`, server.URL))
+	batch := fixture.Batch(strings.Repeat("a", 8<<20))
+	fixture.Write(t, sink, batch, "ok")
+	store.expect(t, "head put")
+	if err := fixture.Cut(batch, 1).WriteTo(t.Context(), sink); err != nil {
+		t.Fatal(err)
+	}
+	store.expect(t, "head put head begin part head complete")
+}
+
 // A batch has at most 16 GiB, and an envelope spends at most six bytes on one.
 func TestTheLargestBatchFitsInTenThousandParts(t *testing.T) {
-	b, total := &bucket{partSize: 5 << 20}, int64(0)
+	b, total := &bucket{streamedPartSize: 5 << 20}, int64(0)
 	for earlier := range 10_000 {
 		total += int64(b.sizeOfPart(earlier))
 	}

@@ -45,12 +45,13 @@ func open(ctx context.Context, config Config) (connectors.Sink, error) {
 		return nil, connectors.Fatal(fmt.Errorf("read the AWS environment and profile: %w", err))
 	}
 	store := &bucket{
-		client:       client,
-		name:         config.Bucket,
-		contentType:  sink.Encoder.ContentType(),
-		storageClass: config.StorageClass,
-		encryption:   config.Encryption.headers(),
-		partSize:     int(cmp.Or(config.PartSize, defaultPartSize)),
+		client:           client,
+		name:             config.Bucket,
+		contentType:      sink.Encoder.ContentType(),
+		storageClass:     config.StorageClass,
+		encryption:       config.Encryption.headers(),
+		partSize:         int(cmp.Or(config.PartSize, defaultPartSize)),
+		streamedPartSize: int(cmp.Or(config.PartSize, defaultStreamedPartSize)),
 	}
 	if prefix := strings.Trim(config.Prefix, "/"); prefix != "" {
 		store.prefix = prefix + "/"

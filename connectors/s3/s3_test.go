@@ -183,7 +183,7 @@ func TestDefaultKeyAndCredentialsFromTheEnvironment(t *testing.T) {
 	if got := put.Header.Get("Authorization"); !strings.Contains(got, "from-env/") || !strings.Contains(got, "/eu-west-1/") {
 		t.Errorf("signed as %s", got)
 	}
-	if config, _ := fixture.Config[Config](t, `{"bucket": "b"}`); config.Name != defaultName || config.PartSize != defaultPartSize {
+	if config, _ := fixture.Config[Config](t, `{"bucket": "b"}`); config.Name != defaultName || config.PartSize != 0 {
 		t.Errorf("the tags say %s and %s", config.Name, config.PartSize)
 	}
 }

@@ -32,6 +32,10 @@ func (c Config) IsSet() bool {
 	return len(c.Columns) > 0 || c.Metadata || c.Rules() != Rules{} || c.UnknownFields != "" && c.UnknownFields != "reject"
 }
 
+func (c Config) inFirstRelease() bool {
+	return c.Rules() == Rules{} && c.UnknownFields != "keep" && c.UnknownFields != "infer"
+}
+
 // Rules returns the settings that bear on single values.
 func (c Config) Rules() Rules {
 	return Rules{Portable: c.Types == "portable", Truncate: c.TruncateTimes}

@@ -56,13 +56,14 @@ type Encoder struct {
 	// inferred holds one batch's plans, by topic.
 	inferred map[string]*plan
 	former   *Encoder
+	// warned has the hidden fields that were logged.
+	warned *sync.Map
 	*cache
 }
 
 type cache struct {
-	mu     sync.Mutex
-	plans  map[*connectors.Schema]*plan
-	warned sync.Map
+	mu    sync.Mutex
+	plans map[*connectors.Schema]*plan
 }
 
 // plan is how the records of one schema are written.
@@ -85,14 +86,15 @@ func NewEncoder(format, former Format, config Config, nulls string) (e *Encoder,
 	if config.UnknownFields == "keep" && len(config.Columns) == 0 {
 		return nil, fmt.Errorf("%s.unknown_fields: keep is for the fields beyond %[1]s.columns; list some, or remove it", key)
 	}
-	e = &Encoder{Format: format, config: config, nulls: nulls, cache: &cache{plans: map[*connectors.Schema]*plan{}}}
+	e = &Encoder{Format: format, config: config, nulls: nulls, warned: new(sync.Map), cache: &cache{plans: map[*connectors.Schema]*plan{}}}
 	if e.listed, err = config.schema(key); err != nil {
 		return nil, err
 	}
-	if former != nil {
+	if former != nil && config.inFirstRelease() {
 		if e.former, err = NewEncoder(former, nil, config, nulls); err != nil {
 			return nil, err
 		}
+		e.former.warned = e.warned
 	}
 	return e, e.planFallback()
 }
@@ -148,10 +150,10 @@ func (e *Encoder) Shape(r *connectors.Record) string {
 	return e.planFor(r).Shape
 }
 
-// Former returns the format as the first release wrote it. Its writers may hold a whole file.
+// Former implements [encode.Evolved].
 func (e *Encoder) Former() encode.Encoder {
 	if e.former == nil {
-		return e
+		return nil
 	}
 	return e.former
 }

@@ -21,6 +21,11 @@ func (e *Encoder) SetName(template string) error {
 			e.folders = append(e.folders, strings.ToLower(name))
 		}
 	}
+	if e.former != nil {
+		if err := e.former.SetName(template); err != nil {
+			return err
+		}
+	}
 	return e.planFallback()
 }
 

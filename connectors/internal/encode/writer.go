@@ -28,10 +28,11 @@ type Inferrer interface {
 	Infer(pieces iter.Seq2[*connectors.Batch, error]) (Encoder, error)
 }
 
-// Evolved is a format whose large files have other bytes than in the first release, which wrote each in one go.
+// Evolved is a format whose large files have other bytes if they are streamed than if they are
+// encoded in one go, as the first release did.
 type Evolved interface {
 	// Former returns the format as it was, a [Streamer] whose writers hold their whole file.
-	// It may return nil if that is no different.
+	// It returns nil if that is no different, or if the first release lacks the settings.
 	Former() Encoder
 }
 

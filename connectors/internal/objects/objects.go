@@ -59,8 +59,8 @@ type format struct {
 	encode.Streamer
 	// shaper is nil if any records can share a file.
 	shaper parts.Shaper
-	// former is how the first release encoded a large file, or nil if that was no different.
-	former encode.Streamer
+	// whole encodes a file in one go, as the first release did. It is nil if that gives the same bytes.
+	whole  encode.Streamer
 	memory int
 }
 
@@ -80,7 +80,7 @@ func (s *Sink) formatFor(batch *connectors.Batch, pieces iter.Seq2[*connectors.B
 	f = format{Streamer: encoder.(encode.Streamer), memory: rowGroupMemory}
 	f.shaper, _ = encoder.(parts.Shaper)
 	if evolved, ok := encoder.(encode.Evolved); ok {
-		f.former, _ = evolved.Former().(encode.Streamer)
+		f.whole, _ = evolved.Former().(encode.Streamer)
 	}
 	if frugal, ok := encoder.(encode.Frugal); ok {
 		f.memory = frugal.Memory()
@@ -88,7 +88,8 @@ func (s *Sink) formatFor(batch *connectors.Batch, pieces iter.Seq2[*connectors.B
 	return f, nil
 }
 
-// Write implements [connectors.Sink].
+// Write implements [connectors.Sink]. It encodes each file in one go, so that a worker of the first
+// release recognises it.
 func (s *Sink) Write(ctx context.Context, batch *connectors.Batch) error {
 	format, err := s.formatFor(batch, func(yield func(*connectors.Batch, error) bool) { yield(batch, nil) })
 	if err != nil {
@@ -97,7 +98,7 @@ func (s *Sink) Write(ctx context.Context, batch *connectors.Batch) error {
 	backdated := s.backdatedRecords(batch)
 	return s.sender.Send(ctx, batch, parts.Split(batch, s.Name, format.shaper), func(part *parts.Part) error {
 		if backdated != nil {
-			if found, err := s.findFormer(ctx, format, batch, backdated, part); found || err != nil {
+			if found, err := s.findStored(ctx, format.in(style{whole: true}), batch, backdated, part); found || err != nil {
 				return err
 			}
 		}
@@ -111,7 +112,7 @@ func (s *Sink) writePart(ctx context.Context, format format, batch *connectors.B
 		buffer = encode.NewBuffer()
 		defer buffer.Release()
 	}
-	if part.Indexes, err = encodeAll(format, buffer, batch, part.Indexes); err != nil || len(part.Indexes) == 0 {
+	if part.Indexes, err = encodeAll(format.in(style{whole: true}), buffer, batch, part.Indexes); err != nil || len(part.Indexes) == 0 {
 		return err
 	}
 	name, err := s.nameOf(&batch.Records[part.Indexes[0]], part.Scope(batch), part.Variant)
@@ -123,13 +124,15 @@ func (s *Sink) writePart(ctx context.Context, format format, batch *connectors.B
 	}
 
 	err = s.Store.Create(ctx, name, buffer.Bytes)
+	if errors.Is(err, ErrTaken) && format.whole != nil {
+		// Another worker may have had this batch in pieces.
+		if found, err := s.findStored(ctx, format.Streamer, batch, batch.Records, part); found || err != nil {
+			return err
+		}
+	}
 	if errors.Is(err, ErrTaken) && batch.Seal == nil {
 		name = s.beside(name, SumOf(buffer.Bytes))
 		err = s.Store.Create(ctx, name, buffer.Bytes)
-	} else if errors.Is(err, ErrTaken) && format.former != nil {
-		if found, err := s.findFormer(ctx, format, batch, batch.Records, part); found || err != nil {
-			return err
-		}
 	}
 	switch {
 	case errors.Is(err, ErrTaken):

@@ -139,7 +139,7 @@ func (o *output) name() string { return cmp.Or(o.fate.name, o.receipt.name) }
 // publish may run beside that of other files.
 func (o *output) publish() error {
 	err := o.create()
-	beside := errors.Is(err, ErrTaken) && o.w.batch.Seal == nil && o.name() == o.receipt.name
+	beside := errors.Is(err, ErrTaken) && o.w.batch.Seal == nil && o.name() == o.receipt.name && !o.mayTryWhole()
 	if !beside && !errors.Is(err, ErrRedo) {
 		return err
 	}
@@ -153,6 +153,8 @@ func (o *output) publish() error {
 	}
 	return err
 }
+
+func (o *output) mayTryWhole() bool { return !o.fate.style.whole && o.w.mayBeWhole(o.file) }
 
 func (o *output) create() error {
 	if o.draft != nil {

@@ -63,7 +63,7 @@ func (w *writing) settle(o *output) error {
 		fate.stored, w.published = new(o.receipt), true
 		w.batch.Stored(o.receipt.size)
 		return nil
-	case errors.Is(err, ErrTaken) && w.batch.Seal != nil && !fate.style.whole && w.mayBeWhole(o.file):
+	case errors.Is(err, ErrTaken) && o.mayTryWhole():
 		fate.style.whole, fate.sum = true, nil
 	case errors.Is(err, ErrTaken):
 		return errDiffers(o.name(), w.batch)

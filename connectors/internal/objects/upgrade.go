@@ -10,15 +10,17 @@ import (
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/connectors/internal/encode"
 	"github.com/holdfast-sink/holdfast/connectors/internal/parts"
+	"github.com/holdfast-sink/holdfast/connectors/internal/template"
 )
 
-// The first release may have stored a sealed batch just before an upgrade, in other bytes than it
-// gives today. Such a file counts as written, and its records get the marks that they got then.
+// The same records may be stored in other bytes than a write gives now. A large file is encoded in
+// one go if its batch comes whole, and streamed if it comes in pieces. And the first release read a
+// few records differently. Such a file counts as written, and its records get the marks that they got then.
 
-// maxFormerSize is the largest batch that the first release could make.
-const maxFormerSize = 1 << 30
+// maxWholeSize bounds a batch that comes whole, which must fit in one message.
+const maxWholeSize = 2 << 30
 
-// style is how a file differs from what is written today.
+// style is how a file differs from what a batch in pieces gives.
 type style struct {
 	// backdated has its records changed by [encode.Encoder.Backdate].
 	backdated bool
@@ -27,8 +29,8 @@ type style struct {
 }
 
 func (f format) in(s style) encode.Streamer {
-	if s.whole && f.former != nil {
-		return f.former
+	if s.whole && f.whole != nil {
+		return f.whole
 	}
 	return f.Streamer
 }
@@ -58,10 +60,10 @@ func (s *Sink) backdatedRecords(batch *connectors.Batch) []connectors.Record {
 	return records
 }
 
-// findFormer reports whether the store holds a part as the first release encoded these records.
-func (s *Sink) findFormer(ctx context.Context, format format, batch *connectors.Batch, records []connectors.Record, part *parts.Part) (found bool, err error) {
-	former, buffer := &connectors.Batch{Records: records}, new(encode.Buffer)
-	kept, err := encodeAll(format.in(style{whole: true}), buffer, former, slices.Clone(part.Indexes))
+// findStored reports whether the store holds a part as that format encodes these records.
+func (s *Sink) findStored(ctx context.Context, format encode.Streamer, batch *connectors.Batch, records []connectors.Record, part *parts.Part) (found bool, err error) {
+	view, buffer := &connectors.Batch{Records: records}, new(encode.Buffer)
+	kept, err := encodeAll(format, buffer, view, slices.Clone(part.Indexes))
 	if err != nil || len(kept) == 0 {
 		return false, err
 	}
@@ -75,7 +77,7 @@ func (s *Sink) findFormer(ctx context.Context, format format, batch *connectors.
 	} else if err != nil {
 		return false, err
 	}
-	for index, outcome := range former.Marks() {
+	for index, outcome := range view.Marks() {
 		batch.Mark(index, outcome)
 	}
 	part.Indexes = kept
@@ -113,8 +115,10 @@ func (w *writing) findStyles(files []*parts.File) (err error) {
 	return err
 }
 
+// mayBeWhole reports whether a file whose name is taken is worth holding in memory, to compare it as
+// encoded in one go. A name without the batch's id is more likely to hold other records.
 func (w *writing) mayBeWhole(file *parts.File) bool {
-	return w.format.former != nil && file.Size <= maxFormerSize
+	return w.format.whole != nil && file.Size <= maxWholeSize && w.Name.Uses(template.BatchID)
 }
 
 // probe encodes a file in one style, only to compare it with what is stored.

@@ -67,6 +67,14 @@ func TestFilesOfTheFirstRelease(t *testing.T) {
 	}
 }
 
+func TestSettingsThatTheFirstReleaseLacksHaveOneEncoding(t *testing.T) {
+	for _, config := range []Config{{Types: "portable"}, {TruncateTimes: true}, {Columns: logColumns.Columns, UnknownFields: "keep"}} {
+		if encoder, _ := New(config, "", ""); encoder.Former() != nil {
+			t.Errorf("%+v has a former encoding", config)
+		}
+	}
+}
+
 func TestBytesDoNotDependOnCuts(t *testing.T) {
 	small := fileFormat{config: logColumns, settings: settings{codec: codecs["snappy"], rowGroupSize: 200 << 10}}
 	encoder, _ := columns.NewEncoder(small, nil, logColumns, "")
