@@ -170,7 +170,11 @@ func (e *Encoder) newSievedPlan(root *seen) *plan {
 		listed = e.listed.Fields
 	}
 	extra := connectors.Field{Name: extraColumn, Schema: &connectors.Schema{Type: connectors.TypeAny, Optional: true}}
-	taken := slices.Concat(listed, MetadataFields, []connectors.Field{extra})
+	// Names are compared as in checkCase, or one record could have its whole batch rejected.
+	taken := map[string]bool{extraColumn: true}
+	for _, field := range slices.Concat(listed, MetadataFields) {
+		taken[strings.ToLower(field.Name)] = true
+	}
 	var hidden []string
 	budget := maxInferred
 	inferred := root.columns(&budget, func(name string) bool {
@@ -178,7 +182,7 @@ func (e *Encoder) newSievedPlan(root *seen) *plan {
 			hidden = append(hidden, name)
 			return true
 		}
-		return slices.ContainsFunc(taken, func(f connectors.Field) bool { return strings.EqualFold(f.Name, name) })
+		return taken[strings.ToLower(name)]
 	})
 	p := e.newPlan(&connectors.Schema{Type: connectors.TypeStruct, Fields: slices.Concat(listed, inferred, []connectors.Field{extra})})
 	p.sieve, p.hidden = &sieve{kind: connectors.TypeStruct}, append(p.hidden, hidden...)

@@ -104,6 +104,8 @@ func TestInference(t *testing.T) {
 		"not objects": {`{}`, `[1] "x" nonsense {"a":1,"a":2}`, `{_extra:any}`, `{"_extra":[1]} {"_extra":"x"}`},
 		"keep": {listed[:len(listed)-1] + `,"unknown_fields":"keep"}`, `{"id":"7","at":{"x":1,"y":2},"new":true}`,
 			`{id:int64 at:{x:int32} _extra:any}`, `{"id":"7","at":{"x":1},"_extra":{"at":{"y":2},"new":true}}`},
+		"a name that is listed in another case": {listed[:len(listed)-1] + `,"unknown_fields":"infer","types":"portable"}`, `{"id":7} {"İd":8}`,
+			`{id:int64 at:{x:int32} _extra:any}`, `{"id":7} {"_extra":{"İd":8}}`},
 		"infer": {listed[:len(listed)-1] + `,"unknown_fields":"infer"}`, `{"id":7,"ID":8,"new":true}`,
 			`{id:int64 at:{x:int32} new:bool _extra:any}`, `{"id":7,"new":true,"_extra":{"ID":8}}`},
 	} {
