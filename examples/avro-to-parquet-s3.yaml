@@ -15,9 +15,9 @@ kafka:
 admin:
   listen: ${ADMIN_LISTEN:-127.0.0.1:8083}     # /ui shows the progress
 
-# Each partition fills a buffer for each open hour. Near this limit they are
-# written early, which makes smaller objects and loses nothing.
-memory_limit: 1GiB
+# Batches that outgrow memory lie here, so objects can be large. Allow two batches
+# for each partition, before compression.
+spool: {dir: "${SPOOL_DIR:-spool}", limit: 20GiB}
 
 connectors:
   - name: clicks-archive
@@ -28,18 +28,15 @@ connectors:
     value: {format: avro}
 
     aggregation:
-      # Keep hours apart, by each record's Kafka timestamp in UTC. A late event
-      # still lands in its own hour's folder.
-      group_by: [{time: 1h}]
-      # An object is written at the first of these, and when the worker stops.
-      max_records: 500000
-      max_bytes: 64MiB
+      # A batch is written at the first of these. It needs no group_by, which would
+      # close batches early under exactly-once: the sink's name keeps hours apart.
+      file_size: 128MiB
       max_wait: ${MAX_WAIT:-10m}
 
     delivery:
       # After a crash the same records get the same name, so none is stored twice.
       guarantee: exactly_once
-      timeout: 5m   # for one upload
+      timeout: 2m   # for one part of an upload
 
     # A record that is not Avro, or does not fit Parquet, goes here with the reason.
     dlq: {topic: clicks-archive.dlq}
@@ -55,6 +52,7 @@ connectors:
         access_key_id: ${S3_ACCESS_KEY:-}
         secret_access_key: ${S3_SECRET_KEY:-}
 
+        # Times are each record's Kafka timestamp in UTC, so a late event lands in its own hour.
         # Query engines make a column of each folder, so these have names that no field has.
         name: "{topic}/kafka_date={date}/kafka_hour={hour}/{partition}-{first_offset}-{batch_id}.{ext}"
         format: parquet

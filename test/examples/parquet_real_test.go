@@ -50,7 +50,7 @@ func TestRealAvroToParquetOnS3(t *testing.T) {
 
 	w := newWorker(t, kafka, "avro-to-parquet-s3.yaml", "./cmd/holdfast-sink-s3",
 		"SCHEMA_REGISTRY_URL="+registry, "S3_ENDPOINT="+lake.endpoint, "S3_BUCKET="+lake.bucket, "S3_PREFIX="+lake.prefix,
-		"S3_ACCESS_KEY="+lake.accessKey, "S3_SECRET_KEY="+lake.secretKey, "MAX_WAIT=",
+		"S3_ACCESS_KEY="+lake.accessKey, "S3_SECRET_KEY="+lake.secretKey, "MAX_WAIT=", "SPOOL_DIR="+t.TempDir(),
 		"AWS_EC2_METADATA_DISABLED=true", "AWS_PROFILE=", "AWS_CONFIG_FILE="+os.DevNull, "AWS_SHARED_CREDENTIALS_FILE="+os.DevNull)
 	w.Start()
 	w.Await("clicks-archive", "every record to be read", func(c status.Connector) bool {
@@ -60,7 +60,7 @@ func TestRealAvroToParquetOnS3(t *testing.T) {
 		}
 		return read == len(records)
 	})
-	stop(t, w) // which writes the open hours
+	stop(t, w) // which writes the open batches
 
 	clicks("check", lake.download(t))
 	if letters := deadLetters(kafka, "clicks-archive.dlq"); !slices.Equal(letters, []string{"not Avro"}) {
