@@ -46,6 +46,14 @@ func TestAWholeObjectOfUpTo16MiBIsOneRequestByDefault(t *testing.T) {
 	store.expect(t, "head put head begin part head complete")
 }
 
+func TestACompressedAvroObjectHasAvrosType(t *testing.T) {
+	store := new(script)
+	fixture.Write(t, store.open(t, `{"format": "avro", "compression": "zstd"}`), fixture.Batch(`{"n":1}`), "ok")
+	if got := store.requests["put"].Header.Get("Content-Type"); got != "application/avro" {
+		t.Errorf("got %s", got)
+	}
+}
+
 // A batch has at most 16 GiB, and an envelope spends at most six bytes on one.
 func TestTheLargestBatchFitsInTenThousandParts(t *testing.T) {
 	b, total := &bucket{streamedPartSize: 5 << 20}, int64(0)

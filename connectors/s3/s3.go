@@ -57,7 +57,7 @@ func open(ctx context.Context, config Config) (connectors.Sink, error) {
 		store.prefix = prefix + "/"
 	}
 	// With a Content-Encoding, some clients would unpack what is named .gz and others not.
-	if config.Format != "parquet" && cmp.Or(config.Compression, "none") != "none" {
+	if config.Format != "parquet" && config.Format != "avro" && cmp.Or(config.Compression, "none") != "none" {
 		store.contentType = "application/" + config.Compression
 	}
 	if config.conditional() {
