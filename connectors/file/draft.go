@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -70,7 +69,7 @@ func (d *draft) Publish(name string) error {
 	}
 	if errors.Is(err, syscall.ENAMETOOLONG) {
 		// The root was made at the start, so the name is at fault.
-		return fmt.Errorf("%w: dir's file system refuses %.200q; use fewer placeholders in name", objects.ErrNameTooLong, name)
+		return errTooLong(name)
 	}
 	return classify(err)
 }

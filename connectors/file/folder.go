@@ -48,7 +48,19 @@ func (*folder) Traits() objects.Traits {
 }
 
 // Check implements [objects.Store].
-func (*folder) Check(name string) error { return objects.CheckSegments(name) }
+func (f *folder) Check(name string) error {
+	const leastPathMax = 1024
+	if len(f.root)+1+len(name) >= leastPathMax {
+		if _, err := os.Lstat(filepath.Join(f.root, name)); errors.Is(err, syscall.ENAMETOOLONG) {
+			return errTooLong(name)
+		}
+	}
+	return objects.CheckSegments(name)
+}
+
+func errTooLong(name string) error {
+	return fmt.Errorf("%w: dir's file system refuses %.200q; use fewer placeholders in name", objects.ErrNameTooLong, name)
+}
 
 // Create implements [objects.Store].
 func (f *folder) Create(ctx context.Context, name string, data []byte) error {

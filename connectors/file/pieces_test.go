@@ -121,15 +121,39 @@ func TestNothingIsPublishedBeforeEveryRecordIsJudged(t *testing.T) {
 	expectFiles(t, dir, nil)
 }
 
-func TestANameRefusedLateDoesNotHalveAStoredBatch(t *testing.T) {
-	long := strings.Repeat("k", 120)
-	dir, settings := t.TempDir(), `{"name": "`+strings.Repeat("{key}/", 40)+`{batch_id}"}`
-	for _, want := range []string{"retry", "ok"} {
-		cutter := fixture.Cut(fixture.Sealed(fixture.Keyed(long+"=1", long+"=2", "k=3")), 1)
-		cutter.MaxRejected, cutter.Batch.Seal.InDoubt = 1, want == "ok"
-		err := cutter.WriteTo(t.Context(), openQuick(t, dir, settings, noSync))
-		if got := fixture.Verdicts(cutter.Batch, err); got != "reject reject "+want {
-			t.Errorf("got %s: %v", got, err)
+// refusesLate is a store that judges a name only when it is written, as S3 does.
+type refusesLate struct{ objects.Store }
+
+func (refusesLate) Check(string) error { return nil }
+
+func TestRefusedNamesHalveNoBatchThatIsPartlyStored(t *testing.T) {
+	long, longPath := strings.Repeat("k", 120), `{"name": "`+strings.Repeat("{key}/", 40)+`{batch_id}"}`
+	for _, c := range []struct {
+		settings     string
+		late, sealed bool
+		want         string
+		files        int
+	}{
+		{longPath, false, false, "reject reject reject", 0},
+		{`{"name": "{key}{key}{batch_id}"}`, true, false, "reject reject reject", 0},
+		{longPath, true, true, "reject reject retry", 1},
+	} {
+		dir := t.TempDir()
+		opened := openQuick(t, dir, c.settings, noSync).(*sink)
+		if c.late {
+			opened.Store = refusesLate{opened.Store}
+		}
+		cutter := fixture.Cut(fixture.Keyed(long+"=1", long+"=2", "k=3"), 1)
+		if cutter.MaxRejected = 1; c.sealed {
+			fixture.Sealed(cutter.Batch)
+		}
+		err := cutter.WriteTo(t.Context(), opened)
+		if got := fixture.Verdicts(cutter.Batch, err); got != c.want || len(contents(t, dir)) != c.files {
+			t.Errorf("%.30s: got %s and %d files: %v", c.settings, got, len(contents(t, dir)), err)
+		}
+		cutter.MaxRejected = 0
+		if got := fixture.Verdicts(cutter.Batch, cutter.WriteTo(t.Context(), opened)); got != "reject reject ok" || len(contents(t, dir)) != 1 {
+			t.Errorf("%.30s: with no limit, got %s", c.settings, got)
 		}
 	}
 }

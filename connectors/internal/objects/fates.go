@@ -22,9 +22,9 @@ type fate struct {
 	sum  *Sum
 	// refusal is set if the store cannot hold the name.
 	refusal error
+	// longName says that the name passed [Store.Check], though a file system would refuse it.
+	longName bool
 }
-
-func (f *fate) refused() bool { return f.refusal != nil }
 
 // lasting is the part of a fate that a retry goes on from. Without it, a batch of thousands of
 // files would need thousands of requests in a row to succeed.

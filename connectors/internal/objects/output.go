@@ -32,7 +32,7 @@ type output struct {
 func (w *writing) open(file *parts.File) (encode.Writer, error) {
 	fate := w.fateOf(file)
 	o := &output{fate: fate, partSize: w.Store.Traits().PartSize}
-	o.dry = w.batch.Witness || w.postponed[file] || fate.stored != nil || fate.refused()
+	o.dry = w.batch.Witness || w.postponed[file] || fate.stored != nil || fate.refusal != nil
 	o.encoding = w.newEncoding(file, fate.style, o)
 	w.outputs[o] = true
 	return o, nil
@@ -56,9 +56,11 @@ func (o *output) Add(piece *connectors.Batch, indexes []int) ([]int, error) {
 			return nil, err
 		} else if err = o.w.Store.Check(name); err != nil {
 			o.fate.refusal, o.dry = connectors.Reject(err), true
+		} else {
+			o.fate.longName = CheckSegments(name) != nil
 		}
 	}
-	if !o.fate.refused() {
+	if o.fate.refusal == nil {
 		return kept, nil
 	}
 	for _, index := range kept {
@@ -105,12 +107,19 @@ func (o *output) Close() (err error) {
 	if o.receipt.name, err = o.close(); err != nil {
 		return err
 	}
+	o.fate.judged = true
+	if o.receipt.name != "" && !o.dry {
+		return o.w.hold(o)
+	}
+	o.drop()
+	return nil
+}
+
+// drop ends a file that has nothing to publish in this round.
+func (o *output) drop() {
 	w, fate := o.w, o.fate
-	fate.judged = true
 	switch {
-	case o.receipt.name == "", fate.refused(), w.batch.Witness:
-	case !o.dry:
-		return w.hold(o)
+	case o.receipt.name == "", fate.refusal != nil, w.batch.Witness:
 	case fate.stored != nil && *fate.stored == o.receipt:
 		w.batch.Stored(o.receipt.size)
 		w.published = true
@@ -119,7 +128,6 @@ func (o *output) Close() (err error) {
 	}
 	o.discard()
 	delete(w.outputs, o)
-	return nil
 }
 
 // finishDraft moves the rest of a closed file out of memory.

@@ -94,17 +94,50 @@ func (w *writing) run() error {
 	if w.mayPublish = inDoubt(w.batch); !w.mayPublish {
 		w.postponeSmallest(files)
 	}
+	if err := w.split.Write(files, w.open); err != nil {
+		return err
+	}
+	w.mayPublish, w.postponed = true, nil
+	if err := w.tryLongNamesFirst(); err != nil {
+		return err
+	}
+	return w.finish()
+}
+
+// finish publishes the files that are held, and writes those that need another round.
+func (w *writing) finish() error {
 	for range maxRounds {
-		if err := w.split.Write(files, w.open); err != nil {
-			return err
-		}
-		w.mayPublish = true
 		if err := w.publishHeld(); err != nil || len(w.again) == 0 {
 			return err
 		}
-		files, w.again, w.postponed = w.again, nil, nil
+		files := w.again
+		w.again = nil
+		if err := w.split.Write(files, w.open); err != nil {
+			return err
+		}
 	}
 	return errUnsettled
+}
+
+// tryLongNamesFirst finishes the files whose names some stores refuse, and leaves the others for
+// another round. A refusal rejects records, and too many of those halve the batch.
+func (w *writing) tryLongNamesFirst() error {
+	var long, others []*parts.File
+	for _, file := range w.split.Files() {
+		if w.fateOf(file).longName {
+			long = append(long, file)
+		} else {
+			others = append(others, file)
+		}
+	}
+	if len(long) == 0 || len(others) == 0 || inDoubt(w.batch) {
+		return nil
+	}
+	w.discard(w.held)
+	w.held, w.heldBytes, w.again = nil, 0, long
+	err := w.finish()
+	w.again = others
+	return err
 }
 
 // survey finds the batch's files, and returns those that it could not write along the way.
