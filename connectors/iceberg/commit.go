@@ -16,7 +16,6 @@ import (
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/connectors/iceberg/internal/catalog"
 	"github.com/holdfast-sink/holdfast/connectors/iceberg/internal/ledger"
-	"github.com/holdfast-sink/holdfast/internal/backoff"
 	"github.com/holdfast-sink/holdfast/internal/sleep"
 )
 
@@ -27,10 +26,11 @@ const (
 	// answerTimeout leaves time, within a write's default timeout, to learn what became of a commit.
 	answerTimeout = 15 * time.Second
 	// maxFailures is how many failures in a row the committer bears. Losing a race is not one.
-	maxFailures = 3
+	maxFailures  = 3
+	failurePause = 50 * time.Millisecond
+	// crowdedFor is how long after a lost race the table is taken to have other writers.
+	crowdedFor = 5 * time.Minute
 )
-
-var retryDelays = backoff.Policy{Initial: 50 * time.Millisecond, Max: time.Second}
 
 // job is one batch's files, waiting to be committed.
 type job struct {
@@ -60,6 +60,8 @@ type committer struct {
 
 	// The rest belongs to the goroutine that is running.
 	jobs []*job
+	// racedAt is when a race was last lost, and turnAt when the next try should start if there are other writers.
+	racedAt, turnAt time.Time
 	// lastList is the content of the manifest list that was committed last.
 	lastList     []byte
 	lastLocation string
@@ -135,26 +137,34 @@ func (c *committer) gather(ctx context.Context) {
 func (c *committer) drain(ctx context.Context) {
 	var oldest time.Time
 	var final error
-	for tries, failures := 1, 0; ; tries++ {
+	if time.Since(c.racedAt) < crowdedFor {
+		// Others write here too. Leave them a gap, and do not spend a try on a version that is likely stale.
+		sleep.For(ctx, time.Until(c.turnAt))
+		oldest = time.Now()
+	}
+	for failures := 0; ; {
 		c.mu.Lock()
 		c.jobs, c.queue = append(c.jobs, c.queue...), nil
 		c.mu.Unlock()
+		began := time.Now()
 		err := c.try(ctx, oldest, final)
-		if c.failure.Store(&err); len(c.jobs) == 0 {
+		// The pause does not grow with each lost race, or the worker that has waited longest would try least.
+		c.turnAt = time.Now().Add(rand.N(min(2*time.Since(began), maxWait) + minWait))
+		switch c.failure.Store(&err); {
+		case len(c.jobs) == 0:
 			return
-		}
-		if err == nil {
+		case err == nil:
 			continue
-		}
-		if !errors.Is(err, errRace) {
+		case errors.Is(err, errRace):
+			c.racedAt = time.Now()
+		default:
 			failures++
 		}
 		// Even a refusal gets a second try, as some catalogs answer a stale sequence number with one.
 		if class, delay := connectors.Classify(err); failures >= maxFailures || class == connectors.ClassFatal && failures > 1 || delay > 0 {
 			final = err
 		}
-		// The whole delay is random, so that workers which collided drift apart.
-		sleep.For(ctx, rand.N(retryDelays.Delay(tries)))
+		sleep.For(ctx, time.Until(c.turnAt)+time.Duration(failures)*failurePause)
 		oldest = time.Now()
 	}
 }

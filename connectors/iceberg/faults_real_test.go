@@ -55,9 +55,12 @@ func TestRealTablesThatCannotBeWrittenAreRefused(t *testing.T) {
 	} {
 		l.post("", fmt.Sprintf(`{"name":%q,"properties":{%s},"schema":%s}`, name, properties, schemaJSON([]string{"id long"})))
 	}
+	l.post("", `{"name":"decimals","schema":`+schemaJSON([]string{"id decimal(9,0)"})+`,"partition-spec":{"spec-id":0,"fields":[
+		{"source-id":1,"field-id":1000,"name":"id","transform":"identity"},{"source-id":1,"field-id":1001,"name":"tens","transform":"truncate[10]"}]}}`)
 	for settings, want := range map[string]string{
 		`{"table":"NS.v1"}`:            "setting its property format-version to 2",
 		`{"table":"NS.v3"}`:            "writes only version 2",
+		`{"table":"NS.decimals"}`:      "only one partition field of type decimal",
 		`{"table":"NS.lz4"}`:           "set it to zstd",
 		`{"table":"NS.gcs"}`:           "only s3:// and file:///",
 		`{"create_tables":false}`:      "does not exist; create it, or set create_tables",

@@ -7,6 +7,7 @@ import (
 	"math/big"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/apache/iceberg-go"
@@ -53,10 +54,30 @@ func partitionSources(spec iceberg.PartitionSpec, schema *iceberg.Schema, config
 		}
 		sources = append(sources, source)
 	}
+	if err := checkNamedTypes(spec.PartitionType(schema).FieldList); err != nil {
+		return nil, err
+	}
 	if _, err := iceberg.NewManifestWriter(formatVersion, io.Discard, spec, schema, 0); err != nil {
 		return nil, fmt.Errorf("this sink cannot write manifests for its partition spec: %w", err)
 	}
 	return sources, nil
+}
+
+// checkNamedTypes refuses two partition fields whose Avro types iceberg-go would give one name.
+// It cannot write the second if that is a decimal, and pyiceberg cannot read it otherwise.
+func checkNamedTypes(fields []iceberg.NestedField) error {
+	seen := map[string]bool{}
+	for _, field := range fields {
+		switch field.Type.(type) {
+		case iceberg.DecimalType, iceberg.UUIDType, iceberg.FixedType:
+			name, _, _ := strings.Cut(field.Type.String(), "(")
+			if seen[name] {
+				return fmt.Errorf("this sink can write only one partition field of type %s; partition by a bucket of the others", name)
+			}
+			seen[name] = true
+		}
+	}
+	return nil
 }
 
 // findColumn returns a nil path unless the column is reached through structs alone.

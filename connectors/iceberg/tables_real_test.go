@@ -92,7 +92,7 @@ func TestRealPartitionsAreThoseThatPyIcebergComputes(t *testing.T) {
 	t.Parallel()
 	l := localLake(t)
 	l.post("", `{"name":"t","properties":{"commit.manifest.min-count-to-merge":"2"},"schema":`+schemaJSON([]string{
-		"id long", "at timestamptz", "local timestamp", "on date", "the-name string", "price decimal(9,2)", "u uuid", "b binary", "flag boolean", "clock time", "f fixed[2]", "x double",
+		"id long", "at timestamptz", "local timestamp", "on date", "the-name string", "price decimal(9,2)", "u uuid", "b binary", "flag boolean", "clock time", "f fixed[2]", "x double", "g fixed[3]",
 	})+`}`)
 	partition := func(id int, terms ...string) {
 		var fields []string
@@ -106,7 +106,7 @@ func TestRealPartitionsAreThoseThatPyIcebergComputes(t *testing.T) {
 	write := func() {
 		for range 3 { // so that manifests are merged too
 			fixture.Write(t, s, fixture.Batch(
-				`{"id":-1,"at":"1969-12-31T23:59:59.999999Z","local":"1969-12-31T23:00:00","on":"1969-12-31","the-name":"../é/ü","price":-10.65,"u":"f79c3e09-677c-4bbd-a479-3f349cb785e7","b":"AAEC","flag":false,"clock":"22:31:08","f":"AAE=","x":-0.5}`,
+				`{"id":-1,"at":"1969-12-31T23:59:59.999999Z","local":"1969-12-31T23:00:00","on":"1969-12-31","the-name":"../é/ü","price":-10.65,"u":"f79c3e09-677c-4bbd-a479-3f349cb785e7","b":"AAEC","flag":false,"clock":"22:31:08","f":"AAE=","x":-0.5,"g":"/wAA"}`,
 				`{"id":34,"at":"2024-03-01T00:30:00+01:00","local":"2017-11-16T22:31:08","on":"2017-11-16","the-name":"","price":14.2,"b":"","flag":true}`,
 				`{}`, `{"at":"yesterday"}`, `{"id":`,
 			), "ok ok ok reject reject")
@@ -116,7 +116,7 @@ func TestRealPartitionsAreThoseThatPyIcebergComputes(t *testing.T) {
 	write()
 	partition(2, "1 truncate[10]", "2 day", "3 bucket[9]", "4 bucket[9]", "5 bucket[9]", "6 bucket[9]", "8 bucket[9]", "10 bucket[9]", "11 bucket[9]")
 	write()
-	partition(3, "1 identity", "2 identity", "3 identity", "4 identity", "5 identity", "6 identity", "7 identity", "8 identity", "9 identity", "10 identity", "11 identity", "12 identity")
+	partition(3, "1 identity", "2 identity", "3 identity", "4 identity", "5 identity", "6 identity", "7 identity", "8 identity", "9 identity", "10 identity", "11 identity", "12 identity", "13 identity")
 	write()
 	l.python(`
 import pyarrow.parquet as pq, uuid

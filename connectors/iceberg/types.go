@@ -43,7 +43,10 @@ var metadataColumns = []iceberg.NestedField{
 }
 
 // reservedNames are columns that engines add to every table. Spark cannot read a table's own column of such a name.
-var reservedNames = []string{"_file", "_pos", "_deleted", "_spec_id", "_partition", "_row_id", "_last_updated_sequence_number"}
+var reservedNames = []string{
+	"_file", "_pos", "_deleted", "_spec_id", "_partition", "_row_id", "_last_updated_sequence_number",
+	"_change_type", "_change_ordinal", "_commit_snapshot_id",
+}
 
 func isMetadata(name string) bool {
 	return slices.ContainsFunc(metadataColumns, func(c iceberg.NestedField) bool { return c.Name == name })
