@@ -100,9 +100,9 @@ func TestChaos(t *testing.T) {
 	r := newRun(t)
 	kinds := r.chosenKinds()
 	r.createSchema()
+	r.startCatalog()
 	r.startBrokers()
 	r.startReceiver()
-	r.startCatalog()
 	r.startWorkers()
 
 	// A connector with start_from: latest owes nothing from before its first commit.

@@ -97,13 +97,13 @@ func (r *run) freezeMidWrite(f fault) bool {
 
 var lateMoments = []*moment{postgresRows, postgresClaim, s3Upload, httpRequest, icebergUpload, icebergCommit}
 
-// freezePlugins stops Iceberg's between writing a file and committing it, and
+// freezePlugins stops Iceberg's between writing a snapshot and committing it, and
 // S3's between finding a name free and uploading to it.
 // PostgreSQL's stops either with its batch's row locked, so that the successor
 // must wait for it, or idle, so that the successor moves far ahead.
 func (r *run) freezePlugins(f fault, w *worker) (midWrite bool) {
 	iceberg, s3 := w.plugins("iceberg"), w.plugins("s3")
-	w.ambush(icebergUpload, 2*soon, func() { signalAll(syscall.SIGSTOP, iceberg...) })
+	w.ambush(icebergSnapshot, 2*soon, func() { signalAll(syscall.SIGSTOP, iceberg...) })
 	// This one waits out a rebalance or a change of leaders, when nothing is written.
 	midWrite = w.ambush(s3Lookup, 4*soon, func() { signalAll(syscall.SIGSTOP, s3...) })
 	if pick(f, true, false) {

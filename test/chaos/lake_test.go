@@ -30,6 +30,7 @@ type catalog struct {
 
 func (r *run) startCatalog() {
 	c := &catalog{Lake: testenv.S3Lake(r.T)}
+	r.warmCatalog(c.Lake)
 	target, err := url.Parse(c.URL)
 	r.must(err)
 	proxy := httputil.NewSingleHostReverseProxy(target)
@@ -59,6 +60,17 @@ func (r *run) startCatalog() {
 	}))
 	r.Cleanup(gateway.Close)
 	c.address, r.catalog = gateway.Listener.Addr().String(), c
+}
+
+// warmCatalog has it make a table. Its first use of S3 takes seconds, in which a short run would have had its faults.
+func (r *run) warmCatalog(lake *testenv.Lake) {
+	answer, err := http.Post(lake.URL+"/v1/namespaces/"+lake.Namespace+"/tables", "application/json",
+		strings.NewReader(`{"name":"first","schema":{"type":"struct","fields":[]}}`))
+	r.must(err)
+	defer answer.Body.Close()
+	if answer.StatusCode != http.StatusOK {
+		r.Fatalf("the catalog made no table: %s", answer.Status)
+	}
 }
 
 // cutOffCatalog lasts until the table's batches leave some worker's spool no room.

@@ -19,14 +19,15 @@ type moment struct {
 var (
 	recordKey = regexp.MustCompile(`key-\d`)
 
-	httpRequest    = &moment{"http", "an HTTP request", recordKey}
-	postgresClaim  = &moment{"postgres", "a PostgreSQL batch id", regexp.MustCompile(`\x00\x00\x00\x20[0-9a-f]{32}`)}
-	postgresRows   = &moment{"postgres", "PostgreSQL rows", recordKey}
-	postgresCommit = &moment{"postgres", "a PostgreSQL commit", regexp.MustCompile(`COMMIT\x00`)}
-	s3Lookup       = &moment{"s3", "an S3 look-up", regexp.MustCompile(`^HEAD /`)}
-	s3Upload       = &moment{"s3", "an S3 upload", recordKey}
-	icebergUpload  = &moment{"iceberg", "an Iceberg data file", regexp.MustCompile(`^PUT /\S+\.parquet`)}
-	icebergCommit  = &moment{"iceberg", "an Iceberg commit", regexp.MustCompile(`"add-snapshot"`)}
+	httpRequest     = &moment{"http", "an HTTP request", recordKey}
+	postgresClaim   = &moment{"postgres", "a PostgreSQL batch id", regexp.MustCompile(`\x00\x00\x00\x20[0-9a-f]{32}`)}
+	postgresRows    = &moment{"postgres", "PostgreSQL rows", recordKey}
+	postgresCommit  = &moment{"postgres", "a PostgreSQL commit", regexp.MustCompile(`COMMIT\x00`)}
+	s3Lookup        = &moment{"s3", "an S3 look-up", regexp.MustCompile(`^HEAD /`)}
+	s3Upload        = &moment{"s3", "an S3 upload", recordKey}
+	icebergUpload   = &moment{"iceberg", "an Iceberg data file", regexp.MustCompile(`^PUT /\S+\.parquet`)}
+	icebergSnapshot = &moment{"iceberg", "an Iceberg manifest list", regexp.MustCompile(`^PUT /\S+/snap-`)}
+	icebergCommit   = &moment{"iceberg", "an Iceberg commit", regexp.MustCompile(`"add-snapshot"`)}
 )
 
 // tap relays one worker's connections to a destination, unchanged. It lets a

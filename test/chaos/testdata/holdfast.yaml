@@ -11,7 +11,7 @@ plugins:
 shutdown_timeout: 8s
 # So little that the padded records lie in the spool, and that an outage fills it.
 memory_limit: 8MiB
-spool: {dir: "${SPOOL}", limit: 6MiB}
+spool: {dir: "${SPOOL}", limit: 8MiB}
 
 x-delivery: &delivery
   timeout: ${WRITE_TIMEOUT}
