@@ -51,6 +51,9 @@ func (b *aggregationBuilder) build(a config.Aggregation, own parts.Set) []option
 	}
 	if a.Dedupe != nil {
 		b.plan.labels.id = labelRule{"aggregation.dedupe.by", b.expression(a.Dedupe.By, "dedupe", "by")}
+		if id := b.plan.labels.id.expression; id != nil {
+			b.plan.labels.idParts = id.Parts()
+		}
 	}
 	if part := own.Strategies.Find(a.Strategy); part != nil {
 		// It is made here, where a failure can be reported. A plan's engines never run at once.

@@ -3,6 +3,7 @@ package prepare
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 
@@ -18,6 +19,7 @@ type labelRules struct {
 	groupBy   []labelRule
 	closeWhen *transform.Condition
 	id        labelRule
+	idParts   []*expression.Expression
 }
 
 type labelRule struct {
@@ -48,7 +50,7 @@ func (l *labeller) label(rec *connectors.Record) (label aggregation.Label, err e
 		isNull, err := l.identify(rec, l.id)
 		if err != nil {
 			return label, err
-		} else if !isNull {
+		} else if !isNull && !l.lacksPartOfID(rec) {
 			// A record whose id passed for another's would be lost, so this hash is a strong one.
 			sum := sha256.Sum256(l.identity)
 			label.ID = [16]byte(sum[:16])
@@ -60,6 +62,14 @@ func (l *labeller) label(rec *connectors.Record) (label aggregation.Label, err e
 		}
 	}
 	return label, nil
+}
+
+// lacksPartOfID keeps records that lack the same field from passing for repeats of each other.
+func (l *labeller) lacksPartOfID(rec *connectors.Record) bool {
+	return slices.ContainsFunc(l.idParts, func(part *expression.Expression) bool {
+		result, err := l.evaluator.Eval(part, rec)
+		return err != nil || result.IsNull()
+	})
 }
 
 // identify leaves in l.identity what the rules give, and reports whether the last gave nil.
