@@ -130,7 +130,7 @@ func (e *Engine) buildOutput(random *rand.Rand) {
 	})
 	e.outcomes = outcome.New(outcome.Config{
 		Policy: cfg.Policy, Backoff: backoff.Policy{Initial: cfg.RetryInitial, Max: cfg.RetryMax}, HasDLQ: cfg.HasDLQ,
-		Gate: &cfg.Rejections.gate, Sealed: cfg.ExactlyOnce, ByKey: cfg.Ordering == ByKey,
+		Gate: &cfg.Rejections.gate, Sealed: cfg.ExactlyOnce, ByKey: cfg.Ordering == ByKey, TakesPieces: cfg.TakesPieces,
 		Random: random, Totals: cfg.Totals, Store: e.store, Budget: e.budget, Sealer: e.sealer, Dispatcher: e.dispatcher, Fail: e.fail,
 	})
 }

@@ -50,15 +50,15 @@ func (e *Engine) Status(now time.Time, p *Partition, patience time.Duration) sta
 			since = min(since, b.History.Since()) // others may settle while it stays stuck
 		}
 		// A repeat only follows another record, which is reported if it stalls.
-		s.Stalled = b.State() > batch.Gathering && b.State() != batch.Repeat && e.store.Now()-since >= patience && !e.merelyLarge(b)
+		s.Stalled = b.State() > batch.Gathering && b.State() != batch.Repeat && e.store.Now()-since >= patience && !e.merelyLarge(b, patience)
 	}
 	return s
 }
 
 // merelyLarge says that a batch is being written in pieces, or waits for others that are.
-// That may rightly take minutes, and fails as soon as a write makes no progress.
-func (e *Engine) merelyLarge(b *batch.Batch) bool {
-	return b.Spooled() && e.cfg.TakesPieces && b.History.Failures() == 0 &&
+// That may rightly take minutes, so long as pieces are being read.
+func (e *Engine) merelyLarge(b *batch.Batch, patience time.Duration) bool {
+	return b.Spooled() && b.History.Failures() == 0 && e.store.Now()-e.store.LastRead() < patience &&
 		(b.State() == batch.Writing || b.State() == batch.Ready && e.dispatcher.Progressing())
 }
 

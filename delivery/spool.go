@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
+	"github.com/holdfast-sink/holdfast/delivery/internal/budget"
 	"github.com/holdfast-sink/holdfast/delivery/internal/spill"
 )
 
@@ -21,12 +22,18 @@ type (
 // ErrSpoolDamaged matches an [Engine.Err] that says that the spool gave other bytes than it was given, or none.
 var ErrSpoolDamaged = spill.ErrUnreadable
 
+// rebuilderPatience is how long a partition that cannot be read keeps others from rebuilding.
+const rebuilderPatience = 30 * time.Second
+
 // spooling is the engine's work with the spool.
 type spooling struct {
 	spiller *spill.Spiller // nil without a spool
 	// Only rebuilder may rebuild large sealed batches, and the partitions in paused wait to.
 	rebuilder *Partition
 	paused    []*Partition
+	// The rebuilder had read up to position at since, and has not been kept from reading on.
+	position int64
+	since    time.Duration
 }
 
 // Spooled returns the bytes that the engine has in the spool, and why it cannot put more there, if it cannot.
@@ -45,8 +52,8 @@ func (e *Engine) rebuildingWaits(p *Partition) bool {
 	if s.spiller == nil || holds.Bytes+holds.Spooled <= e.budget.MaxQueued() {
 		return false
 	}
-	if r := s.rebuilder; r == nil || !r.stream.Rebuilding() || r.part.Phase != batch.Reading {
-		s.rebuilder = p
+	if !e.rebuilderKeepsTurn() {
+		s.rebuilder, s.position, s.since = p, p.part.Ledger.Position(), e.store.Now()
 	}
 	// With a full spool it may overrun the budget, as others have some of the room that the last owner had.
 	waits := s.rebuilder != p || e.budget.Tight() && (s.spiller.Freeing(e.store.Now()) || s.spiller.Behind() && holds.Bytes > 2*e.cfg.Memory)
@@ -54,6 +61,17 @@ func (e *Engine) rebuildingWaits(p *Partition) bool {
 		s.paused = append(s.paused, p)
 	}
 	return waits
+}
+
+func (e *Engine) rebuilderKeepsTurn() bool {
+	s, r := &e.spooling, e.spooling.rebuilder
+	if r == nil || !r.stream.Rebuilding() || r.part.Phase != batch.Reading {
+		return false
+	}
+	if r.part.Ledger.Position() != s.position || r.part.Share.Paused() != budget.Running {
+		s.position, s.since = r.part.Ledger.Position(), e.store.Now()
+	}
+	return e.store.Now()-s.since < rebuilderPatience
 }
 
 func (e *Engine) recheckRebuilding() {

@@ -95,7 +95,7 @@ func TestASpooledBatchIsTheOneThatMemoryWouldGive(t *testing.T) {
 	for name, strategy := range map[string]option{"keep_all": atLeastOnce, "latest_per_key": latestPerKey} {
 		key := func(offset int64) string { return []string{"-", fmt.Sprint(offset % 1000)}[min(offset%7, 1)] }
 		var writes []*delivery.Write
-		for _, bytes := range []int64{spoolMemory * 4, 1 << 30} {
+		for _, bytes := range []int64{spoolMemory * 6, 1 << 30} {
 			r, d := newSpoolRig(t, memory(bytes), strategy)
 			p := r.assign(0, 0)
 			r.feed(p, 10_000, key)
@@ -258,13 +258,47 @@ func TestBatchesAreCutToASizeAsStored(t *testing.T) {
 	mentions(t, r.status(p).Hold.WaitingFor, "about 25% of file_size")
 }
 
-func TestALongWriteInPiecesIsStalledOnlyOnceItFails(t *testing.T) {
+func TestALongWriteInPiecesIsStalledOnceNothingIsRead(t *testing.T) {
 	r, _ := newSpoolRig(t)
 	p := r.assign(0, 0)
 	r.feed(p, 10_000, ownKey)
 	w := r.sendable()[0]
+	for range w.Pieces.Frames() {
+		r.wait(time.Hour)
+		equal(t, "stalled while it is read", r.status(p).Stalled, false)
+	}
 	r.wait(time.Hour)
-	equal(t, "stalled while it is written", r.status(p).Stalled, false)
-	r.answer(w, wire.Retry)
-	equal(t, "stalled after a failure", r.status(p).Stalled, true)
+	equal(t, "stalled afterwards", r.status(p).Stalled, true)
+}
+
+func TestAPartitionThatCannotBeReadLetsAnotherRebuild(t *testing.T) {
+	r, _ := newSpoolRig(t, exactlyOnce, batchesOf(3000))
+	offline, healthy := r.assign(0, 0), r.assign(1, 0)
+	r.feed(offline, 3000, ownKey)
+	r.feed(healthy, 3000, ownKey)
+	r.sendable()
+	offline, healthy = r.crash(offline), r.takeOver(healthy.Assignment)
+	r.feed(offline, 1000, ownKey)
+	r.feed(healthy, 3000, ownKey)
+	mentions(t, r.status(healthy).Hold.WaitingFor, "t/0 to read its sealed batches")
+	r.wait(time.Minute)
+	r.commit()
+	equal(t, "resumed", r.NextResumed(), healthy.Partition)
+	r.feed(healthy, 3000, ownKey)
+	equal(t, "its batch", r.sendable()[0].Count, 3000)
+}
+
+func TestTooManyBadRecordsHalveABatchInPiecesEvenWithoutIsolation(t *testing.T) {
+	r, _ := newSpoolRig(t, withoutIsolation, batchesOf(12_000))
+	r.feed(r.assign(0, 0), 12_000, ownKey)
+	r.answer(r.sendable()[0], wire.Rejected)
+	half := r.sendable()[0]
+	equal(t, "the next write", half.Count, 6000)
+	r.answer(half, wire.Rejected)
+	post := r.NextPost(r.now)
+	equal(t, "loading", post.Load(), nil)
+	atLeast(t, "a few pieces", spoolMemory/8, len(post.Frame))
+	r.Posted(r.now, post, nil)
+	r.post()
+	equal(t, "letters", post.Count+len(r.letters), 6000)
 }

@@ -52,6 +52,7 @@ func (e *Engine) NextTask(now time.Time) *Task {
 		}
 	}
 	if s := e.spooling.spiller; s != nil {
+		e.store.LastRead() // so that it is up to date whenever a status is asked for
 		if store := s.NextStore(e.store.Now()); store != nil {
 			return &Task{store: store}
 		}

@@ -165,8 +165,8 @@ func (k *worker) checkSurvivors(c *call) {
 }
 
 // mayCutHalves says that a half whose seal does not fit may have been cut again,
-// by offset. Nothing of it has been written, so its replaced records stand alone.
-func (k *worker) mayCutHalves() bool { return k.ExactlyOnce && k.everRefused }
+// by offset, as a large spooled batch is. Nothing of it has been written, so its replaced records stand alone.
+func (k *worker) mayCutHalves() bool { return k.ExactlyOnce && k.everRefused || k.SpoolLimit > 0 }
 
 func (k *worker) checkOrder(c *call) {
 	newest := map[[2]int]int64{}

@@ -100,7 +100,7 @@ func (k *worker) checkLetters(p posted) {
 		}
 		if !e.lettered && e.survivor != nil && e.survivor != e {
 			k.saw("replaced record in the DLQ")
-			if !slices.Contains(p.entries, e.survivor) && (!k.Merging || !e.survivor.tenure.halted) && !k.mayCutHalves() && k.SpoolLimit == 0 {
+			if !slices.Contains(p.entries, e.survivor) && (!k.Merging || !e.survivor.tenure.halted) && !k.mayCutHalves() {
 				k.violate("one fate", "%v was posted without %v, which replaced it", e.record, e.survivor.record)
 			}
 		}

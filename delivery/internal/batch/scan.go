@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -22,6 +23,8 @@ type Pieces struct {
 	// replaced says which of their records the strategy leaves out. It may be nil.
 	replaced []bool
 	failure  atomic.Pointer[error]
+	// reads, which may be nil, counts the frames that are read.
+	reads *atomic.Int64
 	summary
 }
 
@@ -43,6 +46,8 @@ func (p *Pieces) Frames() iter.Seq2[[]byte, error] {
 		for frame, err := range spill.Frames(p.slices, p.replaced) {
 			if err != nil {
 				p.failure.Store(&err)
+			} else if p.reads != nil {
+				p.reads.Add(1)
 			}
 			if !yield(frame, err) {
 				return
@@ -75,9 +80,24 @@ func (p *Payload) Ending() (records []wire.Record) {
 	return records
 }
 
+// reads tells when any spooled batch was last read, as near as the events show.
+type reads struct {
+	count atomic.Int64
+	seen  int64
+	last  time.Duration
+}
+
+// LastRead returns that time.
+func (s *Store) LastRead() time.Duration {
+	if count := s.reads.count.Load(); count != s.reads.seen {
+		s.reads.seen, s.reads.last = count, s.now
+	}
+	return s.reads.last
+}
+
 // spooledPayload has no id until it is scanned.
 func (s *Store) spooledPayload(b *Batch) *Payload {
-	payload := &Payload{Pieces: &Pieces{slices: s.Slices(b)}, Count: b.records.Len()}
+	payload := &Payload{Pieces: &Pieces{slices: s.Slices(b), reads: &s.reads.count}, Count: b.records.Len()}
 	if s.folds {
 		payload.foldLatest()
 	}

@@ -67,6 +67,12 @@ func (s *Store) Spill() {
 	g.since, g.owed = 0, !able
 }
 
+// MustStayInOrder says that a batch is too large to be cut anywhere but between two offsets.
+// Parts that interleave would need a run for nearly every record.
+func (s *Store) MustStayInOrder(b *Batch) bool {
+	return b.Spooled() && s.cfg.Budget.Crowded(runOverhead*int64(b.records.Len()))
+}
+
 // tailOf returns the records that a batch has in memory.
 func tailOf(b *Batch) *aggregation.Buffer {
 	if sp, is := b.records.(*spooled); is {

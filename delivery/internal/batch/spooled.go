@@ -43,9 +43,10 @@ func (sp *spooled) left() aggregation.Limits {
 	return aggregation.Limits{MaxRecords: limits.MaxRecords - sp.count, MaxBytes: limits.MaxBytes - sp.payload}
 }
 
-// outgrown says that the sink could not be sent a larger batch.
+// outgrown says that a larger batch could not be joined for the sink, or folded, in memory.
 func (sp *spooled) outgrown() bool {
-	return !sp.store.cfg.TakesPieces && int64(sp.Size()) >= sp.store.cfg.Budget.MaxJoined()
+	s := sp.store
+	return !s.cfg.TakesPieces && int64(sp.Size()) >= s.cfg.Budget.MaxJoined() || s.folds && sp.Len() >= s.cfg.Budget.MaxFolded()
 }
 
 func (sp *spooled) Len() int       { return sp.count + sp.tail.Len() }

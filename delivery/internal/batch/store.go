@@ -69,6 +69,7 @@ type Store struct {
 	folds   bool  // the strategy keeps the latest record of each key
 	runs    int64 // in the ledgers
 	growth  growth
+	reads   reads
 }
 
 // NewStore returns an empty store.

@@ -18,3 +18,6 @@ func (b *Budget) Crowded(bookkeeping int64) bool { return bookkeeping > b.limit/
 
 // MaxJoined bounds a spooled batch for a sink that must have it in one frame.
 func (b *Budget) MaxJoined() int64 { return min(b.limit/2, 1<<30) }
+
+// MaxFolded bounds the records of a spooled batch of which the latest of each key is to be found.
+func (b *Budget) MaxFolded() int { return int(b.limit / 128) }

@@ -44,7 +44,7 @@ func (h *Handler) screen(a dispatch.Attempt, final []*wire.Outcome, rest *wire.O
 	}
 	// What became of a sealed batch is final once a part of it is written. So is a rejection
 	// that is not to be split, as the sink may have taken later records of its keys.
-	isFinal := h.Sealed && from > 0 || !h.Sealed && !h.mayGoAgain(*rest) && anyDelivered(final)
+	isFinal := h.Sealed && from > 0 || !h.Sealed && !h.mayGoAgain(a, *rest) && anyDelivered(final)
 	if isFinal || witnessed || from == a.Payload.Count && !straddles {
 		return false
 	}
@@ -98,11 +98,11 @@ func lastSuccess(a dispatch.Attempt, final []*wire.Outcome, rest wire.Outcome) i
 
 // rejections returns the records, from an index on, that the result would make dead letters of.
 func (h *Handler) rejections(a dispatch.Attempt, final []*wire.Outcome, rest wire.Outcome, from int) (rejections []hold.Rejection) {
-	whole := isRejection(&rest) && (a.Payload.Count == 1 || !h.Policy.Isolate && !h.stoppedEarly(final, rest))
+	whole := isRejection(&rest) && (a.Payload.Count == 1 || !h.isolates(a) && !h.stoppedEarly(final, rest))
 	if final == nil && !whole {
 		return nil
 	}
-	if final != nil && !h.Sealed && h.mayGoAgain(rest) {
+	if final != nil && !h.Sealed && h.mayGoAgain(a, rest) {
 		final = slices.Clone(final)
 		keepOrder(a, final)
 	}

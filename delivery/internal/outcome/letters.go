@@ -9,6 +9,7 @@ import (
 
 	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
 	"github.com/holdfast-sink/holdfast/delivery/internal/queue"
+	"github.com/holdfast-sink/holdfast/delivery/internal/spill"
 	"github.com/holdfast-sink/holdfast/dlq"
 	"github.com/holdfast-sink/holdfast/internal/wire"
 )
@@ -122,16 +123,20 @@ func (h *Handler) queueLetters(letters *batch.Batch) {
 
 // cutForPosts cuts spooled letters into batches of about a piece, as a post is read into memory whole.
 func (h *Handler) cutForPosts(letters *batch.Batch) []*batch.Batch {
-	records, parts := letters.Records(), []*batch.Batch{letters}
-	if !letters.Spooled() || records.Size() < 2*h.Budget.PieceSize() {
+	parts := []*batch.Batch{letters}
+	if !letters.Spooled() || letters.Records().Len() == 1 {
 		return parts
 	}
-	total, count := records.Len(), min(records.Size()/h.Budget.PieceSize(), records.Len())
-	for len(parts) < count {
-		part := h.Store.NewPart(batch.DeadLetter, letters)
-		part.Cause, parts = letters.Cause, append(parts, part)
-	}
-	h.Store.Regroup(letters, func(index int, _ *batch.Run) *batch.Batch { return parts[index*count/total] })
+	rest, size := spill.Cursor{Slices: h.Store.Slices(letters)}, 0
+	h.Store.Regroup(letters, func(int, *batch.Run) *batch.Batch {
+		if size >= 2*h.Budget.PieceSize() {
+			part := h.Store.NewPart(batch.DeadLetter, letters)
+			part.Cause, parts, size = letters.Cause, append(parts, part), 0
+		}
+		record, _ := rest.Next()
+		size += record.Bytes()
+		return parts[len(parts)-1]
+	})
 	return parts
 }
 

@@ -27,6 +27,8 @@ const (
 	longestAskedDelay = time.Hour
 	// A batch that fails this often is split by partition, in case only some are stuck.
 	failuresBeforeParting = 4
+	// mostMarksOnPieces is the limit in docs/protocol.md.
+	mostMarksOnPieces = 10_000
 )
 
 // Config is what a handler works with.
@@ -39,6 +41,8 @@ type Config struct {
 	Sealed bool
 	// ByKey says that the ordering domains are keys.
 	ByKey bool
+	// TakesPieces says that the sink does.
+	TakesPieces bool
 
 	Random     *rand.Rand
 	Totals     *status.Totals
@@ -135,14 +139,20 @@ func (h *Handler) countDelivered(p *batch.Partition, sent, settled int) {
 // mayGoAgain is false for a rejected batch that is not to be split. The sink may
 // have taken later records of its keys, so no part of it may be sent again, not
 // after a skip and not by the next owner.
-func (h *Handler) mayGoAgain(failure wire.Outcome) bool {
-	return failure.Verdict != wire.Rejected || h.Policy.Isolate
+func (h *Handler) mayGoAgain(a dispatch.Attempt, failure wire.Outcome) bool {
+	return failure.Verdict != wire.Rejected || h.isolates(a)
+}
+
+// isolates says that a write is split if it is rejected. A large one in pieces always is,
+// since it is also rejected whole for having more bad records than can be marked.
+func (h *Handler) isolates(a dispatch.Attempt) bool {
+	return h.Policy.Isolate || h.TakesPieces && a.Payload.Pieces != nil && a.Payload.Count > mostMarksOnPieces
 }
 
 // applyMarks settles or dead-letters the records that have a final outcome, and
 // leaves the others in the batch.
 func (h *Handler) applyMarks(a dispatch.Attempt, final []*wire.Outcome, rest wire.Outcome) {
-	if !h.Sealed && h.mayGoAgain(rest) {
+	if !h.Sealed && h.mayGoAgain(a, rest) {
 		keepOrder(a, final)
 	}
 	delivered := func(sent int) bool { return final[sent] != nil && final[sent].Verdict == wire.Delivered }
@@ -205,7 +215,7 @@ func (h *Handler) failed(a dispatch.Attempt, failure wire.Outcome, held bool) {
 	b, now := a.Batch, h.Store.Now()
 	b.History.Fail(now, failure, a.Alone, h.Dispatcher.Answers())
 	h.Store.Move(b, batch.Backoff)
-	if h.mayGoAgain(failure) {
+	if h.mayGoAgain(a, failure) {
 		if h.Store.Abandon(b); b.State() == batch.Done || failure.Verdict != wire.Fatal && h.applySkip(b, h.skips[b]) {
 			return
 		}
@@ -216,7 +226,9 @@ func (h *Handler) failed(a dispatch.Attempt, failure wire.Outcome, held bool) {
 	if held {
 		failing = 0 // give_up_after ends the whole hold instead
 	}
-	switch h.Policy.Decide(dlq.Failure{
+	policy := h.Policy
+	policy.Isolate = h.isolates(a)
+	switch policy.Decide(dlq.Failure{
 		Verdict: failure.Verdict, Records: payload.Count, Failing: failing,
 		Sealed: h.Sealed, Alone: a.Alone, Convictions: b.History.Convictions(),
 	}) {
@@ -239,7 +251,7 @@ func (h *Handler) failed(a dispatch.Attempt, failure wire.Outcome, held bool) {
 		switch {
 		case failure.Verdict == wire.Crashed:
 			h.deadLetter(b, dlq.KindCrashed, a.Payload.ID, everyRecord)
-		case h.Policy.Isolate && payload.Count < a.Payload.Count:
+		case policy.Isolate && payload.Count < a.Payload.Count:
 			// The record at fault may be one that has left the batch, so this one is tried alone first.
 			h.Sealer.Submit(b)
 		default:

@@ -22,7 +22,12 @@ func (h *Handler) split(b *batch.Batch, took time.Duration) {
 	}
 	h.Totals.Splits++
 	b.History.Reset(true)
-	parts := h.Store.Split(b, count, func(index int, _ *batch.Run) int { return payload.PartOf(index, count) })
+	partOf := func(index int, _ *batch.Run) int { return payload.PartOf(index, count) }
+	if records := b.Records().Len(); payload.Folded() && h.Store.MustStayInOrder(b) {
+		// Nothing of it is written, so each half may be folded on its own.
+		partOf = func(index int, _ *batch.Run) int { return index * count / records }
+	}
+	parts := h.Store.Split(b, count, partOf)
 	if h.Sealer.Submit(b); together {
 		for _, later := range parts[1:] {
 			h.Sealer.Expect(later)

@@ -128,15 +128,10 @@ type Cursor struct {
 	neighbours uint64
 }
 
-// Peek returns the next record, of which there must be one.
-func (c *Cursor) Peek() Slice {
-	at := c.Slices[0].From + c.taken
-	return Slice{c.Slices[0].Piece, at, at + 1}
-}
-
-// Next returns the next record and its offset.
+// Next returns the next record, of which there must be one, and its offset.
 func (c *Cursor) Next() (record Slice, offset int64) {
-	record = c.Peek()
+	at := c.Slices[0].From + c.taken
+	record = Slice{c.Slices[0].Piece, at, at + 1}
 	if c.taken++; c.taken == c.Slices[0].Len() {
 		c.Slices, c.taken = c.Slices[1:], 0
 	}

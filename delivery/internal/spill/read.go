@@ -56,6 +56,9 @@ type cache struct {
 	mu    sync.Mutex
 	piece *Piece
 	bytes []byte
+	// rest is its records from the one at index next, where the last slice ended.
+	rest []byte
+	next int
 }
 
 // appendSlice appends a slice's records, but for those that skip, which may be nil, has as true.
@@ -68,12 +71,14 @@ func (c *cache) appendSlice(to []byte, s Slice, half int, skip []bool) (_ []byte
 		if c.bytes, err = s.Piece.read(c.bytes[:0], half); err != nil {
 			return to, err
 		}
-		c.piece = s.Piece
+		c.piece, c.next = s.Piece, s.To
 	}
-	rest := c.bytes
-	for i := range s.To {
+	if c.next > s.From {
+		c.rest, c.next = c.bytes, 0
+	}
+	for ; c.next < s.To; c.next++ {
 		var record wire.Record
-		if record, rest = wire.Next(rest); i >= s.From && (skip == nil || !skip[i-s.From]) {
+		if record, c.rest = wire.Next(c.rest); c.next >= s.From && (skip == nil || !skip[c.next-s.From]) {
 			to = append(sizeclass.Grow(to, len(to)+len(record)), record...)
 		}
 	}
@@ -125,7 +130,7 @@ func (s *Spiller) Originals(slices []Slice) (frame []byte, err error) {
 		}
 	}
 	if len(s.letters.bytes) > 4*frameSize {
-		s.letters.piece, s.letters.bytes = nil, nil
+		s.letters.piece, s.letters.bytes, s.letters.rest = nil, nil, nil
 	}
 	return frame, nil
 }
