@@ -118,13 +118,15 @@ func TestManyRejectionsHalveABatchUnlessItIsInDoubt(t *testing.T) {
 	doubted := bad("twice", 15_003)
 	doubted.Seal = &connectors.Seal{InDoubt: true}
 	result = r.Write(t.Context(), doubted, patience)
-	if expect(t, result, wire.Delivered); len(result.Marks) != 15_003 {
-		t.Fatalf("%d marks", len(result.Marks))
-	}
-	for i, mark := range result.Marks {
-		if mark.Index != i+1 || mark.Verdict != wire.Rejected || !strings.HasSuffix(mark.Message, fmt.Sprint("bad ", min(i+1, 10_001))) {
-			t.Fatalf("mark %d is %+v", i, mark)
+	expect(t, result, wire.Delivered)
+	marked := 0
+	for index, mark := range result.Marked() {
+		if marked++; index != marked || mark.Verdict != wire.Rejected || !strings.HasSuffix(mark.Message, fmt.Sprint("bad ", min(index, 10_001))) {
+			t.Fatalf("record %d is marked %+v", index, mark)
 		}
+	}
+	if marked != 15_003 || len(result.Marks) != 10_000 {
+		t.Errorf("%d records are marked, %d of them with a reason of their own", marked, len(result.Marks))
 	}
 }
 

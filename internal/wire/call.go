@@ -3,6 +3,7 @@ package wire
 import (
 	"errors"
 	"iter"
+	"math/bits"
 	"slices"
 	"time"
 
@@ -71,8 +72,34 @@ type Mark struct {
 type Result struct {
 	Outcome
 	Marks []Mark
+	// More has a bit for each further record that is rejected, all for MoreReason. Record n is bit
+	// n%8 of byte n/8. Only a batch in pieces has it, and only beside Marks.
+	More       []byte
+	MoreReason string
 	// Stored is the size of the largest file that the batch became, or 0.
 	Stored int64
+}
+
+// Marked yields the index and outcome of each record in Marks, and then of those in More, which share one.
+func (r Result) Marked() iter.Seq2[int, *Outcome] {
+	return func(yield func(int, *Outcome) bool) {
+		for i, mark := range r.Marks {
+			if !yield(mark.Index, &r.Marks[i].Outcome) {
+				return
+			}
+		}
+		if len(r.More) == 0 {
+			return
+		}
+		shared := &Outcome{Verdict: Rejected, Message: r.MoreReason}
+		for i, eight := range r.More {
+			for ; eight != 0; eight &= eight - 1 {
+				if !yield(8*i+bits.TrailingZeros8(eight), shared) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // OutcomeOf classifies what a sink returned.

@@ -43,12 +43,12 @@ func WritePieces(ctx context.Context, sink connectors.PieceSink, batch *connecto
 	batch.Stored(head.LargestStored())
 
 	answer := rejections.Answer(wire.OutcomeOf(err), 0)
-	for _, mark := range protocol.AddRejected(protocol.DecodeResult(answer.Response, count), answer.MoreRejected, answer.MoreRejectedMessage, count).Marks {
+	for index, mark := range protocol.AddRejected(protocol.DecodeResult(answer.Response, count), answer.MoreRejected, answer.MoreRejectedMessage, count).Marked() {
 		cause := errors.New(mark.Message)
 		if mark.Duplicate {
 			cause = fmt.Errorf("%w%.0w", cause, connectors.ErrDuplicate)
 		}
-		batch.Mark(mark.Index, connectors.Reject(cause))
+		batch.Mark(index, connectors.Reject(cause))
 	}
 	return err
 }

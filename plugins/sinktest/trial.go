@@ -99,8 +99,8 @@ func (t *trial) killAndReopen() error {
 // outcomes returns the outcome of each record in a batch.
 func outcomes(result wire.Result, count int) []wire.Outcome {
 	each := slices.Repeat([]wire.Outcome{result.Outcome}, count)
-	for _, mark := range result.Marks {
-		each[mark.Index] = mark.Outcome
+	for index, outcome := range result.Marked() {
+		each[index] = *outcome
 	}
 	return each
 }

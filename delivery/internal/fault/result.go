@@ -21,11 +21,11 @@ func Sort(result wire.Result, count int) (final []*wire.Outcome, rest wire.Outco
 		return nil, result.Outcome
 	}
 	final = make([]*wire.Outcome, count)
-	for i, mark := range result.Marks {
-		if mark.Index < 0 || mark.Index >= count {
-			return nil, wire.Outcome{Verdict: wire.Fatal, Message: fmt.Sprintf("it marked record %d in a batch of %d, which is a bug in the plugin", mark.Index, count)}
+	for index, outcome := range result.Marked() {
+		if index < 0 || index >= count {
+			return nil, wire.Outcome{Verdict: wire.Fatal, Message: fmt.Sprintf("it marked record %d in a batch of %d, which is a bug in the plugin", index, count)}
 		}
-		final[mark.Index] = &result.Marks[i].Outcome
+		final[index] = outcome
 	}
 
 	rest = wire.Outcome{Verdict: wire.Delivered}

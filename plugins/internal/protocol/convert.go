@@ -111,24 +111,25 @@ func AddRejected(result wire.Result, bitmap []byte, reason string, count int) wi
 	if result.Verdict != wire.Delivered {
 		return wire.Result{Outcome: result.Outcome}
 	}
-	more := 0
 	for i, eight := range bitmap {
 		if last := 8*i + bits.Len8(eight) - 1; eight != 0 && last >= count {
 			return wire.Result{Outcome: brokenAnswer("marks record %d in a batch of %d", last, count)}
 		}
-		more += bits.OnesCount8(eight)
 	}
-	if more == 0 {
+	more := slices.Clone(bitmap)
+	for _, mark := range result.Marks {
+		if mark.Index/8 < len(more) {
+			more[mark.Index/8] &^= 1 << (mark.Index % 8)
+		}
+	}
+	at := slices.IndexFunc(more, func(eight byte) bool { return eight != 0 })
+	if at < 0 {
 		return result
 	}
-	own, rejected := result.Marks, wire.Outcome{Verdict: wire.Rejected, Message: cmp.Or(reason, noReason)}
-	result.Marks = make([]wire.Mark, 0, len(own)+more)
-	for index := range count {
-		if len(own) > 0 && own[0].Index == index {
-			result.Marks, own = append(result.Marks, own[0]), own[1:]
-		} else if index/8 < len(bitmap) && bitmap[index/8]>>(index%8)&1 != 0 {
-			result.Marks = append(result.Marks, wire.Mark{Index: index, Outcome: rejected})
-		}
+	result.More, result.MoreReason = more, cmp.Or(reason, noReason)
+	if len(result.Marks) == 0 { // a result without marks is taken to have one outcome
+		result.Marks = []wire.Mark{{Index: 8*at + bits.TrailingZeros8(more[at]), Outcome: wire.Outcome{Verdict: wire.Rejected, Message: result.MoreReason}}}
+		more[at] &= more[at] - 1
 	}
 	return result
 }

@@ -49,9 +49,14 @@ func TestTheBitmapOfRejectedRecords(t *testing.T) {
 		return wire.Result{Outcome: wire.Outcome{Verdict: verdict}, Marks: marks}
 	}
 	own, late := mark(1, wire.Rejected, "own"), mark(16, wire.Rejected, "own")
-	want := result(wire.Delivered, mark(0, wire.Rejected, "shared"), own, mark(10, wire.Rejected, "shared"), late)
+	want := result(wire.Delivered, own, late)
+	want.More, want.MoreReason = []byte{0b1, 0b100}, "shared"
 	if diff := cmp.Diff(want, AddRejected(result(wire.Delivered, own, late), []byte{0b11, 0b100}, "shared", 17)); diff != "" {
 		t.Error(diff)
+	}
+	want.Marks, want.More = []wire.Mark{mark(9, wire.Rejected, "shared")}, []byte{0, 0b100}
+	if diff := cmp.Diff(want, AddRejected(result(wire.Delivered), []byte{0, 0b110}, "shared", 17)); diff != "" {
+		t.Error("a bitmap alone:", diff)
 	}
 	if diff := cmp.Diff(result(wire.Rejected), AddRejected(result(wire.Rejected, own), []byte{1}, "shared", 17)); diff != "" {
 		t.Error("a batch that was not delivered:", diff)
