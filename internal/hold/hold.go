@@ -18,9 +18,9 @@ import (
 const (
 	// Believed is how many records in a row may be rejected before the rest are held.
 	Believed = 32
-	// Each witness that succeeds doubles that number, up to mostBelieved, so that
+	// MostBelieved bounds that number, which each witness that succeeds doubles, so that
 	// a long run of bad records needs few witnesses.
-	mostBelieved = 1024
+	MostBelieved = 1024
 	// An excuse lasts this long after its last use, or hold_for if that is longer.
 	leastExcuse = time.Hour
 	// A hold that has met no rejection for this much longer than hold_for is over.
@@ -92,7 +92,7 @@ func (g *Gate) Rejected(now time.Duration, rejections []Rejection, hasWitness bo
 		g.setProved(now, false)
 	}
 	blind := !hasWitness || s.useless
-	overdue := s.holding || s.believed+len(rejections) > min(cmp.Or(g.Threshold, Believed)<<g.doublings, mostBelieved)
+	overdue := s.holding || s.believed+len(rejections) > min(cmp.Or(g.Threshold, Believed)<<g.doublings, MostBelieved)
 	if (s.released || overdue && blind) && now < g.excusedUntil && (s.anyCause || g.excused.hasMost(sample)) {
 		g.excusedUntil = now + max(g.For, leastExcuse)
 		return true
@@ -146,7 +146,7 @@ func (g *Gate) Unquestioned() bool {
 // WitnessSucceeded ends the hold. The outage may have just ended, so the held
 // records must be tried again before their rejection is believed.
 func (g *Gate) WitnessSucceeded() {
-	if g.streak = (streak{}); 1<<g.doublings < mostBelieved {
+	if g.streak = (streak{}); 1<<g.doublings < MostBelieved {
 		g.doublings++
 	}
 }

@@ -108,7 +108,7 @@ func (h *Handler) rejections(a dispatch.Attempt, final []*wire.Outcome, rest wir
 	}
 	for i, record := range a.Payload.Outline() {
 		switch {
-		case i < from:
+		case i < from, len(rejections) > hold.MostBelieved: // more would tell the gate nothing
 		case final != nil && isRejection(final[i]):
 			rejections = append(rejections, hold.Rejection{Message: final[i].Message, Record: record})
 		case whole && (final == nil || final[i] == nil):
