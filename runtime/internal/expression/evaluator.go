@@ -76,7 +76,8 @@ func (ev *Evaluator) Run(e *Expression) (Result, error) {
 	ev.joined, ev.machine.MemoryBudget = 0, conf.DefaultMemoryBudget+4*uint(ev.input)
 	value, err := ev.machine.Run(e.program, env{ev})
 	if err != nil {
-		return Result{}, fmt.Errorf("the expression failed: %w; allow for tombstones and absent fields with tombstone, ?. and ??", e.oneLine(err))
+		err = e.oneLine(err)
+		return Result{}, fmt.Errorf("the expression failed: %w%s", err, advice(err, runRemedies))
 	}
 	return Result{value: value, limit: SizeLimit(ev.input)}, nil
 }

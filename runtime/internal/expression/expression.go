@@ -75,6 +75,14 @@ func Parse(source string) (*parser.Tree, error) { return parser.Parse(respell(so
 
 // Compile checks an expression and compiles it.
 func Compile(source string, kind Kind) (*Expression, error) {
+	e, err := build(source, kind)
+	if err != nil {
+		return nil, fmt.Errorf("%w%s", err, compileAdvice(err, kind))
+	}
+	return e, nil
+}
+
+func build(source string, kind Kind) (*Expression, error) {
 	if strings.TrimSpace(source) == "" {
 		return nil, errors.New("is empty; write an expression")
 	}
@@ -128,6 +136,7 @@ func (e *Expression) oneLine(err error) error {
 	if located, ok := errors.AsType[*file.Error](err); ok {
 		message, line, column = located.Message, max(located.Line, 1), located.Column
 	}
+	message = failedAssertion.ReplaceAllString(message, "got $1 where $2 is needed")
 	message = plainTypes.Replace(e.masker.Replace(message))
 	return fmt.Errorf("%.200s (line %d, column %d of the expression)", message, line, column+1)
 }

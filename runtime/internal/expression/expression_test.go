@@ -150,6 +150,31 @@ func TestResultsHaveLimits(t *testing.T) {
 		reduce(1..3000, [#acc], 1) => error: nested more than`)
 }
 
+func TestErrorsGiveTheRemedyThatFits(t *testing.T) {
+	expect(t, `
+		value.text * 1.5 => error: ; convert one side with number() or string()
+		value.count + value.text => error: ; convert one side with number() or string()
+		join(value.list, ",") => error: ; convert it with string()
+		lower(value.count) => error: got int where string is needed (line 1, column 1 of the expression); convert it
+		lower(value.absent) => error: got nil where string is needed (line 1, column 1 of the expression); allow for tombstones
+		value.absent + value.text => error: ; allow for tombstones
+		value.list[9] => error: ; check len() first
+		get(value.list, 9) => null
+		value.text == null => error: ; write nil
+		value.count = 3 => error: ; compare with ==
+		max(value.items, .p) => error: map first
+		len(records) => error: only merge sees a group
+		price => error: ; the names are key, value, headers`)
+	if _, err := new(Evaluator).Eval(compile(t, `number("x")`, Value), recordOf(sample)); err == nil || strings.Contains(err.Error(), ";") {
+		t.Errorf("an error that needs no advice: %v", err)
+	}
+	for source, want := range map[string]string{`value.a`: "records[0].value.name", `sum(records, .a)`: "under its value", `records.value`: "map(records, .value)"} {
+		if _, err := Compile(source, Merge); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v", source, err)
+		}
+	}
+}
+
 func TestErrorsHideStrings(t *testing.T) {
 	for _, source := range []string{`int("s3cr3t")`, `date("s3cr3t")`, `value.nil["s3cr3t"]`, `key matches "s3cr3t("`, `1 "s3cr3t"`, `timezone("s3cr3t")`} {
 		e, err := Compile(source, Value)

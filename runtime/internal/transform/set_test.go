@@ -155,7 +155,7 @@ func TestSetProblems(t *testing.T) {
 	for steps, want := range map[string]string{
 		`set: {}`:                                  `0.set: is empty`,
 		`set: [a]`:                                 `0.set: is empty; write it as in set: {total`,
-		`set: {a: web}`:                            `0.set.a: unknown name web (line 1, column 1 of the expression); write a field as value.name`,
+		`set: {a: web}`:                            `0.set.a: unknown name web (line 1, column 1 of the expression); the names are key, value, headers, topic, source_topic, partition, offset, timestamp, tombstone; write a field as value.name`,
 		`set: {a: {b: 1}}`:                         `0.set.a: must be an expression`,
 		`set: {a: null}`:                           `0.set.a: must be an expression`,
 		`set: {a: 1, a.b: 2}`:                      `0.set.a.b: lies inside a`,
