@@ -142,3 +142,23 @@ func TestAPreviewsJSONCanBePastedIntoACase(t *testing.T) {
 	}
 	p.test(0, fmt.Sprintf(`{"cases": [{"name": "n", "input": [%s], "output": [%s]}]}`, strings.Join(inputs, ","), strings.Join(outputs, ",")), "1 passed")
 }
+
+func TestPlaceholdersThatMatchNothingAreNamed(t *testing.T) {
+	for settings, want := range map[string]string{
+		`sink: {plugin: file, config: {name: "{field:region}/{header:h}"}}`:       "",
+		`sink: {plugin: file, config: {name: "{field:regoin}/{field:regoin}"}}`:   "name: warning: no record's value has the field regoin; did you mean region?",
+		`sink: {plugin: http, config: {header_templates: {A: "{header:other}"}}}`: `header_templates.A: warning: no record has the header "other"`,
+		`sink: {plugin: own, config: {name: "{field:regoin}"}}`:                   "",
+		// The sink gets the result, and not its sources.
+		`value: {format: json}, aggregation: {merge: '{n: 1}'}, sink: {plugin: http, config: {body: "[{field:n}, {field:region}]"}}`: "body: warning: no record's value has the field region",
+	} {
+		inFolderWith(t, map[string]string{
+			"holdfast.yaml": "connectors: [{name: c, topics: [t], " + settings + "}]",
+			"s.yaml":        `[{value_text: '{ "region": "eu" }', headers: {h: a}}]`,
+		})
+		code, output := outputOf(t, "preview", "--samples", "s.yaml")
+		if code != 0 || !strings.Contains(output, want) || strings.Count(output, "warning") != strings.Count(want, "warning") {
+			t.Errorf("%s: exit code %d:\n%s", settings, code, output)
+		}
+	}
+}

@@ -78,6 +78,7 @@ type Trial struct {
 	preparer  *prepare.Preparer
 	trace     *transform.Trace
 	watch     *watch
+	templates templateWatch
 	// read and letters count the records of all the runs.
 	read, letters int
 }
@@ -96,7 +97,7 @@ func (s *Subject) NewTrial(encoded Sides) (*Trial, error) {
 	if len(problems) > 0 {
 		return nil, errors.New(problems[0].String())
 	}
-	t := &Trial{connector: c, memory: s.Memory, patience: s.Patience, plan: plan, watch: newWatch(c.Aggregation)}
+	t := &Trial{connector: c, memory: s.Memory, patience: s.Patience, plan: plan, watch: newWatch(c.Aggregation), templates: newTemplateWatch(c.Sink)}
 	var registry *decode.Registry
 	var err error
 	if isRegistered(s.builtIn(c.Key)) || isRegistered(s.builtIn(c.Value)) {

@@ -179,6 +179,7 @@ func (r *run) deliver(w *delivery.Write) error {
 	}
 	write := &Write{Number: len(r.result.Writes) + 1, After: r.now.Sub(r.start)}
 	for _, record := range records {
+		r.templates.see(record)
 		write.Outputs = append(write.Outputs, &Output{Record: record, Write: write, ClosedBy: w.ClosedBy()})
 	}
 	for i, source := range w.Sources() {

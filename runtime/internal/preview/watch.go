@@ -114,6 +114,7 @@ func (t *Trial) Warnings() (warnings []options.Problem) {
 	for _, p := range t.watch.Unmatched() {
 		warnings = append(warnings, options.Problem{Path: append([]string{"aggregation"}, p.Path...), Message: p.Message})
 	}
+	warnings = append(warnings, t.templates.Unmatched()...)
 	if t.letters > 0 && t.connector.DLQ.Topic == "" {
 		warnings = append(warnings, options.Problem{
 			Path: []string{"dlq", "topic"}, Message: "is not set, so a worker would stop at the first record that is a dead letter here",
