@@ -94,9 +94,10 @@ func (r *rewriter) rewrite(node ast.Node) ast.Node {
 	case *ast.MemberNode:
 		return r.member(n)
 	case *ast.UnaryNode:
-		if n.Operator == "-" {
+		switch n.Operator {
+		case "-":
 			return apply(negate, n.Node)
-		} else if n.Operator == "+" {
+		case "+":
 			return n.Node
 		}
 	case *ast.BinaryNode:
