@@ -35,8 +35,10 @@ func (t *trial) newLakeTable() lakeTable {
 	return tb
 }
 
-func (tb lakeTable) name() string      { return tb.namespace + ".orders" }
-func (tb lakeTable) tablesURL() string { return tb.catalog + "/v1/namespaces/" + tb.namespace + "/tables" }
+func (tb lakeTable) name() string { return tb.namespace + ".orders" }
+func (tb lakeTable) tablesURL() string {
+	return tb.catalog + "/v1/namespaces/" + tb.namespace + "/tables"
+}
 
 // progress counts the table's rows and snapshots, by the catalog's account.
 func (tb lakeTable) progress() (rows, snapshots int) {
