@@ -6,6 +6,7 @@ import (
 
 	"github.com/holdfast-sink/holdfast/connectors/internal/columns"
 	"github.com/holdfast-sink/holdfast/connectors/internal/objects"
+	"github.com/holdfast-sink/holdfast/connectors/internal/parquet"
 )
 
 const defaultName = "{topic}-{partition}-{first_offset}-{last_offset}-{batch_id}.{ext}"
@@ -24,11 +25,11 @@ type Config struct {
 
 type (
 	// Parquet says how values become a Parquet file's columns.
-	Parquet = columns.Config
+	Parquet = parquet.Config
 	// Avro says how values become an Avro file's fields.
 	Avro = columns.Config
 	// Column is one column of a Parquet file, or one field of an Avro file.
-	Column = columns.Column
+	Column = parquet.Column
 )
 
 // Validate checks the settings without touching the folder.

@@ -11,6 +11,7 @@ import (
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/connectors/internal/columns"
 	"github.com/holdfast-sink/holdfast/connectors/internal/objects"
+	"github.com/holdfast-sink/holdfast/connectors/internal/parquet"
 	"github.com/holdfast-sink/holdfast/connectors/internal/template"
 )
 
@@ -59,11 +60,11 @@ type Encryption struct {
 
 type (
 	// Parquet says how values become a Parquet file's columns.
-	Parquet = columns.Config
+	Parquet = parquet.Config
 	// Avro says how values become an Avro file's fields.
 	Avro = columns.Config
 	// Column is one column of a Parquet file, or one field of an Avro file.
-	Column = columns.Column
+	Column = parquet.Column
 )
 
 // Validate checks the settings without reaching the store.
