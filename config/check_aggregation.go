@@ -42,6 +42,9 @@ func (a *Aggregation) complete(typed map[string]any, hasSpool bool) {
 	if _, given := typed["strategy"]; !given && a.Merge != nil {
 		a.Strategy = "merge"
 	}
+	if _, given := typed["max_records"]; !given && (a.CloseWhen != nil || a.MaxIdle > 0) && a.Strategy != "keep_all" && a.Strategy != "latest_per_key" {
+		a.MaxRecords = mostRecords // or a large group would give two results that each seem whole
+	}
 }
 
 // checkAggregation knows only the strategies that it names. Any other may be a program's own.

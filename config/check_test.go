@@ -115,3 +115,16 @@ func TestDefaultsMakeWayForFileSize(t *testing.T) {
 	equal(t, err, nil)
 	equal(t, *config.Spool, Spool{Dir: "/etc/holdfast/scratch", Limit: 3 << 30})
 }
+
+func TestAGroupThatClosesByContentIsNotCutAtADefaultCount(t *testing.T) {
+	for aggregation, want := range map[string]int{
+		"{max_idle: 8s, merge: len(records)}":                 mostRecords,
+		"{max_idle: 8s, merge: len(records), max_records: 5}": 5,
+		"{merge: len(records)}":                               1000,
+		"{max_idle: 8s}":                                      1000,
+	} {
+		config, err := Parse("test.yaml", []byte("connectors: [{name: c, topics: [t], sink: {plugin: file}, aggregation: "+aggregation+"}]"))
+		equal(t, err, nil)
+		equal(t, config.Connectors[0].Aggregation.MaxRecords, want)
+	}
+}

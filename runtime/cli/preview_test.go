@@ -90,14 +90,15 @@ func TestSettingsThatMatchNothingAreNamed(t *testing.T) {
 	const samples = `[{value: {order: {id: 1}, last: false, amount: 2}, headers: {event-id: a}}, {value_text: x}]`
 	for aggregation, want := range map[string][]string{
 		`{group_by: [{field: order.id}, {header: event-id}], close_when: '!value.last', dedupe: {by: value.amount}, merge: 'sum(records, .value.amount)'}`: nil,
-		`{group_by: [topic, {field: order.idd}]}`:        {"group_by[1]: no record's value has the field order.idd; did you mean id?"},
-		`{group_by: [{header: eventid}]}`:                {`group_by[0]: no record has the header "eventid"; did you mean event-id?`},
-		`{group_by: [key]}`:                              {"group_by[0]: no record has a key"},
-		`{group_by: [{expr: value.ordr}]}`:               {"group_by[0]: no record's value has the field ordr; did you mean order?", "group_by[0]: the expression gave null for every record"},
-		`{close_when: value.last}`:                       {"close_when: the condition in close_when held for no record"},
-		`{close_when: 'value.lsat > 0'}`:                 {"close_when: no record's value has the field lsat; did you mean last?", "close_when: the condition in close_when held for no record"},
-		`{dedupe: {by: key}}`:                            {"dedupe.by: no record has an id, so none can be a repeat"},
-		`{merge: {value: 'map(records, .value.amont)'}}`: {"merge.value: no record's value has the field amont; did you mean amount?"},
+		`{group_by: [topic, {field: order.idd}]}`:         {"group_by[1]: no record's value has the field order.idd; did you mean id?"},
+		`{group_by: [{header: eventid}]}`:                 {`group_by[0]: no record has the header "eventid"; did you mean event-id?`},
+		`{group_by: [key]}`:                               {"group_by[0]: no record has a key"},
+		`{group_by: [{expr: value.ordr}]}`:                {"group_by[0]: no record's value has the field ordr; did you mean order?", "group_by[0]: the expression gave null for every record"},
+		`{close_when: value.last}`:                        {"close_when: the condition in close_when held for no record"},
+		`{close_when: 'value.lsat > 0'}`:                  {"close_when: no record's value has the field lsat; did you mean last?", "close_when: the condition in close_when held for no record"},
+		`{dedupe: {by: key}}`:                             {"dedupe.by: no record has an id, so none can be a repeat"},
+		`{merge: {value: '[last(records).value.amont]'}}`: {"merge.value: no record's value has the field amont; did you mean amount?"},
+		`{merge: {value: 'map(records, .value.amont)'}}`:  {"merge.value: no record's value has the field amont; did you mean amount?"},
 	} {
 		p := newProject(t, asJSON, "dlq: {topic: dlq}", "aggregation: "+aggregation)
 		var got []string

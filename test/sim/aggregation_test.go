@@ -112,7 +112,7 @@ func (k *worker) checkGroup(group []*entry, closedBy string, partial bool) {
 	switch {
 	case partial:
 		k.saw("partial result")
-	case closedBy == "memory", closedBy == "metadata", closedBy == "drain", (closedBy == "close_when") != last.closes,
+	case closedBy == "max_bytes", closedBy == "memory", closedBy == "metadata", closedBy == "drain", (closedBy == "close_when") != last.closes,
 		closedBy == "max_records" && len(group) != k.Limits.MaxRecords,
 		closedBy == "max_idle" && !restored && (k.MaxIdle == 0 || k.elapsed-last.read < k.MaxIdle):
 		k.violate("a true reason", "%v are said to be whole, and closed by %s", group, closedBy)

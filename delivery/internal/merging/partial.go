@@ -56,7 +56,7 @@ func (m *Merges) closingOf(group *batch.Batch) aggregation.Closing {
 	switch group.ClosedBy {
 	case status.ClosedWhen:
 		now = finished
-	case status.ClosedMemory, status.ClosedMetadata, status.ClosedDrain:
+	case status.ClosedMaxBytes, status.ClosedMemory, status.ClosedMetadata, status.ClosedDrain:
 		now = cutShort
 	default:
 	}

@@ -48,6 +48,7 @@ func TestProblems(t *testing.T) {
 		`unwrap_debezium: {add_fields: [table, "lsn:table"]}`: `0.unwrap_debezium.add_fields.1: needs a name of its own`,
 		`route_by_time: {time_zone: Local}`:                   `0.route_by_time.time_zone: Local may differ`,
 		`set_timestamp: {time_zone: Berlin}`:                  `0.set_timestamp.time_zone: "Berlin" is not a time zone`,
+		`set_timestamp: {format: "%Y-%m-%d"}`:                 `0.set_timestamp.format: is in the manner of strftime`,
 		`set_timestamp: {format: "MMM d HH:mm"}`:              `0.set_timestamp.format: has no year`,
 
 		`keep_if: null`:                     `0.keep_if: needs a condition`,

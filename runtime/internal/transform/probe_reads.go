@@ -86,6 +86,10 @@ func (lists elementLists) pathOf(node ast.Node) path {
 		if n.Operator == "??" {
 			return lists.pathOf(n.Left)
 		}
+	case *ast.BuiltinNode:
+		if len(n.Arguments) > 0 && slices.Contains([]string{"first", "last", "find", "findLast", "filter", "sortBy", "reverse"}, n.Name) {
+			return lists.pathOf(n.Arguments[0]) // it gives elements of that list
+		}
 	case *ast.PointerNode:
 		return lists.pathOf(lists[n])
 	case *ast.MemberNode:

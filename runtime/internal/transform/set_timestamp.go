@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/holdfast-sink/holdfast/connectors"
@@ -37,7 +38,9 @@ func (s setTimestampSpec) build(b *builder) action {
 		e.field = b.path(given.Field, "field")
 		source = "field " + e.field.String()
 	}
-	if given.Format != "" {
+	if strings.Contains(given.Format, "%Y") {
+		b.fail(errors.New("is in the manner of strftime; write a Java date pattern, such as yyyy-MM-dd HH:mm:ss"), "format")
+	} else if given.Format != "" {
 		e.input = b.datePattern(given.Format, "format")
 		if e.input != nil && !slices.ContainsFunc(e.input, func(p datePart) bool { return p.letter == 'y' || p.letter == 'Y' }) {
 			b.fail(errors.New("has no year, so every record would fall in 1970; name a field that has the whole date"), "format")
