@@ -18,7 +18,7 @@ import (
 const formatVersion = "1"
 
 var codecs = map[string]compress.Codec{
-	"none": &parquet.Uncompressed, "snappy": &parquet.Snappy, "gzip": &parquet.Gzip, "zstd": &parquet.Zstd,
+	"none": &parquet.Uncompressed, "snappy": &parquet.Snappy, "gzip": &parquet.Gzip, "zstd": zstdCodec,
 }
 
 type (
