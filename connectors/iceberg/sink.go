@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"runtime"
 	"sync"
 	"time"
 
@@ -44,6 +45,8 @@ type sink struct {
 	terms   []partitionTerm
 	catalog *catalog.Client
 	s3      *storage.S3
+	// encoding has a place for each batch that is being encoded from memory.
+	encoding chan struct{}
 
 	// life ends at Close, and bounds the work that outlives a write.
 	life    context.Context
@@ -66,6 +69,7 @@ func open(ctx context.Context, config Config) (connectors.Sink, error) {
 		return nil, err
 	}
 	s := &sink{config: config, namer: namer, terms: terms, catalog: client, s3: storage.NewS3(storage.S3Settings(config.S3)), tables: map[string]*table{}}
+	s.encoding = make(chan struct{}, runtime.GOMAXPROCS(0)+1)
 	s.life, s.end = context.WithCancel(context.WithoutCancel(ctx))
 	return s, nil
 }

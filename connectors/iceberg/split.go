@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"unsafe"
@@ -52,6 +53,8 @@ type splitter struct {
 	numbers       []uint16
 	open          []*group
 	limit, copied int
+	// hasTurn says that the batch holds a place in the sink's encoding.
+	hasTurn bool
 }
 
 func (r *round) writeFiles(ctx context.Context) error {
@@ -66,6 +69,9 @@ func (r *round) writeFiles(ctx context.Context) error {
 	}
 	for len(s.open) > 0 {
 		s.deferLast()
+	}
+	if s.hasTurn {
+		<-s.sink.encoding
 	}
 	if cause := s.finisher.wait(); cause != nil && (err == nil || errors.Is(err, context.Canceled)) {
 		return cause
@@ -153,6 +159,9 @@ func (s *splitter) collect(ctx context.Context, g *group, place int, r *connecto
 
 func (s *splitter) add(ctx context.Context, g *group, place int, record *connectors.Record) (err error) {
 	if g.file == nil {
+		if err := s.awaitTurn(ctx); err != nil {
+			return err
+		}
 		if g.file, err = newDataFile(ctx, s.batch, g); err != nil {
 			return err
 		}
@@ -163,6 +172,21 @@ func (s *splitter) add(ctx context.Context, g *group, place int, record *connect
 		s.refuse(g.to, place, record, refusal)
 	}
 	return err
+}
+
+// awaitTurn spares the memory of more encoders than the cores can run. Batches
+// in pieces are few and slow, so they neither wait nor make others wait.
+func (s *splitter) awaitTurn(ctx context.Context) error {
+	if s.hasTurn || len(s.batch.Records) == 0 {
+		return nil
+	}
+	select {
+	case s.sink.encoding <- struct{}{}:
+		s.hasTurn = true
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("wait for other batches to be encoded: %w", ctx.Err())
+	}
 }
 
 func (s *splitter) buffered() (size int64) {

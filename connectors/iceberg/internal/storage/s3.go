@@ -136,7 +136,7 @@ func (u *upload) Write(data []byte) (int, error) {
 		}
 		n := min(len(rest), partSize-len(u.part))
 		if len(u.part)+n > cap(u.part) {
-			u.part = append(make([]byte, 0, min(4*(len(u.part)+n), partSize)), u.part...)
+			u.part = append(make([]byte, 0, min(2*(len(u.part)+n), partSize)), u.part...)
 		}
 		u.part, rest = append(u.part, rest[:n]...), rest[n:]
 	}
