@@ -28,8 +28,8 @@ type attempt struct {
 	layout   layoutKey
 	// list is the content of the snapshot's manifest list.
 	list []byte
-	// written is its own manifests and their list. expired is those that it makes useless.
-	written, expired []string
+	// written is its own manifests and their list.
+	written []string
 
 	// status is that of a refusal, or 0.
 	status int
@@ -41,10 +41,7 @@ func (a *attempt) learn(t *table, v *version) {
 	if a.fate != pending {
 		return
 	}
-	switch a.fate = a.fateIn(v.Metadata); a.fate {
-	case landed:
-		t.discard(a.expired...)
-	case lost:
+	if a.fate = a.fateIn(v.Metadata); a.fate == lost {
 		t.discard(a.written...)
 	}
 }
@@ -53,7 +50,9 @@ func (a *attempt) learn(t *table, v *version) {
 func (a *attempt) fateIn(m *catalog.Metadata) fate {
 	own, head := a.snapshot, m.HeadID()
 	moved := head != nil && (own.ParentID == nil || *head != *own.ParentID)
-	refused := a.status/100 == 4 && a.status != http.StatusRequestTimeout && (a.status != http.StatusConflict || keyOf(m) != a.layout)
+	// A timeout or a throttle may come from a gateway that has already passed the commit on.
+	transient := a.status == http.StatusRequestTimeout || a.status == http.StatusTooManyRequests
+	refused := a.status/100 == 4 && !transient && (a.status != http.StatusConflict || keyOf(m) != a.layout)
 	switch {
 	case m.UUID != a.layout.uuid:
 		return unknown

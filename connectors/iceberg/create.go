@@ -14,11 +14,10 @@ import (
 	"github.com/holdfast-sink/holdfast/connectors/iceberg/internal/catalog"
 )
 
-// newTableProperties keep a table's metadata from growing for ever. The age is Iceberg's default of five days.
+// newTableProperties keep old metadata files, one for each commit, from piling up.
 var newTableProperties = map[string]string{
 	"format-version": fmt.Sprint(formatVersion),
 	"write.metadata.delete-after-commit.enabled": "true",
-	maxAgeProperty: "432000000",
 }
 
 // partitionTerm is one item of partition_by.

@@ -102,7 +102,25 @@ func readerOf(path rawjson.Path, column iceberg.NestedField, config *Config) fun
 	}
 	field, _ := fileColumn(column) // the table's columns have been checked
 	convert := parquet.NewConverter(field, config.TruncateTimes)
-	return func(r *connectors.Record) (any, error) { return convert(path.Find(r.Value)) }
+	return func(r *connectors.Record) (any, error) { return convert(find(r.Value, path)) }
+}
+
+// find reads valid JSON as the writer does. [rawjson.Path.Find] would miss a field that follows whitespace.
+func find(value []byte, path rawjson.Path) []byte {
+	in := rawjson.NewCursor(value)
+	var space []byte
+	for _, name := range path {
+		found := false
+		for isObject := in.Peek() == '{'; isObject && !found && in.More(); {
+			if found = string(in.Name(&space)) == name; !found {
+				in.Value()
+			}
+		}
+		if !found {
+			return nil
+		}
+	}
+	return in.Value()
 }
 
 func metadataOf(r *connectors.Record, column iceberg.NestedField) any {

@@ -45,7 +45,6 @@ func (c *committer) stage(ctx context.Context, v *version, jobs []*job) (a *atte
 		c.table.discard(a.written...)
 		return nil, fmt.Errorf("prepare a commit to the table %s: %w", c.table.name, err)
 	}
-	c.expire(ctx, v, a, now)
 	return a, nil
 }
 

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/connectors/iceberg/internal/catalog"
 	"github.com/holdfast-sink/holdfast/connectors/iceberg/internal/ledger"
 )
 
@@ -95,7 +96,10 @@ func (r *round) run(ctx context.Context) error {
 			to.release()
 		}
 	}()
-	if err := r.writeFiles(ctx); err != nil {
+	if err := r.writeFiles(ctx); catalog.IsMissing(err) {
+		r.oldest = time.Now() // a table was dropped, as the request for its store's settings found
+		return errAgain
+	} else if err != nil {
 		return err
 	}
 	if err := r.reconcile(ctx); err != nil {

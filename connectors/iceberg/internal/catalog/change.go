@@ -41,14 +41,6 @@ func (c *Change) SetProperties(set map[string]string, remove []string) {
 	}
 }
 
-// RemoveSnapshots expires snapshots. It deletes no file.
-func (c *Change) RemoveSnapshots(snapshots []*Snapshot) {
-	// Some catalogs take only one id in each update.
-	for _, snapshot := range snapshots {
-		c.updates = append(c.updates, object{"action": "remove-snapshots", "snapshot-ids": []int64{snapshot.ID}})
-	}
-}
-
 // SetSchema makes a new schema the current one.
 func (c *Change) SetSchema(schema *iceberg.Schema) {
 	const lastAdded = -1

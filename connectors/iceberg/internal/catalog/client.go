@@ -62,7 +62,7 @@ func Connect(ctx context.Context, options Options) (*Client, error) {
 		Overrides map[string]string `json:"overrides"`
 	}
 	if err := c.call(ctx, http.MethodGet, path, nil, &answer); err != nil {
-		if c.Close(); IsMissing(err) || IsInvalid(err) {
+		if c.Close(); isNotFound(err) || IsInvalid(err) {
 			err = fmt.Errorf("%w; %s", err, checkAddress)
 		}
 		return nil, fmt.Errorf("read the catalog's settings: %w", err)

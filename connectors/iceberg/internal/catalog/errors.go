@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -42,9 +43,16 @@ func Status(err error) int {
 }
 
 // IsMissing reports whether the catalog itself said that a table or its namespace does not exist.
+// A plain NotFoundException is not that: Apache's catalog gives it when its store lacks a table's metadata file.
 func IsMissing(err error) bool {
 	answer, ok := errors.AsType[*answerError](err)
-	return ok && answer.status == http.StatusNotFound && answer.kind != "" && answer.kind != "NoSuchWarehouseException"
+	return ok && answer.status == http.StatusNotFound && !slices.Contains([]string{"", "NoSuchWarehouseException", "NotFoundException"}, answer.kind)
+}
+
+// isNotFound reports whether the catalog itself answered 404, for whatever reason.
+func isNotFound(err error) bool {
+	answer, ok := errors.AsType[*answerError](err)
+	return ok && answer.status == http.StatusNotFound && answer.kind != ""
 }
 
 // IsInvalid reports whether the catalog itself found fault with what a request asked for.

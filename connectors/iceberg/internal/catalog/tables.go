@@ -83,10 +83,10 @@ type object = map[string]any
 func (c *Client) Create(ctx context.Context, name Name, schema *iceberg.Schema, spec iceberg.PartitionSpec, properties map[string]string) error {
 	request := object{"name": name.table(), "schema": schema, "partition-spec": spec, "properties": properties}
 	_, err := c.callTable(ctx, http.MethodPost, c.tablesPath(name), request)
-	if IsMissing(err) {
+	if isNotFound(err) {
 		// If the namespace is there in the end, it does not matter who made it.
 		namespaceErr := c.createNamespace(ctx, name.namespace())
-		if _, err = c.callTable(ctx, http.MethodPost, c.tablesPath(name), request); IsMissing(err) && namespaceErr != nil {
+		if _, err = c.callTable(ctx, http.MethodPost, c.tablesPath(name), request); isNotFound(err) && namespaceErr != nil {
 			err = namespaceErr
 		}
 	}
