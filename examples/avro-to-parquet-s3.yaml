@@ -15,8 +15,8 @@ kafka:
 admin:
   listen: ${ADMIN_LISTEN:-127.0.0.1:8083}     # /ui shows the progress
 
-# Batches that outgrow memory lie here, so objects can be large. Allow two batches
-# for each partition, before compression.
+# Batches that outgrow memory lie here, so objects can be large. Allow about 2.5GiB
+# for each partition.
 spool: {dir: "${SPOOL_DIR:-spool}", limit: 20GiB}
 
 connectors:

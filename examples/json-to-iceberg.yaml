@@ -12,7 +12,8 @@ kafka:
 admin:
   listen: ${ADMIN_LISTEN:-127.0.0.1:8083}     # /ui shows the progress
 
-# Batches that outgrow memory lie here, so files can be large.
+# Batches that outgrow memory lie here, so files can be large. Allow about 2.5GiB
+# for each partition.
 spool: {dir: "${SPOOL_DIR:-spool}", limit: 20GiB}
 
 connectors:
@@ -20,8 +21,11 @@ connectors:
     topics: [orders]
     value: {format: json}   # such as {"id": 7, "ordered_at": "2024-02-29T23:59:59Z", "total": 12.5}
 
+    # If ordered_at is a number of milliseconds, add this before the first run:
+    # transforms: [{convert_timestamp: {field: ordered_at, to: timestamp}}]
+
     aggregation:
-      # A batch is committed at the first of these, and when the worker stops.
+      # A batch is committed at the first of these. A stop leaves a large one to be fetched again.
       file_size: 128MiB
       max_wait: ${MAX_WAIT:-5m}
 
@@ -41,6 +45,8 @@ connectors:
             bearer_token: ${ICEBERG_TOKEN:-}
         table: ${ICEBERG_TABLE:-lake.orders}
 
+        # A column keeps the type of its first batch: if every total there is whole, a later
+        # 12.5 is rejected. Create the table yourself where that matters.
         create_tables: true
         partition_by: [day(ordered_at)]
         metadata: true               # adds _topic, _kafka_partition, _offset, _timestamp and _key
