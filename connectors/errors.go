@@ -20,7 +20,7 @@ const (
 
 // ErrUnwritten may be wrapped in the error of a Write that certainly stored
 // nothing, as when the connection was refused. The next attempt is then not
-// [Seal.InDoubt] on its account.
+// [Seal.InDoubt] on its account, and a stop leaves the batch unsealed.
 var ErrUnwritten = errors.New("nothing was written")
 
 // ErrDuplicate may be wrapped in a rejection to say that the destination

@@ -105,6 +105,18 @@ func TestABatchIsInDoubtOnceAnAttemptMayHaveStoredIt(t *testing.T) {
 	equal(t, "a half is in doubt", r.expect("[0]")[0].Seal.InDoubt, false)
 }
 
+func TestAStopUnsealsABatchOnlyIfNothingWasStored(t *testing.T) {
+	for _, unwritten := range []bool{false, true} {
+		r, p, w := sealedByTheClock(t)
+		r.Finish(r.now, w, wire.Result{Outcome: wire.Outcome{Verdict: wire.Fatal, Unwritten: unwritten}})
+		r.Halt(r.now, p.Partition)
+		r.commit()
+		p, r.value = r.crash(p), []byte("mended")
+		r.admitMany(p, 3)
+		equal(t, "a changed config is taken", r.Err() == nil, unwritten)
+	}
+}
+
 func TestASealStaysUntilItsDeadLettersAreWritten(t *testing.T) {
 	r, p, first := sealedByTheClock(t)
 	r.answer(first, wire.Delivered, mark(1, wire.Rejected))

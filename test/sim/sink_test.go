@@ -85,6 +85,7 @@ func (k *worker) answer(c *call) {
 	case k.elapsed < s.fatalUntil:
 		k.saw("fatal")
 		c.result = verdict(wire.Fatal)
+		c.result.Unwritten = k.Records%2 == 0
 	case slices.ContainsFunc(c.sent, k.isStuck):
 		c.result = verdict(wire.Retry)
 		c.result.Unwritten = true

@@ -93,6 +93,8 @@ func (h *Handler) Finish(a dispatch.Attempt, result wire.Result) {
 		h.Sealer.Unseal(b)
 	case !result.Unwritten || len(result.Marks) > 0:
 		h.Sealer.Doubt(b)
+	default:
+		h.Sealer.Unwritten(b)
 	}
 	switch {
 	case final != nil && (answered && !held || !h.Sealed):

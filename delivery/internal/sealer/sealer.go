@@ -173,6 +173,13 @@ func (z *Sealer) Doubt(b *batch.Batch) {
 	}
 }
 
+// Unwritten is told that an attempt stored nothing. If no other may have, the batch is as good as unsent.
+func (z *Sealer) Unwritten(b *batch.Batch) {
+	if _, s := z.find(b); s != nil {
+		s.sent = s.inDoubt
+	}
+}
+
 // InDoubt says that the sink may know a batch already, and answer without writing it.
 func (z *Sealer) InDoubt(b *batch.Batch) bool {
 	_, s := z.find(b)

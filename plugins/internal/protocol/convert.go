@@ -35,7 +35,7 @@ func EncodeOutcome(outcome wire.Outcome) *sinkpb.Outcome {
 	case wire.Rejected:
 		encoded.Verdict, encoded.Duplicate = sinkpb.Verdict_VERDICT_REJECT, outcome.Duplicate
 	case wire.Fatal:
-		encoded.Verdict = sinkpb.Verdict_VERDICT_FATAL
+		encoded.Verdict, encoded.Unwritten = sinkpb.Verdict_VERDICT_FATAL, outcome.Unwritten
 	default:
 		encoded.Unwritten = outcome.Unwritten
 		delay := min(max(outcome.Delay, 0), maxDelay)
@@ -56,7 +56,7 @@ func DecodeOutcome(encoded *sinkpb.Outcome) (outcome wire.Outcome, known bool) {
 	case sinkpb.Verdict_VERDICT_REJECT:
 		outcome.Verdict, outcome.Duplicate = wire.Rejected, encoded.Duplicate
 	case sinkpb.Verdict_VERDICT_FATAL:
-		outcome.Verdict = wire.Fatal
+		outcome.Verdict, outcome.Unwritten = wire.Fatal, encoded.Unwritten
 	default:
 		return brokenAnswer("has no known verdict (%d)", encoded.GetVerdict()), false
 	}

@@ -1537,7 +1537,7 @@ type Outcome struct {
 	Message string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
 	// With RETRY, the least time before the next attempt.
 	RetryAfterMillis uint64 `protobuf:"varint,3,opt,name=retry_after_millis,json=retryAfterMillis,proto3" json:"retry_after_millis,omitempty"`
-	// With RETRY for the batch, this attempt certainly stored nothing.
+	// With RETRY or FATAL for the batch, this attempt certainly stored nothing.
 	Unwritten bool `protobuf:"varint,4,opt,name=unwritten,proto3" json:"unwritten,omitempty"`
 	// With REJECT, the destination refused the record because it already has it.
 	Duplicate     bool `protobuf:"varint,5,opt,name=duplicate,proto3" json:"duplicate,omitempty"`
