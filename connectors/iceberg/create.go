@@ -41,7 +41,7 @@ func (c *Config) partitionTerms() (terms []partitionTerm, err error) {
 		}
 		switch {
 		case err != nil || term.column == "" || strings.ContainsAny(term.column, "(),"):
-			return nil, fmt.Errorf(`partition_by: %q is not a column, year(c), month(c), day(c), hour(c), bucket(N, c) or truncate(N, c); inside YAML's brackets, quote an item that has a comma`, text)
+			return nil, fmt.Errorf(`partition_by: %q is not a column, year(c), month(c), day(c), hour(c), bucket(N, c) or truncate(N, c); put N first, and inside YAML's brackets, quote an item that has a comma`, text)
 		case isMetadata(term.column) && !c.Metadata:
 			return nil, fmt.Errorf("partition_by: only metadata: true gives a table the column %s", term.column)
 		case slices.ContainsFunc(terms, term.repeats):
@@ -69,7 +69,7 @@ func newSpec(terms []partitionTerm, schema *iceberg.Schema) (iceberg.PartitionSp
 			return iceberg.PartitionSpec{}, fmt.Errorf("no record of the first batch has a value for %s; correct the name, or create the table yourself", term.column)
 		}
 		if !term.transform.CanTransform(column.Type) {
-			return iceberg.PartitionSpec{}, fmt.Errorf("%s cannot be applied to %s, which is of type %s; convert the field with a transform", term.transform, term.column, column.Type)
+			return iceberg.PartitionSpec{}, fmt.Errorf("%s cannot be applied to %s, which is of type %s; convert the field with a transform, such as convert_timestamp for a time", term.transform, term.column, column.Type)
 		}
 		name, err := iceberg.GeneratePartitionFieldName(schema, iceberg.PartitionField{SourceIDs: []int{column.ID}, Transform: term.transform})
 		if err != nil {

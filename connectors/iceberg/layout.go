@@ -72,6 +72,7 @@ func newFileFormat(columns []iceberg.NestedField, properties map[string]string, 
 	return parquet.NewTable(fields, parquet.TableOptions{
 		Compression: compression, Truncate: config.TruncateTimes, IgnoreUnknown: config.UnknownFields == policyIgnore,
 		UnknownRemedy: "add one to the table, or set unknown_fields to add_column or ignore",
+		DigitsRemedy:  "set truncate_times to drop the rest",
 	})
 }
 

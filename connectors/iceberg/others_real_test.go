@@ -3,11 +3,13 @@
 package iceberg
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
 	"testing"
 
+	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/connectors/internal/fixture"
 	"github.com/holdfast-sink/holdfast/internal/testenv"
 )
@@ -103,4 +105,30 @@ for task in t.scan().plan_files():
         count += 1
         assert repr([row["s"], row["x"]]) == repr([task.file.partition[i] for i in range(2)]), (row, task.file.partition)
 print(count, len(t.scan(row_filter="x is nan").plan_files()), len(t.scan(row_filter="x == 1").plan_files()))`, "5 1 1")
+}
+
+func TestRealFailureIsUnwrittenOnlyBeforeACommit(t *testing.T) {
+	t.Parallel()
+	l := localLake(t)
+	err := l.open(`{"partition_by":["day(id)"]}`).Write(t.Context(), sealed("a", 0))
+	if fixture.Verdict(err) != "fatal" || !errors.Is(err, connectors.ErrUnwritten) {
+		t.Fatalf("a table that cannot be made gave %v", err)
+	}
+	expectText(t, err.Error(), "convert_timestamp")
+
+	l.create("t", "id long", "at timestamptz")
+	silent := answering(http.StatusGatewayTimeout, "")
+	s := l.open(l.gateway(silent, silent, silent).layer)
+	if err := s.Write(t.Context(), sealed("a", 0)); err == nil || errors.Is(err, connectors.ErrUnwritten) {
+		t.Errorf("a commit with no answer gave %v", err)
+	}
+}
+
+func TestRealNanosecondsNameTheirSetting(t *testing.T) {
+	t.Parallel()
+	l := localLake(t)
+	l.create("t", "at timestamptz")
+	batch := fixture.Batch(`{"at":"2024-01-01T00:00:00.123456789Z"}`)
+	fixture.Write(t, l.open(), batch, "reject")
+	expectText(t, fmt.Sprint(batch.Marks()), "truncate_times")
 }

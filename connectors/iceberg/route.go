@@ -159,7 +159,7 @@ func (d *delivery) recorded(v *version) (*ledger.Entry, error) {
 		return nil, nil
 	}
 	entry, settled, err := ledger.Of(v.Properties).Find(d.batch.ID, d.batch.Seal)
-	if settled {
+	if d.mayBeStored = d.mayBeStored || entry != nil; settled {
 		return nil, errSettled
 	}
 	return entry, err

@@ -37,6 +37,8 @@ type delivery struct {
 	unusable map[string]error
 	// committed is the tables that have an unsealed batch already, by key.
 	committed map[string]*ledger.Entry
+	// mayBeStored says that files went to a committer, or that a table has the batch already.
+	mayBeStored bool
 }
 
 func (s *sink) write(ctx context.Context, batch *connectors.Batch, pieces iter.Seq2[*connectors.Batch, error]) (err error) {
@@ -53,6 +55,9 @@ func (s *sink) write(ctx context.Context, batch *connectors.Batch, pieces iter.S
 		warnSettled(batch.Seal)
 		// A sink that has begun on the pieces must reach their end.
 		return d.each(ctx, func(int, *connectors.Batch, int) error { return nil })
+	}
+	if class, _ := connectors.Classify(err); err != nil && class != connectors.ClassReject && !d.mayBeStored {
+		return fmt.Errorf("%w; %w", err, connectors.ErrUnwritten)
 	}
 	return err
 }
@@ -163,6 +168,7 @@ func (r *round) commit(ctx context.Context) error {
 	outcomes := make([]error, len(r.targets))
 	for i, to := range r.targets {
 		if len(to.written) > 0 {
+			r.mayBeStored = true
 			for _, file := range to.written {
 				r.batch.Stored(file.FileSizeBytes())
 			}

@@ -50,6 +50,8 @@ type TableOptions struct {
 	UnknownRemedy string
 	// Truncate drops the digits of a time that its column cannot hold.
 	Truncate bool
+	// DigitsRemedy ends the message of a refusal for such digits.
+	DigitsRemedy string
 }
 
 // Table writes JSON objects to data files with given columns. It is safe for concurrent use.
@@ -66,6 +68,7 @@ func NewTable(fields []Field, options TableOptions) (*Table, error) {
 		IgnoreUnknown: options.IgnoreUnknown,
 		UnknownRemedy: cmp.Or(options.UnknownRemedy, "add one to the table"),
 		MisfitRemedy:  "correct it, or convert it with a transform",
+		DigitsRemedy:  options.DigitsRemedy,
 	}}
 	if t.settings.codec == nil {
 		return nil, fmt.Errorf("the compression %q is not known; use none, snappy, gzip or zstd", options.Compression)
