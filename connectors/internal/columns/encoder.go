@@ -57,7 +57,8 @@ type Encoder struct {
 	inferred map[string]*plan
 	former   *Encoder
 	// warned has the hidden fields that were logged.
-	warned *sync.Map
+	warned  *sync.Map
+	misfits *misfitLog
 	*cache
 }
 
@@ -75,6 +76,8 @@ type plan struct {
 	sieve *sieve
 	// hidden are the fields that a folder's name hides.
 	hidden []string
+	// displaced are those that would be hidden, and so go to _extra.
+	displaced []string
 }
 
 // NewEncoder also takes the format as the first release wrote it, or nil. An error starts with the config key at fault.
@@ -87,6 +90,7 @@ func NewEncoder(format, former Format, config Config, nulls string) (e *Encoder,
 		return nil, fmt.Errorf("%s.unknown_fields: keep is for the fields beyond %[1]s.columns; list some, or remove it", key)
 	}
 	e = &Encoder{Format: format, config: config, nulls: nulls, warned: new(sync.Map), cache: &cache{plans: map[*connectors.Schema]*plan{}}}
+	e.misfits = &misfitLog{key: key}
 	if e.listed, err = config.schema(key); err != nil {
 		return nil, err
 	}
@@ -94,7 +98,7 @@ func NewEncoder(format, former Format, config Config, nulls string) (e *Encoder,
 		if e.former, err = NewEncoder(former, nil, config, nulls); err != nil {
 			return nil, err
 		}
-		e.former.warned = e.warned
+		e.former.warned, e.former.misfits = e.warned, e.misfits
 	}
 	return e, e.planFallback()
 }
@@ -173,7 +177,9 @@ func (e *Encoder) Encode(dst []byte, batch *connectors.Batch, indexes []int) ([]
 }
 
 // NewWriter implements [encode.Streamer].
-func (e *Encoder) NewWriter(out io.Writer) encode.Writer { return &writer{encoder: e, out: out} }
+func (e *Encoder) NewWriter(out io.Writer) encode.Writer {
+	return &writer{encoder: e, out: out, sifter: sifter{misfits: e.misfits}}
+}
 
 // writer opens its file at the first record, which says what the columns are.
 type writer struct {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/connectors/internal/encode"
+	"github.com/holdfast-sink/holdfast/internal/decimal"
 	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
@@ -30,14 +31,17 @@ const (
 	maxPlacesSeen = 20_000
 )
 
-// Every number gets one type, which holds any int64 and most floats exactly. If 10 made an integer
+// Numbers that are not plainly floats get one type, which holds any int64 exactly. If 10 made an integer
 // column and 10.5 a float one, engines would refuse a folder with both files, or round the one to the other.
 const numberPrecision, numberScale = 38, 18
+
+// A float64 gives back any number of up to floatDigits digits, within ten to the power ±floatRange.
+const floatDigits, floatRange = 15, 300
 
 // inferable are the types that values may get. The earlier wins a tie.
 var inferable = [...]connectors.Type{connectors.TypeStruct, connectors.TypeArray, connectors.TypeString, connectors.TypeDecimal, connectors.TypeBool}
 
-// typeOf returns the type that holds a value exactly, or "" if there is none.
+// typeOf returns a value's kind, which is decimal for any number, or "" for null.
 func typeOf(raw []byte) connectors.Type {
 	switch raw[0] {
 	case '{':
@@ -51,11 +55,42 @@ func typeOf(raw []byte) connectors.Type {
 	case 'n':
 		return ""
 	}
-	// A decimal has no negative zero.
-	if n, err := unscaled(raw, numberPrecision, numberScale); err != nil || raw[0] == '-' && n.Sign() == 0 {
-		return ""
-	}
 	return connectors.TypeDecimal
+}
+
+// holds reports whether an inferred column gives a value back exactly.
+func holds(column connectors.Type, raw []byte) bool {
+	switch kind := typeOf(raw); {
+	case kind != connectors.TypeDecimal:
+		return kind == column
+	case column == connectors.TypeFloat64:
+		n, _ := decimal.Parse(raw)
+		return fitsFloat(&n, raw)
+	case column == connectors.TypeDecimal:
+		n, _ := decimal.Parse(raw)
+		return fitsDecimal(&n)
+	}
+	return false
+}
+
+func fitsDecimal(n *decimal.Number) bool {
+	if n.Sign() == 0 {
+		return !n.Negative // a decimal has no negative zero
+	}
+	return n.Places() <= numberScale && n.Point <= numberPrecision-numberScale
+}
+
+func fitsFloat(n *decimal.Number, raw []byte) bool {
+	if n.Len() <= floatDigits && -floatRange < n.Point && n.Point < floatRange {
+		return true
+	}
+	_, err := parseFloat(raw, 64)
+	return err == nil
+}
+
+// looksLikeFloat reports whether a number is written as programs print binary floats, and not as prices or counts are.
+func looksLikeFloat(n *decimal.Number) bool {
+	return n.Sign() != 0 && (n.Exponent != 0 || n.Places() > numberScale || n.Places() > 0 && n.Len() >= floatDigits)
 }
 
 // seen counts the values that a batch has at one place in its records.
@@ -63,12 +98,31 @@ type seen struct {
 	counts [len(inferable)]int
 	fields map[string]*seen
 	items  *seen
+	// These are about the numbers: how many a decimal cannot hold, whether
+	// any looks like a float, and whether a float would change any.
+	beyondDecimal         int
+	anyFloat, beyondFloat bool
+}
+
+func (s *seen) number(raw []byte) {
+	n, _ := decimal.Parse(raw) // every JSON number parses
+	if !fitsDecimal(&n) {
+		s.beyondDecimal++
+	}
+	s.anyFloat = s.anyFloat || looksLikeFloat(&n)
+	s.beyondFloat = s.beyondFloat || !fitsFloat(&n, raw)
 }
 
 // commonest returns the type of most values, and their count.
 func (s *seen) commonest() (connectors.Type, int) {
-	most := slices.Max(s.counts[:])
-	return inferable[slices.Index(s.counts[:], most)], most
+	types, counts := inferable, s.counts
+	if numbers := slices.Index(types[:], connectors.TypeDecimal); s.anyFloat && !s.beyondFloat {
+		types[numbers] = connectors.TypeFloat64
+	} else {
+		counts[numbers] -= s.beyondDecimal
+	}
+	most := slices.Max(counts[:])
+	return types[slices.Index(counts[:], most)], most
 }
 
 // survey looks through one batch.
@@ -126,6 +180,9 @@ func (s *survey) value(at *seen, raw []byte, depth int) {
 		return
 	}
 	at.counts[slices.Index(inferable[:], kind)]++
+	if kind == connectors.TypeDecimal {
+		at.number(raw)
+	}
 	if depth == maxInferredDepth || kind != connectors.TypeStruct && kind != connectors.TypeArray {
 		return
 	}
@@ -185,7 +242,7 @@ func (e *Encoder) newSievedPlan(root *seen) *plan {
 		return taken[strings.ToLower(name)]
 	})
 	p := e.newPlan(&connectors.Schema{Type: connectors.TypeStruct, Fields: slices.Concat(listed, inferred, []connectors.Field{extra})})
-	p.sieve, p.hidden = &sieve{kind: connectors.TypeStruct}, append(p.hidden, hidden...)
+	p.sieve, p.displaced = &sieve{kind: connectors.TypeStruct}, hidden
 	p.sieve.add(listed, true)
 	p.sieve.add(inferred, false)
 	return p

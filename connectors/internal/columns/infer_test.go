@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"log/slog"
 	"math/rand/v2"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/connectors/internal/fixture"
@@ -93,8 +95,15 @@ func TestInference(t *testing.T) {
 		"each kind": {`{}`, `{"s":"5","n":9007199254740993,"b":true,"o":{"l":[0.10]}}`,
 			`{b:bool n:decimal o:{l:[decimal]} s:string _extra:any}`, `{"s":"5","n":9007199254740993,"b":true,"o":{"l":[0.10]}}`},
 		"the commonest kind": {`{}`, `{"v":"5"} {"v":5} {"v":6.5}`, `{v:decimal _extra:any}`, `{"v":null,"_extra":{"v":"5"}} {"v":5} {"v":6.5}`},
-		"numbers beyond the type": {`{}`, `{"v":1} {"v":1e20} {"v":1e-19} {"v":-0.0}`, `{v:decimal _extra:any}`,
-			`{"v":1} {"v":null,"_extra":{"v":1e20}} {"v":null,"_extra":{"v":1e-19}} {"v":null,"_extra":{"v":-0.0}}`},
+		"numbers beyond the type": {`{}`, `{"v":9007199254740993} {"v":1e20} {"v":1e-19} {"v":-0.0}`, `{v:decimal _extra:any}`,
+			`{"v":9007199254740993} {"v":null,"_extra":{"v":1e20}} {"v":null,"_extra":{"v":1e-19}} {"v":null,"_extra":{"v":-0.0}}`},
+		"floats": {`{}`, `{"v":1} {"v":0.0025050634136244056} {"v":-0.0} {"v":"x"}`, `{v:float64 _extra:any}`,
+			`{"v":1} {"v":0.0025050634136244056} {"v":-0.0} {"v":null,"_extra":{"v":"x"}}`},
+		"signs of a float": {`{}`, `{"a":0.123456789012345,"b":1e-7,"c":0.0000000000000000001,"d":[1e300]}`,
+			`{a:float64 b:float64 c:float64 d:[float64] _extra:any}`, `{"a":0.123456789012345,"b":1e-7,"c":0.0000000000000000001,"d":[1e300]}`},
+		"no sign of a float": {`{}`, `{"a":0.12345678901234,"b":1700000000000001,"c":0E-8,"d":1.500000000000000000,"e":0.123456789012345678}`,
+			`{a:decimal b:decimal c:decimal d:decimal e:decimal _extra:any}`,
+			`{"a":0.12345678901234,"b":1700000000000001,"c":0E-8,"d":1.500000000000000000,"e":0.123456789012345678}`},
 		"case":               {`{}`, `{"ID":1,"id":2} {"ID":3}`, `{ID:decimal _extra:any}`, `{"ID":1,"_extra":{"id":2}} {"ID":3}`},
 		"case in a tie":      {`{}`, `{"ID":1,"id":2}`, `{id:decimal _extra:any}`, `{"id":2,"_extra":{"ID":1}}`},
 		"no type to be seen": {`{}`, `{"a":null,"b":[],"c":{"d":{}}}`, `{_extra:any}`, `{"_extra":{"a":null,"b":[],"c":{"d":{}}}}`},
@@ -112,6 +121,22 @@ func TestInference(t *testing.T) {
 		got := list(t, newListing(t, c.settings), fixture.Batch(strings.Fields(c.values)...), 1)
 		if got[0] != c.columns || strings.Join(got[1:], " ") != c.rows {
 			t.Errorf("%s: got %s", name, got)
+		}
+	}
+}
+
+func TestAValueThatMissesItsColumnIsWarnedOfOnceAPeriod(t *testing.T) {
+	var log strings.Builder
+	defer slog.SetDefault(slog.Default())
+	slog.SetDefault(slog.New(slog.NewTextHandler(&log, nil)))
+	encoder := newListing(t)
+	for i, want := range []int{1, 1, 2} {
+		if i == 2 {
+			encoder.misfits.since = time.Now().Add(-misfitPeriod)
+		}
+		list(t, encoder, fixture.Batch(`{"o":{"l":[1,2,3,null,"private","private"]},"none":[]}`), 1)
+		if got := log.String(); strings.Count(got, "WARN") != want || !strings.Contains(got, "field=o.l[]") || strings.Contains(got, "private") {
+			t.Fatalf("after batch %d, got the log %s", i, got)
 		}
 	}
 }

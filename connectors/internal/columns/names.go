@@ -44,11 +44,15 @@ func (e *Encoder) hiddenIn(fields []connectors.Field) (names []string) {
 
 // warnOfHidden says it once for each field.
 func (e *Encoder) warnOfHidden(p *plan) {
-	for _, name := range p.hidden {
-		if _, warned := e.warned.LoadOrStore(strings.ToLower(name), true); !warned {
-			slog.Warn("a field is stored, but query engines will show the value of the folder with its name instead; "+hiddenRemedy, "field", name)
+	warn := func(names []string, what string) {
+		for _, name := range names {
+			if _, warned := e.warned.LoadOrStore(strings.ToLower(name), true); !warned {
+				slog.Warn(what+"; "+hiddenRemedy, "field", name)
+			}
 		}
 	}
+	warn(p.hidden, "a field is stored, but query engines will show the value of the folder with its name instead")
+	warn(p.displaced, "a field went to the column _extra, as query engines would show the value of the folder with its name in place of its own column")
 }
 
 // checkPortable refuses the names that query engines would hide or confuse.

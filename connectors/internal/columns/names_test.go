@@ -39,9 +39,9 @@ func TestAHiddenFieldIsWarnedOfOnce(t *testing.T) {
 	var log strings.Builder
 	defer slog.SetDefault(slog.Default())
 	slog.SetDefault(slog.New(slog.NewTextHandler(&log, nil)))
-	for _, newBatch := range []func() *connectors.Batch{
-		func() *connectors.Batch { return batchWithFields("day", "region") },
-		func() *connectors.Batch { return fixture.Batch(`{"day":1,"region":2}`) },
+	for want, newBatch := range map[string]func() *connectors.Batch{
+		"is stored":                 func() *connectors.Batch { return batchWithFields("day", "region") },
+		"went to the column _extra": func() *connectors.Batch { return fixture.Batch(`{"day":1,"region":2}`) },
 	} {
 		log.Reset()
 		encoder := newListing(t)
@@ -50,7 +50,7 @@ func TestAHiddenFieldIsWarnedOfOnce(t *testing.T) {
 				t.Errorf("got %s", rows)
 			}
 		}
-		if got := log.String(); strings.Count(got, "WARN") != 1 || !strings.Contains(got, "field=day") {
+		if got := log.String(); strings.Count(got, "WARN") != 1 || !strings.Contains(got, "field=day") || !strings.Contains(got, want) {
 			t.Errorf("got the log %s", got)
 		}
 	}

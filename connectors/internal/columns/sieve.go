@@ -1,6 +1,8 @@
 package columns
 
 import (
+	"sync/atomic"
+
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
@@ -10,18 +12,21 @@ const extraColumn = "_extra"
 
 // sieve is a column as the sifter needs it.
 type sieve struct {
+	path string
 	kind connectors.Type
+	// missed is set by the first value that does not fit.
+	missed atomic.Bool
 	// A listed column is given any value, for the format to store or to reject.
 	listed bool
 	fields map[string]*sieve
 	items  *sieve
 }
 
-func newSieve(schema *connectors.Schema, listed bool) *sieve {
-	s := &sieve{kind: schema.Type, listed: listed}
+func newSieve(path string, schema *connectors.Schema, listed bool) *sieve {
+	s := &sieve{path: path, kind: schema.Type, listed: listed}
 	s.add(schema.Fields, listed)
 	if schema.Items != nil {
-		s.items = newSieve(schema.Items, listed)
+		s.items = newSieve(path+"[]", schema.Items, listed)
 	}
 	return s
 }
@@ -31,7 +36,7 @@ func (s *sieve) add(fields []connectors.Field, listed bool) {
 		if s.fields == nil {
 			s.fields = map[string]*sieve{}
 		}
-		s.fields[field.Name] = newSieve(field.Schema, listed)
+		s.fields[field.Name] = newSieve(Join(s.path, field.Name), field.Schema, listed)
 	}
 }
 
@@ -39,6 +44,7 @@ func (s *sieve) add(fields []connectors.Field, listed bool) {
 type sifter struct {
 	scanner    rawjson.Scanner
 	row, extra []byte
+	misfits    *misfitLog
 }
 
 // sift's result is valid until the next call.
@@ -75,10 +81,13 @@ func (s *sifter) value(column *sieve, raw []byte) {
 		s.object(column, raw)
 	case raw[0] == '[' && column.kind == connectors.TypeArray:
 		s.array(column, raw)
-	case raw[0] == 'n' || column.listed || typeOf(raw) == column.kind:
+	case raw[0] == 'n' || column.listed || holds(column.kind, raw):
 		s.row = append(s.row, raw...)
 	default:
 		s.row, s.extra = append(s.row, "null"...), append(s.extra, raw...)
+		if !column.missed.Swap(true) {
+			s.misfits.warn(column)
+		}
 	}
 }
 

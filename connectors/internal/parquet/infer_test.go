@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"math/big"
 	"math/rand/v2"
 	"strings"
@@ -44,6 +45,36 @@ func TestAnInferredNumberIsExactInItsColumnOrInExtra(t *testing.T) {
 		want, _ := new(big.Rat).SetString(number)
 		if column.IsNull() && extra.String() != `{"v":`+number+`}` || !column.IsNull() && (!extra.IsNull() || decimalOf(column).Cmp(want) != 0) {
 			t.Errorf("%s became %x and %s", number, column.ByteArray(), extra)
+		}
+	}
+}
+
+func TestInferredDoublesAreAllInTheirColumn(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	numbers := []float64{0.0025050634136244056, 0, math.Copysign(0, -1), 3, math.MaxFloat64, math.SmallestNonzeroFloat64}
+	for range 1000 {
+		numbers = append(numbers, random.Float64()/100, random.NormFloat64()*math.Pow10(random.IntN(600)-300))
+	}
+	var values []string
+	for i, number := range numbers {
+		values = append(values, fmt.Sprintf([]string{`{"v":%v}`, `{"v":%.17g}`, `{"v":%v}`}[i%3], number))
+	}
+	batch := fixture.Batch(values...)
+	encoder, _ := New(Config{}, "", "")
+	fitted, _ := encoder.Infer(func(yield func(*connectors.Batch, error) bool) { yield(batch, nil) })
+	data, _, err := fitted.Encode(nil, batch, fixture.Indexes(batch))
+	if err != nil {
+		t.Fatal(err)
+	}
+	reader := open(t, data).RowGroups()[0].Rows()
+	defer reader.Close()
+	rows := make([]parquet.Row, 1)
+	for _, number := range numbers {
+		if count, err := reader.ReadRows(rows); count != 1 {
+			t.Fatalf("%v has no row: %v", number, err)
+		}
+		if column := rows[0][0]; column.Kind() != parquet.Double || math.Float64bits(column.Double()) != math.Float64bits(number) || !rows[0][1].IsNull() {
+			t.Fatalf("%v became %v", number, rows[0])
 		}
 	}
 }

@@ -55,7 +55,7 @@ PORTABLE: Row = NATIVE | {
 }
 INFERRED: list[Row] = [
     {"id": 9007199254740993, "price": 10, "user-id": "a", "_extra": '{"tags":[]}'},
-    {"id": 2, "price": Decimal("0.10"), "tags": ["x"], "at": {"lat": Decimal("-33.86785123456789")}},
+    {"id": 2, "price": Decimal("0.10"), "tags": ["x"], "at": {"lat": -33.86785123456789}},
     {"id": 3, "_extra": '{"ID":4,"price":"free"}'},
     {"id": 5, "price": 1},
 ]
