@@ -19,15 +19,17 @@ import (
 )
 
 const (
-	// usualCompression is how many bytes of records make a stored one. docs/operating.md states it.
+	// usualCompression is how many bytes of records make a stored one.
 	usualCompression = 4
+	// spooledPerStored is higher, so as to err towards enough room on disk. docs/operating.md states it.
+	spooledPerStored = 6
 
 	staysInMemory = "a connector that merges, or has exactly_once with ordering: key, does not use the spool"
 )
 
 // traits are what the warnings need to know of a connector, and its settings do not say.
 type traits struct {
-	maySpool bool
+	maySpool, keepsOriginals bool
 	// storesFiles stands in for whether the sink takes pieces, which it says only once it is open.
 	storesFiles bool
 }
@@ -39,6 +41,7 @@ func traitsOf(ctx context.Context, setup supervisor.Setup, cfg *config.Config) [
 	for i, c := range cfg.Connectors {
 		plan, problems := prepare.Compile(c, setup.Parts)
 		all[i].maySpool = len(problems) == 0 && plan.EngineConfig(c).UsesSpool()
+		all[i].keepsOriginals = len(problems) == 0 && plan.KeepsOriginals()
 		if _, known := described[c.Sink.Plugin]; !known && cfg.Spool != nil {
 			// The plugin has just run. If it fails now, that costs no more than a needless warning.
 			source, _ := setup.Source(cfg, c.Sink.Plugin)
@@ -81,10 +84,17 @@ func spooledWarning(a config.Aggregation, t traits, limit, share int64) string {
 	}
 	size := fullBatch(a)
 	if a.FileSize > 0 {
-		size = min(int64(a.FileSize)*usualCompression, int64(a.MaxBytes))
+		size = min(int64(a.FileSize)*spooledPerStored, int64(a.MaxBytes))
+	}
+	if t.keepsOriginals {
+		size *= 2
 	}
 	buffers, each := usualBuffers(a)
 	if inMemory, _ := pipeline.Room(share); size*buffers > limit+inMemory {
+		if size > limit {
+			return fmt.Sprintf("the spool will be full before one batch is: spool.limit is %s, and a full batch takes about %s; raise the limit, or make batches smaller",
+				bytesText(limit), bytesText(size))
+		}
 		return fmt.Sprintf("the spool will be full, and batches close early, if more than %d fill at once, and each %s may fill its own: "+
 			"spool.limit is %s, and a full one takes about %s; raise the limit, or make batches smaller", limit/size, each, bytesText(limit), bytesText(size))
 	}

@@ -36,7 +36,8 @@ func TestSizesThatWillNotBeReachedAreFound(t *testing.T) {
 		{"", files, "file_size: 128MiB", "make batches smaller, or set spool.dir"},
 		{spool, merging, "max_bytes: 200MiB", "does not use the spool"},
 		{spool, whole, "max_bytes: 200MiB", "max_bytes: unless the sink takes batches in pieces, they will close early for memory, at 96 MiB"},
-		{small, files, "file_size: 128MiB", "file_size: the spool will be full, and batches close early, if more than 2 fill"},
+		{small, files, "file_size: 128MiB", "file_size: the spool will be full, and batches close early, if more than 1 fill"},
+		{small, traits{maySpool: true, storesFiles: true, keepsOriginals: true}, "file_size: 128MiB", "before one batch is: spool.limit is 1.0 GiB, and a full batch takes about 1.5 GiB"},
 		{spool, files, "file_size: 128MiB, max_bytes: 128MiB", "max_bytes: closes a buffer at 128 MiB"},
 		{spool, files, "file_size: 128MiB, max_records: 1000", "max_records: closes a buffer at 1,000 records"},
 	} {
@@ -48,6 +49,15 @@ func TestSizesThatWillNotBeReachedAreFound(t *testing.T) {
 	got := overriddenLimits(parseWithSpool(t, spool, "aggregation: {file_size: 128MiB}"), []traits{files}).Error()
 	if !strings.Contains(got, "max_wait: closes a buffer after 500ms") {
 		t.Errorf("with the default max_wait, got %q", got)
+	}
+}
+
+func TestDecodedRecordsCountTwiceInTheSpool(t *testing.T) {
+	for keys, want := range map[string]string{"group: g": "about 24 MiB", "value: {format: json}": "about 48 MiB"} {
+		cfg := parseWithSpool(t, "spool: {dir: d, limit: 6MiB}", keys+", aggregation: {file_size: 4MiB}")
+		if got := spooledWarning(cfg.Connectors[0].Aggregation, traitsOf(t.Context(), supervisor.Setup{}, cfg)[0], 6<<20, 64<<20); !strings.Contains(got, want) {
+			t.Errorf("%s: got %q, want %q", keys, got, want)
+		}
 	}
 }
 

@@ -9,6 +9,9 @@ import (
 	"github.com/holdfast-sink/holdfast/runtime/internal/merge"
 )
 
+// KeepsOriginals reports whether a batch holds each record twice: as it is written, and as it was fetched.
+func (p *Plan) KeepsOriginals() bool { return !p.untouched }
+
 // EngineConfig returns what the plan and its connector's settings say of one engine.
 func (p *Plan) EngineConfig(c config.Connector) delivery.Config {
 	cfg := delivery.Config{
