@@ -42,11 +42,13 @@ func TestRealReadersTakePortableAndInferredFiles(t *testing.T) {
 	}
 
 	// More than one row group, with ids that rise, so that a filter must pass over some.
+	// With native types, a whole batch would be one row group, as in the first release.
 	values := make([]string, 20_000)
 	for i := range values {
 		values[i] = fmt.Sprintf(`{"id":%d,"text":"%01000d"}`, i, i)
 	}
-	write("large", "parquet", "none", fixture.Batch(values...), strings.TrimSpace(strings.Repeat("ok ", len(values))), strings.Trim(fixture.Columns("id:int64 text:string"), "{}"))
+	write("large", "parquet", "none", fixture.Batch(values...), strings.TrimSpace(strings.Repeat("ok ", len(values))),
+		strings.Trim(fixture.Columns("id:int64 text:string"), "{}"), `"types":"portable"`)
 
 	command := exec.CommandContext(t.Context(), python, "testdata/read_back.py", dir)
 	command.Env = append(os.Environ(), "TZ=UTC")
