@@ -28,6 +28,11 @@ type Batch struct {
 	// only to learn whether the destination still takes it. The sink need not
 	// store it, and must not let it replace other records. It is never sealed.
 	Witness bool
+	// DoneReading is set for a batch that a worker sends in pieces. Few of those are in
+	// flight at once. A sink that has read one and now only waits, as for a commit that
+	// others could share, calls it outside its loops to be sent more. It returns when
+	// the write times out.
+	DoneReading func() (deadline time.Time)
 
 	marks   map[int]error
 	largest int64

@@ -302,3 +302,19 @@ func TestTooManyBadRecordsHalveABatchInPiecesEvenWithoutIsolation(t *testing.T) 
 	r.post()
 	equal(t, "letters", post.Count+len(r.letters), 6000)
 }
+
+func TestAWriteThatTheSinkHasReadLetsTheNextStart(t *testing.T) {
+	r, _ := newSpoolRig(t, batchesOf(100), memory(1<<20), func(c *delivery.Config) { c.SinglePartition = true })
+	r.value = make([]byte, 100<<10)
+	for partition := range int32(2) {
+		p := r.assign(partition, 0)
+		for range 100 {
+			r.admit(p, "k")
+			r.runTasks()
+		}
+	}
+	first := r.sendable()
+	equal(t, "at first", len(first), 1)
+	r.DoneReading(first[0])
+	equal(t, "then", len(r.sendable()), 1)
+}

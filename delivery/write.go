@@ -105,6 +105,13 @@ func (e *Engine) NextWrite(now time.Time) *Write {
 	return w
 }
 
+// DoneReading is told that the sink holds little memory for a write in pieces, so that others may start.
+func (e *Engine) DoneReading(w *Write) {
+	if !w.finished {
+		e.dispatcher.Lighten(&w.attempt)
+	}
+}
+
 // Finish takes the result of a write. A second result is ignored, and so is
 // whatever a result says of a partition that has been dropped.
 func (e *Engine) Finish(now time.Time, w *Write, result wire.Result) {

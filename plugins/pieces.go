@@ -81,6 +81,10 @@ func (f *feeder) run(ctx context.Context, deadline time.Time) (*sinkpb.PiecesAns
 		if received(); err != nil || response.GetAnswer() != nil {
 			return response.GetAnswer(), err
 		}
+		if f.failure == nil && response.GetPull().GetDone() {
+			f.doneReading(deadline)
+			continue
+		}
 		if f.failure == nil && (f.next == nil || response.GetPull().GetRestart()) {
 			f.beginPass(ctx)
 		}
@@ -100,6 +104,17 @@ func (f *feeder) run(ctx context.Context, deadline time.Time) (*sinkpb.PiecesAns
 			f.stage(ctx)
 		}
 	}
+}
+
+// doneReading ends the pass, and leaves the deadline as it is.
+func (f *feeder) doneReading(deadline time.Time) {
+	f.endPass()
+	f.staged = nil
+	if f.request.DoneReading != nil {
+		f.request.DoneReading()
+	}
+	defer f.watch(deadline)()
+	f.call.Send(&sinkpb.Piece{DeadlineUnixMillis: deadline.UnixMilli() + 1})
 }
 
 // refuse gives the failure to each pull. It still waits for the answer, so that a retry does not

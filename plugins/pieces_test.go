@@ -167,6 +167,25 @@ func TestUnreadablePiecesAreRetriedWhateverTheSinkSays(t *testing.T) {
 	})
 }
 
+func TestASinkSaysThatItIsDoneReadingOnlyOutsideItsLoops(t *testing.T) {
+	withPieces(t, func(t *testing.T, l Launch) {
+		r := openRig(t, l)
+		for value, want := range map[string]string{"done": "1 calls, 4 pieces", "done too soon": "0 calls, 2 pieces"} {
+			req, disk := inPieces("", request("", value, "b"), 1)
+			calls, read := 0, 0
+			req.DoneReading = func() { calls++ }
+			disk.before = func(piece int) error {
+				read += 1 - piece/2 // it is also asked after the last
+				return nil
+			}
+			expect(t, r.Write(t.Context(), req, patience), wire.Delivered)
+			if got := fmt.Sprintf("%d calls, %d pieces", calls, read); got != want {
+				t.Errorf("%s: got %s, want %s", value, got, want)
+			}
+		}
+	})
+}
+
 func TestTheTimeoutCountsFromTheLatestPiece(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const timeout = 1500 * time.Millisecond

@@ -126,6 +126,14 @@ func (s piecewiseSink) obey(ctx context.Context, batch *connectors.Batch, pieces
 				piece.Mark(i, connectors.Fatal(errors.New("no table")))
 			case "stored":
 				piece.Stored(50)
+			case "done too soon":
+				batch.DoneReading()
+			case "done":
+				defer func() {
+					if time.Until(batch.DoneReading()) > 0 {
+						_, _ = digest(pieces)
+					}
+				}()
 			case "slow":
 				time.Sleep(time.Second)
 			case "late":

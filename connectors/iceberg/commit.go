@@ -23,6 +23,10 @@ const (
 	// A commit waits minWait for batches that are about to start, and up to maxWait for those that have.
 	minWait = 20 * time.Millisecond
 	maxWait = time.Second
+	// Batches in pieces come one after another, and each takes seconds. Their commit waits longer,
+	// but for no more than a third of the time that its write has left.
+	minWaitInPieces = 200 * time.Millisecond
+	maxWaitInPieces = 10 * time.Second
 	// answerTimeout leaves time, within a write's default timeout, to learn what became of a commit.
 	answerTimeout = 15 * time.Second
 	// maxFailures is how many failures in a row the committer bears. Losing a race is not one.
@@ -32,12 +36,24 @@ const (
 	crowdedFor = 5 * time.Minute
 )
 
+// patience is how long a commit waits for a batch to start, and how long for others in all.
+type patience struct{ least, most time.Duration }
+
+// awaitOthers asks the worker for more batches, now that this one's files are written.
+func awaitOthers(batch *connectors.Batch) patience {
+	if batch.DoneReading == nil {
+		return patience{minWait, maxWait}
+	}
+	return patience{minWaitInPieces, min(time.Until(batch.DoneReading())/3, maxWaitInPieces)}
+}
+
 // job is one batch's files, waiting to be committed.
 type job struct {
-	seal   *connectors.Seal
-	entry  ledger.Entry
-	layout layoutKey
-	files  []iceberg.DataFile
+	seal     *connectors.Seal
+	entry    ledger.Entry
+	layout   layoutKey
+	files    []iceberg.DataFile
+	patience patience
 
 	ctx  context.Context
 	done chan error
@@ -123,13 +139,16 @@ func (c *committer) run(ctx context.Context) {
 }
 
 func (c *committer) gather(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, maxWait)
+	c.mu.Lock()
+	wait := c.queue[0].patience
+	c.mu.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, wait.most)
 	defer cancel()
-	for waiting := sleep.For(ctx, minWait); waiting; {
+	for waiting := true; waiting && sleep.For(ctx, wait.least); {
 		c.mu.Lock()
 		waiting = c.expected > 0
 		c.mu.Unlock()
-		waiting = waiting && sleep.OrWake(ctx, maxWait, c.wake)
+		waiting = waiting && sleep.OrWake(ctx, wait.most, c.wake)
 	}
 }
 

@@ -61,9 +61,9 @@ func (to *target) release() {
 	}
 }
 
-func (to *target) commit(ctx context.Context, seal *connectors.Seal, entry ledger.Entry) error {
+func (to *target) commit(ctx context.Context, seal *connectors.Seal, entry ledger.Entry, wait patience) error {
 	to.handedOver = true
-	return to.table.committer.commit(ctx, &job{seal: seal, entry: entry, layout: to.version.layout.key, files: to.written}, to.arrive)
+	return to.table.committer.commit(ctx, &job{seal: seal, entry: entry, layout: to.version.layout.key, files: to.written, patience: wait}, to.arrive)
 }
 
 // router finds each record's table and file.

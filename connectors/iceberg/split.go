@@ -175,9 +175,10 @@ func (s *splitter) add(ctx context.Context, g *group, place int, record *connect
 }
 
 // awaitTurn spares the memory of more encoders than the cores can run. Batches
-// in pieces are few and slow, so they neither wait nor make others wait.
+// in pieces are few and slow, so they neither wait nor make others wait. But
+// many that shared a commit may have to be written again together.
 func (s *splitter) awaitTurn(ctx context.Context) error {
-	if s.hasTurn || len(s.batch.Records) == 0 {
+	if s.hasTurn || len(s.batch.Records) == 0 && !s.shared {
 		return nil
 	}
 	select {

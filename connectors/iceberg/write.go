@@ -37,6 +37,8 @@ type delivery struct {
 	unusable map[string]error
 	// committed is the tables that have an unsealed batch already, by key.
 	committed map[string]*ledger.Entry
+	// shared says that the worker may have sent other batches to share this one's commit.
+	shared bool
 	// mayBeStored says that files went to a committer, or that a table has the batch already.
 	mayBeStored bool
 }
@@ -165,7 +167,8 @@ func (r *round) commit(ctx context.Context) error {
 	var group errgroup.Group
 	group.SetLimit(32)
 	entry := ledger.Entry{ID: r.batch.ID, Rejected: r.rejections.places, Reason: r.rejections.firstReason()}
-	outcomes := make([]error, len(r.targets))
+	outcomes, wait := make([]error, len(r.targets)), awaitOthers(r.batch)
+	r.shared = true
 	for i, to := range r.targets {
 		if len(to.written) > 0 {
 			r.mayBeStored = true
@@ -173,7 +176,7 @@ func (r *round) commit(ctx context.Context) error {
 				r.batch.Stored(file.FileSizeBytes())
 			}
 			group.Go(func() error {
-				outcomes[i] = to.commit(ctx, r.batch.Seal, entry)
+				outcomes[i] = to.commit(ctx, r.batch.Seal, entry, wait)
 				return nil
 			})
 		}

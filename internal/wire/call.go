@@ -26,6 +26,8 @@ type Request struct {
 	// Withdrawn, if set, is called after the write has waited for the plugin to restart. If it
 	// returns true, the batch is not sent.
 	Withdrawn func() bool
+	// DoneReading, if set, is called when the sink says that it holds little memory for the Pieces.
+	DoneReading func()
 }
 
 // Pieces is a frame that is read a piece at a time, as it lies on disk.

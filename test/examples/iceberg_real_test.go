@@ -10,9 +10,19 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/holdfast-sink/holdfast/internal/harness"
 	"github.com/holdfast-sink/holdfast/internal/status"
 	"github.com/holdfast-sink/holdfast/internal/testenv"
 )
+
+func startIceberg(t *testing.T, kafka *testenv.Cluster, lake *testenv.Lake, env ...string) *harness.Worker {
+	w := newWorker(t, kafka, "json-to-iceberg.yaml", "./cmd/holdfast-sink-iceberg", append(env,
+		"ICEBERG_URL="+lake.URL, "ICEBERG_TABLE="+lake.Namespace+".orders", "ICEBERG_TOKEN=", "SPOOL_DIR="+t.TempDir(),
+		"S3_ENDPOINT="+lake.S3["s3.endpoint"], "S3_ACCESS_KEY="+lake.S3["s3.access-key-id"], "S3_SECRET_KEY="+lake.S3["s3.secret-access-key"],
+		"AWS_EC2_METADATA_DISABLED=true", "AWS_PROFILE=", "AWS_CONFIG_FILE="+os.DevNull, "AWS_SHARED_CREDENTIALS_FILE="+os.DevNull)...)
+	w.Start()
+	return w
+}
 
 func TestRealJSONToIceberg(t *testing.T) {
 	t.Parallel()
@@ -28,11 +38,7 @@ func TestRealJSONToIceberg(t *testing.T) {
 	kafka.CreateTopic(topic, 1)
 	kafka.Produce(records...)
 
-	w := newWorker(t, kafka, "json-to-iceberg.yaml", "./cmd/holdfast-sink-iceberg",
-		"ICEBERG_URL="+lake.URL, "ICEBERG_TABLE="+lake.Namespace+".orders", "ICEBERG_TOKEN=", "SPOOL_DIR="+t.TempDir(), "MAX_WAIT=100ms",
-		"S3_ENDPOINT="+lake.S3["s3.endpoint"], "S3_ACCESS_KEY="+lake.S3["s3.access-key-id"], "S3_SECRET_KEY="+lake.S3["s3.secret-access-key"],
-		"AWS_EC2_METADATA_DISABLED=true", "AWS_PROFILE=", "AWS_CONFIG_FILE="+os.DevNull, "AWS_SHARED_CREDENTIALS_FILE="+os.DevNull)
-	w.Start()
+	w := startIceberg(t, kafka, lake, "MAX_WAIT=100ms")
 	w.Await("orders-lake", "every record to be read", func(c status.Connector) bool {
 		return len(c.Partitions) == 1 && int(c.Partitions[0].Position) == len(records)
 	})
@@ -46,5 +52,27 @@ print(len(table.scan().plan_files()), *table.scan(row_filter="ordered_at >= '202
 	}
 	if letters := deadLetters(kafka, "orders-lake.dlq"); !slices.Equal(letters, []string{undated}) {
 		t.Errorf("the dead letters are %q", letters)
+	}
+}
+
+func TestRealSpooledBatchesShareASnapshot(t *testing.T) {
+	t.Parallel()
+	const topic, partitions, each = "orders", 6, 100
+	lake, kafka := testenv.S3Lake(t), testenv.FakeKafka(t)
+	kafka.CreateTopic(topic, partitions)
+	value := []byte(`{"ordered_at":"2024-02-29T23:59:59Z","note":"` + strings.Repeat("x", 90_000) + `"}`)
+	for i := range int32(partitions * each) {
+		kafka.Produce(&kgo.Record{Topic: topic, Partition: i % partitions, Value: value})
+	}
+	// Each batch has 9 MB, so under this limit only one is read at a time.
+	w := startIceberg(t, kafka, lake, "HOLDFAST_MEMORY_LIMIT=16MiB", "MAX_WAIT=1h", "HOLDFAST_CONNECTORS_0_AGGREGATION_MAX_RECORDS=100")
+	w.Await("orders-lake", "every record to be delivered", func(c status.Connector) bool { return c.Totals.Delivered == partitions*each })
+	stop(t, w)
+
+	got := strings.TrimSpace(string(lake.Python(`
+table = catalog.load_table((namespace, "orders"))
+print(table.current_snapshot().summary["total-records"], len(table.scan().plan_files()), len(table.snapshots()) < 4)`)))
+	if got != "600 6 True" {
+		t.Errorf("records, files and whether snapshots are few: %s", got)
 	}
 }

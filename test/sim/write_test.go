@@ -82,7 +82,9 @@ func (k *worker) startWrite(write *delivery.Write) {
 		if write.Pieces == nil {
 			k.answer(c)
 		} else if _, err := readPieces(write); err == nil {
-			k.answer(c)
+			if k.answer(c); k.Records%2 == 0 {
+				k.engine.DoneReading(write)
+			}
 		} else {
 			c.answered, c.result = true, wire.Result{}
 		}

@@ -68,8 +68,8 @@ type Attempt struct {
 	Started time.Duration
 
 	retry bool
-	// joined is the memory of a spooled batch that is sent as one frame.
-	spared, joined int64
+	// A spooled batch counts as streamed if it is sent in pieces, and as joined if not. The rest is spared.
+	spared, streamed, joined int64
 }
 
 // readyQueue is a queue of batches from which those that stop being Ready drop out.
@@ -208,12 +208,21 @@ func (d *Dispatcher) start(b *batch.Batch) Attempt {
 	switch size := a.Payload.Size(); {
 	case a.Payload.Pieces == nil:
 	case d.cfg.TakesPieces:
-		a.spared = bytes - min(size, streamedWeight)
+		a.streamed = min(size, streamedWeight)
+		a.spared = bytes - a.streamed
 	default:
 		a.spared, a.joined = bytes-size, size
 	}
 	d.weigh(a, 1)
 	return a
+}
+
+// Lighten stops counting a write in pieces among the bytes in flight.
+func (d *Dispatcher) Lighten(a *Attempt) {
+	d.weigh(*a, -1)
+	a.spared += a.streamed
+	a.streamed = 0
+	d.weigh(*a, 1)
 }
 
 // weigh counts a spooled batch in flight in or, with a sign of -1, out.

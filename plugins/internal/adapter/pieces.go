@@ -24,10 +24,15 @@ func (a *adapter[C]) WritePieces(ctx context.Context, request *sinkpb.WriteReque
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	timeout := time.AfterFunc(time.Until(time.UnixMilli(request.DeadlineUnixMillis)), func() { cancel(errStalled) })
+	deadline := time.UnixMilli(request.DeadlineUnixMillis)
+	timeout := time.AfterFunc(time.Until(deadline), func() { cancel(errStalled) })
 	defer timeout.Stop()
 
 	batch, decoder := a.batchOf(request), &wire.Decoder{Schemas: &a.decoders.schemas}
+	batch.DoneReading = func() time.Time {
+		_, _ = pull(&sinkpb.Pull{Done: true}) // if the worker is gone, the answer will find that too
+		return deadline
+	}
 	rejections, err := pieces.Write(ctx, sink, batch, int(request.RecordCount), func(restart bool) ([]connectors.Record, bool, error) {
 		timeout.Stop() // the worker's disk is not the sink's delay
 		piece, err := pull(&sinkpb.Pull{Restart: restart})
@@ -38,7 +43,8 @@ func (a *adapter[C]) WritePieces(ctx context.Context, request *sinkpb.WriteReque
 			cancel(err)
 			return nil, false, err
 		}
-		timeout.Reset(time.Until(time.UnixMilli(piece.DeadlineUnixMillis)))
+		deadline = time.UnixMilli(piece.DeadlineUnixMillis)
+		timeout.Reset(time.Until(deadline))
 		records, err := decode(decoder, piece.Frame, piece.RecordCount)
 		return records, piece.Last, err
 	})

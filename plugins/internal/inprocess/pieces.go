@@ -66,7 +66,7 @@ func (c *pieceCall) Receive() (*sinkpb.PiecesResponse, error) {
 func (c *pieceCall) Stage(frame []byte) { c.staged = append(c.staged[:0], frame...) }
 
 func (c *pieceCall) Send(piece *sinkpb.Piece) {
-	if piece.Error == "" {
+	if piece.RecordCount > 0 {
 		piece.Frame, c.lent, c.staged = c.staged, c.staged, c.lent
 	}
 	select {

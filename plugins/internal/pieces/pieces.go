@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/holdfast-sink/holdfast/connectors"
 )
@@ -29,6 +30,9 @@ type Source func(restart bool) (records []connectors.Record, last bool, err erro
 // after returning. There are rejections only if the error is nil.
 func Write(ctx context.Context, sink connectors.PieceSink, batch *connectors.Batch, count int, source Source) (Rejections, error) {
 	w := &write{batch: *batch, source: source, rejections: Rejections{count: count}}
+	if done := batch.DoneReading; done != nil {
+		w.batch.DoneReading, batch.DoneReading = nil, func() time.Time { return w.outsideALoop(done) }
+	}
 	err := sink.WritePieces(ctx, batch, func(yield func(*connectors.Batch, error) bool) { w.pass(ctx, yield) })
 
 	w.mu.Lock()
@@ -58,6 +62,16 @@ type write struct {
 	failure    error
 	rejections Rejections
 	largest    int64
+}
+
+// outsideALoop ignores a call while the sink has a piece, whose memory the worker would take back.
+func (w *write) outsideALoop(done func() time.Time) time.Time {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.piece != nil || w.failure != nil {
+		return time.Now()
+	}
+	return done()
 }
 
 func (w *write) pass(ctx context.Context, yield func(*connectors.Batch, error) bool) {

@@ -21,7 +21,7 @@ type PieceCall interface {
 	Receive() (*sinkpb.PiecesResponse, error)
 	// Stage copies a frame for the next Send, in place of any that was staged before.
 	Stage(frame []byte)
-	// Send answers a pull, with the staged frame unless the piece is an error. If it fails, so does Receive.
+	// Send answers a pull, with the staged frame unless the piece has no records. If it fails, so does Receive.
 	Send(*sinkpb.Piece)
 	// Close cancels the call if it has no answer yet.
 	Close()
@@ -84,7 +84,7 @@ func (c *pieceCall) Stage(frame []byte) {
 
 func (c *pieceCall) Send(piece *sinkpb.Piece) {
 	switch {
-	case piece.Error != "":
+	case piece.RecordCount == 0:
 	case c.staged.start == 0:
 		piece.Frame = c.copied
 	default:

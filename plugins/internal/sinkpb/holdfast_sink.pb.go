@@ -1372,7 +1372,10 @@ func (*PiecesResponse_Answer) isPiecesResponse_Step() {}
 type Pull struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Start again from the batch's first record.
-	Restart       bool `protobuf:"varint,1,opt,name=restart,proto3" json:"restart,omitempty"`
+	Restart bool `protobuf:"varint,1,opt,name=restart,proto3" json:"restart,omitempty"`
+	// Asks for no piece, and gets an empty one. The plugin now holds little memory
+	// for the batch, so the worker may send another beside it.
+	Done          bool `protobuf:"varint,2,opt,name=done,proto3" json:"done,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1410,6 +1413,13 @@ func (*Pull) Descriptor() ([]byte, []int) {
 func (x *Pull) GetRestart() bool {
 	if x != nil {
 		return x.Restart
+	}
+	return false
+}
+
+func (x *Pull) GetDone() bool {
+	if x != nil {
+		return x.Done
 	}
 	return false
 }
@@ -1918,9 +1928,10 @@ const file_holdfast_sink_proto_rawDesc = "" +
 	"\x0ePiecesResponse\x12,\n" +
 	"\x04pull\x18\x01 \x01(\v2\x16.holdfast.sink.v1.PullH\x00R\x04pull\x128\n" +
 	"\x06answer\x18\x02 \x01(\v2\x1e.holdfast.sink.v1.PiecesAnswerH\x00R\x06answerB\x06\n" +
-	"\x04step\" \n" +
+	"\x04step\"4\n" +
 	"\x04Pull\x12\x18\n" +
-	"\arestart\x18\x01 \x01(\bR\arestart\"\xa4\x01\n" +
+	"\arestart\x18\x01 \x01(\bR\arestart\x12\x12\n" +
+	"\x04done\x18\x02 \x01(\bR\x04done\"\xa4\x01\n" +
 	"\fPiecesAnswer\x12;\n" +
 	"\bresponse\x18\x01 \x01(\v2\x1f.holdfast.sink.v1.WriteResponseR\bresponse\x12#\n" +
 	"\rmore_rejected\x18\x02 \x01(\fR\fmoreRejected\x122\n" +

@@ -15,6 +15,9 @@ func (p *Pipeline) startWrite(w *delivery.Write) {
 		defer p.mu.Unlock()
 		return w.Halted() || !p.group.Joined()
 	}
+	if w.Pieces != nil {
+		w.DoneReading = func() { p.locked(func(time.Time) { p.engine.DoneReading(w) }) }
+	}
 	p.goroutines.Go(func() {
 		result := p.sink.Write(p.working, w.Request)
 		if p.working.Err() != nil {
