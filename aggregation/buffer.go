@@ -23,7 +23,7 @@ type Buffer struct {
 }
 
 // smallFrame is the room up to which a buffer takes as much for its originals at once.
-const smallFrame = 16 << 10
+const smallFrame = 1 << 20
 
 // Reserve makes room for a frame of that size.
 func (b *Buffer) Reserve(size int) { b.frame.reserve(size) }
@@ -35,7 +35,7 @@ func (b *Buffer) Add(record, original wire.Record) {
 	b.frame.append(record)
 	if original != nil {
 		if room := cap(b.frame.bytes); b.count == 0 && room <= smallFrame {
-			b.originals.reserve(room / len(record) * len(original))
+			b.originals.reserve(min(room/len(record)*len(original), smallFrame))
 		}
 		b.originals.append(original)
 	}

@@ -69,7 +69,7 @@
 //
 // # The spool
 //
-// With a Spool, the bytes of growing batches move to disk once half of the budget is taken.
+// With a Spool, the bytes of growing batches move to disk once they take much of the budget.
 // They become pieces, of which a batch has slices. An index of each piece's offsets stays in
 // memory, so a batch is split, settled and abandoned without being read, in the states above.
 //
@@ -125,7 +125,7 @@
 //	group        the records that may share a buffer, by group_by
 //	domain       records that must arrive in order: a key, or a partition in a group
 //	loose run    some of the records between two offsets, which saves memory when groups interleave
-//	piece        records that were spilled together, about 1 MiB of them
+//	piece        records that were spilled together, up to about 512 KiB of them
 //	frame        records packed end to end, as a sink gets them
 //	split        to cut a batch in two or more, most often to find the records that the sink rejects
 //	post         one write of dead letters to the DLQ

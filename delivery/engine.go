@@ -153,7 +153,7 @@ func (e *Engine) release() {
 	} else {
 		e.buffers.Release()
 	}
-	e.recheckRebuilding()
+	e.recheckPaused()
 }
 
 // ErrNeedsDecision matches an [Engine.Err] that a new engine would meet again,

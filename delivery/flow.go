@@ -75,8 +75,6 @@ func (e *Engine) pauseFor(p *Partition) budget.Pause {
 		// more than its last owner held, unless earlier batches can make room first.
 		if e.budget.Exhausted() && p.part.Has(batch.Scanning, batch.Ready, batch.Writing, batch.Backoff) && !p.stream.Lacks(p.part.Oldest()) {
 			return budget.Memory
-		} else if e.rebuildingWaits(p) {
-			return budget.Spool
 		}
 	case e.readFarEnough(p.part):
 		return budget.ReadAhead
@@ -84,6 +82,9 @@ func (e *Engine) pauseFor(p *Partition) budget.Pause {
 		return budget.Metadata
 	case e.budget.Room(p.part.Holds().Cost()) == 0:
 		return budget.Memory
+	}
+	if e.awaitsSpool(p) {
+		return budget.Spool
 	}
 	return budget.Running
 }

@@ -51,6 +51,8 @@ func (a Assignment) Reach() (end int64, ours bool) {
 type Partition struct {
 	part   *batch.Partition
 	stream *sealer.Stream
+	// awaitsSpool says that it is among those paused for the spool.
+	awaitsSpool bool
 }
 
 // String returns topic/partition.

@@ -28,9 +28,10 @@ const rebuilderPatience = 30 * time.Second
 // spooling is the engine's work with the spool.
 type spooling struct {
 	spiller *spill.Spiller // nil without a spool
-	// Only rebuilder may rebuild large sealed batches, and the partitions in paused wait to.
+	// paused has the partitions that wait for the spool.
+	paused []*Partition
+	// Only rebuilder may rebuild large sealed batches.
 	rebuilder *Partition
-	paused    []*Partition
 	// The rebuilder had read up to position at since, and has not been kept from reading on.
 	position int64
 	since    time.Duration
@@ -44,23 +45,29 @@ func (e *Engine) Spooled() (bytes int64, trouble error) {
 	return 0, nil
 }
 
+// awaitsSpool says that a partition must not be read for now. It is then asked again after every event.
+func (e *Engine) awaitsSpool(p *Partition) bool {
+	s := &e.spooling
+	waits := s.spiller != nil && (s.spiller.Lags() || p.stream.Rebuilding() && e.rebuildingWaits(p))
+	if waits && !p.awaitsSpool {
+		p.awaitsSpool, s.paused = true, append(s.paused, p)
+	}
+	return waits
+}
+
 // rebuildingWaits says that a partition must not read more of its sealed batches for now.
 // Those can only be sent whole. So large ones are rebuilt a partition at a time, or
 // halves of them all could fill the spool.
 func (e *Engine) rebuildingWaits(p *Partition) bool {
 	s, holds := &e.spooling, p.part.Holds()
-	if s.spiller == nil || holds.Bytes+holds.Spooled <= e.budget.MaxQueued() {
+	if holds.Bytes+holds.Spooled <= e.budget.MaxQueued() {
 		return false
 	}
 	if !e.rebuilderKeepsTurn() {
 		s.rebuilder, s.position, s.since = p, p.part.Ledger.Position(), e.store.Now()
 	}
 	// With a full spool it may overrun the budget, as others have some of the room that the last owner had.
-	waits := s.rebuilder != p || e.budget.Tight() && (s.spiller.Freeing(e.store.Now()) || s.spiller.Behind() && holds.Bytes > 2*e.cfg.Memory)
-	if waits && !slices.Contains(s.paused, p) {
-		s.paused = append(s.paused, p)
-	}
-	return waits
+	return s.rebuilder != p || e.budget.Tight() && (s.spiller.Freeing(e.store.Now()) || s.spiller.Behind() && holds.Bytes > 2*e.cfg.Memory)
 }
 
 func (e *Engine) rebuilderKeepsTurn() bool {
@@ -74,8 +81,9 @@ func (e *Engine) rebuilderKeepsTurn() bool {
 	return e.store.Now()-s.since < rebuilderPatience
 }
 
-func (e *Engine) recheckRebuilding() {
+func (e *Engine) recheckPaused() {
 	for _, p := range e.spooling.paused {
+		p.awaitsSpool = false
 		e.budget.Progressed(&p.part.Share)
 	}
 	e.spooling.paused = nil

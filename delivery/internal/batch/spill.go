@@ -15,7 +15,7 @@ type growth struct {
 	since int64
 	// owed says that the spool was not able to take the last sweep.
 	owed bool
-	// ripe has the spooled batches whose tail has grown to a piece.
+	// ripe has the batches that have a piece in memory, and are spooled or bound to be.
 	ripe []*Batch
 }
 
@@ -25,7 +25,7 @@ func (s *Store) grew(b *Batch, cost int64) {
 	if g.since += cost; !b.growing {
 		b.growing, g.batches = true, append(g.batches, b)
 	}
-	if sp, is := b.records.(*spooled); is && !b.ripe && len(sp.tail.Frame()) >= s.cfg.Budget.PieceSize() {
+	if memory := s.cfg.Budget; !b.ripe && len(tailOf(b).Frame()) >= memory.PieceSize() && (b.Spooled() || memory.WillNotHold(s.fileSize.most)) {
 		b.ripe, g.ripe = true, append(g.ripe, b)
 	}
 }

@@ -44,6 +44,7 @@ type Spiller struct {
 	// waiting has every spill that has not ended, among some that have, and unwritten counts the former.
 	waiting   queue.FIFO[*spill]
 	unwritten int
+	backlog   int64 // their memory
 	storing   bool
 	// trouble is why the last failures stores failed. The next may start at retry.
 	trouble  error
@@ -75,6 +76,7 @@ func (s *Spiller) Take(buffer *aggregation.Buffer, done func()) (whole []Slice) 
 	sp := &spill{buffer: *buffer, done: done}
 	*buffer = aggregation.Buffer{}
 	s.budget.Add(sp.buffer.Footprint())
+	s.backlog += sp.buffer.Footprint()
 	for rest := [2][]byte{sp.buffer.Frame(), sp.buffer.Originals()}; len(rest[0]) > 0; sp.left++ {
 		var p *Piece
 		at := &location{spill: sp}
@@ -116,6 +118,7 @@ func (s *Spiller) endIfDone(sp *spill) {
 			p.at.Store(&location{}) // a late reader must not find the buffer
 		}
 	}
+	s.backlog -= sp.buffer.Footprint()
 	if s.budget.Add(-sp.buffer.Footprint()); !sp.read.Load() {
 		sp.buffer.Release()
 	}
@@ -137,6 +140,9 @@ func (s *Spiller) Behind() bool { return s.unwritten > 0 }
 
 // Freeing says that pieces are being written or are about to be, which will free their memory.
 func (s *Spiller) Freeing(now time.Duration) bool { return s.Behind() && (s.storing || s.retry <= now) }
+
+// Lags says that the disk is working, and has more than a few pieces to go. Reading on would only take memory.
+func (s *Spiller) Lags() bool { return s.trouble == nil && s.backlog > 8*int64(s.budget.PieceSize()) }
 
 // Deadline returns when a failed store is tried again.
 func (s *Spiller) Deadline() time.Duration {
