@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -26,9 +27,13 @@ import (
 
 const (
 	// partSize is the least that S3 takes. Its 10,000 parts hold more than the largest batch.
-	partSize     = 5 << 20
+	partSize = 5 << 20
+	// A file of up to maxSmallFile bytes gets a buffer to suit it, and any other a whole part's.
+	maxSmallFile = 1 << 20
 	abortTimeout = 3 * time.Second
 )
+
+var partBuffers = sync.Pool{New: func() any { return new([partSize]byte) }}
 
 var errNoETag = errors.New("the answer has no ETag, so it is not from an S3 store; check s3.endpoint and any proxy")
 
@@ -135,12 +140,20 @@ func (u *upload) Write(data []byte) (int, error) {
 			}
 		}
 		n := min(len(rest), partSize-len(u.part))
-		if len(u.part)+n > cap(u.part) {
-			u.part = append(make([]byte, 0, min(2*(len(u.part)+n), partSize)), u.part...)
-		}
+		u.reserve(len(u.part) + n)
 		u.part, rest = append(u.part, rest[:n]...), rest[n:]
 	}
 	return len(data), nil
+}
+
+func (u *upload) reserve(size int) {
+	switch {
+	case size <= cap(u.part):
+	case size <= maxSmallFile:
+		u.part = append(make([]byte, 0, min(2*size, maxSmallFile)), u.part...)
+	default:
+		u.part = append(partBuffers.Get().(*[partSize]byte)[:0], u.part...)
+	}
 }
 
 func (u *upload) digest() *string {
@@ -166,7 +179,17 @@ func (u *upload) sendPart() error {
 	})
 }
 
+// Finish lets another file have the buffer, but not after a failure: the HTTP client may still be reading it then.
 func (u *upload) Finish() error {
+	err := u.complete()
+	if err == nil && cap(u.part) == partSize {
+		partBuffers.Put((*[partSize]byte)(u.part[:partSize]))
+		u.part = nil
+	}
+	return err
+}
+
+func (u *upload) complete() error {
 	if u.id == nil {
 		return u.do(u.ctx, "write", func(c *client) error {
 			stored, err := c.PutObject(u.ctx, &s3.PutObjectInput{
