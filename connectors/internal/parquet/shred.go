@@ -19,26 +19,25 @@ type shredder struct {
 
 	scanner rawjson.Scanner
 	in      rawjson.Cursor
-	// leaves holds the record's values by column, since a row lists them in
-	// that order and JSON does not.
+	// leaves holds the gathered rows' values by column, and count is their number.
 	leaves [][]parquet.Value
+	count  int
+	// kept is each leaf's length at the end of the last whole row.
+	kept []int
 	// seen is a stack with a flag for each field of the structs being read.
 	seen  []bool
 	arena columns.Arena
 }
 
 func newShredder(p *plan, reading columns.Reading) shredder {
-	return shredder{Reading: reading, plan: p, leaves: make([][]parquet.Value, p.leaves)}
+	return shredder{Reading: reading, plan: p, leaves: make([][]parquet.Value, p.leaves), kept: make([]int, p.leaves)}
 }
 
-// appendRow adds a record's values to row, or nothing if it does not fit. They
+// addRow adds a record's values to the leaves, or nothing if it does not fit. They
 // point into the arena, and not into the record.
-func (s *shredder) appendRow(row parquet.Row, r *connectors.Record) (parquet.Row, error) {
-	for i := range s.leaves {
-		s.leaves[i] = s.leaves[i][:0]
-	}
+func (s *shredder) addRow(r *connectors.Record) error {
 	if _, err := s.scanner.Compact(r.Value, rawjson.MaxDepth); err != nil {
-		return row, fmt.Errorf("format parquet cannot read the value: %w", err)
+		return fmt.Errorf("format parquet cannot read the value: %w", err)
 	}
 	// A JSON column keeps its whitespace, so the cursor reads the original.
 	used := len(s.arena)
@@ -49,12 +48,27 @@ func (s *shredder) appendRow(row parquet.Row, r *connectors.Record) (parquet.Row
 	s.in, s.seen = rawjson.NewCursor(s.arena.Keep(append(s.arena, r.Value...))), s.seen[:0]
 	if err := cmp.Or(s.value(s.plan.value, 0), s.metadata(r)); err != nil {
 		s.arena = s.arena[:used]
-		return row, err
+		for i, kept := range s.kept {
+			clear(s.leaves[i][kept:])
+			s.leaves[i] = s.leaves[i][:kept]
+		}
+		return err
 	}
-	for _, values := range s.leaves {
-		row = append(row, values...)
+	for i, values := range s.leaves {
+		s.count += len(values) - s.kept[i]
+		s.kept[i] = len(values)
 	}
-	return row, nil
+	return nil
+}
+
+// reset forgets the gathered rows.
+func (s *shredder) reset() {
+	for i, values := range s.leaves {
+		clear(values) // they would keep an outgrown arena alive
+		s.leaves[i] = values[:0]
+	}
+	clear(s.kept)
+	s.count, s.arena = 0, s.arena[:0]
 }
 
 func (s *shredder) metadata(r *connectors.Record) error {

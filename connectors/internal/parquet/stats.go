@@ -68,7 +68,78 @@ type bounds struct {
 	lowerSpace, upperSpace []byte
 }
 
-func (b *bounds) observe(value parquet.Value) {
+// observe takes some of the leaf's values. For the commonest kinds it picks out the extremes first, which is much cheaper.
+func (b *bounds) observe(values []parquet.Value) {
+	for len(values) > 0 && values[0].IsNull() {
+		values = values[1:]
+	}
+	if len(values) == 0 {
+		return
+	}
+	switch values[0].Kind() {
+	case parquet.Int64:
+		b.observeInt64s(values)
+	case parquet.Double:
+		b.observeDoubles(values)
+	case parquet.ByteArray:
+		b.observeByteArrays(values)
+	default:
+		for _, value := range values {
+			b.include(value)
+		}
+	}
+}
+
+// observeInt64s needs a first value that is not null.
+func (b *bounds) observeInt64s(values []parquet.Value) {
+	lower, upper := values[0].Int64(), values[0].Int64()
+	for i := range values {
+		if n := values[i].Int64(); !values[i].IsNull() {
+			lower, upper = min(lower, n), max(upper, n)
+		}
+	}
+	b.include(parquet.Int64Value(lower))
+	b.include(parquet.Int64Value(upper))
+}
+
+func (b *bounds) observeDoubles(values []parquet.Value) {
+	lower, upper := math.Inf(1), math.Inf(-1)
+	for i := range values {
+		switch x := values[i].Double(); {
+		case values[i].IsNull():
+		case math.IsNaN(x):
+			b.nans++
+		default:
+			lower, upper = min(lower, x), max(upper, x) // these put -0 below 0
+		}
+	}
+	if lower <= upper {
+		b.include(parquet.DoubleValue(lower))
+		b.include(parquet.DoubleValue(upper))
+	}
+}
+
+// observeByteArrays needs a first value that is not null.
+func (b *bounds) observeByteArrays(values []parquet.Value) {
+	if b.repeated {
+		return
+	}
+	lower, upper := values[0].ByteArray(), values[0].ByteArray()
+	for i := range values {
+		if values[i].IsNull() {
+			continue
+		}
+		if text := values[i].ByteArray(); bytes.Compare(text, upper) > 0 {
+			upper = text
+		} else if bytes.Compare(text, lower) < 0 {
+			lower = text
+		}
+	}
+	b.include(parquet.ByteArrayValue(lower))
+	b.include(parquet.ByteArrayValue(upper))
+}
+
+func (b *bounds) include(value parquet.Value) {
 	switch kind := value.Kind(); {
 	case value.IsNull():
 		return

@@ -15,6 +15,9 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
+// tableRowGroupSize is less than other files', since a table's sink holds a part of an upload beside each row group.
+const tableRowGroupSize = 8 << 20
+
 // Field is a column of a table whose format, like Iceberg, knows columns by their ids.
 type Field struct {
 	Name string
@@ -64,7 +67,7 @@ type Table struct {
 // NewTable returns an error if Parquet cannot hold the fields.
 func NewTable(fields []Field, options TableOptions) (*Table, error) {
 	t := &Table{plan: &plan{fields: map[*connectors.Schema]*Field{}, rules: columns.Rules{Truncate: options.Truncate}}}
-	t.settings = settings{codec: codecs[cmp.Or(options.Compression, "snappy")], rowGroupSize: rowGroupSize, reading: columns.Reading{
+	t.settings = settings{codec: codecs[cmp.Or(options.Compression, "snappy")], rowGroupSize: tableRowGroupSize, reading: columns.Reading{
 		IgnoreUnknown: options.IgnoreUnknown,
 		UnknownRemedy: cmp.Or(options.UnknownRemedy, "add one to the table"),
 		MisfitRemedy:  "correct it, or convert it with a transform",
@@ -143,7 +146,6 @@ func (t *Table) NewWriter(out io.Writer) *Writer {
 // Checker judges records without writing them. It is for one goroutine.
 type Checker struct {
 	shredder shredder
-	row      parquet.Row
 }
 
 // NewChecker returns a checker for the table's columns.
@@ -153,9 +155,8 @@ func (t *Table) NewChecker() *Checker {
 
 // Check returns the refusal that [Writer.Write] would.
 func (c *Checker) Check(r *connectors.Record) (refusal error) {
-	c.shredder.arena = c.shredder.arena[:0]
-	c.row, refusal = c.shredder.appendRow(c.row[:0], r)
-	return refusal
+	c.shredder.reset()
+	return c.shredder.addRow(r)
 }
 
 func (f *Field) leaf(rules columns.Rules) (parquet.Node, columns.Converter) {

@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -93,5 +96,51 @@ func TestTableIDsAndRefusals(t *testing.T) {
 	if first, last := stats.Columns[0], stats.Columns[3]; stats.Rows != 1 || stats.Size != int64(len(data)) || fmt.Sprint(stats.SplitOffsets) != "[4]" ||
 		first.ID != 3 || first.Values != 2 || first.Lower != nil || last.ID != 9 || fmt.Sprintf("%x", last.Lower) != "383e8e0e8e120600" {
 		t.Errorf("got %+v, with %x", stats, last.Lower)
+	}
+}
+
+// The writer passes rows on in batches. Bounds must span them, and leave out what a refused record had before its fault.
+func TestTableBoundsSpanManyRows(t *testing.T) {
+	fields := []Field{
+		{Name: "n", Type: "int64", Optional: true}, {Name: "x", Type: "float64", Optional: true}, {Name: "s", Type: "string", Optional: true},
+		{Name: "list", Type: "array", Optional: true, Items: &Field{Type: "float64"}},
+	}
+	values := slices.Repeat([]string{`{}`, `{"n":5,"x":"NaN","s":"m","list":["NaN",1]}`, `{"n":99,"x":9,"s":"zz","list":["NaN",true]}`}, 100)
+	values[30], values[150], values[153], values[270] = `{"n":7,"x":0}`, `{"s":"b","x":0}`, `{"x":-0.0}`, `{"n":2,"s":"y"}`
+	_, stats, _ := writeTable(t, fields, values...)
+	var got []string
+	for _, c := range stats.Columns {
+		got = append(got, fmt.Sprintf("%x..%x %d %d %d", c.Lower, c.Upper, c.Values, c.Nulls, c.NaNs))
+	}
+	want := []string{"0200000000000000..0700000000000000 200 98 0", "0000000000000080..0000000000000000 200 97 100", "62..79 200 98 0", ".. 300 100 100"}
+	if stats.Rows != 200 || !slices.Equal(got, want) {
+		t.Errorf("got %d rows with %q, want %q", stats.Rows, got, want)
+	}
+}
+
+func BenchmarkTable(b *testing.B) {
+	fields := []Field{
+		{Name: "id", Type: "int64"}, {Name: "at", Type: "timestamp"}, {Name: "customer", Type: "string"}, {Name: "country", Type: "string"},
+		{Name: "status", Type: "string"}, {Name: "items", Type: "int64"}, {Name: "total", Type: "float64"}, {Name: "paid", Type: "bool"}, {Name: "note", Type: "string"},
+	}
+	for i := range fields {
+		fields[i].Optional = true
+	}
+	table, err := NewTable(fields, TableOptions{Compression: "zstd"})
+	if err != nil {
+		b.Fatal(err)
+	}
+	random, records := rand.New(rand.NewPCG(1, 2)), make([]connectors.Record, 50_000)
+	for i := range records {
+		records[i] = connectors.Record{ValueJSON: true, Value: fmt.Appendf(nil,
+			`{"id":%d,"at":"2024-05-06T07:08:%02d.%03dZ","customer":"customer-%d","country":%q,"status":%q,"items":%d,"total":%d.25,"paid":true,"note":"order %x is on its way to you"}`,
+			i, i/1000, i%1000, random.IntN(100_000), []string{"DE", "FR", "JP", "US"}[random.IntN(4)], []string{"placed", "shipped", "returned"}[random.IntN(3)],
+			random.IntN(9), random.IntN(500), random.Uint64())}
+	}
+	writer := table.NewWriter(io.Discard)
+	for i := 0; b.Loop(); i++ {
+		if refusal, err := writer.Write(&records[i%len(records)]); refusal != nil || err != nil {
+			b.Fatal(refusal, err)
+		}
 	}
 }

@@ -49,9 +49,8 @@ type Writer struct {
 
 	shredder shredder
 	file     *parquet.GenericWriter[any]
-	// rows are slices of values, which the library has not been given yet.
-	rows   []parquet.Row
-	values parquet.Row
+	// rows is how many the shredder holds, which the library has not been given yet.
+	rows int
 	// counted is the values towards the next valuesPerWrite.
 	counted   int
 	rowGroups int
@@ -70,11 +69,11 @@ func (w *Writer) Add(piece *connectors.Batch, indexes []int) ([]int, error) {
 
 // Write implements [columns.File].
 func (w *Writer) Write(r *connectors.Record) (refusal, err error) {
-	start := len(w.values)
-	if w.values, refusal = w.shredder.appendRow(w.values, r); refusal != nil {
+	before := w.shredder.count
+	if refusal = w.shredder.addRow(r); refusal != nil {
 		return refusal, nil
 	}
-	w.rows, w.counted = append(w.rows, w.values[start:]), w.counted+len(w.values)-start
+	w.rows, w.counted = w.rows+1, w.counted+w.shredder.count-before
 	if err := w.advance(); err != nil {
 		return nil, fmt.Errorf("write Parquet: %w", err)
 	}
@@ -83,7 +82,7 @@ func (w *Writer) Write(r *connectors.Record) (refusal, err error) {
 
 // advance passes the gathered rows on if they are due, and ends the row group if it is full.
 func (w *Writer) advance() error {
-	due, full := len(w.rows) == rowsPerWrite, false
+	due, full := w.rows == rowsPerWrite, false
 	if w.counted >= valuesPerWrite {
 		due, w.counted = true, 0
 	}
@@ -114,7 +113,7 @@ func (w *Writer) rowGroupLimit() int64 {
 }
 
 func (w *Writer) gathered() int64 {
-	return int64(len(w.shredder.arena) + len(w.values)*int(unsafe.Sizeof(parquet.Value{})))
+	return int64(len(w.shredder.arena) + w.shredder.count*int(unsafe.Sizeof(parquet.Value{})))
 }
 
 func (w *Writer) inRowGroup() int64 {
@@ -131,16 +130,20 @@ func (w *Writer) passRows() error {
 	if w.file == nil {
 		w.file = w.newFile(w.shredder.plan)
 	}
-	if w.bounds != nil {
-		for _, value := range w.values {
-			w.bounds[value.Column()].observe(value)
+	if w.rows == 0 {
+		return nil
+	}
+	for i, column := range w.file.ColumnWriters() {
+		if w.bounds != nil {
+			w.bounds[i].observe(w.shredder.leaves[i])
+		}
+		if _, err := column.WriteRowValues(w.shredder.leaves[i]); err != nil {
+			return err
 		}
 	}
-	_, err := w.file.WriteRows(w.rows)
-	clear(w.values)
-	clear(w.rows)
-	w.values, w.rows, w.shredder.arena = w.values[:0], w.rows[:0], w.shredder.arena[:0]
-	return err
+	w.rows = 0
+	w.shredder.reset()
+	return nil
 }
 
 func (w *Writer) newFile(p *plan) *parquet.GenericWriter[any] {
@@ -161,7 +164,7 @@ func (w *Writer) newFile(p *plan) *parquet.GenericWriter[any] {
 
 // Close implements [encode.Writer].
 func (w *Writer) Close() error {
-	if w.file == nil && len(w.rows) == 0 {
+	if w.file == nil && w.rows == 0 {
 		return nil
 	}
 	if err := w.finish(); err != nil {
