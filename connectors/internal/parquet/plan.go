@@ -27,6 +27,8 @@ type plan struct {
 	rules  columns.Rules
 }
 
+func (p *plan) isTable() bool { return p.fields != nil }
+
 // column is a node of the value's tree, with its Dremel levels.
 type column struct {
 	path     string

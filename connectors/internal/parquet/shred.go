@@ -36,7 +36,7 @@ func newShredder(p *plan, reading columns.Reading) shredder {
 // addRow adds a record's values to the leaves, or nothing if it does not fit. They
 // point into the arena, and not into the record.
 func (s *shredder) addRow(r *connectors.Record) error {
-	if _, err := s.scanner.Compact(r.Value, rawjson.MaxDepth); err != nil {
+	if err := s.validate(r); err != nil {
 		return fmt.Errorf("format parquet cannot read the value: %w", err)
 	}
 	// A JSON column keeps its whitespace, so the cursor reads the original.
@@ -59,6 +59,16 @@ func (s *shredder) addRow(r *connectors.Record) error {
 		s.kept[i] = len(values)
 	}
 	return nil
+}
+
+// validate takes the worker's word for a table's record. Other files must leave
+// out just what the first release did, or a replayed batch would not match its stored file.
+func (s *shredder) validate(r *connectors.Record) error {
+	if s.plan.isTable() && r.ValueJSON && len(r.Value) > 0 {
+		return nil
+	}
+	_, err := s.scanner.Compact(r.Value, rawjson.MaxDepth)
+	return err
 }
 
 // reset forgets the gathered rows.
@@ -122,6 +132,9 @@ func (s *shredder) fields(c *column, repetition int) error {
 			}
 			continue
 		}
+		if s.seen[base+index] { // a second value would shift the column's later rows
+			return fmt.Errorf("a JSON object has the key %.80q twice, and readers differ on which one counts", name)
+		}
 		s.seen[base+index], next = true, index+1
 		if err := s.value(c.fields[index], repetition); err != nil {
 			return err
@@ -141,7 +154,7 @@ func (s *shredder) fields(c *column, repetition int) error {
 // unknown reads a field that has no column.
 func (s *shredder) unknown(c *column, name []byte) error {
 	value := s.in.Value()
-	if isTable := s.plan.fields != nil; isTable {
+	if s.plan.isTable() {
 		if rawjson.IsNull(value) {
 			return nil
 		}

@@ -144,3 +144,15 @@ func BenchmarkTable(b *testing.B) {
 		}
 	}
 }
+
+func TestTableRefusesBadJSON(t *testing.T) {
+	table, err := NewTable([]Field{{Name: "n", Type: "int64"}}, TableOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, r := range []connectors.Record{{Value: []byte(`{"n":1`)}, {ValueJSON: true}, {Value: []byte(`{"n":1,"n":2}`), ValueJSON: true}} {
+		if table.NewChecker().Check(&r) == nil {
+			t.Errorf("%q is accepted", r.Value)
+		}
+	}
+}
