@@ -32,7 +32,7 @@ type Batch struct {
 	// flight at once. A sink that has read one and now only waits, as for a commit that
 	// others could share, calls it outside its loops to be sent more. It returns when
 	// the write times out.
-	DoneReading func() (deadline time.Time)
+	DoneReading func() (deadline time.Time) `json:"-"`
 
 	marks   map[int]error
 	largest int64
