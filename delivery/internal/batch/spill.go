@@ -35,7 +35,7 @@ func (b *Batch) maySpill() bool {
 	return b.payload == nil && (b.state == Open || b.state == Waiting || b.state == Sealing)
 }
 
-// Spill starts records on their way to the spool. Once half of the memory is taken, all the
+// Spill starts records on their way to the spool. Once half of the memory is taken, the
 // batches that are growing go. From then on each goes a piece at a time, which needs little memory.
 func (s *Store) Spill() {
 	if s.spiller == nil {
@@ -54,9 +54,9 @@ func (s *Store) Spill() {
 	if g.ripe = g.ripe[:0]; !memory.WorthSweeping(g.since) && (!g.owed || !able) {
 		return
 	}
-	sweeps := able && !memory.Ample()
+	sweeps, least := able && !memory.Ample(), s.leastSpilled()
 	g.batches = slices.DeleteFunc(g.batches, func(b *Batch) bool {
-		if b.maySpill() && (!sweeps || len(tailOf(b).Frame()) < memory.LeastSpilled()) {
+		if b.maySpill() && (!sweeps || len(tailOf(b).Frame()) < least) {
 			return false
 		}
 		if b.growing = false; b.maySpill() {
@@ -65,6 +65,18 @@ func (s *Store) Spill() {
 		return true
 	})
 	g.since, g.owed = 0, !able
+}
+
+// leastSpilled returns the size from which a sweep takes a batch's records. Unless memory is tight it
+// takes only the larger half, which gives pieces of twice the size and so half the bookkeeping.
+func (s *Store) leastSpilled() int {
+	total, count := 0, 0
+	for _, b := range s.growth.batches {
+		if b.maySpill() && !s.cfg.Budget.Tight() {
+			total, count = total+len(tailOf(b).Frame()), count+1
+		}
+	}
+	return max(total/max(count, 1), s.cfg.Budget.LeastSpilled())
 }
 
 // MustStayInOrder says that a batch is too large to be cut anywhere but between two offsets.
