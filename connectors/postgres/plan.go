@@ -24,6 +24,8 @@ type plan struct {
 	rejects []rejection
 	// wrote says that a row has certainly been written to this server's log.
 	wrote bool
+	// witness says that the batch is one.
+	witness bool
 	// permitted has the commands that row security allows for some row.
 	permitted map[shape]bool
 

@@ -176,6 +176,7 @@ func (s *sink) attempt(ctx context.Context, tx *transaction, batch *connectors.B
 			s.plans.Put(plan)
 		}
 	}()
+	plan.witness = batch.Witness
 	change, err = plan.build(batch.Records, s.tableName, refused, func(name string) (*table, error) {
 		return s.lockTable(ctx, tx, name, batch.Seal != nil)
 	})

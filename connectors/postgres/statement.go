@@ -13,6 +13,8 @@ type shape struct {
 	verifies bool
 	// given has a byte for each column: 1 if it is a parameter.
 	given string
+	// A witness must not be passed over because its row is there, or no constraint would judge it.
+	witness bool
 }
 
 // sends reports whether a cell is a parameter of the row's statement.
@@ -57,9 +59,9 @@ func (p *plan) queueStep(line *pipeline, s step, r *row) {
 			p.scratch = append(p.scratch, 0)
 		}
 	}
-	name, found := line.names[shape{r.table, r.isDelete, s.verifies, string(p.scratch)}]
+	name, found := line.names[shape{r.table, r.isDelete, s.verifies, string(p.scratch), p.witness}]
 	if !found {
-		name = line.prepare(shape{r.table, r.isDelete, s.verifies, string(p.scratch)}, p.config.Mode)
+		name = line.prepare(shape{r.table, r.isDelete, s.verifies, string(p.scratch), p.witness}, p.config.Mode)
 	}
 	line.queuePrepared(s, name, p.params)
 }
@@ -113,11 +115,13 @@ func (s shape) statement(mode string) (sql string, types []uint32) {
 		sql = "DELETE FROM " + target + whereKey
 	case len(c.names) == 0:
 		sql = "INSERT INTO " + target + " DEFAULT VALUES"
-	case mode != modeUpsert && s.table.comparable():
+	case mode != modeUpsert && s.table.comparable() && !s.witness:
 		// A replay finds its own row, and is done. Any other row with the key is a conflict.
 		sql = insert + unlessFound + " AND ROW(" + list(c.names) + ")::text = ROW(" + list(c.typedParams) + ")::text)"
 	case mode != modeUpsert:
 		sql = insert
+	case len(c.assignments) == 0 && s.witness && !c.partial:
+		sql = insert + onConflict + "NOTHING"
 	case len(c.assignments) == 0:
 		sql = insert + unlessFound + ")" + onConflict + "NOTHING"
 	case c.partial:

@@ -20,6 +20,13 @@ func TestRealAWitnessIsJudgedButNotStored(t *testing.T) {
 	d.want("TABLE t", "(kept,2)")
 }
 
+func TestRealAWitnessWhoseRowIsThereStillMeetsANewConstraint(t *testing.T) {
+	for _, settings := range []string{"", `"mode": "upsert", "primary_key": {"from": "value", "fields": ["id"]}`} {
+		d := newDatabase(t, "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1); ALTER TABLE t ADD CONSTRAINT closed CHECK (false) NOT VALID")
+		wantRejects(t, mustWrite(t, d.open(settings), fixture.Witness(batchOf(`{"id":1}`))), map[int]string{0: "closed"})
+	}
+}
+
 func TestRealOnlyAClashWithAStoredRowIsADuplicate(t *testing.T) {
 	d := newDatabase(t, `CREATE TABLE t (id int PRIMARY KEY, n int CHECK (n > 0), slot int, EXCLUDE (slot WITH =)); INSERT INTO t VALUES (1, 1, 1)`)
 	marks := mustWrite(t, d.open(""), batchOf(`{"id":1}`, `{"id":2,"slot":1}`, `{"id":1,"n":0}`)).Marks()
