@@ -64,6 +64,7 @@ func (s *registryScene) sell(sink string) {
 
 func TestRealComputedFieldsMakeTheRightColumnsInPostgres(t *testing.T) {
 	url := testenv.Require(t, "HOLDFAST_TEST_POSTGRES")
+	testenv.Binary(t, "./cmd/holdfast-sink-postgres") // beside the worker, which finds it there
 	s := newRegistryScene(t)
 	s.sell(fmt.Sprintf("sink: {plugin: postgres, config: {url: %q, create_tables: true, mode: upsert, primary_key: {from: value, fields: [id]}}}", url))
 
