@@ -182,7 +182,8 @@ func (j job) audit() {
 	}
 	var letters []string
 	for _, letter := range j.kafka.ReadAll(j.dlq) {
-		if header(letter, "__connect.errors.connector.name") == j.name {
+		// A letter that was on its way at the kill may land too.
+		if header(letter, "__connect.errors.connector.name") == j.name && !slices.Contains(letters, string(letter.Key)) {
 			letters = append(letters, string(letter.Key))
 		}
 	}
