@@ -130,7 +130,7 @@ func (k *worker) checkWhole(group []*entry) {
 	first := group[slices.IndexFunc(group, func(e *entry) bool { return e.tenure == t })]
 	for i := last.index; i >= 0; i-- {
 		e := &t.entries[i]
-		if e.group == last.group && e.remembered && e.closes && e.nature != undecodable && i < first.index {
+		if e.group == last.group && (e.remembered || t.inherited.sealed(e.offset)) && e.closes && e.nature != undecodable && i < first.index {
 			return
 		}
 		if e.group != last.group || !e.pending && !e.settled || e.nature == undecodable || t.inherited.sealed(e.offset) || slices.Contains(group, e) {
