@@ -59,7 +59,8 @@ func TestEachPartitionHasABatchInFlight(t *testing.T) {
 	free := sync.OnceFunc(func() { close(release) })
 	defer free()
 	s.http.Answer(func([]string) int { <-release; return http.StatusOK })
-	w := s.start("aggregation: {max_records: 10, max_wait: 1h}")
+	// Otherwise two partitions that are read side by side may share their first batch.
+	w := s.start("aggregation: {max_records: 10, max_wait: 1h, group_by: [partition]}")
 
 	if c := w.Await("c", "everything read", hasRead(200)); c.InFlightBatches != 4 {
 		t.Fatalf("%d batches are in flight, want one for each of 4 partitions", c.InFlightBatches)
