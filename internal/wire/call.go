@@ -30,6 +30,10 @@ type Request struct {
 	DoneReading func()
 }
 
+// MaxMarks is how many rejected records of a batch in pieces keep a reason of their own.
+// With more, the batch is rejected whole unless it is in doubt.
+const MaxMarks = 10_000
+
 // Pieces is a frame that is read a piece at a time, as it lies on disk.
 type Pieces interface {
 	// Size returns about how long the whole frame is.

@@ -13,7 +13,6 @@ import (
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/internal/wire"
 	"github.com/holdfast-sink/holdfast/plugins"
-	"github.com/holdfast-sink/holdfast/plugins/internal/pieces"
 )
 
 func takesPieces(info plugins.Info) bool { return info.TakesPieces }
@@ -235,7 +234,7 @@ func checkManyRejections(t *trial) error {
 		return skip("the sink does not mark a binary value as rejected")
 	}
 	records := t.ordinary(0, 5, 20)
-	for range pieces.MaxMarks + 1 {
+	for range wire.MaxMarks + 1 {
 		records = append(records, t.raw([]byte("\xff\x00"+randomHex(8))))
 	}
 	request := cut(t.sealIfAble(records), 1000)

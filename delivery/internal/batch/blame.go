@@ -38,7 +38,7 @@ func mergeOrBlame(merger aggregation.Merger, frame []byte, sources []wire.Record
 
 func mergeOne(merger aggregation.Merger, frame []byte, sources []wire.Record, closing aggregation.Closing) ([]byte, error) {
 	merged, err := merger.Merge(frame, sources, closing)
-	if err == nil && countRecords(merged[len(frame):]) != 1 { // the sink's marks would be taken for other records
+	if err == nil && wire.Count(merged[len(frame):]) != 1 { // the sink's marks would be taken for other records
 		panic("delivery: a Merger must append exactly one record")
 	}
 	return merged, err

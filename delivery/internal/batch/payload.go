@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/holdfast-sink/holdfast/internal/wire"
 )
 
 // Payload is a batch as the sink sees it, after the strategy.
@@ -114,7 +116,7 @@ func (s *Store) fold(b *Batch) *Payload {
 	if sound {
 		count = slices.Max(into) + 1
 	} else if into == nil {
-		sound = len(frame) == b.records.Size() || countRecords(frame) == count
+		sound = len(frame) == b.records.Size() || wire.Count(frame) == count
 	}
 	if !sound { // the sink's marks would be taken for other records
 		panic("delivery: a Strategy that changes the number of records must return an index for each source record")
@@ -122,11 +124,4 @@ func (s *Store) fold(b *Batch) *Payload {
 	payload := NewPayload(frame, count, b.Partition().Salt)
 	payload.into = into
 	return payload
-}
-
-func countRecords(frame []byte) (count int) {
-	for cursor := (Cursor{Frame: frame}); len(cursor.Frame) > 0; cursor.Next() {
-		count++
-	}
-	return count
 }

@@ -98,7 +98,7 @@ func (s *Store) LastRead() time.Duration {
 // spooledPayload has no id until it is scanned.
 func (s *Store) spooledPayload(b *Batch) *Payload {
 	payload := &Payload{Pieces: &Pieces{slices: s.Slices(b), reads: &s.reads.count}, Count: b.records.Len()}
-	if s.folds {
+	if s.cfg.Spiller.Keyed() {
 		payload.foldLatest()
 	}
 	return payload

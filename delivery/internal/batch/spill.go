@@ -38,11 +38,11 @@ func (b *Batch) maySpill() bool {
 // Spill starts records on their way to the spool. Once half of the memory is taken, the
 // batches that are growing go. From then on each goes a piece at a time, which needs little memory.
 func (s *Store) Spill() {
-	if s.spiller == nil {
+	if s.cfg.Spiller == nil {
 		return
 	}
 	g, memory := &s.growth, s.cfg.Budget
-	able := s.spiller.Trouble() == nil && (!memory.Tight() || !s.spiller.Behind())
+	able := s.cfg.Spiller.Trouble() == nil && (!memory.Tight() || !s.cfg.Spiller.Behind())
 	crowded := memory.Crowded(runOverhead * s.runs)
 	for _, b := range g.ripe {
 		if b.ripe = false; able && b.maySpill() {
@@ -70,9 +70,12 @@ func (s *Store) Spill() {
 // leastSpilled returns the size from which a sweep takes a batch's records. Unless memory is tight it
 // takes only the larger half, which gives pieces of twice the size and so half the bookkeeping.
 func (s *Store) leastSpilled() int {
+	if s.cfg.Budget.Tight() {
+		return s.cfg.Budget.LeastSpilled()
+	}
 	total, count := 0, 0
 	for _, b := range s.growth.batches {
-		if b.maySpill() && !s.cfg.Budget.Tight() {
+		if b.maySpill() {
 			total, count = total+len(tailOf(b).Frame()), count+1
 		}
 	}
@@ -139,7 +142,7 @@ func (s *Store) spill(b *Batch) *spooled {
 			s.cfg.Budget.Progressed(&share.of.Share)
 		}
 	}
-	for _, slice := range s.spiller.Take(tail, written) {
+	for _, slice := range s.cfg.Spiller.Take(tail, written) {
 		sp.add(slice)
 	}
 	s.charge(b)

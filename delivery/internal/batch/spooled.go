@@ -32,7 +32,7 @@ func (sp *spooled) addRecord(record spill.Slice) {
 		sp.slices, record.From = sp.slices[:at], last.From
 		sp.count, sp.size, sp.payload = sp.count-last.Len(), sp.size-last.Size(), sp.payload-last.Payload()
 	} else {
-		sp.store.spiller.Retain(record.Piece)
+		sp.store.cfg.Spiller.Retain(record.Piece)
 	}
 	sp.add(record)
 }
@@ -46,7 +46,7 @@ func (sp *spooled) left() aggregation.Limits {
 // outgrown says that a larger batch could not be joined for the sink, or folded, in memory.
 func (sp *spooled) outgrown() bool {
 	s := sp.store
-	return !s.cfg.TakesPieces && int64(sp.Size()) >= s.cfg.Budget.MaxJoined() || s.folds && sp.Len() >= s.cfg.Budget.MaxFolded()
+	return !s.cfg.TakesPieces && int64(sp.Size()) >= s.cfg.Budget.MaxJoined() || s.cfg.Spiller.Keyed() && sp.Len() >= s.cfg.Budget.MaxFolded()
 }
 
 func (sp *spooled) Len() int       { return sp.count + sp.tail.Len() }
@@ -76,7 +76,7 @@ func (*spooled) Originals() []byte { panic("delivery: the batch's originals are 
 
 func (sp *spooled) Release() {
 	for _, s := range sp.slices {
-		sp.store.spiller.Release(s.Piece)
+		sp.store.cfg.Spiller.Release(s.Piece)
 	}
 	sp.tail.Release()
 	*sp = spooled{store: sp.store}

@@ -65,17 +65,15 @@ type Store struct {
 	warmed    int // keeps the compiler from dropping the reads of Warm
 	fileSize  fileSize
 
-	spiller *spill.Spiller
-	folds   bool  // the strategy keeps the latest record of each key
-	runs    int64 // in the ledgers
-	growth  growth
-	reads   reads
+	runs   int64 // in the ledgers
+	growth growth
+	reads  reads
 }
 
 // NewStore returns an empty store.
 func NewStore(cfg Config) *Store {
-	s := &Store{cfg: cfg, spiller: cfg.Spiller, fileSize: fileSize{wanted: cfg.FileSize, most: cfg.Limits.MaxBytes}}
-	if _, s.folds = cfg.Strategy.(aggregation.LatestPerKey); cfg.FileSize > 0 {
+	s := &Store{cfg: cfg, fileSize: fileSize{wanted: cfg.FileSize, most: cfg.Limits.MaxBytes}}
+	if cfg.FileSize > 0 {
 		s.limitBytes(float64(cfg.FileSize / pilotPart))
 	}
 	s.abandoned = &Batch{state: Abandoned, records: s.newStorage()}
@@ -168,7 +166,7 @@ func (s *Store) Warm(batches []*Batch) {
 
 // Add puts a partition's newest record in a batch.
 func (s *Store) Add(b *Batch, record *Record) {
-	if s.place(b, record, record.Partition.Ledger.Tail()); s.spiller != nil {
+	if s.place(b, record, record.Partition.Ledger.Tail()); s.cfg.Spiller != nil {
 		s.grew(b, int64(len(record.Packed)+len(record.Original)+runOverhead))
 	}
 }
@@ -184,7 +182,7 @@ func (s *Store) Fill(p *Partition, from *Cursor) int {
 	p.Ledger.AdmitMany(count, b.records.Last().Offset())
 	bytes := len(before.Frame) - len(from.Frame) + len(before.Originals) - len(from.Originals)
 	s.grow(r, count, bytes)
-	if s.charge(b); s.spiller != nil {
+	if s.charge(b); s.cfg.Spiller != nil {
 		s.grew(b, int64(bytes))
 	}
 	return count

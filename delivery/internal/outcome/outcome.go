@@ -27,8 +27,6 @@ const (
 	longestAskedDelay = time.Hour
 	// A batch that fails this often is split by partition, in case only some are stuck.
 	failuresBeforeParting = 4
-	// mostMarksOnPieces is the limit in docs/protocol.md.
-	mostMarksOnPieces = 10_000
 )
 
 // Config is what a handler works with.
@@ -148,7 +146,7 @@ func (h *Handler) mayGoAgain(a dispatch.Attempt, failure wire.Outcome) bool {
 // isolates says that a write is split if it is rejected. A large one in pieces always is,
 // since it is also rejected whole for having more bad records than can be marked.
 func (h *Handler) isolates(a dispatch.Attempt) bool {
-	return h.Policy.Isolate || h.TakesPieces && a.Payload.Pieces != nil && a.Payload.Count > mostMarksOnPieces
+	return h.Policy.Isolate || h.TakesPieces && a.Payload.Pieces != nil && a.Payload.Count > wire.MaxMarks
 }
 
 // applyMarks settles or dead-letters the records that have a final outcome, and

@@ -71,6 +71,9 @@ func New(spool Spool, memory *budget.Budget, keyed bool) *Spiller {
 	return &Spiller{spool: spool, budget: memory, keyed: keyed}
 }
 
+// Keyed says that the strategy is latest_per_key, so that pieces have their records' identities.
+func (s *Spiller) Keyed() bool { return s.keyed }
+
 // Take empties a buffer into pieces, each of which has one user. done is called when their memory is free.
 func (s *Spiller) Take(buffer *aggregation.Buffer, done func()) (whole []Slice) {
 	sp := &spill{buffer: *buffer, done: done}

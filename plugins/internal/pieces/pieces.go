@@ -10,13 +10,14 @@ import (
 	"time"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/wire"
 )
 
 var (
 	// ErrUnread refuses the success of a sink that cannot have stored the whole batch.
 	ErrUnread = errors.New("the sink answered OK after reading only a part of the batch; this is a bug in the plugin")
 
-	errTooMany = connectors.Reject(fmt.Errorf("more than %d records of the batch are rejected", MaxMarks))
+	errTooMany = connectors.Reject(fmt.Errorf("more than %d records of the batch are rejected", wire.MaxMarks))
 	errIgnored = errors.New("the sink did not return the error that ended its pieces; this is a bug in the plugin")
 	errNested  = connectors.Fatal(errors.New("the sink ranged over its pieces twice at once; this is a bug in the plugin"))
 	errLate    = errors.New("the pieces cannot be read after WritePieces has returned")
@@ -127,7 +128,7 @@ func (w *write) giveBack(listening bool) error {
 	defer w.mu.Unlock()
 	w.gather()
 	inDoubt := w.batch.Seal != nil && w.batch.Seal.InDoubt
-	if w.failure == nil && listening && !inDoubt && w.rejections.total > MaxMarks {
+	if w.failure == nil && listening && !inDoubt && w.rejections.total > wire.MaxMarks {
 		w.failure = errTooMany
 	}
 	return w.failure

@@ -11,14 +11,11 @@ import (
 )
 
 const (
-	// MaxMarks is how many rejected records of a batch keep a reason of their own.
-	// With more, a batch that is not in doubt is rejected whole.
-	MaxMarks = 10_000
 	// maxReasons is how many bytes those reasons may have together.
 	maxReasons = 8 << 20
 )
 
-// Rejections is the rejected records of a batch. Beyond the first [MaxMarks],
+// Rejections is the rejected records of a batch. Beyond the first [wire.MaxMarks],
 // each takes one bit.
 type Rejections struct {
 	count, total int
@@ -40,7 +37,7 @@ func (r *Rejections) add(index int, cause error) {
 	r.rejected[index/8] |= bit(index)
 	r.total++
 	switch {
-	case len(r.marks) < MaxMarks && r.reasons < maxReasons:
+	case len(r.marks) < wire.MaxMarks && r.reasons < maxReasons:
 		outcome := wire.OutcomeOf(cause)
 		outcome.Message = strings.Clone(protocol.Text(outcome.Message))
 		r.marks, r.reasons = append(r.marks, wire.Mark{Index: index, Outcome: outcome}), r.reasons+len(outcome.Message)
