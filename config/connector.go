@@ -17,6 +17,7 @@ type Connector struct {
 	Isolation        string           `yaml:"isolation" default:"read_committed" enum:"read_committed,read_uncommitted" doc:"Whether aborted transactions are left out."`
 	CommitInterval   time.Duration    `yaml:"commit_interval" default:"1s" min:"1ms" max:"1h" doc:"How often progress is committed."`
 	StallAfter       time.Duration    `yaml:"stall_after" default:"30s" min:"1ms" max:"168h" doc:"How long work may make no progress before the connector is reported as stalled."`
+	Kafka            *Kafka           `yaml:"kafka" doc:"Its own settings for Kafka, over the worker's."`
 	Restart          *Restart         `yaml:"restart" doc:"How it starts again after a failure. Setting this also keeps a worker with no admin server running once all its connectors have failed."`
 	Key              Format           `yaml:"key" doc:"How keys are decoded."`
 	Value            Format           `yaml:"value" doc:"How values are decoded."`

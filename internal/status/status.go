@@ -15,6 +15,18 @@ type Worker struct {
 	Connectors []Connector `json:"connectors"`
 	// Spool is absent if the worker has none.
 	Spool *Spool `json:"spool,omitempty"`
+	// Problems are the faults in its config files that did not stop the rest from being applied.
+	Problems []Problem `json:"problems,omitempty"`
+	// Fleet is absent if the worker is in none. With it, Connectors speak for all its workers.
+	Fleet *Fleet `json:"fleet,omitempty"`
+}
+
+// Problem is a config.Error, which it converts to and from.
+type Problem struct {
+	File    string `json:"file"`
+	Line    int    `json:"line"`
+	Path    string `json:"path"`
+	Message string `json:"message"`
 }
 
 // Spool is the local disk that a worker's connectors share.
@@ -91,6 +103,15 @@ type Connector struct {
 	HeldAtFailure []PartitionHold `json:"held_at_failure,omitempty"`
 	// RecentDeadLetters are the last few, newest first, without their data.
 	RecentDeadLetters []DeadLetter `json:"recent_dead_letters,omitempty"`
+	// PluginMetrics are what its plugin's processes publish.
+	PluginMetrics []PluginMetric `json:"-"`
+
+	// GroupPartitions counts the partitions of its topics, whoever owns them. It is 0 if that is not known.
+	GroupPartitions int `json:"group_partitions,omitempty"`
+	// Tasks are, in a fleet, the connector on each worker. The fields above then sum up those that are not silent.
+	Tasks []Task `json:"tasks,omitempty"`
+	// Differences are sentences on how its config differs between the workers of a fleet.
+	Differences []string `json:"differences,omitempty"`
 }
 
 // Failure says when a connector failed, and what happens next.
@@ -110,6 +131,8 @@ type PartitionHold struct {
 	Topic     string `json:"topic"`
 	Partition int32  `json:"partition"`
 	Hold      Hold   `json:"hold"`
+	// Worker is set in a fleet.
+	Worker string `json:"worker,omitempty"`
 }
 
 // Partition is one partition that this worker owns.
@@ -140,6 +163,8 @@ type Partition struct {
 	Paused string `json:"paused,omitempty"`
 	// Hold is absent if no record is unsettled and none is blocked at intake.
 	Hold *Hold `json:"hold,omitempty"`
+	// Worker is set in a fleet.
+	Worker string `json:"worker,omitempty"`
 }
 
 // Stage is something that a record can wait for.
@@ -223,6 +248,8 @@ type Instance struct {
 	LastExitTime time.Time `json:"last_exit_time,omitzero"`
 	Stderr       []string  `json:"stderr,omitempty"`
 	Error        string    `json:"error,omitempty"`
+	// Worker is set in a fleet.
+	Worker string `json:"worker,omitempty"`
 }
 
 // DeadLetter is one record that went to the DLQ.
@@ -234,6 +261,8 @@ type DeadLetter struct {
 	Stage     string    `json:"stage"`
 	Kind      string    `json:"kind"`
 	Message   string    `json:"message"`
+	// Worker is set in a fleet.
+	Worker string `json:"worker,omitempty"`
 }
 
 // Why is a connector's status, plus details that are too slow to gather for every status.
@@ -282,6 +311,8 @@ type Skipped struct {
 	// Pending says that the batch is being written, and is skipped only if
 	// that attempt fails.
 	Pending bool `json:"pending"`
+	// Workers is set in a fleet.
+	Workers []Outcome `json:"workers,omitempty"`
 }
 
 // Reloaded says what a reload did, by connector.
@@ -292,4 +323,10 @@ type Reloaded struct {
 	Unchanged []string `json:"unchanged"`
 	// NeedRestart lists changed keys that only a new worker applies.
 	NeedRestart []string `json:"need_restart"`
+	// Refused lists the connectors that a fault in their file, secret or plugin left as they were, or not started.
+	Refused []string `json:"refused,omitempty"`
+	// Problems are those faults.
+	Problems []Problem `json:"problems,omitempty"`
+	// Workers is set in a fleet. The fields above are then those of the worker that was called.
+	Workers []Outcome `json:"workers,omitempty"`
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/holdfast-sink/holdfast/internal/status"
 	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
 	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
@@ -22,13 +23,8 @@ type Failure struct {
 	Problems []Problem `json:"problems,omitempty"`
 }
 
-// Problem is a config.Error, which it converts to and from, in JSON.
-type Problem struct {
-	File    string `json:"file"`
-	Line    int    `json:"line"`
-	Path    string `json:"path"`
-	Message string `json:"message"`
-}
+// Problem is a fault in a config file.
+type Problem = status.Problem
 
 func (f *Failure) Error() string { return f.Message }
 

@@ -31,30 +31,29 @@ type methods map[string]func(*http.Request) (answer, error)
 
 // guardedRoutes change things or show data.
 func (a *api) guardedRoutes() map[string]methods {
-	return map[string]methods{
+	routes := map[string]methods{
 		"/v1/status":                 {"GET": a.status},
 		"/v1/reload":                 {"POST": a.reload},
 		"/v1/connectors/{name}/why":  {"GET": a.why},
 		"/v1/connectors/{name}/skip": {"POST": a.skip},
 
-		"/{$}":                                       {"GET": a.serverInfo},
-		"/connectors":                                {"GET": a.listConnectors, "POST": nil},
-		"/connectors/{name}":                         {"GET": a.named(a.connectorInfo), "DELETE": nil},
-		"/connectors/{name}/config":                  {"GET": a.named(a.connectorConfig), "PUT": nil, "PATCH": nil},
-		"/connectors/{name}/status":                  {"GET": a.named(a.connectorStatus)},
-		"/connectors/{name}/topics":                  {"GET": a.topics},
-		"/connectors/{name}/topics/reset":            {"PUT": resetTopics},
-		"/connectors/{name}/pause":                   {"PUT": change(a.worker.Pause, http.StatusAccepted)},
-		"/connectors/{name}/resume":                  {"PUT": change(a.worker.Resume, http.StatusAccepted)},
-		"/connectors/{name}/stop":                    {"PUT": change(a.worker.Stop, http.StatusNoContent)},
-		"/connectors/{name}/restart":                 {"POST": a.named(a.restart)},
-		"/connectors/{name}/tasks":                   {"GET": a.named(a.tasks)},
-		"/connectors/{name}/tasks/{task}/status":     {"GET": a.named(a.taskStatus)},
-		"/connectors/{name}/tasks/{task}/restart":    {"POST": a.named(a.restartTask)},
-		"/connectors/{name}/offsets":                 {"GET": a.named(a.offsets), "PATCH": a.named(a.alterOffsets), "DELETE": a.named(a.resetOffsets)},
-		"/connector-plugins":                         {"GET": a.listPlugins},
-		"/connector-plugins/{class}/config/validate": {"PUT": nil},
+		"/{$}":                                    {"GET": a.serverInfo},
+		"/connectors":                             {"GET": a.listConnectors, "POST": nil},
+		"/connectors/{name}":                      {"GET": a.named(a.connectorInfo), "DELETE": nil},
+		"/connectors/{name}/config":               {"GET": a.named(a.connectorConfig), "PUT": nil, "PATCH": nil},
+		"/connectors/{name}/status":               {"GET": a.named(a.connectorStatus)},
+		"/connectors/{name}/topics":               {"GET": a.topics},
+		"/connectors/{name}/topics/reset":         {"PUT": resetTopics},
+		"/connectors/{name}/pause":                {"PUT": change(a.worker.Pause, http.StatusAccepted)},
+		"/connectors/{name}/resume":               {"PUT": change(a.worker.Resume, http.StatusAccepted)},
+		"/connectors/{name}/stop":                 {"PUT": change(a.worker.Stop, http.StatusNoContent)},
+		"/connectors/{name}/restart":              {"POST": a.named(a.restart)},
+		"/connectors/{name}/tasks":                {"GET": a.named(a.tasks)},
+		"/connectors/{name}/tasks/{task}/status":  {"GET": a.named(a.taskStatus)},
+		"/connectors/{name}/tasks/{task}/restart": {"POST": a.named(a.restartTask)},
 	}
+	maps.Copy(routes, a.toolRoutes())
+	return routes
 }
 
 func newHandler(running context.Context, worker *supervisor.Supervisor, address string) http.Handler {

@@ -94,7 +94,7 @@ func (s *Supervisor) apply(cfg *config.Config) status.Reloaded {
 		last, err := find(before, settings.Name)
 		switch {
 		case err != nil:
-			after[i], result.Added = &connector{}, append(result.Added, settings.Name)
+			after[i], result.Added = s.newcomer(cfg, settings), append(result.Added, settings.Name)
 		case last.inputs().same(s.runInputsOf(cfg, settings)):
 			after[i], kept[last], result.Unchanged = last, true, append(result.Unchanged, settings.Name)
 		default:
@@ -128,6 +128,15 @@ func (s *Supervisor) apply(cfg *config.Config) status.Reloaded {
 	return result
 }
 
+// newcomer stands for the last run of a connector that has had none.
+func (s *Supervisor) newcomer(cfg *config.Config, settings config.Connector) *connector {
+	if s.Initial == nil {
+		return &connector{}
+	}
+	state := s.Initial(cfg, settings)
+	return &connector{paused: state == status.Paused, stopped: state == status.Stopped}
+}
+
 // keepFixed puts back the settings that a running worker cannot change, and
 // names those that differed.
 func keepFixed(old, next *config.Config) []string {
@@ -141,7 +150,10 @@ func keepFixed(old, next *config.Config) []string {
 	if old.Log != next.Log {
 		differing = append(differing, "log")
 	}
-	next.Admin.Listen, next.Admin.TLS, next.Log = old.Admin.Listen, old.Admin.TLS, old.Log
+	if !reflect.DeepEqual(old.Fleet, next.Fleet) {
+		differing = append(differing, "fleet")
+	}
+	next.Admin.Listen, next.Admin.TLS, next.Log, next.Fleet = old.Admin.Listen, old.Admin.TLS, old.Log, old.Fleet
 	return differing
 }
 

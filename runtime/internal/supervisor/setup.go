@@ -5,7 +5,6 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,20 +34,6 @@ type Setup struct {
 	Log *slog.Logger
 	// Applied, if set, is called with each config that takes effect.
 	Applied func(*config.Config)
-}
-
-// Logger returns the worker's logger.
-func (s Setup) Logger(cfg config.Log) *slog.Logger {
-	if s.Log != nil {
-		return s.Log
-	}
-	var level slog.Level
-	_ = level.UnmarshalText([]byte(cfg.Level)) // the config allows only levels that parse
-	settings := &slog.HandlerOptions{Level: level}
-	if cfg.Format == "json" {
-		return slog.New(slog.NewJSONHandler(os.Stderr, settings))
-	}
-	return slog.New(slog.NewTextHandler(os.Stderr, settings))
 }
 
 // Source finds a plugin by its name.

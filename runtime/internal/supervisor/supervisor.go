@@ -27,6 +27,9 @@ var (
 // Supervisor is a worker's connectors. It is safe for concurrent use.
 type Supervisor struct {
 	Setup
+	// Initial, if set before Start, says whether a connector that is new to this worker starts Paused or Stopped.
+	Initial func(*config.Config, config.Connector) status.State
+
 	id      string
 	started time.Time
 	// failed is signalled when a connector fails.
