@@ -9,6 +9,7 @@ import (
 // Connector moves the records of some topics into one sink.
 type Connector struct {
 	Name             string           `yaml:"name" required:"true" doc:"Unique in this file: letters, digits, dots, dashes and underscores."`
+	Paused           bool             `yaml:"paused" doc:"Keeps it paused, whatever an operator says."`
 	Topics           []string         `yaml:"topics" doc:"The topics to read."`
 	TopicsRegex      string           `yaml:"topics_regex" doc:"Reads every topic whose whole name matches, but for internal topics and the connector's DLQ."`
 	Group            string           `yaml:"group" doc:"The consumer group; holdfast-<name> if unset."`

@@ -22,6 +22,7 @@ import (
 var (
 	ErrUnknownConnector = errors.New("no such connector")
 	ErrNotRunning       = errors.New("the worker is not running")
+	ErrPausedInFile     = errors.New("its config has paused: true; remove that and reload")
 )
 
 // Supervisor is a worker's connectors. It is safe for concurrent use.
