@@ -67,6 +67,9 @@ func onlyMovedPartitionsAreDisturbed(t *testing.T, k *testenv.Cluster) {
 			t.Errorf("a former owner's commit: %v", err)
 		}
 	}
+	if got := b.SubscribedPartitions(); got != 4 {
+		t.Errorf("a member with 2 of 4 partitions counts %d in its group", got)
+	}
 	for tp, kept := range a.await(2) {
 		if kept != before[tp] {
 			t.Errorf("%v was disturbed", tp)

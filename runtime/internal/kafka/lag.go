@@ -134,3 +134,21 @@ func (g *Group) AwaitsOffsets() bool {
 	}
 	return false
 }
+
+// SubscribedPartitions counts the partitions of all the group's topics, whoever owns them, as last
+// looked up. It is 0 while the member is outside its group, as it then makes no lookups to rely on.
+func (g *Group) SubscribedPartitions() (count int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !g.live() {
+		return 0
+	}
+	for _, topic := range g.view.topics {
+		info := g.view.cluster.topic(topic)
+		if info.err != nil && !info.missing() {
+			return 0
+		}
+		count += len(info.leaders)
+	}
+	return count
+}

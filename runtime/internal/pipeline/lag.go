@@ -51,6 +51,7 @@ func (p *Pipeline) addPartitionLag(now time.Time, part *partition, s *status.Par
 
 // addLag sums the partitions' lags. The sum is as old as its oldest term, and unknown if any is.
 func (p *Pipeline) addLag(s *status.Connector) {
+	s.GroupPartitions = p.group.SubscribedPartitions()
 	known, age := s.Joined || len(s.Partitions) > 0, 0.0
 	for _, part := range s.Partitions {
 		if s.Lag += part.Lag; part.LagAgeSeconds == nil {

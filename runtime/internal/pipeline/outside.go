@@ -20,6 +20,7 @@ type (
 		Run(context.Context) error
 		Joined() bool
 		AwaitsOffsets() bool
+		SubscribedPartitions() int
 		MemberID() string
 		Commit(context.Context, []kafka.Commit) []error
 	}

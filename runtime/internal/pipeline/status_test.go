@@ -6,8 +6,9 @@ import (
 	"github.com/holdfast-sink/holdfast/connectors"
 )
 
-func (fakeGroup) AwaitsOffsets() bool { return false }
-func (fakeFetcher) Doubt() error      { return nil }
+func (fakeGroup) AwaitsOffsets() bool       { return false }
+func (fakeGroup) SubscribedPartitions() int { return 0 }
+func (fakeFetcher) Doubt() error            { return nil }
 
 func (f fakeFetcher) DatedEnd(tp connectors.TopicPartition) (int64, time.Time, bool) {
 	end, known := f.End(tp)
