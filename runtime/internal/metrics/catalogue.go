@@ -40,6 +40,11 @@ var (
 	spoolUsed  = ofWorker(gauge, "spool_used_bytes", "What all connectors have taken of spool.limit; absent with no spool.")
 	spoolLimit = ofWorker(gauge, "spool_limit_bytes", "The worker's spool.limit; absent with no spool.")
 
+	configProblems = ofWorker(gauge, "config_problems", "Faults in the config files that left a connector as it was, or not started.")
+	fleetWorkers   = ofWorker(gauge, "fleet_workers", "The fleet's workers as this one sees them, itself included; absent with no fleet.", "state")
+	fleetReachable = ofWorker(gauge, "fleet_reachable", "1 if this worker can use the fleet's topic; absent with no fleet.")
+	fleetDiffering = ofWorker(gauge, "fleet_differing_connectors", "Connectors whose config is not the same on every worker; absent with no fleet.")
+
 	connectorInfo = ofConnector(gauge, "connector_info", "Always 1.", "group", "plugin", "plugin_version")
 	condition     = ofConnector(gauge, "connector_condition", "1 for the word that holdfast status shows, and 0 for the others.", "condition")
 	state         = ofConnector(gauge, "connector_state", "1 for the connector's state, in which joining, holding and stalled count as running or paused.", "state")

@@ -78,7 +78,7 @@ func TestRulesDashboardAndDocsUseOnlyWhatExists(t *testing.T) {
 			}
 			for _, label := range wanted {
 				if !slices.ContainsFunc(served, func(line string) bool {
-					return strings.HasPrefix(line, use[1]+"{") && strings.Contains(line, label) ||
+					return (strings.HasPrefix(line, use[1]+"{") || strings.HasPrefix(line, use[1]+" ")) && strings.Contains(line, label) ||
 						path == reference && strings.HasPrefix(line, "# TYPE "+use[1]+" ")
 				}) {
 					t.Errorf("%s uses %s, which matches no series", path, use[0])

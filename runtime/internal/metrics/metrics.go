@@ -4,7 +4,6 @@ package metrics
 
 import (
 	"net/http"
-	"runtime"
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -34,11 +33,7 @@ func (collector) Describe(out chan<- *prometheus.Desc) {
 
 func (snapshot collector) Collect(out chan<- prometheus.Metric) {
 	worker := snapshot()
-	scrape{out: out}.put(buildInfo, 1, worker.Version, runtime.Version())
-	if worker.Spool != nil {
-		scrape{out: out}.count(spoolUsed, worker.Spool.UsedBytes)
-		scrape{out: out}.count(spoolLimit, worker.Spool.LimitBytes)
-	}
+	scrape{out: out}.worker(&worker)
 	for i := range worker.Connectors {
 		c := &worker.Connectors[i]
 		s := scrape{out, []string{c.Name}}

@@ -27,7 +27,8 @@ func sample() status.Worker {
 	totals.BatchBytes.Observe(13, 1)
 	totals.WriteSeconds.Observe(14, 1)
 	totals.ResidenceSeconds.Observe(15, 1)
-	return status.Worker{Version: "v1", Now: now, Spool: &status.Spool{UsedBytes: 41, LimitBytes: 42}, Connectors: []status.Connector{{
+	fleet := &status.Fleet{Workers: []status.Member{{}, {Silent: true}, {}}, Differing: make([]string, 45)}
+	return status.Worker{Version: "v1", Now: now, Fleet: fleet, Problems: make([]status.Problem, 46), Spool: &status.Spool{UsedBytes: 41, LimitBytes: 42}, Connectors: []status.Connector{{
 		Name: "c", Group: "g", Plugin: "http", PluginVersion: "1\xff\"", State: status.Running, Stalled: true,
 		Lag: 16, OldestUnsettledSeconds: 17, BufferedBytes: 18, MemoryLimitBytes: 19, InFlightBatches: 20, SpooledBytes: 43, Totals: *totals,
 		Condition: status.Holding, LagAgeSeconds: new(32.0), Outages: []status.Outage{{Source: "sink", Seconds: 33}},
@@ -44,8 +45,13 @@ func sample() status.Worker {
 
 func scraped(t *testing.T) string {
 	t.Helper()
+	return scrapeOf(t, sample())
+}
+
+func scrapeOf(t *testing.T, worker status.Worker) string {
+	t.Helper()
 	answer := httptest.NewRecorder()
-	Handler(sample).ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	Handler(func() status.Worker { return worker }).ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	if answer.Code != http.StatusOK {
 		t.Fatalf("answered %d: %s", answer.Code, answer.Body)
 	}
@@ -88,6 +94,11 @@ batches_closed_total{connector="c",reason="max_idle"} 0
 unsettled_records{connector="c"} 44
 spool_failures_total{connector="c"} 39
 spool_damaged_total{connector="c"} 40
+config_problems 46
+fleet_workers{state="reporting"} 2
+fleet_workers{state="silent"} 1
+fleet_reachable 1
+fleet_differing_connectors 45
 spool_used_bytes 41
 spool_limit_bytes 42
 spooled_bytes{connector="c"} 43
@@ -132,6 +143,15 @@ partition_stalled{connector="c",partition="0",topic="t"} 1
 		if strings.Contains(text, unknown+`{connector="c",partition="1"`) {
 			t.Errorf("%s is shown before it is known", unknown)
 		}
+	}
+}
+
+func TestFleetMetricsNeedAFleet(t *testing.T) {
+	if text := scrapeOf(t, status.Worker{}); strings.Contains(text, "holdfast_fleet_") || !strings.Contains(text, "\nholdfast_config_problems 0\n") {
+		t.Errorf("with no fleet:\n%s", text)
+	}
+	if text := scrapeOf(t, status.Worker{Fleet: &status.Fleet{Error: "no broker"}}); !strings.Contains(text, "\nholdfast_fleet_reachable 0\n") {
+		t.Errorf("with no topic:\n%s", text)
 	}
 }
 

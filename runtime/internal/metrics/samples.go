@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"runtime"
 	"strconv"
 	"time"
 
@@ -15,6 +16,31 @@ var (
 		status.StageSlot, status.StageSink, status.StageBackoff, status.StageDLQ,
 	}
 )
+
+func (s scrape) worker(w *status.Worker) {
+	s.put(buildInfo, 1, w.Version, runtime.Version())
+	s.count(configProblems, int64(len(w.Problems)))
+	if w.Spool != nil {
+		s.count(spoolUsed, w.Spool.UsedBytes)
+		s.count(spoolLimit, w.Spool.LimitBytes)
+	}
+	if w.Fleet != nil {
+		s.fleet(w.Fleet)
+	}
+}
+
+func (s scrape) fleet(f *status.Fleet) {
+	silent := 0
+	for _, member := range f.Workers {
+		if member.Silent {
+			silent++
+		}
+	}
+	s.count(fleetWorkers, int64(len(f.Workers)-silent), "reporting")
+	s.count(fleetWorkers, int64(silent), "silent")
+	s.flag(fleetReachable, f.Error == "")
+	s.count(fleetDiffering, int64(len(f.Differing)))
+}
 
 func (s scrape) connector(c *status.Connector) {
 	s.put(connectorInfo, 1, c.Group, c.Plugin, c.PluginVersion)
