@@ -69,10 +69,10 @@ func (c *Connector) Outlook(now time.Time) string {
 		return ""
 	}
 	since := fmt.Sprintf("since %s (%s ago)", f.Since.UTC().Format(time.RFC3339), now.Sub(f.Since).Round(time.Second))
-	restart := "POST /connectors/" + c.Name + "/restart"
+	restart := "holdfast restart " + c.Name
 	switch {
 	case f.Manual:
-		return since + "; it waits for you to mend the cause and " + restart
+		return since + "; it waits for you to mend the cause and run " + restart
 	case f.NextAttempt.IsZero():
 		return fmt.Sprintf("%s; restart %d is under way", since, f.Attempts)
 	}

@@ -29,26 +29,36 @@ const (
 	adminDialTimeout       = 5 * time.Second
 	adminAnswerTimeout     = 30 * time.Second
 	adminCompletionTimeout = 2 * time.Second
+	drainProgressEvery     = 3 * time.Second
 	maxAdminAnswerSize     = 256 << 20
 )
+
+// errNoSuchRoute matches the error for a route that the worker lacks, as an older one may.
+var errNoSuchRoute = errors.New("no such route")
+
+type noRouteError struct{ error }
+
+func (e noRouteError) Unwrap() []error { return []error{e.error, errNoSuchRoute} }
 
 // workerFlags are those of every command that talks to a running worker.
 type workerFlags struct {
 	command       *cobra.Command
 	path, address *string
-	asJSON        *bool
+	asJSON, local *bool
 }
 
 func addWorkerFlags(command *cobra.Command) workerFlags {
 	address := command.Flags().String("admin", "", "the worker's host:port or URL, in place of the file's admin.listen")
 	_ = command.RegisterFlagCompletionFunc("admin", cobra.NoFileCompletions) // the flag exists
-	return workerFlags{command, configFlag(command), address, jsonFlag(command)}
+	local := command.Flags().Bool("local", false, "in a fleet, leave out all workers but the one that is called")
+	return workerFlags{command, configFlag(command), address, jsonFlag(command), local}
 }
 
 type adminClient struct {
 	base  *url.URL
 	token string
 	http  *http.Client
+	local bool
 }
 
 func (f workerFlags) client() (*adminClient, error) {
@@ -66,7 +76,7 @@ func (f workerFlags) client() (*adminClient, error) {
 		transport.TLSClientConfig = trustWorker(settings, base.Hostname())
 	}
 	noRedirects := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &adminClient{base, strings.TrimSpace(string(settings.Token)), &http.Client{Transport: transport, CheckRedirect: noRedirects}}, nil
+	return &adminClient{base, strings.TrimSpace(string(settings.Token)), &http.Client{Transport: transport, CheckRedirect: noRedirects}, *f.local}, nil
 }
 
 // status asks the worker for its status, and returns the client too.
@@ -76,9 +86,6 @@ func (f workerFlags) status(ctx context.Context, names ...string) (*adminClient,
 		return nil, status.Worker{}, err
 	}
 	worker, err := client.status(ctx, names...)
-	for i := range worker.Connectors {
-		completeOlder(&worker.Connectors[i])
-	}
 	return client, worker, err
 }
 
@@ -100,8 +107,62 @@ func (c *adminClient) call(ctx context.Context, method, path string, body, into 
 	return c.send(ctx, method, path, body, into)
 }
 
-// send makes one request, and decodes the response. If the worker reports problems in its config
-// file, the error is a config.Errors.
+// await is send for a request that may wait for a drain, which can take all of shutdown_timeout.
+// It tells of the drains, and gives up only when the worker stops answering.
+func (c *adminClient) await(command *cobra.Command, method, path string, body, into any) error {
+	ctx, cancel := context.WithCancel(command.Context())
+	defer cancel()
+	done := make(chan error, 1)
+	go func() { done <- c.send(ctx, method, path, body, into) }()
+	for {
+		select {
+		case err := <-done:
+			return err
+		case <-time.After(drainProgressEvery):
+		}
+		worker, err := c.status(ctx)
+		if err == nil {
+			printDrains(command.ErrOrStderr(), worker)
+			continue
+		}
+		select {
+		case err = <-done: // a reload may have changed the token
+		case <-time.After(drainProgressEvery):
+			cancel()
+			<-done // it must not write to into later
+		}
+		return err
+	}
+}
+
+func printDrains(out io.Writer, worker status.Worker) {
+	for _, c := range worker.Connectors {
+		for _, task := range reportingTasks(c) {
+			if task.State == status.Stopping {
+				printTerminalLine(out, "%s is draining%s; unsettled records: %d", c.Name, onWorker(task.Worker), task.Totals.Unsettled())
+			}
+		}
+	}
+}
+
+// connectorPath is the path of one of a connector's routes in /v1.
+func connectorPath(name, route string) string {
+	return "v1/connectors/" + url.PathEscape(name) + "/" + route
+}
+
+// urlOf takes a path that may end in a query.
+func (c *adminClient) urlOf(path string) string {
+	path, query, _ := strings.Cut(path, "?")
+	if c.local {
+		query += "&local=true"
+	}
+	target := c.base.JoinPath(path)
+	target.RawQuery = strings.Trim(target.RawQuery+"&"+strings.TrimPrefix(query, "&"), "&")
+	return target.String()
+}
+
+// send makes one request, and decodes the response unless into is nil. If the worker reports
+// problems in its config file, the error is a config.Errors.
 func (c *adminClient) send(ctx context.Context, method, path string, body, into any) error {
 	var sent bytes.Buffer
 	if body != nil {
@@ -109,7 +170,7 @@ func (c *adminClient) send(ctx context.Context, method, path string, body, into 
 			return err
 		}
 	}
-	request, err := http.NewRequestWithContext(ctx, method, c.base.JoinPath(path).String(), &sent)
+	request, err := http.NewRequestWithContext(ctx, method, c.urlOf(path), &sent)
 	if err != nil {
 		return exitError{exitUsage, err.Error()}
 	}
@@ -122,15 +183,24 @@ func (c *adminClient) send(ctx context.Context, method, path string, body, into 
 		return c.unreachable("does not answer: %v; check that it runs, or give its address with --admin", errors.Unwrap(err))
 	}
 	defer response.Body.Close()
+	if into == nil && response.StatusCode/100 == 2 {
+		return nil
+	}
+	return c.decode(response, into)
+}
 
+func (c *adminClient) decode(response *http.Response, into any) error {
+	const foreign = "answered %s, and not as Holdfast does; check the address, and whether it serves TLS"
 	decoder := json.NewDecoder(io.LimitReader(response.Body, maxAdminAnswerSize))
 	var failure admin.Failure
 	if response.StatusCode != http.StatusOK {
 		into = &failure
 	}
 	switch err := decoder.Decode(into); {
-	case err != nil, response.StatusCode != http.StatusOK && failure.Message == "", failure.Message == admin.NoSuchRoute:
-		return c.unreachable("answered %s, and not as Holdfast does; check the address, and whether it serves TLS", response.Status)
+	case err != nil, response.StatusCode != http.StatusOK && failure.Message == "":
+		return c.unreachable(foreign, response.Status)
+	case failure.Message == admin.NoSuchRoute:
+		return noRouteError{c.unreachable(foreign, response.Status)}
 	case response.StatusCode == http.StatusOK:
 		return nil
 	case response.StatusCode == http.StatusUnauthorized:
@@ -153,8 +223,14 @@ func (c *adminClient) unreachable(format string, args ...any) error {
 
 // status returns the worker's status. If any connectors are named, it leaves out the others.
 func (c *adminClient) status(ctx context.Context, names ...string) (worker status.Worker, err error) {
-	if err := c.call(ctx, http.MethodGet, "v1/status", nil, &worker); err != nil || len(names) == 0 {
+	if err := c.call(ctx, http.MethodGet, "v1/status", nil, &worker); err != nil {
 		return worker, err
+	}
+	for i := range worker.Connectors {
+		completeOlder(&worker.Connectors[i])
+	}
+	if len(names) == 0 {
+		return worker, nil
 	}
 	known := connectorNamesOf(worker)
 	for _, name := range names {
@@ -165,7 +241,10 @@ func (c *adminClient) status(ctx context.Context, names ...string) (worker statu
 		if guess := options.Suggest(name, known); guess != "" {
 			advice = "did you mean " + guess + "?"
 		}
-		return worker, exitError{exitUsage, terminalText(fmt.Sprintf("the worker has no connector %q; %s", name, advice))}
+		if len(configProblems(worker)) > 0 {
+			advice += " (a config problem may keep it from starting; see holdfast status)"
+		}
+		return worker, exitError{exitUsage, terminalText(fmt.Sprintf("the %s has no connector %q; %s", scopeOf(worker), name, advice))}
 	}
 	worker.Connectors = slices.DeleteFunc(worker.Connectors, func(c status.Connector) bool { return !slices.Contains(names, c.Name) })
 	return worker, nil

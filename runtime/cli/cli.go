@@ -52,6 +52,7 @@ func execute(ctx context.Context, setup supervisor.Setup, args []string, stdout,
 		pluginsCommand(setup), runCommand(setup),
 		statusCommand(), whyCommand(), skipCommand(), reloadCommand(), dlqCommand(setup), versionCommand(),
 	)
+	root.AddCommand(controlCommands()...)
 	// An error before a command begins is cobra's own, and so is about usage.
 	began := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { began = true }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -15,24 +16,24 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/status"
 )
 
-const reloadProgressEvery = 3 * time.Second
-
 func reloadCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "reload",
-		Short: "Have a running worker apply its changed config file",
+		Short: "Have a running worker, or its fleet, apply the changed config",
 		Long: `Have a worker read again the file that it was started with, as SIGHUP does.
-Connectors whose settings or plugin binary changed drain and restart. If the
-file has any problem, nothing changes.
+Connectors whose settings or plugin binary changed drain and restart. A problem
+in an included file leaves that file's connectors as they were, and the rest is
+applied. In a fleet every worker then reads its own files, unless the one that
+was called has refused its config whole.
 
-With --wait it goes on until each connector that it started has delivered
-records, has found none to deliver, or has failed. It also reports an unchanged
-connector that is still failed. One that an operator has paused or stopped is
-no failure.
+With --wait it goes on until each connector that it started has, on each worker,
+delivered records, found none to deliver, or failed. It also reports an
+unchanged connector that is still failed. One that an operator has paused or
+stopped is no failure.
 
-Exit codes: 0 applied; 1 the worker is stopping or, with --wait, a connector
-does not work; 2 the file has problems, or a wrong command line; 3 the worker
-does not answer, or denies access.`,
+Exit codes: 0 applied; 1 applied only in part or not by every worker, the worker
+is stopping or, with --wait, a connector does not work; 2 the config was refused
+whole, or a wrong command line; 3 the worker does not answer, or denies access.`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
@@ -48,7 +49,7 @@ does not answer, or denies access.`,
 			return err
 		}
 		var report reloadReport
-		if report.Reloaded, err = awaitReload(command, client); err != nil {
+		if err := client.await(command, http.MethodPost, "v1/reload", nil, &report.Reloaded); err != nil {
 			return explainRefusal(command, err, *flags.asJSON)
 		}
 		if *wait {
@@ -61,7 +62,7 @@ does not answer, or denies access.`,
 		} else {
 			err = printReloaded(command.OutOrStdout(), report)
 		}
-		if err == nil && slices.ContainsFunc(report.Outcomes, func(o *outcome) bool { return !o.OK }) {
+		if err == nil && !report.ok() {
 			return exitError{code: exitFailed}
 		}
 		return err
@@ -73,6 +74,37 @@ does not answer, or denies access.`,
 type reloadReport struct {
 	status.Reloaded
 	Outcomes []*outcome `json:"outcomes,omitzero"`
+}
+
+func (r reloadReport) ok() bool {
+	return allOK(r.Workers) && len(r.problems()) == 0 && !slices.ContainsFunc(r.Outcomes, func(o *outcome) bool { return !o.OK })
+}
+
+// appliedBy returns what each worker that applied its file did. Outside a fleet, the one worker has no name.
+func appliedBy(reloaded status.Reloaded) map[string]status.Reloaded {
+	if len(reloaded.Workers) == 0 {
+		return map[string]status.Reloaded{"": reloaded}
+	}
+	applied := map[string]status.Reloaded{}
+	for _, o := range reloaded.Workers {
+		if o.Reloaded != nil {
+			applied[o.Worker] = *o.Reloaded
+		}
+	}
+	return applied
+}
+
+func (r reloadReport) problems() []string {
+	var lines sharedLines
+	if len(r.Workers) == 0 {
+		lines.addProblems("", r.Problems)
+	}
+	for _, o := range r.Workers {
+		if lines.addProblems(o.Worker, o.Problems); o.Reloaded != nil {
+			lines.addProblems(o.Worker, o.Reloaded.Problems)
+		}
+	}
+	return lines.texts()
 }
 
 // explainRefusal prints the file's problems, if err lists them.
@@ -90,60 +122,72 @@ func explainRefusal(command *cobra.Command, err error, asJSON bool) error {
 	return exitError{exitUsage, "the worker refused its config file, and nothing has changed"}
 }
 
-// awaitReload has no time limit of its own, since a drain may take all of
-// shutdown_timeout. It gives up when the worker stops answering.
-func awaitReload(command *cobra.Command, client *adminClient) (status.Reloaded, error) {
-	var reloaded status.Reloaded
-	done := make(chan error, 1)
-	go func() { done <- client.send(command.Context(), http.MethodPost, "v1/reload", nil, &reloaded) }()
-	for {
-		select {
-		case err := <-done:
-			return reloaded, err
-		case <-time.After(reloadProgressEvery):
-		}
-		worker, err := client.status(command.Context())
-		if err != nil {
-			select {
-			case err := <-done: // the reload may have changed the token
-				return reloaded, err
-			case <-time.After(reloadProgressEvery):
-				return status.Reloaded{}, err
-			}
-		}
-		for _, c := range worker.Connectors {
-			if c.State == status.Stopping {
-				printTerminalLine(command.ErrOrStderr(), "%s is draining; unsettled records: %d", c.Name, c.Totals.Unsettled())
-			}
-		}
-	}
+// change names the connectors that a reload treated alike.
+type change struct {
+	word  string
+	names []string
 }
 
-func printReloaded(out io.Writer, reloaded reloadReport) error {
-	table := newTable(out)
-	fmt.Fprintln(table, "CONNECTOR\tCHANGE")
-	list := func(change string, names []string) {
-		for _, name := range names {
-			fmt.Fprintf(table, "%s\t%s\n", terminalText(name), change)
-		}
+func changesOf(r status.Reloaded) []change {
+	return []change{{"added", r.Added}, {"restarted", r.Restarted}, {"removed", r.Removed}, {"refused", r.Refused}}
+}
+
+func printReloaded(out io.Writer, report reloadReport) error {
+	rows := connectorChangeRows(report.Reloaded)
+	if len(report.Workers) > 0 {
+		rows = workerChangeRows(report.Workers)
 	}
-	list("added", reloaded.Added)
-	list("restarted", reloaded.Restarted)
-	list("removed", reloaded.Removed)
-	list("unchanged", reloaded.Unchanged)
-	err := table.Flush()
-	for _, o := range reloaded.Outcomes {
+	err := printRows(out, rows)
+	for _, o := range report.Outcomes {
 		condition := string(o.Condition)
-		if o.Condition == status.Condition(status.Failed) && slices.Contains(reloaded.Unchanged, o.Name) {
+		if o.Condition == status.Condition(status.Failed) && o.untouched {
 			condition = "still failed"
 		}
-		printTerminalLine(out, "%s", strings.TrimSuffix(fmt.Sprintf("%s: %s: %s", o.Name, condition, o.Detail), ": "))
+		parts := slices.DeleteFunc([]string{o.Name + onWorker(o.Worker), condition, o.Detail}, func(part string) bool { return part == "" })
+		printTerminalLine(out, "%s", strings.Join(parts, ": "))
 		if o.outlook != "" {
 			printTerminalLine(out, "  %s", o.outlook)
 		}
 	}
-	if len(reloaded.NeedRestart) > 0 {
-		printTerminalLine(out, "These take effect only when the worker restarts: %s", strings.Join(reloaded.NeedRestart, ", "))
+	var waiting sharedLines
+	applied := appliedBy(report.Reloaded)
+	for _, worker := range slices.Sorted(maps.Keys(applied)) {
+		if keys := applied[worker].NeedRestart; len(keys) > 0 {
+			waiting.add(worker, "These take effect only when the worker restarts: "+strings.Join(keys, ", "))
+		}
 	}
+	for _, line := range waiting.texts() {
+		printTerminalLine(out, "%s", line)
+	}
+	printSection(out, problemsTitle, report.problems())
 	return err
+}
+
+func connectorChangeRows(r status.Reloaded) [][]string {
+	rows := [][]string{{"CONNECTOR", "CHANGE"}}
+	for _, change := range append(changesOf(r), change{"unchanged", r.Unchanged}) {
+		for _, name := range change.names {
+			rows = append(rows, []string{name, change.word})
+		}
+	}
+	return rows
+}
+
+func workerChangeRows(outcomes []status.Outcome) [][]string {
+	rows := [][]string{{"WORKER", "CHANGE"}}
+	for _, o := range outcomes {
+		if o.Reloaded == nil {
+			rows = append(rows, []string{o.Worker, outcomeText(o)})
+			continue
+		}
+		var parts []string
+		for _, change := range changesOf(*o.Reloaded) {
+			if len(change.names) > 0 {
+				parts = append(parts, change.word+" "+strings.Join(change.names, ", "))
+			}
+		}
+		parts = append(parts, fmt.Sprintf("%d unchanged", len(o.Reloaded.Unchanged)))
+		rows = append(rows, []string{o.Worker, strings.Join(parts, "; ")})
+	}
+	return rows
 }

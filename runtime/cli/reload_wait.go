@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -16,13 +17,17 @@ const (
 	usualHandOver = 5 * time.Second
 )
 
-// outcome is how a connector fares after a reload has started it, or has left it failed.
+// outcome is how a connector fares on one worker after a reload has started it, or has left it failed.
 type outcome struct {
-	Name      string           `json:"name"`
+	Name string `json:"name"`
+	// Worker is set in a fleet.
+	Worker    string           `json:"worker,omitempty"`
 	OK        bool             `json:"ok"`
 	Condition status.Condition `json:"condition"`
 	Detail    string           `json:"detail,omitempty"`
 
+	// untouched says that the reload did not start it.
+	untouched bool
 	// outlook says what happens next, if it has failed.
 	outlook string
 	final   bool
@@ -30,50 +35,68 @@ type outcome struct {
 	trial   *supervisor.Trial
 }
 
-// inQuestion names the connectors that a reload started, and the unchanged ones that are failed.
-func inQuestion(ctx context.Context, client *adminClient, reloaded status.Reloaded) ([]string, error) {
-	names := slices.Concat(reloaded.Added, reloaded.Restarted)
-	worker, err := client.status(ctx)
-	for _, c := range worker.Connectors {
-		if c.State == status.Failed && slices.Contains(reloaded.Unchanged, c.Name) {
-			names = append(names, c.Name)
+// inQuestion lists, for each worker, the connectors that a reload started, and the others that are failed.
+func inQuestion(worker status.Worker, reloaded status.Reloaded) []*outcome {
+	outcomes := []*outcome{}
+	applied := appliedBy(reloaded)
+	for _, member := range slices.Sorted(maps.Keys(applied)) {
+		r := applied[member]
+		for _, name := range slices.Concat(r.Added, r.Restarted) {
+			outcomes = append(outcomes, &outcome{Name: name, Worker: member, Detail: "it has not been reported on since the reload"})
+		}
+		for _, name := range slices.Concat(r.Unchanged, r.Refused) {
+			if task, _ := taskOn(worker, name, member); task.State == status.Failed {
+				outcomes = append(outcomes, &outcome{Name: name, Worker: member, Condition: task.Condition, Detail: task.Error, untouched: true})
+			}
 		}
 	}
-	return names, err
+	return outcomes
+}
+
+// taskOn finds a connector on one worker of a fleet. Without a member's name, it is the connector as a whole.
+func taskOn(worker status.Worker, connector, member string) (task status.Task, found bool) {
+	for _, c := range worker.Connectors {
+		if c.Name != connector {
+			continue
+		}
+		if member == "" {
+			return status.Task{Connector: c}, true
+		}
+		if at := slices.IndexFunc(c.Tasks, func(t status.Task) bool { return t.Worker == member }); at >= 0 {
+			return c.Tasks[at], true
+		}
+	}
+	return status.Task{}, false
 }
 
 // awaitOutcomes follows connectors until each has shown whether it works, or the time is up.
-func awaitOutcomes(ctx context.Context, client *adminClient, reloaded status.Reloaded, timeout time.Duration) ([]*outcome, error) {
-	names, err := inQuestion(ctx, client, reloaded)
-	if err != nil {
-		return nil, err
-	}
-	outcomes := make([]*outcome, len(names))
-	for i, name := range names {
-		outcomes[i] = &outcome{Name: name}
-	}
-	deadline := time.Now().Add(timeout)
-	for len(names) > 0 {
-		worker, err := client.status(ctx, names...)
+func awaitOutcomes(ctx context.Context, client *adminClient, reloaded status.Reloaded, timeout time.Duration) (outcomes []*outcome, err error) {
+	for applied := time.Now(); ; {
+		waited := time.Since(applied)
+		worker, err := client.status(ctx)
 		if err != nil {
 			return nil, err
 		}
-		now := time.Now()
-		for _, c := range worker.Connectors {
-			if at := slices.Index(names, c.Name); at >= 0 && !outcomes[at].final {
-				completeOlder(&c)
-				outcomes[at].observe(now, c)
-				outcomes[at].outlook = c.Outlook(worker.Now)
+		if outcomes == nil {
+			outcomes = inQuestion(worker, reloaded)
+		}
+		for _, o := range outcomes {
+			switch task, found := taskOn(worker, o.Name, o.Worker); {
+			case o.final, !found:
+			case task.Silent:
+				o.final, o.OK, o.Detail = true, false, "its worker has gone silent"
+			case task.AgeSeconds <= waited.Seconds(): // an older report may be from before the reload
+				o.observe(time.Now(), task.Connector)
+				o.outlook = task.Outlook(worker.Now)
 			}
 		}
-		if now.After(deadline) || !slices.ContainsFunc(outcomes, func(o *outcome) bool { return !o.final }) {
-			break
+		if time.Since(applied) > timeout || !slices.ContainsFunc(outcomes, func(o *outcome) bool { return !o.final }) {
+			return outcomes, nil
 		}
 		if !sleep.For(ctx, outcomePollInterval) {
 			return nil, ctx.Err()
 		}
 	}
-	return outcomes, nil
 }
 
 // observe takes the connector's next status. Until the outcome is final, it

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"slices"
 
 	"github.com/dustin/go-humanize/english"
@@ -26,9 +25,11 @@ With --held, end the hold of a connector whose records are all being rejected.
 They are tried again, and go to the DLQ if they are still rejected. So do
 further records that are rejected for the same cause.
 
-Exit codes: 0 skipped, or to be skipped if the write under way fails; 1 refused;
-2 a wrong command line, or no --offset; 3 the worker does not answer, or denies
-access.`,
+In a fleet, a skip goes to the partition's owner, and --held to every worker.
+
+Exit codes: 0 skipped, or to be skipped if the write under way fails; 1 refused
+or not confirmed, by any worker; 2 a wrong command line, or no --offset; 3 the
+worker does not answer, or denies access.`,
 		Example: "  holdfast skip orders orders/3 --offset 1042\n  holdfast skip orders --held",
 	}
 	flags := addWorkerFlags(command)
@@ -60,7 +61,7 @@ access.`,
 			body = request
 		}
 		var skipped status.Skipped
-		if err := client.call(command.Context(), http.MethodPost, "v1/connectors/"+url.PathEscape(c.Name)+"/skip", body, &skipped); err != nil {
+		if err := client.await(command, http.MethodPost, connectorPath(c.Name, "skip"), body, &skipped); err != nil {
 			return err
 		}
 		return printSkipped(out, request, skipped, *flags.asJSON)
@@ -85,25 +86,45 @@ func planSkip(command *cobra.Command, c status.Connector, label string, request 
 	return request, nil
 }
 
-func printSkipped(out io.Writer, request status.Skip, skipped status.Skipped, asJSON bool) error {
-	switch records := english.Plural(skipped.Records, "record", ""); {
+func printSkipped(out io.Writer, request status.Skip, skipped status.Skipped, asJSON bool) (err error) {
+	switch {
 	case asJSON && request.Held:
-		return printTerminalJSON(out, map[string]bool{"held": true})
+		err = printTerminalJSON(out, struct {
+			Held    bool             `json:"held"`
+			Workers []status.Outcome `json:"workers,omitempty"`
+		}{true, skipped.Workers})
 	case asJSON:
-		return printTerminalJSON(out, struct {
+		err = printTerminalJSON(out, struct {
 			status.Skip
 			status.Skipped
 		}{request, skipped})
-	case request.Held:
-		fmt.Fprintln(out, "The hold is over on this worker. Records that are still rejected go to the DLQ.")
-		fmt.Fprintln(out, "Further rejections with the same cause go there too, unheld, until something succeeds.")
-		fmt.Fprintln(out, "With no witness, as under exactly_once, that lasts until none has come for an hour, or for dlq.hold_for if longer.")
-	case skipped.Pending:
-		fmt.Fprintf(out, "The batch is being written. If that attempt fails, %s will go to the DLQ.\n", records)
 	default:
-		fmt.Fprintf(out, "Skipped %s. The partition moves on when the DLQ has acknowledged.\n", records)
+		printWorkerOutcomes(out, "", skipped.Workers)
+		if len(skipped.Workers) == 0 || slices.ContainsFunc(skipped.Workers, func(o status.Outcome) bool { return o.OK }) {
+			fmt.Fprintln(out, afterSkip(request, skipped))
+		}
 	}
-	return nil
+	if err == nil && !allOK(skipped.Workers) {
+		return exitError{code: exitFailed}
+	}
+	return err
+}
+
+// afterSkip says what follows from a skip that a worker has accepted.
+func afterSkip(request status.Skip, skipped status.Skipped) string {
+	const further = ` Records that are still rejected go to the DLQ.
+Further rejections with the same cause go there too, unheld, until something succeeds.
+With no witness, as under exactly_once, that lasts until none has come for an hour, or for dlq.hold_for if longer.`
+	switch records := english.Plural(skipped.Records, "record", ""); {
+	case request.Held && len(skipped.Workers) > 0:
+		return "The hold is over on each worker that says so." + further
+	case request.Held:
+		return "The hold is over on this worker." + further
+	case skipped.Pending:
+		return fmt.Sprintf("The batch is being written. If that attempt fails, %s will go to the DLQ.", records)
+	default:
+		return fmt.Sprintf("Skipped %s. The partition moves on when the DLQ has acknowledged.", records)
+	}
 }
 
 func partitionToSkip(c status.Connector, label string) (status.Partition, error) {
@@ -111,6 +132,8 @@ func partitionToSkip(c status.Connector, label string) (status.Partition, error)
 	switch {
 	case c.DLQTopic == "":
 		return status.Partition{}, fmt.Errorf("%s has no DLQ, so the record would be lost; set dlq.topic and reload", c.Name)
+	case at < 0 && len(c.Tasks) > 0:
+		return status.Partition{}, fmt.Errorf("no worker that reports to the fleet owns a TOPIC/PARTITION %q; holdfast why %s names the held ones", label, c.Name)
 	case at < 0:
 		return status.Partition{}, fmt.Errorf("this worker owns no TOPIC/PARTITION %q; holdfast why %s names the held ones and the other owners", label, c.Name)
 	case c.Partitions[at].Hold == nil:
@@ -124,7 +147,7 @@ func printSkipPlan(out io.Writer, c status.Connector, p status.Partition, batch 
 	if batch {
 		what = fmt.Sprintf("the batch of %s", english.Plural(p.Hold.BatchRecords, "record", ""))
 	}
-	printTerminalLine(out, "To skip: %s at %s offset %d, into %s", what, partitionLabel(p), p.Hold.Offset, c.DLQTopic)
+	printTerminalLine(out, "To skip: %s at %s offset %d%s, into %s", what, partitionLabel(p), p.Hold.Offset, onWorker(p.Worker), c.DLQTopic)
 	printTerminalLine(out, "It has been held for %s, and waits for %s", roundSeconds(p.Hold.Seconds), p.Hold.WaitingFor)
 }
 

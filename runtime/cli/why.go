@@ -5,7 +5,6 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -26,7 +25,8 @@ func whyCommand() *cobra.Command {
 		Use:   "why [CONNECTOR...]",
 		Short: "Explain each held offset",
 		Long: `For each held partition, show the offset, its batch, what it waits for and for
-how long, how many records wait behind it, and what would help.
+how long, how many records wait behind it, and what would help. In a fleet it
+covers every worker's partitions, and names the worker that holds each.
 
 Exit codes: 0 the worker answered; 2 a wrong command line or admin section;
 3 the worker does not answer, or denies access.`,
@@ -44,7 +44,7 @@ Exit codes: 0 the worker answered; 2 a wrong command line or admin section;
 		for i, c := range worker.Connectors {
 			asking.Go(func() error {
 				defer completeOlder(&whys[i].Connector)
-				return client.call(command.Context(), http.MethodGet, "v1/connectors/"+url.PathEscape(c.Name)+"/why", nil, &whys[i])
+				return client.call(command.Context(), http.MethodGet, connectorPath(c.Name, "why"), nil, &whys[i])
 			})
 		}
 		if err := asking.Wait(); err != nil {
@@ -58,22 +58,24 @@ Exit codes: 0 the worker answered; 2 a wrong command line or admin section;
 			if i > 0 {
 				fmt.Fprintln(out)
 			}
-			printWhy(out, why)
+			printWhy(out, why, len(names) > 0)
 		}
+		printWorkerTroubles(out, worker)
 		return nil
 	}
 	return command
 }
 
-func printWhy(out io.Writer, why status.Why) {
-	held := slices.DeleteFunc(slices.Clone(why.Partitions), func(p status.Partition) bool { return p.Hold == nil })
-	printTerminalLine(out, "%s: %s; %d of %s held; lag %s", why.Name, why.Condition,
-		len(held), english.Plural(len(why.Partitions), "partition", ""), lagText(why.Connector))
+func printWhy(out io.Writer, why status.Why, named bool) {
+	printTerminalLine(out, "%s: %s", why.Name, holdSummary(why.Connector))
+	if named || tasksDisagree(why.Connector) {
+		printTaskSummaries(out, why.Tasks)
+	}
 	for _, note := range connectorNotes(why.Connector, why.Now) {
 		printTerminalLine(out, "  %s", note)
 	}
 	if why.State == status.Paused || why.State == status.Stopped {
-		printTerminalLine(out, "  it reads nothing until PUT /connectors/%s/resume", why.Name)
+		printTerminalLine(out, "  it reads nothing until holdfast resume %s", why.Name)
 	}
 	printBatchesClosed(out, why.Totals.BatchesClosed)
 	printOutcomes(out, why.Totals)
@@ -81,12 +83,13 @@ func printWhy(out io.Writer, why status.Why) {
 		printTerminalLine(out, "  it holds %s in the spool, and %s in memory", bytesText(why.SpooledBytes), bytesText(why.BufferedBytes))
 	}
 	for _, last := range why.HeldAtFailure {
-		printTerminalLine(out, "  when it failed, %s/%d was at offset %d, waiting for %s", last.Topic, last.Partition, last.Hold.Offset, last.Hold.WaitingFor)
+		printTerminalLine(out, "  when it failed%s, %s/%d was at offset %d, waiting for %s",
+			onWorker(last.Worker), last.Topic, last.Partition, last.Hold.Offset, last.Hold.WaitingFor)
 	}
 
 	// Stalled partitions are printed last, so that they stay on the screen.
 	for _, stalled := range []bool{false, true} {
-		for _, p := range held {
+		for _, p := range heldPartitions(why.Connector) {
 			if p.Stalled == stalled {
 				fmt.Fprintln(out)
 				printHold(out, p)
@@ -102,7 +105,25 @@ func printWhy(out io.Writer, why status.Why) {
 	for _, hot := range why.HotKeys {
 		printTerminalLine(out, "    %s in %s: %s records waiting", hot.Key, hot.Topic, humanize.Comma(hot.Waiting))
 	}
-	printOtherOwners(out, why.Elsewhere)
+	printOtherOwners(out, why)
+}
+
+func heldPartitions(c status.Connector) []status.Partition {
+	return slices.DeleteFunc(slices.Clone(c.Partitions), func(p status.Partition) bool { return p.Hold == nil })
+}
+
+func holdSummary(c status.Connector) string {
+	return fmt.Sprintf("%s; %d of %s held; lag %s", c.Condition, len(heldPartitions(c)), english.Plural(len(c.Partitions), "partition", ""), lagText(c))
+}
+
+func printTaskSummaries(out io.Writer, tasks []status.Task) {
+	for _, task := range tasks {
+		if task.Silent {
+			printTerminalLine(out, "  on %s: silent; it was %s %s ago", task.Worker, task.Condition, roundSeconds(task.AgeSeconds))
+		} else {
+			printTerminalLine(out, "  on %s: %s; as of %s ago", task.Worker, holdSummary(task.Connector), roundSeconds(task.AgeSeconds))
+		}
+	}
 }
 
 func printOutage(out io.Writer, connector string, outage status.Outage) {
@@ -164,7 +185,7 @@ func printHold(out io.Writer, p status.Partition) {
 	if p.Stalled {
 		verb = "STALLED"
 	}
-	printTerminalLine(out, "  %s is %s at offset %d, for %s", partitionLabel(p), verb, hold.Offset, roundSeconds(hold.Seconds))
+	printTerminalLine(out, "  %s is %s at offset %d%s, for %s", partitionLabel(p), verb, hold.Offset, onWorker(p.Worker), roundSeconds(hold.Seconds))
 	printTerminalLine(out, "    waiting for  %s", hold.WaitingFor)
 	if hold.BatchID != "" {
 		printTerminalLine(out, "    batch        %s, %s", hold.BatchID, english.Plural(hold.BatchRecords, "record", ""))
@@ -182,13 +203,15 @@ func printHold(out io.Writer, p status.Partition) {
 
 func partitionLabel(p status.Partition) string { return fmt.Sprintf("%s/%d", p.Topic, p.Partition) }
 
-func printOtherOwners(out io.Writer, owners []status.Owner) {
+func printOtherOwners(out io.Writer, why status.Why) {
 	byMember := map[string][]string{}
-	for _, o := range owners {
+	for _, o := range why.Elsewhere {
 		member := fmt.Sprintf("%s at %s", o.Member, strings.TrimPrefix(o.Host, "/"))
 		byMember[member] = append(byMember[member], fmt.Sprintf("%s/%d", o.Topic, o.Partition))
 	}
-	if len(byMember) > 0 {
+	if len(byMember) > 0 && len(why.Tasks) > 0 {
+		fmt.Fprintln(out, "\n  Owned by workers that are silent or outside the fleet, and that only --admin reaches:")
+	} else if len(byMember) > 0 {
 		fmt.Fprintln(out, "\n  Owned by other workers; ask them with --admin:")
 	}
 	for _, member := range slices.Sorted(maps.Keys(byMember)) {

@@ -78,7 +78,7 @@ func pageAgreesWithTheAPI(t *testing.T, b *browser) {
 	b.awaitText(fmt.Sprintf("%d of %d connectors in trouble", len(troubled), len(status.Conditions)))
 	b.want(cardNames, "failed stalled holding joining starting stopping paused stopped running")
 	b.want(`[...document.querySelectorAll(".connector")].filter((card) => card.textContent.includes("Caught up")).map((card) => card.dataset.name).join()`, "running")
-	b.awaitMatch(card("failed"), `will not restart by itself.* POST /connectors/failed/restart`)
+	b.awaitMatch(card("failed"), `will not restart by itself.* holdfast restart failed`)
 	b.awaitMatch(card("holding"), `held for as long as that lasts.* holdfast skip holding --held`)
 	b.awaitMatch(card("joining"), `Retrying\n.*mistyped`)
 	b.awaitMatch(card("starting"), `is down\n.*failed to connect`)
@@ -129,7 +129,7 @@ func pageIgnoresTheBrowsersClock(t *testing.T, b *browser) {
 		const seconds = `[1-9][\d.]*\ss`
 		b.awaitMatch(byID("worker"), "up "+seconds)
 		b.awaitMatch(card("c")+`.querySelector(".letter")`, "^"+seconds+" ago")
-		b.awaitMatch(card("failing"), "Failed "+seconds+` ago[^]*next attempt is in [123]\d\smin.*To try at once, POST /connectors/failing/restart`)
+		b.awaitMatch(card("failing"), "Failed "+seconds+` ago[^]*next attempt is in [123]\d\smin.*To try at once, holdfast restart failing`)
 	}
 }
 

@@ -318,7 +318,7 @@ func TestReloadWaitsForTheOutcome(t *testing.T) {
 	s.giveToken(w, "wrong")
 	w.Rewrite(file(s.connector("c", d.sink(), "restart: {enabled: false}")))
 	s.run(w, "reload --wait", 1, "c restarted", "c: failed:", "401")
-	s.run(w, "reload --wait", 1, "c unchanged", "c: still failed:", "401", "POST /connectors/c/restart")
+	s.run(w, "reload --wait", 1, "c unchanged", "c: still failed:", "401", "holdfast restart c")
 	s.run(w, "reload --wait --json", 1, `"ok": false`, `"condition": "failed"`, "401")
 	s.run(w, "reload", 0, "c unchanged")
 	s.giveToken(w, "good")

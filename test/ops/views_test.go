@@ -102,7 +102,7 @@ func TestEveryViewAgreesInEveryCondition(t *testing.T) {
 		{"holding", "holding", "RUNNING", "1,500", 1, 1, true, "as the sink rejects everything"},
 		{"stalled", "stalled", "RUNNING", "1,600", 1, 1, true, ""},
 		{"stopping", "stopping", "UNASSIGNED", "1,600 (group)", 1, 0, false, ""},
-		{"waiting", "failed", "FAILED", "1,600 (group)", 0, 1, true, "it waits for you to mend the cause and POST /connectors/waiting/restart"},
+		{"waiting", "failed", "FAILED", "1,600 (group)", 0, 1, true, "it waits for you to mend the cause and run holdfast restart waiting"},
 		{"retrying", "failed", "FAILED", "1,600 (group)", 0, 1, true, "restart 1 is due in"},
 	}
 	for _, condition := range status.Conditions {
@@ -116,10 +116,10 @@ func TestEveryViewAgreesInEveryCondition(t *testing.T) {
 	s.call(w, "GET /metrics", 200, `holdfast_connector_needs_operator{connector="waiting"} 1`,
 		`holdfast_connector_needs_operator{connector="retrying"} 0`, `holdfast_connector_next_attempt_seconds{connector="retrying"}`)
 	s.run(w, "why waiting", 0, "when it failed, "+s.topic+"/0 was at offset 0")
-	s.run(w, "skip waiting --held", 1, "is not running", "mend the cause and POST /connectors/waiting/restart")
+	s.run(w, "skip waiting --held", 1, "is not running", "mend the cause and run holdfast restart waiting")
 	s.run(w, "skip retrying --held", 1, "is not running", "restart 1 is due in")
-	s.run(w, "skip stopped --held", 1, "is not running", "PUT /connectors/stopped/resume")
-	if text := s.run(w, "status retrying waiting", 1, "at once with POST /connectors/retrying/restart"); strings.Contains(text, "last ended") {
+	s.run(w, "skip stopped --held", 1, "is not running", "it is stopped until")
+	if text := s.run(w, "status retrying waiting", 1, "at once with holdfast restart retrying"); strings.Contains(text, "last ended") {
 		t.Errorf("status tells of an exit that the worker caused:\n%s", text)
 	}
 }

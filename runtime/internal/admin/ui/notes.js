@@ -13,7 +13,7 @@ export function notesOn(c, now) {
     c.troubles && { key: "troubles", tone: "warn", title: "Retrying", cause: c.troubles.join("\n"), hint: running && "retrying" },
     ...c.instances.map((instance, i) => plugin(c, instance, i, now)),
     c.notices && { key: "notices", cause: c.notices.join("\n"), hint: running && "slowed" },
-    ["paused", "stopped"].includes(c.state) && { key: "idle", next: `It is ${c.state}, and reads nothing until`, command: `PUT /connectors/${c.name}/resume` },
+    ["paused", "stopped"].includes(c.state) && { key: "idle", next: `It is ${c.state}, and reads nothing until`, command: `holdfast resume ${c.name}` },
   ].filter(Boolean);
 }
 
@@ -28,7 +28,7 @@ function failure(c, now) {
   const { since, attempts, next_attempt: next, manual } = c.failure;
   note.title = `Failed ${between(since, now)} ago, on ${moment(since)}`;
   const tried = attempts > 0 ? `${plural(attempts, "restart")} so far. ` : "";
-  const command = `POST /connectors/${c.name}/restart`;
+  const command = `holdfast restart ${c.name}`;
   if (next) return { ...note, next: `${tried}The next attempt is in ${between(now, next)}. To try at once,`, command };
   if (!manual) return { ...note, next: `${tried}It is trying again now.` };
   return { ...note, next: `${tried}It will not restart by itself. Mend the cause, then`, command };
