@@ -99,6 +99,7 @@ type Plugin[C any] struct {
 	// trailing * matches a prefix.
 	Env []string
 
-	// Open makes the sink. An error is retried unless it is [Fatal].
+	// Open makes the sink. An error is retried unless it is [Fatal]. ctx is for
+	// [ConnectorName], [NewCounter] and [NewGauge] too.
 	Open func(ctx context.Context, config C) (Sink, error)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/meter"
 	"github.com/holdfast-sink/holdfast/internal/wire"
 	"github.com/holdfast-sink/holdfast/plugins/internal/protocol"
 	"github.com/holdfast-sink/holdfast/plugins/internal/sinkpb"
@@ -19,6 +20,7 @@ var errClosed = errors.New("the sink is closed")
 // Instance is one supervised process of a plugin. It is safe for concurrent use.
 type Instance struct {
 	launcher *launcher
+	metrics  *meter.Feed // nil if they are not wanted
 	// current is the open session, or nil.
 	current atomic.Pointer[session]
 
@@ -64,6 +66,9 @@ func Start(l Launch) *Instance {
 		stopped:    make(chan struct{}),
 		reassigned: make(chan struct{}, 1),
 		changed:    make(chan struct{}),
+	}
+	if l.Metrics != nil {
+		i.metrics = l.Metrics.Feed()
 	}
 	i.running, i.stop = context.WithCancel(context.Background())
 	go i.supervise()

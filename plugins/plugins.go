@@ -50,6 +50,8 @@ type Launch struct {
 	Schemas *wire.Schemas
 	// Log takes the plugin's output and its restarts. With none, they are dropped.
 	Log *slog.Logger
+	// Metrics takes what the sink publishes. With none, the sink is not asked.
+	Metrics *Metrics
 }
 
 // Description is what a plugin says of itself.

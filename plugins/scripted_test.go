@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -125,6 +126,13 @@ func (s *scriptedSink) Write(ctx context.Context, batch *connectors.Batch) error
 		return report(fmt.Sprintf("%x", hash.Sum(nil)))
 	case "env":
 		return report("=" + os.Getenv(value))
+	case "connector":
+		return report(connectors.ConnectorName(s.opened))
+	case "count":
+		connectors.NewCounter(s.opened, "values_total", "", "value").Add(1, value)
+		connectors.NewGauge(s.opened, "length", "").Set(float64(len(value)))
+	case "flood":
+		s.flood(value)
 	case "owned":
 		return report(s.owned.Load())
 	case "mark":
@@ -161,6 +169,18 @@ func (s *scriptedSink) Write(ctx context.Context, batch *connectors.Batch) error
 		<-s.crowd
 	}
 	return nil
+}
+
+// flood publishes that many series, each as large as is allowed.
+func (s *scriptedSink) flood(count string) {
+	var labels []string
+	for _, letter := range "abcdefgh" {
+		labels = append(labels, strings.Repeat(string(letter), 64))
+	}
+	counter := connectors.NewCounter(s.opened, strings.Repeat("n", 58)+"_total", strings.Repeat("h", 256), labels...)
+	for i := 0; fmt.Sprint(i) != count; i++ {
+		counter.Add(1, slices.Repeat([]string{fmt.Sprintf("%128d", i)}, len(labels))...)
+	}
 }
 
 func exists(dir, name string) bool {

@@ -46,7 +46,7 @@ type session struct {
 	description Description
 	takesPieces bool
 
-	// Each write holds a read lock on busy, and close takes the write lock to wait for them.
+	// Each write holds a read lock on busy, and the supervisor takes the write lock to wait for them.
 	busy      sync.RWMutex
 	delivered atomic.Bool
 
@@ -237,10 +237,8 @@ func (s *session) define(ctx context.Context, id wire.SchemaID) error {
 	return nil
 }
 
-// close waits for the writes in flight, and closes the sink.
+// close closes the sink, which has no writes in flight.
 func (s *session) close(ctx context.Context) error {
-	defer context.AfterFunc(ctx, func() { s.Kill("it did not close in time") })()
-	s.busy.Lock()
 	response, err := s.Close(ctx, &sinkpb.CloseRequest{})
 	switch {
 	case response.GetError() != "":

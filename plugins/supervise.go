@@ -45,6 +45,10 @@ type supervisor struct {
 	unlogged int
 	// warned is set from when the log says that the sink is down until it says that it is open.
 	warned bool
+
+	// These two belong to the goroutine of watchMetrics while it runs.
+	metricsLogged   string
+	metricsLoggedAt time.Time
 }
 
 func (i *Instance) supervise() {
@@ -91,6 +95,9 @@ func (v *supervisor) runOnce() (opened bool, err error) {
 	defer func() {
 		crashed := s.ended()
 		s.end(ending)
+		if v.metrics != nil {
+			v.metrics.Ended()
+		}
 		v.update(func(status *Status) {
 			status.PID = 0
 			if crashed || opened {
@@ -106,22 +113,31 @@ func (v *supervisor) runOnce() (opened bool, err error) {
 	if err := v.publish(s, info); err != nil {
 		ctx, cancel := context.WithTimeout(v.running, grace)
 		defer cancel()
-		_ = s.close(ctx) // publish's error is the one to report
+		_ = v.close(ctx, s) // publish's error is the one to report
 		return true, err
 	}
-	openedAt := time.Now()
+	openedAt, stopWatching := time.Now(), v.watchMetrics(s)
 	v.sendAssignments(s)
 	v.current.Store(nil)
+	stopWatching()
 
 	if !s.ended() {
 		ending = v.closeCtx
-		v.closeErr = s.close(ending)
+		v.closeErr = v.close(ending, s)
 		return true, errClosed
 	}
 	if s.delivered.Load() || time.Since(openedAt) > stableRunTime {
 		v.delay = 0
 	}
 	return true, fmt.Errorf("the plugin died (%s)", s.Exit())
+}
+
+// close waits for the writes in flight, takes the metrics that count them, and closes the sink.
+func (v *supervisor) close(ctx context.Context, s *session) error {
+	defer context.AfterFunc(ctx, func() { s.Kill("it did not close in time") })()
+	s.busy.Lock()
+	v.readMetrics(ctx, s, lastMetricsTimeout)
+	return s.close(ctx)
 }
 
 // openSink checks the config, and retries Open until it succeeds, fails fatally or the plugin ends.

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/meter"
 	"github.com/holdfast-sink/holdfast/internal/options"
 	"github.com/holdfast-sink/holdfast/internal/wire"
 )
@@ -17,6 +18,8 @@ type (
 	Problem = options.Problem
 	// Schemas holds the schemas that requests refer to. The zero value is ready.
 	Schemas = wire.Schemas
+	// Metrics adds up what the instances of one connector publish. The zero value is ready.
+	Metrics = meter.Table
 )
 
 // NewRequest packs a batch for [Instance.Write]. It adds the records' schemas to

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptrace"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -81,8 +82,10 @@ func (s *sink) exchange(ctx context.Context, out *message, token *oauth2.Token) 
 
 	response, err := s.client.Do(request)
 	if err != nil {
+		s.requests.Add(1, "none")
 		return 0, unreachable(s.label, err, s.hiddenWith(token))
 	}
+	s.requests.Add(1, strconv.Itoa(response.StatusCode))
 	defer response.Body.Close()
 	// The status decides the outcome, so do not wait long for a body that never ends.
 	defer time.AfterFunc(maxResponseWait, cancel).Stop()

@@ -37,6 +37,7 @@ type sink struct {
 	statuses statuses
 	tokens   *tokens
 	sender   parts.Sender
+	requests connectors.Counter
 
 	// label names the receiver in errors, by method and host. The path is left out because it may
 	// be a secret. So is the scheme: with it, the label could equal the whole url setting, which
@@ -45,11 +46,12 @@ type sink struct {
 	hidden secrets
 }
 
-func open(_ context.Context, config Config) (connectors.Sink, error) {
+func open(ctx context.Context, config Config) (connectors.Sink, error) {
 	s, err := newSink(config)
 	if err != nil {
 		return nil, connectors.Fatal(err)
 	}
+	s.requests = connectors.NewCounter(ctx, "http_requests_total", "Requests to the receiver, by the status code of the answer, or none.", "code")
 	return s, nil
 }
 

@@ -1,7 +1,6 @@
 package status
 
+import "github.com/holdfast-sink/holdfast/internal/meter"
+
 // PluginMetric is one series that a plugin publishes.
-type PluginMetric struct {
-	Name  string
-	Value float64
-}
+type PluginMetric = meter.Sample

@@ -49,6 +49,7 @@ var checks = []check{
 	{name: "pieces_failure", run: withSink(checkPieceFailure), only: takesPieces},
 	{name: "pieces_cancellation", run: withSink(checkPieceCancellation), only: takesPieces},
 	{name: "pieces_idempotence", run: withSink(checkPieceIdempotence), only: takesPieces},
+	{name: "metrics", run: withSink(checkMetrics)},
 	{name: "shutdown", run: withSink(checkShutdown)},
 	// Last, as every later read of the destination would be slow.
 	{name: "large_batches", run: withSink(checkLarge)},
@@ -236,6 +237,13 @@ func checkLarge(t *trial) error {
 		records = append(records, huge...)
 	}
 	return t.expectStored(records)
+}
+
+func checkMetrics(t *trial) error {
+	// Only the write's effect on the metrics matters here. Other checks judge its answer.
+	t.sink.Write(t.ctx, t.pack(t.ordinary(0, 5, 20)), writeTimeout)
+	_ = t.close() // takes the last of the metrics
+	return t.metrics.Problem()
 }
 
 func checkShutdown(t *trial) error {

@@ -47,6 +47,8 @@ type trial struct {
 	ctx  context.Context
 	sink *plugins.Instance
 	info plugins.Info
+	// metrics are those of every process that the trial has started.
+	metrics plugins.Metrics
 }
 
 func withSink(run func(*trial) error) func(context.Context, *suite) error {
@@ -67,7 +69,9 @@ func withSink(run func(*trial) error) func(context.Context, *suite) error {
 }
 
 func (t *trial) open() (err error) {
-	t.sink = plugins.Start(t.launch(t.Config))
+	launch := t.launch(t.Config)
+	launch.Metrics = &t.metrics
+	t.sink = plugins.Start(launch)
 	ctx, cancel := context.WithTimeout(t.ctx, openTimeout)
 	defer cancel()
 	if t.info, err = t.sink.Ready(ctx); err != nil {

@@ -81,9 +81,10 @@ func TestTheEnginesPartsAreLayeredAsItsGuideSays(t *testing.T) {
 func TestEachPackageKnowsOnlyWhatItMay(t *testing.T) {
 	imports := packages(t, "Imports")
 	for name, allowed := range map[string][]string{
-		"./connectors":  nil,
-		"./aggregation": {"./connectors", wire, "./internal/sizeclass"},
-		"./dlq":         {"./connectors", wire},
+		"./connectors":     {"./internal/meter"},
+		"./internal/meter": nil,
+		"./aggregation":    {"./connectors", wire, "./internal/sizeclass"},
+		"./dlq":            {"./connectors", wire},
 	} {
 		importsOnly(t, imports, name, allowed)
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/meter"
 	"github.com/holdfast-sink/holdfast/internal/options"
 	"github.com/holdfast-sink/holdfast/internal/wire"
 	"github.com/holdfast-sink/holdfast/plugins/internal/protocol"
@@ -25,6 +26,7 @@ var errNotOpen = errors.New("the sink is not open")
 type adapter[C any] struct {
 	plugin   connectors.Plugin[C]
 	decoders decoders
+	metrics  meter.Registry
 
 	// Calls to the sink hold a read lock on mu, and Close takes the write lock to wait for them.
 	mu        sync.RWMutex
@@ -99,7 +101,7 @@ func (a *adapter[C]) open(ctx context.Context, request *sinkpb.OpenRequest) erro
 	}
 	// Client libraries often keep the context that they were made with, so
 	// after a successful Open it lasts until Close.
-	life, end := context.WithCancel(context.Background())
+	life, end := context.WithCancel(meter.WithHost(context.Background(), meter.Host{Connector: request.Connector, Registry: &a.metrics}))
 	defer context.AfterFunc(ctx, end)()
 	sink, err := a.plugin.Open(life, config)
 	if err == nil && sink == nil {
@@ -178,6 +180,11 @@ func (a *adapter[C]) Assign(ctx context.Context, request *sinkpb.AssignRequest) 
 		listener.Assigned(ctx, owned)
 	}
 	return &sinkpb.AssignResponse{}, nil
+}
+
+// Metrics runs none of the sink's code and does not take mu, so it answers while the sink hangs.
+func (a *adapter[C]) Metrics(context.Context, *sinkpb.MetricsRequest) (*sinkpb.MetricsResponse, error) {
+	return protocol.EncodeMetrics(a.metrics.Samples()), nil
 }
 
 func (a *adapter[C]) Close(context.Context, *sinkpb.CloseRequest) (*sinkpb.CloseResponse, error) {

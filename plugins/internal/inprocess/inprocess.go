@@ -130,6 +130,11 @@ func (s *Sink) Assign(ctx context.Context, request *sinkpb.AssignRequest) (*sink
 	return call(ctx, s, s.service.Assign, request)
 }
 
+// Metrics implements protocol.Service.
+func (s *Sink) Metrics(ctx context.Context, request *sinkpb.MetricsRequest) (*sinkpb.MetricsResponse, error) {
+	return call(ctx, s, s.service.Metrics, request)
+}
+
 // Close implements protocol.Service.
 func (s *Sink) Close(ctx context.Context, request *sinkpb.CloseRequest) (*sinkpb.CloseResponse, error) {
 	return call(ctx, s, s.service.Close, request)

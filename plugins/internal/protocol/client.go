@@ -66,9 +66,9 @@ func NewClient(conn *grpc.ClientConn, offered *shared.Memory) Client {
 
 const methodPrefix = "/" + serviceName + "/"
 
-func invoke[Response any](ctx context.Context, c *client, method string, request any) (*Response, error) {
+func invoke[Response any](ctx context.Context, c *client, method string, request any, options ...grpc.CallOption) (*Response, error) {
 	response := new(Response)
-	if err := c.conn.Invoke(ctx, method, request, response); err != nil {
+	if err := c.conn.Invoke(ctx, method, request, response, options...); err != nil {
 		return nil, err
 	}
 	return response, nil
@@ -132,6 +132,10 @@ func (c *client) DefineSchemas(ctx context.Context, request *sinkpb.DefineSchema
 
 func (c *client) Assign(ctx context.Context, request *sinkpb.AssignRequest) (*sinkpb.AssignResponse, error) {
 	return invoke[sinkpb.AssignResponse](ctx, c, methodPrefix+"Assign", request)
+}
+
+func (c *client) Metrics(ctx context.Context, request *sinkpb.MetricsRequest) (*sinkpb.MetricsResponse, error) {
+	return invoke[sinkpb.MetricsResponse](ctx, c, methodPrefix+"Metrics", request, grpc.MaxCallRecvMsgSize(maxMetrics))
 }
 
 func (c *client) Close(ctx context.Context, request *sinkpb.CloseRequest) (*sinkpb.CloseResponse, error) {

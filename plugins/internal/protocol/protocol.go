@@ -57,5 +57,6 @@ type Service interface {
 	// Write does not touch the request's frame after it returns.
 	Write(context.Context, *sinkpb.WriteRequest) (*sinkpb.WriteResponse, error)
 	Assign(context.Context, *sinkpb.AssignRequest) (*sinkpb.AssignResponse, error)
+	Metrics(context.Context, *sinkpb.MetricsRequest) (*sinkpb.MetricsResponse, error)
 	Close(context.Context, *sinkpb.CloseRequest) (*sinkpb.CloseResponse, error)
 }

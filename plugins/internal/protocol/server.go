@@ -55,6 +55,7 @@ func Register(server *grpc.Server, service Plugin) {
 			method("DefineSchemas", service.DefineSchemas),
 			{MethodName: "Write", Handler: handleWrite},
 			method("Assign", service.Assign),
+			method("Metrics", service.Metrics),
 			method("Close", service.Close),
 		},
 	}, service)

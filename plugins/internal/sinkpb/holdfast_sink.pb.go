@@ -526,9 +526,10 @@ func (x *Problem) GetMessage() string {
 }
 
 type OpenRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Connector     string                 `protobuf:"bytes,1,opt,name=connector,proto3" json:"connector,omitempty"`
-	ConfigJson    string                 `protobuf:"bytes,2,opt,name=config_json,json=configJson,proto3" json:"config_json,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The connector's name in the worker's config.
+	Connector     string `protobuf:"bytes,1,opt,name=connector,proto3" json:"connector,omitempty"`
+	ConfigJson    string `protobuf:"bytes,2,opt,name=config_json,json=configJson,proto3" json:"config_json,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1752,6 +1753,218 @@ func (*AssignResponse) Descriptor() ([]byte, []int) {
 	return file_holdfast_sink_proto_rawDescGZIP(), []int{24}
 }
 
+type MetricsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MetricsRequest) Reset() {
+	*x = MetricsRequest{}
+	mi := &file_holdfast_sink_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MetricsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MetricsRequest) ProtoMessage() {}
+
+func (x *MetricsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_holdfast_sink_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MetricsRequest.ProtoReflect.Descriptor instead.
+func (*MetricsRequest) Descriptor() ([]byte, []int) {
+	return file_holdfast_sink_proto_rawDescGZIP(), []int{25}
+}
+
+type MetricsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Every series that the process has, each time.
+	Series []*Series `protobuf:"bytes,1,rep,name=series,proto3" json:"series,omitempty"`
+	// If the plugin has itself left some out, why. The worker logs it.
+	Refused       string `protobuf:"bytes,2,opt,name=refused,proto3" json:"refused,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MetricsResponse) Reset() {
+	*x = MetricsResponse{}
+	mi := &file_holdfast_sink_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MetricsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MetricsResponse) ProtoMessage() {}
+
+func (x *MetricsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_holdfast_sink_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MetricsResponse.ProtoReflect.Descriptor instead.
+func (*MetricsResponse) Descriptor() ([]byte, []int) {
+	return file_holdfast_sink_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *MetricsResponse) GetSeries() []*Series {
+	if x != nil {
+		return x.Series
+	}
+	return nil
+}
+
+func (x *MetricsResponse) GetRefused() string {
+	if x != nil {
+		return x.Refused
+	}
+	return ""
+}
+
+type Series struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A name that ends in _total is a counter's, and any other a gauge's.
+	Name   string   `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Help   string   `protobuf:"bytes,2,opt,name=help,proto3" json:"help,omitempty"`
+	Labels []*Label `protobuf:"bytes,3,rep,name=labels,proto3" json:"labels,omitempty"`
+	// For a counter, the total since the process started.
+	Value         float64 `protobuf:"fixed64,4,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Series) Reset() {
+	*x = Series{}
+	mi := &file_holdfast_sink_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Series) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Series) ProtoMessage() {}
+
+func (x *Series) ProtoReflect() protoreflect.Message {
+	mi := &file_holdfast_sink_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Series.ProtoReflect.Descriptor instead.
+func (*Series) Descriptor() ([]byte, []int) {
+	return file_holdfast_sink_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *Series) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Series) GetHelp() string {
+	if x != nil {
+		return x.Help
+	}
+	return ""
+}
+
+func (x *Series) GetLabels() []*Label {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *Series) GetValue() float64 {
+	if x != nil {
+		return x.Value
+	}
+	return 0
+}
+
+type Label struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Value         string                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Label) Reset() {
+	*x = Label{}
+	mi := &file_holdfast_sink_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Label) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Label) ProtoMessage() {}
+
+func (x *Label) ProtoReflect() protoreflect.Message {
+	mi := &file_holdfast_sink_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Label.ProtoReflect.Descriptor instead.
+func (*Label) Descriptor() ([]byte, []int) {
+	return file_holdfast_sink_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *Label) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Label) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
 type CloseRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1760,7 +1973,7 @@ type CloseRequest struct {
 
 func (x *CloseRequest) Reset() {
 	*x = CloseRequest{}
-	mi := &file_holdfast_sink_proto_msgTypes[25]
+	mi := &file_holdfast_sink_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1772,7 +1985,7 @@ func (x *CloseRequest) String() string {
 func (*CloseRequest) ProtoMessage() {}
 
 func (x *CloseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_holdfast_sink_proto_msgTypes[25]
+	mi := &file_holdfast_sink_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1785,7 +1998,7 @@ func (x *CloseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseRequest.ProtoReflect.Descriptor instead.
 func (*CloseRequest) Descriptor() ([]byte, []int) {
-	return file_holdfast_sink_proto_rawDescGZIP(), []int{25}
+	return file_holdfast_sink_proto_rawDescGZIP(), []int{29}
 }
 
 type CloseResponse struct {
@@ -1798,7 +2011,7 @@ type CloseResponse struct {
 
 func (x *CloseResponse) Reset() {
 	*x = CloseResponse{}
-	mi := &file_holdfast_sink_proto_msgTypes[26]
+	mi := &file_holdfast_sink_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1810,7 +2023,7 @@ func (x *CloseResponse) String() string {
 func (*CloseResponse) ProtoMessage() {}
 
 func (x *CloseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_holdfast_sink_proto_msgTypes[26]
+	mi := &file_holdfast_sink_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1823,7 +2036,7 @@ func (x *CloseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseResponse.ProtoReflect.Descriptor instead.
 func (*CloseResponse) Descriptor() ([]byte, []int) {
-	return file_holdfast_sink_proto_rawDescGZIP(), []int{26}
+	return file_holdfast_sink_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *CloseResponse) GetError() string {
@@ -1950,7 +2163,19 @@ const file_holdfast_sink_proto_rawDesc = "" +
 	"\x0eTopicPartition\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\x05R\tpartition\"\x10\n" +
-	"\x0eAssignResponse\"\x0e\n" +
+	"\x0eAssignResponse\"\x10\n" +
+	"\x0eMetricsRequest\"]\n" +
+	"\x0fMetricsResponse\x120\n" +
+	"\x06series\x18\x01 \x03(\v2\x18.holdfast.sink.v1.SeriesR\x06series\x12\x18\n" +
+	"\arefused\x18\x02 \x01(\tR\arefused\"w\n" +
+	"\x06Series\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04help\x18\x02 \x01(\tR\x04help\x12/\n" +
+	"\x06labels\x18\x03 \x03(\v2\x17.holdfast.sink.v1.LabelR\x06labels\x12\x14\n" +
+	"\x05value\x18\x04 \x01(\x01R\x05value\"1\n" +
+	"\x05Label\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\"\x0e\n" +
 	"\fCloseRequest\"%\n" +
 	"\rCloseResponse\x12\x14\n" +
 	"\x05error\x18\x01 \x01(\tR\x05error*l\n" +
@@ -1960,7 +2185,7 @@ const file_holdfast_sink_proto_rawDesc = "" +
 	"VERDICT_OK\x10\x01\x12\x11\n" +
 	"\rVERDICT_RETRY\x10\x02\x12\x12\n" +
 	"\x0eVERDICT_REJECT\x10\x03\x12\x11\n" +
-	"\rVERDICT_FATAL\x10\x042\xe0\x05\n" +
+	"\rVERDICT_FATAL\x10\x042\xb0\x06\n" +
 	"\x04Sink\x12Q\n" +
 	"\bDescribe\x12!.holdfast.sink.v1.DescribeRequest\x1a\".holdfast.sink.v1.DescribeResponse\x12Q\n" +
 	"\bValidate\x12!.holdfast.sink.v1.ValidateRequest\x1a\".holdfast.sink.v1.ValidateResponse\x12E\n" +
@@ -1969,7 +2194,8 @@ const file_holdfast_sink_proto_rawDesc = "" +
 	"\x05Write\x12\x1e.holdfast.sink.v1.WriteRequest\x1a\x1f.holdfast.sink.v1.WriteResponse\x12R\n" +
 	"\vWriteStream\x12\x1e.holdfast.sink.v1.WriteRequest\x1a\x1f.holdfast.sink.v1.WriteResponse(\x010\x01\x12T\n" +
 	"\vWritePieces\x12\x1f.holdfast.sink.v1.PiecesRequest\x1a .holdfast.sink.v1.PiecesResponse(\x010\x01\x12K\n" +
-	"\x06Assign\x12\x1f.holdfast.sink.v1.AssignRequest\x1a .holdfast.sink.v1.AssignResponse\x12H\n" +
+	"\x06Assign\x12\x1f.holdfast.sink.v1.AssignRequest\x1a .holdfast.sink.v1.AssignResponse\x12N\n" +
+	"\aMetrics\x12 .holdfast.sink.v1.MetricsRequest\x1a!.holdfast.sink.v1.MetricsResponse\x12H\n" +
 	"\x05Close\x12\x1e.holdfast.sink.v1.CloseRequest\x1a\x1f.holdfast.sink.v1.CloseResponseB;Z9github.com/holdfast-sink/holdfast/plugins/internal/sinkpbb\x06proto3"
 
 var (
@@ -1985,7 +2211,7 @@ func file_holdfast_sink_proto_rawDescGZIP() []byte {
 }
 
 var file_holdfast_sink_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_holdfast_sink_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_holdfast_sink_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_holdfast_sink_proto_goTypes = []any{
 	(Verdict)(0),                  // 0: holdfast.sink.v1.Verdict
 	(*DescribeRequest)(nil),       // 1: holdfast.sink.v1.DescribeRequest
@@ -2013,8 +2239,12 @@ var file_holdfast_sink_proto_goTypes = []any{
 	(*AssignRequest)(nil),         // 23: holdfast.sink.v1.AssignRequest
 	(*TopicPartition)(nil),        // 24: holdfast.sink.v1.TopicPartition
 	(*AssignResponse)(nil),        // 25: holdfast.sink.v1.AssignResponse
-	(*CloseRequest)(nil),          // 26: holdfast.sink.v1.CloseRequest
-	(*CloseResponse)(nil),         // 27: holdfast.sink.v1.CloseResponse
+	(*MetricsRequest)(nil),        // 26: holdfast.sink.v1.MetricsRequest
+	(*MetricsResponse)(nil),       // 27: holdfast.sink.v1.MetricsResponse
+	(*Series)(nil),                // 28: holdfast.sink.v1.Series
+	(*Label)(nil),                 // 29: holdfast.sink.v1.Label
+	(*CloseRequest)(nil),          // 30: holdfast.sink.v1.CloseRequest
+	(*CloseResponse)(nil),         // 31: holdfast.sink.v1.CloseResponse
 }
 var file_holdfast_sink_proto_depIdxs = []int32{
 	3,  // 0: holdfast.sink.v1.DescribeResponse.options:type_name -> holdfast.sink.v1.Option
@@ -2035,29 +2265,33 @@ var file_holdfast_sink_proto_depIdxs = []int32{
 	22, // 15: holdfast.sink.v1.Mark.outcome:type_name -> holdfast.sink.v1.Outcome
 	0,  // 16: holdfast.sink.v1.Outcome.verdict:type_name -> holdfast.sink.v1.Verdict
 	24, // 17: holdfast.sink.v1.AssignRequest.owned:type_name -> holdfast.sink.v1.TopicPartition
-	1,  // 18: holdfast.sink.v1.Sink.Describe:input_type -> holdfast.sink.v1.DescribeRequest
-	4,  // 19: holdfast.sink.v1.Sink.Validate:input_type -> holdfast.sink.v1.ValidateRequest
-	7,  // 20: holdfast.sink.v1.Sink.Open:input_type -> holdfast.sink.v1.OpenRequest
-	9,  // 21: holdfast.sink.v1.Sink.DefineSchemas:input_type -> holdfast.sink.v1.DefineSchemasRequest
-	12, // 22: holdfast.sink.v1.Sink.Write:input_type -> holdfast.sink.v1.WriteRequest
-	12, // 23: holdfast.sink.v1.Sink.WriteStream:input_type -> holdfast.sink.v1.WriteRequest
-	16, // 24: holdfast.sink.v1.Sink.WritePieces:input_type -> holdfast.sink.v1.PiecesRequest
-	23, // 25: holdfast.sink.v1.Sink.Assign:input_type -> holdfast.sink.v1.AssignRequest
-	26, // 26: holdfast.sink.v1.Sink.Close:input_type -> holdfast.sink.v1.CloseRequest
-	2,  // 27: holdfast.sink.v1.Sink.Describe:output_type -> holdfast.sink.v1.DescribeResponse
-	5,  // 28: holdfast.sink.v1.Sink.Validate:output_type -> holdfast.sink.v1.ValidateResponse
-	8,  // 29: holdfast.sink.v1.Sink.Open:output_type -> holdfast.sink.v1.OpenResponse
-	11, // 30: holdfast.sink.v1.Sink.DefineSchemas:output_type -> holdfast.sink.v1.DefineSchemasResponse
-	15, // 31: holdfast.sink.v1.Sink.Write:output_type -> holdfast.sink.v1.WriteResponse
-	15, // 32: holdfast.sink.v1.Sink.WriteStream:output_type -> holdfast.sink.v1.WriteResponse
-	18, // 33: holdfast.sink.v1.Sink.WritePieces:output_type -> holdfast.sink.v1.PiecesResponse
-	25, // 34: holdfast.sink.v1.Sink.Assign:output_type -> holdfast.sink.v1.AssignResponse
-	27, // 35: holdfast.sink.v1.Sink.Close:output_type -> holdfast.sink.v1.CloseResponse
-	27, // [27:36] is the sub-list for method output_type
-	18, // [18:27] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	28, // 18: holdfast.sink.v1.MetricsResponse.series:type_name -> holdfast.sink.v1.Series
+	29, // 19: holdfast.sink.v1.Series.labels:type_name -> holdfast.sink.v1.Label
+	1,  // 20: holdfast.sink.v1.Sink.Describe:input_type -> holdfast.sink.v1.DescribeRequest
+	4,  // 21: holdfast.sink.v1.Sink.Validate:input_type -> holdfast.sink.v1.ValidateRequest
+	7,  // 22: holdfast.sink.v1.Sink.Open:input_type -> holdfast.sink.v1.OpenRequest
+	9,  // 23: holdfast.sink.v1.Sink.DefineSchemas:input_type -> holdfast.sink.v1.DefineSchemasRequest
+	12, // 24: holdfast.sink.v1.Sink.Write:input_type -> holdfast.sink.v1.WriteRequest
+	12, // 25: holdfast.sink.v1.Sink.WriteStream:input_type -> holdfast.sink.v1.WriteRequest
+	16, // 26: holdfast.sink.v1.Sink.WritePieces:input_type -> holdfast.sink.v1.PiecesRequest
+	23, // 27: holdfast.sink.v1.Sink.Assign:input_type -> holdfast.sink.v1.AssignRequest
+	26, // 28: holdfast.sink.v1.Sink.Metrics:input_type -> holdfast.sink.v1.MetricsRequest
+	30, // 29: holdfast.sink.v1.Sink.Close:input_type -> holdfast.sink.v1.CloseRequest
+	2,  // 30: holdfast.sink.v1.Sink.Describe:output_type -> holdfast.sink.v1.DescribeResponse
+	5,  // 31: holdfast.sink.v1.Sink.Validate:output_type -> holdfast.sink.v1.ValidateResponse
+	8,  // 32: holdfast.sink.v1.Sink.Open:output_type -> holdfast.sink.v1.OpenResponse
+	11, // 33: holdfast.sink.v1.Sink.DefineSchemas:output_type -> holdfast.sink.v1.DefineSchemasResponse
+	15, // 34: holdfast.sink.v1.Sink.Write:output_type -> holdfast.sink.v1.WriteResponse
+	15, // 35: holdfast.sink.v1.Sink.WriteStream:output_type -> holdfast.sink.v1.WriteResponse
+	18, // 36: holdfast.sink.v1.Sink.WritePieces:output_type -> holdfast.sink.v1.PiecesResponse
+	25, // 37: holdfast.sink.v1.Sink.Assign:output_type -> holdfast.sink.v1.AssignResponse
+	27, // 38: holdfast.sink.v1.Sink.Metrics:output_type -> holdfast.sink.v1.MetricsResponse
+	31, // 39: holdfast.sink.v1.Sink.Close:output_type -> holdfast.sink.v1.CloseResponse
+	30, // [30:40] is the sub-list for method output_type
+	20, // [20:30] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_holdfast_sink_proto_init() }
@@ -2079,7 +2313,7 @@ func file_holdfast_sink_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_holdfast_sink_proto_rawDesc), len(file_holdfast_sink_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   27,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -66,6 +66,9 @@ func TestRulesDashboardAndDocsUseOnlyWhatExists(t *testing.T) {
 			t.Errorf("%s uses no metric", path)
 		}
 		for _, use := range uses {
+			if strings.HasPrefix(use[1], pluginPrefix) {
+				continue
+			}
 			wanted := []string{""}
 			for _, match := range matcher.FindAllStringSubmatch(use[2], -1) {
 				if match[2] == "$connector" { // any will do

@@ -25,14 +25,11 @@ func Handler(snapshot func() status.Worker) http.Handler {
 
 type collector func() status.Worker
 
-func (collector) Describe(out chan<- *prometheus.Desc) {
-	for _, m := range catalogue {
-		out <- m.desc
-	}
-}
+// Describe declares nothing, as the plugins' metrics are not known in advance.
+func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (snapshot collector) Collect(out chan<- prometheus.Metric) {
-	worker := snapshot()
+	worker, help := snapshot(), pluginHelp{}
 	scrape{out: out}.worker(&worker)
 	for i := range worker.Connectors {
 		c := &worker.Connectors[i]
@@ -41,6 +38,7 @@ func (snapshot collector) Collect(out chan<- prometheus.Metric) {
 		s.failure(worker.Now, c.Failure)
 		s.outages(c.Outages)
 		s.totals(&c.Totals)
+		s.plugin(c.PluginMetrics, help)
 		for _, p := range c.Partitions {
 			s.partition(p)
 		}

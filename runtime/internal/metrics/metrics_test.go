@@ -32,7 +32,8 @@ func sample() status.Worker {
 		Name: "c", Group: "g", Plugin: "http", PluginVersion: "1\xff\"", State: status.Running, Stalled: true,
 		Lag: 16, OldestUnsettledSeconds: 17, BufferedBytes: 18, MemoryLimitBytes: 19, InFlightBatches: 20, SpooledBytes: 43, Totals: *totals,
 		Condition: status.Holding, LagAgeSeconds: new(32.0), Outages: []status.Outage{{Source: "sink", Seconds: 33}},
-		Instances: []status.Instance{{Up: true, Restarts: 21, Backlog: 22}},
+		PluginMetrics: []status.PluginMetric{{Name: "rows_total", Value: 47}},
+		Instances:     []status.Instance{{Up: true, Restarts: 21, Backlog: 22}},
 		Partitions: []status.Partition{
 			{Topic: "t", Committed: 23, Held: 24, End: 25, Lag: 26, LagAgeSeconds: new(1.0), Stalled: true, Hold: &status.Hold{Seconds: 27}},
 			{Topic: "t", Partition: 1, Committed: -1, End: -1},

@@ -13,6 +13,7 @@ import (
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/internal/sleep"
 	"github.com/holdfast-sink/holdfast/internal/status"
+	"github.com/holdfast-sink/holdfast/plugins"
 	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
 )
 
@@ -85,8 +86,23 @@ func (p *Pipeline) Status() status.Connector {
 		p.addProgress(now, &s)
 	}
 	s.Totals = p.totals.Clone()
+	p.addPluginMetrics(&s)
 	s.Conclude()
 	return s
+}
+
+// metricsNotice quotes nothing of the plugin's, as a fleet shares notices.
+const metricsNotice = "some of the plugin's metrics are left out, as they break a limit or it does not give them; the worker's log says which"
+
+func (p *Pipeline) addPluginMetrics(s *status.Connector) {
+	table := new(plugins.Metrics)
+	if publisher, started := p.sink.(interface{ Metrics() *plugins.Metrics }); started {
+		table = publisher.Metrics()
+	}
+	s.PluginMetrics = table.Samples(nil)
+	if table.Problem() != nil {
+		s.Notices = append(s.Notices, metricsNotice)
+	}
 }
 
 // withoutOrderlyExits leaves out the clean exit of a process that the worker closed. One that ends

@@ -27,6 +27,7 @@ type Set struct {
 	instances []*plugins.Instance
 	timeout   time.Duration
 	log       *slog.Logger
+	metrics   plugins.Metrics
 
 	mu       sync.Mutex
 	balancer *balance.Balancer
@@ -44,6 +45,7 @@ func Start(c config.Connector, schemas *wire.Schemas, source plugins.Source, log
 	s := &Set{timeout: c.Delivery.Timeout, log: log, balancer: balance.New(c.Sink.Instances, c.Sink.Balance == "round_robin", rand.Uint64())}
 	for i := range c.Sink.Instances {
 		launch := Launch(c, source)
+		launch.Metrics = &s.metrics
 		if launch.Schemas, launch.Log = schemas, log; c.Sink.Instances > 1 {
 			launch.Log = log.With("instance", i)
 		}
@@ -89,6 +91,9 @@ func (s *Set) Status() (all []status.Instance) {
 	}
 	return all
 }
+
+// Metrics returns what the instances have published. Reading it never waits for one.
+func (s *Set) Metrics() *plugins.Metrics { return &s.metrics }
 
 // Close closes the instances together. A nil set has none.
 func (s *Set) Close() {
