@@ -1,5 +1,7 @@
 package connectors
 
+import "encoding/json"
+
 // Type is a schema's type. Each constant says how its values look in JSON.
 type Type string
 
@@ -42,6 +44,10 @@ type Schema struct {
 	// Scale is the digits after the point: of a decimal (-1 if it varies), or
 	// of the seconds in a time or timestamp (3, 6 or 9).
 	Scale int `json:"scale,omitempty"`
+	// Parameters and Default are as Kafka Connect's schema has them, with the default in the
+	// form of a value. They are set only for a mirror, whose values are not converted.
+	Parameters map[string]string `json:"parameters,omitempty"`
+	Default    json.RawMessage   `json:"default,omitempty"`
 }
 
 // Field is one field of a struct.
