@@ -49,6 +49,9 @@ type Totals struct {
 	BatchBytes       Histogram `json:"-"`
 	WriteSeconds     Histogram `json:"-"`
 	ResidenceSeconds Histogram `json:"-"`
+
+	// PluginCounters are those that its plugin publishes. The slice is replaced, never changed.
+	PluginCounters []PluginMetric `json:"-"`
 }
 
 var secondsBounds = []float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300, 900, 3600}

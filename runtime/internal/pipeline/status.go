@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/meter"
 	"github.com/holdfast-sink/holdfast/internal/sleep"
 	"github.com/holdfast-sink/holdfast/internal/status"
 	"github.com/holdfast-sink/holdfast/plugins"
@@ -99,7 +100,8 @@ func (p *Pipeline) addPluginMetrics(s *status.Connector) {
 	if publisher, started := p.sink.(interface{ Metrics() *plugins.Metrics }); started {
 		table = publisher.Metrics()
 	}
-	s.PluginMetrics = table.Samples(nil)
+	s.PluginMetrics = table.Samples(p.spec.Totals.PluginCounters)
+	s.Totals.PluginCounters = meter.Counters(s.PluginMetrics)
 	if table.Problem() != nil {
 		s.Notices = append(s.Notices, metricsNotice)
 	}
