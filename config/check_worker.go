@@ -35,6 +35,7 @@ func (f *findings) checkWorker(c *Config) {
 			f.report([]string{"plugins", "dirs", index(i)}, "must not be empty; write . for this file's folder")
 		}
 	}
+	f.checkFleet(c.Fleet)
 	f.checkTLS(c.Kafka.TLS, []string{"kafka", "tls"})
 	if c.Kafka.SASL != nil {
 		f.checkSASL(c.Kafka.SASL, []string{"kafka", "sasl"})

@@ -33,7 +33,6 @@ func (c *Config) KafkaOf(connector Connector) Kafka {
 // Fleet makes the workers of one name share their status and pauses, through Kafka.
 type Fleet struct {
 	Name           string        `yaml:"name" required:"true" doc:"The same on every worker: letters, digits, dots, dashes and underscores."`
-	Topic          string        `yaml:"topic" doc:"The compacted topic that they share; holdfast-fleet-<name> if unset."`
 	Worker         string        `yaml:"worker" doc:"This worker's name in the fleet. If unset, it is kafka.instance_id, or else the host's name and the admin port."`
 	ReportInterval time.Duration `yaml:"report_interval" default:"2s" min:"50ms" max:"1m" doc:"How often this worker reports. It counts as silent after five of these and 5s more."`
 }

@@ -110,9 +110,6 @@ func (c *Config) complete(tree map[string]any) {
 		*path = c.source.resolve(*path)
 	}
 	c.Kafka.Brokers = splitCommas(c.Kafka.Brokers)
-	if c.Fleet != nil && c.Fleet.Topic == "" {
-		c.Fleet.Topic = "holdfast-fleet-" + c.Fleet.Name
-	}
 	for i := range c.Connectors {
 		connector := &c.Connectors[i]
 		connector.Topics = splitCommas(connector.Topics)

@@ -217,6 +217,8 @@ type Outage struct {
 	// SecondsLeft is the time until dlq.hold_for or give_up_after ends the hold. It
 	// is absent if neither will: only give_up_after ends one that a witness has proved.
 	SecondsLeft *float64 `json:"seconds_left,omitempty"`
+	// Worker is set in a fleet.
+	Worker string `json:"worker,omitempty"`
 }
 
 // Hold explains a partition's held offset.

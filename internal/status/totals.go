@@ -2,6 +2,7 @@ package status
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 	"sort"
 )
@@ -75,6 +76,24 @@ func (t *Totals) Settled() int64 {
 
 // Unsettled returns how many records were read, and are neither settled nor abandoned.
 func (t *Totals) Unsettled() int64 { return t.Read - t.Settled() - t.Abandoned }
+
+// Add adds another worker's counters, but for the histograms.
+func (t *Totals) Add(other Totals) {
+	for field, sum := range reflect.ValueOf(t).Elem().Fields() {
+		switch term := reflect.ValueOf(other).FieldByIndex(field.Index); {
+		case sum.CanInt():
+			sum.SetInt(sum.Int() + term.Int())
+		case sum.CanFloat():
+			sum.SetFloat(sum.Float() + term.Float())
+		}
+	}
+	for stage, seconds := range other.StageSeconds {
+		t.StageSeconds[stage] += seconds
+	}
+	for reason, count := range other.BatchesClosed {
+		t.BatchesClosed[reason] += count
+	}
+}
 
 // Clone returns a copy that later updates of t do not change.
 func (t *Totals) Clone() Totals {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"github.com/holdfast-sink/holdfast/internal/status"
+	"github.com/holdfast-sink/holdfast/runtime/internal/fleet"
 	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
 	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
@@ -48,9 +49,9 @@ func failed(err error) answer {
 	switch {
 	case errors.Is(err, supervisor.ErrUnknownConnector):
 		code = http.StatusNotFound
-	case errors.Is(err, supervisor.ErrNotRunning):
+	case errors.Is(err, supervisor.ErrNotRunning), errors.Is(err, fleet.ErrNotStored):
 		code = http.StatusServiceUnavailable
-	case errors.Is(err, kafka.ErrGroupActive):
+	case errors.Is(err, kafka.ErrGroupActive), errors.Is(err, supervisor.ErrPausedInFile):
 		code = http.StatusConflict
 	}
 	return answer{code, &Failure{Code: code, Message: err.Error()}}

@@ -1,13 +1,11 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/holdfast-sink/holdfast/config"
@@ -20,6 +18,7 @@ import (
 const (
 	unknownVersion   = "unknown"
 	clusterIDTimeout = 2 * time.Second
+	acceptedWait     = 2 * time.Second
 )
 
 type knownCluster struct {
@@ -62,70 +61,72 @@ type connector struct {
 	cfg      *config.Config
 	settings config.Connector
 	status   status.Connector
+	// elsewhere says that this worker has no settings for it. They then hold only what its status tells.
+	elsewhere bool
 }
 
-func (a *api) find(name string) (connector, error) {
+func (a *api) withSettings(current status.Connector) connector {
 	cfg := a.worker.Config()
-	current, err := a.worker.StatusOf(name)
-	at := slices.IndexFunc(cfg.Connectors, func(c config.Connector) bool { return c.Name == name })
-	if err != nil || at < 0 {
-		return connector{}, fmt.Errorf("%w: %q", supervisor.ErrUnknownConnector, name)
+	if at := slices.IndexFunc(cfg.Connectors, func(c config.Connector) bool { return c.Name == current.Name }); at >= 0 {
+		return connector{cfg: cfg, settings: cfg.Connectors[at], status: current}
 	}
-	return connector{cfg, cfg.Connectors[at], current}, nil
+	told := config.Connector{Name: current.Name, Group: current.Group, Topics: current.Topics, TopicsRegex: current.TopicsRegex, Sink: config.Sink{Plugin: current.Plugin}}
+	return connector{cfg: cfg, settings: told, status: current, elsewhere: true}
 }
 
-// named adapts an action on the connector in the path.
-func (a *api) named(action func(*http.Request, connector) (answer, error)) func(*http.Request) (answer, error) {
+func (a *api) find(ctx context.Context, name string) (connector, error) {
+	statusOf := a.worker.StatusOf
+	if f := a.fleetOf(ctx); f != nil {
+		statusOf = f.Connector
+	}
+	current, err := statusOf(name)
+	return a.withSettings(current), err
+}
+
+// action is something done to the connector in the path.
+type action func(*http.Request, connector) (answer, error)
+
+// anywhere adapts an action on a connector that any worker of the fleet has.
+func (a *api) anywhere(act action) func(*http.Request) (answer, error) {
 	return func(r *http.Request) (answer, error) {
-		c, err := a.find(r.PathValue("name"))
+		c, err := a.find(r.Context(), r.PathValue("name"))
 		if err != nil {
 			return answer{}, err
 		}
-		return action(r, c)
+		return act(r, c)
 	}
+}
+
+// named adapts an action that needs the connector's settings.
+func (a *api) named(act action) func(*http.Request) (answer, error) {
+	return a.anywhere(func(r *http.Request, c connector) (answer, error) {
+		if c.elsewhere {
+			return answer{}, refuse(http.StatusConflict, "this worker has no usable settings for %s; mend them, or call a worker that has", c.status.Name)
+		}
+		return act(r, c)
+	})
 }
 
 func (a *api) listConnectors(r *http.Request) (answer, error) {
-	names := []string{}
-	for _, c := range a.worker.Config().Connectors {
-		names = append(names, c.Name)
-	}
 	expand, expanding := r.URL.Query()["expand"]
-	if !expanding {
-		return ok(names)
-	}
-	expanded := map[string]map[string]any{}
-	for _, name := range names {
-		c, err := a.find(name)
-		if err != nil {
-			continue // a reload has just removed it
-		}
-		expanded[name] = map[string]any{}
+	names, expanded := []string{}, map[string]map[string]any{}
+	for _, c := range a.statusFor(r.Context()).Connectors {
+		names, expanded[c.Name] = append(names, c.Name), map[string]any{}
 		if slices.Contains(expand, "status") {
-			expanded[name]["status"] = a.stateOf(c.status)
+			expanded[c.Name]["status"] = a.stateOf(c)
 		}
 		if slices.Contains(expand, "info") {
-			expanded[name]["info"] = a.infoOf(r.Context(), c)
+			expanded[c.Name]["info"] = a.infoOf(r.Context(), a.withSettings(c))
 		}
 	}
-	return ok(expanded)
-}
-
-type taskID struct {
-	Connector string `json:"connector"`
-	Task      int    `json:"task"`
-}
-
-// tasksOf gives a connector one task, which is this worker, unless it is stopped.
-func tasksOf(c status.Connector) []taskID {
-	if c.State == status.Stopped {
-		return []taskID{}
+	if expanding {
+		return ok(expanded)
 	}
-	return []taskID{{Connector: c.Name}}
+	return ok(names)
 }
 
 func (a *api) infoOf(ctx context.Context, c connector) map[string]any {
-	return map[string]any{"name": c.settings.Name, "config": a.configOf(ctx, c), "tasks": tasksOf(c.status), "type": "sink"}
+	return map[string]any{"name": c.settings.Name, "config": a.configOf(ctx, c), "tasks": a.taskIDs(c.status), "type": "sink"}
 }
 
 func (a *api) connectorInfo(r *http.Request, c connector) (answer, error) {
@@ -136,18 +137,10 @@ func (a *api) connectorConfig(r *http.Request, c connector) (answer, error) {
 	return ok(a.configOf(r.Context(), c))
 }
 
-func (a *api) tasks(r *http.Request, c connector) (answer, error) {
-	tasks := []map[string]any{}
-	for _, id := range tasksOf(c.status) {
-		tasks = append(tasks, map[string]any{"id": id, "config": a.configOf(r.Context(), c)})
-	}
-	return ok(tasks)
-}
-
 // topics answers for an unknown connector too, as Connect does.
 func (a *api) topics(r *http.Request) (answer, error) {
 	name, topics := r.PathValue("name"), []string{}
-	if c, err := a.find(name); err == nil {
+	if c, err := a.find(r.Context(), name); err == nil {
 		topics = append(topics, c.settings.Topics...)
 		for _, p := range c.status.Partitions {
 			topics = append(topics, p.Topic)
@@ -162,93 +155,20 @@ func resetTopics(*http.Request) (answer, error) {
 	return answer{}, refuse(http.StatusForbidden, "there is nothing to reset: the topics listed are always the present ones")
 }
 
-func change(apply func(name string) error, code int) func(*http.Request) (answer, error) {
-	return func(r *http.Request) (answer, error) { return answer{code: code}, apply(r.PathValue("name")) }
-}
-
-func (a *api) restart(r *http.Request, c connector) (answer, error) {
-	set := func(flag string) bool { return strings.EqualFold(r.URL.Query().Get(flag), "true") }
-	if !set("onlyFailed") || c.status.State == status.Failed {
-		if err := a.worker.Restart(c.status.Name); err != nil {
-			return answer{}, err
+// connectBecome succeeds once a fleet has stored the state, as Connect does. Only a stop waits long for the workers.
+func (a *api) connectBecome(to status.State) action {
+	return func(r *http.Request, c connector) (answer, error) {
+		ctx, code := r.Context(), http.StatusNoContent
+		if to != status.Stopped {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, acceptedWait)
+			defer cancel()
+			code = http.StatusAccepted
 		}
-		c.status.Error, c.status.Failure = "", nil
-		if c.status.State != status.Stopped {
-			c.status.Condition = restarting
+		_, err := a.setState(ctx, c.status.Name, to)
+		if err == nil && to == status.Running && c.settings.Paused {
+			err = supervisor.ErrPausedInFile
 		}
+		return answer{code: code}, err
 	}
-	if set("includeTasks") || set("onlyFailed") {
-		return answer{http.StatusAccepted, a.stateOf(c.status)}, nil
-	}
-	return answer{code: http.StatusNoContent}, nil
-}
-
-func (a *api) restartTask(r *http.Request, c connector) (answer, error) {
-	if err := checkTask(r, c); err != nil {
-		return answer{}, err
-	}
-	return answer{code: http.StatusNoContent}, a.worker.Restart(c.status.Name)
-}
-
-func checkTask(r *http.Request, c connector) error {
-	if r.PathValue("task") != "0" || len(tasksOf(c.status)) == 0 {
-		return refuse(http.StatusNotFound, "no such task: a connector has task 0 alone, and none while it is stopped")
-	}
-	return nil
-}
-
-// restarting is a state that only Connect's API has, in the response to a restart.
-const restarting status.Condition = "restarting"
-
-type state struct {
-	State    string `json:"state"`
-	WorkerID string `json:"worker_id"`
-	Version  string `json:"version"`
-	Trace    string `json:"trace,omitempty"`
-}
-
-type taskState struct {
-	ID int `json:"id"`
-	state
-}
-
-type connectorState struct {
-	Name      string      `json:"name"`
-	Connector state       `json:"connector"`
-	Tasks     []taskState `json:"tasks"`
-	Type      string      `json:"type"`
-}
-
-// connectWord is Connect's nearest word for a connector's condition.
-func connectWord(c status.Connector) string {
-	switch c.Condition {
-	case status.Condition(status.Starting), status.Condition(status.Stopping):
-		return "UNASSIGNED"
-	case status.Joining, status.Holding, status.Stalled: // Connect says only whether such a one is paused
-		return strings.ToUpper(string(c.State))
-	}
-	return strings.ToUpper(string(c.Condition))
-}
-
-func (a *api) stateOf(c status.Connector) connectorState {
-	s := state{State: connectWord(c), WorkerID: a.workerID, Version: cmp.Or(c.PluginVersion, unknownVersion), Trace: c.Error}
-	if c.Failure != nil {
-		s.Trace += "\nfailed " + c.Outlook(time.Now())
-	}
-	whole := connectorState{Name: c.Name, Connector: s, Tasks: []taskState{}, Type: "sink"}
-	for _, id := range tasksOf(c) {
-		whole.Tasks = append(whole.Tasks, taskState{id.Task, s})
-	}
-	return whole
-}
-
-func (a *api) connectorStatus(_ *http.Request, c connector) (answer, error) {
-	return ok(a.stateOf(c.status))
-}
-
-func (a *api) taskStatus(r *http.Request, c connector) (answer, error) {
-	if err := checkTask(r, c); err != nil {
-		return answer{}, err
-	}
-	return ok(a.stateOf(c.status).Tasks[0])
 }

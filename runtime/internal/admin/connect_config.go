@@ -20,9 +20,17 @@ var (
 )
 
 func (a *api) configOf(ctx context.Context, c connector) map[string]string {
-	// With no description, every one of the sink's settings is masked.
-	described, _ := a.describe(ctx, c.cfg, c.settings.Sink)
-	return flatConfig(c.settings, maskedTree(c.cfg, c.settings, described.Options, a.worker.Parts))
+	tree := map[string]any{"name": c.settings.Name}
+	if !c.elsewhere {
+		// With no description, every one of the sink's settings is masked.
+		described, _ := a.describe(ctx, c.cfg, c.settings.Sink)
+		tree = maskedTree(c.cfg, c.settings, described.Options, a.worker.Parts)
+	} else if len(c.settings.Topics) > 0 {
+		tree["topics"] = strings.Join(c.settings.Topics, ",")
+	}
+	flat := flatConfig(c.settings, tree)
+	flat["tasks.max"] = strconv.Itoa(max(len(c.status.Tasks), 1))
+	return flat
 }
 
 // flatConfig returns a connector's settings as Connect does, in one map of strings. Settings that

@@ -14,7 +14,7 @@ func healthz(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") }
 func (a *api) readyz(w http.ResponseWriter, _ *http.Request) {
 	reasons := []string{"the worker is stopping"}
 	if a.running.Err() == nil {
-		reasons = whyUnready(a.worker.Status().Connectors)
+		reasons = whyUnready(a.local().Connectors)
 	}
 	if len(reasons) > 0 {
 		http.Error(w, strings.Join(reasons, "\n"), http.StatusServiceUnavailable)

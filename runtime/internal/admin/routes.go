@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"crypto/tls"
 	"maps"
 	"net"
 	"net/http"
@@ -11,15 +12,21 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/holdfast-sink/holdfast/internal/status"
+	"github.com/holdfast-sink/holdfast/runtime/internal/fleet"
 	"github.com/holdfast-sink/holdfast/runtime/internal/metrics"
 	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
 
 type api struct {
-	worker  *supervisor.Supervisor
+	worker *supervisor.Supervisor
+	// fleet is nil if the worker is in none.
+	fleet *fleet.Fleet
+	// running ends when the worker begins to stop.
 	running context.Context
-	// address is the one that the server is bound to.
+	// address is the one that the server is bound to, or Off.
 	address   string
+	tls       *tls.Config
 	workerID  string
 	described descriptions
 	// cluster is remembered once it is known, since probes poll for it.
@@ -32,34 +39,41 @@ type methods map[string]func(*http.Request) (answer, error)
 // guardedRoutes change things or show data.
 func (a *api) guardedRoutes() map[string]methods {
 	routes := map[string]methods{
-		"/v1/status":                 {"GET": a.status},
-		"/v1/reload":                 {"POST": a.reload},
-		"/v1/connectors/{name}/why":  {"GET": a.why},
-		"/v1/connectors/{name}/skip": {"POST": a.skip},
+		"/v1/status":                    {"GET": a.status},
+		"/v1/reload":                    {"POST": a.reload},
+		"/v1/connectors/{name}/why":     {"GET": a.why},
+		"/v1/connectors/{name}/skip":    {"POST": a.anywhere(a.skip)},
+		"/v1/connectors/{name}/pause":   {"POST": a.anywhere(a.become(status.Paused))},
+		"/v1/connectors/{name}/resume":  {"POST": a.anywhere(a.become(status.Running))},
+		"/v1/connectors/{name}/stop":    {"POST": a.anywhere(a.become(status.Stopped))},
+		"/v1/connectors/{name}/restart": {"POST": a.anywhere(a.restart)},
 
 		"/{$}":                                    {"GET": a.serverInfo},
 		"/connectors":                             {"GET": a.listConnectors, "POST": nil},
-		"/connectors/{name}":                      {"GET": a.named(a.connectorInfo), "DELETE": nil},
-		"/connectors/{name}/config":               {"GET": a.named(a.connectorConfig), "PUT": nil, "PATCH": nil},
-		"/connectors/{name}/status":               {"GET": a.named(a.connectorStatus)},
+		"/connectors/{name}":                      {"GET": a.anywhere(a.connectorInfo), "DELETE": nil},
+		"/connectors/{name}/config":               {"GET": a.anywhere(a.connectorConfig), "PUT": nil, "PATCH": nil},
+		"/connectors/{name}/status":               {"GET": a.anywhere(a.connectorStatus)},
 		"/connectors/{name}/topics":               {"GET": a.topics},
 		"/connectors/{name}/topics/reset":         {"PUT": resetTopics},
-		"/connectors/{name}/pause":                {"PUT": change(a.worker.Pause, http.StatusAccepted)},
-		"/connectors/{name}/resume":               {"PUT": change(a.worker.Resume, http.StatusAccepted)},
-		"/connectors/{name}/stop":                 {"PUT": change(a.worker.Stop, http.StatusNoContent)},
-		"/connectors/{name}/restart":              {"POST": a.named(a.restart)},
-		"/connectors/{name}/tasks":                {"GET": a.named(a.tasks)},
-		"/connectors/{name}/tasks/{task}/status":  {"GET": a.named(a.taskStatus)},
-		"/connectors/{name}/tasks/{task}/restart": {"POST": a.named(a.restartTask)},
+		"/connectors/{name}/pause":                {"PUT": a.anywhere(a.connectBecome(status.Paused))},
+		"/connectors/{name}/resume":               {"PUT": a.anywhere(a.connectBecome(status.Running))},
+		"/connectors/{name}/stop":                 {"PUT": a.anywhere(a.connectBecome(status.Stopped))},
+		"/connectors/{name}/restart":              {"POST": a.anywhere(a.connectRestart)},
+		"/connectors/{name}/tasks":                {"GET": a.anywhere(a.tasks)},
+		"/connectors/{name}/tasks/{task}/status":  {"GET": a.anywhere(a.taskStatus)},
+		"/connectors/{name}/tasks/{task}/restart": {"POST": a.anywhere(a.restartTask)},
 	}
 	maps.Copy(routes, a.toolRoutes())
 	return routes
 }
 
-func newHandler(running context.Context, worker *supervisor.Supervisor, address string) http.Handler {
-	a := &api{worker: worker, running: running, address: address, workerID: advertised(address), described: descriptions{byName: map[string]description{}}}
+func newAPI(running context.Context, worker *supervisor.Supervisor) *api {
+	return &api{worker: worker, running: running, address: Off, described: descriptions{byName: map[string]description{}}}
+}
+
+func (a *api) handler() http.Handler {
 	routes := http.NewServeMux()
-	routes.Handle("GET /metrics", metrics.Handler(worker.Status))
+	routes.Handle("GET /metrics", metrics.Handler(a.local))
 	routes.HandleFunc("GET /healthz", healthz)
 	routes.HandleFunc("GET /readyz", a.readyz)
 	routes.HandleFunc("GET /ui", servePage)
@@ -95,6 +109,11 @@ func advertised(address string) string {
 func (a *api) guarded(actions methods) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if err := admit(r, a.worker.Config().Admin, a.address); err != nil {
+			failed(err).write(w)
+			return
+		}
+		r, err := withScope(r)
+		if err != nil {
 			failed(err).write(w)
 			return
 		}

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/holdfast-sink/holdfast/internal/tlsfiles"
-	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
 
 const (
@@ -26,56 +25,55 @@ const (
 	maxBodyBytes    = 4 << 20
 )
 
-// serve binds admin.listen and serves in the background until stop is called.
-// The end of running makes the worker unready.
-func serve(running context.Context, worker *supervisor.Supervisor) (address string, stop func(), err error) {
-	settings := worker.Config().Admin
-	server := &http.Server{
-		ReadHeaderTimeout: headerTimeout, ReadTimeout: transferTimeout, WriteTimeout: transferTimeout,
-		IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes, ErrorLog: log.New(serverLog{worker.Log}, "", 0),
-	}
+// listen binds admin.listen.
+func (a *api) listen() (listener net.Listener, err error) {
+	settings := a.worker.Config().Admin
 	if files := settings.TLS; files != nil {
-		if server.TLSConfig, err = tlsfiles.Server(files.CertFile, files.KeyFile); err != nil {
-			return "", nil, fmt.Errorf("admin.tls: %w", err)
+		if a.tls, err = tlsfiles.Server(files.CertFile, files.KeyFile); err != nil {
+			return nil, fmt.Errorf("admin.tls: %w", err)
 		}
 	}
-	listener, err := net.Listen("tcp", settings.Listen)
-	if err != nil {
-		return "", nil, fmt.Errorf("admin.listen: %w; choose another address, or off", err)
+	if listener, err = net.Listen("tcp", settings.Listen); err != nil {
+		return nil, fmt.Errorf("admin.listen: %w; choose another address, or off", err)
 	}
-	address = listener.Addr().String()
-	server.Handler = newHandler(running, worker, address)
+	a.address = listener.Addr().String()
+	a.workerID = advertised(a.address)
 	switch {
-	case isLoopback(address):
+	case isLoopback(a.address):
 	case settings.Token == "":
-		worker.Log.Info("admin.listen is not on loopback, so only /metrics and the probes answer until admin.token is set")
+		a.worker.Log.Info("admin.listen is not on loopback, so only /metrics and the probes answer until admin.token is set")
 	case settings.TLS == nil:
-		worker.Log.Warn("admin.token crosses the network in the clear; set admin.tls")
+		a.worker.Log.Warn("admin.token crosses the network in the clear; set admin.tls")
 	}
+	return listener, nil
+}
 
-	// The lags are watched here, since without a server no one could read them.
-	watching, stopWatching := context.WithCancel(running)
+// serve serves in the background until stop is called.
+func (a *api) serve(listener net.Listener) (stop func()) {
+	server := &http.Server{
+		Handler: a.handler(), TLSConfig: a.tls,
+		ReadHeaderTimeout: headerTimeout, ReadTimeout: transferTimeout, WriteTimeout: transferTimeout,
+		IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes, ErrorLog: log.New(serverLog{a.worker.Log}, "", 0),
+	}
 	var serving sync.WaitGroup
-	serving.Go(func() { worker.WatchLags(watching) })
 	serving.Go(func() {
 		var err error
-		if settings.TLS != nil {
+		if a.tls != nil {
 			err = server.ServeTLS(listener, "", "")
 		} else {
 			err = server.Serve(listener)
 		}
 		if !errors.Is(err, http.ErrServerClosed) {
-			worker.Log.Error("the admin server has stopped", "error", err)
+			a.worker.Log.Error("the admin server has stopped", "error", err)
 		}
 	})
-	return address, func() {
+	return func() {
 		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 		defer cancel()
 		_ = server.Shutdown(ctx) // Close ends what it leaves
 		_ = server.Close()
-		stopWatching()
 		serving.Wait()
-	}, nil
+	}
 }
 
 // serverLog keeps failed handshakes, which every TCP probe causes, at debug level.

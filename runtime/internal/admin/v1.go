@@ -4,80 +4,106 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"time"
 
-	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/internal/status"
-	"github.com/holdfast-sink/holdfast/runtime/internal/pipeline"
-	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
+	"github.com/holdfast-sink/holdfast/runtime/internal/fleet"
 )
 
 // ownersTimeout is short, since holdfast why is needed most when Kafka is in trouble.
 const ownersTimeout = 3 * time.Second
 
-func (a *api) status(*http.Request) (answer, error) { return ok(a.worker.Status()) }
+func (a *api) status(r *http.Request) (answer, error) { return ok(a.statusFor(r.Context())) }
 
 func (a *api) why(r *http.Request) (answer, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), ownersTimeout)
 	defer cancel()
-	why, err := a.worker.Why(ctx, r.PathValue("name"))
+	explain := a.worker.Why
+	if f := a.fleetOf(ctx); f != nil {
+		explain = f.Why
+	}
+	why, err := explain(ctx, r.PathValue("name"))
 	return answer{http.StatusOK, why}, err
 }
 
-func (a *api) skip(r *http.Request) (answer, error) {
-	current, err := a.worker.Pipeline(r.PathValue("name"))
+func (a *api) become(to status.State) action {
+	return func(r *http.Request, c connector) (answer, error) {
+		changed, err := a.setState(r.Context(), c.status.Name, to)
+		return answer{http.StatusOK, changed}, err
+	}
+}
+
+func (a *api) restart(r *http.Request, c connector) (answer, error) {
+	onlyFailed, err := flag(r, "only_failed")
 	if err != nil {
 		return answer{}, err
 	}
+	outcomes, err := a.command(r.Context(), fleet.Command{Kind: fleet.Restart, Connector: c.status.Name, OnlyFailed: onlyFailed})
+	return answer{http.StatusOK, status.Changed{Workers: outcomes}}, err
+}
+
+func readSkip(r *http.Request) (status.Skip, error) {
 	request := status.Skip{Partition: -1, Offset: -1} // so that one left out does not mean 0
-	if err := readJSON(r, &request); err != nil {
+	switch err := readJSON(r, &request); {
+	case err != nil:
+		return request, err
+	case request.Held && request != status.Skip{Partition: -1, Offset: -1, Held: true}:
+		return request, refuse(http.StatusBadRequest, "held lets all of the connector's held records through, so give nothing beside it")
+	case !request.Held && (request.Topic == "" || request.Partition < 0 || request.Offset < 0):
+		return request, refuse(http.StatusBadRequest, "give the topic, partition and offset of the held record, or held alone")
+	}
+	return request, nil
+}
+
+func (a *api) skip(r *http.Request, c connector) (answer, error) {
+	request, err := readSkip(r)
+	if err != nil {
 		return answer{}, err
 	}
-	switch {
-	case request.Held && request != status.Skip{Partition: -1, Offset: -1, Held: true}:
-		return answer{}, refuse(http.StatusBadRequest, "held lets all of the connector's held records through, so give nothing beside it")
-	case !request.Held && (request.Topic == "" || request.Partition < 0 || request.Offset < 0):
-		return answer{}, refuse(http.StatusBadRequest, "give the topic, partition and offset of the held record, or held alone")
-	}
-	skipped, err := current.Skip(request)
-	if errors.Is(err, pipeline.ErrNotRunning) {
-		return answer{}, a.nothingToSkip(r.PathValue("name"))
-	} else if err != nil {
+	outcomes, err := a.command(r.Context(), fleet.Command{Kind: fleet.Skip, Connector: c.status.Name, Skip: &request}, holders(c.status, request)...)
+	if err != nil {
 		return answer{}, refuse(http.StatusConflict, "%v", err)
+	}
+	done := slices.IndexFunc(outcomes, func(o status.Outcome) bool { return o.Skipped != nil })
+	if done < 0 {
+		return answer{}, refuse(http.StatusConflict, "nothing is known to be skipped: %s", failures(outcomes))
+	}
+	skipped := *outcomes[done].Skipped
+	if a.fleetOf(r.Context()) != nil {
+		skipped.Workers = outcomes
 	}
 	return ok(skipped)
 }
 
-// nothingToSkip refuses a skip for a connector that is not running, and says when it will be.
-func (a *api) nothingToSkip(name string) error {
-	var reason string
-	switch c, err := a.worker.StatusOf(name); {
-	case err != nil:
-		reason = "see holdfast status"
-	case c.Failure != nil:
-		reason = "it has been failed " + c.Outlook(time.Now())
-	case c.State == status.Stopped:
-		reason = "it is stopped until PUT /connectors/" + name + "/resume"
-	default:
-		reason = "it is " + string(c.Condition)
+// holders returns the workers whose reports show what a skip is about. With none, all are asked.
+func holders(c status.Connector, request status.Skip) (workers []string) {
+	for _, outage := range c.Outages {
+		if request.Held {
+			workers = append(workers, outage.Worker)
+		}
 	}
-	return refuse(http.StatusConflict, "the connector %s is not running, so there is nothing to skip; %s", name, reason)
+	for _, p := range c.Partitions {
+		if p.Topic == request.Topic && p.Partition == request.Partition {
+			workers = append(workers, p.Worker)
+		}
+	}
+	return workers
 }
 
+// reload starts with this worker, so that a file which it refuses reaches no other.
 func (a *api) reload(r *http.Request) (answer, error) {
-	reloaded, err := a.worker.Reload(r.Context())
-	if err == nil {
-		return ok(reloaded)
-	} else if errors.Is(err, supervisor.ErrNotRunning) {
+	own, err := fleet.Perform(r.Context(), a.worker, fleet.Command{Kind: fleet.Reload})
+	if errors.Is(err, fleet.ErrRefused) {
+		return answer{}, &Failure{Code: http.StatusBadRequest, Message: err.Error(), Problems: own.Problems}
+	} else if err != nil {
 		return answer{}, err
 	}
-	problems, located := errors.AsType[config.Errors](err)
-	if !located {
-		problems = config.Errors{{Message: err.Error()}}
+	reloaded := *own.Reloaded
+	if f := a.fleetOf(r.Context()); f != nil {
+		own.Worker = f.Self()
+		// A caller that hangs up must not leave the fleet half reloaded.
+		reloaded.Workers = append([]status.Outcome{own}, f.AskOthers(context.WithoutCancel(r.Context()), fleet.Command{Kind: fleet.Reload})...)
 	}
-	failure := &Failure{Code: http.StatusBadRequest, Message: "the worker refused its config file, and nothing has changed"}
-	for _, problem := range problems {
-		failure.Problems = append(failure.Problems, Problem(problem))
-	}
-	return answer{}, failure
+	return ok(reloaded)
 }

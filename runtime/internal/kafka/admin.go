@@ -63,6 +63,15 @@ func (c *Client) Ranges(ctx context.Context, topics []string, readCommitted bool
 // CreateTopic makes sure that topic exists. A new one gets the given settings,
 // and the broker's default partition count and replication factor.
 func (c *Client) CreateTopic(ctx context.Context, topic string, settings map[string]string) error {
+	return c.ensureTopic(ctx, topic, -1, settings)
+}
+
+// CreateOrderedTopic is CreateTopic, but a new topic has one partition.
+func (c *Client) CreateOrderedTopic(ctx context.Context, topic string, settings map[string]string) error {
+	return c.ensureTopic(ctx, topic, 1, settings)
+}
+
+func (c *Client) ensureTopic(ctx context.Context, topic string, partitions int32, settings map[string]string) error {
 	created := false
 	return retryErr(ctx, func() error {
 		for {
@@ -77,7 +86,7 @@ func (c *Client) CreateTopic(ctx context.Context, topic string, settings map[str
 			if created {
 				return fmt.Errorf("topic %q was created, but the brokers do not show it yet", topic)
 			}
-			if err := c.createTopic(ctx, cl.controller, topic, settings); err != nil {
+			if err := c.createTopic(ctx, cl.controller, topic, partitions, settings); err != nil {
 				return err
 			}
 			created = true
@@ -85,11 +94,11 @@ func (c *Client) CreateTopic(ctx context.Context, topic string, settings map[str
 	})
 }
 
-func (c *Client) createTopic(ctx context.Context, controller, topic string, settings map[string]string) error {
+func (c *Client) createTopic(ctx context.Context, controller, topic string, partitions int32, settings map[string]string) error {
 	if controller == "" {
 		return errors.New("the cluster has no controller")
 	}
-	t := createtopics.RequestTopic{Name: topic, NumPartitions: -1, ReplicationFactor: -1}
+	t := createtopics.RequestTopic{Name: topic, NumPartitions: partitions, ReplicationFactor: -1}
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		t.Configs = append(t.Configs, createtopics.RequestConfig{Name: name, Value: settings[name]})
 	}

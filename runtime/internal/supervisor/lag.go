@@ -22,8 +22,10 @@ var lagBackoff = backoff.Policy{Initial: lagInterval, Max: 30 * time.Second}
 
 // groupLag is the last measurement of a connector's group, made from outside it.
 type groupLag struct {
-	mu       sync.Mutex
-	watched  bool
+	mu      sync.Mutex
+	watched bool
+	// wanted says that it is needed even while the connector reads.
+	wanted   bool
 	records  int64
 	measured time.Time // zero if there is none
 	err      error     // of the latest attempt
@@ -45,7 +47,44 @@ func (s *Supervisor) WatchLags(ctx context.Context) {
 
 // needsGroupLag holds through a failed connector's attempts, so that no gap follows each.
 func (c *connector) needsGroupLag() bool {
-	return c.failure().cause.Err != nil || !c.latest().Reading()
+	c.lag.mu.Lock()
+	wanted := c.lag.wanted
+	c.lag.mu.Unlock()
+	return wanted || c.failure().cause.Err != nil || !c.latest().Reading()
+}
+
+// MeasureGroups has WatchLags measure these connectors' groups even while they read, until it is called again.
+func (s *Supervisor) MeasureGroups(names []string) {
+	for _, c := range s.current() {
+		c.lag.mu.Lock()
+		c.lag.wanted = slices.Contains(names, c.name)
+		c.lag.mu.Unlock()
+	}
+}
+
+// Lag is a whole group's lag. AgeSeconds is nil if it is not known.
+type Lag struct {
+	Records    int64
+	AgeSeconds *float64
+}
+
+// GroupLag returns the last measurement of a connector's group, if it is being measured.
+func (s *Supervisor) GroupLag(name string) Lag {
+	c, err := find(s.current(), name)
+	if err != nil {
+		return Lag{}
+	}
+	c.lag.mu.Lock()
+	defer c.lag.mu.Unlock()
+	return c.lag.last()
+}
+
+// last needs g.mu.
+func (g *groupLag) last() Lag {
+	if g.measured.IsZero() {
+		return Lag{}
+	}
+	return Lag{g.records, new(time.Since(g.measured).Seconds())}
 }
 
 func (c *connector) watchLag(ctx context.Context) {
@@ -112,10 +151,8 @@ func (g *groupLag) addTo(s *status.Connector) {
 	if s.Failure == nil && !draining && (s.Joined || len(s.Partitions) > 0) {
 		return
 	}
-	s.Lag, s.LagAgeSeconds, s.LagOfGroup = 0, nil, true
-	if !g.measured.IsZero() {
-		s.Lag, s.LagAgeSeconds = g.records, new(time.Since(g.measured).Seconds())
-	}
+	lag := g.last()
+	s.Lag, s.LagAgeSeconds, s.LagOfGroup = lag.Records, lag.AgeSeconds, true
 	if g.err != nil && len(s.Troubles) == 0 { // any other trouble most likely has the same cause
 		s.Troubles = []string{"lag: " + g.err.Error()}
 	}
