@@ -22,12 +22,12 @@ const dlqProgressInterval = 2 * time.Second
 func dlqCommand(setup supervisor.Setup) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "dlq",
-		Short: "List, show and replay dead letters",
-		Long:  "List, show and replay a connector's dead letters. These commands talk to Kafka, and need no worker.",
+		Short: "List, show, replay and dismiss dead letters",
+		Long:  "List, show, replay and dismiss a connector's dead letters. These commands talk to Kafka, and need no worker.",
 		Args:  cobra.NoArgs,
 		RunE:  func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
-	command.AddCommand(dlqListCommand(), dlqShowCommand(), dlqReplayCommand(setup))
+	command.AddCommand(dlqListCommand(), dlqShowCommand(setup), dlqReplayCommand(setup), dlqDismissCommand())
 	return command
 }
 
@@ -85,6 +85,7 @@ func (f *dlqFlags) parse(command *cobra.Command) (err error) {
 			return errors.New("--since must be earlier than --until")
 		}
 	}
+	f.filter.Offsets = nil
 	for _, text := range f.offsets {
 		offsets, err := deadletters.ParseOffsets(text)
 		if err != nil {
@@ -94,6 +95,9 @@ func (f *dlqFlags) parse(command *cobra.Command) (err error) {
 	}
 	if slices.Contains(f.filter.Causes, "") {
 		return errors.New("--cause is empty; give it a value, or leave it out")
+	}
+	if f.filter.Pending && f.filter.Dismissed {
+		return errors.New("no letter is both --pending and --dismissed; give one of them")
 	}
 	if f.patience <= 0 {
 		return errors.New("--retry-for must be more than 0s")
@@ -122,7 +126,7 @@ func (f *dlqFlags) open(command *cobra.Command, args []string) (target dlqTarget
 	}
 	stderr := command.ErrOrStderr()
 	target.Queue, err = deadletters.Open(command.Context(), deadletters.Spec{
-		Kafka: target.cfg.Kafka, Connector: target.connector, Patience: f.patience,
+		Kafka: target.cfg.KafkaOf(target.connector), Connector: target.connector, Patience: f.patience,
 		Log:      slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: slog.LevelWarn})),
 		Note:     func(note string) { fmt.Fprintln(stderr, "note:", terminalText(note)) },
 		Progress: dlqProgress(stderr),

@@ -24,7 +24,7 @@ func dlqListCommand() *cobra.Command {
 		Long:  "Count dead letters by cause. Messages that differ only in numbers or ids are one cause.",
 	}
 	flags := addDLQFlags(command)
-	addPendingFlag(command, flags)
+	addFateFlags(command, flags)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		queue, err := flags.open(command, args)
 		if err != nil {
@@ -44,12 +44,17 @@ func dlqListCommand() *cobra.Command {
 	return command
 }
 
-func addPendingFlag(command *cobra.Command, flags *dlqFlags) {
-	command.Flags().BoolVar(&flags.filter.Pending, "pending", false, "only letters that have not been replayed")
+func addFateFlags(command *cobra.Command, flags *dlqFlags) {
+	command.Flags().BoolVar(&flags.filter.Pending, "pending", false, "only letters that have been neither replayed nor dismissed")
+	command.Flags().BoolVar(&flags.filter.Dismissed, "dismissed", false, "only letters that have been dismissed")
 }
 
 func printLetterSummary(out io.Writer, s deadletters.Summary) error {
 	fmt.Fprintf(out, "%s: %s in %s, %d replayed", s.Connector, english.Plural(int(s.Letters), "letter", ""), s.Topic, s.Replayed)
+	if s.Corrected > 0 {
+		fmt.Fprintf(out, " (%d with a corrected value)", s.Corrected)
+	}
+	fmt.Fprintf(out, ", %d dismissed, %d pending", s.Dismissed, s.Letters-s.Replayed-s.Dismissed)
 	if s.Repeats > 0 {
 		fmt.Fprintf(out, ", %d repeating an earlier letter's record", s.Repeats)
 	}
@@ -58,9 +63,9 @@ func printLetterSummary(out io.Writer, s deadletters.Summary) error {
 		return nil
 	}
 	table := newTable(out)
-	fmt.Fprintln(table, "CAUSE\tLETTERS\tREPLAYED\tLAST\tKIND\tEXAMPLE")
+	fmt.Fprintln(table, "CAUSE\tLETTERS\tREPLAYED\tDISMISSED\tLAST\tKIND\tEXAMPLE")
 	for _, g := range s.Causes {
-		fmt.Fprintf(table, "%s\t%d\t%d\t%s\t%s\n", g.ID, g.Letters, g.Replayed, letterTime(g.Last), causeColumns(g))
+		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%s\t%s\n", g.ID, g.Letters, g.Replayed, g.Dismissed, letterTime(g.Last), causeColumns(g))
 	}
 	return table.Flush()
 }

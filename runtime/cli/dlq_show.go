@@ -11,21 +11,29 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-sink/holdfast/runtime/internal/deadletters"
+	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
 
 // shownBytes is how much of a key, value or header is shown without --full.
 const shownBytes = 2048
 
-func dlqShowCommand() *cobra.Command {
+var replayedWords = map[deadletters.Fate]string{
+	deadletters.Pending: "no", deadletters.Dismissed: "no; it was dismissed",
+	deadletters.Replayed: "yes", deadletters.Corrected: "yes, with a corrected value in place of this one",
+}
+
+func dlqShowCommand(setup supervisor.Setup) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "show [CONNECTOR]",
 		Short: "Print dead letters",
 		Long:  "Print dead letters: where each came from, why it failed, and its record. Bytes that are not plain text are escaped.",
 	}
 	flags := addDLQFlags(command)
-	addPendingFlag(command, flags)
+	addFateFlags(command, flags)
 	limit := command.Flags().Uint("limit", 20, "stop after this many letters; 0 for all")
 	full := command.Flags().Bool("full", false, "do not shorten long keys, values and headers; JSON never does")
+	value := command.Flags().Bool("value", false, "print one letter's value alone, in the form that replay --value takes")
+	command.MarkFlagsMutuallyExclusive("value", "json")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		queue, err := flags.open(command, args)
 		if err != nil {
@@ -33,6 +41,9 @@ func dlqShowCommand() *cobra.Command {
 		}
 		defer queue.Close()
 		out, stderr := command.OutOrStdout(), command.ErrOrStderr()
+		if *value {
+			return showValue(command, queue, flags.filter, setup.Parts)
+		}
 		var shown uint
 		others, err := queue.Walk(command.Context(), flags.filter, func(e *deadletters.Entry) error {
 			if shown++; *limit > 0 && shown > *limit {
@@ -83,7 +94,7 @@ func printLetter(out io.Writer, topic string, e *deadletters.Entry, full bool) e
 	if e.BatchID != "" {
 		field("batch", fmt.Sprintf("%s, attempt %d", terminalText(e.BatchID), e.Attempts))
 	}
-	field("replayed", map[bool]string{true: "yes", false: "no"}[e.Replayed])
+	field("replayed", replayedWords[e.Fate])
 	if e.Repeat {
 		field("repeat", "an earlier letter has the same record")
 	}
@@ -105,7 +116,8 @@ func printLetterJSON(out io.Writer, e *deadletters.Entry, first bool) error {
 		headers = append(headers, object{"key": exactBytes(append([]byte{}, header.Key...)), "value": exactBytes(header.Value)})
 	}
 	letter := object{
-		"dlq": e.Place, "replayed": e.Replayed, "repeat": e.Repeat,
+		"dlq": e.Place, "repeat": e.Repeat,
+		"replayed": e.Fate.WasReplayed(), "corrected": e.Fate == deadletters.Corrected, "dismissed": e.Fate == deadletters.Dismissed,
 		"key": exactBytes(e.Record.Key), "value": exactBytes(e.Record.Value), "headers": headers,
 	}
 	if e.HasContext {

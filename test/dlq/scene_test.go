@@ -32,6 +32,8 @@ type scene struct {
 	topic, group, dlq string
 	http              *harness.Destination
 	worker            *harness.Worker
+	// stdin is what the next commands read.
+	stdin string
 }
 
 func newScene(t *testing.T, keys ...string) *scene {
@@ -131,7 +133,7 @@ func (s *scene) begin(args ...string) *run {
 	ctx, cancel := context.WithTimeout(s.Context(), 2*time.Minute)
 	s.Cleanup(cancel)
 	r := &run{scene: s, Cmd: exec.CommandContext(ctx, binary, slices.Concat([]string{"dlq"}, args, []string{"-c", s.worker.Config})...)}
-	r.Stdout, r.Stderr = &r.stdout, &r.stderr
+	r.Stdin, r.Stdout, r.Stderr = strings.NewReader(s.stdin), &r.stdout, &r.stderr
 	if err := r.Start(); err != nil {
 		s.Fatal(err)
 	}
@@ -169,8 +171,8 @@ func (s *scene) run(code int, args ...string) *run {
 }
 
 type summary struct {
-	Letters, Replayed, Repeats int
-	Causes                     []struct {
+	Letters, Replayed, Corrected, Dismissed, Repeats int
+	Causes                                           []struct {
 		ID, Kind          string
 		Letters, Replayed int
 	}
@@ -184,9 +186,9 @@ func (s *scene) list(args ...string) (listed summary) {
 }
 
 type counts struct {
-	Replayed, Dropped, Deduplicated, Repeats int
-	FailedAgain                              int `json:"failed_again"`
-	AlreadyReplayed                          int `json:"already_replayed"`
+	Replayed, Dropped, Deduplicated, Repeats, Dismissed int
+	FailedAgain                                         int `json:"failed_again"`
+	AlreadyReplayed                                     int `json:"already_replayed"`
 }
 
 // replay runs one to its end, and returns the lines that arrived meanwhile.

@@ -72,17 +72,16 @@ type Group struct {
 	Stage string `json:"stage"`
 	Kind  string `json:"kind"`
 	// Message and Example are those of the first letter found.
-	Message  string    `json:"message"`
-	Example  Origin    `json:"example"`
-	Letters  int64     `json:"letters"`
-	Replayed int64     `json:"replayed"`
-	First    time.Time `json:"first,omitzero"`
-	Last     time.Time `json:"last,omitzero"`
+	Message string `json:"message"`
+	Example Origin `json:"example"`
+	Tally
+	First time.Time `json:"first,omitzero"`
+	Last  time.Time `json:"last,omitzero"`
 }
 
 type groups map[string]*Group
 
-func (all groups) count(cause dlq.Cause, origin Origin, at time.Time) *Group {
+func (all groups) count(cause dlq.Cause, origin Origin, at time.Time, fate Fate) {
 	id := CauseID(cause)
 	if all[id] == nil && len(all) >= maxCauses {
 		id, cause = otherCauses, dlq.Cause{Message: fmt.Sprintf("causes beyond the first %d; narrow the filters to see them", maxCauses)}
@@ -92,14 +91,13 @@ func (all groups) count(cause dlq.Cause, origin Origin, at time.Time) *Group {
 		g = &Group{ID: id, Stage: clip(cause.Stage), Kind: clip(cause.Kind), Message: clip(cause.Message), Example: origin}
 		all[id] = g
 	}
-	g.Letters++
+	g.add(fate)
 	if !at.IsZero() && (g.First.IsZero() || at.Before(g.First)) {
 		g.First = at.UTC()
 	}
 	if at.After(g.Last) {
 		g.Last = at.UTC()
 	}
-	return g
 }
 
 func (all groups) largestFirst() []*Group {
@@ -114,8 +112,7 @@ func (all groups) largestFirst() []*Group {
 type Summary struct {
 	Connector string `json:"connector"`
 	Topic     string `json:"topic"`
-	Letters   int64  `json:"letters"`
-	Replayed  int64  `json:"replayed"`
+	Tally
 	// Repeats counts the letters whose record has an earlier one.
 	Repeats int64    `json:"repeats"`
 	Causes  []*Group `json:"causes"`
@@ -127,12 +124,8 @@ func (q *Queue) Summarise(ctx context.Context, filter Filter) (s Summary, err er
 	s.Connector, s.Topic = q.spec.Connector.Name, q.Topic()
 	causes := groups{}
 	s.Others, err = q.Walk(ctx, filter, func(e *Entry) error {
-		g := causes.count(e.Cause, e.Origin(), e.Time())
-		s.Letters++
-		if e.Replayed {
-			s.Replayed++
-			g.Replayed++
-		}
+		causes.count(e.Cause, e.Origin(), e.Time(), e.Fate)
+		s.add(e.Fate)
 		if e.Repeat {
 			s.Repeats++
 		}

@@ -36,7 +36,7 @@ func TestMessagesThatDifferOnlyInNumbersOrIDsAreOneCause(t *testing.T) {
 func TestCausesAreBoundedAndStillCounted(t *testing.T) {
 	all := groups{}
 	for n := range maxCauses + 50 {
-		all.count(dlq.Cause{Kind: strings.Repeat("k", n)}, Origin{}, time.Time{})
+		all.count(dlq.Cause{Kind: strings.Repeat("k", n)}, Origin{}, time.Time{}, Pending)
 	}
 	if largest := all.largestFirst()[0]; len(all) != maxCauses+1 || largest.ID != otherCauses || largest.Letters != 50 {
 		t.Fatalf("%d groups, the largest %+v", len(all), largest)

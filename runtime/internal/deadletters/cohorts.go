@@ -43,11 +43,13 @@ type cohorts struct {
 }
 
 // countCohorts reads all of the connector's letters, those that will not be sent too.
-func (r *replay) countCohorts(ctx context.Context, replayed places) error {
+func (r *replay) countCohorts(ctx context.Context, known fates) error {
 	r.cohorts = &cohorts{groupBy: r.plan.GroupBy, byID: map[cohortID]*cohort{}, limit: int(r.request.Memory / 4 / cohortOverhead)}
 	var ids recent
 	count := func(e *Entry, selected bool) error {
-		if e.Repeat || e.Replayed && batchOf(e) == 0 {
+		sends := selected && r.wants(e)
+		replayed := e.Fate.WasReplayed() && !sends
+		if e.Repeat || replayed && batchOf(e) == 0 {
 			return nil
 		}
 		prepared, err := r.prepare(ctx, e)
@@ -55,9 +57,9 @@ func (r *replay) countCohorts(ctx context.Context, replayed places) error {
 			return err
 		}
 		c := r.cohorts.open(e, &prepared)
-		if selected && !e.Replayed && prepared.Refused == nil {
+		if sends && prepared.Refused == nil {
 			c.unread++
-		} else if !e.Replayed || prepared.Refused != nil {
+		} else if !replayed || prepared.Refused != nil {
 			c.lacking = true
 		}
 		// A result lacks nothing if dedupe has dropped a repeat.
@@ -71,7 +73,7 @@ func (r *replay) countCohorts(ctx context.Context, replayed places) error {
 		c.letters++
 		return nil
 	}
-	_, err := r.walkAll(ctx, "counting each group's letters", r.request.Filter, replayed, count)
+	_, err := r.walkAll(ctx, "counting each group's letters", r.request.Filter, known, count)
 	if len(r.cohorts.byID) == r.cohorts.limit {
 		r.spec.Note(fmt.Sprintf("only %d groups of letters can be followed; the results of any others are marked as partial unless you raise memory_limit", r.cohorts.limit))
 	}

@@ -13,8 +13,8 @@ import (
 // those that name no connector.
 type Filter struct {
 	AnyConnector bool
-	// Pending leaves out what has been replayed.
-	Pending bool
+	// Pending and Dismissed leave out the letters of any other fate.
+	Pending, Dismissed bool
 	// Since is included, and Until is not.
 	Since, Until time.Time
 	// Causes are ids from a summary, or text to find in a stage, kind or message.
@@ -27,10 +27,16 @@ type Filter struct {
 // OffsetRange includes both its ends.
 type OffsetRange struct{ First, Last int64 }
 
+// Narrows reports whether the filter goes by anything that a letter has.
+func (f *Filter) Narrows() bool {
+	return !f.Since.IsZero() || !f.Until.IsZero() || len(f.Causes)+len(f.Topics)+len(f.Partitions)+len(f.Offsets) > 0
+}
+
 func (f *Filter) selects(e *Entry) bool {
 	at, r := e.Time(), &e.Record
 	switch {
-	case f.Pending && e.Replayed,
+	case f.Pending && e.Fate != Pending,
+		f.Dismissed && e.Fate != Dismissed,
 		!f.Since.IsZero() && at.Before(f.Since),
 		!f.Until.IsZero() && (at.IsZero() || !at.Before(f.Until)):
 		return false

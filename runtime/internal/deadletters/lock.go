@@ -84,7 +84,7 @@ func (q *Queue) takeLock(ctx context.Context) (*lock, error) {
 			}
 			if healthy = time.Now(); !told && q.hasOtherMembers(ctx, name) {
 				told = true
-				q.spec.Note(fmt.Sprintf("waiting for another replay of this connector to end; one that was killed counts for up to %v more", q.spec.Kafka.SessionTimeout))
+				q.spec.Note(fmt.Sprintf("waiting for another replay or dismissal of this connector's letters to end; one that was killed counts for up to %v more", q.spec.Kafka.SessionTimeout))
 			}
 		}
 	}

@@ -21,9 +21,9 @@ func (f *fingerprinter) of(r *connectors.Record) fingerprint {
 	return xxh3.Hash128(f.packed)
 }
 
-// recent is a set that keeps at least its last repeatWindow members, and at most
+// recent is a map that keeps at least its last repeatWindow keys, and at most
 // twice that. The zero value is empty.
-type recent struct{ newer, older map[fingerprint]struct{} }
+type recent struct{ newer, older map[fingerprint]Fate }
 
 func (r *recent) has(f fingerprint) bool {
 	_, inNewer := r.newer[f]
@@ -31,13 +31,19 @@ func (r *recent) has(f fingerprint) bool {
 	return inNewer || inOlder
 }
 
-func (r *recent) add(f fingerprint) {
+func (r *recent) fate(f fingerprint) Fate { return max(r.newer[f], r.older[f]) }
+
+func (r *recent) add(f fingerprint) { r.raise(f, Pending) }
+
+// raise keeps a fate that is higher already.
+func (r *recent) raise(f fingerprint, fate Fate) {
+	fate = max(fate, r.fate(f))
 	if len(r.newer) >= repeatWindow {
 		r.newer, r.older = r.older, r.newer
 		clear(r.newer)
 	}
 	if r.newer == nil {
-		r.newer = map[fingerprint]struct{}{}
+		r.newer = map[fingerprint]Fate{}
 	}
-	r.newer[f] = struct{}{}
+	r.newer[f] = fate
 }

@@ -21,11 +21,14 @@ type Request struct {
 	Filter Filter
 	// DryRun does all but write to the sink, and changes nothing.
 	DryRun bool
-	// Again first forgets that the selected letters were replayed.
-	Again  bool
-	Source plugins.Source
-	Parts  parts.Set
-	Memory int64
+	// Again first forgets that the selected letters were replayed. It leaves corrected ones
+	// alone, whose own values could overwrite the corrections.
+	Again bool
+	// Correction, if set, replaces the value of the one letter that Filter must select.
+	Correction *Correction
+	Source     plugins.Source
+	Parts      parts.Set
+	Memory     int64
 }
 
 // Report is what came of a replay. Each letter that was selected, and reached,
@@ -50,6 +53,12 @@ type Report struct {
 	FailedAgain     int64 `json:"failed_again"`
 	AlreadyReplayed int64 `json:"already_replayed"`
 	Repeats         int64 `json:"repeats"`
+	// Dismissed letters were left out.
+	Dismissed int64 `json:"dismissed"`
+	// Corrected says that a value was given in place of the letter's.
+	Corrected bool `json:"corrected"`
+	// KeptCorrected counts those of AlreadyReplayed that Again left alone.
+	KeptCorrected int64 `json:"kept_corrected,omitempty"`
 
 	// Failures are the new causes of the letters that failed again.
 	Failures []*Group `json:"failures"`
@@ -69,6 +78,8 @@ type replay struct {
 	engine *delivery.Engine
 	// cohorts is nil unless the connector merges.
 	cohorts *cohorts
+	// corrected is the letter that the request's Correction is for.
+	corrected *Place
 
 	round *round
 	// unrecorded are the letters that have been replayed and have no receipt yet.
@@ -88,7 +99,7 @@ type replay struct {
 func (q *Queue) Replay(ctx context.Context, request Request) (Report, error) {
 	r := &replay{
 		Queue: q, request: request, round: newRound(), failures: groups{},
-		report: Report{Connector: q.spec.Connector.Name, Topic: q.Topic(), DryRun: request.DryRun, Others: Others{}},
+		report: Report{Connector: q.spec.Connector.Name, Topic: q.Topic(), DryRun: request.DryRun, Corrected: request.Correction != nil, Others: Others{}},
 	}
 	err := r.run(ctx)
 	r.report.Complete, r.report.Failures = err == nil, r.failures.largestFirst()
@@ -96,35 +107,36 @@ func (q *Queue) Replay(ctx context.Context, request Request) (Report, error) {
 }
 
 func (r *replay) run(ctx context.Context) (err error) {
-	if err := r.compile(); err != nil || r.ranges == nil {
+	if err := r.compile(); err != nil {
 		return err
 	}
-	if !r.request.DryRun {
-		if err := r.prepareReceipts(ctx); err != nil {
-			return err
-		}
-		if r.lock, err = r.takeLock(ctx); err != nil {
+	if r.ranges == nil && r.request.Correction == nil {
+		return nil
+	}
+	if !r.request.DryRun && r.ranges != nil {
+		if r.lock, err = r.beginWriting(ctx); err != nil {
 			return err
 		}
 		defer r.lock.release()
 		defer func() { r.sinks.Close() }()
 	}
-	replayed, err := r.readReceipts(ctx)
+	known, err := r.readReceipts(ctx)
+	switch {
+	case err != nil:
+	case r.request.Correction != nil:
+		err = r.aimCorrection(ctx, known) // nothing is forgotten, so a value that fails changes nothing
+	case r.request.Again:
+		err = r.forget(ctx, known)
+	}
 	if err != nil {
 		return err
 	}
-	if r.request.Again {
-		if err := r.forget(ctx, replayed); err != nil {
-			return err
-		}
-		replayed, r.report.Forgot = places{}, true
-	}
 	if r.plan.EngineConfig(r.spec.Connector).Merger != nil {
-		if err := r.countCohorts(ctx, replayed); err != nil {
+		if err := r.countCohorts(ctx, known); err != nil {
 			return err
 		}
 	}
-	r.report.Others, err = r.walk(ctx, "reading", r.request.Filter, replayed, func(e *Entry) error { return r.take(ctx, e) })
+	r.report.Others, err = r.walk(ctx, "reading", r.request.Filter, known, func(e *Entry) error { return r.take(ctx, e) })
 	if err != nil {
 		return errors.Join(err, r.saveReceipts(ctx))
 	}
@@ -149,37 +161,36 @@ func (r *replay) compile() error {
 
 // forget records the selected letters as not replayed. It runs before any write, so that if this
 // replay is interrupted, one without Again resumes it.
-func (r *replay) forget(ctx context.Context, replayed places) error {
-	if r.request.DryRun || len(replayed) == 0 {
-		return nil
-	}
-	var letters []Place
-	write := func() error {
-		defer func() { letters = letters[:0] }()
-		return r.writeReceipts(ctx, r.receiptsFor(letters, false))
-	}
-	_, err := r.walk(ctx, "forgetting", r.request.Filter, nil, func(e *Entry) error {
-		if replayed.has(e.Place) {
-			letters = append(letters, e.Place)
+func (r *replay) forget(ctx context.Context, known fates) error {
+	if len(known) > 0 {
+		forgetting := marker{queue: r.Queue, fate: Pending, dryRun: r.request.DryRun}
+		_, err := r.walk(ctx, "forgetting", r.request.Filter, known, func(e *Entry) error {
+			if e.Fate != Replayed || known.of(e.Place) == Pending {
+				return nil
+			}
+			known.set(e.Place, Pending)
+			return forgetting.add(ctx, e.Place)
+		})
+		if err == nil {
+			err = forgetting.flush(ctx)
 		}
-		if len(letters) < placesPerReceipt {
-			return nil
+		if err != nil {
+			return err
 		}
-		return write()
-	})
-	if err != nil {
-		return err
 	}
-	return write()
+	delete(known, Replayed) // or a repeat that the filter leaves out would still vouch for its record
+	r.report.Forgot = true
+	return nil
+}
+
+// wants reports whether a selected letter's fate lets it be sent.
+func (r *replay) wants(e *Entry) bool {
+	return e.Fate == Pending || r.request.Filter.Dismissed || r.corrected != nil
 }
 
 func (r *replay) take(ctx context.Context, e *Entry) error {
-	switch {
-	case e.Replayed:
-		r.report.AlreadyReplayed++
-		return nil
-	case e.Repeat:
-		r.report.Repeats++
+	if !r.wants(e) || e.Repeat {
+		r.countLeftOut(e)
 		return nil
 	}
 	prepared, err := r.prepare(ctx, e)
@@ -207,6 +218,19 @@ func (r *replay) take(ctx context.Context, e *Entry) error {
 	r.round.add(letter)
 	r.sending++
 	return nil
+}
+
+func (r *replay) countLeftOut(e *Entry) {
+	switch {
+	case r.wants(e):
+		r.report.Repeats++
+	case e.Fate == Dismissed:
+		r.report.Dismissed++
+	default:
+		if r.report.AlreadyReplayed++; r.request.Again {
+			r.report.KeptCorrected++
+		}
+	}
 }
 
 // makeRoom sends the round if it cannot take another letter. Groups that have more letters to come
@@ -249,7 +273,12 @@ func (r *replay) prepare(ctx context.Context, e *Entry) (prepared delivery.Intak
 	if !e.HasContext {
 		r.adopt(&e.Record)
 	}
-	if err = r.preparer.AddWithin(ctx, r.spec.Patience, &e.Record, &prepared); err != nil {
+	if r.corrected != nil && *r.corrected == e.Place {
+		err = r.prepareCorrected(ctx, e, &prepared)
+	} else {
+		err = r.preparer.AddWithin(ctx, r.spec.Patience, &e.Record, &prepared)
+	}
+	if err != nil {
 		err = fmt.Errorf("prepare the record %s: %w", e.Origin(), err)
 	}
 	return prepared, err
@@ -257,7 +286,7 @@ func (r *replay) prepare(ctx context.Context, e *Entry) (prepared delivery.Intak
 
 func (r *replay) failAgain(origin Origin, cause dlq.Cause) {
 	r.report.FailedAgain++
-	r.failures.count(cause, origin, time.Time{})
+	r.failures.count(cause, origin, time.Time{}, Pending)
 }
 
 // saveReceipts writes the receipts of r.unrecorded. It does so even after ctx has ended, or the
@@ -267,7 +296,11 @@ func (r *replay) saveReceipts(ctx context.Context) error {
 	if r.unrecorded = nil; r.request.DryRun {
 		return nil
 	}
-	if err := r.writeReceipts(context.WithoutCancel(ctx), r.receiptsFor(unrecorded, true)); err != nil {
+	fate := Replayed
+	if r.corrected != nil {
+		fate = Corrected
+	}
+	if err := r.writeReceipts(context.WithoutCancel(ctx), r.receiptsFor(unrecorded, fate)); err != nil {
 		return fmt.Errorf("%w; the next replay may repeat up to %d letters", err, len(unrecorded))
 	}
 	return nil

@@ -19,8 +19,8 @@ type Entry struct {
 	// HasContext is false for a letter without error headers. Its record then
 	// has its place in the DLQ for coordinates.
 	HasContext bool
-	// Replayed says that this letter, or another of the same record, was replayed.
-	Replayed bool
+	// Fate is this letter's, or that of another of the same record.
+	Fate Fate
 	// Repeat says that the walk has already visited a letter of the same record.
 	Repeat bool
 }
@@ -41,20 +41,20 @@ var ErrEnough = errors.New("enough letters")
 
 // Walk visits the letters that filter selects, by DLQ partition and offset.
 func (q *Queue) Walk(ctx context.Context, filter Filter, visit func(*Entry) error) (Others, error) {
-	replayed, err := q.readReceipts(ctx)
+	known, err := q.readReceipts(ctx)
 	if err != nil && ctx.Err() == nil {
-		q.spec.Note("cannot tell which letters were replayed, so none is shown as replayed: " + err.Error())
-		replayed = places{}
+		q.spec.Note("cannot tell which letters were replayed or dismissed, so all are shown as pending: " + err.Error())
+		known = nil
 	}
-	others, err := q.walk(ctx, "reading", filter, replayed, visit)
+	others, err := q.walk(ctx, "reading", filter, known, visit)
 	if errors.Is(err, ErrEnough) {
 		err = nil
 	}
 	return others, err
 }
 
-func (q *Queue) walk(ctx context.Context, stage string, filter Filter, replayed places, visit func(*Entry) error) (Others, error) {
-	return q.walkAll(ctx, stage, filter, replayed, func(e *Entry, selected bool) error {
+func (q *Queue) walk(ctx context.Context, stage string, filter Filter, known fates, visit func(*Entry) error) (Others, error) {
+	return q.walkAll(ctx, stage, filter, known, func(e *Entry, selected bool) error {
 		if !selected {
 			return nil
 		}
@@ -63,19 +63,19 @@ func (q *Queue) walk(ctx context.Context, stage string, filter Filter, replayed 
 }
 
 // walkAll also visits the connector's letters that filter does not select.
-func (q *Queue) walkAll(ctx context.Context, stage string, filter Filter, replayed places, visit func(e *Entry, selected bool) error) (Others, error) {
+func (q *Queue) walkAll(ctx context.Context, stage string, filter Filter, known fates, visit func(e *Entry, selected bool) error) (Others, error) {
 	var (
 		prints        fingerprinter
 		done, visited recent
 		others        = Others{}
 	)
-	// A record can have several letters, and the one that was replayed may not be the first. So a
-	// first pass collects the fingerprints of the replayed ones.
-	if len(replayed) > 0 {
+	// A record can have several letters, and the one with a receipt may not be the first. So a
+	// first pass collects the fingerprints of those that have one.
+	if len(known) > 0 {
 		err := q.scan(ctx, "looking for repeats", q.ranges, func(stored *connectors.Record) error {
-			if replayed.has(Place{stored.Partition, stored.Offset}) {
+			if fate := known.of(Place{stored.Partition, stored.Offset}); fate != Pending {
 				letter, _ := dlq.Parse(*stored)
-				done.add(prints.of(&letter.Record))
+				done.raise(prints.of(&letter.Record), fate)
 			}
 			return nil
 		})
@@ -87,8 +87,8 @@ func (q *Queue) walkAll(ctx context.Context, stage string, filter Filter, replay
 		e := Entry{Place: Place{stored.Partition, stored.Offset}}
 		e.Letter, e.HasContext = dlq.Parse(*stored)
 		record := prints.of(&e.Record)
-		if e.Replayed = replayed.has(e.Place) || done.has(record); e.Replayed {
-			done.add(record)
+		if e.Fate = max(known.of(e.Place), done.fate(record)); e.Fate != Pending {
+			done.raise(record, e.Fate)
 		}
 		if !filter.AnyConnector && e.Connector != "" && e.Connector != q.spec.Connector.Name {
 			if name := clip(e.Connector); len(others) < maxOthers || others[name] > 0 {
