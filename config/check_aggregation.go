@@ -20,10 +20,7 @@ const (
 
 // aggregationAsTyped returns the keys that the user gave a connector's aggregation.
 func aggregationAsTyped(tree map[string]any, connector int) map[string]any {
-	list, _ := tree["connectors"].([]any)
-	settings, _ := list[connector].(map[string]any)
-	typed, _ := settings["aggregation"].(map[string]any)
-	return typed
+	return sectionAsTyped(tree, connector, "aggregation")
 }
 
 // complete replaces the defaults that would keep another setting from taking effect.

@@ -42,7 +42,8 @@ func (f *findings) checkConnectors(c *Config, tree map[string]any) {
 			names[connector.Name], groups[connector.Group] = i, i
 		}
 		f.checkTopics(connector, path)
-		f.checkFormats(connector, c.Kafka.SchemaRegistry, path)
+		f.checkOwnKafka(c, i, tree)
+		f.checkFormats(connector, c.KafkaOf(*connector).SchemaRegistry, path)
 		f.checkAggregation(connector, aggregationAsTyped(tree, i), at(path, "aggregation"))
 		if c.Spool == nil && !f.doubtful([]string{"spool"}) {
 			f.checkSizesInMemory(connector.Aggregation, at(path, "aggregation"))
@@ -53,6 +54,13 @@ func (f *findings) checkConnectors(c *Config, tree map[string]any) {
 		}
 		f.checkSink(connector.Sink, at(path, "sink"))
 	}
+}
+
+func sectionAsTyped(tree map[string]any, connector int, key string) map[string]any {
+	list, _ := tree["connectors"].([]any)
+	settings, _ := list[connector].(map[string]any)
+	typed, _ := settings[key].(map[string]any)
+	return typed
 }
 
 func (f *findings) checkTopics(c *Connector, path []string) {
@@ -96,7 +104,11 @@ func (f *findings) checkTopicName(topic string, path []string) {
 func (f *findings) checkFormats(c *Connector, registry *SchemaRegistry, path []string) {
 	for _, side := range []struct{ key, format string }{{"key", c.Key.Format}, {"value", c.Value.Format}} {
 		needsRegistry := slices.Contains([]string{"avro", "protobuf", "json_schema"}, side.format)
-		if needsRegistry && registry == nil && !f.doubtful([]string{"kafka", "schema_registry"}) {
+		switch {
+		case !needsRegistry || registry != nil || f.doubtful(at(path, "kafka", "schema_registry")):
+		case c.Kafka != nil && len(c.Kafka.Brokers) > 0:
+			f.report(at(path, side.key, "format"), "%s needs a registry, and a connector with its own brokers does not take the worker's; set schema_registry.url beside them", side.format)
+		case !f.doubtful([]string{"kafka", "schema_registry"}):
 			f.report(at(path, side.key, "format"), "%s needs a registry; set kafka.schema_registry.url", side.format)
 		}
 	}

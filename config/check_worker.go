@@ -11,19 +11,10 @@ import (
 var hostName = regexp.MustCompile(`^[\pL\pN._:%-]*$`)
 
 func (f *findings) checkWorker(c *Config) {
-	brokers := []string{"kafka", "brokers"}
 	if len(c.Kafka.Brokers) == 0 {
-		f.missing(brokers, "needs at least one broker")
+		f.missing([]string{"kafka", "brokers"}, "needs at least one broker")
 	}
-	for i, broker := range c.Kafka.Brokers {
-		if host, port, ok := splitAddress(broker); strings.Contains(broker, "://") {
-			f.report(at(brokers, index(i)), "must be host:port with no scheme; kafka.tls and kafka.sasl choose the protocol")
-		} else if strings.Contains(broker, "@") {
-			f.report(at(brokers, index(i)), "must be host:port with no login; that goes in kafka.sasl")
-		} else if !ok || host == "" || port == 0 {
-			f.report(at(brokers, index(i)), "must be host:port, as in localhost:9092 (got %.80q)", broker)
-		}
-	}
+	f.checkKafka(&c.Kafka, []string{"kafka"})
 	if strings.EqualFold(c.Admin.Listen, "off") {
 		c.Admin.Listen = "off"
 	}
@@ -35,13 +26,41 @@ func (f *findings) checkWorker(c *Config) {
 			f.report([]string{"plugins", "dirs", index(i)}, "must not be empty; write . for this file's folder")
 		}
 	}
-	f.checkFleet(c.Fleet)
-	f.checkTLS(c.Kafka.TLS, []string{"kafka", "tls"})
-	if c.Kafka.SASL != nil {
-		f.checkSASL(c.Kafka.SASL, []string{"kafka", "sasl"})
+	if read := strings.TrimSpace(string(c.Admin.ReadToken)); read != "" && read == strings.TrimSpace(string(c.Admin.Token)) {
+		f.report([]string{"admin", "read_token"}, "is the same as admin.token, so it could change things too; choose another")
 	}
-	if c.Kafka.SchemaRegistry != nil {
-		f.checkRegistry(c.Kafka.SchemaRegistry, []string{"kafka", "schema_registry"})
+	f.checkFleet(c.Fleet)
+	f.checkPatterns(c.Include)
+	f.checkMemory(c)
+}
+
+func (f *findings) checkKafka(k *Kafka, path []string) {
+	brokers := at(path, "brokers")
+	for i, broker := range k.Brokers {
+		if host, port, ok := splitAddress(broker); strings.Contains(broker, "://") {
+			f.report(at(brokers, index(i)), "must be host:port with no scheme; kafka.tls and kafka.sasl choose the protocol")
+		} else if strings.Contains(broker, "@") {
+			f.report(at(brokers, index(i)), "must be host:port with no login; that goes in kafka.sasl")
+		} else if !ok || host == "" || port == 0 {
+			f.report(at(brokers, index(i)), "must be host:port, as in localhost:9092 (got %.80q)", broker)
+		}
+	}
+	f.checkTLS(k.TLS, at(path, "tls"))
+	if k.SASL != nil {
+		f.checkSASL(k.SASL, at(path, "sasl"))
+	}
+	if k.SchemaRegistry != nil {
+		f.checkRegistry(k.SchemaRegistry, at(path, "schema_registry"))
+	}
+}
+
+func (f *findings) checkHasConnectors(c *Config, tree map[string]any) {
+	switch path := []string{"connectors"}; {
+	case len(c.Connectors) > 0 || len(c.Include) > 0 || f.doubtful([]string{"include"}):
+	case tree["connectors"] == nil:
+		f.missing(path, "is required")
+	default:
+		f.missing(path, "needs at least one item")
 	}
 }
 

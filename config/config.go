@@ -14,20 +14,15 @@ type Config struct {
 	Plugins         Plugins             `yaml:"plugins" doc:"Where sink plugins are found."`
 	Admin           Admin               `yaml:"admin" doc:"The HTTP server for metrics, health and the REST API."`
 	Log             Log                 `yaml:"log" doc:"Logging, to standard error."`
-	MemoryLimit     connectors.ByteSize `yaml:"memory_limit" default:"256MiB" min:"1MiB" doc:"The budget for records held, shared evenly between connectors."`
+	MemoryLimit     connectors.ByteSize `yaml:"memory_limit" default:"256MiB" min:"1MiB" doc:"The budget for records held, which connectors without a limit of their own share evenly."`
 	Spool           *Spool              `yaml:"spool" doc:"Keeps on local disk the buffers and batches that do not fit in memory."`
 	ShutdownTimeout time.Duration       `yaml:"shutdown_timeout" default:"25s" min:"1ms" max:"1h" doc:"How long a stopping connector may flush before it commits what has settled."`
-	Connectors      []Connector         `yaml:"connectors" required:"true" doc:"The connectors that this worker runs."`
+	Include         []string            `yaml:"include" doc:"Files of more connectors, as paths or patterns relative to this file. A fault in one holds up no other."`
+	Connectors      []Connector         `yaml:"connectors" doc:"The connectors that this worker runs; required, unless include brings some."`
 
 	source *source
-}
-
-// KafkaOf returns how a connector reaches Kafka: the worker's settings, with the connector's own over them.
-func (c *Config) KafkaOf(connector Connector) Kafka {
-	if connector.Kafka != nil {
-		return *connector.Kafka
-	}
-	return c.Kafka
+	// inclusion is nil without Include. With it, Connectors has the included ones after the file's own.
+	inclusion *inclusion
 }
 
 // Fleet makes the workers of one name share their status and pauses, through Kafka.
@@ -50,9 +45,10 @@ type Plugins struct {
 
 // Admin configures the worker's HTTP server.
 type Admin struct {
-	Listen string            `yaml:"listen" default:"127.0.0.1:8083" doc:"The address to serve on, or off."`
-	Token  connectors.Secret `yaml:"token" doc:"The bearer token for routes that change things or show data; off loopback they are closed without one."`
-	TLS    *ServerTLS        `yaml:"tls" doc:"Serves HTTPS."`
+	Listen    string            `yaml:"listen" default:"127.0.0.1:8083" doc:"The address to serve on, or off."`
+	Token     connectors.Secret `yaml:"token" doc:"The bearer token for routes that change things or show data; off loopback they are closed without one."`
+	ReadToken connectors.Secret `yaml:"read_token" doc:"A second token, which may only read. Without token beside it, no request may change anything."`
+	TLS       *ServerTLS        `yaml:"tls" doc:"Serves HTTPS."`
 }
 
 // ServerTLS is a server's certificate.

@@ -8,25 +8,26 @@ import (
 
 // Connector moves the records of some topics into one sink.
 type Connector struct {
-	Name             string           `yaml:"name" required:"true" doc:"Unique in this file: letters, digits, dots, dashes and underscores."`
-	Paused           bool             `yaml:"paused" doc:"Keeps it paused, whatever an operator says."`
-	Topics           []string         `yaml:"topics" doc:"The topics to read."`
-	TopicsRegex      string           `yaml:"topics_regex" doc:"Reads every topic whose whole name matches, but for internal topics and the connector's DLQ."`
-	Group            string           `yaml:"group" doc:"The consumer group; holdfast-<name> if unset."`
-	StartFrom        string           `yaml:"start_from" default:"earliest" enum:"earliest,latest" doc:"Where a topic with no commit starts. A partition that is added later starts at its first record."`
-	OffsetOutOfRange string           `yaml:"offset_out_of_range" default:"fail" enum:"fail,earliest,latest" doc:"What to do when the log no longer has the next offset."`
-	Isolation        string           `yaml:"isolation" default:"read_committed" enum:"read_committed,read_uncommitted" doc:"Whether aborted transactions are left out."`
-	CommitInterval   time.Duration    `yaml:"commit_interval" default:"1s" min:"1ms" max:"1h" doc:"How often progress is committed."`
-	StallAfter       time.Duration    `yaml:"stall_after" default:"30s" min:"1ms" max:"168h" doc:"How long work may make no progress before the connector is reported as stalled."`
-	Kafka            *Kafka           `yaml:"kafka" doc:"Its own settings for Kafka, over the worker's."`
-	Restart          *Restart         `yaml:"restart" doc:"How it starts again after a failure. Setting this also keeps a worker with no admin server running once all its connectors have failed."`
-	Key              Format           `yaml:"key" doc:"How keys are decoded."`
-	Value            Format           `yaml:"value" doc:"How values are decoded."`
-	Transforms       []map[string]any `yaml:"transforms" doc:"Changes made to each record, in order."`
-	Aggregation      Aggregation      `yaml:"aggregation" doc:"How records gather into batches."`
-	Delivery         Delivery         `yaml:"delivery" doc:"How batches are sent."`
-	DLQ              DLQ              `yaml:"dlq" doc:"Where records at fault go."`
-	Sink             Sink             `yaml:"sink" required:"true" doc:"The plugin that writes the batches."`
+	Name             string              `yaml:"name" required:"true" doc:"Unique in this worker: letters, digits, dots, dashes and underscores."`
+	Paused           bool                `yaml:"paused" doc:"Keeps it paused, whatever an operator says."`
+	Topics           []string            `yaml:"topics" doc:"The topics to read."`
+	TopicsRegex      string              `yaml:"topics_regex" doc:"Reads every topic whose whole name matches, but for internal topics and the connector's DLQ."`
+	Group            string              `yaml:"group" doc:"The consumer group; holdfast-<name> if unset."`
+	StartFrom        string              `yaml:"start_from" default:"earliest" enum:"earliest,latest" doc:"Where a topic with no commit starts. A partition that is added later starts at its first record."`
+	OffsetOutOfRange string              `yaml:"offset_out_of_range" default:"fail" enum:"fail,earliest,latest" doc:"What to do when the log no longer has the next offset."`
+	Isolation        string              `yaml:"isolation" default:"read_committed" enum:"read_committed,read_uncommitted" doc:"Whether aborted transactions are left out."`
+	CommitInterval   time.Duration       `yaml:"commit_interval" default:"1s" min:"1ms" max:"1h" doc:"How often progress is committed."`
+	StallAfter       time.Duration       `yaml:"stall_after" default:"30s" min:"1ms" max:"168h" doc:"How long work may make no progress before the connector is reported as stalled."`
+	MemoryLimit      connectors.ByteSize `yaml:"memory_limit" min:"1MiB" doc:"Its own share of the worker's memory_limit; the other connectors split the rest."`
+	Kafka            *Kafka              `yaml:"kafka" sparse:"true" doc:"Any keys of the worker's kafka, for this connector alone. Its tls, sasl or schema_registry replaces the worker's whole, and with its own brokers it takes none of the three."`
+	Restart          *Restart            `yaml:"restart" doc:"How it starts again after a failure. Setting this also keeps a worker with no admin server running once all its connectors have failed."`
+	Key              Format              `yaml:"key" doc:"How keys are decoded."`
+	Value            Format              `yaml:"value" doc:"How values are decoded."`
+	Transforms       []map[string]any    `yaml:"transforms" doc:"Changes made to each record, in order."`
+	Aggregation      Aggregation         `yaml:"aggregation" doc:"How records gather into batches."`
+	Delivery         Delivery            `yaml:"delivery" doc:"How batches are sent."`
+	DLQ              DLQ                 `yaml:"dlq" doc:"Where records at fault go."`
+	Sink             Sink                `yaml:"sink" required:"true" doc:"The plugin that writes the batches."`
 }
 
 // Restart is the back-off with which a failed connector starts again. A

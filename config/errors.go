@@ -31,7 +31,7 @@ func (e Error) Error() string {
 // Errors is every problem found in a config.
 type Errors []Error
 
-// Error returns one problem a line, in line order, the overrides' first.
+// Error returns one problem a line: the overrides' first, and then each file's in line order.
 func (e Errors) Error() string {
 	lines := make([]string, len(e))
 	for i, problem := range e.sorted() {
@@ -41,5 +41,34 @@ func (e Errors) Error() string {
 }
 
 func (e Errors) sorted() Errors {
-	return slices.SortedStableFunc(slices.Values(e), func(a, b Error) int { return cmp.Compare(a.Line, b.Line) })
+	order := map[string]int{}
+	for _, problem := range e {
+		if problem.Line > 0 && order[problem.File] == 0 {
+			order[problem.File] = len(order) + 1
+		}
+	}
+	return slices.SortedStableFunc(slices.Values(e), func(a, b Error) int {
+		return cmp.Or(cmp.Compare(order[a.File], order[b.File]), cmp.Compare(a.Line, b.Line))
+	})
 }
+
+func (e Errors) orNil() error {
+	if len(e) == 0 {
+		return nil
+	}
+	return e.sorted()
+}
+
+func only(problems Errors, keep func(Error) bool) Errors {
+	return slices.DeleteFunc(slices.Clone(problems), func(e Error) bool { return !keep(e) })
+}
+
+// under reports whether the problem is at or below one of the paths.
+func (e Error) under(paths ...string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool {
+		rest, has := strings.CutPrefix(e.Path, path)
+		return has && (rest == "" || rest[0] == '.' || rest[0] == '[')
+	})
+}
+
+func (e Error) inConnector(i int) bool { return e.under(formatPath([]string{"connectors", index(i)})) }

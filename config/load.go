@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -34,6 +35,8 @@ func Load(path string) (*Config, error) {
 // The error is an [Errors]. If data is well-formed YAML, the config is returned
 // with it, filled in as far as possible, so that a caller can look for further
 // problems; it is not fit to run.
+//
+// The files under include are read from disk, and their connectors follow the file's own.
 func Parse(name string, data []byte) (*Config, error) {
 	env := map[string]string{}
 	for _, entry := range os.Environ() {
@@ -46,9 +49,16 @@ func Parse(name string, data []byte) (*Config, error) {
 func parse(name string, data []byte, env map[string]string) (*Config, error) {
 	s := newSource(name)
 	s.data, s.env = slices.Clone(data), env
-	return s.parse()
+	config, err := s.parse()
+	if config == nil || len(config.Include) == 0 {
+		return config, err
+	}
+	problems, _ := errors.AsType[Errors](err)
+	problems = config.readIncludes(problems)
+	return config, append(problems, config.faults()...).orNil()
 }
 
+// parse reads one file, without those that it includes.
 func (s *source) parse() (*Config, error) {
 	found := &findings{source: s}
 	references := substituter{env: s.env, readFile: s.include, used: map[string]bool{}}
@@ -59,10 +69,12 @@ func (s *source) parse() (*Config, error) {
 	}
 
 	root := options.Option{Kind: options.Object, Fields: options.MustDescribe[Config]()}
-	tree, err := layer(tree, &overrides{
-		findings: found, file: setting{option: root, current: tree},
-		env: s.env, referenced: references.used, setBy: map[string]string{},
-	})
+	file, env := setting{option: root, current: tree}, s.env
+	if s.worker != nil {
+		found.keepConnectors(tree, root)
+		env = s.ownOverrides(file)
+	}
+	tree, err := layer(tree, &overrides{findings: found, file: file, env: env, referenced: references.used, setBy: map[string]string{}})
 	if err != nil {
 		return nil, err
 	}
@@ -71,14 +83,17 @@ func (s *source) parse() (*Config, error) {
 	for _, problem := range options.Decode(tree, config) {
 		found.report(problem.Path, "%s", problem.Message)
 	}
-	config.complete(tree)
-	s.hideReferences(config.Connectors)
-	found.checkWorker(config)
-	found.checkConnectors(config, tree)
-	if len(found.errors) > 0 {
-		return config, found.errors.sorted()
+	if s.worker != nil {
+		config.Kafka, config.Spool = s.worker.Kafka, s.worker.Spool
+	} else {
+		config.complete()
+		found.checkWorker(config)
+		found.checkHasConnectors(config, tree)
 	}
-	return config, nil
+	config.completeConnectors(tree)
+	s.hideReferences(config.Connectors)
+	found.checkConnectors(config, tree)
+	return config, found.errors.orNil()
 }
 
 func (f *findings) readTree(data []byte, expand func(string) (string, error)) (map[string]any, *Error) {
@@ -91,6 +106,9 @@ func (f *findings) readTree(data []byte, expand func(string) (string, error)) (m
 	}
 	if root == nil {
 		return map[string]any{}, nil
+	}
+	if f.worker != nil {
+		root = underConnectors(root)
 	}
 	if root.Kind != yaml.MappingNode {
 		return nil, &Error{Line: root.Line, Message: "must be a YAML mapping with a connectors key; holdfast init writes one, and holdfast import converts Kafka Connect's files"}
@@ -105,21 +123,32 @@ func (f *findings) readTree(data []byte, expand func(string) (string, error)) (m
 }
 
 // complete fills in what follows from other settings.
-func (c *Config) complete(tree map[string]any) {
+func (c *Config) complete() {
 	for _, path := range c.paths() {
 		*path = c.source.resolve(*path)
 	}
 	c.Kafka.Brokers = splitCommas(c.Kafka.Brokers)
+}
+
+func (c *Config) completeConnectors(tree map[string]any) {
 	for i := range c.Connectors {
 		connector := &c.Connectors[i]
+		if own := connector.Kafka; own != nil {
+			for _, path := range own.paths() {
+				*path = c.source.resolve(*path)
+			}
+			own.Brokers = splitCommas(own.Brokers)
+		}
 		connector.Topics = splitCommas(connector.Topics)
 		connector.Sink.SHA256 = strings.ToLower(connector.Sink.SHA256)
 		connector.Aggregation.complete(aggregationAsTyped(tree, i), c.Spool != nil)
 		if connector.Group == "" {
-			connector.Group = "holdfast-" + connector.Name
+			connector.Group = defaultGroup(connector.Name)
 		}
 	}
 }
+
+func defaultGroup(connector string) string { return "holdfast-" + connector }
 
 func (c *Config) paths() []*string {
 	var paths []*string
@@ -129,18 +158,7 @@ func (c *Config) paths() []*string {
 	if c.Spool != nil {
 		paths = append(paths, &c.Spool.Dir)
 	}
-	clients := []*TLS{c.Kafka.TLS}
-	if c.Kafka.SchemaRegistry != nil {
-		clients = append(clients, c.Kafka.SchemaRegistry.TLS)
-	}
-	for _, client := range clients {
-		if client != nil {
-			paths = append(paths, &client.CAFile, &client.CertFile, &client.KeyFile)
-		}
-	}
-	if c.Kafka.SASL != nil {
-		paths = append(paths, &c.Kafka.SASL.TokenFile)
-	}
+	paths = append(paths, c.Kafka.paths()...)
 	if c.Admin.TLS != nil {
 		paths = append(paths, &c.Admin.TLS.CertFile, &c.Admin.TLS.KeyFile)
 	}

@@ -30,6 +30,11 @@ type overrides struct {
 	setBy map[string]string
 }
 
+// settingName is a variable's name without its prefix.
+func settingName(variable string) string {
+	return strings.ToUpper(strings.TrimPrefix(variable[len(overridePrefix):], "_"))
+}
+
 // environ is sorted, so that problems are always reported in one order.
 func (o *overrides) environ() (entries []string) {
 	for _, variable := range slices.Sorted(maps.Keys(o.env)) {
@@ -43,7 +48,7 @@ func (o *overrides) transform(variable, text string) (string, any) {
 	if text == "" || o.referenced[variable] || serviceLink.MatchString(variable+"="+text) {
 		return "", nil
 	}
-	target, err := o.file.resolve(strings.TrimPrefix(variable[len(overridePrefix):], "_"))
+	target, err := o.file.resolve(settingName(variable))
 	if err != nil {
 		o.add(Error{File: variable, Message: err.Error()})
 	}

@@ -23,7 +23,6 @@ type setting struct {
 // resolve finds the setting under s that a variable's name, without its
 // prefix, stands for. It gives nil and no error for an unrelated variable.
 func (s setting) resolve(name string) (*setting, error) {
-	name = strings.ToUpper(name)
 	switch matches := s.match(name); len(matches) {
 	case 0:
 		return nil, s.explainMiss(name)

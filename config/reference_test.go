@@ -3,6 +3,7 @@ package config
 import (
 	"flag"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -23,7 +24,11 @@ func TestReferenceIsCurrent(t *testing.T) {
 	if !found {
 		t.Fatalf("%s has no place for the reference", path)
 	}
-	switch want := testenv.ReferenceTable(options.MustDescribe[Config]()); {
+	// A connector's kafka has the worker's keys, which are listed once.
+	described := options.MustDescribe[Config]()
+	list, _ := options.Find(described, "connectors")
+	list.Items.Fields[slices.Index(options.Names(list.Items.Fields), "kafka")].Fields = nil
+	switch want := testenv.ReferenceTable(described); {
 	case table == want:
 	case *update:
 		if err := os.WriteFile(path, []byte(before+start+want+end+after), 0o644); err != nil {

@@ -24,7 +24,7 @@ func mayBeSecret(path []string, typed string) bool {
 		return false
 	case path[0] == "transforms":
 		return true
-	case path[1] == "config":
+	case path[0] == "kafka", path[1] == "config":
 		return strings.Contains(typed, "${file:")
 	}
 	return path[0] == "aggregation" &&
@@ -46,10 +46,10 @@ func (s *source) hideReferences(all []Connector) {
 }
 
 func (c *Config) referencesOf(connector string) []origin.Reference {
-	if c.source == nil {
-		return nil
+	if i := c.indexOf(connector); i >= 0 && c.entry(i).file != nil {
+		return c.entry(i).file.hidden[connector]
 	}
-	return c.source.hidden[connector]
+	return nil
 }
 
 var longWord = regexp.MustCompile(`[\pL\pN_]{3,}`)

@@ -2,11 +2,9 @@ package config
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 	"sync"
 )
 
@@ -15,41 +13,64 @@ import (
 // so later edits of the config file have no effect. Settings that a program has
 // changed since are kept.
 func (c *Config) reread(connector int) (*Config, error) {
-	if c.source == nil || len(c.source.included) == 0 {
-		return c, nil
+	next, e := *c, c.entry(connector)
+	var problems Errors
+	// Only a secret that this connector needs may keep it from starting.
+	before, after, err := c.source.again()
+	found, _ := errors.AsType[Errors](err)
+	switch found = only(found, func(problem Error) bool { return problem.under("kafka") }); {
+	case after == nil && err != nil:
+		return nil, err
+	case len(found) > 0:
+		problems = only(found, e.settings.inherits)
+	case after != nil:
+		next.Kafka = withChanges(c.Kafka, before.Kafka, after.Kafka)
 	}
-	files := map[string]string{}
-	for path := range c.source.included {
-		if text, err := c.source.readIncluded(path); err == nil {
-			files[path] = text
+
+	if e.file != c.source {
+		if before, after, err = e.file.again(); after == nil && err != nil {
+			return nil, err
 		}
 	}
-	if maps.Equal(files, c.source.included) {
-		return c, nil
+	if inFile := before.indexOf(e.settings.Name); inFile >= 0 {
+		found, _ = errors.AsType[Errors](err)
+		problems = append(problems, only(found, func(problem Error) bool { return problem.inConnector(inFile) })...)
+		next.Connectors = slices.Clone(c.Connectors)
+		next.Connectors[connector] = withChanges(e.settings, before.Connectors[inFile], after.Connectors[inFile])
+		next.Connectors[connector].Name = e.settings.Name
 	}
-	before, after, err := c.source.compare(files)
-	if before == nil || after == nil {
-		return nil, err
-	}
-	name := c.Connectors[connector].Name
-	inFile := slices.IndexFunc(before.Connectors, func(other Connector) bool { return other.Name == name })
-
-	// Another connector's missing secret must not keep this one from starting.
-	problems, _ := errors.AsType[Errors](err)
-	problems = slices.DeleteFunc(slices.Clone(problems), func(problem Error) bool {
-		return !strings.HasPrefix(problem.Path, "kafka.") && !strings.HasPrefix(problem.Path, fmt.Sprintf("connectors[%d].", inFile))
-	})
 	if len(problems) > 0 {
 		return nil, problems
 	}
-
-	next := *c
-	next.Kafka, next.Connectors = withChanges(c.Kafka, before.Kafka, after.Kafka), slices.Clone(c.Connectors)
-	if inFile >= 0 {
-		next.Connectors[connector] = withChanges(c.Connectors[connector], before.Connectors[inFile], after.Connectors[inFile])
-		next.Connectors[connector].Name = name
-	}
 	return &next, nil
+}
+
+func (c *Config) indexOf(name string) int {
+	if c == nil {
+		return -1
+	}
+	return slices.IndexFunc(c.Connectors, func(other Connector) bool { return other.Name == name })
+}
+
+// again returns the file's settings as they were, and with its secrets as they are now. Both are nil if no
+// secret has changed.
+func (s *source) again() (before, after *Config, err error) {
+	if s == nil {
+		return nil, nil, nil
+	}
+	files := map[string]string{}
+	for path := range s.included {
+		if text, err := s.readIncluded(path); err == nil {
+			files[path] = text
+		}
+	}
+	if maps.Equal(files, s.included) {
+		return nil, nil, nil
+	}
+	if before, after, err = s.compare(files); before == nil || after == nil {
+		return nil, nil, err
+	}
+	return before, after, err
 }
 
 // comparison is a config as it was, and with newer files. It is kept because every
@@ -77,6 +98,7 @@ func (s *source) compare(files map[string]string) (before, after *Config, err er
 func (s *source) parseAgain(included map[string]string) (*Config, error) {
 	again := newSource(s.name)
 	again.dir, again.data, again.env, again.included = s.dir, s.data, s.env, included
+	again.worker, again.overriding = s.worker, s.overriding
 	return again.parse()
 }
 

@@ -32,29 +32,12 @@ type source struct {
 	env      map[string]string
 	included map[string]string // the text of each ${file:PATH}
 	compared comparison
-}
 
-func init() {
-	origin.File = func(cfg any) string { return cfg.(*Config).file() }
-	origin.Reread = func(cfg any, connector int) (any, error) { return cfg.(*Config).reread(connector) }
-	origin.References = func(cfg any, connector string) []origin.Reference { return cfg.(*Config).referencesOf(connector) }
-	origin.ErrorAt = func(cfg any, path []string, message string) origin.Problem {
-		return origin.Problem(cfg.(*Config).errorAt(path, message))
-	}
-}
-
-func (c *Config) file() string {
-	if c.source == nil {
-		return ""
-	}
-	return c.source.name
-}
-
-func (c *Config) errorAt(path []string, message string) Error {
-	if c.source == nil {
-		return Error{Path: formatPath(path), Message: message}
-	}
-	return c.source.errorAt(path, c.source.withoutSecrets(path, message))
+	// These are set for an included file: the worker's settings that its connectors are checked against,
+	// the pattern that matched it, and the variables that may override it.
+	worker     *Config
+	pattern    string
+	overriding []string
 }
 
 func newSource(name string) *source {

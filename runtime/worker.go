@@ -53,8 +53,9 @@ func WithLogger(log *slog.Logger) Option { return func(setup *supervisor.Setup) 
 //
 // cfg comes from [config.Load] or [config.Parse]. If it names an unknown format
 // or strategy, or if a part or a plugin finds fault with it, Run returns
-// [config.Errors] and starts nothing. Otherwise its error names the connectors
-// that had failed when it stopped, and had not recovered.
+// [config.Errors] and starts nothing; but an included connector with such a fault
+// only shows as failed. Otherwise its error names the connectors that had failed
+// when it stopped, and had not recovered.
 //
 // A connector that fails restarts by itself. But with no admin server to show
 // it, Run also stops once all have failed and none is trying again. To keep it
@@ -65,7 +66,8 @@ func Run(ctx context.Context, cfg *config.Config, options ...Option) error {
 	for _, option := range options {
 		option(&setup)
 	}
-	if err := setup.Check(ctx, cfg, nil); err != nil {
+	cfg, err := setup.Admit(ctx, cfg)
+	if err != nil {
 		return err
 	}
 	return admin.Run(ctx, supervisor.New(cfg, setup))

@@ -121,6 +121,9 @@ func describeField(field reflect.StructField, within []reflect.Type) (Option, er
 			return Option{}, errors.New("its required tag must be true or false")
 		}
 	}
+	if isSparse(field) {
+		dropDefaults(opt.Fields)
+	}
 	// On a list or a map, the limits are those of each element.
 	limited := &opt
 	if opt.Items != nil {
@@ -137,6 +140,18 @@ func describeField(field reflect.StructField, within []reflect.Type) (Option, er
 		}
 	}
 	return opt, nil
+}
+
+// isSparse marks a section that holds only what was typed, to be laid over another of its type.
+func isSparse(field reflect.StructField) bool { return field.Tag.Get("sparse") == "true" }
+
+// dropDefaults leaves an optional section's, as that is given whole or not at all.
+func dropDefaults(opts []Option) {
+	for i := range opts {
+		if opts[i].Default = ""; !opts[i].Optional {
+			dropDefaults(opts[i].Fields)
+		}
+	}
 }
 
 func readLimits(opt *Option, tag reflect.StructTag) error {

@@ -63,17 +63,21 @@ func encode(value reflect.Value) any {
 		}
 		return entries
 	case reflect.Struct:
-		return encodeStruct(value)
+		return encodeStruct(value, false)
 	}
 	return nil
 }
 
-func encodeStruct(value reflect.Value) map[string]any {
+func encodeStruct(value reflect.Value, sparse bool) map[string]any {
 	entries := map[string]any{}
 	for _, field := range settingFields(value.Type()) {
 		item := value.FieldByIndex(field.Index)
 		meaningfulZero := field.Tag.Get("default") != "" || field.Tag.Get("required") == "true" || item.Kind() == reflect.Struct
-		if meaningfulZero || !item.IsZero() {
+		switch inner := reflect.Indirect(item); {
+		case item.IsZero() && (sparse || !meaningfulZero):
+		case inner.Kind() == reflect.Struct && (isSparse(field) || sparse && item.Kind() == reflect.Struct):
+			entries[keyOf(field)] = encodeStruct(inner, true)
+		default:
 			entries[keyOf(field)] = encode(item)
 		}
 	}

@@ -17,7 +17,9 @@ import (
 
 	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/internal/options/textfile"
+	"github.com/holdfast-sink/holdfast/internal/origin"
 	"github.com/holdfast-sink/holdfast/runtime/internal/admin"
+	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
 
 const (
@@ -51,22 +53,38 @@ func readAdminSettings(path string, pathGiven, addressGiven bool) (config.Admin,
 		return config.Admin{}, err
 	}
 
+	return usableAdmin(cfg, err, addressGiven)
+}
+
+// usableAdmin returns the admin section, with the best token that can be read as its Token.
+func usableAdmin(cfg *config.Config, err error, addressGiven bool) (config.Admin, error) {
 	problems, _ := errors.AsType[config.Errors](err)
+	unread := func(path string) bool {
+		return slices.ContainsFunc(problems, func(problem config.Error) bool { return problem.Path == path })
+	}
+	settings := cfg.Admin
+	readsOnly := settings.ReadToken != "" && !unread("admin.read_token") && (settings.Token == "" || unread("admin.token"))
+	if readsOnly {
+		settings.Token = settings.ReadToken
+	}
+	apart := origin.Faults(cfg)
 	problems = slices.DeleteFunc(problems, func(problem config.Error) bool {
 		switch problem.Path {
 		case "admin.listen":
 			return addressGiven
 		case "admin.token":
-			return os.Getenv(adminTokenVariable) != ""
+			return readsOnly || os.Getenv(adminTokenVariable) != ""
+		case "admin.read_token":
+			return settings.Token != ""
 		case "admin.tls.key_file":
 			return true
 		}
-		return problem.Path != "admin" && !strings.HasPrefix(problem.Path, "admin.")
+		return !supervisor.Under(problem, "admin") || slices.Contains(apart, origin.Problem(problem))
 	})
 	if len(problems) > 0 {
 		return config.Admin{}, problems
 	}
-	return cfg.Admin, nil
+	return settings, nil
 }
 
 // adminURL is where to reach the worker: at address if one is given, and

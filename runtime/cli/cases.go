@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/holdfast-sink/holdfast/internal/origin"
 	"github.com/holdfast-sink/holdfast/runtime/internal/preview"
 	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
@@ -35,7 +36,7 @@ The exit code is 1 if a case fails, and 2 if a file has a mistake.`,
 	}
 	path, asJSON := configFlag(command), jsonFlag(command)
 	takeConnectorName(command, path)
-	files := command.Flags().StringArray("cases", nil, "a `file` of cases; may be given several times (default CONNECTOR.test.yaml, beside the config)")
+	files := command.Flags().StringArray("cases", nil, "a `file` of cases; may be given several times (default CONNECTOR.test.yaml, beside the connector's file)")
 	strict := command.Flags().Bool("strict", false, "also fail on a warning, as of a step that matched nothing")
 	full := command.Flags().Bool("full", false, "show every difference, and do not shorten long ones")
 	command.RunE = func(command *cobra.Command, args []string) error {
@@ -44,7 +45,7 @@ The exit code is 1 if a case fails, and 2 if a file has a mistake.`,
 			return err
 		}
 		if len(*files) == 0 {
-			*files = []string{filepath.Join(filepath.Dir(*path), tried.Connector.Name+".test.yaml")}
+			*files = []string{filepath.Join(filepath.Dir(origin.HomeOf(tried.cfg, tried.index).File), tried.Connector.Name+".test.yaml")}
 		}
 		trial, err := tried.NewTrial(preview.Sides{})
 		if err != nil {

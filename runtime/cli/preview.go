@@ -82,7 +82,8 @@ func (f *previewFlags) check(command *cobra.Command) error {
 }
 
 func (f *previewFlags) take(command *cobra.Command, tried *triedConnector) (sample preview.Sample, err error) {
-	tried.Registry, tried.Patience = tried.cfg.Kafka.SchemaRegistry, f.patience
+	kafka := tried.cfg.KafkaOf(tried.Connector)
+	tried.Registry, tried.Patience = kafka.SchemaRegistry, f.patience
 	if f.samples != "" {
 		if sample, err = tried.ReadSamples(f.samples); err != nil {
 			return sample, inputFileError(err, "")
@@ -101,7 +102,7 @@ func (f *previewFlags) take(command *cobra.Command, tried *triedConnector) (samp
 	stderr := command.ErrOrStderr()
 	notes := log.New(stderr, "note: ", 0)
 	sample, err = tried.Newest(command.Context(), preview.Request{
-		Kafka: tried.cfg.Kafka, Limit: f.limit,
+		Kafka: kafka, Limit: f.limit,
 		Log:  slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: slog.LevelWarn})),
 		Note: func(note string) { notes.Print(terminalText(note)) },
 	})

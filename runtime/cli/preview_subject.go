@@ -17,6 +17,7 @@ import (
 	"github.com/holdfast-sink/holdfast/runtime/internal/pipeline"
 	"github.com/holdfast-sink/holdfast/runtime/internal/prepare"
 	"github.com/holdfast-sink/holdfast/runtime/internal/preview"
+	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
 
 // triedConnector is the connector that preview or test works on.
@@ -45,32 +46,38 @@ func connectorNames(cfg *config.Config) (names []string) {
 	return names
 }
 
+// connectorNamed chooses the connector that a command's argument names, or else the only one.
+func connectorNamed(args []string) func(*config.Config) (config.Connector, error) {
+	return func(cfg *config.Config) (config.Connector, error) {
+		names, index := connectorNames(cfg), 0
+		if len(args) > 0 {
+			index = slices.Index(names, args[0])
+		}
+		switch listed := terminalText(strings.Join(names, ", ")); {
+		case len(names) == 0:
+			return config.Connector{}, exitError{exitUsage, "the file has no connector"}
+		case index < 0:
+			return config.Connector{}, exitError{exitUsage, fmt.Sprintf("the file has no connector %q; it has %s", args[0], listed)}
+		case len(args) == 0 && len(names) > 1:
+			return config.Connector{}, exitError{exitUsage, "the file has several connectors; name one of " + listed}
+		}
+		return cfg.Connectors[index], nil
+	}
+}
+
 // loadTried checks only the settings that decide what becomes of a connector's records. So it needs
 // no plugin, and the secrets of Kafka, of the sink and of other connectors need not be set.
 func loadTried(path string, args []string, own parts.Set) (*triedConnector, error) {
-	cfg, err := config.Load(path)
-	if cfg == nil {
+	cfg, index, found, err := supervisor.Choose(path, connectorNamed(args))
+	if err != nil {
 		return nil, err
 	}
-	found, _ := errors.AsType[config.Errors](err)
-	names := connectorNames(cfg)
-	t := &triedConnector{cfg: cfg}
-	if len(args) > 0 {
-		t.index = slices.Index(names, args[0])
-	}
-	switch {
-	case found != nil && (len(names) == 0 || t.index < 0 && slices.Contains(names, "")):
-		return nil, found
-	case t.index < 0:
-		return nil, exitError{exitUsage, fmt.Sprintf("the file has no connector %q; it has %s", args[0], terminalText(strings.Join(names, ", ")))}
-	case len(args) == 0 && len(names) > 1:
-		return nil, exitError{exitUsage, "the file has several connectors; name one of " + terminalText(strings.Join(names, ", "))}
-	}
-	t.Subject = preview.Subject{Connector: cfg.Connectors[t.index], Parts: own, Memory: pipeline.EngineShare(int64(cfg.MemoryLimit) / int64(len(names)))}
+	t, connector := &triedConnector{cfg: cfg, index: index}, cfg.Connectors[index]
+	t.Subject = preview.Subject{Connector: connector, Parts: own, Memory: pipeline.EngineShare(int64(cfg.MemoryOf(connector)))}
 
 	var problems config.Errors
 	for _, problem := range found {
-		if t.uses(problem) {
+		if decidesRecords(problem) {
 			problems = append(problems, problem)
 		} else {
 			t.unused = append(t.unused, problem)
@@ -88,24 +95,14 @@ func loadTried(path string, args []string, own parts.Set) (*triedConnector, erro
 	return t, nil
 }
 
-func (t *triedConnector) uses(problem config.Error) bool {
-	own := fmt.Sprintf("connectors[%d]", t.index)
-	if isUnder(problem, own) {
-		return !isUnder(problem, own+".sink.config", own+".sink.env", own+".sink.sha256", own+".group")
-	}
-	return !isUnder(problem, "kafka", "admin", "plugins", "log", "shutdown_timeout") && !strings.HasPrefix(problem.Path, "connectors[")
-}
-
-func isUnder(problem config.Error, sections ...string) bool {
-	return slices.ContainsFunc(sections, func(section string) bool {
-		rest, has := strings.CutPrefix(problem.Path, section)
-		return has && (rest == "" || rest[0] == '.' || rest[0] == '[')
-	})
+func decidesRecords(problem config.Error) bool {
+	return !supervisor.Under(problem, "kafka", "plugins", "shutdown_timeout", "connectors[].kafka", "connectors[].group",
+		"connectors[].sink.config", "connectors[].sink.env", "connectors[].sink.sha256")
 }
 
 // need returns the problems in a section that the trial turns out to use.
 func (t *triedConnector) need(section string) error {
-	if problems := slices.DeleteFunc(slices.Clone(t.unused), func(e config.Error) bool { return !isUnder(e, section) }); len(problems) > 0 {
+	if problems := slices.DeleteFunc(slices.Clone(t.unused), func(e config.Error) bool { return !supervisor.Under(e, section, "connectors[]."+section) }); len(problems) > 0 {
 		return problems
 	}
 	return nil

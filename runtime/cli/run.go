@@ -29,7 +29,7 @@ or more later, exits at once. SIGHUP reloads the config file.`,
 		signal.Notify(hangups, syscall.SIGHUP)
 		defer signal.Stop(hangups)
 
-		cfg, err := setup.Load(ctx, *path)
+		cfg, err := setup.LoadToRun(ctx, *path)
 		if ctx.Err() != nil {
 			return nil
 		} else if err != nil {
@@ -49,7 +49,10 @@ func reloadOn(ctx context.Context, hangups <-chan os.Signal, worker *supervisor.
 		case <-ctx.Done():
 			return
 		case <-hangups:
-			_, _ = worker.Reload(ctx) // Reload logs its own result
+			// A reload logs its own result. The next need not wait for this one's drains.
+			if finish, err := worker.BeginReload(ctx); err == nil {
+				go finish()
+			}
 		}
 	}
 }

@@ -50,6 +50,7 @@ func configSchema(plugins []listedPlugin, own parts.Set) (object, error) {
 	schema := options.JSONSchema(worker)
 	schema["$schema"], schema["title"] = "http://json-schema.org/draft-07/schema#", "Holdfast config"
 	schema["patternProperties"] = object{"^x-": true}
+	schema["anyOf"] = []any{object{"required": []string{"connectors"}}, object{"required": []string{"include"}}}
 	connector := descend(schema, "properties", "connectors", "items", "properties")
 
 	var steps []any

@@ -12,7 +12,6 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/options"
 	"github.com/holdfast-sink/holdfast/internal/origin"
 	"github.com/holdfast-sink/holdfast/runtime/internal/pipeline"
-	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
 
 // The file does not say how large records are, nor how many partitions and groups
@@ -31,9 +30,9 @@ func defaults[T any]() (section T) {
 }
 
 // overriddenLimits finds the limits that will not be reached, because another comes first.
-func overriddenLimits(cfg *config.Config, traits []traits) (warnings config.Errors) {
-	share := supervisor.MemoryShare(cfg)
-	for i, c := range cfg.Connectors {
+func overriddenLimits(cfg *config.Config, traits []traits, only ...int) (warnings config.Errors) {
+	for i, c := range connectorsAt(cfg, only) {
+		share := int64(cfg.MemoryOf(c))
 		warn := func(message string, path ...string) {
 			if message != "" {
 				warnings = append(warnings, config.Error(origin.ErrorAt(cfg, append([]string{"connectors", strconv.Itoa(i)}, path...), message)))

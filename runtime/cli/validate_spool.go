@@ -34,11 +34,11 @@ type traits struct {
 	storesFiles bool
 }
 
-// traitsOf takes a config that has been checked.
-func traitsOf(ctx context.Context, setup supervisor.Setup, cfg *config.Config) []traits {
+// traitsOf takes a config that has been checked, whole or only at some indexes.
+func traitsOf(ctx context.Context, setup supervisor.Setup, cfg *config.Config, only ...int) []traits {
 	all := make([]traits, len(cfg.Connectors))
 	described := map[string]plugins.Description{}
-	for i, c := range cfg.Connectors {
+	for i, c := range connectorsAt(cfg, only) {
 		plan, problems := prepare.Compile(c, setup.Parts)
 		all[i].maySpool = len(problems) == 0 && plan.EngineConfig(c).UsesSpool()
 		all[i].keepsOriginals = len(problems) == 0 && plan.KeepsOriginals()

@@ -16,10 +16,8 @@ func admit(r *http.Request, settings config.Admin, bound string) error {
 	switch {
 	case crossOrigin(r):
 		return refuse(http.StatusForbidden, "a web page from another origin may not call this route")
-	case settings.Token != "":
-		if !sameSecret(presentedToken(r), string(settings.Token)) {
-			return refuse(http.StatusUnauthorized, "this route needs the worker's admin.token, as Authorization: Bearer TOKEN")
-		}
+	case settings.Token != "" || settings.ReadToken != "":
+		return checkToken(r, settings)
 	case !isLoopback(bound):
 		// The client's address proves nothing, because a proxy on the same host connects from
 		// loopback.
@@ -30,6 +28,24 @@ func admit(r *http.Request, settings config.Admin, bound string) error {
 		return refuse(http.StatusForbidden, "without admin.token, this route answers only to a loopback address or localhost, not to %.100q", r.Host)
 	}
 	return nil
+}
+
+func checkToken(r *http.Request, settings config.Admin) error {
+	given, reads := presentedToken(r), r.Method == http.MethodGet || r.Method == http.MethodHead
+	reader := sameSecret(given, string(settings.ReadToken))
+	switch {
+	case sameSecret(given, string(settings.Token)), reader && reads:
+		return nil
+	case !reads && settings.Token == "":
+		return refuse(http.StatusForbidden, "this worker has only an admin.read_token, so no request may change anything; set admin.token and send the worker SIGHUP")
+	case reader:
+		return refuse(http.StatusForbidden, "this is the worker's admin.read_token, which may only read; to change something, give its admin.token")
+	case settings.Token == "":
+		return refuse(http.StatusUnauthorized, "this route needs the worker's admin.read_token, as Authorization: Bearer TOKEN")
+	case reads && settings.ReadToken != "":
+		return refuse(http.StatusUnauthorized, "this route needs the worker's admin.token or admin.read_token, as Authorization: Bearer TOKEN")
+	}
+	return refuse(http.StatusUnauthorized, "this route needs the worker's admin.token, as Authorization: Bearer TOKEN")
 }
 
 // crossOrigin reports whether a request comes from a web page of another origin. It uses headers

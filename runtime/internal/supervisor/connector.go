@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/internal/sleep"
 	"github.com/holdfast-sink/holdfast/internal/status"
 	"github.com/holdfast-sink/holdfast/plugins"
@@ -34,8 +33,11 @@ type connector struct {
 	history *pipeline.History
 	stop    context.CancelFunc
 	done    chan struct{}
-	// stopped is guarded by Supervisor.changing.
+	// stopped and next are guarded by Supervisor.changing. next is set once this run has been told to end.
 	stopped bool
+	next    *succession
+	// refusal is the fault in its config that keeps it from starting.
+	refusal error
 	// peers belongs to run's goroutine.
 	peers peers
 	lag   groupLag
@@ -45,13 +47,20 @@ type connector struct {
 	origin    place
 	runInputs runInputs
 	pipeline  *pipeline.Pipeline
-	paused    bool
-	streak    streak
+	// paused is the operator's word. The config may pause it too. It is set under Supervisor.changing as well.
+	paused bool
+	streak streak
 }
 
-// run ends once the connector is out of its group.
-func (c *connector) run(ctx context.Context) {
+// run ends once the connector is out of its group. It first waits for the runs that are leaving that group.
+func (c *connector) run(ctx context.Context, leaving []*connector) {
 	defer close(c.done)
+	for _, other := range leaving {
+		<-other.done
+	}
+	if c.refusal != nil && ctx.Err() == nil {
+		return
+	}
 	defer c.leaveForGood(ctx)
 	for {
 		err := c.attempt(ctx)
@@ -153,8 +162,8 @@ func (c *connector) prepare(inputs runInputs, unread error, totals status.Totals
 	}
 	c.runInputs, c.pipeline = inputs, pipeline.New(pipeline.Spec{
 		Kafka: inputs.kafka, Connector: inputs.settings, Parts: c.worker.Parts, ShutdownTimeout: inputs.shutdownTimeout, Source: source,
-		Memory: MemoryShare(cfg), Spool: c.worker.spool.Load(),
-		Paused: c.paused, Totals: totals, Log: c.log, Seat: &c.seat, History: c.history, OnFailure: c.failed,
+		Memory: c.origin.memory(), Spool: c.worker.spool.Load(),
+		Paused: c.paused || c.origin.settings().Paused, Totals: totals, Log: c.log, Seat: &c.seat, History: c.history, OnFailure: c.failed,
 	})
 }
 
@@ -162,7 +171,7 @@ func (c *connector) prepare(inputs runInputs, unread error, totals status.Totals
 func (r runInputs) sameMembership(other runInputs) bool {
 	a, b := r.settings, other.settings
 	// These are the only sections of a connector that hold secrets.
-	a.Sink, a.Transforms, a.Key, a.Value, a.Aggregation = b.Sink, b.Transforms, b.Key, b.Value, b.Aggregation
+	a.Kafka, a.Sink, a.Transforms, a.Key, a.Value, a.Aggregation = b.Kafka, b.Sink, b.Transforms, b.Key, b.Value, b.Aggregation
 	return r.kafkaCA == other.kafkaCA && reflect.DeepEqual(r.kafka, other.kafka) && reflect.DeepEqual(a, b)
 }
 
@@ -170,10 +179,7 @@ func (c *connector) failed(cause pipeline.Failure) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.streak.fail(time.Now(), cause, restartOf(c.runInputs.settings), c.seat.Taken() && c.seat.MemberID() != "")
-	select {
-	case c.worker.failed <- struct{}{}:
-	default:
-	}
+	c.worker.noteFailure()
 }
 
 // lost reports whether the connector is down, and its config does not ask for a restart in so many words.
@@ -201,27 +207,28 @@ func (c *connector) withFailure(s status.Connector) status.Connector {
 	if f := c.failure(); f.cause.Err != nil && (f.down || s.State != status.Paused) {
 		s.Error, s.Failure = f.cause.Err.Error(), &f.shown
 	}
+	if home := c.place().home(); home.Kept {
+		s.Notices = append(s.Notices, "it has the settings from before a fault; mend that and reload: "+summary(home.Faults))
+	}
 	return s
 }
 
-// adopt takes a reloaded config in which the connector has not changed.
+// adopt takes a reloaded config in which nothing has changed that would need a new run.
 func (c *connector) adopt(origin place) {
 	c.mu.Lock()
 	c.origin = origin
+	paused := c.paused
 	c.mu.Unlock()
-	c.latest().SetMemory(MemoryShare(origin.cfg))
+	c.latest().SetMemory(origin.memory())
+	c.setPaused(paused)
 }
 
 func (c *connector) setPaused(paused bool) {
 	c.mu.Lock()
 	c.paused = paused
+	paused = paused || c.origin.settings().Paused
 	c.mu.Unlock()
 	c.latest().SetPaused(paused)
-}
-
-func (c *connector) halt() {
-	c.stop()
-	<-c.done
 }
 
 // latest returns the pipeline of the attempt that runs, or that ran last.
@@ -241,9 +248,4 @@ func (c *connector) failure() streak {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.streak
-}
-
-// MemoryShare is each connector's part of memory_limit. It is fixed, so that a stuck connector cannot starve the others.
-func MemoryShare(cfg *config.Config) int64 {
-	return int64(cfg.MemoryLimit) / int64(len(cfg.Connectors))
 }

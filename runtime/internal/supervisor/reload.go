@@ -3,9 +3,8 @@ package supervisor
 import (
 	"cmp"
 	"context"
-	"os"
 	"reflect"
-	"time"
+	"slices"
 
 	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/internal/origin"
@@ -13,127 +12,134 @@ import (
 	"github.com/holdfast-sink/holdfast/runtime/internal/spool"
 )
 
-// runInputs is everything that a connector's run depends on. A reload restarts the connector if any
-// of it changes.
-type runInputs struct {
-	settings        config.Connector
-	kafka           config.Kafka
-	shutdownTimeout time.Duration
-	spool           *config.Spool
-	// The contents of the CA files, which a connector reads only when it starts.
-	kafkaCA, registryCA string
-	plugin              string
-	binary              os.FileInfo // nil for a sink in this process
-}
-
-func (s *Supervisor) runInputsOf(cfg *config.Config, settings config.Connector) runInputs {
-	r := runInputs{settings: settings, kafka: cfg.Kafka, shutdownTimeout: cfg.ShutdownTimeout, spool: cfg.Spool, kafkaCA: authorities(cfg.Kafka.TLS)}
-	if registry := cfg.Kafka.SchemaRegistry; registry != nil {
-		r.registryCA = authorities(registry.TLS)
-	}
-	if _, inProcess := s.Sinks[settings.Sink.Plugin]; !inProcess {
-		if source, err := s.Source(cfg, settings.Sink.Plugin); err == nil {
-			r.plugin = source.String()
-			r.binary, _ = os.Stat(r.plugin)
-		}
-	}
-	return r
-}
-
-func authorities(settings *config.TLS) string {
-	if settings == nil || settings.CAFile == "" {
-		return ""
-	}
-	pem, _ := os.ReadFile(settings.CAFile) // checkCertificates reports a file that cannot be read
-	return string(pem)
-}
-
-func (r runInputs) same(other runInputs) bool {
-	a, b := r.binary, other.binary
-	r.binary, other.binary = nil, nil
-	return SameBinary(a, b) && reflect.DeepEqual(r, other)
-}
-
-// SameBinary reports whether a plugin's file is unchanged. nil stands for no file.
-func SameBinary(a, b os.FileInfo) bool {
-	return a == nil && b == nil || os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
-}
-
-// Reload reads the config file again and applies it. If the file has any
-// problem, nothing changes.
+// Reload reads the config again, applies it, and waits for the drains that this takes. If the
+// main file has any problem, nothing changes. A fault in an included file stays within it.
 func (s *Supervisor) Reload(ctx context.Context) (status.Reloaded, error) {
-	// The file is read under the lock, so that an older reading is never applied after a newer.
-	s.changing.Lock()
-	defer s.changing.Unlock()
-	if s.running == nil || s.running.Err() != nil {
-		return status.Reloaded{}, ErrNotRunning
-	}
-	cfg, err := s.Load(ctx, origin.File(s.Config()))
+	finish, err := s.BeginReload(ctx)
 	if err != nil {
-		s.Log.Error("reload refused; nothing has changed", "error", err)
 		return status.Reloaded{}, err
 	}
-	needRestart := keepFixed(s.Config(), cfg)
-	result := s.apply(cfg)
-	result.NeedRestart = needRestart
-	s.Log.Info("config reloaded", "added", result.Added, "restarted", result.Restarted, "removed", result.Removed)
-	if len(result.NeedRestart) > 0 {
-		s.Log.Warn("some changes take effect only when the worker restarts", "keys", result.NeedRestart)
-	}
-	return result, nil
+	return finish(), nil
 }
 
-// apply puts a config that has been checked into force, wherever it came from.
-// Connectors that changed drain and restart. It needs s.changing.
-func (s *Supervisor) apply(cfg *config.Config) status.Reloaded {
+// BeginReload is Reload up to the wait, which it leaves to finish.
+func (s *Supervisor) BeginReload(ctx context.Context) (finish func() status.Reloaded, err error) {
+	s.reloading.Lock()
+	defer s.reloading.Unlock()
+	if err := s.locked(func() error { return nil }); err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	inForce := s.loaded // a connector that is kept reads its secrets again from there
+	s.mu.Unlock()
+	cfg, err := s.load(ctx, origin.File(inForce), inForce, s.isRunningAs)
+	if err != nil {
+		s.Log.Error("reload refused; nothing has changed", "error", err)
+		return nil, err
+	}
+	needRestart := keepFixed(inForce, cfg)
+	var (
+		result status.Reloaded
+		drains []*succession
+	)
+	if err := s.locked(func() error { result, drains = s.apply(cfg); return nil }); err != nil {
+		return nil, err
+	}
+	result.NeedRestart = needRestart
+	return func() status.Reloaded {
+		for _, drain := range drains {
+			<-drain.done
+		}
+		s.Log.Info("config reloaded", "added", result.Added, "restarted", result.Restarted, "removed", result.Removed)
+		if len(needRestart) > 0 {
+			s.Log.Warn("some changes take effect only when the worker restarts", "keys", needRestart)
+		}
+		return result
+	}, nil
+}
+
+// isRunningAs reports whether a connector has been started with just these settings, and this plugin.
+func (s *Supervisor) isRunningAs(cfg *config.Config, settings config.Connector) bool {
+	c, err := find(s.current(), settings.Name)
+	return err == nil && c.refusal == nil && c.inputs().same(s.runInputsOf(cfg, settings))
+}
+
+// apply puts a config that has been admitted into force. Each connector that has changed drains
+// and restarts at its own pace. It needs s.changing.
+func (s *Supervisor) apply(cfg *config.Config) (result status.Reloaded, drains []*succession) {
+	result = status.Reloaded{Added: []string{}, Restarted: []string{}, Removed: []string{}, Unchanged: []string{}, Problems: Problems(cfg)}
 	before := s.current()
-	result := status.Reloaded{Added: []string{}, Restarted: []string{}, Removed: []string{}, Unchanged: []string{}}
+	respool := before == nil || !reflect.DeepEqual(s.Config().Spool, cfg.Spool)
 	after := make([]*connector, len(cfg.Connectors))
-	kept := map[*connector]bool{}
 	for i, settings := range cfg.Connectors {
-		last, err := find(before, settings.Name)
-		switch {
-		case err != nil:
-			after[i], result.Added = s.newcomer(cfg, settings), append(result.Added, settings.Name)
-		case last.inputs().same(s.runInputsOf(cfg, settings)):
-			after[i], kept[last], result.Unchanged = last, true, append(result.Unchanged, settings.Name)
-		default:
-			after[i], result.Restarted = last, append(result.Restarted, settings.Name)
+		at := place{cfg, i}
+		last, _ := find(before, settings.Name)
+		if s.classify(last, at, &result) || respool && last != nil {
+			drains = append(drains, s.replace(last, &at, at.home().Kept))
 		}
+		after[i] = last
 	}
 	for _, c := range before {
-		if _, err := find(after, c.name); err != nil {
-			result.Removed = append(result.Removed, c.name)
+		if slices.Contains(after, c) {
+			continue
 		}
-		if !kept[c] {
-			c.stop()
+		if !c.removed() {
+			result.Removed, drains = append(result.Removed, c.name), append(drains, s.replace(c, nil, false))
 		}
+		after = append(after, c) // it is shown until it has drained
 	}
-	for _, c := range before {
-		if !kept[c] {
-			<-c.done
+	if respool {
+		for _, c := range before {
+			<-c.done // all are draining, so that two spools are never in use at once
 		}
-	}
-	if len(kept) == 0 { // a change to the spool keeps none, so two spools are never in use at once
 		s.openSpool(cfg.Spool)
 	}
-	for i, c := range after {
-		if kept[c] {
-			c.adopt(place{cfg, i})
-		} else {
-			after[i] = s.launch(place{cfg, i}, c, false)
+	for i, c := range after[:len(cfg.Connectors)] {
+		if at := (place{cfg, i}); c == nil {
+			after[i] = s.launch(at, s.newcomer(at), false)
+		} else if c.next == nil {
+			c.adopt(at)
 		}
 	}
 	s.publish(cfg, after)
-	return result
+	s.logFaults(cfg)
+	return result, drains
+}
+
+// classify lists a connector in a reload's result, and reports whether its last run, which may be nil, must be replaced.
+func (s *Supervisor) classify(last *connector, at place, result *status.Reloaded) (replace bool) {
+	name := at.settings().Name
+	list, ending := &result.Unchanged, last != nil && last.next != nil
+	switch home := at.home(); {
+	case len(home.Faults) > 0:
+		list = &result.Refused
+		replace = last != nil && !home.Kept && (last.refusal == nil || last.refusal.Error() != at.refusal().Error())
+	case last == nil || last.removed() || last.refusal != nil && !ending:
+		list, replace = &result.Added, last != nil
+	case !s.comingInputs(last).same(s.runInputsOf(at.cfg, at.settings())):
+		list, replace = &result.Restarted, true
+	}
+	*list = append(*list, name)
+	if ending && !replace { // its next run takes this config, but the reload need not wait for it
+		last.next.origin = &at
+	}
+	return replace
+}
+
+// comingInputs are those of a connector's run or, if that is ending, of its next.
+func (s *Supervisor) comingInputs(c *connector) runInputs {
+	if c.next != nil {
+		return s.runInputsOf(c.next.origin.cfg, c.next.origin.settings())
+	}
+	return c.inputs()
 }
 
 // newcomer stands for the last run of a connector that has had none.
-func (s *Supervisor) newcomer(cfg *config.Config, settings config.Connector) *connector {
+func (s *Supervisor) newcomer(at place) *connector {
 	if s.Initial == nil {
 		return &connector{}
 	}
-	state := s.Initial(cfg, settings)
+	state := s.Initial(at.cfg, at.settings())
 	return &connector{paused: state == status.Paused, stopped: state == status.Stopped}
 }
 

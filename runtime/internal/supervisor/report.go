@@ -11,6 +11,7 @@ import (
 // Status reports on every connector.
 func (s *Supervisor) Status() status.Worker {
 	worker := status.Worker{ID: s.id, Version: version.String(), Started: s.started, Now: time.Now(), Connectors: []status.Connector{}}
+	worker.Problems = Problems(s.Config())
 	for _, c := range s.current() {
 		worker.Connectors = append(worker.Connectors, s.report(c, c.latest().Status()))
 	}

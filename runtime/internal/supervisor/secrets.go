@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"fmt"
 	"reflect"
 	"slices"
 	"time"
@@ -14,6 +15,18 @@ import (
 type place struct {
 	cfg   *config.Config
 	index int
+}
+
+func (p place) settings() config.Connector { return p.cfg.Connectors[p.index] }
+func (p place) home() origin.Home          { return origin.HomeOf(p.cfg, p.index) }
+func (p place) memory() int64              { return int64(p.cfg.MemoryOf(p.settings())) }
+
+// refusal returns the fault that keeps the connector from starting, if there is one.
+func (p place) refusal() error {
+	if home := p.home(); len(home.Faults) > 0 && !home.Kept {
+		return fmt.Errorf("%w: %s", ErrNotStarted, summary(home.Faults))
+	}
+	return nil
 }
 
 // secretsInterval is how often a connector that is stuck looks for a new secret.
@@ -48,7 +61,11 @@ func (c *connector) reread() (runInputs, error) {
 func (c *connector) hasNewSecret() bool {
 	from, inForce := c.place(), c.inputs()
 	cfg, err := from.read()
-	return err == nil && (!reflect.DeepEqual(cfg.Kafka, inForce.kafka) || !reflect.DeepEqual(cfg.Connectors[from.index], inForce.settings))
+	if err != nil {
+		return false
+	}
+	settings := cfg.Connectors[from.index]
+	return !reflect.DeepEqual(cfg.KafkaOf(settings), inForce.kafka) || !reflect.DeepEqual(withoutLive(settings), inForce.settings)
 }
 
 // mayNeedNewSecret reports whether an attempt is stuck without having failed, as it is with a sink

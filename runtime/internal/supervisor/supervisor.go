@@ -23,6 +23,7 @@ var (
 	ErrUnknownConnector = errors.New("no such connector")
 	ErrNotRunning       = errors.New("the worker is not running")
 	ErrPausedInFile     = errors.New("its config has paused: true; remove that and reload")
+	ErrNotStarted       = errors.New("it is not started until a reload finds this mended")
 )
 
 // Supervisor is a worker's connectors. It is safe for concurrent use.
@@ -33,12 +34,15 @@ type Supervisor struct {
 
 	id      string
 	started time.Time
-	// failed is signalled when a connector fails.
+	// failed is signalled when a connector fails, or the list of them changes.
 	failed chan struct{}
 	// spool is nil if the config has none.
 	spool atomic.Pointer[spool.Disk]
 
-	// changing lets one change happen at a time; each may wait for a drain.
+	// reloading is held from a reading of the files until that is applied, so that an older reading
+	// is never applied after a newer.
+	reloading sync.Mutex
+	// changing lets one change begin at a time. It is not held while one connector drains.
 	changing sync.Mutex
 	// running ends when the worker stops, and is nil before it starts.
 	running context.Context
@@ -51,7 +55,7 @@ type Supervisor struct {
 	connectors  []*connector
 }
 
-// New returns a supervisor for a config that has been checked.
+// New returns a supervisor for a config that has been admitted.
 func New(cfg *config.Config, setup Setup) *Supervisor {
 	setup.Log = setup.Logger(cfg.Log)
 	host, _ := os.Hostname()
@@ -85,15 +89,15 @@ func (s *Supervisor) Wait(ctx context.Context, untilAllFail bool) error {
 		}
 	}
 	s.changing.Lock()
-	defer s.changing.Unlock()
-	s.running = nil
+	s.running = nil // so no run is launched after this
+	s.changing.Unlock()
 	s.stopKeeping()
 	for _, c := range s.current() {
 		c.stop()
 	}
 	var failures []error
 	for _, c := range s.current() {
-		c.halt()
+		<-c.done
 		if err := c.failure().cause.Err; err != nil {
 			failures = append(failures, fmt.Errorf("connector %s failed: %w", c.name, err))
 		}
@@ -101,18 +105,27 @@ func (s *Supervisor) Wait(ctx context.Context, untilAllFail bool) error {
 	return errors.Join(failures...)
 }
 
+func (s *Supervisor) noteFailure() {
+	select {
+	case s.failed <- struct{}{}:
+	default:
+	}
+}
+
 // launch starts a connector's next run. It goes on from the last, which must have ended, with its
 // counters, its paused or stopped state and, unless it is stopped, its failures.
 func (s *Supervisor) launch(origin place, last *connector, reread bool) *connector {
 	ctx, stop := context.WithCancel(s.running)
-	settings := origin.cfg.Connectors[origin.index]
+	settings := origin.settings()
 	c := &connector{
 		name: settings.Name, worker: s, log: s.Log.With(slog.String("connector", settings.Name)), stop: stop, done: make(chan struct{}),
-		origin: origin, runInputs: s.runInputsOf(origin.cfg, settings),
+		origin: origin, refusal: origin.refusal(), runInputs: s.runInputsOf(origin.cfg, settings),
 		paused: last.paused, stopped: last.stopped, streak: last.streak, history: pipeline.NewHistory(),
 	}
-	if c.stopped {
+	if c.stopped || last.refusal != nil {
 		c.streak = streak{}
+	}
+	if c.stopped {
 		stop()
 	}
 	totals := *status.NewTotals()
@@ -120,12 +133,21 @@ func (s *Supervisor) launch(origin place, last *connector, reread bool) *connect
 		totals = last.pipeline.Status().Totals
 	}
 	inputs, unread := c.runInputs, error(nil)
-	if reread {
+	if reread && c.refusal == nil {
 		inputs, unread = c.reread()
 	}
 	c.prepare(inputs, unread, totals)
-	go c.run(ctx)
+	if c.refusal != nil && !c.stopped {
+		c.failed(pipeline.Failure{Err: c.refusal, NeedsDecision: true})
+	}
+	go c.run(ctx, s.leaving(settings.Group))
 	return c
+}
+
+// leaving returns the runs that are draining in a group. A run that joined it meanwhile would fence
+// one with the same instance id, which could then not commit. It needs s.changing.
+func (s *Supervisor) leaving(group string) []*connector {
+	return slices.DeleteFunc(slices.Clone(s.current()), func(c *connector) bool { return c.next == nil || c.inputs().settings.Group != group })
 }
 
 func (s *Supervisor) publish(cfg *config.Config, connectors []*connector) {
@@ -135,6 +157,7 @@ func (s *Supervisor) publish(cfg *config.Config, connectors []*connector) {
 	if s.Applied != nil {
 		s.Applied(cfg)
 	}
+	s.noteFailure()
 }
 
 // current returns the connectors in the config's order. The slice is never changed.
