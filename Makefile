@@ -9,7 +9,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 SERVERS   ?= kafka kafka-old postgres registry debezium s3 iceberg opensearch python chromium promtool
 WITH      := test/servers/with.sh
 # These run on the embedded broker in `make test`, and again on Apache Kafka.
-END_TO_END := ./test/e2e ./test/ops ./test/dlq ./test/upgrade
+END_TO_END := ./test/e2e ./test/ops ./test/dlq ./test/upgrade ./test/fleet
 SEEDS     ?= 1000000
 FUZZTIME  ?= 30s
 FAULTS    ?= 200

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/holdfast-sink/holdfast/config"
+	"github.com/holdfast-sink/holdfast/internal/sleep"
 	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
 	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
@@ -107,22 +108,16 @@ func (f *Fleet) Leave() {
 	f.tasks.Wait()
 }
 
-// every calls do now, and then after each report interval, until ctx ends.
-func (f *Fleet) every(ctx context.Context, do func()) {
-	ticker := time.NewTicker(f.settings.ReportInterval)
-	defer ticker.Stop()
-	for ctx.Err() == nil {
+// every calls do now, and then after each report interval, until the worker leaves.
+func (f *Fleet) every(do func()) {
+	for running := true; running; running = sleep.For(f.ctx, f.settings.ReportInterval) {
 		do()
-		select {
-		case <-ctx.Done():
-		case <-ticker.C:
-		}
 	}
 }
 
 // keepUp has the worker follow what the fleet says of it.
 func (f *Fleet) keepUp() {
-	f.every(f.ctx, func() {
+	f.every(func() {
 		f.applyStates()
 		var uncovered []string
 		for _, c := range f.Status().Connectors {
@@ -137,7 +132,7 @@ func (f *Fleet) keepUp() {
 // keepDigests runs apart from the reports, as it may have to wait for a plugin.
 func (f *Fleet) keepDigests() {
 	var of *config.Config
-	f.every(f.ctx, func() {
+	f.every(func() {
 		if cfg := f.worker.Config(); cfg != of {
 			digests := f.self.Digests(f.ctx, cfg)
 			f.mu.Lock()

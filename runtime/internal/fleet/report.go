@@ -2,8 +2,10 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"time"
 
+	"github.com/holdfast-sink/holdfast/internal/sleep"
 	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
 )
 
@@ -15,16 +17,17 @@ func (f *Fleet) publish(ctx context.Context, lost map[string]state) error {
 			return err
 		}
 	}
-	began := time.Now()
-	f.every(ctx, func() {
-		if err := f.report(ctx); ctx.Err() == nil {
+	for began := time.Now(); ctx.Err() == nil; sleep.For(ctx, f.settings.ReportInterval) {
+		if err := f.report(ctx); errors.Is(err, kafka.ErrUnknownTopic) || kafka.IsFatal(err) {
+			return err // the next session makes the topic, or logs in, again
+		} else if ctx.Err() == nil {
 			f.noteFailure(err)
 		}
 		// By now a worker that only seemed long gone, by its wrong clock, has been heard.
 		if time.Since(began) > time.Minute {
 			f.forgetSilent(ctx)
 		}
-	})
+	}
 	return nil
 }
 

@@ -145,24 +145,21 @@ func (f *Fleet) setClient(client *kafka.Client) {
 func (f *Fleet) write(ctx context.Context, messages ...kafka.Message) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	var cause error
 	for len(messages) > 0 {
 		f.mu.Lock()
 		client, fault := f.client, f.health.failure
 		f.mu.Unlock()
 		if client == nil {
-			return cmp.Or(cause, fault, errNotLoaded)
+			return cmp.Or(fault, errNotLoaded)
 		}
 		// One at a time, or a message that the broker refuses would let the next one pass.
 		switch err := client.Scatter(ctx, f.topic, []uint32{0}, messages[:1])[0]; {
 		case err == nil:
-			messages, cause = messages[1:], nil
+			messages = messages[1:]
 		case errors.Is(err, kafka.ErrMessageTooLarge):
 			return fmt.Errorf("%w; raise the topic's max.message.bytes", err)
-		case kafka.IsFatal(err) || !sleep.For(ctx, writeRetry):
-			return cmp.Or(cause, err)
-		default:
-			cause = err
+		case kafka.IsFatal(err) || errors.Is(err, kafka.ErrUnknownTopic) || !sleep.For(ctx, writeRetry):
+			return err
 		}
 	}
 	return nil

@@ -1,0 +1,39 @@
+package fleet
+
+import (
+	"testing"
+	"time"
+
+	"github.com/holdfast-sink/holdfast/internal/status"
+)
+
+func TestAgesDoNotDependOnClocksAgreeing(t *testing.T) {
+	now := time.Now()
+	for _, skew := range []time.Duration{0, -3 * time.Hour, 3 * time.Hour} {
+		b := newBoard()
+		b.since = now.Add(-time.Second)
+		theirs := now.Add(skew).Round(0)
+		failure := &status.Failure{Since: theirs.Add(-time.Minute)}
+		r := report{IntervalSeconds: 2, Status: status.Worker{Now: theirs, Connectors: []status.Connector{{Name: "c", Failure: failure}}}}
+		b.take(now, reportKind, "b", (&Fleet{}).message(reportKind, "b", r).Value)
+
+		p := b.peers["b"]
+		if p.silent(now.Add(13*time.Second)) || !p.silent(now.Add(16*time.Second)) {
+			t.Errorf("with its clock %s ahead, the report seems %s old", skew, now.Sub(p.made))
+		}
+		if ago := now.Sub(p.aged(*p.connector("c"), 0).Failure.Since); ago < time.Minute || ago > time.Minute+time.Second {
+			t.Errorf("with its clock %s ahead, it seems to have failed %s ago", skew, ago)
+		}
+	}
+}
+
+func TestAReportFromBeforeTheStartIsAsOldAsItSays(t *testing.T) {
+	now, past := time.Now(), history{}
+	for _, worker := range []string{"dead", "gone"} {
+		past.add(reportKind, worker, (&Fleet{}).message(reportKind, worker, report{IntervalSeconds: 2, Status: status.Worker{Now: now.Add(-time.Minute)}}).Value)
+	}
+	past.add(reportKind, "gone", nil)
+	if b := past.board(now, now); len(b.peers) != 1 || !b.peers["dead"].silent(now) {
+		t.Errorf("the board has %+v", b.peers)
+	}
+}
