@@ -50,7 +50,7 @@ func execute(ctx context.Context, setup supervisor.Setup, args []string, stdout,
 	root.AddCommand(
 		initCommand(), importCommand(), schemaCommand(setup), validateCommand(setup), previewCommand(setup), testCommand(setup),
 		pluginsCommand(setup), runCommand(setup),
-		statusCommand(), whyCommand(), skipCommand(), reloadCommand(), dlqCommand(setup), versionCommand(),
+		statusCommand(), whyCommand(), skipCommand(), reloadCommand(), offsetsCommand(), dlqCommand(setup), versionCommand(),
 	)
 	root.AddCommand(controlCommands()...)
 	// An error before a command begins is cobra's own, and so is about usage.

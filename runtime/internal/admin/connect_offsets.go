@@ -4,11 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
 	"time"
 
+	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/internal/status"
 	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
@@ -35,9 +37,14 @@ type (
 	}
 )
 
-// withKafka calls use with a new client, since a stopped connector has none.
+// withKafka calls use with a new client that has the worker's settings.
 func (a *api) withKafka(ctx context.Context, timeout time.Duration, use func(context.Context, *kafka.Client) error) error {
-	client, err := kafka.NewClient(a.worker.Config().Kafka, a.worker.Log)
+	return a.withClient(ctx, a.worker.Config().Kafka, timeout, use)
+}
+
+// withClient calls use with a new client, since a stopped connector has none.
+func (a *api) withClient(ctx context.Context, settings config.Kafka, timeout time.Duration, use func(context.Context, *kafka.Client) error) error {
+	client, err := kafka.NewClient(settings, a.worker.Log)
 	if err != nil {
 		return err
 	}
@@ -49,7 +56,7 @@ func (a *api) withKafka(ctx context.Context, timeout time.Duration, use func(con
 
 func (a *api) offsets(r *http.Request, c connector) (answer, error) {
 	list := offsetList{Offsets: []offsetEntry{}}
-	err := a.withKafka(r.Context(), offsetsTimeout, func(ctx context.Context, client *kafka.Client) error {
+	err := a.withKafkaOf(r.Context(), c, func(ctx context.Context, client *kafka.Client) error {
 		commits, err := client.GroupOffsets(ctx, c.settings.Group)
 		for _, commit := range commits {
 			list.Offsets = append(list.Offsets, offsetEntry{offsetPartition{commit.Topic, number(int64(commit.Partition))}, &offsetValue{number(commit.Offset)}})
@@ -92,13 +99,16 @@ func (a *api) resetOffsets(r *http.Request, c connector) (answer, error) {
 	})
 }
 
-// changeOffsets runs apply if the connector is stopped on this worker. Kafka itself refuses the
-// change while any other worker is in the group.
+// changeOffsets runs apply if the connector is stopped. Kafka itself refuses the change while a
+// worker outside the fleet is in the group.
 func (a *api) changeOffsets(r *http.Request, c connector, done string, apply func(context.Context, *kafka.Client) error) (answer, error) {
 	if c.status.State != status.Stopped {
-		return answer{}, refuse(http.StatusBadRequest, "offsets change only while the connector is stopped; PUT /connectors/%s/stop on every worker first", c.status.Name)
+		return answer{}, refuse(http.StatusBadRequest, "offsets change only while the connector is stopped; PUT /connectors/%s/stop first, "+
+			"or use holdfast offsets, which stops it, moves them and resumes it", c.status.Name)
 	}
-	if err := a.withKafka(r.Context(), offsetsTimeout, apply); err != nil {
+	if err := a.withKafkaOf(r.Context(), c, apply); errors.Is(err, kafka.ErrGroupActive) {
+		return answer{}, fmt.Errorf("%w. If the members are static ones that have stopped, holdfast offsets gets past them", err)
+	} else if err != nil {
 		return answer{}, err
 	}
 	return ok(map[string]string{"message": done})

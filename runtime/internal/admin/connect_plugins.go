@@ -23,6 +23,8 @@ const (
 type descriptions struct {
 	mu     sync.Mutex
 	byName map[string]description
+	// validating is held while a plugin checks a caller's config.
+	validating sync.Mutex
 }
 
 type description struct {

@@ -75,6 +75,7 @@ func (a *api) handler() http.Handler {
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", metrics.Handler(a.local))
 	routes.HandleFunc("GET /healthz", healthz)
+	routes.HandleFunc("GET /health", a.health)
 	routes.HandleFunc("GET /readyz", a.readyz)
 	routes.HandleFunc("GET /ui", servePage)
 	routes.HandleFunc("GET /ui/{file...}", servePageFile)

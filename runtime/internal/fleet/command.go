@@ -20,6 +20,8 @@ const (
 	Restart Kind = "restart"
 	Reload  Kind = "reload"
 	Skip    Kind = "skip"
+	// SetLogLevel lasts until the process ends.
+	SetLogLevel Kind = "set_log_level"
 	// applyState follows the state that was written just before it.
 	applyState Kind = "apply_state"
 )
@@ -32,6 +34,8 @@ type Command struct {
 	OnlyFailed bool         `json:"only_failed,omitempty"`
 	Skip       *status.Skip `json:"skip,omitempty"`
 	State      status.State `json:"state,omitempty"`
+	Logger     string       `json:"logger,omitempty"`
+	Level      string       `json:"level,omitempty"`
 }
 
 // Perform carries a command out on one worker, in a fleet or not. The outcome has the error's text too.
@@ -43,6 +47,11 @@ func Perform(ctx context.Context, worker *supervisor.Supervisor, command Command
 		o, err = reload(ctx, worker)
 	case command.Kind == Skip && command.Skip != nil:
 		o, err = skip(worker, command.Connector, *command.Skip)
+	case command.Kind == SetLogLevel:
+		o.Message = "the level is set"
+		if _, err = worker.SetLogLevel(command.Logger, command.Level); errors.Is(err, supervisor.ErrUnknownConnector) {
+			o.Message, err = "it has no such connector", nil
+		}
 	default:
 		err = errors.New("this worker does not know the command; upgrade it")
 	}

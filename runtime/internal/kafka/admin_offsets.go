@@ -143,3 +143,9 @@ func (c *Client) deleteOffsets(ctx context.Context, group string, parts []TopicP
 	}
 	return errs
 }
+
+// RemoveMember takes a member out of a group. It is for a static one that has stopped, which would
+// otherwise stay until its session ends.
+func (c *Client) RemoveMember(ctx context.Context, group string, member Member) error {
+	return c.leaveGroup(ctx, group, member.ID)
+}
