@@ -313,6 +313,11 @@ type Skipped struct {
 	// Pending says that the batch is being written, and is skipped only if
 	// that attempt fails.
 	Pending bool `json:"pending"`
+}
+
+// SkipAnswer is the admin API's answer to a Skip.
+type SkipAnswer struct {
+	Skipped
 	// Workers is set in a fleet.
 	Workers []Outcome `json:"workers,omitempty"`
 }

@@ -60,7 +60,7 @@ worker does not answer, or denies access.`,
 			}
 			body = request
 		}
-		var skipped status.Skipped
+		var skipped status.SkipAnswer
 		if err := client.await(command, http.MethodPost, connectorPath(c.Name, "skip"), body, &skipped); err != nil {
 			return err
 		}
@@ -86,7 +86,7 @@ func planSkip(command *cobra.Command, c status.Connector, label string, request 
 	return request, nil
 }
 
-func printSkipped(out io.Writer, request status.Skip, skipped status.Skipped, asJSON bool) (err error) {
+func printSkipped(out io.Writer, request status.Skip, skipped status.SkipAnswer, asJSON bool) (err error) {
 	switch {
 	case asJSON && request.Held:
 		err = printTerminalJSON(out, struct {
@@ -96,7 +96,7 @@ func printSkipped(out io.Writer, request status.Skip, skipped status.Skipped, as
 	case asJSON:
 		err = printTerminalJSON(out, struct {
 			status.Skip
-			status.Skipped
+			status.SkipAnswer
 		}{request, skipped})
 	default:
 		printWorkerOutcomes(out, "", skipped.Workers)
@@ -111,7 +111,7 @@ func printSkipped(out io.Writer, request status.Skip, skipped status.Skipped, as
 }
 
 // afterSkip says what follows from a skip that a worker has accepted.
-func afterSkip(request status.Skip, skipped status.Skipped) string {
+func afterSkip(request status.Skip, skipped status.SkipAnswer) string {
 	const further = ` Records that are still rejected go to the DLQ.
 Further rejections with the same cause go there too, unheld, until something succeeds.
 With no witness, as under exactly_once, that lasts until none has come for an hour, or for dlq.hold_for if longer.`

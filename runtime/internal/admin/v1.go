@@ -69,7 +69,7 @@ func (a *api) skip(r *http.Request, c connector) (answer, error) {
 	if done < 0 {
 		return answer{}, refuse(http.StatusConflict, "nothing is known to be skipped: %s", failures(outcomes))
 	}
-	skipped := *outcomes[done].Skipped
+	skipped := status.SkipAnswer{Skipped: *outcomes[done].Skipped}
 	if a.fleetOf(r.Context()) != nil {
 		skipped.Workers = outcomes
 	}
