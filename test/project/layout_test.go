@@ -109,14 +109,16 @@ func TestEachPackageKnowsOnlyWhatItMay(t *testing.T) {
 
 func TestEachBinaryLinksOnlyItsOwnDrivers(t *testing.T) {
 	linkedBy := map[string][]string{
-		"github.com/segmentio/kafka-go":      {"holdfast"},
-		"github.com/jackc/pgx":               {"holdfast-sink-postgres"},
-		"github.com/aws":                     {"holdfast-sink-iceberg", "holdfast-sink-s3"},
-		"github.com/apache/iceberg-go":       {"holdfast-sink-iceberg"},
-		"github.com/apache/arrow-go":         {"holdfast-sink-iceberg"},
-		"github.com/parquet-go":              {"holdfast-sink-file", "holdfast-sink-iceberg", "holdfast-sink-s3"},
-		"github.com/twmb/franz-go/pkg/kgo":   nil,
-		"github.com/twmb/franz-go/pkg/kfake": nil,
+		"github.com/segmentio/kafka-go":           {"holdfast"},
+		"github.com/jackc/pgx":                    {"holdfast-sink-postgres"},
+		"github.com/aws":                          {"holdfast", "holdfast-sink-iceberg", "holdfast-sink-s3"},
+		"github.com/aws/aws-sdk-go-v2/service/s3": {"holdfast-sink-iceberg", "holdfast-sink-s3"},
+		"github.com/jcmturner/gokrb5":             {"holdfast"},
+		"github.com/apache/iceberg-go":            {"holdfast-sink-iceberg"},
+		"github.com/apache/arrow-go":              {"holdfast-sink-iceberg"},
+		"github.com/parquet-go":                   {"holdfast-sink-file", "holdfast-sink-iceberg", "holdfast-sink-s3"},
+		"github.com/twmb/franz-go/pkg/kgo":        nil,
+		"github.com/twmb/franz-go/pkg/kfake":      nil,
 	}
 	for name, deps := range packages(t, "Deps") {
 		binary, shipped := strings.CutPrefix(name, "./cmd/")

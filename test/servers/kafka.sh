@@ -11,6 +11,7 @@ usage: kafka.sh start DIR [extra.properties]  start a cluster with its data in D
        kafka.sh tool CLASS [ARG...]           run one of Kafka's classes
 
 KAFKA_NODES      the number of brokers (1); three or more replicate three ways
+KAFKA_VOTERS     how many of them, from node 1, are controllers too (all)
 KAFKA_PORT       the port of node 1, and the next nodes count up from it (free ports)
 KAFKA_EXTRA      an extra.properties, for a start that names none
 KAFKA_JAVA_OPTS  JVM flags (a small heap and a quick start)
@@ -33,12 +34,16 @@ started='Kafka Server started'
 
 properties() {
 	local node=$1 replicas=$((nodes < 3 ? nodes : 3)) in_sync=$((nodes < 3 ? 1 : 2))
+	local roles=broker listeners=PLAINTEXT://127.0.0.1:@PORT@
+	if [ "$node" -le "$controllers" ]; then
+		roles=$roles,controller listeners=$listeners,CONTROLLER://127.0.0.1:@CONTROLLER_PORT@
+	fi
 	cat <<END
-process.roles=broker,controller
+process.roles=$roles
 node.id=$node
 controller.quorum.voters=$voters
 controller.listener.names=CONTROLLER
-listeners=PLAINTEXT://127.0.0.1:@PORT@,CONTROLLER://127.0.0.1:@CONTROLLER_PORT@
+listeners=$listeners
 advertised.listeners=PLAINTEXT://127.0.0.1:@PORT@
 log.dirs=$dir/$node/data
 auto.create.topics.enable=false
@@ -82,6 +87,7 @@ port_of() { sed -n "s/^$2=//p" "$dir/$1/ports"; }
 start() {
 	local extra=${1:-${KAFKA_EXTRA:-/dev/null}} node name brokers="" formatting=()
 	nodes=${KAFKA_NODES:-1} voters=""
+	controllers=${KAFKA_VOTERS:-$nodes}
 	[[ $nodes =~ ^[1-9]$ ]] || fail "KAFKA_NODES must be from 1 to 9"
 	[ -r "$extra" ] || fail "cannot read $extra"
 	[ ! -d "$dir/1" ] || fail "$dir already holds a cluster; use restart, or an empty folder"
@@ -95,7 +101,7 @@ start() {
 			echo "$name=$port" >>"$dir/$node/ports"
 		done
 		brokers="$brokers${brokers:+,}127.0.0.1:$(port_of "$node" PORT)"
-		voters="$voters${voters:+,}$node@127.0.0.1:$(port_of "$node" CONTROLLER_PORT)"
+		[ "$node" -gt "$controllers" ] || voters="$voters${voters:+,}$node@127.0.0.1:$(port_of "$node" CONTROLLER_PORT)"
 	done
 
 	trap stop EXIT

@@ -15,7 +15,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"slices"
 	"sync"
 	"time"
 
@@ -27,11 +26,6 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/tlsfiles"
 )
 
-const (
-	maxIdleTime  = 4 * time.Minute // below the idle limits of brokers and common load balancers
-	maxIdleConns = 12              // per broker
-)
-
 // TopicPartition names one partition.
 type TopicPartition = connectors.TopicPartition
 
@@ -41,13 +35,13 @@ type Client struct {
 	log  *slog.Logger
 	tls  *tls.Config
 	sasl sasl.Mechanism
+	pool pool
 
 	closed       context.Context
 	shutDown     context.CancelFunc
 	warnNoEpochs sync.Once
 
 	mu           sync.Mutex
-	idle         map[string][]*conn // by address, the latest used last
 	listed       map[string]listing // the live brokers, by address
 	known        knownTopics
 	confirmed    confirmation
@@ -67,20 +61,21 @@ func NewClient(cfg config.Kafka, log *slog.Logger) (*Client, error) {
 	cfg.RebalanceTimeout = cmp.Or(cfg.RebalanceTimeout, time.Minute)
 	cfg.RequestTimeout = cmp.Or(cfg.RequestTimeout, 30*time.Second)
 	cfg.MetadataRefresh = cmp.Or(cfg.MetadataRefresh, 30*time.Second)
+	log = cmp.Or(log, slog.New(slog.DiscardHandler))
 	tlsConfig, err := tlsfiles.Client((*tlsfiles.Settings)(cfg.TLS))
 	if err != nil {
 		return nil, fatalf("kafka.tls: %w", err)
 	}
-	mechanism, err := newMechanism(cfg.SASL)
+	mechanism, err := newMechanism(cfg.SASL, log)
 	if err != nil {
 		return nil, fatalf("kafka.sasl: %w", err)
 	}
 	c := &Client{
 		cfg:          cfg,
-		log:          cmp.Or(log, slog.New(slog.DiscardHandler)),
+		log:          log,
 		tls:          tlsConfig,
 		sasl:         mechanism,
-		idle:         map[string][]*conn{},
+		pool:         pool{patience: min(briefPatience, cfg.SessionTimeout/10), brokers: map[string]*brokerConns{}},
 		known:        knownTopics{},
 		failedAt:     map[string]time.Time{},
 		coordinators: map[string]string{},
@@ -93,14 +88,7 @@ func NewClient(cfg config.Kafka, log *slog.Logger) (*Client, error) {
 // Close ends every connection, and with them any call in progress.
 func (c *Client) Close() {
 	c.shutDown()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, conns := range c.idle {
-		for _, cn := range conns {
-			cn.close()
-		}
-	}
-	clear(c.idle)
+	c.pool.close()
 }
 
 // exchange calls use with a pooled or new connection to addr. If use fails, the connection is
@@ -112,7 +100,9 @@ func (c *Client) exchange(ctx context.Context, addr string, key protocol.ApiKey,
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	cn := c.takeIdle(addr)
+	loan, cn := c.pool.borrow(ctx, addr, key)
+	var reusable *conn
+	defer func() { c.pool.giveBack(loan, reusable) }()
 	fresh := cn == nil
 	if fresh {
 		var err error
@@ -127,7 +117,8 @@ func (c *Client) exchange(ctx context.Context, addr string, key protocol.ApiKey,
 	}
 	err := c.guard(ctx, cn, timeout, func() error { return use(cn) })
 	if err == nil {
-		c.putIdle(addr, cn)
+		reusable = cn
+		c.noteAnswer(addr)
 		return nil
 	}
 	cn.close()
@@ -154,40 +145,6 @@ func (c *Client) guard(ctx context.Context, cn *conn, timeout time.Duration, wor
 		return fmt.Errorf("silent for %v; if the broker or the link is only slow, raise kafka.request_timeout: %w", timeout.Round(time.Second), err)
 	}
 	return err
-}
-
-func (c *Client) takeIdle(addr string) *conn {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	now := time.Now()
-	for i, cn := range slices.Backward(c.idle[addr]) {
-		if now.Before(cn.mutedUntil) {
-			continue
-		}
-		c.idle[addr] = slices.Delete(c.idle[addr], i, i+1)
-		if cn.usable(now) {
-			return cn
-		}
-		cn.close()
-	}
-	return nil
-}
-
-func (c *Client) putIdle(addr string, cn *conn) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.closed.Err() != nil {
-		cn.close()
-		return
-	}
-	delete(c.failedAt, addr)
-	cn.idleSince = time.Now()
-	conns := append(c.idle[addr], cn)
-	if len(conns) > maxIdleConns || cn.idleSince.Sub(conns[0].idleSince) > maxIdleTime {
-		conns[0].close()
-		conns = slices.Delete(conns, 0, 1)
-	}
-	c.idle[addr] = conns
 }
 
 // call sends one request to addr.

@@ -136,3 +136,9 @@ func (c *Client) noteFailure(addr string, err error) {
 		c.failedAt[addr] = time.Now()
 	}
 }
+
+func (c *Client) noteAnswer(addr string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.failedAt, addr)
+}

@@ -109,7 +109,7 @@ func (c *Client) connect(ctx context.Context, addr string, timeout time.Duration
 		return nil, c.diagnose(ctx, addr, timeout, err)
 	}
 	if c.sasl != nil {
-		if err := c.guard(ctx, cn, timeout, func() error { return c.authenticate(ctx, cn) }); err != nil {
+		if err := c.guard(ctx, cn, timeout, func() error { return c.authenticate(ctx, cn, addr) }); err != nil {
 			cn.close()
 			return nil, err
 		}

@@ -121,6 +121,7 @@ func (f *Fetcher) settle(round *repairRound, p *partition, err error) {
 // learn updates every partition's leader and topic id from new metadata. It needs f.mu.
 func (f *Fetcher) learn(cl *cluster) {
 	f.cluster = cl
+	f.checkRack()
 	for tp, p := range f.partitions {
 		info := cl.topic(tp.Topic)
 		if info.err != nil {

@@ -22,6 +22,7 @@ var (
 type fetchRequest struct {
 	broker         *broker
 	wait           time.Duration // zero unless it is a poll
+	minBytes       int32
 	maxBytes       int32
 	partitionBytes int32
 	items          []fetchItem
@@ -29,15 +30,17 @@ type fetchRequest struct {
 }
 
 type fetchItem struct {
-	source      *partition
-	topicID     [16]byte
-	offset      int64
-	leaderEpoch int32
+	source       *partition
+	topicID      [16]byte
+	offset       int64
+	leaderEpoch  int32
+	fromFollower bool
 
 	answered  bool
 	hadData   bool
 	fragment  bool // it had less than one record batch
 	delivered bool // its chunk was queued for Next, so Release will queue the partition again
+	referred  bool // the leader named a follower to fetch from
 	err       error
 }
 
@@ -85,7 +88,7 @@ func (f *Fetcher) receive(r *fetchRequest, item *fetchItem, answer *fetchAnswer,
 		item.err = topicError(answer.code, p.Topic, "Read")
 		return
 	}
-	if answer.size == 0 && answer.preferredReplica >= 0 {
+	if answer.size == 0 && answer.preferredReplica >= 0 && (r.broker.rack == "" || item.fromFollower) {
 		item.err = partitionError(p.TopicPartition, errSentToFollower)
 		return
 	}
@@ -117,11 +120,22 @@ func (f *Fetcher) admit(r *fetchRequest, item *fetchItem, answer *fetchAnswer) b
 	defer f.mu.Unlock()
 	p := item.source
 	p.quiet, p.fetchedUnder = false, item.leaderEpoch
-	if answer.highWatermark >= 0 {
-		p.end, p.endAsked, p.endIsNew = answer.highWatermark, r.sent, true
-	}
+	end := answer.highWatermark
 	if f.cfg.ReadCommitted && answer.lastStable >= 0 {
-		p.end = answer.lastStable
+		end = answer.lastStable
+	}
+	if item.fromFollower {
+		p.follower.end = end
+	}
+	if end >= 0 && !item.fromFollower && !r.sent.Before(p.endAsked) {
+		p.end, p.endAsked, p.endIsNew = end, r.sent, true
+	} else {
+		// A follower's end may be old, and so may that of a long poll which endOffsetLoop has
+		// overtaken. Either shows only how far the log reaches at least.
+		p.end = max(p.end, end)
+	}
+	if item.referred = answer.size == 0 && answer.preferredReplica >= 0; item.referred {
+		f.follow(p, answer.preferredReplica, item.leaderEpoch)
 	}
 	if answer.size == 0 || p.removed || p.paused && r.wait > 0 {
 		return false
@@ -155,14 +169,18 @@ func (f *Fetcher) finish(r *fetchRequest, head fetchHead, failure error) (fatal 
 	// (KIP-74). Partitions that got nothing therefore go to the front of the queue.
 	queued := b.behind
 	b.behind = nil
+	empty := b.lastWasEmpty && head.throttleMs == 0
 	for i := range r.items {
-		item := &r.items[i]
-		if item.delivered {
-			continue
+		if item := &r.items[i]; !item.delivered {
+			item.err = cmp.Or(failure, item.err, item.defect(empty))
 		}
-		item.err = cmp.Or(failure, item.err)
-		if f.requeue(item, b.lastWasEmpty && head.throttleMs == 0); IsFatal(item.err) && !item.source.removed {
-			fatal = item.err
+	}
+	f.leaveBadFollowers(r)
+	for i := range r.items {
+		if item := &r.items[i]; !item.delivered {
+			if f.requeue(item, empty); IsFatal(item.err) && !item.source.removed {
+				fatal = item.err
+			}
 		}
 	}
 	if len(b.behind) == 0 {
@@ -173,22 +191,28 @@ func (f *Fetcher) finish(r *fetchRequest, head fetchHead, failure error) (fatal 
 	return fatal
 }
 
-// requeue queues a partition that got no chunk. empty says that the whole response had no data and
-// was not throttled, so neither a size limit nor a quota explains it. It needs f.mu.
+// defect returns what is wrong with an answer that has neither records nor an error. empty says that
+// the whole response had no data and was not throttled, so neither a size limit nor a quota explains it.
+func (item *fetchItem) defect(empty bool) error {
+	switch {
+	case empty && !item.answered:
+		return partitionError(item.source.TopicPartition, errOmitted)
+	case empty && item.fragment:
+		return partitionError(item.source.TopicPartition, errFragment)
+	}
+	return nil
+}
+
+// requeue queues a partition that got no chunk. It needs f.mu.
 func (f *Fetcher) requeue(item *fetchItem, empty bool) {
 	p, err := item.source, item.err
-	if err == nil && empty && !item.answered {
-		err = partitionError(p.TopicPartition, errOmitted)
-	} else if err == nil && empty && item.fragment {
-		err = partitionError(p.TopicPartition, errFragment)
-	}
 	if err != nil || item.answered {
 		p.failure.set(err)
 	}
 	if err != nil {
 		p.needsLookup, p.outOfRange = true, errors.Is(err, kafkago.OffsetOutOfRange)
 	} else {
-		p.quiet = empty
+		p.quiet = empty && item.answered && !item.referred
 	}
 	f.enqueue(p)
 }

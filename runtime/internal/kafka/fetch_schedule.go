@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -22,13 +23,14 @@ const (
 	// With few partitions, roundBytes is divided among them. Each has only one fetch in flight, so
 	// it needs larger fetches to keep up.
 	roundBytes      = 4 << 20
-	maxRequestBytes = 16 << 20
+	maxRequestBytes = 16 << 20 // the default of fetch.max_bytes
 	maxPollBytes    = 4 << 20
 
-	maxBacklogRequests = 2 // per broker
-	maxPolls           = 4 // per broker
-	pollWait           = 500 * time.Millisecond
-	lastPollWait       = 10 * time.Millisecond // the last free poll is short, so a partition that catches up soon finds one
+	maxBacklogRequests = 2                      // per broker
+	maxPolls           = 4                      // per broker
+	pollWait           = 500 * time.Millisecond // the default of fetch.max_wait
+	// The last free poll is this many times shorter, so a partition that catches up soon finds one.
+	lastPollShorter = 50
 
 	// A poll is delayed this long, so that partitions which are about to catch up can join it. The
 	// delay grows with the number of partitions, which bounds the CPU cost of a trickle of records
@@ -45,9 +47,9 @@ const (
 	budgetRecheck = 20 * time.Millisecond // MaxBytes can grow without notice
 )
 
-// broker is the partitions that wait to be fetched from one leader.
+// broker is the partitions that wait to be fetched from one target.
 type broker struct {
-	addr     string
+	target
 	behind   []*partition
 	caughtUp []*partition
 
@@ -72,10 +74,11 @@ func (f *Fetcher) enqueue(p *partition) {
 		p.resting = true
 		p.failure.set(nil)
 	default:
-		b := f.brokers[p.leader.addr]
+		to := f.targetOf(p)
+		b := f.brokers[to]
 		if b == nil {
-			b = &broker{addr: p.leader.addr}
-			f.brokers[b.addr] = b
+			b = &broker{target: to}
+			f.brokers[to] = b
 		}
 		if p.hasBacklog() {
 			b.behind = append(b.behind, p)
@@ -89,7 +92,13 @@ func (f *Fetcher) enqueue(p *partition) {
 	}
 }
 
-func (p *partition) hasBacklog() bool { return !p.quiet && (p.end < 0 || p.position < p.end) }
+func (p *partition) hasBacklog() bool {
+	end := p.end
+	if p.follower.addr != "" {
+		end = p.follower.end
+	}
+	return !p.quiet && (end < 0 || p.position < end)
+}
 
 func (p *partition) needsRepair() bool {
 	return p.needsLookup || p.outOfRange || p.otherTopic || p.mayBeTruncated()
@@ -129,10 +138,7 @@ func (f *Fetcher) scheduleLoop(ctx context.Context, send func(*fetchRequest)) {
 func (f *Fetcher) scheduleBacklog(b *broker, behind int, send func(*fetchRequest)) time.Duration {
 	worthWaitingFor := min(f.limit/usualChunks, usualPartitionBytes)
 	least := max(worthWaitingFor, minPartitionBytes)
-	most := min(max(roundBytes/int64(max(len(f.partitions), 1)), usualPartitionBytes), maxPartitionBytes)
-	if f.largeBatches {
-		most = maxPartitionBytes
-	}
+	most := f.partitionLimit()
 	for len(b.behind) > 0 && b.backlogRequests < maxBacklogRequests {
 		// A request reserves half of the free budget. That leaves room for other brokers, and for
 		// other partitions if these chunks are not released soon.
@@ -140,9 +146,9 @@ func (f *Fetcher) scheduleBacklog(b *broker, behind int, send func(*fetchRequest
 		if room <= worthWaitingFor || f.reserved > 0 && (room < minPartitionBytes || f.serialLeft > 0) {
 			return budgetRecheck
 		}
-		allowed := min(max(room/2, min(room, least)), maxRequestBytes)
+		allowed := min(max(room/2, min(room, least)), int64(f.cfg.Tuning.MaxBytes))
 		each := min(max(room/2/int64(behind), least), most, allowed)
-		r := &fetchRequest{broker: b, partitionBytes: int32(each)}
+		r := &fetchRequest{broker: b, minBytes: 1, partitionBytes: int32(each)}
 		// A partition whose end is unknown may well be empty, so it takes no share of the request.
 		for shares := allowed / each; len(b.behind) > 0 && shares > 0; {
 			p := b.behind[0]
@@ -160,6 +166,17 @@ func (f *Fetcher) scheduleBacklog(b *broker, behind int, send func(*fetchRequest
 		}
 	}
 	return time.Hour
+}
+
+// partitionLimit returns the most that a backlog request asks of one partition.
+func (f *Fetcher) partitionLimit() int64 {
+	switch {
+	case f.cfg.Tuning.PartitionMaxBytes > 0:
+		return int64(f.cfg.Tuning.PartitionMaxBytes)
+	case f.largeBatches:
+		return maxPartitionBytes
+	}
+	return min(max(roundBytes/int64(max(len(f.partitions), 1)), usualPartitionBytes), maxPartitionBytes)
 }
 
 // schedulePoll sends a long poll to b if one is due, and returns how long the scheduler may sleep.
@@ -180,33 +197,43 @@ func (f *Fetcher) schedulePoll(b *broker, now time.Time, send func(*fetchRequest
 			return left
 		}
 	}
-	if b.polls == 0 || b.pollsEnd.Sub(now) < time.Millisecond {
-		b.pollsEnd = now.Add(pollWait)
-	}
-	r := &fetchRequest{broker: b, wait: b.pollsEnd.Sub(now), maxBytes: int32(min(room/4+1, maxPollBytes))}
-	r.partitionBytes = min(r.maxBytes, maxPartitionBytes)
-	if b.polls == maxPolls-1 {
-		r.wait = min(r.wait, lastPollWait)
-	}
+	r := f.newPoll(b, now, room)
 	waiting := b.caughtUp
 	b.caughtUp = nil
 	for _, p := range waiting {
 		f.include(r, p)
 	}
 	if len(r.items) > 0 {
+		// A broker that is asked for more than it may send would always wait out the poll.
+		r.minBytes = int32(min(int64(f.cfg.Tuning.MinBytes), int64(r.maxBytes), int64(r.partitionBytes)*int64(len(r.items))))
 		b.polls++
 		send(r)
 	}
 	return time.Hour
 }
 
+// newPoll returns a poll with no partitions yet, which ends with b's others.
+func (f *Fetcher) newPoll(b *broker, now time.Time, room int64) *fetchRequest {
+	t := f.cfg.Tuning
+	if b.polls == 0 || b.pollsEnd.Sub(now) < time.Millisecond {
+		b.pollsEnd = now.Add(t.MaxWait)
+	}
+	most := min(max(maxPollBytes, t.MinBytes), t.MaxBytes)
+	r := &fetchRequest{broker: b, wait: b.pollsEnd.Sub(now), maxBytes: int32(min(room/4+1, int64(most)))}
+	r.partitionBytes = min(r.maxBytes, int32(cmp.Or(t.PartitionMaxBytes, max(maxPartitionBytes, t.MinBytes))))
+	if b.polls == maxPolls-1 && t.MinBytes == 1 { // whoever raised min_bytes prefers fewer fetches to prompt ones
+		r.wait = min(r.wait, t.MaxWait/lastPollShorter)
+	}
+	return r
+}
+
 // include adds p to r, unless something has changed while it was queued.
 func (f *Fetcher) include(r *fetchRequest, p *partition) bool {
-	if p.removed || p.paused || p.needsRepair() || p.leader.addr != r.broker.addr {
+	if p.removed || p.paused || p.needsRepair() || f.targetOf(p) != r.broker.target {
 		f.enqueue(p)
 		return false
 	}
 	p.checked = p.leader.epoch
-	r.items = append(r.items, fetchItem{source: p, topicID: p.topicID, offset: p.position, leaderEpoch: p.leader.epoch})
+	r.items = append(r.items, fetchItem{source: p, topicID: p.topicID, offset: p.position, leaderEpoch: p.leader.epoch, fromFollower: p.follower.addr != ""})
 	return true
 }

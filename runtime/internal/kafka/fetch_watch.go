@@ -9,7 +9,7 @@ import (
 
 const endOffsetInterval = 2 * time.Second
 
-// endOffsetLoop keeps End fresh for partitions that are not being fetched.
+// endOffsetLoop keeps End fresh for partitions that are not being fetched from their leaders.
 func (f *Fetcher) endOffsetLoop(ctx context.Context) {
 	for sleep.For(ctx, min(endOffsetInterval, max(f.client.cfg.MetadataRefresh, pollWait))) {
 		stale := map[TopicPartition]*partition{}
@@ -33,6 +33,7 @@ func (f *Fetcher) endOffsetLoop(ctx context.Context) {
 				f.repair.raise() // its leader may have moved
 			} else if !p.endIsNew {
 				p.end, p.endAsked = end.offset, asked
+				p.follower.expect(end.offset)
 			}
 		}
 		f.mu.Unlock()

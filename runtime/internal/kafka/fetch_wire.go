@@ -43,7 +43,7 @@ func (r *fetchRequest) encode(version int16, correlation int32, clientID string,
 	w.requestHeader(protocol.Fetch, version, correlation, clientID)
 	w.int32(-1) // not a replica
 	w.int32(int32((r.wait + time.Millisecond - 1) / time.Millisecond))
-	w.int32(1) // min bytes
+	w.int32(r.minBytes)
 	w.int32(r.maxBytes)
 	w.int8(isolationLevel(readCommitted))
 	w.int32(0)  // no session,
@@ -70,8 +70,8 @@ func (r *fetchRequest) encode(version int16, correlation int32, clientID string,
 		}
 		w.noTags()
 	}
-	w.length(0)  // forgotten topics
-	w.string("") // rack
+	w.length(0) // forgotten topics
+	w.string(r.broker.rack)
 	w.noTags()
 	w.sizeAt(0)
 	return w.out

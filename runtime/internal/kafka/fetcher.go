@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/internal/sizeclass"
 	"github.com/holdfast-sink/holdfast/runtime/internal/recordbatch"
 )
@@ -14,6 +15,10 @@ import (
 // FetchConfig says how to fetch. Its functions are called with no lock held.
 type FetchConfig struct {
 	ReadCommitted bool
+	// Rack and Tuning are kafka.client_rack and kafka.fetch. They are for a connector's records, so
+	// a fetcher of anything else leaves them out, and gets each record from the leader at once.
+	Rack   string
+	Tuning config.Fetch
 	// MaxBytes is the budget for responses in flight and chunks not yet released.
 	// The last chunk taken in may overstep it, so a batch of any size gets through.
 	MaxBytes func() int64
@@ -51,10 +56,11 @@ type LogGone struct {
 	Resume int64
 }
 
-// Fetcher reads partitions from their leaders. It is safe for concurrent use.
+// Fetcher reads partitions from their leaders, or from followers in its rack. It is safe for concurrent use.
 type Fetcher struct {
-	client *Client
-	cfg    FetchConfig
+	client           *Client
+	cfg              FetchConfig
+	followerPatience time.Duration // tests shorten it
 
 	schedule  signal // there may be a request to send
 	repair    signal // a partition was parked
@@ -63,7 +69,7 @@ type Fetcher struct {
 
 	mu         sync.Mutex
 	partitions map[TopicPartition]*partition
-	brokers    map[string]*broker // by address
+	brokers    map[target]*broker
 	parked     []*partition
 	chunks     []*Chunk // waiting for Next
 	cluster    *cluster // nil until the first lookup
@@ -74,6 +80,7 @@ type Fetcher struct {
 	// largeBatches is set once a response has ended in a large partial batch. Those bytes are
 	// wasted, so later fetches ask for more per partition.
 	largeBatches bool
+	warnedOfRack bool
 }
 
 // partition is the fetch state from one call of Add. It is in at most one queue, request or chunk
@@ -90,7 +97,8 @@ type partition struct {
 	fetchedUnder int32     // the leader epoch of the last good fetch
 	end          int64     // -1 until known
 	endAsked     time.Time // when the request that brought end was sent
-	endIsNew     bool      // a fetch has set end since endOffsetLoop last looked
+	endIsNew     bool      // a fetch from the leader has set end since endOffsetLoop last looked
+	follower     follower
 
 	resting bool // paused, and in no queue
 	paused  bool
@@ -111,12 +119,13 @@ func (c *Client) NewFetcher(cfg FetchConfig) *Fetcher {
 	if cfg.MaxBytes == nil {
 		cfg.MaxBytes = func() int64 { return 2 * maxRequestBytes }
 	}
+	cfg.Tuning = withDefaults(cfg.Tuning)
 	return &Fetcher{
-		client: c, cfg: cfg,
+		client: c, cfg: cfg, followerPatience: followerPatience,
 		schedule: newSignal(), repair: newSignal(), available: newSignal(),
 		stopped:    make(chan struct{}),
 		partitions: map[TopicPartition]*partition{},
-		brokers:    map[string]*broker{},
+		brokers:    map[target]*broker{},
 	}
 }
 

@@ -16,14 +16,15 @@ import (
 const roomy = 64 << 20
 
 var fetchScenarios = map[string]scenario{
-	"backlog, then fresh records":       backlogThenFreshRecords,
-	"release in the middle of a chunk":  releaseInTheMiddleOfAChunk,
-	"pause, remove and add":             pauseRemoveAndAdd,
-	"aborted transactions":              abortedTransactions,
-	"batches bigger than the budget":    batchesBiggerThanTheBudget,
-	"offset out of range":               offsetOutOfRange,
-	"topic deleted and made again":      topicDeletedAndMadeAgain,
-	"several topics share one response": severalTopicsShareOneResponse,
+	"backlog, then fresh records":        backlogThenFreshRecords,
+	"release in the middle of a chunk":   releaseInTheMiddleOfAChunk,
+	"pause, remove and add":              pauseRemoveAndAdd,
+	"aborted transactions":               abortedTransactions,
+	"batches bigger than the budget":     batchesBiggerThanTheBudget,
+	"offset out of range":                offsetOutOfRange,
+	"topic deleted and made again":       topicDeletedAndMadeAgain,
+	"several topics share one response":  severalTopicsShareOneResponse,
+	"a long poll leaves the end current": aLongPollLeavesTheEndCurrent,
 }
 
 func TestFetcher(t *testing.T) {

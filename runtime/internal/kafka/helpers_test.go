@@ -225,7 +225,10 @@ type reader struct {
 
 func startReader(t testing.TB, c *Client, budget int64) *reader {
 	r := &reader{t: t}
-	r.Fetcher = c.NewFetcher(FetchConfig{ReadCommitted: true, MaxBytes: func() int64 { return budget }, OnTrouble: r.onTrouble})
+	r.Fetcher = c.NewFetcher(FetchConfig{
+		ReadCommitted: true, Rack: c.cfg.ClientRack, Tuning: c.cfg.Fetch, MaxBytes: func() int64 { return budget }, OnTrouble: r.onTrouble,
+	})
+	r.followerPatience = 200 * time.Millisecond
 	r.start(t, r.Run)
 	return r
 }

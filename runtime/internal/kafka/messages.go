@@ -101,14 +101,14 @@ func (m *metadataRequest) encode(w *wireWriter, version int16) {
 
 func (*metadataRequest) readResponse(r *wireReader, version int16) any {
 	r.skip(4) // throttle time
-	brokers := map[int32]string{}
+	brokers, nodes := map[int32]string{}, map[int32]node{}
 	for range r.each() {
 		id := r.int32()
 		brokers[id] = address(r.string(), r.int32())
-		r.string() // rack
+		nodes[id] = node{addr: brokers[id], rack: r.string()}
 		r.skipTags()
 	}
-	cl := cluster{id: r.string(), brokers: slices.Sorted(maps.Values(brokers)), topics: map[string]topicInfo{}}
+	cl := cluster{id: r.string(), brokers: slices.Sorted(maps.Values(brokers)), nodes: nodes, topics: map[string]topicInfo{}}
 	cl.controller = brokers[r.int32()]
 	for range r.each() {
 		code, name := r.int16(), r.string()

@@ -13,12 +13,15 @@ import (
 type cluster struct {
 	id         string
 	brokers    []string // addresses, in order
-	controller string   // an address; empty if there is none
+	nodes      map[int32]node
+	controller string // an address; empty if there is none
 	topics     map[string]topicInfo
 
 	source    string // the broker whose view it is
 	confirmed bool   // most of the brokers that a lookup compared have answered
 }
+
+type node struct{ addr, rack string }
 
 type topicInfo struct {
 	err      error

@@ -52,9 +52,10 @@ func (k knownTopics) expects(request *metadataRequest, answer *cluster) bool {
 // update merges a lookup's responses into the known metadata, and returns the result.
 func (k knownTopics) update(request *metadataRequest, views comparison) *cluster {
 	live := views.fromLiveBrokers()
-	cl := &cluster{id: live[0].id, controller: live[0].controller, confirmed: views.majority, topics: map[string]topicInfo{}}
+	cl := &cluster{id: live[0].id, controller: live[0].controller, confirmed: views.majority, nodes: map[int32]node{}, topics: map[string]topicInfo{}}
 	for _, answer := range live {
 		cl.brokers = append(cl.brokers, answer.brokers...)
+		maps.Copy(cl.nodes, answer.nodes)
 	}
 	cl.brokers = sortedSet(cl.brokers)
 	for _, name := range k.names(request, views.answers...) {

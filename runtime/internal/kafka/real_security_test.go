@@ -7,9 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -35,7 +32,10 @@ connections.max.reauth.ms=%d
 listener.name.sasl_ssl.sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-512
 listener.name.sasl_ssl.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_worker="hunter2" user_limited="hunter2";
 listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
-listener.name.sasl_plaintext.sasl.enabled.mechanisms=SCRAM-SHA-256,OAUTHBEARER
+listener.name.sasl_plaintext.sasl.enabled.mechanisms=SCRAM-SHA-256,OAUTHBEARER,GSSAPI
+listener.name.sasl_plaintext.gssapi.sasl.jaas.config=com.sun.security.auth.module.Krb5LoginModule required isInitiator=false useKeyTab=true storeKey=true keyTab="%s" principal="kafka/127.0.0.1@HOLDFAST.TEST";
+sasl.kerberos.service.name=kafka
+sasl.kerberos.principal.to.local.rules=RULE:[1:$1],RULE:[2:$1]
 listener.name.sasl_plaintext.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
 listener.name.sasl_plaintext.oauthbearer.sasl.jaas.config=org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker";
 authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
@@ -52,20 +52,9 @@ func unsignedToken(life time.Duration) string {
 func TestRealSecurity(t *testing.T) {
 	t.Parallel()
 	testenv.Require(t, "HOLDFAST_TEST_KAFKA_CLASSPATH")
-	brokerPEM, workerPEM, strangerPEM, dir := selfSigned(t, "broker"), selfSigned(t, "worker"), selfSigned(t, "worker"), t.TempDir()
-	t.Cleanup(func() { must(t, kafkaScript("stop", dir).Run()) })
-	start := kafkaScript("start", dir, writeFile(t, fmt.Sprintf(secureProperties, brokerPEM, workerPEM, saslSession.Milliseconds())))
-	start.Env = append(os.Environ(), "KAFKA_NODES=1", "KAFKA_PORT=")
-	if output, err := start.CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, output)
-	}
-	listed, err := os.ReadFile(filepath.Join(dir, "1", "ports"))
-	must(t, err)
-	addrs := map[string]string{}
-	for line := range strings.FieldsSeq(string(listed)) {
-		name, port, _ := strings.Cut(line, "=")
-		addrs[name] = "127.0.0.1:" + port
-	}
+	brokerPEM, workerPEM, strangerPEM, realm := selfSigned(t, "broker"), selfSigned(t, "worker"), selfSigned(t, "worker"), startKDC(t)
+	properties := fmt.Sprintf(secureProperties, brokerPEM, workerPEM, saslSession.Milliseconds(), realm.keytab("kafka/127.0.0.1", ""))
+	addrs := listeners(t, startKafka(t, properties, "KAFKA_NODES=1", "JAVA_TOOL_OPTIONS=-Djava.security.krb5.conf="+realm.conf), 1)
 	plain, ssl, mutual, saslSSL, saslPlain := addrs["PORT"], addrs["PORT1"], addrs["PORT2"], addrs["PORT3"], addrs["PORT4"]
 
 	k := testenv.KafkaAt(t, plain)
@@ -111,10 +100,13 @@ func TestRealSecurity(t *testing.T) {
 			"PLAIN":         {addr: saslSSL, tls: trust, sasl: password("PLAIN", "worker", "hunter2")},
 			"SCRAM-SHA-512": {addr: saslSSL, tls: trust, sasl: password("SCRAM-SHA-512", "worker", "hunter2")},
 			"SCRAM-SHA-256": {addr: saslPlain, sasl: password("SCRAM-SHA-256", "worker", "hunter2")},
+			"GSSAPI":        {addr: saslPlain, sasl: realm.withKeytab("worker/brief", realm.keytab("worker/brief", "-maxlife 4s"))},
 			"token_file":    {addr: saslPlain, sasl: tokenFile(time.Hour)},
 			"token_url":     {addr: saslPlain, sasl: &config.SASL{Mechanism: "OAUTHBEARER", TokenURL: tokens.URL, ClientID: "id", ClientSecret: "hunter2"}},
 		})
 	})
+	t.Run("Kerberos", func(t *testing.T) { kerberosLogins(t, realm, saslPlain) })
+	t.Run("tickets expire", func(t *testing.T) { ticketsExpire(t, realm, saslPlain) })
 	t.Run("ACLs", func(t *testing.T) {
 		grantOneByOne(t, k, login{addr: saslSSL, tls: trust, sasl: password("PLAIN", "limited", "hunter2")}.client(t))
 	})

@@ -4,9 +4,11 @@ package kafka
 
 import (
 	"bytes"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -16,6 +18,30 @@ import (
 
 func kafkaScript(args ...string) *exec.Cmd {
 	return exec.Command(filepath.Join(testenv.Root(), "test", "servers", "kafka.sh"), args...)
+}
+
+// startKafka starts a cluster for one test, and returns its folder.
+func startKafka(t *testing.T, properties string, env ...string) (dir string) {
+	dir = t.TempDir()
+	t.Cleanup(func() { must(t, kafkaScript("stop", dir).Run()) })
+	start := kafkaScript("start", dir, writeFile(t, properties))
+	start.Env = slices.Concat(os.Environ(), []string{"KAFKA_PORT="}, env)
+	if output, err := start.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	return dir
+}
+
+// listeners returns a node's addresses, by the names of their ports.
+func listeners(t *testing.T, dir string, node int) map[string]string {
+	listed, err := os.ReadFile(filepath.Join(dir, strconv.Itoa(node), "ports"))
+	must(t, err)
+	addrs := map[string]string{}
+	for line := range strings.FieldsSeq(string(listed)) {
+		name, port, _ := strings.Cut(line, "=")
+		addrs[name] = "127.0.0.1:" + port
+	}
+	return addrs
 }
 
 func realCluster(t *testing.T) *testenv.Cluster {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"net"
 	"strings"
 	"time"
 
@@ -15,9 +17,16 @@ import (
 	"github.com/segmentio/kafka-go/sasl/scram"
 
 	"github.com/holdfast-sink/holdfast/config"
+	"github.com/holdfast-sink/holdfast/runtime/internal/krb"
 )
 
-func newMechanism(cfg *config.SASL) (sasl.Mechanism, error) {
+// refusable is a mechanism that holds a token or a ticket.
+type refusable interface {
+	// refused drops what the broker has refused, and explains the refusal.
+	refused(cause error) error
+}
+
+func newMechanism(cfg *config.SASL, log *slog.Logger) (sasl.Mechanism, error) {
 	if cfg == nil {
 		return nil, nil
 	}
@@ -30,8 +39,12 @@ func newMechanism(cfg *config.SASL) (sasl.Mechanism, error) {
 		return newSCRAM(scram.SHA512, cfg)
 	case "OAUTHBEARER":
 		return newBearer(cfg)
+	case "GSSAPI":
+		return &kerberos{cfg: cfg, log: log, tickets: map[string]*krb.Ticket{}}, CheckSASLFiles(cfg)
+	case "AWS_MSK_IAM":
+		return &mskIAM{cfg: cfg}, nil
 	}
-	return nil, fmt.Errorf("unknown mechanism %q; use PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER", cfg.Mechanism)
+	return nil, fmt.Errorf("unknown mechanism %q; use PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER, GSSAPI or AWS_MSK_IAM", cfg.Mechanism)
 }
 
 func newSCRAM(algorithm scram.Algorithm, cfg *config.SASL) (sasl.Mechanism, error) {
@@ -45,7 +58,7 @@ func newSCRAM(algorithm scram.Algorithm, cfg *config.SASL) (sasl.Mechanism, erro
 
 // authenticate logs in, and records when the SASL session expires. The pool replaces the connection
 // before then, so re-authentication (KIP-368) is not needed.
-func (c *Client) authenticate(ctx context.Context, cn *conn) error {
+func (c *Client) authenticate(ctx context.Context, cn *conn, addr string) error {
 	name := c.sasl.Name()
 	offer, err := roundTrip[*saslhandshake.Response](cn, &saslhandshake.Request{Mechanism: name})
 	if err != nil {
@@ -61,11 +74,12 @@ func (c *Client) authenticate(ctx context.Context, cn *conn) error {
 		return fmt.Errorf("SASL handshake: %w", codeError(offer.ErrorCode, ""))
 	}
 
-	// Start may call a token endpoint. It gets half of the timeout, so that if the endpoint hangs
+	// Start may call a token endpoint or a KDC. It gets half of the timeout, so that if that hangs
 	// there is still time to log in with the cached token.
 	starting, cancel := context.WithTimeout(ctx, c.cfg.RequestTimeout/2)
 	defer cancel()
-	session, message, err := c.sasl.Start(starting)
+	host, _, _ := net.SplitHostPort(addr)
+	session, message, err := c.sasl.Start(sasl.WithMetadata(starting, &sasl.Metadata{Host: host}))
 	if err != nil {
 		return err
 	}
@@ -94,9 +108,8 @@ func (c *Client) authenticate(ctx context.Context, cn *conn) error {
 }
 
 func (c *Client) badCredentials(cause error) error {
-	if b, ok := c.sasl.(*bearer); ok {
-		b.forget()
-		return fatalf("the broker refused the OAUTHBEARER token; check its expiry, audience and scopes: %w", cause)
+	if mechanism, ok := c.sasl.(refusable); ok {
+		return mechanism.refused(cause)
 	}
 	return fatalf("wrong username or password for SASL %s as %q; check kafka.sasl: %w", c.sasl.Name(), c.cfg.SASL.Username, cause)
 }

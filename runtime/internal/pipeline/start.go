@@ -50,8 +50,7 @@ func (p *Pipeline) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fetch := kafka.FetchConfig{ReadCommitted: group.ReadCommitted, MaxBytes: p.fetchBudget, OnTrouble: p.troubles.reporter("fetch"), OnThrottle: p.throttled}
-	connected, err := p.newCluster(group, (*membership)(p), fetch)
+	connected, err := p.newCluster(group, (*membership)(p), p.fetchConfig(group.ReadCommitted))
 	if err != nil {
 		return err
 	}
@@ -81,6 +80,21 @@ func (p *Pipeline) start(ctx context.Context) error {
 		p.goroutines.Go(func() { p.readChunks(preparer) })
 	}
 	return nil
+}
+
+// FetchCuts finds the sizes in kafka.fetch that a connector with this much memory cannot reach.
+func FetchCuts(fetch config.Fetch, memory int64) []kafka.FetchCut {
+	return kafka.FetchCuts(fetch, fetchShare(memory))
+}
+
+func (p *Pipeline) fetchConfig(readCommitted bool) kafka.FetchConfig {
+	for _, cut := range FetchCuts(p.spec.Kafka.Fetch, p.memory.Load()) {
+		p.log.Warn("kafka.fetch." + cut.Key + ": " + cut.Message)
+	}
+	return kafka.FetchConfig{
+		ReadCommitted: readCommitted, Rack: p.spec.Kafka.ClientRack, Tuning: p.spec.Kafka.Fetch,
+		MaxBytes: p.fetchBudget, OnTrouble: p.troubles.reporter("fetch"), OnThrottle: p.throttled,
+	}
 }
 
 // metadataLimit asks the brokers how much a commit can hold, which bounds the span of the open groups.

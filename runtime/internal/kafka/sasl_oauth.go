@@ -73,18 +73,27 @@ func (b *bearer) Start(ctx context.Context) (sasl.StateMachine, []byte, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	return b, []byte("n,,\x01auth=Bearer " + token + "\x01" + b.extensions + "\x01"), nil
+	return bearerVerdict{}, bearerMessage(token, b.extensions), nil
 }
 
-// Next reads the broker's verdict, which is empty unless it refuses the token.
-func (b *bearer) Next(_ context.Context, challenge []byte) (bool, []byte, error) {
+func bearerMessage(token, extensions string) []byte {
+	return []byte("n,,\x01auth=Bearer " + token + "\x01" + extensions + "\x01")
+}
+
+// bearerVerdict reads the broker's answer to a token, which is empty unless it refuses the token.
+type bearerVerdict struct{}
+
+func (bearerVerdict) Next(_ context.Context, challenge []byte) (bool, []byte, error) {
 	if len(challenge) > 0 {
 		return false, nil, fmt.Errorf("the broker says %.200s", challenge)
 	}
 	return true, nil, nil
 }
 
-func (b *bearer) forget() { b.granted.Store(nil) }
+func (b *bearer) refused(cause error) error {
+	b.granted.Store(nil)
+	return fatalf("the broker refused the OAUTHBEARER token; check its expiry, audience and scopes: %w", cause)
+}
 
 func (b *bearer) token(ctx context.Context) (string, error) {
 	if b.file != "" {
