@@ -72,6 +72,7 @@ func faultsOf(loose Errors, entries []entry) Errors {
 		listed[e] = true
 		return again
 	})
+	slices.SortStableFunc(all, func(a, b Error) int { return strings.Compare(a.File, b.File) })
 	return all[:min(len(all), maxErrors)].sorted()
 }
 

@@ -145,6 +145,8 @@ func (r *includer) add(file *source, connectors []Connector, problems Errors) {
 	whole := only(problems, func(e Error) bool { return !strings.HasPrefix(e.Path, "connectors[") })
 	if len(connectors) == 0 {
 		whole = problems
+	} else if len(problems) >= maxErrors { // a connector with none listed may have some too
+		whole = append(whole, Error{File: file.name, Message: fmt.Sprintf("has %d problems or more; mend those that are listed", maxErrors)})
 	}
 	r.files[file.name], r.loose = whole, append(r.loose, whole...)
 	for i, connector := range connectors {

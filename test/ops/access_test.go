@@ -73,6 +73,19 @@ func TestAReloadChangesTheToken(t *testing.T) {
 	s.run(w, "status", 0, "c running")
 }
 
+func TestAReadTokenShowsAndDoesNotChange(t *testing.T) {
+	s := newScene(t, 1)
+	w := s.worker(s.connector("c"))
+	s.setToken(w, "all, read_token: look")
+	w.Start()
+	w.AwaitLog("connector started")
+	w.Env = []string{"HOLDFAST_ADMIN_TOKEN=look"}
+	s.run(w, "status", 0, "CONNECTOR")
+	s.run(w, "reload", 3, "may only read")
+	w.Env = nil
+	s.run(w, "reload", 0)
+}
+
 func (s *scene) setToken(w *harness.Worker, token string) {
 	s.Helper()
 	text, err := os.ReadFile(w.Config)

@@ -103,6 +103,26 @@ func TestWhoMayCall(t *testing.T) {
 	}
 }
 
+func TestTheReadTokenOnlyReads(t *testing.T) {
+	for section, remedy := range map[string]string{"{token: all, read_token: look}": "give its admin.token", "{read_token: look}": "set admin.token"} {
+		worker := idleWorker(t, section)
+		handler := newHandler(t.Context(), worker, "127.0.0.1:8083")
+		fill := strings.NewReplacer("{$}", "", "{name}", "c", "{task}", "0", "{class}", "none")
+		for pattern, actions := range (&api{worker: worker}).guardedRoutes() {
+			for method := range actions {
+				answer := ask(handler, method, fill.Replace(pattern), "Authorization: Bearer look")
+				refused := answer.Code == 403 && strings.Contains(answer.Body.String(), remedy)
+				if answer.Code == 401 || refused != (method != http.MethodGet) {
+					t.Errorf("%s: %s %s answered %d: %s", section, method, pattern, answer.Code, answer.Body)
+				}
+				if code := ask(handler, method, fill.Replace(pattern)).Code; code != 401 && code != 403 {
+					t.Errorf("%s: %s %s answered %d without a token", section, method, pattern, code)
+				}
+			}
+		}
+	}
+}
+
 func TestEditingConfigPointsToTheFile(t *testing.T) {
 	handler := newHandler(context.Background(), idleWorker(t, "{}"), "127.0.0.1:8083")
 	for _, route := range []string{"POST /connectors", "PUT /connectors/c/config", "PATCH /connectors/c/config", "DELETE /connectors/c/"} {

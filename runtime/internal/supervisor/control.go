@@ -36,6 +36,9 @@ func (s *Supervisor) setPaused(c *connector, paused bool) *succession {
 // Stop drains a connector and takes it out of its group, until it is resumed.
 func (s *Supervisor) Stop(name string) error {
 	return s.change(name, func(c *connector) (*succession, error) {
+		if c.stopped {
+			return c.next, nil
+		}
 		c.stopped = true
 		return s.replace(c, c.coming(), false), nil // by a run that is already stopped, which also clears a failure
 	})
