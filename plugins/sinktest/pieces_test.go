@@ -91,7 +91,7 @@ func TestASoundPieceSinkPassesEveryCheck(t *testing.T) {
 			t.Errorf("%+v", result)
 		}
 	}
-	if len(results) != 22 {
+	if len(results) != 23 {
 		t.Errorf("%d checks ran", len(results))
 	}
 }

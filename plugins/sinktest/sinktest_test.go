@@ -188,7 +188,7 @@ func TestASoundBinaryPassesEveryCheck(t *testing.T) {
 			t.Errorf("%+v", result)
 		}
 	}
-	if len(results) != 15 {
+	if len(results) != 16 {
 		t.Errorf("%d checks ran", len(results))
 	}
 }

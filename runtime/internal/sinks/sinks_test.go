@@ -43,3 +43,21 @@ func TestWritesSideBySideLeaveNoBacklog(t *testing.T) {
 		t.Errorf("%d records were written, and the instances are %+v", records.Load(), all)
 	}
 }
+
+// A pipeline and a replay of dead letters both start their sinks this way.
+func TestEachInstanceLearnsItsConnectorsName(t *testing.T) {
+	cfg, err := config.Parse("test", []byte("connectors: [{name: orders, topics: [t], sink: {plugin: named, instances: 2}}]"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	names := make(chan string, 2)
+	defer Start(cfg.Connectors[0], nil, plugins.InProcess(connectors.Plugin[struct{}]{
+		Name: "named", Open: func(ctx context.Context, _ struct{}) (connectors.Sink, error) {
+			names <- connectors.ConnectorName(ctx)
+			return counter{}, nil
+		},
+	}), slog.New(slog.DiscardHandler)).Close()
+	if first, second := <-names, <-names; first != "orders" || second != "orders" {
+		t.Errorf("got %q and %q", first, second)
+	}
+}
