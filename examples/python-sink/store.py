@@ -1,13 +1,10 @@
 """Keeps records in SQLite, and each sealed batch only once."""
 
 import sqlite3
-import threading
-import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
-from frames import Record
+from holdfast_sink import Batch, Record, Retry, Seal
 
 SCHEMA = """
 PRAGMA journal_mode = WAL;
@@ -25,45 +22,30 @@ CREATE TABLE IF NOT EXISTS batches (
 """
 
 
-@dataclass(frozen=True)
-class Seal:
-    batch_id: str
-    stream: str
-    last: int
-    floor: int
-
-
-def seconds_until(deadline: float) -> float:
-    return max(0.0, deadline - time.time())
+def column(data: bytes | None, is_json: bool) -> str | bytes | None:
+    return data.decode() if data is not None and is_json else data
 
 
 class Store:
     def __init__(self, path: str) -> None:
-        self.lock = threading.Lock()
-        self.db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+        self.db = sqlite3.connect(path, isolation_level=None)
         self.db.executescript(SCHEMA)
 
     @contextmanager
-    def transaction(self, seal: Seal | None, deadline: float) -> Iterator[bool]:
+    def transaction(self, batch: Batch) -> Iterator[bool]:
         """Stores all of a batch durably, or none of it. Yields False for a repeat."""
-        if not self.lock.acquire(timeout=seconds_until(deadline)):
-            raise TimeoutError("timed out behind other writes")
-        try:
-            wait_millis = int(seconds_until(deadline) * 1000)
-            self.db.execute(f"PRAGMA busy_timeout = {wait_millis}")
-            with self.db:
-                self.db.execute("BEGIN IMMEDIATE")
-                yield seal is None or self.claim(seal)
-        finally:
-            self.lock.release()
+        self.db.execute(f"PRAGMA busy_timeout = {int(batch.seconds_left() * 1000)}")
+        with self.db:
+            self.db.execute("BEGIN IMMEDIATE")
+            yield batch.seal is None or self.claim(batch.id, batch.seal)
 
-    def insert_all(self, records: Iterable[Record], deadline: float) -> None:
-        for record in records:
-            if time.time() > deadline:
-                raise TimeoutError("timed out while writing")
+    def insert_all(self, piece: Batch) -> None:
+        for record in piece.records:
+            if not piece.seconds_left():
+                raise Retry("timed out while writing")
             self.insert(record)
 
-    def claim(self, seal: Seal) -> bool:
+    def claim(self, batch_id: str, seal: Seal) -> bool:
         """Notes a batch, and says whether it is new."""
         self.db.execute(
             "INSERT INTO streams VALUES (?, ?)"
@@ -80,21 +62,21 @@ class Store:
         )
         noted = self.db.execute(
             "INSERT OR IGNORE INTO batches VALUES (?, ?, ?)",
-            (seal.stream, seal.batch_id, seal.last),
+            (seal.stream, batch_id, seal.last),
         )
         return noted.rowcount == 1
 
     def insert(self, r: Record) -> None:
         place = (r.topic, r.source_topic, r.partition, r.offset)
+        key, value = column(r.key, r.key_is_json), column(r.value, r.value_is_json)
         row = self.db.execute(
             "INSERT INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-            (*place, r.timestamp_millis, r.key, r.value),
+            (*place, r.timestamp_millis, key, value),
         )
         self.db.executemany(
             "INSERT INTO headers VALUES (?, ?, ?)",
-            [(row.lastrowid, key, value) for key, value in r.headers],
+            [(row.lastrowid, *header) for header in r.headers],
         )
 
     def close(self) -> None:
-        with self.lock:
-            self.db.close()
+        self.db.close()

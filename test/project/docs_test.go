@@ -189,6 +189,12 @@ func TestEachSinksOptionsAreDocumented(t *testing.T) {
 	}
 }
 
+func TestTheDocsShowThePythonExampleAsItIs(t *testing.T) {
+	if example := read(t, glob(t, "examples/python-sink/holdfast-sink-lines")[0]); !strings.Contains(read(t, glob(t, "docs/python.md")[0]), example) {
+		t.Error("docs/python.md does not show examples/python-sink/holdfast-sink-lines")
+	}
+}
+
 func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
 	link := regexp.MustCompile(`\]\(([^)#:]+)(#[^)]*)?\)`)
 	for _, page := range pages(t) {
