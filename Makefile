@@ -41,7 +41,9 @@ REAL_PACKAGES = $(sort $(patsubst %/,%,$(dir $(shell grep -rl --include '*_test.
 lint:
 	$(GO) vet -tags real,chaos,mutants ./...
 	golangci-lint run --build-tags real,chaos,mutants ./...
-	$(WITH) python -- sh -c '"$$HOLDFAST_TEST_PYTHON" -m ruff check . && "$$HOLDFAST_TEST_PYTHON" -m mypy --strict examples/python-sink'
+	$(WITH) python -- sh -c '"$$HOLDFAST_TEST_PYTHON" -m ruff check . $(PYTHON_SINKS) && \
+		"$$HOLDFAST_TEST_PYTHON" -m mypy --strict --scripts-are-modules plugins/python/src examples/python-sink $(PYTHON_SINKS)'
+PYTHON_SINKS = $(wildcard examples/python-sink/holdfast-sink-*)
 
 soak:
 	$(GO) test -count 1 -timeout 0 ./test/sim -seeds $(SEEDS)
@@ -73,10 +75,16 @@ dist:
 		name=holdfast-$(VERSION)-$${platform%/*}-$${platform#*/}; \
 		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} $(GO) build -trimpath -ldflags '-s -w $(LDFLAGS)' -o "$(DIST)/$$name/" ./cmd/...; \
 		cp -R LICENSE README.md docs examples "$(DIST)/$$name/"; \
-		tar -C '$(DIST)' -czf "$(DIST)/$$name.tar.gz" "$$name"; \
+		tar -cf - plugins/holdfast_sink.proto plugins/python | tar -xf - -C "$(DIST)/$$name"; \
+		mkdir "$(DIST)/$$name/sdk"; \
+		tar -cf - LICENSE go.mod go.sum $(SDK_FILES) | tar -xf - -C "$(DIST)/$$name/sdk"; \
+		tar -C '$(DIST)' --exclude __pycache__ --exclude '.*_cache' -czf "$(DIST)/$$name.tar.gz" "$$name"; \
 		rm -r "$(DIST)/$$name"; \
 	done
 	cd '$(DIST)' && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) holdfast-$(VERSION)-*.tar.gz > SHA256SUMS
+# The source that a plugin in Go builds against, for every platform.
+SDK_DIRS = $(shell $(GO) list -deps -f '{{if and .Module .Module.Main}}{{slice .ImportPath (len .Module.Path)}}{{end}}' ./connectors/typed ./plugins/serve ./plugins/sinktest)
+SDK_FILES = $(filter-out %_test.go,$(wildcard $(SDK_DIRS:/%=%/*.go)))
 
 clean:
 	rm -rf bin dist

@@ -1,7 +1,7 @@
 // Package plugins finds sink plugins, runs them and keeps them running.
 //
-// A sink's author needs only the packages connectors, plugins/serve and
-// plugins/sinktest.
+// A sink's author needs only the packages connectors, connectors/typed,
+// plugins/serve and plugins/sinktest.
 package plugins
 
 import (

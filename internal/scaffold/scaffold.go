@@ -24,8 +24,9 @@ var ErrName = errors.New("cannot name a plugin")
 // New writes the plugin called name into dir, which must be empty or absent. An
 // empty dir means holdfast-sink-<name> in the working folder.
 //
-// The SDK is not published, so the module points at a clone of Holdfast:
-// holdfastSource if it is given, or else one that can be found.
+// The SDK is not published. It comes from a clone of Holdfast or a release archive:
+// holdfastSource if it is given, or else one that can be found. The module points at a
+// clone, and gets its own copy from an archive, which may then be deleted.
 func New(name, dir, holdfastSource string) error {
 	if !validName.MatchString(name) {
 		return fmt.Errorf("%q %w; use up to 64 lower-case letters and digits, with - or _ between them", name, ErrName)
@@ -46,6 +47,11 @@ func New(name, dir, holdfastSource string) error {
 	if err != nil {
 		return err
 	}
+	if sdk.partial {
+		if err := copySDK(sdk, dir); err != nil {
+			return err
+		}
+	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
@@ -55,6 +61,18 @@ func New(name, dir, holdfastSource string) error {
 		}
 	}
 	return nil
+}
+
+func copySDK(sdk clone, dir string) error {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return err
+	}
+	// A copy into itself would never end.
+	if within, err := filepath.Rel(sdk.dir, dir); err == nil && filepath.IsLocal(within) {
+		return fmt.Errorf("%s is inside the SDK; choose another folder", dir)
+	}
+	return os.CopyFS(filepath.Join(dir, sdkFolder), os.DirFS(sdk.dir))
 }
 
 func render(name string, sdk clone) (files map[string][]byte, err error) {
@@ -73,7 +91,7 @@ func render(name string, sdk clone) (files map[string][]byte, err error) {
 		"main.go": "main.go.tmpl", "main_test.go": "main_test.go.tmpl", "README.md": "README.md.tmpl", ".gitignore": "gitignore.tmpl",
 	} {
 		var content bytes.Buffer
-		if err := parsed.ExecuteTemplate(&content, source, struct{ Name string }{name}); err != nil {
+		if err := parsed.ExecuteTemplate(&content, source, map[string]any{"Name": name, "OwnSDK": sdk.partial}); err != nil {
 			return nil, err
 		}
 		files[file] = content.Bytes()

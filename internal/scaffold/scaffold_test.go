@@ -2,11 +2,13 @@ package scaffold
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/holdfast-sink/holdfast/connectors"
@@ -57,6 +59,24 @@ func TestACloneWithASpaceInItsPath(t *testing.T) {
 	}
 	if content, _ := os.ReadFile(module + "/go.mod"); !strings.Contains(string(content), `=> "`+link+`"`) {
 		t.Errorf("go.mod:\n%s", content)
+	}
+}
+
+func TestAModuleKeepsItsOwnCopyOfAnArchivesSDK(t *testing.T) {
+	archive, module := t.TempDir(), t.TempDir()
+	sdk := fstest.MapFS{
+		"sdk/go.mod": {Data: []byte("module " + sdkModule + "\ngo 1.26\n")}, "sdk/go.sum": {}, "sdk/connectors/sink.go": {Data: []byte("package connectors")},
+	}
+	if err := errors.Join(os.CopyFS(archive, sdk), New("x", module, archive)); err != nil {
+		t.Fatal(err)
+	}
+	for file, want := range map[string]string{"go.mod": "=> ./sdk\n", "sdk/connectors/sink.go": "package connectors", "README.md": "`sdk/` is a copy"} {
+		if content, err := os.ReadFile(filepath.Join(module, file)); !strings.Contains(string(content), want) {
+			t.Errorf("%s has %q: %v", file, content, err)
+		}
+	}
+	if err := New("x", filepath.Join(archive, "sdk", "new"), archive); err == nil || !strings.Contains(err.Error(), "inside the SDK") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -18,7 +18,7 @@ import (
 func newPluginCommand() *cobra.Command {
 	command := &cobra.Command{Use: "new NAME", Short: "Write the Go module of a new sink plugin", Args: cobra.ExactArgs(1)}
 	dir := command.Flags().String("dir", "", "the folder to write (default holdfast-sink-NAME)")
-	source := command.Flags().String("source", "", "a clone of Holdfast, for the module to build against")
+	source := command.Flags().String("source", "", "an unpacked release archive or a clone of Holdfast, for the SDK")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		binary := "holdfast-sink-" + args[0]
 		if *dir == "" {

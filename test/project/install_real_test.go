@@ -5,6 +5,7 @@ package project
 import (
 	"crypto/sha256"
 	"fmt"
+	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -51,4 +52,43 @@ func TestRealMakeDist(t *testing.T) {
 		t.Errorf("holdfast version says %s", version)
 	}
 	checkInstalled(t, holdfast)
+	t.Run("python", func(t *testing.T) { checkPythonOfArchive(t, filepath.Join(dist, name)) })
+	checkGoOfArchive(t, filepath.Join(dist, name))
+}
+
+func checkPythonOfArchive(t *testing.T, archive string) {
+	python, site := testenv.Require(t, "HOLDFAST_TEST_PYTHON"), t.TempDir()
+	run(t, archive, nil, python, "-m", "pip", "install", "--quiet", "--no-deps", "--target", site, "./plugins/python")
+	read(t, filepath.Join(site, "holdfast_sink", "py.typed"))
+	env := []string{"PATH=" + filepath.Dir(python) + ":" + os.Getenv("PATH"), "PYTHONPATH=" + site}
+	run(t, archive, env, "./holdfast", "plugins", "test", "examples/python-sink/holdfast-sink-lines", "--env", "PYTHONPATH", "--set", "dir="+t.TempDir())
+}
+
+// checkGoOfArchive deletes the archive's SDK before it builds, as a new module must not need it.
+func checkGoOfArchive(t *testing.T, archive string) {
+	const proto = "plugins/holdfast_sink.proto"
+	if read(t, filepath.Join(archive, proto)) != read(t, filepath.Join(testenv.Root(), proto)) {
+		t.Errorf("the archive has another %s", proto)
+	}
+	holdfast, workshop := filepath.Join(archive, "holdfast"), t.TempDir()
+	run(t, workshop, nil, holdfast, "plugins", "new", "mydb")
+	if err := os.RemoveAll(filepath.Join(archive, "sdk")); err != nil {
+		t.Fatal(err)
+	}
+	source := filepath.Join(workshop, "holdfast-sink-mydb")
+	if text := read(t, filepath.Join(source, "go.mod")); strings.Contains(text, testenv.Root()) {
+		t.Errorf("the module needs the clone:\n%s", text)
+	}
+	write(t, filepath.Join(source, "typed.go"), `package main; import _ "`+module+`connectors/typed"`)
+	run(t, source, nil, "go", "test", "./...")
+	run(t, source, nil, "go", "build", "-o", archive, ".")
+
+	stored := filepath.Join(workshop, "stored")
+	write(t, filepath.Join(workshop, "holdfast.yaml"), fmt.Sprintf(`
+kafka: {brokers: ["${KAFKA_BROKER}"]}
+connectors: [{name: mine, topics: [orders], sink: {plugin: mydb, config: {path: %q}}}]`, stored))
+	moveOneRecord(t, workshop, "holdfast-mine", holdfast, "run")
+	if !strings.Contains(read(t, stored), `"topic":"orders"`) {
+		t.Errorf("the plugin stored %q", read(t, stored))
+	}
 }
