@@ -123,7 +123,7 @@ func TestOneWorkersRefusalFailsTheCommand(t *testing.T) {
 		"POST /v1/connectors/team0/pause":                    status.Changed{Workers: outcomes, Notices: []string{"b will follow"}},
 		"POST /v1/connectors/team2/pause":                    status.Changed{Workers: outcomes[:1]},
 		"POST /v1/connectors/team1/restart?only_failed=true": status.Changed{Workers: outcomes[:1]},
-		"POST /v1/connectors/team0/skip":                     status.Skipped{Workers: outcomes},
+		"POST /v1/connectors/team0/skip":                     status.SkipAnswer{Workers: outcomes},
 	})
 	wantOutput(t, "pause team0 team2 "+admin, exitFailed, "team0:\n a: done\n b: FAILED: no answer\n b will follow\nteam2:\n a: done\n")
 	wantOutput(t, "pause team0 --json "+admin, exitFailed, `"name": "team0",`+"\n"+` "ok": false`)
