@@ -112,17 +112,25 @@ type dlqTarget struct {
 	connector config.Connector
 }
 
-// open connects to the DLQ. It does not check the plugins, so letters can be read on a machine that
-// has none installed.
-func (f *dlqFlags) open(command *cobra.Command, args []string) (target dlqTarget, err error) {
+// open connects to the DLQ. It needs neither the sink's secrets nor its plugin, so letters can be
+// read on a machine that has neither.
+func (f *dlqFlags) open(command *cobra.Command, args []string) (dlqTarget, error) {
+	return f.openWith(command, args, supervisor.Setup{}, false)
+}
+
+func (f *dlqFlags) openWith(command *cobra.Command, args []string, setup supervisor.Setup, withSink bool) (target dlqTarget, err error) {
 	if err := f.parse(command); err != nil {
 		return target, exitError{exitUsage, err.Error()}
 	}
-	if target.cfg, err = config.Load(*f.path); err != nil {
+	target.cfg, target.connector, err = setup.LoadOne(command.Context(), *f.path, withSink, func(cfg *config.Config) (config.Connector, error) {
+		chosen, err := chooseDLQConnector(cfg, args)
+		if err != nil {
+			err = exitError{exitUsage, err.Error()}
+		}
+		return chosen, err
+	})
+	if err != nil {
 		return target, err
-	}
-	if target.connector, err = chooseDLQConnector(target.cfg, args); err != nil {
-		return target, exitError{exitUsage, err.Error()}
 	}
 	stderr := command.ErrOrStderr()
 	target.Queue, err = deadletters.Open(command.Context(), deadletters.Spec{

@@ -46,7 +46,7 @@ The exit code is 4 if some letters failed again, and 1 if the replay stopped ear
 		if request.Correction, err = value.read(command); err != nil {
 			return exitError{exitUsage, err.Error()}
 		}
-		queue, err := flags.open(command, args)
+		queue, err := flags.openWith(command, args, setup, !request.DryRun)
 		if err != nil {
 			return err
 		}

@@ -109,3 +109,12 @@ func TestKafkaThatIsDownIsGivenUpOn(t *testing.T) {
 	}
 	s.run(1, "list", "--retry-for", "300ms").wantText(address, "gave up")
 }
+
+func TestOnlyTheSecretsThatAreUsedAreNeeded(t *testing.T) {
+	s := newScene(t)
+	s.post(0, s.letter(0, "v0"))
+	s.worker.Rewrite(s.config() + "  - {name: d, topics: [t], dlq: {topic: d.dlq}, sink: {plugin: http, config: {url: '${ANOTHER_TEAMS_URL}'}}}")
+	s.want(s.replay(counts{Replayed: 1}, "c"), "v0")
+	s.run(0, "list", "d")
+	s.run(2, "replay", "d").wantText("ANOTHER_TEAMS_URL")
+}

@@ -82,6 +82,53 @@ func shapeOf(key string, node any) any {
 	return node
 }
 
+// skeletonOf keeps the keys and the types, for answers whose values are each product's own. A list
+// gives the keys of its first item.
+func skeletonOf(node any) any {
+	switch node := node.(type) {
+	case map[string]any:
+		delete(node, "order") // only AKHQ still wants it
+		for name, value := range node {
+			node[name] = skeletonOf(value)
+		}
+		return node
+	case []any:
+		if len(node) > 0 {
+			if item, isObject := node[0].(map[string]any); isObject {
+				return []any{skeletonOf(item)}
+			}
+		}
+		return "a list"
+	case nil:
+		return "a string" // any text may be null
+	}
+	return fmt.Sprintf("a %T", node)
+}
+
+// compareToolRoutes takes CLASS for each side's plugin.
+func (s *scene) compareToolRoutes(connect, holdfast string) {
+	s.Helper()
+	const validate = "PUT /connector-plugins/CLASS/config/validate "
+	for _, line := range []string{
+		"GET /health", "GET /admin/loggers/root", "GET /admin/loggers/missing", "PUT /admin/loggers/root {}",
+		`PUT /admin/loggers/root {"level":"loud"}`, `PUT /admin/loggers/root {"level":"warn"}`, `PUT /admin/loggers/org.example {"level":"OFF"}`,
+		`PUT /admin/loggers/root?scope=other {"level":"WARN"}`, `PUT /admin/loggers/root?scope=cluster {"level":"INFO"}`, "GET /admin/loggers/ROOT",
+		"GET /connector-plugins/CLASS/config", "GET /connector-plugins/missing/config",
+		validate + `{"connector.class":"CLASS","topics":"t"}`, validate + `{"connector.class":"CLASS","name":"v","topics":"t","tasks.max":1}`,
+		validate + `{"connector.class":"Other"}`,
+	} {
+		ask := func(address, class string) []any {
+			code, body := request(address, strings.ReplaceAll(line, "CLASS", class))
+			var tree any
+			_ = json.Unmarshal([]byte(body), &tree) // a 204 has none
+			return []any{code, skeletonOf(tree)}
+		}
+		if difference := cmp.Diff(ask(connect, "Discard"), ask(holdfast, "http")); difference != "" {
+			s.Errorf("%s (-Connect +Holdfast):\n%s", line, difference)
+		}
+	}
+}
+
 func answerShape(code int, body string) []any {
 	var tree any = body
 	_ = json.Unmarshal([]byte(body), &tree) // what is not JSON is compared as text
@@ -130,6 +177,7 @@ func TestRealAnswersMatchKafkaConnect(t *testing.T) {
 
 	s.awaitCommit("c", 0, 3)
 	inState("RUNNING")
+	s.compareToolRoutes(connect, w.Admin)
 	same("GET /", "GET /connectors", "GET /connectors/", "GET /connectors?expand=status&expand=info", "GET /connectors?expand=other",
 		"GET /connectors/c/config", "GET /connector-plugins", "GET /connectors/c/tasks/1/status", "GET /connectors/c/tasks/x/status",
 		"GET /nowhere", "POST /", "POST /connectors/c/tasks/1/restart", "PUT /connectors/c/topics/reset")
@@ -167,6 +215,16 @@ func TestRealKafkaConnectPyDrivesAWorker(t *testing.T) {
 	w.AwaitLog("connector started")
 	client := exec.Command(python, "testdata/drive_connect_api.py", "http://"+w.Admin, "s3cret", s.topic)
 	client.Env = append(os.Environ(), "no_proxy=*")
+	if output, err := client.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+}
+
+func TestRealAKHQsClientDrivesAFleet(t *testing.T) {
+	classpath := testenv.Require(t, "HOLDFAST_TEST_CONNECT_CLIENT")
+	s := newScene(t, 2)
+	workers := s.fleetOfTwo(func(int) string { return "" })
+	client := exec.Command("java", "-Xmx128m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", classpath, "testdata/connect/DriveLikeAKHQ.java", "http://"+workers[0].Admin)
 	if output, err := client.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}

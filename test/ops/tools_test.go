@@ -61,7 +61,7 @@ func TestAFlatConfigIsValidated(t *testing.T) {
 		"aggregation: {group_by: [key, {header: tenant}]}",
 		"transforms: [{flatten: {}}, {drop_fields: [a, b]}, {cast: {order.id: int64}, when: 'value.a == 1'}, {rename: {a.b: c}}]",
 		"sink: {plugin: http, config: {url: '"+s.http.URL+"', headers: {X.Key: k}}}")), httpSink, "./cmd/holdfast-sink-postgres")
-	w.Env = []string{"WORKERS_OWN=s3cret"}
+	w.Env = []string{"WORKERS_OWN=" + s.dlq}
 	w.Start()
 	w.Await("c", "its partition", owns(1))
 	s.call(w, "GET /connector-plugins/http/config", http.StatusOK, `"name":"sink.config.url","type":"PASSWORD","required":true`, `"name":"topics.regex"`)
@@ -75,7 +75,7 @@ func TestAFlatConfigIsValidated(t *testing.T) {
 	}
 
 	secret := filepath.Join(t.TempDir(), "secret")
-	if err := os.WriteFile(secret, []byte("s3cret"), 0o600); err != nil {
+	if err := os.WriteFile(secret, []byte(s.dlq), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	for _, c := range []struct{ key, value, at, want string }{
@@ -86,9 +86,10 @@ func TestAFlatConfigIsValidated(t *testing.T) {
 		{"sink.config.url", "ftp://user:s3cret@host", "sink.config.url", "http"},
 		{"sink.config.pasword", "s3cret", "sink.config.pasword", "unknown key"},
 		{"topics.0.x", "y", "topics.0.x", "clashes"},
-		{"start_from", "${WORKERS_OWN}", "", ""},
-		{"start_from", "${file:" + secret + "}", "", ""},
-		{"group", "$${file:" + secret + "}", "", ""},
+		{"topics", s.dlq, "dlq.topic", ""},
+		// Expanded, these would be the last case.
+		{"topics", "${WORKERS_OWN}", "", ""},
+		{"topics", "${file:" + secret + "}", "", ""},
 	} {
 		flat := maps.Clone(running)
 		flat["sink.config.url"] = s.http.URL

@@ -30,7 +30,9 @@ type definition struct {
 	Width         string   `json:"width"`
 	DisplayName   string   `json:"display_name"`
 	Dependents    []string `json:"dependents"`
-	Order         int      `json:"order"`
+	// Connect 4.4 says order_in_group, and AKHQ reads order.
+	OrderInGroup int `json:"order_in_group"`
+	Order        int `json:"order"`
 
 	option options.Option
 }
@@ -83,7 +85,7 @@ func define(key string, option options.Option, order int) definition {
 	key = cmp.Or(connectNames[key], key)
 	d := definition{
 		Name: key, DisplayName: key, Type: cmp.Or(connectTypes[option.Kind], "STRING"), Required: option.Required, Importance: "MEDIUM",
-		Documentation: option.Doc, Group: commonGroup, Width: "MEDIUM", Dependents: []string{}, Order: order, option: option,
+		Documentation: option.Doc, Group: commonGroup, Width: "MEDIUM", Dependents: []string{}, Order: order, OrderInGroup: order, option: option,
 	}
 	if section, _, nested := strings.Cut(key, "."); nested && key != "connector.class" && key != "topics.regex" {
 		d.Group = section

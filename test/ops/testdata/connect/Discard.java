@@ -14,7 +14,7 @@ public class Discard extends SinkConnector {
     private Map<String, String> settings;
 
     @Override public String version() { return "1"; }
-    @Override public ConfigDef config() { return new ConfigDef(); }
+    @Override public ConfigDef config() { return new ConfigDef().define("note", ConfigDef.Type.STRING, "", ConfigDef.Importance.LOW, "Has no effect."); }
     @Override public void start(Map<String, String> settings) { this.settings = settings; }
     @Override public void stop() {}
     @Override public Class<? extends Task> taskClass() { return Writer.class; }
