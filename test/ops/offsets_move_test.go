@@ -178,3 +178,35 @@ func TestAMoveAndALogLevelReachAFleetOfStaticMembers(t *testing.T) {
 	s.call(workers[0], `PUT /admin/loggers/connector.c?scope=cluster {"level":"debug"}`, http.StatusNoContent)
 	s.call(workers[1], "GET /admin/loggers/connector.c", http.StatusOK, `"DEBUG"`)
 }
+
+func TestAWorkerThatStopsDuringAMoveResumesItsFleet(t *testing.T) {
+	s := newScene(t, 2)
+	workers := s.fleetOfTwo(func(int) string { return "" })
+	// The second worker's drain, and so the move, waits for this write.
+	arrived, release := make(chan struct{}, 1), make(chan struct{})
+	s.http.Answer(func([]string) int {
+		arrived <- struct{}{}
+		<-release
+		return http.StatusOK
+	})
+	var own status.Worker
+	workers[1].GetJSON("/v1/status?local=true", &own)
+	partition := own.Connectors[0].Partitions[0].Partition
+	s.produce(partition, "held")
+	<-arrived
+
+	answered := make(chan string, 1)
+	go func() {
+		_, body := request(workers[0].Admin, `POST /v1/connectors/c/offsets {"to":"earliest"}`)
+		answered <- body
+	}()
+	testenv.Eventually(t, "the stop", func() bool {
+		return workers[1].GetJSON("/v1/status?local=true", &own) && own.Connectors[0].State == status.Stopping
+	})
+	workers[0].Stop()
+	<-answered
+	s.http.Answer(nil)
+	close(release)
+	s.produce(1-partition, "after")
+	s.wantList("delivered", s.http.AwaitLines(2), "held", "after")
+}

@@ -82,7 +82,11 @@ func (a *api) stopAndMove(ctx context.Context, c connector, move Move) (plan mov
 	return plan, err
 }
 
+// stopForMove waits for no other worker's drain once this one is stopping, so that it has time to undo the stop.
 func (a *api) stopForMove(ctx context.Context, c connector) (status.Changed, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(a.running, cancel)()
 	return a.setState(ctx, c.settings.Name, status.Stopped)
 }
 
@@ -129,7 +133,8 @@ func groupInUse(c connector, members []kafka.Member) error {
 
 // restore undoes a move's stop, unless someone has set another state meanwhile. It says why if it cannot.
 func (a *api) restore(ctx context.Context, name string, was status.State) (unrestored string) {
-	if was == status.Stopped || a.stateAsked(ctx, name) != status.Stopped {
+	// A stop that was cut short may not show yet, so an unchanged state is set again.
+	if now := a.stateAsked(ctx, name); was == status.Stopped || now != status.Stopped && now != was {
 		return ""
 	}
 	changed, err := a.setState(ctx, name, was)
