@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/connectors/internal/template"
+	"github.com/holdfast-sink/holdfast/connectors/postgres/internal/guard"
 )
 
 // maxTables bounds the locks of one transaction. All of a server's sessions share a few thousand.
@@ -22,7 +24,7 @@ var errNoSuchTable = errors.New("the record names no table that it may go to")
 // checkTableCount has a batch halved if its records choose too many tables. The answer depends on
 // the records alone, so no worker can have written a sealed batch that another rejects here.
 func (s *sink) checkTableCount(records []connectors.Record) error {
-	if len(records) <= maxTables || !s.tableName.Uses(template.Field) {
+	if len(records) <= maxTables || s.mirror != nil || !s.tableName.Uses(template.Field) {
 		return nil
 	}
 	names := map[string]bool{}
@@ -39,18 +41,21 @@ func (s *sink) checkTableCount(records []connectors.Record) error {
 	return nil
 }
 
+// isReserved reports whether a name is the sink's or the server's.
+func (c *Config) isReserved(at place) bool {
+	return at.name == c.BookkeepingTable || slices.Contains(guard.Names, at.name) || strings.HasPrefix(at.name, "pg_") && c.Mode != modeMirror
+}
+
 // checkChosenTable returns errNoSuchTable for a name that is not a table's, and is not to become one.
-func (s *sink) checkChosenTable(ctx context.Context, conn *pgx.Conn, name string) error {
-	quoted := qualify(s.config.Schema, name)
-	switch err := checkIdentifier(name); {
-	case err != nil:
-		return fmt.Errorf("%w: %w", errNoSuchTable, err)
-	case name == s.config.BookkeepingTable || strings.HasPrefix(name, "pg_"):
+func (s *sink) checkChosenTable(ctx context.Context, conn *pgx.Conn, at place) error {
+	quoted, name := at.quoted(), at.name
+	switch {
+	case s.config.isReserved(at):
 		return fmt.Errorf("%w: %s is kept for the sink or the server; start table with a prefix", errNoSuchTable, quoted)
-	case s.tables.get(name) != nil:
+	case s.tables.get(quoted) != nil:
 		return nil
 	}
-	if err := checkEncoding(ctx, conn, name); err != nil {
+	if err := checkEncoding(ctx, conn, quoted); err != nil {
 		return err
 	}
 	// A new table also makes a type of its name. The server moves only an array type out of its way.
@@ -58,7 +63,7 @@ func (s *sink) checkChosenTable(ctx context.Context, conn *pgx.Conn, name string
 	err := conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_class WHERE oid = to_regclass($1) AND relkind IN ('r', 'p', 'v')),
 		to_regclass($1) IS NOT NULL OR EXISTS (SELECT FROM pg_type JOIN pg_namespace n ON n.oid = typnamespace
 			WHERE typname = $2 AND nspname = coalesce(nullif($3, ''), current_schema()) AND typarray <> 0)`,
-		quoted, name, s.config.Schema).Scan(&isTable, &taken)
+		quoted, name, at.schema).Scan(&isTable, &taken)
 	switch {
 	case err != nil || isTable:
 		return err

@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/connectors/postgres/internal/native"
 	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
@@ -21,12 +22,13 @@ const (
 )
 
 var (
-	errNUL       = errors.New("the text has a NUL character, which PostgreSQL cannot store; use a bytea or json column")
-	errNotUTF8   = errors.New("the key is not UTF-8 text; use a bytea column, or set key.format")
-	errNotArray  = errors.New("the value is not an array")
-	errDeepArray = fmt.Errorf("the array has more than %d dimensions; use a jsonb column", maxArrayDimensions)
-	errNotBase64 = errors.New("the value is not a base64 string")
-	errBinary    = errors.New("the value is binary; use a bytea column, or decode it first")
+	errNUL         = errors.New("the text has a NUL character, which PostgreSQL cannot store; use a bytea or json column")
+	errNotUTF8     = errors.New("the key is not UTF-8 text; use a bytea column, or set key.format")
+	errNotArray    = errors.New("the value is not an array")
+	errDeepArray   = fmt.Errorf("the array has more than %d dimensions; use a jsonb column", maxArrayDimensions)
+	errShortColumn = errors.New("widen the column")
+	errNotBase64   = errors.New("the value is not a base64 string")
+	errBinary      = errors.New("the value is binary; use a bytea column, or decode it first")
 )
 
 // converter writes JSON values in PostgreSQL's text form. It refuses what the server would alter
@@ -79,7 +81,7 @@ func holdsJSONText(schema *connectors.Schema) bool {
 
 func (c *converter) appendJSON(out []byte, to *valueType, value []byte, schema *connectors.Schema) (_ []byte, err error) {
 	isString := value[0] == '"'
-	if isString && (!to.isJSON() || holdsJSONText(schema)) {
+	if isString && (!to.isJSON() || holdsJSONText(schema) || to.parsesStrings) {
 		c.unquoted = c.unquoted[:0]
 		if value, err = rawjson.Unquote(value, &c.unquoted); err != nil {
 			return out, err
@@ -104,6 +106,8 @@ func (c *converter) appendJSON(out []byte, to *valueType, value []byte, schema *
 	case schema != nil && schema.Type == connectors.TypeBytes && dependsOnSchema(to):
 		// Base64 can look like a number.
 		return out, errBinary
+	case isString && to.isInteger() && isCounted(schema):
+		return appendCount(out, to, value, schema)
 	}
 	return appendScalar(out, to, value, isString)
 }
@@ -139,7 +143,7 @@ func checkLength(to *valueType, text []byte) error {
 	switch to.oid {
 	case pgtype.VarcharOID, pgtype.BPCharOID:
 		if limit := int(to.modifier - varlenaHeader); limit >= 0 && len(text) > limit && utf8.RuneCount(text) > limit {
-			return fmt.Errorf("the text has %d characters; widen the column", utf8.RuneCount(text))
+			return fmt.Errorf("the text has %d characters; %w", utf8.RuneCount(text), errShortColumn)
 		}
 	case pgtype.BitOID, pgtype.VarbitOID:
 		if to.modifier >= 0 && len(text) > int(to.modifier) && len(bytes.Trim(text, "01")) == 0 {
@@ -177,7 +181,7 @@ func (c *converter) appendArray(out []byte, to *valueType, array []byte, schema 
 			out, err = c.appendArray(out, to, value, schema, depth+1)
 		default:
 			c.element, err = c.appendJSON(c.element[:0], to, value, schema)
-			out = appendArrayElement(out, c.element)
+			out = native.AppendQuoted(out, c.element)
 		}
 		if err != nil {
 			return out, err
@@ -187,15 +191,4 @@ func (c *converter) appendArray(out []byte, to *valueType, array []byte, schema 
 		return out, errMalformed
 	}
 	return append(out, '}'), nil
-}
-
-func appendArrayElement(out, text []byte) []byte {
-	out = append(out, '"')
-	for _, b := range text {
-		if b == '"' || b == '\\' {
-			out = append(out, '\\')
-		}
-		out = append(out, b)
-	}
-	return append(out, '"')
 }

@@ -63,21 +63,21 @@ func sqlTypeOf(f *field) string {
 }
 
 // defineColumns gives a null with no schema the type nullType, or no column if that is "".
-func defineColumns(fields []field, nullType string, room int) (definitions []string, err error) {
+func (c *Config) defineColumns(fields []field, nullType string, room int) (definitions []string, err error) {
 	defined := make(map[string]bool)
 	for i := range fields {
-		name, sqlType := string(fields[i].name), sqlTypeOf(&fields[i])
+		name, sqlType := c.fold(string(fields[i].name)), sqlTypeOf(&fields[i])
+		if sqlType == "timestamptz" && c.TimestampZone != "" {
+			sqlType = "timestamp"
+		}
 		if sqlType == "" {
 			sqlType = nullType
 		}
 		if sqlType == "" || defined[name] {
 			continue
 		}
-		if err := checkIdentifier(name); err != nil {
-			return nil, fmt.Errorf("a field cannot become a column: %w", err)
-		}
-		if slices.Contains(systemColumns, name) {
-			return nil, fmt.Errorf("the field %q has the name of a system column; rename it with a transform", name)
+		if err := checkColumnName(name); err != nil {
+			return nil, err
 		}
 		if len(definitions) >= room {
 			return nil, fmt.Errorf("the field %q would take the table past %d columns; nest or drop fields with a transform", name, maxColumns)
@@ -88,10 +88,20 @@ func defineColumns(fields []field, nullType string, room int) (definitions []str
 	return definitions, nil
 }
 
+func checkColumnName(name string) error {
+	if err := checkIdentifier(name); err != nil {
+		return fmt.Errorf("a field cannot become a column: %w", err)
+	}
+	if slices.Contains(systemColumns, name) {
+		return fmt.Errorf("the field %q has the name of a system column; rename it with a transform", name)
+	}
+	return nil
+}
+
 // addColumns returns "" if none of the fields says what type it needs.
-func addColumns(t *table, fields []field) (string, error) {
+func (c *Config) addColumns(t *table, fields []field) (string, error) {
 	const add = " ADD COLUMN IF NOT EXISTS "
-	definitions, err := defineColumns(fields, "", maxColumns-len(t.columns))
+	definitions, err := c.defineColumns(fields, "", maxColumns-len(t.columns))
 	if len(definitions) == 0 {
 		return "", err
 	}
@@ -116,12 +126,12 @@ func createTable(name string, config *Config, record *recordFields, schema *conn
 	if config.UnknownFields == policyAddColumn {
 		nullType = "" // its column can wait for a value
 	}
-	definitions, err := defineColumns(fields, nullType, maxColumns)
+	definitions, err := config.defineColumns(fields, nullType, maxColumns)
 	if err != nil {
 		return "", err
 	}
 	if len(key) > 0 {
-		definitions = append(definitions, "PRIMARY KEY ("+strings.Join(key, ", ")+")")
+		definitions = append(definitions, "PRIMARY KEY ("+config.fold(strings.Join(key, ", "))+")")
 	}
 	return "CREATE TABLE IF NOT EXISTS " + name + " (" + strings.Join(definitions, ", ") + ")", nil
 }

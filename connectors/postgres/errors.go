@@ -60,12 +60,18 @@ func (r rejection) outcome() error {
 // the batch gives the very same one.
 func newRejection(index int, cause error) rejection {
 	reason := cause.Error()
-	if server, ok := errors.AsType[*pgconn.PgError](cause); ok && server.Detail != "" {
+	if server, ok := errors.AsType[*pgconn.PgError](cause); ok && server.Detail != "" && !quotesRow(server) {
 		reason += ": " + server.Detail
 	}
 	reason = strings.ReplaceAll(reason[:min(len(reason), maxReasonBytes)], "\x00", `\0`)
 	code := sqlState(cause)
 	return rejection{index, strings.ToValidUTF8(reason, "\uFFFD"), code == uniqueViolation || code == exclusionViolation}
+}
+
+// quotesRow reports whether an error's detail has a row's values, as in "Failing row contains".
+// Reasons reach the log, and the letter has the record anyway.
+func quotesRow(server *pgconn.PgError) bool {
+	return (classOf(server) == "23" || server.Code == viewCheckViolation) && server.Routine != "exec_stmt_raise"
 }
 
 func fatalf(format string, args ...any) error { return connectors.Fatal(fmt.Errorf(format, args...)) }

@@ -52,7 +52,7 @@ func TestRealOneBadRowIsOneLetter(t *testing.T) {
 		"null partition key":   {ranged, `1`, `null`, "partition key (v) is null"},
 		"null key of a level":  {"CREATE TABLE t (n int, v jsonb, s serial) PARTITION BY LIST (n); CREATE TABLE p PARTITION OF t DEFAULT PARTITION BY LIST ((v->>'k')); CREATE TABLE q PARTITION OF p FOR VALUES IN ('a')", `{"k":"a"}`, `{}`, "is null"},
 		"deferred trigger":     {plain + "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE check_violation; END $$; CREATE CONSTRAINT TRIGGER f AFTER INSERT ON t INITIALLY DEFERRED FOR EACH ROW WHEN (NEW.v = 'x') EXECUTE FUNCTION f()", `"a"`, `"x"`, "23514"},
-		"beside a serial":      {"CREATE TABLE t (id serial PRIMARY KEY, n int, v int); CREATE UNIQUE INDEX ON t (v) WHERE v = 2; INSERT INTO t (v) VALUES (2)", `1`, `2`, "already exists"},
+		"beside a serial":      {"CREATE TABLE t (id serial PRIMARY KEY, n int, v int); CREATE UNIQUE INDEX ON t (v) WHERE v = 2; INSERT INTO t (v) VALUES (2)", `1`, `2`, "duplicate key"},
 		"exclusion constraint": {"CREATE TABLE t (n int, v int4range, EXCLUDE USING gist (v WITH &&)); INSERT INTO t (v) VALUES ('[1,5)')", `"empty"`, `"[2,3)"`, "23P01"},
 	} {
 		t.Run(name, func(t *testing.T) {

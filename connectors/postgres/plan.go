@@ -57,6 +57,8 @@ const (
 	absent cellState = iota
 	null
 	filled
+	// unavailable is Debezium's stand-in for a value that did not change.
+	unavailable
 )
 
 // reset empties the plan, and reports whether it is worth keeping.
@@ -169,7 +171,7 @@ func (p *plan) addRecord(index int, record *connectors.Record, t *table) (change
 		if p.config.UnknownFields == policyReject {
 			return "", fmt.Errorf("the field %.80q has no column in %s; add one, or set unknown_fields", p.unknown[0].name, t.name)
 		}
-		if change, err := addColumns(t, p.unknown); change != "" || err != nil {
+		if change, err := p.config.addColumns(t, p.unknown); change != "" || err != nil {
 			return change, err
 		}
 	}

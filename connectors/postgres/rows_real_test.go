@@ -24,7 +24,7 @@ func TestRealOnlyRowsAtFaultAreRejected(t *testing.T) {
 	}
 	want := map[int]string{}
 	for index, bad := range map[int][2]string{
-		0: {`{"id":0,"n":0}`, "t_n_check"}, 7: {`{"id":3}`, "already exists"}, 8: {`{"n":1}`, "not-null"}, 2500: {`{"id":2500,"p":2}`, "foreign key"},
+		0: {`{"id":0,"n":0}`, "t_n_check"}, 7: {`{"id":3}`, "duplicate key"}, 8: {`{"n":1}`, "not-null"}, 2500: {`{"id":2500,"p":2}`, "foreign key"},
 		20: {`[1]`, "not a JSON object"}, 21: {`{"id":21} x`, "not valid JSON"}, 22: {`{"id":22,"ID":23}`, "two fields"}, 23: {`-`, "tombstones"},
 		24: {``, "not a JSON object"}, 25: {`{"id":25,"new":1}`, "no column"}, 26: {`{"id":26,"twice":2}`, "generated"}, 27: {"{\"id\":27,\"s\":\"\xff\"}", "UTF-8"},
 		2999: {`{"id":2999,"s":"` + incompressible(26_000) + `"}`, "index row"},
@@ -109,7 +109,7 @@ func TestRealKeys(t *testing.T) {
 		lines := slices.Repeat([]string{`{"v":1.5,"j":{}}`}, 40)
 		mustWrite(t, s, batchOf(lines[:20]...))
 		lines[3] = `{"v":2}`
-		wantRejects(t, mustWrite(t, s, batchOf(lines...)), map[int]string{3: "already exists"})
+		wantRejects(t, mustWrite(t, s, batchOf(lines...)), map[int]string{3: "duplicate key"})
 		d.want("SELECT count(*), max(kafka_offset), max(v) FROM t", "(40,39,1.50)")
 	})
 }

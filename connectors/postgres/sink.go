@@ -37,12 +37,16 @@ type sink struct {
 	settings  []setting
 	tables    tableCache
 	plans     sync.Pool
+	versions  versions
+	// mirror is nil in the other modes.
+	mirror *mirror
 
 	bookkeepingExists atomic.Bool
 	floorWarning      sync.Once
 }
 
 func open(ctx context.Context, config Config) (connectors.Sink, error) {
+	config = config.resolved()
 	tableName, err := parseTemplate(config.Table)
 	if err != nil {
 		return nil, connectors.Fatal(fmt.Errorf("table: %w", err))
@@ -59,9 +63,15 @@ func open(ctx context.Context, config Config) (connectors.Sink, error) {
 	if err != nil {
 		return nil, connectors.Fatal(err)
 	}
-	s := &sink{config: config.resolved(), tableName: tableName.In(zone), pool: pool, settings: settings}
+	s := &sink{config: config, tableName: tableName.In(zone), pool: pool, settings: settings}
 	s.plans.New = func() any { return &plan{config: &s.config} }
-	if err := s.use(ctx, func(tx *transaction) error { return tx.begin(ctx) }); err != nil {
+	if config.Mode == modeMirror {
+		s.mirror, err = newMirror(s)
+	}
+	if err == nil {
+		err = s.use(ctx, func(tx *transaction) error { return tx.begin(ctx) })
+	}
+	if err != nil {
 		pool.Close()
 		return nil, classify(err)
 	}
@@ -118,6 +128,14 @@ func (s *sink) write(ctx context.Context, tx *transaction, batch *connectors.Bat
 		if err := tx.prepareRetry(ctx); err != nil {
 			return nil, err
 		}
+	}
+	if s.mirror != nil || s.config.Versioning == versioningOffset {
+		if err := s.createGuard(ctx, tx); err != nil {
+			return nil, err
+		}
+	}
+	if s.mirror != nil {
+		return nil, s.mirror.write(ctx, tx, batch)
 	}
 	if batch.Seal != nil && !s.bookkeepingExists.Load() {
 		if err := s.bookkeeping().create(ctx, tx); err != nil {
@@ -183,7 +201,7 @@ func (s *sink) attempt(ctx context.Context, tx *transaction, batch *connectors.B
 	if err != nil || change.sql != "" {
 		return nil, change, err
 	}
-	if err := plan.execute(ctx, tx.conn); err != nil {
+	if err := s.execute(ctx, tx, batch, plan); err != nil {
 		return nil, change, err
 	}
 	return plan.rejects, change, s.conclude(ctx, tx, batch, plan, &claim)
@@ -214,12 +232,19 @@ func (s *sink) conclude(ctx context.Context, tx *transaction, batch *connectors.
 }
 
 func (s *sink) lockTable(ctx context.Context, tx *transaction, name string, sealed bool) (*table, error) {
-	if s.tableName.Uses(template.Field) {
-		if err := s.checkChosenTable(ctx, tx.conn, name); err != nil {
-			return nil, err
-		}
+	at, err := s.config.place(s.config.Schema, name)
+	switch chosen := s.tableName.Uses(template.Field); {
+	case err != nil && chosen:
+		err = fmt.Errorf("%w: %w", errNoSuchTable, err)
+	case err != nil:
+		err = fatalf("table: %w, in the template or by routing the topic", err)
+	case chosen:
+		err = s.checkChosenTable(ctx, tx.conn, at)
 	}
-	t, err := s.tables.lock(ctx, tx.conn, &s.config, name)
+	if err != nil {
+		return nil, err
+	}
+	t, err := s.tables.lock(ctx, tx.conn, &s.config, at)
 	if err == nil && sealed && t.hasForeignTables {
 		return nil, fatalf("the table %s keeps rows on another server, which commits them apart from the bookkeeping; write to that server, or use at_least_once", t.name)
 	}
@@ -227,5 +252,5 @@ func (s *sink) lockTable(ctx context.Context, tx *transaction, name string, seal
 }
 
 func (s *sink) bookkeeping() bookkeeping {
-	return bookkeeping(qualify(s.config.Schema, s.config.BookkeepingTable))
+	return bookkeeping(qualify(s.config.ownSchema(), s.config.BookkeepingTable))
 }

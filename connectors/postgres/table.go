@@ -9,11 +9,14 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/holdfast-sink/holdfast/internal/timezone"
 )
 
 // table is a table's definition at one moment. It is shared, and never changed.
 type table struct {
 	name    string // quoted and qualified
+	place   place
 	missing bool
 	version string
 
@@ -33,6 +36,7 @@ func (t *table) comparable() bool { return t.keyIsPrimary && t.readable }
 
 type column struct {
 	name       string
+	number     int // attnum
 	sqlType    string
 	baseOID    uint32
 	valueType  valueType
@@ -96,16 +100,14 @@ const versionQuery = `SELECT concat(oid, ' ', xmin, row_security_active(oid),
 // lock returns a table's definition, which holds until the transaction ends.
 // It is checked for every batch, because a stale one would drop a field whose
 // column is new, or let the server round a value whose column has shrunk.
-func (c *tableCache) lock(ctx context.Context, conn *pgx.Conn, config *Config, name string) (*table, error) {
-	if err := checkIdentifier(name); err != nil {
-		return nil, fatalf("table: %w, in the template or by routing the topic", err)
-	}
-	quoted, known := qualify(config.Schema, name), c.get(name)
+func (c *tableCache) lock(ctx context.Context, conn *pgx.Conn, config *Config, at place) (*table, error) {
+	quoted := at.quoted()
+	known := c.get(quoted)
 	if known == nil {
 		switch found, err := tableExists(ctx, conn, quoted); {
 		case err != nil:
 			return nil, err
-		case !found && config.CreateTables:
+		case !found && (config.CreateTables || config.Mode == modeMirror):
 			return &table{name: quoted, missing: true}, nil
 		case !found:
 			return nil, fatalf("the table %s does not exist; create it, or set create_tables", quoted)
@@ -119,7 +121,7 @@ func (c *tableCache) lock(ctx context.Context, conn *pgx.Conn, config *Config, n
 	if err := conn.SendBatch(ctx, &batch).Close(); err != nil {
 		switch sqlState(err) {
 		case undefinedTable:
-			c.put(name, nil)
+			c.put(quoted, nil)
 			// Not wrapped, so that the retry decides what to do about it.
 			return nil, errors.New("the table " + quoted + " has been dropped")
 		case wrongObjectType:
@@ -127,25 +129,25 @@ func (c *tableCache) lock(ctx context.Context, conn *pgx.Conn, config *Config, n
 		}
 		return nil, err
 	}
-	t, err := known.current(ctx, conn, config, quoted, version)
+	t, err := known.current(ctx, conn, config, at, version)
 	if err != nil {
 		return nil, fmt.Errorf("table %s: %w", quoted, err)
 	}
-	c.put(name, t)
+	c.put(quoted, t)
 	return t, nil
 }
 
 // current reads again what is out of date in t, which may be nil.
-func (t *table) current(ctx context.Context, conn *pgx.Conn, config *Config, quoted, version string) (_ *table, err error) {
+func (t *table) current(ctx context.Context, conn *pgx.Conn, config *Config, at place, version string) (_ *table, err error) {
 	same := t != nil && t.version == version
 	if same && time.Now().Before(t.expires) {
 		return t, nil
 	}
-	next := table{name: quoted, version: version, byName: make(map[string]int), warnings: new(warnings)}
+	next := table{name: at.quoted(), place: at, version: version, byName: make(map[string]int), warnings: new(warnings)}
 	if same {
 		next = *t
 	}
-	if next.traits, err = readTraits(ctx, conn, quoted); err == nil && !same {
+	if next.traits, err = readTraits(ctx, conn, next.name); err == nil && !same {
 		err = next.describe(ctx, conn, config)
 	}
 	return &next, err
@@ -165,16 +167,19 @@ func (t *table) describe(ctx context.Context, conn *pgx.Conn, config *Config) er
 		return err
 	}
 	t.keyIsPrimary = len(primary) > 0 && slices.Equal(primary, slices.Sorted(slices.Values(t.key)))
+	zone, err := timezone.Load(config.TimestampZone)
 	for i := range t.columns {
+		to := &t.columns[i].valueType
 		// A rounded key would name another row.
-		t.columns[i].valueType.mayRound = config.AllowRounding && !t.columns[i].inKey
+		to.mayRound = config.AllowRounding && !t.columns[i].inKey
+		to.zone, to.parsesStrings = zone, config.JSONStrings == "parse"
 	}
-	return nil
+	return err
 }
 
 func (t *table) describeColumns(ctx context.Context, conn *pgx.Conn) (primary []int, err error) {
 	// indkey counts from 0, and ends with the columns that are only INCLUDEd.
-	rows, _ := conn.Query(ctx, `SELECT attname, format_type(atttypid, atttypmod), atttypid, atttypmod,
+	rows, _ := conn.Query(ctx, `SELECT attname, attnum, format_type(atttypid, atttypmod), atttypid, atttypmod,
 		atthasdef OR attidentity <> '' OR typdefault IS NOT NULL, attgenerated <> '',
 		coalesce(expression, ''), attidentity <> '' OR coalesce(expression LIKE 'nextval(%', false), attidentity = 'a',
 		EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND indisprimary AND attnum = ANY (indkey[0:indnkeyatts - 1]))
@@ -183,7 +188,7 @@ func (t *table) describeColumns(ctx context.Context, conn *pgx.Conn) (primary []
 		WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, t.name)
 	var c column
 	var isPrimary bool
-	scans := []any{&c.name, &c.sqlType, &c.baseOID, &c.valueType.modifier, &c.hasDefault, &c.generated,
+	scans := []any{&c.name, &c.number, &c.sqlType, &c.baseOID, &c.valueType.modifier, &c.hasDefault, &c.generated,
 		&c.defaultSQL, &c.fromSequence, &c.alwaysIdentity, &isPrimary}
 	_, err = pgx.ForEachRow(rows, scans, func() error {
 		if isPrimary {

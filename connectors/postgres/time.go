@@ -2,12 +2,17 @@ package postgres
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"math/big"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/internal/decimal"
 )
 
@@ -83,8 +88,8 @@ func appendTime(out []byte, to *valueType, text []byte) ([]byte, error) {
 		return out, fmt.Errorf("%.40s would lose its zone; use a timetz column", text)
 	case !to.keeps(m.fraction):
 		return out, wouldRound(text)
-	case to.oid == pgtype.TimestampOID && !isZero(m.zone):
-		return m.appendInUTC(out)
+	case to.oid == pgtype.TimestampOID && m.zone != nil && (!isZero(m.zone) || to.zone != nil && to.zone != time.UTC):
+		return m.appendIn(out, cmp.Or(to.zone, time.UTC))
 	}
 	out = append(out, text...)
 	if m.zone == nil && (to.oid == pgtype.TimestamptzOID || to.oid == pgtype.TimetzOID) {
@@ -94,8 +99,12 @@ func appendTime(out []byte, to *valueType, text []byte) ([]byte, error) {
 	return out, nil
 }
 
-// appendInUTC applies the zone, which a timestamp column would ignore.
-func (m moment) appendInUTC(out []byte) ([]byte, error) {
+// instant returns the moment without its fraction. With no date it is on the first day of 1970,
+// and with no zone in UTC.
+func (m moment) instant() (time.Time, error) {
+	if m.date == nil {
+		m.date = []byte("1970-01-01")
+	}
 	pair := func(text []byte, at int) int {
 		if at >= len(text) {
 			return 0
@@ -107,17 +116,49 @@ func (m moment) appendInUTC(out []byte) ([]byte, error) {
 	local := time.Date(pair(m.date, 0)*100+pair(m.date, 2), month, day, hour, minute, pair(m.clock, 6), 0, time.UTC)
 	zoneHours, zoneMinutes := pair(m.zone, 1), pair(m.zone, max(3, len(m.zone)-2))
 	if local.Month() != month || local.Day() != day || local.Hour() != hour || zoneHours > 23 || zoneMinutes > 59 {
-		return out, fmt.Errorf("%s %s%s is not a time that exists", m.date, m.clock, m.zone)
+		return local, fmt.Errorf("%s %s%s is not a time that exists", m.date, m.clock, m.zone)
 	}
 	offset := time.Duration(zoneHours*60+zoneMinutes) * time.Minute
-	if m.zone[0] == '+' {
+	if bytes.HasPrefix(m.zone, []byte("+")) {
 		offset = -offset
 	}
-	out = local.Add(offset).AppendFormat(out, time.DateTime)
+	return local.Add(offset), nil
+}
+
+// appendIn applies the moment's zone, which a timestamp column would ignore.
+func (m moment) appendIn(out []byte, zone *time.Location) ([]byte, error) {
+	instant, err := m.instant()
+	if err != nil {
+		return out, err
+	}
+	out = instant.In(zone).AppendFormat(out, time.DateTime)
 	if len(m.fraction) > 0 {
 		out = append(append(out, '.'), m.fraction...)
 	}
 	return out, nil
+}
+
+// isCounted reports whether a date or a time was an integer before it was decoded.
+func isCounted(schema *connectors.Schema) bool {
+	return schema != nil && schema.Name != "io.debezium.time.ZonedTimestamp" && (schema.Type == connectors.TypeDate ||
+		schema.Scale > 0 && (schema.Type == connectors.TypeTime || schema.Type == connectors.TypeTimestamp || schema.Type == connectors.TypeLocalTimestamp))
+}
+
+// appendCount writes that integer again, as Kafka Connect's JDBC sink stores Debezium's dates and times.
+func appendCount(out []byte, to *valueType, text []byte, schema *connectors.Schema) ([]byte, error) {
+	m, ok := parseMoment(text)
+	instant, err := m.instant()
+	if !ok || err != nil || len(m.fraction) > schema.Scale {
+		return out, fmt.Errorf("%.40q has no count from 1970; use a column for dates or times", text)
+	}
+	count := big.NewInt(instant.Unix() / (24 * 60 * 60))
+	if schema.Type != connectors.TypeDate {
+		zeros := strings.Repeat("0", schema.Scale)
+		fraction, _ := new(big.Int).SetString((string(m.fraction) + zeros)[:schema.Scale], 10)
+		count.SetString(strconv.FormatInt(instant.Unix(), 10)+zeros, 10)
+		count.Add(count, fraction)
+	}
+	return appendScalar(out, to, count.Append(nil, 10), false)
 }
 
 var errIntervalFields = errors.New("an interval column that stops short of seconds may cut a value; use a plain interval, or set allow_rounding")

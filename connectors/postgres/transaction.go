@@ -98,19 +98,45 @@ func (tx *transaction) rollback(ctx context.Context) {
 	}
 }
 
-// changeSchema takes turns with other workers, because IF NOT EXISTS alone
-// fails in a race.
+// changeSchema runs a statement in a transaction of its own.
 func (tx *transaction) changeSchema(ctx context.Context, statement string) error {
-	var batch pgx.Batch
-	tx.queueBegin(&batch)
-	batch.Queue("SELECT pg_advisory_xact_lock($1::int, 0)", schemaLock)
-	if err := tx.conn.SendBatch(ctx, &batch).Close(); err != nil {
+	if err := tx.begin(ctx); err != nil {
 		return err
 	}
-	if _, err := tx.conn.PgConn().ExecParams(ctx, statement, nil, nil, nil, nil).Close(); err != nil {
-		return fmt.Errorf("%.200s: %w", statement, err)
+	if err := tx.define(ctx, statement); err != nil {
+		return err
 	}
 	return tx.commit(ctx)
+}
+
+// define takes turns with other workers, because IF NOT EXISTS alone fails in a race.
+func (tx *transaction) define(ctx context.Context, statements ...string) error {
+	if _, err := tx.conn.Exec(ctx, "SELECT pg_advisory_xact_lock($1::int, 0)", schemaLock); err != nil {
+		return err
+	}
+	return tx.run(ctx, statements...)
+}
+
+func (tx *transaction) run(ctx context.Context, statements ...string) error {
+	for _, statement := range statements {
+		if _, err := tx.conn.PgConn().ExecParams(ctx, statement, nil, nil, nil, nil).Close(); err != nil {
+			return fmt.Errorf("%.200s: %w", statement, err)
+		}
+	}
+	return nil
+}
+
+// createSchema looks first, as even IF NOT EXISTS needs the right to create.
+func (tx *transaction) createSchema(ctx context.Context, name string) error {
+	var found bool
+	err := tx.define(ctx)
+	if err == nil {
+		err = tx.conn.QueryRow(ctx, "SELECT $1 = '' OR EXISTS (SELECT FROM pg_namespace WHERE nspname = $1::name)", name).Scan(&found)
+	}
+	if found || err != nil {
+		return err
+	}
+	return tx.run(ctx, "CREATE SCHEMA "+quote(name))
 }
 
 // prepareRetry waits for the standby before anything is written again, since

@@ -2,19 +2,27 @@ package postgres
 
 import (
 	"context"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/holdfast-sink/holdfast/connectors/postgres/internal/native"
 )
 
 // valueType is what a conversion needs to know of a column's type.
 type valueType struct {
 	// oid is the type beneath any domain; of an array, its elements' type.
-	oid uint32
+	oid  uint32
+	name string
 	// modifier is PostgreSQL's typmod: a length or a precision, or -1.
 	modifier int32
 	isArray  bool
+	isDomain bool
 	mayRound bool
+	// zone and parsesStrings are the settings timestamp_zone and json_strings.
+	zone          *time.Location
+	parsesStrings bool
 	// The server's lc_monetary decides how it reads money.
 	moneyScale   int
 	decimalComma bool
@@ -32,8 +40,8 @@ func (v *valueType) resolve(ctx context.Context, conn *pgx.Conn, oid uint32) (pa
 	for {
 		var base, element uint32
 		var modifier int32
-		err := conn.QueryRow(ctx, `SELECT typbasetype, typtypmod, CASE typinput WHEN 'array_in'::regproc THEN typelem ELSE 0 END
-			FROM pg_type WHERE oid = $1`, oid).Scan(&base, &modifier, &element)
+		err := conn.QueryRow(ctx, `SELECT typname, typbasetype, typtypmod, CASE typinput WHEN 'array_in'::regproc THEN typelem ELSE 0 END
+			FROM pg_type WHERE oid = $1`, oid).Scan(&v.name, &base, &modifier, &element)
 		if err != nil {
 			return 0, err
 		}
@@ -42,7 +50,7 @@ func (v *valueType) resolve(ctx context.Context, conn *pgx.Conn, oid uint32) (pa
 		}
 		switch {
 		case base != 0:
-			oid, v.modifier = base, max(v.modifier, modifier)
+			oid, v.modifier, v.isDomain = base, max(v.modifier, modifier), true
 		case element != 0:
 			oid, v.isArray = element, true
 		default:
@@ -55,6 +63,22 @@ func (v *valueType) resolve(ctx context.Context, conn *pgx.Conn, oid uint32) (pa
 }
 
 func (v *valueType) isJSON() bool { return v.oid == pgtype.JSONOID || v.oid == pgtype.JSONBOID }
+
+func (v *valueType) isInteger() bool {
+	return v.oid == pgtype.Int2OID || v.oid == pgtype.Int4OID || v.oid == pgtype.Int8OID
+}
+
+// native describes the type for the conversion of Debezium's values.
+func (v *valueType) native() native.Type {
+	t := native.Type{Name: v.name, Array: v.isArray, Size: int(v.modifier), Zone: v.zone}
+	if v.oid == pgtype.NumericOID || v.oid == moneyOID {
+		var limited bool
+		if t.Size, t.Scale, limited = v.numericLimits(); !limited {
+			t.Size, t.Scale = -1, 0
+		}
+	}
+	return t
+}
 
 // numericLimits returns the precision and scale of a numeric(p, s).
 func (v *valueType) numericLimits() (precision, scale int, limited bool) {

@@ -1,0 +1,204 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/connectors/internal/debezium"
+	"github.com/holdfast-sink/holdfast/connectors/internal/template"
+	"github.com/holdfast-sink/holdfast/connectors/postgres/internal/guard"
+)
+
+// mirror applies Debezium's events. Each table's part of a batch is a transaction of its own, so
+// that one table's trouble stops no other. It records no batches: versions make any repeat harmless.
+//
+// A transaction follows the source's schema (mirror_schema.go), converts the events to cells
+// (mirror_convert.go), works out each key's final row (mirror_merge.go), and writes those with a
+// few statements (mirror_write.go).
+type mirror struct {
+	*sink
+	schemaName *template.Template
+	standIns   debezium.StandIns
+	readers    sync.Pool
+	waits      waits
+}
+
+func newMirror(s *sink) (_ *mirror, err error) {
+	m := &mirror{sink: s, standIns: debezium.NewStandIns(s.config.UnavailableValue)}
+	m.readers.New = func() any { return new(debezium.Reader) }
+	if s.config.hasSchemaTemplate() {
+		if m.schemaName, err = parseTemplate(s.config.Schema); err != nil {
+			return nil, fatalf("schema: %w", err)
+		}
+	}
+	return m, nil
+}
+
+// change is one record's event.
+type change struct {
+	debezium.Event
+	index   int
+	record  *connectors.Record
+	version guard.Version
+}
+
+// job is one table's part of a batch.
+type job struct {
+	*mirror
+	batch   *connectors.Batch
+	at      place
+	changes []*change
+	// blocked has the keys, and held the partitions, whose later changes must wait too.
+	blocked map[string]error
+	held    map[connectors.TopicPartition]error
+}
+
+// write marks each record that is rejected or must wait.
+func (m *mirror) write(ctx context.Context, tx *transaction, batch *connectors.Batch) error {
+	jobs, err := m.divide(ctx, tx, batch)
+	for i := 0; i < len(jobs) && err == nil; i++ {
+		err = jobs[i].write(ctx, tx, jobs[i].changes)
+	}
+	return err
+}
+
+// divide reads the events, and sorts them by table.
+func (m *mirror) divide(ctx context.Context, tx *transaction, batch *connectors.Batch) ([]*job, error) {
+	reader := m.readers.Get().(*debezium.Reader)
+	defer m.readers.Put(reader)
+	d := division{
+		mirror: m, batch: batch, deleted: make(map[connectors.TopicPartition]*change),
+		byNames: make(map[string]*job), byTopic: make(map[string]*job), fed: make(map[string]*job),
+	}
+	changes := make([]change, len(batch.Records))
+	for i := range changes {
+		c := &changes[i]
+		c.index, c.record = i, &batch.Records[i]
+		var err error
+		if c.Event, err = reader.Read(c.record); errors.Is(err, debezium.ErrConverted) {
+			return nil, connectors.Fatal(err)
+		}
+		c.version = guard.At(batch, c.record)
+		switch {
+		case err != nil || c.Op == debezium.None:
+		case c.Op == debezium.Tombstone:
+			if err := d.addTombstone(ctx, tx, c); err != nil {
+				return nil, err
+			}
+		default:
+			err = d.add(c)
+		}
+		if err != nil {
+			batch.Mark(i, newRejection(i, err).outcome())
+		}
+	}
+	return d.jobs, nil
+}
+
+type division struct {
+	*mirror
+	batch *connectors.Batch
+	jobs  []*job
+	// byNames is by what the templates give. The others are by topic, from the batch's events and from
+	// what is stored, and have nil for one with several tables or none.
+	byNames, byTopic, fed map[string]*job
+	// deleted has each partition's last delete.
+	deleted map[connectors.TopicPartition]*change
+	names   []byte
+}
+
+func (c *change) partition() connectors.TopicPartition {
+	return connectors.TopicPartition{Topic: c.record.SourceTopic, Partition: c.record.Partition}
+}
+
+func (d *division) add(c *change) error {
+	c.version.Position, c.version.Committed, c.version.Snapshot = c.Source.Position, c.Source.Time, c.Op == debezium.Snapshot
+	if c.Emitted != 0 {
+		c.version.Sent = c.Emitted
+	}
+	j, err := d.jobOf(c)
+	if err != nil {
+		return err
+	}
+	j.changes = append(j.changes, c)
+	if known, seen := d.byTopic[c.record.SourceTopic]; !seen {
+		d.byTopic[c.record.SourceTopic] = j
+	} else if known != j {
+		d.byTopic[c.record.SourceTopic] = nil
+	}
+	if c.Op == debezium.Delete {
+		d.deleted[c.partition()] = c
+	}
+	return nil
+}
+
+func (d *division) jobOf(c *change) (_ *job, err error) {
+	view := *c.record
+	view.Value, view.ValueJSON = c.Payload, true
+	d.names = d.names[:0]
+	if d.schemaName == nil {
+		d.names = append(d.names, d.config.Schema...)
+	} else if d.names, err = d.schemaName.Append(d.names, &view, template.Scope{}); err != nil {
+		return nil, fmt.Errorf("schema: %w", err)
+	}
+	end := len(d.names)
+	if d.names, err = d.tableName.Append(append(d.names, 0), &view, template.Scope{}); err != nil {
+		return nil, err
+	}
+	if j := d.byNames[string(d.names)]; j != nil {
+		return j, nil
+	}
+	at, err := d.config.place(string(d.names[:end]), string(d.names[end+1:]))
+	if err != nil {
+		return nil, fmt.Errorf("table: %w", err)
+	}
+	if d.config.isReserved(at) {
+		return nil, fmt.Errorf("the table %s is the sink's own; leave its topic out", at.quoted())
+	}
+	d.byNames[string(d.names)] = d.jobAt(at)
+	return d.byNames[string(d.names)], nil
+}
+
+func (d *division) jobAt(at place) *job {
+	for _, j := range d.jobs {
+		if j.at == at {
+			return j
+		}
+	}
+	j := &job{mirror: d.mirror, batch: d.batch, at: at, blocked: make(map[string]error), held: make(map[connectors.TopicPartition]error)}
+	d.jobs = append(d.jobs, j)
+	return j
+}
+
+// addTombstone keeps one that may be all that compaction has left of its delete. It names no
+// table, so it goes to the one that its topic feeds.
+func (d *division) addTombstone(ctx context.Context, tx *transaction, c *change) error {
+	if last := d.deleted[c.partition()]; last != nil && last.record.Offset+1 == c.record.Offset && string(last.record.Key) == string(c.record.Key) {
+		return nil
+	}
+	j, seen := d.byTopic[c.record.SourceTopic]
+	if !seen {
+		j, seen = d.fed[c.record.SourceTopic]
+	}
+	if !seen {
+		defer tx.rollback(ctx)
+		if err := tx.begin(ctx); err != nil {
+			return err
+		}
+		schema, name, err := d.store().Fed(ctx, tx.conn, guard.Feed{Connector: d.batch.Connector, Topic: c.record.SourceTopic})
+		if err != nil {
+			return err
+		}
+		if name != "" {
+			j = d.jobAt(place{schema, name})
+		}
+		d.fed[c.record.SourceTopic] = j
+	}
+	if j != nil {
+		j.changes = append(j.changes, c)
+	}
+	return nil
+}

@@ -1,0 +1,261 @@
+package postgres
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/holdfast-sink/holdfast/connectors/internal/debezium"
+	"github.com/holdfast-sink/holdfast/connectors/postgres/internal/guard"
+)
+
+const (
+	// A create waits this long, and for this many tries, for the delete of its old key.
+	maxWait, minTries = 5 * time.Minute, 10
+	maxWaits          = 100_000
+	// largeRow is the size from which PostgreSQL stores a row's values apart.
+	largeRow = 2000
+
+	snapshotRemedy = "take a snapshot of the row, and prevent this with REPLICA IDENTITY FULL on the source's table"
+)
+
+var (
+	errAwaitsDelete = errors.New("a row's key has changed, and its large values wait for the delete of the old key, from another partition")
+	errMovedOn      = errors.New("the row has moved to another key since, and may have taken an outdated large value along; " + snapshotRemedy)
+)
+
+// slot is one key, with all that the batch does to it.
+type slot struct {
+	guard.Row
+	// cells has the key and, once written is set, the values to write.
+	cells []datum
+	// written says that the table's row must change, and whole that cells has all of it.
+	written, whole bool
+	// exists and stored tell of the table's row. They are loaded only if an edit needs them.
+	exists bool
+	stored []datum
+}
+
+// merge applies the edits to their slots, each key's in order. An edit waits only for one that is
+// earlier in the source, so partitions cannot wait for each other in a circle.
+func (a *attempt) merge() {
+	pending := make([]*edit, len(a.edits))
+	for i := range a.edits {
+		pending[i] = &a.edits[i]
+	}
+	for progress := true; progress && len(pending) > 0; {
+		before := len(pending)
+		var first map[*slot]*edit
+		pending, first = a.mergeOnce(pending)
+		if progress = len(pending) < before; !progress {
+			for _, e := range first {
+				e.overdue = isReplay(a.batch) || a.waits.isOverdue(a.table.name+e.version.Change())
+				progress = progress || e.overdue
+			}
+		}
+	}
+	for _, e := range pending {
+		a.blocked[e.slot.Key] = a.retry(errAwaitsDelete)
+		a.outcomes[e.change] = a.blocked[e.slot.Key]
+	}
+}
+
+// mergeOnce returns the edits that must wait, and the first of each slot.
+func (a *attempt) mergeOnce(edits []*edit) (waiting []*edit, first map[*slot]*edit) {
+	first = make(map[*slot]*edit)
+	return slices.DeleteFunc(edits, func(e *edit) bool {
+		if first[e.slot] != nil || a.blocked[e.slot.Key] != nil {
+			return false
+		}
+		switch err := a.mergeEdit(e); {
+		case errors.Is(err, errAwaitsDelete):
+			first[e.slot] = e
+			return false
+		case err != nil:
+			a.outcomes[e.change] = a.rejection(err)
+		}
+		return true
+	}), first
+}
+
+func (a *attempt) mergeEdit(e *edit) error {
+	s := e.slot
+	switch {
+	case e.Op == debezium.Tombstone:
+		s.bury(e.version)
+	case s.Known && e.version.Compare(s.Version) < 0:
+		return a.mergeOld(e)
+	case e.isDelete:
+		a.mergeDelete(e)
+	case !s.Known && isReplay(a.batch) && a.state.Forgotten != 0 && e.version.Sent <= a.state.Forgotten:
+		return errForgotten
+	default:
+		return a.mergeRow(e)
+	}
+	return nil
+}
+
+// bury applies a tombstone, unless its delete has been seen. It has no position, so it counts
+// only after a change from its own partition.
+func (s *slot) bury(v guard.Version) {
+	last := s.Version
+	if s.Known && (s.Deleted || s.PassedDelete || !v.SamePartition(last) || v.Offset <= last.Offset || v.Tag != 0 && last.Tag != 0 && v.Tag != last.Tag) {
+		return
+	}
+	last.Topic, last.Partition, last.Tag, last.Offset = v.Topic, v.Partition, v.Tag, v.Offset
+	s.delete(last)
+}
+
+func (s *slot) delete(v guard.Version) {
+	s.Apply(v, true)
+	s.written, s.whole, s.exists, s.stored = true, false, false, nil
+}
+
+func (a *attempt) mergeDelete(e *edit) {
+	s, last := e.slot, e.slot.Version
+	if s.Deleted && e.version.SameChange(last) {
+		return
+	}
+	if e.moves {
+		a.moves[e.version.Change()] = a.valuesOf(s)
+		a.begun[e.version.Change()] = a.moves[e.version.Change()]
+	}
+	s.delete(e.version)
+	if e.moves {
+		s.MovedAt = &last
+	}
+}
+
+// valuesOf returns a row as it is now, by column. It is empty if there is no row.
+func (a *attempt) valuesOf(s *slot) map[string]*string {
+	values := make(map[string]*string)
+	for i := 0; i < len(a.table.columns) && s.exists; i++ {
+		value := s.cells[i]
+		if (!s.written || value.state == absent) && s.stored != nil {
+			value = s.stored[i]
+		}
+		if value.state == filled {
+			values[a.table.columns[i].name] = new(string(value.text))
+		} else if value.state == null {
+			values[a.table.columns[i].name] = nil
+		}
+	}
+	return values
+}
+
+func (a *attempt) mergeRow(e *edit) error {
+	s := e.slot
+	// The row is its own source of large values, unless it has only now come to this key.
+	arrives := e.Op == debezium.Create || e.moves
+	if e.partial && arrives && (!s.exists || !s.Version.Snapshot && !e.version.SameChange(s.Version)) {
+		if err := a.takeMove(e); err != nil {
+			return err
+		}
+	}
+	var kept map[string]guard.Version
+	for i := 0; i < len(e.cells) && e.partial; i++ {
+		if name := a.table.columns[i].name; e.cells[i].state == unavailable {
+			if !s.exists {
+				return fmt.Errorf("the event leaves out the large value of %q, and there is no row to keep it from; %s", name, snapshotRemedy)
+			}
+			if kept == nil {
+				kept = make(map[string]guard.Version)
+			}
+			if kept[name] = s.Version; s.Kept[name] != (guard.Version{}) {
+				kept[name] = s.Kept[name]
+			}
+			if e.cells[i].state = absent; s.written {
+				e.cells[i] = s.cells[i]
+			}
+		}
+	}
+	if e.moves || e.partial && arrives {
+		delete(a.begun, e.version.Change())
+		a.ended = append(a.ended, e.version.Change())
+	}
+	s.Apply(e.version, false)
+	s.Kept, s.cells = kept, e.cells
+	s.written, s.whole, s.exists = true, s.whole || kept == nil, true
+	return nil
+}
+
+// takeMove fills in the large values that the row had under its old key.
+func (a *attempt) takeMove(e *edit) error {
+	values, deleted := a.moves[e.version.Change()]
+	if !deleted && e.moves && !e.overdue {
+		return errAwaitsDelete
+	}
+	for i := range e.cells {
+		if e.cells[i].state != unavailable {
+			continue
+		}
+		switch value, found := values[a.table.columns[i].name]; {
+		case !found:
+			return fmt.Errorf("the row's key has changed, the event leaves out the large value of %q, and the old key's row or its delete is missing; %s", a.table.columns[i].name, snapshotRemedy)
+		case value == nil:
+			e.cells[i].state = null
+		default:
+			e.cells[i] = datum{[]byte(*value), filled}
+		}
+	}
+	return nil
+}
+
+// mergeOld takes from an old change only the large values that no later one has given.
+func (a *attempt) mergeOld(e *edit) error {
+	s := e.slot
+	if e.isDelete {
+		if !s.Deleted && !s.PassedDelete && e.version.Offset > s.Version.Offset {
+			s.PassedDelete, s.Changed = true, true
+		}
+		return nil
+	}
+	if s.MovedAt != nil && len(e.Payload) > largeRow && e.version.Compare(*s.MovedAt) > 0 && !e.version.SameChange(*s.MovedAt) && isReplay(a.batch) {
+		return errMovedOn
+	}
+	for name, since := range s.Kept {
+		i, found := a.table.byName[name]
+		if !found || e.cells[i].state != filled && e.cells[i].state != null || e.version.Compare(since) <= 0 || e.version.SameChange(since) {
+			continue
+		}
+		if !s.written {
+			s.cells = slices.Clone(s.cells)
+			for other := range s.cells {
+				if !a.table.columns[other].inKey {
+					s.cells[other] = datum{}
+				}
+			}
+		}
+		s.cells[i], s.Kept[name] = e.cells[i], e.version.Replacing(since)
+		s.written, s.Changed = true, true
+	}
+	return nil
+}
+
+// waits has the creates that wait for their deletes.
+type waits struct {
+	mu     sync.Mutex
+	byName map[string]wait
+}
+
+type wait struct {
+	since time.Time
+	tries int
+}
+
+// isOverdue counts a try. Time alone would run out in an outage.
+func (w *waits) isOverdue(name string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.byName == nil || len(w.byName) >= maxWaits {
+		w.byName = make(map[string]wait)
+	}
+	known := w.byName[name]
+	if known.tries++; known.since.IsZero() {
+		known.since = time.Now()
+	}
+	w.byName[name] = known
+	return known.tries >= minTries && time.Since(known.since) >= maxWait
+}

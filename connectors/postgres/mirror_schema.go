@@ -1,0 +1,194 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/holdfast-sink/holdfast/connectors/internal/debezium"
+	"github.com/holdfast-sink/holdfast/connectors/postgres/internal/guard"
+	"github.com/holdfast-sink/holdfast/connectors/postgres/internal/native"
+)
+
+// maxSteps is more than any event needs: its source is noted, and the table is created, altered and recorded.
+const maxSteps = 8
+
+// alteration is the next thing that a table needs before it can take an event.
+type alteration struct {
+	sql []string
+	// creates says that the statements make the table.
+	creates bool
+	// ifRows is a hold that applies unless the table is empty.
+	ifRows error
+	// state replaces the stored one.
+	state *guard.State
+}
+
+// take returns a hold if the server refuses the step.
+func (a *attempt) take(ctx context.Context, s *alteration) (fault, err error) {
+	if !a.alone {
+		return nil, errNotAlone
+	}
+	if s.ifRows != nil {
+		if found, refusal, err := finds(ctx, a.tx.conn, probe{sql: "SELECT FROM " + a.table.name + " LIMIT 1"}); found || refusal != nil || err != nil {
+			return s.ifRows, cmp.Or(err, refusal)
+		}
+	}
+	if len(s.sql) > 0 {
+		if fault, err := a.alter(ctx, s); fault != nil || err != nil {
+			return fault, err
+		}
+	}
+	if s.state != nil {
+		a.state.State = *s.state
+	}
+	if err := a.state.Save(ctx); err != nil {
+		return nil, err
+	}
+	return nil, a.describe(ctx)
+}
+
+func (a *attempt) alter(ctx context.Context, s *alteration) (fault, err error) {
+	// While a statement waits for a long query, every other reader of the table waits for it.
+	if _, err := a.tx.conn.Exec(ctx, openSavepoint+"; SET LOCAL lock_timeout = '5s'"); err != nil {
+		return nil, err
+	}
+	if s.creates {
+		err = a.tx.createSchema(ctx, a.at.schema)
+	}
+	if err == nil {
+		err = a.tx.run(ctx, s.sql...)
+	}
+	if sqlState(err) != "" && sqlState(err) != readOnlyTransaction {
+		fault = holdf("%s; remove the cause, or run the statement by hand", err.Error())
+		_, err = a.tx.conn.Exec(ctx, undoSavepoint)
+		return fault, err
+	} else if err != nil {
+		return nil, err
+	}
+	slog.Info("a table follows its source", "statement", strings.Join(s.sql, "; "))
+	_, err = a.tx.conn.Exec(ctx, releaseSavepoint)
+	return nil, err
+}
+
+// nextStep returns nil once the table is ready. Its error is a hold, or rejects the event.
+func (a *attempt) nextStep(c *change) (*alteration, error) {
+	if s, err := a.noteSource(c); s != nil || err != nil {
+		return s, err
+	}
+	switch {
+	case c.Op == debezium.Truncate && len(a.state.Sources) > 1:
+		return nil, errors.New("it holds the rows of several tables, so it cannot follow the truncate of one; delete that one's rows by hand")
+	case c.Op == debezium.Truncate, c.Op == debezium.Tombstone && a.table.missing:
+		return nil, nil
+	case a.table.missing:
+		return a.create(c)
+	}
+	key := a.keyOf(c)
+	b := a.bind(key)
+	if b.followed {
+		return nil, nil
+	}
+	if key.hasRow {
+		if s, err := (&comparison{a, c, key, b}).step(); s != nil || err != nil {
+			return s, err
+		}
+	}
+	err := a.checkKey(c, key, b)
+	// Without a schema, a null leaves its column to a later event.
+	b.followed = err == nil && (c.Layout.Typed || a.config.UnknownFields != policyAddColumn || !slices.Contains(b.columns, unknown))
+	return nil, err
+}
+
+// noteSource records where the table's events come from.
+func (a *attempt) noteSource(c *change) (*alteration, error) {
+	if c.Op == debezium.Tombstone {
+		return nil, nil
+	}
+	a.text = append(append(append(a.text[:0], c.Source.Namespace...), '.'), c.Source.Table...)
+	next, feed := a.state.State, guard.Feed{Connector: a.batch.Connector, Topic: c.record.SourceTopic}
+	switch isNew := !slices.ContainsFunc(next.Sources, func(known string) bool { return known == string(a.text) }); {
+	case isNew && len(next.Sources) > 0 && a.config.Table == sourceTable:
+		return nil, holdf("it mirrors %s, so the events of %s need another; set schema to {field:source.schema} or, for MySQL, {field:source.db}", next.Sources[0], a.text)
+	case isNew:
+		next.Sources = append(slices.Clip(next.Sources), string(a.text))
+	case slices.Contains(next.Feeds, feed) && (a.state.Known || a.table.missing):
+		return nil, nil
+	}
+	if !slices.Contains(next.Feeds, feed) {
+		next.Feeds = append(slices.Clip(next.Feeds), feed)
+	}
+	return &alteration{state: &next}, nil
+}
+
+func (a *attempt) create(c *change) (*alteration, error) {
+	switch {
+	case c.Key == nil:
+		return nil, holdf("its events have no key; give the source's table a primary key, or leave the topic out. " +
+			"For the events already sent, create this table with a primary key on columns that identify a row")
+	case !c.Layout.Typed && !a.config.CreateTables:
+		return nil, holdf("it does not exist, and without schemas the events do not say whether a number is a date; " +
+			"create it with the source's types, or turn schemas on in the source's converter")
+	}
+	var definitions, key []string
+	for i, field := range c.Layout.Columns {
+		definition, _, err := a.define(c, i)
+		if err != nil {
+			return nil, err
+		}
+		if definition != "" {
+			definitions = append(definitions, definition)
+		} else if a.config.UnknownFields != policyAddColumn {
+			definitions = append(definitions, quote(a.config.fold(field.Field))+" text")
+		}
+	}
+	for _, field := range c.Key.Columns {
+		if c.Layout.Has(field.Field) {
+			key = append(key, quote(a.config.fold(field.Field)))
+		}
+	}
+	if c.Op == debezium.Update || c.Op == debezium.Delete {
+		slog.Warn("a table begins with a change to a row that it never had, so it may lack others, as after a rename in the source; take a snapshot of it", "table", a.table.name)
+	}
+	return &alteration{creates: true, sql: []string{"CREATE TABLE " + a.table.name + " (" + strings.Join(definitions, ", ") + ", PRIMARY KEY (" + strings.Join(key, ", ") + "))"}}, nil
+}
+
+func (a *attempt) matcher(c *change) native.Matcher {
+	return native.Matcher{MySQL: c.Source.IsMySQL(), Installed: a.extensions}
+}
+
+// define returns the definition of a field's column, or "" for a null without a schema. It also
+// reports whether that gives the rows already there the value that they have in the source.
+func (a *attempt) define(c *change, index int) (definition string, known bool, err error) {
+	from := c.Layout.Columns[index]
+	name := a.config.fold(from.Field)
+	if err := checkColumnName(name); err != nil {
+		return "", false, holdf("%w, or add it to the source's column.exclude.list", err)
+	}
+	if !c.Layout.Typed {
+		if sqlType := sqlTypeOf(&field{value: c.Values[index]}); sqlType != "" {
+			definition = quote(name) + " " + sqlType
+		}
+		return definition, true, nil
+	}
+	to, fill := a.matcher(c).Match(from), []byte(from.Default)
+	definition = quote(name) + " " + to.String()
+	if fill == nil && !from.Optional && c.Source.IsMySQL() {
+		fill = native.ImplicitDefault(from)
+	}
+	if fill == nil || string(fill) == "null" {
+		return definition, from.Optional, nil
+	}
+	text, err := native.Append(nil, fill, from, to)
+	if err != nil || to.Array || native.IsComputed(from) {
+		return definition, false, nil //nolint:nilerr // the column does without a default
+	}
+	if from.Optional && from.Default != nil && c.record.ValueSchema == nil {
+		slog.Warn("a column has a default and may be null; unless the source's converter has replace.null.with.default=false, its nulls arrive as the default", "table", a.table.name, "column", name)
+	}
+	// The default stays, for rows whose events are older than the column and have yet to arrive.
+	return definition + " DEFAULT E'" + strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace(string(text)) + "'", true, nil
+}

@@ -1,0 +1,233 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/holdfast-sink/holdfast/connectors/internal/debezium"
+	"github.com/holdfast-sink/holdfast/connectors/postgres/internal/bulk"
+	"github.com/holdfast-sink/holdfast/connectors/postgres/internal/guard"
+)
+
+// truncate applies the newest truncate among the changes. Other partitions may be ahead of it, so
+// it spares rows that are newer. They may also be behind, so it is stored to stop older changes.
+func (a *attempt) truncate(ctx context.Context, changes []*change) error {
+	last := a.state.Truncated
+	for _, c := range changes {
+		if c.Op == debezium.Truncate && (last == nil || c.version.Compare(*last) > 0 && !c.version.SameChange(*last)) {
+			last = &c.version
+		}
+	}
+	if last == a.state.Truncated {
+		return nil
+	} else if !a.alone {
+		return errNotAlone
+	}
+	survivors, err := a.state.Truncate(ctx, *last)
+	if err != nil || a.table.missing {
+		return err
+	}
+	if len(a.table.key) == 0 {
+		return a.tx.run(ctx, "DELETE FROM "+a.table.name)
+	}
+	var parts, matches []string
+	for n, i := range a.table.key {
+		c := &a.table.columns[i]
+		parts, matches = append(parts, fmt.Sprintf("key[%d]::%s AS c%d", n+1, c.sqlType, n)), append(matches, fmt.Sprintf("target.%s = newer.c%d", quote(c.name), n))
+	}
+	// Without MATERIALIZED, the server could cast the keys of other tables.
+	return a.tx.run(ctx, "WITH keys (key) AS MATERIALIZED ("+survivors+"), newer AS MATERIALIZED (SELECT "+strings.Join(parts, ", ")+" FROM keys) "+
+		"DELETE FROM "+a.table.name+" target WHERE NOT EXISTS (SELECT FROM newer WHERE "+strings.Join(matches, " AND ")+")")
+}
+
+// rowSet is some columns of some rows, as the parameters of one statement.
+type rowSet struct {
+	table   *table
+	indexes []int
+	params  []bulk.Column
+}
+
+func newRowSet(t *table, indexes []int) *rowSet {
+	return &rowSet{t, indexes, make([]bulk.Column, len(indexes))}
+}
+
+func (r *rowSet) add(cells []datum) {
+	for n, i := range r.indexes {
+		if cells[i].state == filled && len(cells[i].text) == 0 {
+			r.params[n].AddString("")
+		} else {
+			r.params[n].Add(cells[i].text)
+		}
+	}
+}
+
+// list joins what pattern gives for each column that passes. In it, [1] is the column's name and [2] its value.
+func (r *rowSet) list(pattern, separator string, passes func(*column) bool) string {
+	var items []string
+	for n, i := range r.indexes {
+		if c := &r.table.columns[i]; passes(c) {
+			items = append(items, fmt.Sprintf(pattern, quote(c.name), "given.c"+strconv.Itoa(n)+"::"+c.sqlType))
+		}
+	}
+	return strings.Join(items, separator)
+}
+
+func anyColumn(*column) bool          { return true }
+func isKeyColumn(c *column) bool      { return c.inKey }
+func isSettableColumn(c *column) bool { return !c.inKey && !c.alwaysIdentity }
+
+func (r *rowSet) from() string {
+	var params, names []string
+	for n := range r.indexes {
+		params, names = append(params, "$"+strconv.Itoa(n+1)), append(names, "c"+strconv.Itoa(n))
+	}
+	return "unnest(" + strings.Join(params, ", ") + ") WITH ORDINALITY given (" + strings.Join(names, ", ") + ", n)"
+}
+
+func (r *rowSet) whereKey() string {
+	return " WHERE " + r.list("target.%[1]s = %[2]s", " AND ", isKeyColumn)
+}
+
+func (r *rowSet) delete() string {
+	return "DELETE FROM " + r.table.name + " target USING " + r.from() + r.whereKey()
+}
+
+func (r *rowSet) update() string {
+	return "UPDATE " + r.table.name + " target SET " + r.list("%[1]s = %[2]s", ", ", isSettableColumn) + " FROM " + r.from() + r.whereKey()
+}
+
+func (r *rowSet) upsert() string {
+	action := "NOTHING"
+	if assignments := r.list("%[1]s = excluded.%[1]s", ", ", isSettableColumn); assignments != "" {
+		action = "UPDATE SET " + assignments
+	}
+	return "INSERT INTO " + r.table.name + " (" + r.list("%[1]s", ", ", anyColumn) + ") OVERRIDING SYSTEM VALUE SELECT " + r.list("%[2]s", ", ", anyColumn) +
+		" FROM " + r.from() + " ON CONFLICT (" + r.list("%[1]s", ", ", isKeyColumn) + ") DO " + action
+}
+
+// load reads the slots' versions and, after them, the rows and moves that stand-ins need. If a row
+// changes in between, saving its version fails.
+func (a *attempt) load(ctx context.Context) error {
+	if len(a.slots) == 0 {
+		return nil
+	}
+	var loads bulk.Batch
+	a.state.QueueLoad(&loads, a.versionRows())
+	var partial, moving []*slot
+	var changes bulk.Column
+	for i := range a.edits {
+		switch e := &a.edits[i]; {
+		case e.isDelete && e.moves:
+			moving = append(moving, e.slot)
+		case e.partial:
+			if partial = append(partial, e.slot); e.Op == debezium.Create {
+				changes.AddString(e.version.Change())
+			}
+		}
+	}
+	a.queueRows(&loads, partial, false)
+	a.queueRows(&loads, moving, true)
+	if changes.Len() > 0 {
+		a.state.QueueLoadMoves(&loads, changes, a.moves)
+	}
+	return loads.Run(ctx, a.tx.conn.PgConn())
+}
+
+func (a *attempt) versionRows() []*guard.Row {
+	rows := make([]*guard.Row, len(a.slots))
+	for i, s := range a.slots {
+		rows[i] = &s.Row
+	}
+	return rows
+}
+
+// queueRows finds out which of the slots have rows.
+func (a *attempt) queueRows(loads *bulk.Batch, slots []*slot, withValues bool) {
+	if len(slots) == 0 {
+		return
+	}
+	keys, selected := newRowSet(a.table, a.table.key), "given.n"
+	for _, s := range slots {
+		keys.add(s.cells)
+	}
+	for i := 0; i < len(a.table.columns) && withValues; i++ {
+		// The prefix tells an empty text from a null.
+		selected += ", '=' || target." + quote(a.table.columns[i].name) + "::text"
+	}
+	loads.Queue("SELECT "+selected+" FROM "+a.table.name+" target, "+keys.from()+keys.whereKey(), keys.params, func(result *pgconn.Result) error {
+		for _, found := range result.Rows {
+			n, _ := strconv.Atoi(string(found[0]))
+			s := slots[n-1]
+			s.exists, s.stored = true, nil
+			for _, text := range found[1:] {
+				if len(text) == 0 {
+					s.stored = append(s.stored, datum{state: null})
+				} else {
+					s.stored = append(s.stored, datum{text[1:], filled})
+				}
+			}
+		}
+		return nil
+	})
+}
+
+// save writes the versions, whose locks keep other workers off these rows, and then the rows:
+// one statement for the deletes, and one for each set of columns.
+func (a *attempt) save(ctx context.Context) error {
+	var saves bulk.Batch
+	a.state.QueueSave(&saves, a.versionRows())
+	deleted := newRowSet(a.table, a.table.key)
+	sets := make(map[string]*rowSet)
+	var shape []byte
+	for _, s := range a.slots {
+		if s.written && s.Deleted {
+			deleted.add(s.cells)
+		} else if s.written {
+			shape = a.addToSet(sets, s, shape[:0])
+		}
+	}
+	if deleted.params[0].Len() > 0 {
+		saves.Queue(deleted.delete(), deleted.params, nil)
+	}
+	for shape, set := range sets {
+		if shape[0] == 'w' {
+			saves.Queue(set.upsert(), set.params, nil)
+		} else if slices.ContainsFunc(set.indexes, func(i int) bool { return isSettableColumn(&a.table.columns[i]) }) {
+			saves.Queue(set.update(), set.params, nil)
+		}
+	}
+	var ended bulk.Column
+	for _, change := range a.ended {
+		ended.AddString(change)
+	}
+	a.state.QueueSaveMoves(&saves, a.begun, ended)
+	return saves.Run(ctx, a.tx.conn.PgConn())
+}
+
+// addToSet returns the slot's shape: w for a whole row or p for part of one, and then a byte for each column.
+func (a *attempt) addToSet(sets map[string]*rowSet, s *slot, shape []byte) []byte {
+	if shape = append(shape, 'p'); s.whole {
+		shape[0] = 'w'
+	}
+	for _, cell := range s.cells {
+		shape = append(shape, byte(min(cell.state, 1)))
+	}
+	set := sets[string(shape)]
+	if set == nil {
+		var indexes []int
+		for i, cell := range s.cells {
+			if cell.state != absent {
+				indexes = append(indexes, i)
+			}
+		}
+		set = newRowSet(a.table, indexes)
+		sets[string(shape)] = set
+	}
+	set.add(s.cells)
+	return shape
+}

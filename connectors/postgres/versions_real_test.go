@@ -1,0 +1,49 @@
+//go:build real
+
+package postgres
+
+import (
+	"testing"
+	"time"
+
+	"github.com/holdfast-sink/holdfast/connectors"
+)
+
+func TestRealVersioningPassesOverOldUpsertsAndDeletes(t *testing.T) {
+	d := newDatabase(t, "CREATE TABLE t (id int PRIMARY KEY, n int CHECK (n <> 13))")
+	s := d.open(`"mode": "upsert", "primary_key": {"from": "key"}, "versioning": "offset"`)
+	r := recordsOf(`1 => {"n":1}`, `2 => {"n":1}`, `3 => -`, `4 => {"n":1}`, `1 => {"n":2}`, `2 => -`, `3 => {"n":2}`, `4 => {"n":13}`)
+	wantRejects(t, mustWrite(t, s, live(r[4:]...)), map[int]string{3: "t_n_check"})
+	for _, batch := range []*connectors.Batch{replayed(r[:4]...), live(r[:4]...), replayed(r[4], r[0])} {
+		wantRejects(t, mustWrite(t, s, batch), nil)
+		d.want(allOfT, "(1,2) (3,2) (4,1)")
+	}
+
+	// The topic is made again.
+	remade := live(recordsOf(`1 => {"n":3}`, `3 => {"n":3}`)...)
+	remade.Logs[0].Tag++
+	remade.Records[0].Timestamp = r[0].Timestamp.Add(time.Hour)
+	wantRejects(t, mustWrite(t, s, remade), map[int]string{1: "offsets and timestamps disagree"})
+	wantRejects(t, mustWrite(t, s, replayed(r[4])), map[int]string{0: "offsets and timestamps disagree"})
+	d.want(allOfT, "(1,3) (3,2) (4,1)")
+
+	d.exec("UPDATE holdfast_rows SET deleted_at = deleted_at - interval '31 days'")
+	s.versions.pruned.Clear()
+	wantRejects(t, mustWrite(t, s, replayed(r[1])), map[int]string{0: "remember_deletes"})
+}
+
+func TestRealSettingsForTablesOfOtherSinks(t *testing.T) {
+	d := newDatabase(t, "CREATE TABLE orders (at timestamp, local timestamp, doc jsonb, day int, micros bigint)")
+	s := d.open(`"schema": "nowhere", "qualified": true, "identifiers": "lower", "timestamp_zone": "America/New_York", "json_strings": "parse", "unknown_fields": "add_column"`)
+	batch := batchOf(`{"at":"2023-11-14T22:13:20Z","local":"2023-11-14T22:13:20","doc":"{\"a\":1}","day":"1969-12-31","micros":"1969-12-31T23:59:59.999999","NewAt":"2023-07-01T04:00:00Z"}`, `{"doc":"text"}`)
+	for i := range batch.Records {
+		batch.Records[i].Topic = "server." + d.schema + ".ORDERS"
+	}
+	batch.Records[0].ValueSchema = &connectors.Schema{Type: connectors.TypeStruct, Fields: []connectors.Field{
+		{Name: "day", Schema: &connectors.Schema{Type: connectors.TypeDate}},
+		{Name: "micros", Schema: &connectors.Schema{Type: connectors.TypeLocalTimestamp, Scale: 6}},
+		{Name: "NewAt", Schema: &connectors.Schema{Type: connectors.TypeTimestamp, Scale: 3}},
+	}}
+	wantRejects(t, mustWrite(t, s, batch), map[int]string{1: `column "doc"`})
+	d.want("SELECT at, local, doc->'a', day, micros, newat FROM orders", `("2023-11-14 17:13:20","2023-11-14 22:13:20",1,-1,-1,"2023-07-01 00:00:00")`)
+}
