@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 )
 
 func loadKafka(t *testing.T, section string) (Kafka, string, error) {
@@ -18,6 +19,16 @@ func loadKafka(t *testing.T, section string) (Kafka, string, error) {
 		return Kafka{}, "", err
 	}
 	return cfg.Kafka, filepath.Dir(path), nil
+}
+
+func TestKerberosFilesAreBesideTheConfig(t *testing.T) {
+	k, dir, err := loadKafka(t, "{sasl: {mechanism: GSSAPI, principal: app/host@EXAMPLE.COM, keytab: app.keytab, krb5_conf: krb5.conf}}")
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, k.SASL.Keytab, filepath.Join(dir, "app.keytab"))
+	equal(t, k.SASL.Krb5Conf, filepath.Join(dir, "krb5.conf"))
+	equal(t, k.Fetch, Fetch{MaxWait: 500 * time.Millisecond, MinBytes: 1, MaxBytes: 16 << 20})
 }
 
 func TestKafkaSettingsAreChecked(t *testing.T) {

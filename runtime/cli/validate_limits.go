@@ -55,6 +55,23 @@ func overriddenLimits(cfg *config.Config, traits []traits, only ...int) (warning
 		if giveUp := c.Delivery.Retry.GiveUpAfter; giveUp > 0 && giveUp < c.DLQ.HoldFor && c.DLQ.HoldFor != defaults[config.DLQ]().HoldFor {
 			warn(fmt.Sprintf("delivery.retry.give_up_after sends held records to the DLQ after %s; raise or remove it", options.FormatDuration(giveUp)), "dlq", "hold_for")
 		}
+		for _, warning := range fetchWarnings(cfg, c, i) {
+			if !slices.Contains(warnings, warning) {
+				warnings = append(warnings, warning)
+			}
+		}
+	}
+	return warnings
+}
+
+// fetchWarnings are placed at the worker's settings, unless the connector's own make the difference.
+func fetchWarnings(cfg *config.Config, c config.Connector, index int) (warnings config.Errors) {
+	fetch, owner := cfg.KafkaOf(c).Fetch, []string(nil)
+	if fetch != cfg.Kafka.Fetch || c.MemoryLimit > 0 {
+		owner = []string{"connectors", strconv.Itoa(index)}
+	}
+	for _, cut := range pipeline.FetchCuts(fetch, int64(cfg.MemoryOf(c))) {
+		warnings = append(warnings, config.Error(origin.ErrorAt(cfg, slices.Concat(owner, []string{"kafka", "fetch", cut.Key}), cut.Message)))
 	}
 	return warnings
 }

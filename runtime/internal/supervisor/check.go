@@ -15,6 +15,7 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/origin"
 	"github.com/holdfast-sink/holdfast/internal/tlsfiles"
 	"github.com/holdfast-sink/holdfast/plugins"
+	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
 	"github.com/holdfast-sink/holdfast/runtime/internal/prepare"
 	"github.com/holdfast-sink/holdfast/runtime/internal/sinks"
 )
@@ -83,10 +84,11 @@ func checkCertificates(cfg *config.Config, found config.Errors) config.Errors {
 	return problems
 }
 
-func checkClientFiles(cfg *config.Config, kafka config.Kafka, found config.Errors, path ...string) config.Errors {
-	_, err := tlsfiles.Client((*tlsfiles.Settings)(kafka.TLS))
+func checkClientFiles(cfg *config.Config, section config.Kafka, found config.Errors, path ...string) config.Errors {
+	_, err := tlsfiles.Client((*tlsfiles.Settings)(section.TLS))
 	problems := inSection(cfg, err, found, slices.Concat(path, []string{"tls"})...)
-	if registry := kafka.SchemaRegistry; registry != nil {
+	problems = append(problems, inSection(cfg, kafka.CheckSASLFiles(section.SASL), found, slices.Concat(path, []string{"sasl"})...)...)
+	if registry := section.SchemaRegistry; registry != nil {
 		_, err = tlsfiles.Client((*tlsfiles.Settings)(registry.TLS))
 		problems = append(problems, inSection(cfg, err, found, slices.Concat(path, []string{"schema_registry", "tls"})...)...)
 	}
