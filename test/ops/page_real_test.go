@@ -163,7 +163,7 @@ func pageCopesWithManyPartitions(t *testing.T, b *browser) {
 	w := s.start(s.connector("c", "stall_after: 1ms"))
 	w.Await("c", "a stall", func(c status.Connector) bool { return len(c.Partitions) == 1000 && c.Partitions[777].Stalled })
 	b.open("http://" + w.Admin + "/ui")
-	b.await(rows + ` === 16 && document.querySelector(".partition th").textContent.endsWith("/777")`)
+	b.await(rows + ` === 16 && document.querySelector(".partition th").innerText.endsWith("/777")`)
 	b.eval(`document.querySelector("[data-is=more]").click()`)
 	b.await(rows + " === 1000")
 	b.eval(`document.getElementById("filter").focus()`)

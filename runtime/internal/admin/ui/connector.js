@@ -1,7 +1,8 @@
 // Puts a connector's status into its card.
 import { fill, inUse, setTexts } from "./dom.js";
-import { between, duration, lagTexts, plural, size, whole } from "./format.js";
-import { notesOn, showNote } from "./notes.js";
+import { showTasks } from "./fleet.js";
+import { between, duration, lagTexts, onWorker, plural, rate, size, whole, withWorker } from "./format.js";
+import { notesOn, reportingTasks, showNote } from "./notes.js";
 import { showPartitions } from "./partitions.js";
 import { toneOf } from "./summary.js";
 
@@ -12,7 +13,7 @@ const lettersShown = 5;
 export function showConnector(parts, c, card, view) {
   const tone = toneOf(c.condition);
   const notes = notesOn(c, view.now);
-  const hints = [...notes.map((note) => note.hint), c.totals.dead_lettered > 0 && plural(c.totals.dead_lettered, "dead letter")];
+  const hints = [whereItIs(c), ...notes.map((note) => note.hint), c.totals.dead_lettered > 0 && plural(c.totals.dead_lettered, "dead letter")];
   card.dataset.name = c.name;
   parts.state.dataset.tone = tone;
   suggestOpen(card, view.open || tone === "bad" || tone === "warn");
@@ -21,7 +22,7 @@ export function showConnector(parts, c, card, view) {
     state: c.condition,
     hints: [...new Set(hints.filter(Boolean))].join(" · "),
     ...lagTexts(c),
-    rate: c.rate > 0 && c.rate < 10 ? c.rate.toFixed(1) : whole(c.rate),
+    rate: rate(c.rate),
     oldest: c.oldest_unsettled_seconds > 0 ? duration(c.oldest_unsettled_seconds) : "–",
     delivered: whole(c.totals.delivered),
     dead: whole(c.totals.dead_lettered),
@@ -35,8 +36,16 @@ export function showConnector(parts, c, card, view) {
   });
   parts.spool.hidden = parts.spooled.hidden;
   fill(parts.notes, "note", notes, (note) => note.key, showNote);
+  showTasks(parts, c.tasks ?? []);
   showPartitions(parts, c, view);
   showLetters(parts, (c.recent_dead_letters ?? []).slice(0, lettersShown), view.now);
+}
+
+// whereItIs names the workers that the state word is about, unless that is all of them.
+function whereItIs(c) {
+  const tasks = reportingTasks(c);
+  const alike = tasks.filter((task) => task.condition === c.condition);
+  return alike.length < tasks.length && onWorker(alike.map((task) => task.worker).join(", "));
 }
 
 // A card opens or closes only when the suggestion changes, so the reader's own
@@ -62,7 +71,7 @@ function unsent({ replaced, dropped, deduplicated, ids_forgotten: forgotten }) {
 }
 
 function showLetters(parts, letters, now) {
-  const origin = (letter) => `${letter.topic}/${letter.partition} offset ${letter.offset}`;
+  const origin = (letter) => withWorker(`${letter.topic}/${letter.partition} offset ${letter.offset}`, letter.worker);
   parts.letterTable.hidden = letters.length === 0;
   fill(parts.letters, "letter", letters, (letter) => letter.time + origin(letter), (cells, letter) => {
     setTexts(cells, { age: `${between(letter.time, now)} ago`, origin: origin(letter), kind: letter.kind, message: letter.message });

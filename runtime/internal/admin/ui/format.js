@@ -18,6 +18,13 @@ export const between = (earlier, later) => duration((Date.parse(later) - Date.pa
 
 export const moment = (time) => new Date(time).toLocaleString([], { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", timeZoneName: "short" });
 
+export const rate = (perSecond) => (perSecond > 0 && perSecond < 10 ? perSecond.toFixed(1) : whole(perSecond));
+
+// onWorker is empty outside a fleet, where a worker has no name.
+export const onWorker = (name) => (name ? `on ${name}` : "");
+
+export const withWorker = (text, name) => `${text} ${onWorker(name)}`.trimEnd();
+
 export function size(bytes) {
   const units = ["B", "KiB", "MiB", "GiB", "TiB"];
   const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), units.length - 1);

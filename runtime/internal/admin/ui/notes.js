@@ -1,17 +1,25 @@
 // Says what is wrong with a connector as a whole, and what happens next. A
 // note's hint shows on a closed card, where the state word would not tell of it.
 import { setTexts } from "./dom.js";
-import { between, duration, moment, plural, whole } from "./format.js";
+import { between, duration, moment, plural, whole, withWorker } from "./format.js";
 
 const holdsShown = 4;
 
+// reportingTasks leaves out silent workers. If that leaves none, as outside a fleet, the connector is its own only task.
+export function reportingTasks(c) {
+  const tasks = (c.tasks ?? []).filter((task) => !task.silent);
+  return tasks.length > 0 ? tasks : [c];
+}
+
 export function notesOn(c, now) {
   const running = c.condition === "running";
+  const tasks = reportingTasks(c);
   return [
-    (c.failure || c.error) && failure(c, now),
-    ...(c.outages ?? []).map((o) => outage(c, o)),
+    ...tasks.map((task) => (task.failure || task.error) && failure(task, now)),
+    ...tasks.flatMap((task) => (task.outages ?? []).map((o) => outage(task, o))),
+    c.differences && { key: "differences", tone: "warn", title: "Its config is not the same on every worker", cause: c.differences.join("\n"), hint: "configs differ" },
     c.troubles && { key: "troubles", tone: "warn", title: "Retrying", cause: c.troubles.join("\n"), hint: running && "retrying" },
-    ...c.instances.map((instance, i) => plugin(c, instance, i, now)),
+    ...tasks.flatMap((task) => (task.instances ?? []).map((instance, i) => plugin(task, instance, i, now))),
     c.notices && { key: "notices", cause: c.notices.join("\n"), hint: running && "slowed" },
     ["paused", "stopped"].includes(c.state) && { key: "idle", next: `It is ${c.state}, and reads nothing until`, command: `holdfast resume ${c.name}` },
   ].filter(Boolean);
@@ -23,10 +31,11 @@ export function showNote(parts, { tone = "idle", title, cause, output, next, com
 }
 
 function failure(c, now) {
-  const note = { key: "failure", tone: "bad", title: "Failed", cause: (c.error ?? "") + heldAtFailure(c.held_at_failure ?? []) };
+  const failed = withWorker("Failed", c.worker);
+  const note = { key: failed, tone: "bad", title: failed, cause: (c.error ?? "") + heldAtFailure(c.held_at_failure ?? []) };
   if (!c.failure) return note;
   const { since, attempts, next_attempt: next, manual } = c.failure;
-  note.title = `Failed ${between(since, now)} ago, on ${moment(since)}`;
+  note.title = `${failed} ${between(since, now)} ago, on ${moment(since)}`;
   const tried = attempts > 0 ? `${plural(attempts, "restart")} so far. ` : "";
   const command = `holdfast restart ${c.name}`;
   if (next) return { ...note, next: `${tried}The next attempt is in ${between(now, next)}. To try at once,`, command };
@@ -45,8 +54,8 @@ function outage(c, { source, cause, seconds, seconds_left: left }) {
     ? "They are held for as long as that lasts."
     : `In ${duration(left)}, those still rejected go to the DLQ.`;
   return {
-    key: `outage ${source}`, tone: "bad", cause,
-    title: `The ${source} has rejected everything for ${duration(seconds)}, so records are held back from the DLQ`,
+    key: `outage ${source} ${c.worker}`, tone: "bad", cause,
+    title: `The ${source} has ${withWorker("rejected everything", c.worker)} for ${duration(seconds)}, so records are held back from the DLQ`,
     next: `${until} If the records are at fault, let them through with`, command: `holdfast skip ${c.name} --held`,
   };
 }
@@ -56,11 +65,12 @@ function plugin(c, instance, i, now) {
   const down = instance.error && !c.error && c.state !== "stopped";
   const ended = instance.restarts > 0 && instance.last_exit;
   if (!down && !ended) return null;
-  const note = { key: `plugin ${i}`, tone: "warn", output: instance.stderr?.join("\n") };
-  if (down) return { ...note, title: `Plugin process ${i} is down`, cause: instance.error, hint: "plugin down" };
+  const process = withWorker(`Plugin process ${i}`, c.worker);
+  const note = { key: process, tone: "warn", output: instance.stderr?.join("\n") };
+  if (down) return { ...note, title: `${process} is down`, cause: instance.error, hint: "plugin down" };
   const ago = `${between(instance.last_exit_time, now)} ago`;
   return {
     ...note, cause: instance.last_exit, hint: instance.up && `plugin died ${ago}`,
-    title: `Plugin process ${i} has had ${plural(instance.restarts, "restart")}, and last ended ${ago}`,
+    title: `${process} has had ${plural(instance.restarts, "restart")}, and last ended ${ago}`,
   };
 }

@@ -1,6 +1,6 @@
 // Shows a connector's partitions, each with its bar and the reason for its hold.
 import { fill, setText, setTexts } from "./dom.js";
-import { duration, lagTexts, whole } from "./format.js";
+import { duration, lagTexts, onWorker, whole } from "./format.js";
 
 const partitionsAtFirst = 16;
 const expanded = new Set();
@@ -15,7 +15,7 @@ export function showPartitions(parts, c, view) {
   const live = c.condition === "running" && !c.troubles && !view.stale;
   fill(parts.partitions, "partition", shown, nameOf, (cells, p, row) => showPartition(cells, p, row, live));
   parts.partitionTable.hidden = all.length === 0;
-  parts.none.hidden = all.length > 0;
+  setTexts(parts, { none: all.length === 0 && (c.tasks ? "No worker that reports owns any of its partitions." : "This worker owns none of its partitions.") });
   parts.more.hidden = all.length <= partitionsAtFirst;
   setText(parts.more, everything ? `Show the ${partitionsAtFirst} most behind` : `Show all ${whole(all.length)} partitions`);
   parts.more.onclick = () => {
@@ -30,7 +30,7 @@ function showPartition(parts, p, row, live) {
   const reason = p.hold ? `${p.stalled ? "Stalled: offset" : "Offset"} ${p.hold.offset} waits for ${p.hold.waiting_for}` : idle;
   row.classList.toggle("stalled", p.stalled);
   parts.reason.classList.toggle("quiet", !p.hold);
-  setTexts(parts, { name: nameOf(p), ...lagTexts(p), reason, advice: advice(p) });
+  setTexts(parts, { name: nameOf(p), worker: onWorker(p.worker), ...lagTexts(p), reason, advice: advice(p) });
   showBar(parts, p);
 }
 

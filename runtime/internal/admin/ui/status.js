@@ -3,6 +3,7 @@ import { fill, setText } from "./dom.js";
 import { between, duration } from "./format.js";
 import { showSummary, troubleFirst } from "./summary.js";
 import { showConnector } from "./connector.js";
+import { showFleet } from "./fleet.js";
 
 const pollMillis = 2000;
 const lateMillis = 3000;
@@ -22,14 +23,14 @@ function show() {
   byId("notice").hidden = !stale;
   setText(byId("problem"), problem);
   setText(byId("age"), stale && worker ? `This is its status of ${duration((Date.now() - answeredAt) / 1000)} ago.` : "");
-  setText(byId("worker"), worker ? `${worker.id} · ${worker.version} · up ${between(worker.started, worker.now)}` : "");
+  setText(byId("worker"), worker ? `${worker.fleet?.self ?? worker.id} · ${worker.version} · up ${between(worker.started, worker.now)}` : "");
   byId("main").hidden = byId("filter").hidden = !worker;
   byId("main").classList.toggle("stale", stale);
 
   const all = troubleFirst(worker?.connectors ?? []);
-  const counts = showSummary(all, stale, goTo);
+  const counts = showSummary(all, showFleet(worker), stale, goTo);
   const lead = byId("login").hidden ? (stale ? "No answer" : counts) : "";
-  document.title = [lead, "Holdfast", worker?.id].filter(Boolean).join(" · ");
+  document.title = [lead, "Holdfast", worker?.fleet?.name ?? worker?.id].filter(Boolean).join(" · ");
 
   const wanted = byId("filter").value.trim();
   const shown = matching(all, wanted.toLowerCase());

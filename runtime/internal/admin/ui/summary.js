@@ -16,13 +16,14 @@ export function troubleFirst(connectors) {
   return connectors.toSorted((a, b) => rank(a) - rank(b));
 }
 
-// showSummary takes the connectors in that order, and returns the counts for the tab's title.
-export function showSummary(connectors, stale, goTo) {
+// showSummary takes the connectors in that order, and a phrase for each other trouble. It returns
+// the counts for the tab's title.
+export function showSummary(connectors, troubles, stale, goTo) {
   const groups = [...new Set(connectors.map((c) => c.condition))].map((word) => {
     const names = connectors.filter((c) => c.condition === word).map((c) => c.name);
     return { word, names, count: `${whole(names.length)} ${word}` };
   });
-  setText(document.getElementById("headline"), (stale ? "Last known: " : "") + headline(connectors));
+  setText(document.getElementById("headline"), (stale ? "Last known: " : "") + [headline(connectors), ...troubles].join(" · "));
   fill(document.getElementById("counts"), "count", groups, (group) => group.word, (parts, { word, names, count }) => {
     const named = word === "running" ? [] : names;
     parts.count.dataset.tone = toneOf(word);
@@ -32,7 +33,7 @@ export function showSummary(connectors, stale, goTo) {
       link.onclick = () => goTo(name);
     });
   });
-  return groups.map((group) => group.count).join(", ");
+  return [...troubles, ...groups.map((group) => group.count)].join(", ");
 }
 
 function headline(connectors) {
