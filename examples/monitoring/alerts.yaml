@@ -1,5 +1,9 @@
 # Prometheus alert rules for Holdfast. HoldfastDown expects the scrape job to be
 # named holdfast. Test changes with: promtool test rules alerts_test.yaml
+#
+# A connector's trouble on a worker is an alert with that worker's instance, so
+# group by alertname and connector in Alertmanager. Alerts on what the workers
+# of a job share, such as the lag and the config, fire once.
 groups:
   - name: holdfast
     rules:
@@ -25,7 +29,10 @@ groups:
           summary: "{{ $labels.connector }} has failed, and its restarts have not helped. See holdfast status."
 
       - alert: HoldfastConnectorStalled
-        expr: holdfast_connector_condition{condition="stalled"} == 1
+        # Whoever has paused it knows that what it had read is stuck.
+        expr: >
+          holdfast_connector_condition{condition="stalled"} == 1
+          unless ignoring (condition, state) holdfast_connector_state{state="paused"} == 1
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -33,7 +40,9 @@ groups:
 
       - alert: HoldfastConnectorHolding
         # Keep this well short of dlq.hold_for and give_up_after, after which the records may become dead letters.
-        expr: holdfast_connector_condition{condition="holding"} == 1
+        expr: >
+          holdfast_connector_condition{condition="holding"} == 1
+          unless ignoring (condition, state) holdfast_connector_state{state="paused"} == 1
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -86,15 +95,34 @@ groups:
         annotations:
           summary: "Kafka no longer had the records that {{ $labels.connector }} was to read next."
 
+      - record: connector:holdfast_lag_records:sum
+        # A worker that is not reading reports the whole group's lag, which must not be added to the others'.
+        expr: >
+          max by (job, connector) (holdfast_lag_records and holdfast_lag_of_group == 1)
+          or sum by (job, connector) (holdfast_lag_records)
+
+      - record: connector:holdfast_connector_state:idle
+        # 1 if it is paused or stopped on every worker.
+        expr: min by (job, connector) (sum without (state) (holdfast_connector_state{state=~"paused|stopped"}))
+
       - alert: HoldfastLagGrowing
         # The floor keeps a buffer that is filling, and so holds the commit, from counting.
         expr: >
-          min_over_time(holdfast_lag_records[15m]) > 10000
-          and deriv(holdfast_lag_records[15m]) > 0
+          min_over_time(connector:holdfast_lag_records:sum[15m]) > 10000
+          and deriv(connector:holdfast_lag_records:sum[15m]) > 0
+          unless connector:holdfast_connector_state:idle == 1
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.connector }} is falling further behind. See where its time goes, by stage."
+
+      - alert: HoldfastConnectorLeftPaused
+        # Keep this well short of the topics' retention.
+        expr: connector:holdfast_connector_state:idle == 1 and connector:holdfast_lag_records:sum > 0
+        for: 1d
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.connector }} has been paused or stopped for a day, and Kafka may delete records that wait for it."
 
       - alert: HoldfastDeadLetters
         expr: >
@@ -117,3 +145,33 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The plugin of {{ $labels.connector }} keeps crashing. See holdfast status."
+
+      - alert: HoldfastWorkerSilent
+        # To a worker that cannot reach the topic, all others seem silent.
+        expr: max by (job) (holdfast_fleet_workers{state="silent"} and ignoring (state) holdfast_fleet_reachable == 1) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Workers that have stopped reporting to their fleet: {{ $value }}. See holdfast status."
+
+      - alert: HoldfastFleetUnreachable
+        expr: holdfast_fleet_reachable == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The worker at {{ $labels.instance }} cannot use its fleet's topic, so pauses and commands miss it. See holdfast status."
+
+      - alert: HoldfastConfigsDiffer
+        # Keep this longer than a rollout takes.
+        expr: max by (job) (holdfast_fleet_differing_connectors and holdfast_fleet_reachable == 1) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Connectors whose config is not the same on every worker: {{ $value }}. See holdfast status."
+
+      - alert: HoldfastConfigProblems
+        expr: max by (job) (holdfast_config_problems) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A config problem has left a connector as it was, or not started. See holdfast status."

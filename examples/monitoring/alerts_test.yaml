@@ -176,3 +176,81 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, connector: once}
             exp_annotations: {summary: "The spool damaged records of once, which fetched them again. Check its disk."}
+
+  - name: a group's lag counts once, whether its workers share it or each reports it whole
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_lag_records{connector="shared", instance="a"}', values: 6000+10x40}
+      - {series: 'holdfast_lag_records{connector="shared", instance="b"}', values: 6000+10x40}
+      - {series: 'holdfast_lag_records{connector="whole", instance="a"}', values: 6000+10x40}
+      - {series: 'holdfast_lag_records{connector="whole", instance="b"}', values: 6000+10x40}
+      - {series: 'holdfast_lag_of_group{connector="whole", instance="a"}', values: 1x40}
+      - {series: 'holdfast_lag_of_group{connector="whole", instance="b"}', values: 1x40}
+    alert_rule_test:
+      - eval_time: 35m
+        alertname: HoldfastLagGrowing
+        exp_alerts:
+          - exp_labels: {severity: warning, connector: shared}
+            exp_annotations: {summary: "shared is falling further behind. See where its time goes, by stage."}
+
+  - name: a connector that is paused everywhere raises only a reminder, even if it is stuck
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_connector_state{connector="all", instance="a", state="paused"}', values: 1x1500}
+      - {series: 'holdfast_connector_state{connector="all", instance="b", state="paused"}', values: 1x1500}
+      - {series: 'holdfast_connector_condition{connector="all", instance="a", condition="stalled"}', values: 1x1500}
+      - {series: 'holdfast_connector_condition{connector="all", instance="b", condition="holding"}', values: 1x1500}
+      - {series: 'holdfast_lag_records{connector="all", instance="a"}', values: 20000+10x1500}
+      - {series: 'holdfast_connector_state{connector="half", instance="a", state="paused"}', values: 1x1500}
+      - {series: 'holdfast_connector_state{connector="half", instance="b", state="paused"}', values: 0x1500}
+      - {series: 'holdfast_lag_records{connector="half", instance="a"}', values: 20000+10x1500}
+    alert_rule_test:
+      - {eval_time: 35m, alertname: HoldfastConnectorStalled, exp_alerts: []}
+      - {eval_time: 35m, alertname: HoldfastConnectorHolding, exp_alerts: []}
+      - {eval_time: 35m, alertname: HoldfastConnectorLeftPaused, exp_alerts: []}
+      - eval_time: 35m
+        alertname: HoldfastLagGrowing
+        exp_alerts:
+          - exp_labels: {severity: warning, connector: half}
+            exp_annotations: {summary: "half is falling further behind. See where its time goes, by stage."}
+      - eval_time: 1d5m
+        alertname: HoldfastConnectorLeftPaused
+        exp_alerts:
+          - exp_labels: {severity: info, connector: all}
+            exp_annotations: {summary: "all has been paused or stopped for a day, and Kafka may delete records that wait for it."}
+
+  - name: a fleet's troubles fire once, and a worker that is cut off is not believed
+    interval: 1m
+    input_series:
+      - {series: 'holdfast_fleet_reachable{instance="a"}', values: 1x40}
+      - {series: 'holdfast_fleet_reachable{instance="b"}', values: 1x40}
+      - {series: 'holdfast_fleet_reachable{instance="c"}', values: 0x40}
+      - {series: 'holdfast_fleet_workers{instance="a", state="silent"}', values: 1x40}
+      - {series: 'holdfast_fleet_workers{instance="b", state="silent"}', values: 1x40}
+      - {series: 'holdfast_fleet_workers{instance="c", state="silent"}', values: 2x40}
+      - {series: 'holdfast_fleet_differing_connectors{instance="a"}', values: 3x40}
+      - {series: 'holdfast_fleet_differing_connectors{instance="b"}', values: 3x40}
+      - {series: 'holdfast_config_problems{instance="a"}', values: 1x40}
+      - {series: 'holdfast_config_problems{instance="b"}', values: 1x40}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: HoldfastConfigsDiffer, exp_alerts: []}
+      - eval_time: 10m
+        alertname: HoldfastWorkerSilent
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "Workers that have stopped reporting to their fleet: 1. See holdfast status."}
+      - eval_time: 10m
+        alertname: HoldfastFleetUnreachable
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: c}
+            exp_annotations: {summary: "The worker at c cannot use its fleet's topic, so pauses and commands miss it. See holdfast status."}
+      - eval_time: 35m
+        alertname: HoldfastConfigsDiffer
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "Connectors whose config is not the same on every worker: 3. See holdfast status."}
+      - eval_time: 10m
+        alertname: HoldfastConfigProblems
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "A config problem has left a connector as it was, or not started. See holdfast status."}

@@ -32,3 +32,26 @@ apt_update_and_install() {
 	apt-get -qq update
 	DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 install --no-install-recommends "$@"
 }
+
+# apt_unpack PROGRAM PACKAGE... puts a program into the cache, from the first of the packages that
+# exists. It is for a package that would start a server if it were installed.
+apt_unpack() (
+	program=$1
+	[ ! -x "$cache/$program" ] || return 0
+	command -v apt-get >/dev/null || fail "put $program on PATH and try again"
+	rm -rf "$cache/$program.partial"
+	mkdir "$cache/$program.partial"
+	cd "$cache/$program.partial" || exit
+	apt_download "${@:2}" || { locked apt apt-get -qq update && apt_download "${@:2}"; } || fail "apt-get could not download $program"
+	dpkg-deb --extract ./*.deb .
+	mv "usr/bin/$program" "$cache/$program"
+	rm -rf "$cache/$program.partial"
+)
+
+apt_download() {
+	local package
+	for package in "$@"; do
+		! apt-get -qq download "$package" 2>/dev/null || return 0
+	done
+	return 1
+}
