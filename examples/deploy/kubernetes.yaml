@@ -8,6 +8,8 @@ data:
   holdfast.yaml: |
     kafka:
       brokers: [kafka:9092]
+    # With this, any pod answers for all, and a pause reaches them all and outlasts them.
+    fleet: {name: production}
     admin:
       listen: 0.0.0.0:8083
       token: ${ADMIN_TOKEN}

@@ -29,12 +29,12 @@ func onWorker(name string) string {
 	return " on " + name
 }
 
-// reportingTasks leaves out silent workers. Outside a fleet, the connector is its own only task.
+// reportingTasks leaves out silent workers. If that leaves none, as outside a fleet, the connector is its own only task.
 func reportingTasks(c status.Connector) []status.Task {
-	if len(c.Tasks) == 0 {
-		return []status.Task{{Connector: c}}
+	if tasks := slices.DeleteFunc(slices.Clone(c.Tasks), func(task status.Task) bool { return task.Silent }); len(tasks) > 0 {
+		return tasks
 	}
-	return slices.DeleteFunc(slices.Clone(c.Tasks), func(task status.Task) bool { return task.Silent })
+	return []status.Task{{Connector: c}}
 }
 
 // tasksDisagree does not count a silent worker, which would set every connector apart at once.
@@ -131,7 +131,7 @@ func (s *sharedLines) addProblems(worker string, problems []status.Problem) {
 func (s *sharedLines) texts() (texts []string) {
 	for _, line := range s.order {
 		if workers := strings.Join(s.saidBy[line], ", "); workers != "" {
-			line = workers + ": " + line
+			line = "on " + workers + ": " + line
 		}
 		texts = append(texts, line)
 	}

@@ -80,7 +80,7 @@ func TestAFleetsStatusStaysShortAndTellsOfEachTrouble(t *testing.T) {
 		says       string
 	}{
 		"calm":          {func(*status.Worker) {}, 0, 0, "\nb 1.5s ago 20 1h0m0s v2 -\n"},
-		"failed on two": {func(w *status.Worker) { failOn(&w.Connectors[4], 1, 2) }, 1, 7, "team4:\n b, c: failed: 401\n"},
+		"failed on two": {func(w *status.Worker) { failOn(&w.Connectors[4], 1, 2) }, 1, 7, "team4:\n on b, c: failed: 401\n"},
 		"failed on all": {func(w *status.Worker) { failOn(&w.Connectors[4], 0, 1, 2) }, 1, 4, "holdfast restart team4"},
 		"unreachable":   {func(w *status.Worker) { w.Fleet.Error = "denied" }, 1, 3, "a cannot use the topic shared, so what it tells of the others may be old: denied"},
 		"differing":     {func(w *status.Worker) { w.Connectors[0].Differences = []string{"c lacks it"} }, 0, 3, "configs differ: c lacks it"},
@@ -88,7 +88,7 @@ func TestAFleetsStatusStaysShortAndTellsOfEachTrouble(t *testing.T) {
 		"wordy":         {func(w *status.Worker) { w.Connectors[0].Notices = make([]string, 30) }, 0, 8, "holdfast status team0 shows 25 more lines"},
 		"problems": {func(w *status.Worker) {
 			w.Problems, w.Fleet.Workers[0].Problems, w.Fleet.Workers[2].Problems = typo, typo, typo
-		}, 1, 3, ` a, c: b.yaml:3: no \x1bsuch key`},
+		}, 1, 3, ` on a, c: b.yaml:3: no \x1bsuch key`},
 		"silent": {func(w *status.Worker) {
 			w.Fleet.Workers[2].Silent, w.Fleet.Workers[2].AgeSeconds = true, 90
 			for _, c := range w.Connectors {
@@ -162,5 +162,5 @@ func TestAReloadThatIsAppliedInPartFails(t *testing.T) {
 		{Worker: "c", Message: "refused whole", Problems: []status.Problem{{File: "holdfast.yaml", Message: "worse"}}},
 	}
 	wantOutput(t, "reload "+scriptedWorker(t, map[string]any{"POST /v1/reload": fleet}), exitFailed,
-		"b added x; refused y; 0 unchanged\nc FAILED: refused whole\n", " a, b: y.yaml:2: bad\n c: holdfast.yaml: worse\n")
+		"b added x; refused y; 0 unchanged\nc FAILED: refused whole\n", " on a, b: y.yaml:2: bad\n on c: holdfast.yaml: worse\n")
 }

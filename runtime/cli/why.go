@@ -136,7 +136,7 @@ func printOutage(out io.Writer, connector string, outage status.Outage) {
 		until = fmt.Sprintf("anything succeeds, or for %s more (%s); what is still rejected then goes to the DLQ", roundSeconds(*outage.SecondsLeft), limit)
 	}
 	fmt.Fprintln(out)
-	printTerminalLine(out, "  The %s's rejections look like an outage, so the records are retried and kept from the DLQ", outage.Source)
+	printTerminalLine(out, "  The %s's rejections%s look like an outage, so the records are retried and kept from the DLQ", outage.Source, onWorker(outage.Worker))
 	printTerminalLine(out, "    held until   %s", until)
 	printTerminalLine(out, "    what helps   mend the %s; or, if the records are at fault, holdfast skip %s --held", outage.Source, connector)
 }
