@@ -2,6 +2,7 @@ package status
 
 import (
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -61,6 +62,9 @@ func (c *Connector) condition() Condition {
 	return Condition(c.State)
 }
 
+// NotStarted is in the Error of a connector that a fault in its config keeps from starting.
+const NotStarted = "it is not started until a reload finds this mended"
+
 // Outlook says since when the connector has failed, what happens next and how to try at once, given
 // the worker's clock. It is empty without a Failure.
 func (c *Connector) Outlook(now time.Time) string {
@@ -71,6 +75,8 @@ func (c *Connector) Outlook(now time.Time) string {
 	since := fmt.Sprintf("since %s (%s ago)", f.Since.UTC().Format(time.RFC3339), now.Sub(f.Since).Round(time.Second))
 	restart := "holdfast restart " + c.Name
 	switch {
+	case f.Manual && strings.Contains(c.Error, NotStarted):
+		return since + "; it waits for you to mend its config and run holdfast reload"
 	case f.Manual:
 		return since + "; it waits for you to mend the cause and run " + restart
 	case f.NextAttempt.IsZero():

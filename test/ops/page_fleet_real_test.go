@@ -51,18 +51,19 @@ func TestRealStatusPageOfAFleet(t *testing.T) {
 		b.awaitMatch(card("refunds"), `^refunds\s+stalled\s+on b\s+lag 1\s[^]*\nb\s+stalled\s+1 partition[^]*`+fmt.Sprintf(`/%d on b\s[^]*Stalled: offset 0 waits for .*503`, partition))
 		b.picture("fleet-stalled")
 	})
-	b.step(t, "puts every trouble first, on a phone too", func(t *testing.T, b *browser) {
+	b.step(t, "puts every trouble first, on a phone too", func(_ *testing.T, b *browser) {
 		include, _ := includeBrokenFile(t)
 		a.Rewrite(s.memberFile("a", include+file(slices.Concat(connectors[:4], []string{s.connector("clicks", "stall_after: 1h")})...)))
 		s.run(a, "reload", 1, "a restarted clicks", "search.yaml:2", "topics")
 		workers[2].Kill()
 		b.open("http://" + a.Admin + "/ui")
-		b.awaitMatch(byID("headline"), `^1 of 5 connectors in trouble · 1 worker silent · \d config problems? · configs differ$`)
+		b.awaitMatch(byID("headline"), `^2 of 6 connectors in trouble · 1 worker silent · \d config problems? · configs differ$`)
 		b.awaitMatch(byID("troubles"), `^c has been silent for [^]*\non a: .*search.yaml:2: .*topcis`)
 		b.awaitMatch(byID("members"), `^c silent for`)
 		b.awaitMatch(card("refunds"), `\nc\s+silent\s+was running`)
+		b.awaitMatch(card("search"), `Failed on a [^]*Mend the cause, then holdfast reload\n`)
 		b.awaitMatch(card("clicks"), `configs differ`)
-		t.Log(s.run(a, "status", 1, "c has been silent for", "(SILENT)", "on a: ", "search.yaml:2"))
+		t.Log(s.run(a, "status", 1, "c has been silent for", "(SILENT)", "on a: ", "search.yaml:2", "mend its config and run holdfast reload"))
 		b.picture("fleet-desktop")
 		b.resize(phone)
 		b.want(onScreen(byID("summary"))+" && "+onScreen(byID("troubles")), true)
@@ -71,7 +72,7 @@ func TestRealStatusPageOfAFleet(t *testing.T) {
 		b.wantNothingCutOff()
 		b.picture("fleet-phone-stalled")
 	})
-	b.step(t, "says that the topic is out of reach", func(_ *testing.T, b *browser) {
+	b.step(t, "says that the topic is out of reach", func(t *testing.T, b *browser) {
 		s.kafka.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce, kmsg.Fetch}, Topic: "_holdfast-fleet." + s.topic, Err: kerr.TopicAuthorizationFailed, Count: -1})
 		b.open("http://" + a.Admin + "/ui")
 		b.awaitMatch(byID("troubles"), `^a cannot use the topic _holdfast-fleet\S+\n`)

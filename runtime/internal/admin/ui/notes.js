@@ -4,6 +4,7 @@ import { setTexts } from "./dom.js";
 import { between, duration, moment, plural, whole, withWorker } from "./format.js";
 
 const holdsShown = 4;
+const notStarted = "it is not started until a reload"; // as in the worker's status.NotStarted
 
 // reportingTasks leaves out silent workers. If that leaves none, as outside a fleet, the connector is its own only task.
 export function reportingTasks(c) {
@@ -37,7 +38,7 @@ function failure(c, now) {
   const { since, attempts, next_attempt: next, manual } = c.failure;
   note.title = `${failed} ${between(since, now)} ago, on ${moment(since)}`;
   const tried = attempts > 0 ? `${plural(attempts, "restart")} so far. ` : "";
-  const command = `holdfast restart ${c.name}`;
+  const command = c.error?.includes(notStarted) ? "holdfast reload" : `holdfast restart ${c.name}`;
   if (next) return { ...note, next: `${tried}The next attempt is in ${between(now, next)}. To try at once,`, command };
   if (!manual) return { ...note, next: `${tried}It is trying again now.` };
   return { ...note, next: `${tried}It will not restart by itself. Mend the cause, then`, command };
