@@ -75,12 +75,14 @@ func fleetTroubles(fleet *status.Fleet) (troubles []string) {
 	if fleet == nil {
 		return nil
 	}
+	advice := "; check that it runs and reaches Kafka"
 	if fleet.Error != "" {
+		advice = ", though it may be well"
 		troubles = append(troubles, fmt.Sprintf("%s cannot use the topic %s, so what it tells of the others may be old: %s", fleet.Self, fleet.Topic, fleet.Error))
 	}
 	for _, m := range fleet.Workers {
 		if m.Silent {
-			troubles = append(troubles, fmt.Sprintf("%s has been silent for %s, and the sums leave it out; check that it runs and reaches Kafka", m.Worker, roundSeconds(m.AgeSeconds)))
+			troubles = append(troubles, fmt.Sprintf("%s has been silent for %s, and the sums leave it out%s", m.Worker, roundSeconds(m.AgeSeconds), advice))
 		}
 	}
 	return troubles

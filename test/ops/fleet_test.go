@@ -117,7 +117,7 @@ func TestAReadOnlyTokenIsToldWhyItCannotPause(t *testing.T) {
 	w := s.worker(s.connector("c"))
 	s.setToken(w, "for-the-operators, read_token: for-the-readers")
 	w.Start()
-	w.AwaitLog("joined the group")
+	w.AwaitLog("partitions assigned")
 	w.Env = []string{"HOLDFAST_ADMIN_TOKEN=for-the-readers"}
 	for _, line := range []string{"pause c", "restart c --json", "reload", "skip c --held"} {
 		s.run(w, line, 3, "denies access", "admin.token")

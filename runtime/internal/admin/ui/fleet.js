@@ -11,7 +11,7 @@ const byId = (id) => document.getElementById(id);
 export function showFleet(worker) {
   const fleet = worker?.fleet;
   const members = fleet?.workers ?? [];
-  const notes = [unreachable(fleet), silence(members), problems(fleet ? members : [{ problems: worker?.problems }])].filter(Boolean);
+  const notes = [unreachable(fleet), silence(members, fleet?.error), problems(fleet ? members : [{ problems: worker?.problems }])].filter(Boolean);
   fill(byId("troubles"), "note", notes, (note) => note.key, showNote);
 
   byId("fleet").hidden = !fleet;
@@ -33,12 +33,13 @@ function unreachable(fleet) {
   };
 }
 
-function silence(members) {
+// To a worker that is cut off, all others seem silent.
+function silence(members, cutOff) {
   const silent = members.filter((m) => m.silent);
   const phrase = `${plural(silent.length, "worker")} silent`;
   return silent.length > 0 && {
     key: "silent", tone: "bad", phrase, title: silent.map((m) => `${m.worker} has been silent for ${duration(m.age_seconds)}`).join("; "),
-    next: "The figures leave a silent worker out. Check that it runs and reaches Kafka.",
+    next: `The figures leave a silent worker out${cutOff ? ", though it may be well." : ". Check that it runs and reaches Kafka."}`,
   };
 }
 

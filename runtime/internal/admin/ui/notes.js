@@ -36,7 +36,7 @@ function failure(c, now) {
   const note = { key: failed, tone: "bad", title: failed, cause: (c.error ?? "") + heldAtFailure(c.held_at_failure ?? []) };
   if (!c.failure) return note;
   const { since, attempts, next_attempt: next, manual } = c.failure;
-  note.title = `${failed} ${between(since, now)} ago, on ${moment(since)}`;
+  note.title = `${failed}${c.worker ? "," : ""} ${between(since, now)} ago, on ${moment(since)}`;
   const tried = attempts > 0 ? `${plural(attempts, "restart")} so far. ` : "";
   const command = c.error?.includes(notStarted) ? "holdfast reload" : `holdfast restart ${c.name}`;
   if (next) return { ...note, next: `${tried}The next attempt is in ${between(now, next)}. To try at once,`, command };
