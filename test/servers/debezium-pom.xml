@@ -7,15 +7,20 @@
   <version>1</version>
   <packaging>pom</packaging>
   <properties>
-    <!-- Debezium uses a class that is gone from the Kafka in kafka-pom.xml. -->
-    <kafka.version>4.0.0</kafka.version>
+    <debezium.version>3.7.1.Final</debezium.version>
+    <kafka.version>4.4.0</kafka.version>
     <log4j.version>2.25.3</log4j.version>
   </properties>
   <dependencies>
     <dependency>
       <groupId>io.debezium</groupId>
       <artifactId>debezium-connector-postgres</artifactId>
-      <version>3.2.0.Final</version>
+      <version>${debezium.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>io.debezium</groupId>
+      <artifactId>debezium-connector-mysql</artifactId>
+      <version>${debezium.version}</version>
     </dependency>
     <dependency>
       <groupId>org.apache.kafka</groupId>

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Provides the classpath of Debezium's PostgreSQL source and a Kafka Connect
-# that can run it. The jars are cached, and there is no process to stop.
+# Provides the classpath of Debezium's PostgreSQL and MySQL sources and a Kafka Connect
+# that can run them. The jars are cached, and there is no process to stop.
 set -euo pipefail
 
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
