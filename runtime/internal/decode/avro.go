@@ -14,12 +14,25 @@ type avroCodec struct {
 	union   bool
 	roots   []*avroType
 	schemas []*connectors.Schema
+	// verbatim compiles the schema again, for [Decoder.KeepConnectTypes].
+	verbatim func() (*avroCodec, error)
+}
+
+// variantFor returns the codec that gives values in the form that a decoder wants.
+func (c *avroCodec) variantFor(d *Decoder) (*avroCodec, error) {
+	if d.verbatim {
+		return c.verbatim()
+	}
+	return c, nil
 }
 
 func (c *avroCodec) decode(d *Decoder, f frame) ([]byte, *connectors.Schema, error) {
+	c, err := c.variantFor(d)
+	if err != nil {
+		return nil, nil, err
+	}
 	r := avroReader{out: &d.out, data: f.payload}
 	var branch int
-	var err error
 	if c.union {
 		if branch, err = r.index(len(c.roots), "union"); err != nil {
 			return nil, nil, err
@@ -171,6 +184,8 @@ func (r *avroReader) value(t *avroType, depth int) error {
 		return r.value(t.branches[i], depth)
 	case avroRecord:
 		return r.record(t, depth)
+	case avroPair:
+		return r.pair(t, depth)
 	case avroArray, avroMap:
 		return r.blocks(t, depth)
 	case avroVariableDecimal:

@@ -6,9 +6,18 @@ import (
 	"math"
 
 	"github.com/twmb/avro"
+
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 func (c *avroCompiler) parse(text string) (*avroType, error) {
+	if c.verbatim {
+		json, err := compact(new(rawjson.Scanner), []byte(text))
+		if err != nil {
+			return nil, err
+		}
+		text = string(quoteDefaults(json))
+	}
 	var tree any
 	if err := json.Unmarshal([]byte(text), &tree); err != nil {
 		return nil, fmt.Errorf("it is not JSON: %w", err)

@@ -3,6 +3,7 @@ package decode
 import (
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/twmb/avro"
 
@@ -31,6 +32,7 @@ const (
 	avroMap
 	avroUnion
 	avroRecord
+	avroPair // a map's entry, written as [key, value]
 )
 
 // avroType is a schema compiled for writing JSON. A recursive one has cycles.
@@ -38,6 +40,7 @@ type avroType struct {
 	kind     avroKind
 	fixed    bool
 	size     int
+	pairs    bool // an array that stands for a map
 	form     textForm
 	temporal *temporal
 	decimal  decimalType
@@ -82,7 +85,16 @@ var avroTemporals = map[string]temporal{
 }
 
 func compileAvro(src *source) (codec, error) {
-	c := avroCompiler{named: make(map[string]*avroType)}
+	codec, err := new(avroCompiler).codec(src)
+	if err != nil {
+		return nil, err
+	}
+	codec.verbatim = sync.OnceValues(func() (*avroCodec, error) { return (&avroCompiler{verbatim: true}).codec(src) })
+	return codec, nil
+}
+
+func (c *avroCompiler) codec(src *source) (*avroCodec, error) {
+	c.named = make(map[string]*avroType)
 	seen := make(map[string]bool)
 	for _, ref := range src.imports {
 		if seen[ref.text] {
@@ -110,8 +122,9 @@ func compileAvro(src *source) (codec, error) {
 }
 
 type avroCompiler struct {
-	parsed avro.SchemaCache
-	named  map[string]*avroType
+	parsed   avro.SchemaCache
+	named    map[string]*avroType
+	verbatim bool
 }
 
 func (c *avroCompiler) compile(node *avro.SchemaNode, namespace string) (*avroType, error) {
@@ -119,7 +132,7 @@ func (c *avroCompiler) compile(node *avro.SchemaNode, namespace string) (*avroTy
 	var err error
 	if primitive, ok := avroPrimitives[node.Type]; ok {
 		t.kind, t.schema = primitive.kind, connectors.Schema{Type: primitive.typ, Optional: primitive.kind == avroNull}
-		t.applyLogicalType(node)
+		c.applyType(t, node)
 		return t, nil
 	}
 	switch {
@@ -144,7 +157,18 @@ func (c *avroCompiler) compile(node *avro.SchemaNode, namespace string) (*avroTy
 		}
 		err = fmt.Errorf("the type %q is not defined", clip(node.Type))
 	}
+	if err == nil && c.verbatim {
+		t.keepConnectType(node)
+	}
 	return t, err
+}
+
+func (c *avroCompiler) applyType(t *avroType, node *avro.SchemaNode) {
+	if c.verbatim {
+		t.keepConnectType(node)
+	} else {
+		t.applyLogicalType(node)
+	}
 }
 
 func fullName(namespace, name string) string {
@@ -165,7 +189,7 @@ func (c *avroCompiler) define(t *avroType, node *avro.SchemaNode) error {
 		}
 	case "fixed":
 		t.kind, t.schema.Type, t.fixed, t.size = avroBytes, connectors.TypeBytes, true, node.Size
-		t.applyLogicalType(node)
+		c.applyType(t, node)
 	default:
 		t.kind, t.schema.Type = avroRecord, connectors.TypeStruct
 		namespace := name[:max(strings.LastIndexByte(name, '.'), 0)]
@@ -176,7 +200,7 @@ func (c *avroCompiler) define(t *avroType, node *avro.SchemaNode) error {
 			}
 			t.fields = append(t.fields, avroField{f.Name, rawjson.Key(f.Name), typ})
 		}
-		if name == variableDecimalName && len(t.fields) == 2 && t.fields[0].typ.kind == avroInt && t.fields[1].typ.kind == avroBytes && !t.fields[1].typ.fixed {
+		if !c.verbatim && name == variableDecimalName && len(t.fields) == 2 && t.fields[0].typ.kind == avroInt && t.fields[1].typ.kind == avroBytes && !t.fields[1].typ.fixed {
 			t.kind, t.schema, t.fields = avroVariableDecimal, variableDecimal, nil
 		}
 	}
@@ -236,7 +260,9 @@ func (y *avroTyper) schema(t *avroType) connectors.Schema {
 		return y.union(t.branches)
 	}
 	schema := t.schema
-	if t.items != nil {
+	if t.pairs {
+		schema.Items = new(y.schema(t.items.fields[1].typ))
+	} else if t.items != nil {
 		schema.Items = new(y.schema(t.items))
 	}
 	for _, f := range t.fields {

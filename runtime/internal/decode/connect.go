@@ -21,6 +21,8 @@ type connectDecoder struct {
 	schemas cache[string, *envelope]
 	last    *envelope
 	payload connectWriter
+	// verbatim leaves payloads as they are.
+	verbatim bool
 }
 
 // envelope is a compiled schema, with the bytes that JsonConverter writes before its payloads.
@@ -49,6 +51,9 @@ func (c *connectDecoder) decode(o *output, s *rawjson.Scanner, data []byte) ([]b
 	}
 	if rawjson.IsNull(payload) {
 		return nil, nil, nil
+	}
+	if c.verbatim {
+		return payload, &c.last.typ.schema, nil
 	}
 	o.reset(len(data))
 	if err := c.payload.convert(o, payload, c.last.typ); err != nil {
@@ -93,7 +98,7 @@ func (c *connectDecoder) use(schema []byte) error {
 		c.last = known.value
 		return nil
 	}
-	typ, err := parseConnectSchema(schema)
+	typ, err := parseConnectSchema(schema, c.verbatim)
 	if err != nil {
 		return err
 	}

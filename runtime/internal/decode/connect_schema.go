@@ -77,7 +77,7 @@ var connectPrimitives = map[string]struct {
 	"bytes":   {connectBytes, 0, connectors.TypeBytes},
 }
 
-func parseConnectSchema(text []byte) (*connectType, error) {
+func parseConnectSchema(text []byte, verbatim bool) (*connectType, error) {
 	var schema connectSchema
 	if err := json.Unmarshal(text, &schema); err != nil {
 		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
@@ -85,7 +85,11 @@ func parseConnectSchema(text []byte) (*connectType, error) {
 		}
 		return nil, err
 	}
-	return schema.compile()
+	t, err := schema.compile()
+	if err == nil && verbatim {
+		t.schema = *schema.verbatim()
+	}
+	return t, err
 }
 
 func (s *connectSchema) compile() (*connectType, error) {

@@ -36,6 +36,7 @@ type Decoder struct {
 	scanner  rawjson.Scanner
 	connect  connectDecoder
 	protobuf protoWriter
+	verbatim bool
 
 	// The last record's schema is kept, because the next record nearly always has the same.
 	lastRef    schemaRef

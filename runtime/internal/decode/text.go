@@ -89,7 +89,11 @@ func (d *Decoder) schemasOf(c codec, f frame) ([]*connectors.Schema, error) {
 	}
 	switch c := c.(type) {
 	case *avroCodec:
-		return c.schemas, nil
+		variant, err := c.variantFor(d)
+		if err != nil {
+			return nil, err
+		}
+		return variant.schemas, nil
 	case *protoCodec:
 		if len(f.afterRef) == 0 {
 			f.afterRef = []byte{0} // the first message

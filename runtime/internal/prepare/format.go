@@ -16,6 +16,8 @@ type format struct {
 	builtIn  string
 	part     *parts.Part[connectors.Format]
 	settings any
+	// verbatim leaves Connect's logical types to the sink.
+	verbatim bool
 }
 
 func formatOf(c config.Format, own parts.Set) format {
@@ -25,6 +27,12 @@ func formatOf(c config.Format, own parts.Set) format {
 	return format{builtIn: c.Format}
 }
 
+// decodedFor returns a format as a connector's sink needs it.
+func (f format) decodedFor(sink config.Sink) format {
+	f.verbatim = sink.Plugin == "postgres" && sink.Config["mode"] == "mirror"
+	return f
+}
+
 func (f format) isRegistered() bool {
 	return f.builtIn == "avro" || f.builtIn == "protobuf" || f.builtIn == "json_schema"
 }
@@ -32,7 +40,11 @@ func (f format) isRegistered() bool {
 // newDecoder returns nil for a format that needs none.
 func (f format) newDecoder(registry *decode.Registry) (*decode.Decoder, error) {
 	if f.part == nil {
-		return decode.New(f.builtIn, registry)
+		decoder, err := decode.New(f.builtIn, registry)
+		if decoder != nil && f.verbatim {
+			decoder.KeepConnectTypes()
+		}
+		return decoder, err
 	}
 	instance, problems := f.part.New(f.settings)
 	if len(problems) > 0 {

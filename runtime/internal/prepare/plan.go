@@ -40,7 +40,7 @@ func Compile(c config.Connector, own parts.Set) (*Plan, []options.Problem) {
 	plan := &Plan{
 		Limits:    aggregation.Limits{MaxRecords: c.Aggregation.MaxRecords, MaxBytes: int64(c.Aggregation.MaxBytes), MaxWait: c.Aggregation.MaxWait},
 		Strategy:  aggregation.KeepAll{},
-		keyFormat: formatOf(c.Key, own), valueFormat: formatOf(c.Value, own),
+		keyFormat: formatOf(c.Key, own).decodedFor(c.Sink), valueFormat: formatOf(c.Value, own).decodedFor(c.Sink),
 	}
 	if plan.hold.gate = new(hold.Gate); c.DLQ.Topic != "" {
 		plan.hold.gate.For = c.DLQ.HoldFor
