@@ -59,3 +59,21 @@ func BenchmarkRealInsertAgainstCopy(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkRealMirror writes batches of 1,000 new rows, as events with schemas, on one connection.
+func BenchmarkRealMirror(b *testing.B) {
+	const size = 1000
+	s := newDatabase(b, "").open(asMirror)
+	src := newSource("t", "id int64", "customer string", "amount "+decimalOf+`{"scale":"2"}`, "paid boolean", "placed int64:time.MicroTimestamp", "extra string:data.Json")
+	records := make([]connectors.Record, size)
+	for id := 0; b.Loop(); {
+		b.StopTimer()
+		for i := range records {
+			id++
+			records[i] = src.event("c", fmt.Sprint(id), `"customer-000001"`, `"AeI6"`, "true", "1709251199000001", `"{\"tags\":[\"a\",\"b\"]}"`)
+		}
+		b.StartTimer()
+		deliver(b, s, records...)
+	}
+	b.ReportMetric(float64(size*b.N)/b.Elapsed().Seconds(), "rows/s")
+}

@@ -31,7 +31,12 @@ func (j *job) write(ctx context.Context, tx *transaction, changes []*change) err
 		a, err = j.attempt(ctx, tx, changes, true)
 	}
 	server, refused := errors.AsType[*pgconn.PgError](err)
-	switch refused = refused && a.writing && (isRowFault(server) || mayDependOnRow(server) && server.Where == ""); {
+	refused = refused && a.writing && (isRowFault(server) || mayDependOnRow(server))
+	var reason error
+	if refused && len(changes) == 1 {
+		reason = a.blame(ctx, server)
+	}
+	switch {
 	case err == nil:
 		j.blocked, j.held = a.blocked, a.held
 		for c, outcome := range a.outcomes {
@@ -44,12 +49,16 @@ func (j *job) write(ctx context.Context, tx *transaction, changes []*change) err
 			return err
 		}
 		return j.write(ctx, tx, changes[len(changes)/2:])
-	case refused:
-		j.batch.Mark(changes[0].index, j.rejection(a.blame(ctx, server)))
+	case reason != nil:
+		j.batch.Mark(changes[0].index, j.rejection(reason))
 	default:
+		if sqlState(err) == undefinedTable {
+			j.versions.exist.Store(false)
+		}
+		cause := j.retry(classify(err))
 		for _, c := range changes {
-			j.held[c.partition()] = j.retry(classify(err))
-			j.batch.Mark(c.index, j.held[c.partition()])
+			j.held[c.partition()] = cause
+			j.batch.Mark(c.index, cause)
 		}
 	}
 	return nil
@@ -160,11 +169,15 @@ func (a *attempt) apply(ctx context.Context, changes []*change) error {
 	return a.save(ctx)
 }
 
-// blame names the column whose value the server cannot read, if that is why it refused one change.
-func (a *attempt) blame(ctx context.Context, refusal *pgconn.PgError) error {
+// blame returns why the one change that the server refused is at fault, with the column if the
+// server cannot read a value. It returns nil if the table may be at fault instead.
+func (a *attempt) blame(ctx context.Context, refusal *pgconn.PgError) (reason error) {
 	defer a.tx.rollback(ctx)
+	if isRowFault(refusal) {
+		reason = refusal
+	}
 	if len(a.edits) == 0 || refusal.ColumnName != "" || a.tx.begin(ctx) != nil {
-		return refusal
+		return reason
 	}
 	var probes []probe
 	var columns []*column
@@ -176,7 +189,7 @@ func (a *attempt) blame(ctx context.Context, refusal *pgconn.PgError) error {
 	if failed, found, _ := firstRefused(ctx, a.tx.conn, probes); sqlState(found) == refusal.Code {
 		return columns[failed].blame(refusal)
 	}
-	return refusal
+	return reason
 }
 
 // note gives a change the outcome that an error stands for.

@@ -31,7 +31,7 @@ func (c *comparison) step() (*alteration, error) {
 		var clause string
 		var err error
 		if index == unknown {
-			clause, err = c.add(i, s)
+			clause, err = c.add(i)
 		} else if index >= 0 && c.event.Layout.Typed && c.mayAlter() {
 			clause, err = c.retype(c.event.Layout.Columns[i], &c.table.columns[index])
 		}
@@ -53,7 +53,7 @@ func (c *comparison) step() (*alteration, error) {
 }
 
 // add returns the clause that gives a field a column, if it should have one.
-func (c *comparison) add(index int, s *alteration) (string, error) {
+func (c *comparison) add(index int) (string, error) {
 	name := c.event.Layout.Columns[index].Field
 	switch c.config.UnknownFields {
 	case policyIgnore:
@@ -80,7 +80,7 @@ func (c *comparison) add(index int, s *alteration) (string, error) {
 	case definition == "":
 		return "", nil
 	case !known:
-		s.ifRows = holdf("the source has a new column, and does not say what the rows already there have in it; run: %s ADD COLUMN %s and then take a snapshot of the table", alter, definition)
+		return "", holdf("the source has a new column, and does not say what the rows already there have in it; run: %s ADD COLUMN %s and then take a snapshot of the table", alter, definition)
 	}
 	return "ADD COLUMN " + definition, nil
 }

@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -21,8 +20,6 @@ type alteration struct {
 	sql []string
 	// creates says that the statements make the table.
 	creates bool
-	// ifRows is a hold that applies unless the table is empty.
-	ifRows error
 	// state replaces the stored one.
 	state *guard.State
 }
@@ -31,11 +28,6 @@ type alteration struct {
 func (a *attempt) take(ctx context.Context, s *alteration) (fault, err error) {
 	if !a.alone {
 		return nil, errNotAlone
-	}
-	if s.ifRows != nil {
-		if found, refusal, err := finds(ctx, a.tx.conn, probe{sql: "SELECT FROM " + a.table.name + " LIMIT 1"}); found || refusal != nil || err != nil {
-			return s.ifRows, cmp.Or(err, refusal)
-		}
 	}
 	if len(s.sql) > 0 {
 		if fault, err := a.alter(ctx, s); fault != nil || err != nil {
@@ -174,19 +166,22 @@ func (a *attempt) define(c *change, index int) (definition string, known bool, e
 		}
 		return definition, true, nil
 	}
-	to, fill := a.matcher(c).Match(from), []byte(from.Default)
+	to, fill := native.Refine(a.matcher(c).Match(from), from, c.Values[index]), []byte(from.Default)
 	definition = quote(name) + " " + to.String()
 	if fill == nil && !from.Optional && c.Source.IsMySQL() {
 		fill = native.ImplicitDefault(from)
 	}
 	if fill == nil || string(fill) == "null" {
+		if from.Optional && !a.table.missing && native.HidesDefault(from) {
+			slog.Warn("Debezium does not send the default of a new column of this type; if it has one, take a snapshot of the table", "table", a.table.name, "column", name)
+		}
 		return definition, from.Optional, nil
 	}
 	text, err := native.Append(nil, fill, from, to)
 	if err != nil || to.Array || native.IsComputed(from) {
 		return definition, false, nil //nolint:nilerr // the column does without a default
 	}
-	if from.Optional && from.Default != nil && c.record.ValueSchema == nil {
+	if from.Optional && from.Default != nil {
 		slog.Warn("a column has a default and may be null; unless the source's converter has replace.null.with.default=false, its nulls arrive as the default", "table", a.table.name, "column", name)
 	}
 	// The default stays, for rows whose events are older than the column and have yet to arrive.

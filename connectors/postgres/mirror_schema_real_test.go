@@ -76,6 +76,8 @@ func TestRealMirrorHoldsOnlyTheTableThatItCannotFollow(t *testing.T) {
 
 	other.columns = []string{"code string", "id int32"}
 	wantHeld(t, s, "its primary key differs", other.event("c", `"x"`, "2"))
+	d.exec("CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE feature_not_supported; END$$; CREATE TRIGGER f BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()")
+	wantHeld(t, s, "0A000", src.event("c", "6"), src.event("c", "7"))
 	d.exec("ALTER TABLE t SET UNLOGGED")
 	wantHeld(t, s, "unlogged", src.event("c", "6"))
 }
@@ -86,10 +88,10 @@ func TestRealMirrorDoesNotInventValuesForOldRows(t *testing.T) {
 		`at string:data.Uuid "default":"00000000-0000-0000-0000-000000000000"`, `at int32 "optional":false`,
 	} {
 		d, s, src := mirrorOfT(t, "")
-		deliver(t, s, src.event("c", "1"))
+		first := src.event("c", "1")
 		src.columns = append(src.columns, column)
 		added := src.event("c", "2")
-		_, remedy, _ := strings.Cut(wantHeld(t, s, "take a snapshot", added), "run: ")
+		_, remedy, _ := strings.Cut(wantHeld(t, s, "take a snapshot", first, added), "run: ")
 		remedy, _, _ = strings.Cut(remedy, " and then")
 		d.exec(remedy)
 		deliver(t, s, added)

@@ -33,7 +33,7 @@ var postgresTypes = []typeCase{
 	{`bytes:data.Bits "parameters":{"length":"2147483647"}`, "bit varying", []string{`"BQ=="`, "101"}},
 	{"int32:time.Date", "date", []string{
 		"19782", "2024-02-29", "-719163", "0001-12-31 BC", "2932897", "10000-01-01", "2145042905", "5874897-12-31",
-		"-2147472692", "infinity", "-2147472691", "-infinity", "-622191234", "infinity", "-625821272", "-infinity",
+		"-2147472692", "infinity", "-2147472691", "-infinity", "-622191234", "infinity", "-625821272", "-infinity", "2146033979", "infinity",
 	}},
 	{"int32:time.Time", "time(3) without time zone", []string{"86400000", "24:00:00", "1", "00:00:00.001"}},
 	{"int64:time.MicroTime", "time without time zone", []string{"86400000000", "24:00:00", "86399999999", "23:59:59.999999"}},
@@ -41,10 +41,11 @@ var postgresTypes = []typeCase{
 	{"int64:time.Timestamp", "timestamp(3) without time zone", []string{"-1", "1969-12-31 23:59:59.999", "9223372036825200", "infinity", "-9223372036832400", "-infinity"}},
 	{"int64:time.MicroTimestamp", "timestamp without time zone", []string{
 		"253402300800000001", "10000-01-01 00:00:00.000001", "-210866803200000000", "4714-11-24 00:00:00 BC", "9223372036825200000", "infinity", "-9223372036832400000", "-infinity",
+		"9223372036854775807", "infinity", "-9223372036854775808", "-infinity",
 	}},
 	{"string:time.ZonedTimestamp", "timestamp with time zone", []string{
 		`"2024-02-29T23:59:59.000001+01:00"`, "2024-02-29 22:59:59.000001+00", `"+294276-02-29T00:00:00Z"`, "294276-02-29 00:00:00+00",
-		`"-0043-03-15T12:00:00Z"`, "0044-03-15 12:00:00+00 BC", `"-infinity"`, "-infinity",
+		`"-0043-03-15T12:00:00Z"`, "0044-03-15 12:00:00+00 BC", `"-infinity"`, "-infinity", `"+292269055-12-02T23:00:00.000000Z"`, "-infinity",
 	}},
 	{"int64:time.MicroDuration", "interval", []string{"90061000001", "1 day 01:01:01.000001", "-90061000001", "-1 days -01:01:01.000001"}},
 	{"string:time.Interval", "interval", []string{`"P1Y2M-3DT4H5M6.78S"`, "1 year 2 mons -3 days +04:05:06.78"}},
@@ -62,8 +63,8 @@ var postgresTypes = []typeCase{
 	{"struct:data.geometry.Point", "point", []string{`{"x":1.5,"y":-1.0E10,"wkb":"","srid":null}`, "(1.5,-10000000000)"}},
 	{"struct:data.geometry.Circle", "circle", []string{`{"center":{"x":1.0,"y":2.0},"radius":3.0}`, "<(1,2),3>"}},
 	{"struct:data.geometry.Line", "line", []string{`{"a":1.0,"b":2.0,"c":3.0}`, "{1,2,3}"}},
-	{"struct:data.geometry.Geometry" + propagated("PATH"), "path", []string{
-		`{"wkb":"AQIAAAACAAAAAAAAAAAA8D8AAAAAAAAAQAAAAAAAAAhAAAAAAAAAEEA=","extensions":{"closed":"false"}}`, "[(1,2),(3,4)]",
+	{"struct:data.geometry.Geometry", "path", []string{
+		`{"wkb":"AQIAAAACAAAAAAAAAAAA8D8AAAAAAAAAQAAAAAAAAAhAAAAAAAAAEEA=","extensions":{"type":"path","closed":"false"}}`, "[(1,2),(3,4)]",
 	}},
 	{"struct:data.geometry.Geometry", "jsonb", []string{`{"wkb":"AQ==","srid":4326}`, `{"wkb": "AQ==", "srid": 4326}`}},
 	{"string[]", "text[]", []string{`["NULL",null,"{\"\\"]`, `{"NULL",NULL,"{\"\\"}`, "[]", "{}"}},
@@ -91,7 +92,7 @@ func checkTypes(t *testing.T, d *database, src *source, cases []typeCase) {
 		d.exec("CREATE TABLE " + src.table + " (id int PRIMARY KEY, " + strings.Join(definitions, ", ") + ")")
 	}
 	s := d.open(asMirror)
-	for row := range 8 {
+	for row := range 9 {
 		values := []string{fmt.Sprint(row)}
 		for _, c := range cases {
 			values = append(values, c.values[2*row%len(c.values)])
@@ -123,6 +124,9 @@ func TestRealMirrorTypes(t *testing.T) {
 		checkTypes(t, d, postgres, postgresTypes)
 		checkTypes(t, d, mySQL, mySQLTypes)
 	}
+	unsigned := newSource("unsigned", "id int32")
+	unsigned.mySQL = true
+	checkTypes(t, d, unsigned, []typeCase{{"int64" + propagated("BIGINT UNSIGNED"), "numeric(20,0)", []string{"-1", "18446744073709551615"}}})
 }
 
 func TestRealMirrorRejectsWhatItWouldHaveToGuessOrAlter(t *testing.T) {
@@ -135,7 +139,7 @@ func TestRealMirrorRejectsWhatItWouldHaveToGuessOrAlter(t *testing.T) {
 		{"", "numeric(8,0)", `"1234"`, "a number or base64"},
 		{"int64", "timestamp", "1", "plain number"},
 		{"int64:time.MicroTimestamp", "timestamp(3)", "1", "rounded"},
-		{"int64:time.MicroTimestamp", "timestamp", "9223372036854775807", "beyond"},
+		{"int64:time.MicroTimestamp", "timestamp", "9223372036854775000", "beyond"},
 		{"int64:time.MicroTime", "time", "90000000000", "out of range"},
 		{"string:data.Json", "jsonb", `"{\"a\":1,\"a\":2}"`, "use a json column"},
 		{"string", "char(2)", `"ab "`, "widen the column"},

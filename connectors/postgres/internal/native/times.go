@@ -49,18 +49,19 @@ const (
 	secondsPerDay = 86400
 	// These are the JDBC driver's numbers for the two infinities.
 	driverInfinity, driverMinusInfinity = 9223372036825200000, -9223372036832400000
-	// endlessYear is beyond any year of PostgreSQL's, and before those of the driver's numbers.
-	endlessYear = 290_000_000
+	// These are the years of those numbers. The second is BC, but is written without a sign.
+	infinityYear, minusInfinityYear = 292278994, 292269055
 )
 
-// infinities has each count that stands for one. A date's is what is left of the driver's
-// number in 32 bits, which differs between a snapshot and the stream, and with the JVM's zone.
+// infinities has each count that stands for one, by its parts in a second. They differ between
+// versions of Debezium, between a snapshot and the stream, and with the JVM's zone.
 var infinities = map[[2]int64]string{
 	{1e3, driverInfinity / 1000}: "infinity", {1e3, driverMinusInfinity / 1000}: "-infinity",
 	{1e3, driverInfinity}: "infinity", {1e3, driverMinusInfinity}: "-infinity",
 	{1e6, driverInfinity}: "infinity", {1e6, driverMinusInfinity}: "-infinity",
+	{1e6, math.MaxInt64}: "infinity", {1e6, math.MinInt64}: "-infinity",
 	{1e9, math.MaxInt64}: "infinity", {1e9, math.MinInt64}: "-infinity",
-	{0, -2147472692}: "infinity", {0, -2147472691}: "-infinity",
+	{0, 2146033979}: "infinity", {0, -2147472692}: "infinity", {0, -2147472691}: "-infinity",
 	{0, -622191234}: "infinity", {0, -622191233}: "infinity",
 	{0, -625821272}: "-infinity", {0, -625821271}: "-infinity",
 }
@@ -138,9 +139,9 @@ func appendISO(out, text []byte, to Type) ([]byte, error) {
 	_, rest := decimal.CutDigits(bytes.TrimLeft(text, "+-"))
 	year, err := strconv.Atoi(string(text[:len(text)-len(rest)]))
 	switch {
-	case err == nil && year > endlessYear:
+	case year == infinityYear:
 		return append(out, "infinity"...), nil
-	case err == nil && year < -endlessYear:
+	case year == minusInfinityYear || year == 1-minusInfinityYear:
 		return append(out, "-infinity"...), nil
 	}
 	// Package time reads only four digits, and the calendar repeats every 400 years.

@@ -44,6 +44,7 @@ const (
 	variableName = "io.debezium.data.VariableScaleDecimal"
 	bitsName     = "io.debezium.data.Bits"
 	pointName    = "io.debezium.data.geometry.Point"
+	geometryName = "io.debezium.data.geometry.Geometry"
 	zonedName    = "io.debezium.time.ZonedTimestamp"
 	uuidName     = "io.debezium.data.Uuid"
 
@@ -73,7 +74,7 @@ var byName = map[string]string{
 	"io.debezium.data.SparseDoubleVector": "sparsevec",
 	"io.debezium.data.geometry.Circle":    "circle",
 	"io.debezium.data.geometry.Line":      "line",
-	"io.debezium.data.geometry.Geometry":  "geometry",
+	geometryName:                          "geometry",
 	"io.debezium.data.geometry.Geography": "geography",
 }
 
@@ -113,6 +114,8 @@ func (m Matcher) match(from *debezium.Type, source string) Type {
 	switch count, counted := counts[from.Name]; {
 	case !m.MySQL && slices.Contains(propagated, source) && m.has(source):
 		return named(source)
+	case isUnsigned64(from):
+		return Type{Name: "numeric", Size: 20}
 	case counted && count.kind == "time" && m.MySQL:
 		return named("interval") // its TIME runs from -838 to 838 hours
 	case counted:
@@ -136,6 +139,25 @@ func (m Matcher) match(from *debezium.Type, source string) Type {
 		}
 	}
 	return named(name)
+}
+
+// isUnsigned64 reports whether a field is MySQL's BIGINT UNSIGNED, sent in the bits of a signed integer.
+func isUnsigned64(from *debezium.Type) bool {
+	return from.Base == "int64" && strings.HasPrefix(from.SourceType(), "bigint unsigned")
+}
+
+// Refine returns the type for a new column, given its first value. Only a value tells
+// PostgreSQL's own shapes from PostGIS's.
+func Refine(match Type, from *debezium.Type, value []byte) Type {
+	if shape := member(value, "extensions", "type"); from.Name == geometryName && slices.Contains([]string{"box", "lseg", "path", "polygon"}, shape) {
+		return named(shape)
+	}
+	return match
+}
+
+// HidesDefault reports whether Debezium leaves out the default of a PostgreSQL column with this type.
+func HidesDefault(from *debezium.Type) bool {
+	return from.Base == "array" || from.Base == "struct" || from.Base == "map" || from.Base == "bytes" && from.Name == ""
 }
 
 // integerDigits is how many digits each integer type may have.
@@ -228,7 +250,10 @@ func IsComputed(field *debezium.Type) bool {
 	count, counted := counts[field.Name]
 	switch value := string(field.Default); {
 	case counted:
-		return value == "0" && count.kind != "interval"
+		// The other two are a date's infinities, which look like dates only here.
+		return value == "0" && count.kind != "interval" || count.kind == "date" && (value == "169560311" || value == "-170999002")
+	case strings.HasSuffix(field.SourceType(), "serial"):
+		return true
 	case field.Name == uuidName:
 		return value == `"00000000-0000-0000-0000-000000000000"`
 	case field.Base == "string" && strings.HasPrefix(field.Name, "io.debezium.time."):

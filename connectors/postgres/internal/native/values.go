@@ -43,6 +43,9 @@ func Append(out, value []byte, from *debezium.Type, to Type) (_ []byte, err erro
 		return appendDecimal(out, bytes.Trim(rawjson.Member(value, "value"), `"`), scale)
 	case from.Base == "bytes" && rawjson.IsString(value):
 		return appendBinary(out, text, to)
+	case value[0] == '-' && isUnsigned64(from):
+		n, err := strconv.ParseInt(string(value), 10, 64)
+		return strconv.AppendUint(out, uint64(n), 10), err
 	case to.Name == "hstore":
 		return appendHstore(out, text)
 	case rawjson.IsObject(value):
