@@ -1,14 +1,16 @@
 package ops
 
 import (
-	"context"
 	"fmt"
+	"net"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -110,46 +112,55 @@ func TestAMoveIsRefusedWhileAStrangerIsInTheGroup(t *testing.T) {
 	s.wantCommit(0, 1)
 }
 
-// Kafka holds the move at its commit, while the command is killed or the commit refused.
-func TestAMovePutsTheStateBackWhateverHappens(t *testing.T) {
+func TestAMoveThatKafkaRefusesPutsTheStateBack(t *testing.T) {
 	t.Parallel()
 	s := sceneOn(t, testenv.FakeKafka(t), 1)
 	s.produce(0, "a")
 	w := s.start(s.connector("c"))
 	s.awaitCommit("c", 0, 1)
-	atTheMove := func(act func(*kmsg.OffsetCommitRequest) kmsg.Response) {
-		s.kafka.Fake.ControlKey(kmsg.OffsetCommit.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
-			if commit := r.(*kmsg.OffsetCommitRequest); commit.MemberID == "" {
-				s.kafka.Fake.DropControl()
-				response := act(commit)
-				return response, nil, response != nil
-			}
+	s.kafka.Fake.ControlKey(kmsg.OffsetCommit.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		commit := r.(*kmsg.OffsetCommitRequest)
+		if commit.MemberID != "" {
 			return nil, nil, false
-		})
-	}
-
-	atTheMove(func(commit *kmsg.OffsetCommitRequest) kmsg.Response {
-		const groupAuthorizationFailed = 30
+		}
 		response := commit.ResponseKind().(*kmsg.OffsetCommitResponse)
-		response.Topics = []kmsg.OffsetCommitResponseTopic{{Topic: s.topic, Partitions: []kmsg.OffsetCommitResponseTopicPartition{{ErrorCode: groupAuthorizationFailed}}}}
-		return response
+		refused := []kmsg.OffsetCommitResponseTopicPartition{{ErrorCode: kerr.GroupAuthorizationFailed.Code}}
+		response.Topics = []kmsg.OffsetCommitResponseTopic{{Topic: s.topic, Partitions: refused}}
+		return response, nil, true
 	})
 	s.run(w, "offsets c --to earliest", 1, "missing ACL", "nothing has changed")
 	w.Await("c", "its partition", owns(1))
+}
 
-	ctx, hangUp := context.WithCancel(t.Context())
-	left := make(chan struct{})
-	atTheMove(func(*kmsg.OffsetCommitRequest) kmsg.Response {
-		hangUp()
-		s.kafka.Fake.SleepControl(func() { <-left })
-		return nil
+// holdAWrite produces a record, and keeps its write waiting until release is called. A drain waits for it too.
+func (s *scene) holdAWrite(partition int32, value string) (release func()) {
+	arrived, released := make(chan struct{}), make(chan struct{})
+	s.http.Answer(func([]string) int {
+		close(arrived)
+		<-released
+		return http.StatusOK
 	})
-	r, _ := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+w.Admin+"/v1/connectors/c/offsets", strings.NewReader(`{"to":"earliest"}`))
-	if response, err := http.DefaultClient.Do(r); err == nil {
-		response.Body.Close()
-		t.Fatal("the move never reached its commit")
+	s.produce(partition, value)
+	<-arrived
+	s.http.Answer(nil)
+	release = sync.OnceFunc(func() { close(released) })
+	s.Cleanup(release)
+	return release
+}
+
+func TestAMoveOutlivesItsCaller(t *testing.T) {
+	s := newScene(t, 1)
+	w := s.start(s.connector("c"))
+	release := s.holdAWrite(0, "a")
+	caller, err := net.Dial("tcp", w.Admin)
+	if err != nil {
+		t.Fatal(err)
 	}
-	close(left)
+	const body = `{"to":"earliest"}`
+	fmt.Fprintf(caller, "POST /v1/connectors/c/offsets HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s\n", len(body)+1, body)
+	w.Await("c", "the drain", isIn(status.Stopping))
+	caller.Close()
+	release()
 	s.wantList("delivered", s.http.AwaitLines(2), "a", "a")
 }
 
@@ -182,18 +193,10 @@ func TestAMoveAndALogLevelReachAFleetOfStaticMembers(t *testing.T) {
 func TestAWorkerThatStopsDuringAMoveResumesItsFleet(t *testing.T) {
 	s := newScene(t, 2)
 	workers := s.fleetOfTwo(func(int) string { return "" })
-	// The second worker's drain, and so the move, waits for this write.
-	arrived, release := make(chan struct{}, 1), make(chan struct{})
-	s.http.Answer(func([]string) int {
-		arrived <- struct{}{}
-		<-release
-		return http.StatusOK
-	})
 	var own status.Worker
 	workers[1].GetJSON("/v1/status?local=true", &own)
 	partition := own.Connectors[0].Partitions[0].Partition
-	s.produce(partition, "held")
-	<-arrived
+	release := s.holdAWrite(partition, "held")
 
 	answered := make(chan string, 1)
 	go func() {
@@ -205,8 +208,7 @@ func TestAWorkerThatStopsDuringAMoveResumesItsFleet(t *testing.T) {
 	})
 	workers[0].Stop()
 	<-answered
-	s.http.Answer(nil)
-	close(release)
+	release()
 	s.produce(1-partition, "after")
 	s.wantList("delivered", s.http.AwaitLines(2), "held", "after")
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -95,7 +96,8 @@ func TestAFlatConfigIsValidated(t *testing.T) {
 		flat["sink.config.url"] = s.http.URL
 		flat[c.key] = c.value
 		problems, body := s.validate(w, "http", flat)
-		if message, found := problems[c.at]; found != (c.at != "") || len(problems) > 1 || !strings.Contains(message, c.want) || strings.Contains(body, "s3cret") {
+		at := strings.Join(slices.Collect(maps.Keys(problems)), " ")
+		if at != c.at || !strings.Contains(problems[at], c.want) || strings.Contains(body, "s3cret") {
 			t.Errorf("%s=%s gave %q; the secret shows: %t", c.key, c.value, problems, strings.Contains(body, "s3cret"))
 		}
 	}
