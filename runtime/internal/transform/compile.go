@@ -40,7 +40,7 @@ type spec interface {
 var specTypes = []spec{
 	setSpec{}, renameSpec{}, dropFieldsSpec{}, keepFieldsSpec{}, insertSpec{}, insertMetadataSpec{},
 	maskSpec{}, castSpec{}, extractSpec{}, hoistSpec{}, flattenSpec{}, valueToKeySpec{},
-	setSchemaNameSpec{}, parseJSONSpec{}, convertTimestampSpec{}, setTimestampSpec{},
+	setSchemaNameSpec{}, parseJSONSpec{}, convertTimestampSpec{}, setTimestampSpec{}, baseTypesSpec{},
 	insertHeadersSpec{}, dropHeadersSpec{}, copyToHeadersSpec{}, moveToHeadersSpec{},
 	routeByRegexSpec{}, routeByTimeSpec{}, keepIfSpec{}, dropIfSpec{}, unwrapDebeziumSpec{},
 }
@@ -120,6 +120,11 @@ type builder struct {
 
 func (b *builder) addStep(index int, tree map[string]any) {
 	b.index, b.key = strconv.Itoa(index), ""
+	if reason, blocks := tree["not_imported"]; blocks {
+		// holdfast import writes this step for a setting that it could not carry over.
+		b.fail(fmt.Errorf("not imported from Kafka Connect: %v; then remove this step", reason))
+		return
+	}
 	name, decoded := b.specOf(tree)
 	if decoded == nil {
 		return
