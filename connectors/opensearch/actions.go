@@ -33,9 +33,9 @@ type action struct {
 	record     int
 	start, end int
 	// The quoted id lies between these.
-	idStart, idEnd int
-	version        version
-	isDelete       bool
+	idStart, idEnd     int
+	version            version
+	isDelete, isUpdate bool
 }
 
 // actions is a batch in the bulk API's format.
@@ -88,6 +88,8 @@ func (a *actions) add(index int, record *connectors.Record) (err error) {
 		verb = `{"delete":{"_index":`
 	case a.config.DataStream:
 		verb = `{"create":{"_index":`
+	case a.config.Mode == modeUpdate && !a.witness: // an update cannot take a witness's condition
+		verb, next.isUpdate = `{"update":{"_index":`, true
 	}
 	if err := a.makeName(record); err != nil {
 		return err
@@ -114,7 +116,7 @@ func (a *actions) add(index int, record *connectors.Record) (err error) {
 	}
 	a.lines = append(a.lines, "}}\n"...)
 	if !next.isDelete {
-		if err := a.addDocument(record); err != nil {
+		if err := a.addDocument(record, next.isUpdate); err != nil {
 			return err
 		}
 	}
@@ -175,15 +177,22 @@ func (a *actions) makeID(record *connectors.Record) (err error) {
 }
 
 // addDocument writes the value on one line: a line break would start an action.
-func (a *actions) addDocument(record *connectors.Record) (err error) {
+func (a *actions) addDocument(record *connectors.Record, isUpdate bool) (err error) {
 	value := bytes.TrimLeft(record.Value, " \t\r\n")
 	if len(value) == 0 || value[0] != '{' {
 		return errNotObject
+	}
+	if isUpdate {
+		// A repeat that was skipped as changing nothing would not show that the first try became durable.
+		a.lines = append(a.lines, `{"doc_as_upsert":true,"detect_noop":false,"doc":`...)
 	}
 	if record.ValueJSON && bytes.IndexByte(value, '\n') < 0 {
 		a.lines = append(a.lines, value...)
 	} else if a.lines, err = jsontext.AppendFormat(a.lines, value, jsontext.PreserveRawStrings(true)); err != nil {
 		return connectors.Reject(fmt.Errorf("the value is not valid JSON: %w", err))
+	}
+	if isUpdate {
+		a.lines = append(a.lines, '}')
 	}
 	a.lines = append(a.lines, '\n')
 	return nil

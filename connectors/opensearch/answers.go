@@ -25,6 +25,7 @@ type answer struct {
 type item struct {
 	Index  answer `json:"index"`
 	Create answer `json:"create"`
+	Update answer `json:"update"`
 	Delete answer `json:"delete"`
 }
 
@@ -34,6 +35,8 @@ func (i *item) answer() answer {
 		return i.Index
 	case i.Create.Status != 0:
 		return i.Create
+	case i.Update.Status != 0:
+		return i.Update
 	}
 	return i.Delete
 }
@@ -57,6 +60,9 @@ func (a answer) outcome(sent action, config *Config, byField bool) error {
 	case f.Type == "index_not_found_exception" && sent.isDelete && sent.version.plain == 0:
 		// Only a delete with a version makes the cluster create the index.
 		return nil
+	case f.Type == versionConflict && sent.isUpdate:
+		// Another writer changed the document between the cluster's read and its write.
+		return f
 	case f.Type == versionConflict:
 		return conflictOutcome(f, sent, config.DataStream)
 	case f.blamesDocument(a.Status, config.Pipeline != ""),

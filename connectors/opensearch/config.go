@@ -15,6 +15,7 @@ type Config struct {
 	Index           string              `yaml:"index" default:"{topic}" doc:"The index, alias or data stream, as a template."`
 	TimeZone        string              `yaml:"time_zone" doc:"The IANA zone of the times in index, such as Europe/Berlin; UTC if unset."`
 	ID              string              `yaml:"id" default:"coordinates" enum:"coordinates,key" doc:"A document's id: topic+partition+offset, or the record's key."`
+	Mode            string              `yaml:"mode" default:"index" enum:"index,update" doc:"Whether a record replaces its whole document, or only the fields that it has."`
 	Tombstones      string              `yaml:"tombstones" enum:"delete,ignore,reject" doc:"What a null value does; if unset, delete when id is key, and otherwise reject."`
 	Versioning      string              `yaml:"versioning" default:"offset" enum:"offset,none" doc:"With offset, a document is never replaced by an older record; with none, the last write wins."`
 	DataStream      bool                `yaml:"data_stream" doc:"Only creates documents, as a data stream requires."`
@@ -49,6 +50,7 @@ type TLS struct {
 const (
 	idFromKey    = "key"
 	noVersioning = "none"
+	modeUpdate   = "update"
 
 	policyDelete = "delete"
 	policyIgnore = "ignore"
@@ -69,6 +71,9 @@ func (c Config) Validate() error {
 	}
 	if c.DataStream && c.ID == idFromKey {
 		problems = append(problems, errors.New("id: a data stream would keep only the first record of each key; use coordinates"))
+	}
+	if c.Mode == modeUpdate && (c.ID != idFromKey || c.Versioning != noVersioning || c.Pipeline != "") {
+		problems = append(problems, errors.New("mode: an update finds its document by the key, takes no version and skips the pipeline; set id to key and versioning to none, and remove pipeline"))
 	}
 	return errors.Join(problems...)
 }

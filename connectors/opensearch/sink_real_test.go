@@ -202,3 +202,11 @@ func TestRealATopicMayStartWithATombstone(t *testing.T) {
 		c.wantDocuments("k {}")
 	}
 }
+
+func TestRealAnUpdateKeepsTheFieldsThatItLacks(t *testing.T) {
+	c := newCluster(t)
+	const update = `"id": "key", "versioning": "none", "mode": "update"`
+	batch := c.write(update, 0, `a => {"n":1,"s":"x"}`, `a => {"n":2}`, `a => {"n":"bad"}`, `b => {"n":3}`, `b => -`, `c => {"n":4}`, `c => {"n":4}`)
+	wantMarks(t, batch, reject, map[int]string{2: "mapper_parsing"})
+	c.wantDocuments(`a {"n":2,"s":"x"}`, `c {"n":4}`)
+}

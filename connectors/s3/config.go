@@ -30,7 +30,7 @@ type Config struct {
 	Prefix      string  `yaml:"prefix" doc:"A folder in the bucket under which every name goes; plain text."`
 	Name        string  `yaml:"name" default:"{topic}/year={year}/month={month}/day={day}/hour={hour}/{topic}-{partition}-{first_offset}-{last_offset}-{batch_id}.{ext}" doc:"The template of an object's key under prefix."`
 	TimeZone    string  `yaml:"time_zone" doc:"The IANA zone of the times in name, such as Europe/Berlin; UTC if unset."`
-	Format      string  `yaml:"format" default:"lines" enum:"lines,json_array,envelope,parquet,avro" doc:"How records are written."`
+	Format      string  `yaml:"format" default:"lines" enum:"lines,json_array,envelope,parquet,avro,raw" doc:"How records are written."`
 	Compression string  `yaml:"compression" enum:"none,gzip,zstd,snappy,deflate" doc:"If unset, snappy for parquet, deflate for avro, and otherwise none. Only those two take snappy, and avro takes deflate in place of gzip."`
 	NullValues  string  `yaml:"null_values" enum:"reject,skip,empty" doc:"What becomes of a null value. If unset, json_array and envelope write null, and the other formats reject it."`
 	Parquet     Parquet `yaml:"parquet" doc:"Settings of format parquet."`

@@ -64,17 +64,18 @@ type layout struct {
 
 var layouts = map[string]layout{
 	"lines":      {ext: "txt", contentType: "application/x-ndjson", overhead: 1, appendRecord: appendLine},
+	"raw":        {ext: "bin", contentType: "application/octet-stream", appendRecord: appendRaw},
 	"json_array": {ext: "json", contentType: "application/json", open: "[", separator: ",", close: "]\n", overhead: 1, hasNull: true, appendRecord: appendElement},
 	"envelope":   {ext: "jsonl", contentType: "application/x-ndjson", overhead: 192, hasNull: true, appendRecord: appendEnvelope},
 }
 
-// NewText returns the format lines, json_array or envelope. An error starts
+// NewText returns the format lines, raw, json_array or envelope. An error starts
 // with the config key at fault.
 func NewText(format, compression, nulls string) (*Text, error) {
 	format = cmp.Or(format, "lines")
 	chosen, known := layouts[format]
 	if !known {
-		return nil, fmt.Errorf("format: %q is not known; use lines, json_array or envelope", format)
+		return nil, fmt.Errorf("format: %q is not known; use lines, raw, json_array or envelope", format)
 	}
 	if nulls == NullEmpty && chosen.hasNull {
 		return nil, fmt.Errorf("null_values: empty is only for format lines, since %s writes null; remove it", format)

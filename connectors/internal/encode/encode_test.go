@@ -34,6 +34,7 @@ func TestFormats(t *testing.T) {
 		{"lines", "", "\n9007199254740993\n\xff\r\n", "reject reject ok ok ok"},
 		{"lines", "skip", "\n9007199254740993\n\xff\r\n", "ok reject ok ok ok"},
 		{"lines", "empty", "\n\n9007199254740993\n\xff\r\n", "ok reject ok ok ok"},
+		{"raw", "", "{\n}9007199254740993\xff\r", "reject ok ok ok ok"},
 		{"json_array", "", "[null,{\n},9007199254740993]\n", "ok ok reject ok reject"},
 		{"json_array", "reject", "[{\n},9007199254740993]\n", "reject ok reject ok reject"},
 	} {

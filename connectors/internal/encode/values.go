@@ -40,6 +40,17 @@ func appendLine(dst []byte, r *connectors.Record) ([]byte, error) {
 	return append(dst, '\n'), nil
 }
 
+// appendRaw writes a value with nothing around it, so a file of one record is that value.
+func appendRaw(dst []byte, r *connectors.Record) ([]byte, error) {
+	switch {
+	case IsNull(r):
+		return dst, nil
+	case isDecodedString(r):
+		return jsontext.AppendUnquote(dst, r.Value)
+	}
+	return append(dst, r.Value...), nil
+}
+
 func appendElement(dst []byte, r *connectors.Record) ([]byte, error) {
 	if r.Value == nil {
 		return append(dst, "null"...), nil
