@@ -11,8 +11,10 @@ import (
 	"unicode"
 )
 
-// Result is a config, and what it could not take over.
+// Result is one connector's config, and what it could not take over.
 type Result struct {
+	// Name is the connector's, which is safe as a file's name.
+	Name string
 	// YAML starts with the notes and the variables, as comments.
 	YAML  []byte
 	Notes []Note
@@ -25,14 +27,22 @@ type Result struct {
 type Note struct {
 	Key    string `json:"key"`
 	Reason string `json:"reason"`
+	// Blocks says that the config does not run until a person has dealt with this.
+	Blocks bool `json:"blocks"`
 }
 
-// converter holds one conversion. Reading a setting marks it as carried over,
-// so whatever no code read is listed in the end.
+// converter holds one conversion. Reading a setting marks it as carried over. One that no code
+// read blocks the config, unless it is known to have no effect.
 type converter struct {
-	settings map[string]string
-	read     map[string]bool
+	*names
+	settings   map[string]string
+	read       map[string]bool
+	fromWorker map[string]bool
+	// harmless lists the sink's own keys that change nothing that is written.
+	harmless []keyGroup
 	name     string
+	// inCluster says that a main file has the brokers.
+	inCluster bool
 
 	kafka, connector, sink tree
 	steps                  []any
@@ -40,6 +50,8 @@ type converter struct {
 	needsFields map[string]bool
 	// keyReplaced says that a transform has made a new key, so the original need not be decoded.
 	keyReplaced bool
+	// assumed is the format of values if no converter is named.
+	assumed string
 
 	notes []Note
 	// variables maps each one to where its value comes from.
@@ -47,29 +59,45 @@ type converter struct {
 	problems  []error
 }
 
-// Convert reads a connector's .properties or JSON. The file's name is used in
-// errors, and for a connector that has no name of its own.
-func Convert(name string, data []byte) (Result, error) {
-	settings, err := readSettings(data)
-	if err != nil {
-		return Result{}, fmt.Errorf("%s: %w", name, err)
-	}
-	c := &converter{
-		settings: settings, read: map[string]bool{}, needsFields: map[string]bool{}, variables: map[string]string{},
+// names holds those that a cluster's connectors have taken, so that no two share a file or a variable.
+type names struct {
+	connectors map[string]bool
+	// owners maps each variable to its connector and its source.
+	owners map[string]string
+}
+
+func newNames() *names { return &names{map[string]bool{}, map[string]string{}} }
+
+func newConverter(taken *names) *converter {
+	return &converter{
+		names: taken, settings: map[string]string{}, read: map[string]bool{}, fromWorker: map[string]bool{},
+		needsFields: map[string]bool{}, variables: map[string]string{}, assumed: "connect_json",
 		kafka: tree{}, connector: tree{}, sink: tree{},
 	}
+}
+
+var errUnknownSink = errors.New("only file, JDBC, S3, HTTP, Elasticsearch, OpenSearch and Iceberg sinks are imported")
+
+func (c *converter) convert(d definition) error {
+	if d.problem != nil {
+		return d.problem
+	}
+	c.takeSettings(d)
 	class := c.text("connector.class")
 	switch {
 	case class == "":
-		return Result{}, fmt.Errorf("%s: there is no connector.class; give one sink connector's .properties or JSON", name)
+		return errors.New("there is no connector.class; give a sink connector's .properties, JSON or KafkaConnector")
 	case strings.ContainsAny(class, `"'`):
-		return Result{}, fmt.Errorf("%s: connector.class is in quotes, which .properties keeps as part of a value; remove the quotes around the values", name)
-	case strings.Contains(simpleName(class), "Source") || strings.HasPrefix(class, "io.debezium.") && !strings.Contains(class, "Sink"):
-		return Result{}, fmt.Errorf("%s: %.100q is a source connector, and Holdfast runs only sinks", name, class)
+		return errors.New("connector.class is in quotes, which .properties keeps as part of a value; remove the quotes around the values")
+	case d.isSource || strings.Contains(simpleName(class), "Source") || strings.HasPrefix(class, "io.debezium.") && !strings.Contains(class, "Sink"):
+		return fmt.Errorf("%.100q is a source connector, and Holdfast runs only sinks", class)
 	}
-
-	c.convertName(name)
+	c.convertName(d.file)
+	if d.paused {
+		c.connector.set("paused", true)
+	}
 	c.convertTopics()
+	c.convertCluster()
 	c.convertConsumer()
 	c.convertTransforms()
 	c.convertSink(class)
@@ -78,15 +106,7 @@ func Convert(name string, data []byte) (Result, error) {
 	c.convertFormat("value")
 	c.fitLimits()
 	c.listUnread()
-	if len(c.problems) > 0 {
-		for i, problem := range c.problems {
-			c.problems[i] = fmt.Errorf("%s: %w", name, problem)
-		}
-		return Result{}, errors.Join(c.problems...)
-	}
-	slices.SortStableFunc(c.notes, func(a, b Note) int { return strings.Compare(a.Key, b.Key) })
-	text, err := c.render()
-	return Result{YAML: text, Notes: c.notes, Variables: sortedKeys(c.variables)}, err
+	return errors.Join(c.problems...)
 }
 
 var unsafeInName = regexp.MustCompile(`^[.-]+|[^A-Za-z0-9._-]+`)
@@ -104,7 +124,13 @@ func (c *converter) convertName(file string) {
 	if c.name == "" {
 		c.name = "imported"
 	}
-	if c.name = c.name[:min(len(c.name), 200)]; c.name != original {
+	// Some file systems do not tell names apart by their case.
+	stem := c.name[:min(len(c.name), 190)]
+	c.name = stem
+	for n := 2; c.connectors[strings.ToLower(c.name)]; n++ {
+		c.name = fmt.Sprintf("%s-%d", stem, n)
+	}
+	if c.connectors[strings.ToLower(c.name)] = true; c.name != original {
 		c.note("name", "changed to fit a connector's name; the group keeps the original")
 	}
 	c.connector.set("name", c.name)
@@ -117,7 +143,7 @@ func (c *converter) convertTopics() {
 		c.fail("topics", "a sink needs either topics or topics.regex")
 	}
 	if _, err := regexp.Compile(pattern); err != nil {
-		c.note("topics.regex", "is not in RE2 syntax, which has no look-around or back-references; rewrite topics_regex")
+		c.block("topics.regex", "is not in RE2 syntax, which has no look-around or back-references; rewrite topics_regex")
 	}
 	seen := map[string]bool{}
 	c.connector.set("topics", slices.DeleteFunc(topics, func(topic string) bool {
@@ -129,14 +155,19 @@ func (c *converter) convertTopics() {
 }
 
 func (c *converter) convertSink(class string) {
+	isAiven := strings.HasPrefix(class, "io.aiven.")
 	switch kind := strings.TrimSuffix(simpleName(class), "Connector"); {
 	case strings.Contains(class, ".camel.") || strings.HasPrefix(kind, "Camel"):
 		c.convertCamel(strings.ToLower(kind))
+	case strings.Contains(class, ".") && !knownMaker.MatchString(class) && kind != "FileStreamSink":
+		c.unknownSink()
 	case kind == "FileStreamSink":
 		c.convertFileStream()
+	case kind == "JdbcSink" && (strings.HasPrefix(class, "io.debezium.") || !strings.Contains(class, ".") && c.has("connection.username")):
+		c.convertDebeziumJDBC()
 	case kind == "JdbcSink":
-		c.convertJDBC(strings.HasPrefix(class, "io.debezium.") || c.has("connection.username"))
-	case kind == "S3Sink" && c.has("s3.bucket.name"):
+		c.convertJDBC(isAiven)
+	case kind == "S3Sink" && !isAiven && c.has("s3.bucket.name"):
 		c.convertConfluentS3()
 	case kind == "S3Sink" || kind == "AivenKafkaConnectS3Sink":
 		c.convertAivenS3()
@@ -144,14 +175,28 @@ func (c *converter) convertSink(class string) {
 		c.convertAivenHTTP()
 	case kind == "HttpSink":
 		c.convertConfluentHTTP()
+	case kind == "ElasticsearchSink" && isAiven:
+		c.convertSearch(aivenElasticsearch)
+	case kind == "ElasticsearchSink":
+		c.convertSearch(confluentElasticsearch)
+	case strings.EqualFold(kind, "OpenSearchSink"):
+		c.convertSearch(aivenOpenSearch)
+	case kind == "IcebergSink":
+		c.convertIceberg()
 	default:
 		c.unknownSink()
 	}
 }
 
+// Other makers reuse these classes' simple names for connectors with other settings.
+var knownMaker = regexp.MustCompile(`^(io\.(confluent|aiven|debezium|tabular)|org\.apache)\.`)
+
+const unknownPlugin = "not-imported"
+
 func (c *converter) unknownSink() {
-	c.connector.set("sink.plugin", "not-imported")
-	c.note("connector.class", "only file, JDBC, S3 and HTTP sinks are imported; fill in sink.plugin and sink.config")
+	c.connector.set("sink.plugin", unknownPlugin)
+	c.block("connector.class", errUnknownSink.Error()+"; fill in sink.plugin and sink.config")
+	c.harmless = append(c.harmless, keys("the sink is not imported", ".*"))
 }
 
 func (c *converter) convertFileStream() {

@@ -15,6 +15,7 @@ import (
 	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/connectors/file"
 	"github.com/holdfast-sink/holdfast/connectors/http"
+	"github.com/holdfast-sink/holdfast/connectors/opensearch"
 	"github.com/holdfast-sink/holdfast/connectors/postgres"
 	"github.com/holdfast-sink/holdfast/connectors/s3"
 	"github.com/holdfast-sink/holdfast/internal/options"
@@ -43,10 +44,18 @@ func samples(t testing.TB) map[string][]byte {
 	return inputs
 }
 
+func convert(name string, data []byte) (Result, error) {
+	source, err := Read(name, data)
+	if err != nil {
+		return Result{}, err
+	}
+	return source.Single()
+}
+
 // load converts the input, and checks the result as a worker and its sink do.
 func load(t *testing.T, input string) (Result, *config.Config) {
 	t.Helper()
-	result, err := Convert("in.properties", []byte(input))
+	result, err := convert("in.properties", []byte(input))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -61,8 +70,11 @@ func load(t *testing.T, input string) (Result, *config.Config) {
 		t.Fatalf("%v\n%s", err, result.YAML)
 	}
 	sink := loaded.Connectors[0].Sink
-	settings := map[string]any{"file": new(file.Config), "http": new(http.Config), "postgres": new(postgres.Config), "s3": new(s3.Config)}
-	if into := settings[sink.Plugin]; into != nil {
+	settings := map[string]any{
+		"file": new(file.Config), "http": new(http.Config), "postgres": new(postgres.Config), "s3": new(s3.Config),
+		"opensearch": new(opensearch.Config),
+	}
+	if into := settings[sink.Plugin]; into != nil && len(blocked(result)) == 0 {
 		if problems := options.Decode(sink.Config, into); problems != nil {
 			t.Errorf("%v\n%s", problems, result.YAML)
 		}
@@ -72,6 +84,15 @@ func load(t *testing.T, input string) (Result, *config.Config) {
 
 func noted(result Result, key string) bool {
 	return slices.ContainsFunc(result.Notes, func(note Note) bool { return note.Key == key })
+}
+
+func blocked(result Result) (keys []string) {
+	for _, note := range result.Notes {
+		if note.Blocks {
+			keys = append(keys, note.Key)
+		}
+	}
+	return keys
 }
 
 func TestSamples(t *testing.T) {
@@ -98,11 +119,12 @@ func TestSamples(t *testing.T) {
 // A setting is carried over if another value of it changes the result.
 func TestEverySettingIsCarriedOrListed(t *testing.T) {
 	for path, input := range samples(t) {
-		settings, err := readSettings(input)
+		source, err := Read(path, input)
 		if err != nil {
 			t.Fatal(err)
 		}
-		original, _ := Convert(path, input)
+		settings := source.definitions[0].settings
+		original, _ := convert(path, asJSON(t, settings))
 		for key, value := range settings {
 			// Secrets are carried as references, and the list of predicates by their use.
 			if noted(original, key) || strings.Contains(value, secretWord) || key == "predicates" {
@@ -110,8 +132,25 @@ func TestEverySettingIsCarriedOrListed(t *testing.T) {
 			}
 			changed := maps.Clone(settings)
 			changed[key] = "other"
-			if result, err := Convert(path, asJSON(t, changed)); err == nil && bytes.Equal(result.YAML, original.YAML) {
+			if result, err := convert(path, asJSON(t, changed)); err == nil && bytes.Equal(result.YAML, original.YAML) {
 				t.Errorf("%s: %s has no effect, and is not listed", path, key)
+			}
+		}
+	}
+}
+
+func TestAnUnknownSettingBlocksEverySink(t *testing.T) {
+	for path, input := range samples(t) {
+		source, err := Read(path, input)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, key := range []string{"new.setting", "consumer.override.new", "errors.new"} {
+			settings := maps.Clone(source.definitions[0].settings)
+			settings[key] = secretWord
+			result, err := convert(path, asJSON(t, settings))
+			if err != nil || !slices.Contains(blocked(result), key) || !bytes.Contains(result.YAML, []byte("not_imported: '"+key+": ")) || bytes.Contains(result.YAML, []byte(secretWord)) {
+				t.Errorf("%s with %s: %v\n%s", path, key, err, result.YAML)
 			}
 		}
 	}

@@ -17,22 +17,50 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/options/textfile"
 )
 
-// MaxSize is the most bytes that Convert takes.
-const MaxSize = 1 << 20
+// MaxSize is the most bytes that Read takes. It holds a cluster of several thousand connectors.
+const MaxSize = 32 << 20
 
-func readSettings(data []byte) (map[string]string, error) {
+// definition is one connector as it was written.
+type definition struct {
+	file     string
+	settings map[string]string
+	// worker is its worker's settings, if the same file has them.
+	worker           map[string]string
+	paused, isSource bool
+	// problem is why its settings could not be read.
+	problem error
+}
+
+func readDefinitions(data []byte) ([]definition, error) {
 	if len(data) > MaxSize {
 		return nil, fmt.Errorf("it is larger than the limit of %d MiB", MaxSize>>20)
 	}
-	text := textfile.UnixLines(textfile.Decode(data))
-	if start := strings.TrimSpace(text); strings.HasPrefix(start, "{") || strings.HasPrefix(start, "[") {
+	text := decodeText(data)
+	start := strings.TrimSpace(text)
+	switch {
+	case strings.HasPrefix(start, "{") || strings.HasPrefix(start, "["):
 		return readJSON(text)
-	}
-	if classInJSON.MatchString(text) {
+	case kindInYAML.MatchString(text):
+		return readYAML(text)
+	case classInJSON.MatchString(text):
 		return nil, errors.New("it looks like JSON with something before it; remove all that stands outside the braces")
 	}
-	return readProperties(text)
+	settings, err := readProperties(text)
+	if settings["bootstrap.servers"] == "" {
+		return []definition{{settings: settings}}, err
+	}
+	// A worker's file and a connector's, one after the other.
+	worker := map[string]string{}
+	for key, value := range settings {
+		if isWorkersOnly(key) {
+			worker[key] = value
+			delete(settings, key)
+		}
+	}
+	return []definition{{settings: settings, worker: worker}}, err
 }
+
+func decodeText(data []byte) string { return textfile.UnixLines(textfile.Decode(data)) }
 
 var classInJSON = regexp.MustCompile(`(?m)^[^#!=\n]*"connector\.class"\s*:`)
 
@@ -62,7 +90,7 @@ func readProperties(text string) (map[string]string, error) {
 	return loaded.Map(), nil
 }
 
-func readJSON(text string) (map[string]string, error) {
+func readJSON(text string) ([]definition, error) {
 	if !utf8.ValidString(text) {
 		return nil, errors.New("it is not valid UTF-8; save it as UTF-8")
 	}
@@ -76,24 +104,110 @@ func readJSON(text string) (map[string]string, error) {
 		}
 		return nil, fmt.Errorf("line %d: not valid JSON: %w; JSON has no comments, single quotes or trailing commas", 1+strings.Count(text[:offset], "\n"), err)
 	}
-	object, ok := root.(map[string]any)
-	if _, err := decoder.Token(); !ok || !errors.Is(err, io.EOF) {
-		return nil, errors.New("it must be one JSON object and nothing else; import one connector at a time")
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return nil, errors.New("it must be one JSON object or list and nothing else; put several connectors in a list")
 	}
+	return definitionsIn([]any{root})
+}
+
+// definitionsIn finds the connectors in decoded JSON or YAML documents.
+func definitionsIn(documents []any) (found []definition, err error) {
+	var objects []map[string]any
+	for _, document := range documents {
+		object, _ := document.(map[string]any)
+		items, isList := document.([]any)
+		if !isList {
+			if items, isList = object["items"].([]any); !isList {
+				items = []any{document}
+			}
+		}
+		for _, item := range items {
+			if object, isObject := item.(map[string]any); isObject {
+				objects = append(objects, object)
+			} else if item != nil {
+				return nil, errors.New("it holds no settings; for a cluster, save the answer of /connectors?expand=info&expand=status")
+			}
+		}
+	}
+	for _, object := range objects {
+		switch {
+		case object["kind"] == "KafkaConnector":
+			found = append(found, strimziConnector(object, objects))
+		case object["kind"] != nil && object["apiVersion"] != nil:
+		case isCluster(object):
+			for _, name := range sortedKeys(object) {
+				found = append(found, clusterMember(name, object[name]))
+			}
+		default:
+			found = append(found, restConnector(object))
+		}
+	}
+	if len(found) == 0 {
+		return nil, errors.New("it holds no connector; give a KafkaConnector, or a connector's .properties or JSON")
+	}
+	return found, nil
+}
+
+// isCluster recognises the answer of /connectors?expand=.
+func isCluster(object map[string]any) bool {
+	for _, member := range object {
+		if at(member, "info") != nil || at(member, "status") != nil {
+			return true
+		}
+	}
+	return false
+}
+
+func clusterMember(name string, member any) definition {
+	info, ok := at(member, "info").(map[string]any)
+	if !ok {
+		return definition{settings: map[string]string{"name": name}, problem: errors.New("its settings are not there; save the answer of /connectors?expand=info&expand=status")}
+	}
+	d := restConnector(info)
+	d.settings["name"] = name
+	d.paused = isPaused(at(member, "status", "connector", "state"))
+	return d
+}
+
+// restConnector reads {"name": ..., "config": {...}}, or the config alone.
+func restConnector(object map[string]any) definition {
+	var d definition
 	if inner, wrapped := object["config"].(map[string]any); wrapped {
-		// The REST API adds these to its answer; they are state, not settings.
-		for _, key := range []string{"config", "tasks", "type"} {
+		d.isSource, d.paused = object["type"] == "source", isPaused(object["initial_state"])
+		// These are state, not settings.
+		for _, key := range []string{"config", "tasks", "type", "initial_state"} {
 			delete(object, key)
 		}
 		maps.Copy(object, inner)
 	}
-	settings := map[string]string{}
+	d.settings, d.problem = settingsOf(object)
+	return d
+}
+
+func isPaused(state any) bool {
+	text, _ := state.(string)
+	return strings.EqualFold(text, "paused") || strings.EqualFold(text, "stopped")
+}
+
+// at follows keys into nested objects, and returns nil if one is missing.
+func at(value any, keys ...string) any {
+	for _, key := range keys {
+		object, _ := value.(map[string]any)
+		value = object[key]
+	}
+	return value
+}
+
+func settingsOf(config any) (settings map[string]string, err error) {
+	object, _ := config.(map[string]any)
+	settings = map[string]string{}
 	for _, key := range sortedKeys(object) {
-		if settings[key], ok = settingText(object[key]); !ok {
-			return nil, fmt.Errorf(`%.100q holds an object; give one connector, as {"name": ..., "config": {...}} or its config alone`, key)
+		var ok bool
+		if settings[key], ok = settingText(object[key]); !ok && err == nil {
+			err = fmt.Errorf(`%.100q holds an object, and a setting is text; give {"name": ..., "config": {...}}, or the config alone`, key)
 		}
 	}
-	return settings, nil
+	return settings, err
 }
 
 func settingText(value any) (string, bool) {

@@ -2,72 +2,103 @@ package connectimport
 
 import (
 	"cmp"
-	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 )
 
-func (c *converter) convertJDBC(debezium bool) {
+var jdbcKeys = []keyGroup{
+	keys(retriesForEver, `connection\.(attempts|backoff\.ms|restart\.on\.errors) flush\.max\.retries`),
+	keys(tunesJava, `table\.types trim\.sensitive\.log mssql\..* dialect\.(sqlserver|starrocks)\..* dialect\.postgres\.(unnest\.insert\.enabled|postgis\.schema)
+		connection\.pool\..* hibernate\.(c3p0\..*|show_sql|format_sql|dialect) use\.reduction\.buffer keyed\.message\.batch\.mode enable\.sces`),
+	keys("it has no effect here, or belongs to another JDBC connector", `pk\.(mode|fields) primary\.key\.(mode|fields) auto\.(create|evolve) schema\.evolution
+		connection\.user(name)? (sql\.)?quote\.(sql\.)?identifiers db\.timezone (use\.time\.|database\.time_)zone date\.timezone dialect\.name fields\.whitelist field\.(in|ex)clude\.list
+		(table|collection)\.name\.format table\.name\.normalize retry\.backoff\.ms timestamp\.precision\.mode string\.output\.value\.column\.name
+		mode poll\.interval\.ms topic\.prefix table\.whitelist (incrementing|timestamp)\.column\.name numeric\.mapping`),
+}
+
+func (c *converter) startJDBC(batchSize int) {
 	c.connector.set("sink.plugin", "postgres")
+	c.harmless = append(c.harmless, jdbcKeys...)
 	c.need("value")
 	c.convertJDBCURL()
 	c.sink.set("password", c.secret("connection.password"))
-	c.sink.set("max_connections", c.number("connection.pool.max_size"))
-	c.connector.set("aggregation.max_records", c.number("batch.size"))
-	c.connector.set("delivery.retry.initial", c.millis(c.first("retry.backoff.ms", "flush.retry.delay.ms")))
-	c.accept("dialect.name", "PostgreSqlDatabaseDialect")
-	c.accept("quote.sql.identifiers", "always")
-	c.accept("db.timezone", "UTC")
-	c.accept(c.first("use.time.zone", "database.time_zone"), "UTC")
-
-	switch mode := c.choice("insert.mode", "insert", "upsert", "multi", "update"); mode {
-	case "multi":
-	case "update":
-		c.note("insert.mode", "update has no equivalent; the config does not run until mode is insert or upsert")
-		fallthrough
-	default:
+	c.setBatchSize("batch.size", batchSize)
+	// The Java sinks leave rounding to the server, and cast a string that goes into a JSON column.
+	c.sink.set("allow_rounding", true)
+	c.sink.set("json_strings", "parse")
+	if mode := c.choice("insert.mode", "insert", "upsert", "multi", "update"); mode == "update" {
+		c.block("insert.mode", "update, which skips a record whose row is missing, has no equivalent; set mode to upsert if such rows may be added")
+	} else if mode != "multi" {
 		c.sink.set("mode", mode)
 	}
-	evolves := c.choice("schema.evolution", "none", "basic") == "basic"
-	if c.flag("auto.create") || evolves {
+}
+
+// convertJDBC imports Confluent's sink, or Aiven's, which began as a copy of it.
+func (c *converter) convertJDBC(isAiven bool) {
+	c.startJDBC(3000)
+	c.connector.set("delivery.retry.initial", c.millis("retry.backoff.ms"))
+	c.only("dialect.name", "only PostgreSQL's own dialect is written; check that the server takes it", "PostgreSqlDatabaseDialect")
+	c.only("date.calendar.system", "dates before 1582 are always Gregorian; check whether there are any", "PROLEPTIC_GREGORIAN")
+	c.sink.set("timestamp_zone", cmp.Or(c.zone("db.timezone", "timestamp_zone"), "UTC"))
+	if c.sink["timestamp_zone"] != "UTC" {
+		c.note("db.timezone", "applies to timestamps; a date or a time of day is written as it is, where Connect shifts it")
+	}
+	if isAiven && c.choice("sql.quote.identifiers", "true", "false") == "false" || !isAiven && c.choice("quote.sql.identifiers", "always", "never") == "never" {
+		c.sink.set("identifiers", "lower")
+	}
+	if c.flag("auto.create") {
 		c.sink.set("create_tables", true)
 	}
-	if c.flag("auto.evolve") || evolves {
+	if c.flag("auto.evolve") {
 		c.sink.set("unknown_fields", "add_column")
 	}
-	keyFields := c.convertPrimaryKey()
-
-	deletes := c.flag("delete.enabled")
-	switch {
-	case deletes:
+	c.sink.set("tombstones", "reject")
+	if c.flag("delete.enabled") {
 		c.sink.set("tombstones", "delete")
-	case debezium:
-		c.sink.set("tombstones", "ignore")
-	default:
-		c.sink.set("tombstones", "reject")
 	}
-	if debezium {
-		c.addDebeziumUnwrap(deletes)
+	if c.formatOf("value") == "string" && !c.hasStep("hoist") {
+		c.addStep(tree{"hoist": c.textOr("string.output.value.column.name", "record_value"), "unless": tree{"tombstone": true}})
 	}
-	c.convertColumns(keyFields)
-	c.convertTable(debezium)
+	c.useBaseTypes("value", "debezium")
+	for _, field := range c.list("timestamp.fields.list") {
+		unit := c.choice("timestamp.precision.mode", "microseconds", "nanoseconds")
+		c.addStep(tree{"convert_timestamp": tree{"field": fieldPath(field), "to": "timestamp", "unit": unit}})
+	}
+	if c.accept("pk.mode", "record_key") {
+		c.useBaseTypes("key", "debezium")
+	}
+	c.keepColumns("fields.whitelist", c.convertPrimaryKey("pk.mode", "pk.fields"))
+	if !isAiven || !c.convertAivenTables() {
+		c.convertTable()
+	}
 }
 
 // convertPrimaryKey returns the key's fields if they come from the value.
-func (c *converter) convertPrimaryKey() []string {
-	modeKey := c.first("pk.mode", "primary.key.mode")
+func (c *converter) convertPrimaryKey(modeKey, fieldsKey string) []string {
 	mode := c.choice(modeKey, "none", "kafka", "record_key", "record_value", "record_header")
 	if mode == "none" {
 		return nil
 	}
-	from, fields := strings.TrimPrefix(mode, "record_"), c.list(c.first("pk.fields", "primary.key.fields"))
+	from, fields := strings.TrimPrefix(mode, "record_"), c.list(fieldsKey)
 	switch {
+	case from == "header":
+		c.block(modeKey, "a key cannot come from headers; copy them into fields with the transform set, and name those in primary_key")
+		return nil
 	case from == "key":
 		c.need("key")
-	case from == "kafka" && fields == nil:
+	case from == "value" && fields == nil:
+		// Every field is then part of the key.
+		c.addStep(tree{"set": "value", "in": "key", "unless": tree{"tombstone": true}})
+		c.keyReplaced, from = true, "key"
+	case from == "kafka" && c.hasStep("route_by_regex", "route_by_time"):
+		c.block(modeKey, "Connect stores the topic after routing, and this sink the one in Kafka; check what reads that column")
+	}
+	if from == "kafka" && fields == nil {
 		fields = []string{"__connect_topic", "__connect_partition", "__connect_offset"}
-	case from == "value" && fields == nil, from == "header":
-		c.note(modeKey, "the config does not run until primary_key names fields of the key or the value")
+	}
+	if mode != "record_key" && c.sink["tombstones"] == "delete" {
+		c.block("delete.enabled", "a row is deleted only by the record's key; set primary_key.from to key, or tombstones to ignore")
 	}
 	c.sink.set("primary_key.from", from)
 	c.sink.set("primary_key.fields", fields)
@@ -77,119 +108,76 @@ func (c *converter) convertPrimaryKey() []string {
 	return fields
 }
 
-// addDebeziumUnwrap does what Debezium's sink does with no transform.
-func (c *converter) addDebeziumUnwrap(deletes bool) {
-	unwrap := tree{"deletes": "drop", "truncates": "drop"}
-	if deletes {
-		unwrap["deletes"], unwrap["tombstones"] = "tombstone", "keep"
-	}
-	if c.flag("truncate.enabled") {
-		unwrap["truncates"] = "reject"
-		c.note("truncate.enabled", "tables are never truncated; a truncate event is rejected")
-	}
-	c.steps = append(c.steps, tree{"unwrap_debezium": unwrap})
-}
-
-func (c *converter) convertColumns(keyFields []string) {
-	keys := map[string]string{"keep_fields": c.first("fields.whitelist", "field.include.list"), "drop_fields": "field.exclude.list"}
-	for _, step := range sortedKeys(keys) {
-		// Debezium's topic:field applies to one topic alone.
-		key := keys[step]
-		if strings.Contains(c.peek(key), ":") {
-			smt{c, key, ""}.block(key)
-		} else if names := c.list(key); names != nil {
-			names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(keyFields, name) })
-			if step == "keep_fields" {
-				names = slices.Concat(keyFields, names)
-			}
-			c.steps = append(c.steps, tree{step: fieldPaths(names)})
-		}
+func (c *converter) keepColumns(key string, keyFields []string) {
+	if names := c.list(key); names != nil {
+		names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(keyFields, name) })
+		c.addStep(tree{"keep_fields": fieldPaths(slices.Concat(keyFields, names))})
 	}
 }
 
-func (c *converter) convertTable(debezium bool) {
-	key := c.first("table.name.format", "collection.name.format")
-	format := strings.ReplaceAll(cmp.Or(c.text(key), "${topic}"), "${topic}", "{topic}")
-	if strings.Contains(format, "${") {
-		c.note(key, "only ${topic} has an equivalent; the config does not run until table is rewritten")
-	} else if parts := strings.Split(format, "."); len(parts) > 1 {
-		format = parts[len(parts)-1]
-		c.sink.set("schema", parts[len(parts)-2])
-	}
-	c.sink.set("table", format)
+// identifier matches one part of a dotted name, in quotes or bare.
+var identifier = regexp.MustCompile(`"[^"]*"|(?:\$\{[^}]*\}|[^.])+`)
 
-	if debezium && !c.flag("quote.identifiers") {
-		c.note("quote.identifiers", "names of tables and columns are used exactly, not folded to lower case; rename any that have capitals")
-	}
-	dots := 0
-	for _, topic := range c.list("topics") {
-		dots = max(dots, strings.Count(topic, "."))
-	}
-	if c.has("topics.regex") {
-		dots = 3 // server.database.schema.table, the most that a Debezium source writes
-	}
-	switch {
-	case dots == 0 || !strings.Contains(format, "{topic}"):
-	case debezium:
-		// Debezium's sink makes each dot an underscore, and one step replaces one dot.
-		for range min(dots, 10) {
-			c.steps = append(c.steps, tree{"route_by_regex": tree{"pattern": `(.*)\.(.*)`, "replacement": "{1}_{2}"}})
-		}
-	default:
-		c.note(key, "a dot in a topic stays in the table's name and does not choose a schema; check schema and table")
-	}
-}
-
-var libpqParameters = map[string]string{
-	"user": "user", "sslmode": "sslmode", "sslrootcert": "sslrootcert", "sslcert": "sslcert", "options": "options",
-	"currentSchema": "search_path", "ApplicationName": "application_name", "connectTimeout": "connect_timeout",
-}
-
-func (c *converter) convertJDBCURL() {
-	const key = "connection.url"
-	written := c.required(key)
-	rest, isPostgres := strings.CutPrefix(written, "jdbc:postgresql:")
-	if !isPostgres {
-		if strings.HasPrefix(written, referenceStart) {
-			c.sink.set("url", c.variable("postgres_url", key+" with its user, as postgres://user@host:5432/db"))
-		} else if written != "" {
-			c.fail(key, "only jdbc:postgresql: is supported")
-		}
+// convertTable follows the JDBC sink, which fills in the topic and then divides the name at its dots.
+func (c *converter) convertTable() {
+	const key = "table.name.format"
+	parts := identifier.FindAllString(cmp.Or(c.text(key), "${topic}"), -1)
+	if len(parts) == 0 || len(parts) > 3 {
+		c.block(key, "is not table, schema.table or database.schema.table; set schema and table")
 		return
 	}
-	address, query, _ := strings.Cut(rest, "?")
-	if !strings.HasPrefix(address, "//") {
-		address = "//localhost/" + strings.TrimPrefix(address, "/")
+	table := parts[len(parts)-1]
+	if len(parts) > 1 {
+		c.sink.set("schema", strings.Trim(parts[len(parts)-2], `"`))
 	}
-	if at := strings.LastIndex(address, "@"); at >= 0 {
-		address = "//" + address[at+1:]
-		c.note(key, "the credentials before its host are left out; set password, and the user in url")
+	if schema, _ := c.sink["schema"].(string); strings.ContainsAny(schema+strings.ReplaceAll(table, "${topic}", ""), "{}") {
+		c.block(key, "only ${topic} in the table's own name has an equivalent; set schema and table")
+		return
 	}
-
-	parameters := map[string]string{}
-	if user := c.text(c.first("connection.user", "connection.username")); hasReference(user) {
-		parameters["user"] = user
-	} else if user != "" {
-		parameters["user"] = url.QueryEscape(user)
+	c.sink.set("table", strings.ReplaceAll(strings.Trim(table, `"`), "${topic}", "{topic}"))
+	if strings.Contains(table, "${topic}") && table[0] != '"' && c.topicsMayHaveDots() {
+		c.sink.set("qualified", true)
 	}
-	for parameter := range strings.SplitSeq(query, "&") {
-		switch name, value, _ := strings.Cut(parameter, "="); {
-		case name == "", name == "ssl" && value == "false":
-		case libpqParameters[name] != "":
-			parameters[libpqParameters[name]] = value
-		case name == "ssl":
-			parameters["sslmode"] = cmp.Or(parameters["sslmode"], "verify-full")
-		case name == "password":
-			c.sink.set("password", c.hide(key, value, "password", "the password in "+key+", without percent-encoding"))
-		case name == "sslkey":
-			c.note(key, "its sslkey is left out; convert the key to PEM, and add sslkey to url")
-		default:
-			c.note(key, "its parameter "+name+" is left out")
-		}
-	}
-	converted, separator := "postgres:"+address, "?"
-	for _, name := range sortedKeys(parameters) {
-		converted, separator = converted+separator+name+"="+strings.ReplaceAll(parameters[name], "+", "%20"), "&"
-	}
-	c.sink.set("url", converted)
 }
+
+func (c *converter) topicsMayHaveDots() bool {
+	return c.has("topics.regex") || strings.Contains(c.peek("topics"), ".") || hasReference(c.text("topics")) ||
+		c.hasStep("route_by_regex", "route_by_time", "unwrap_debezium")
+}
+
+// convertAivenTables reports whether one of Aiven's own ways names the tables.
+func (c *converter) convertAivenTables() bool {
+	const key = "topics.to.tables.mapping"
+	switch {
+	case c.has(key):
+		c.routeByMapping(key)
+		c.sink.set("qualified", true)
+	case c.flag("table.name.normalize"):
+		prefix, suffix, hasTopic := strings.Cut(cmp.Or(c.text("table.name.format"), "${topic}"), "${topic}")
+		table := notInWord.ReplaceAllString(prefix, "_")
+		if hasTopic {
+			table += "{topic}" + notInWord.ReplaceAllString(suffix, "_")
+			c.addStep(tree{"set": `replace(replace(topic, ".", "_"), "-", "_")`, "in": "topic"})
+		}
+		c.sink.set("table", table)
+	default:
+		return false
+	}
+	return true
+}
+
+var notInWord = regexp.MustCompile(`\W`)
+
+// routeByMapping reads a list of topic:name. As in Connect, a record of another topic is at fault.
+func (c *converter) routeByMapping(key string) {
+	var entries []string
+	for _, pair := range c.pairs(key, c.list(key)) {
+		entries = append(entries, quoted(pair[0])+": "+quoted(pair[1]))
+	}
+	c.addStep(tree{"set": "{" + strings.Join(entries, ", ") + "}[topic]", "in": "topic"})
+}
+
+// quoted writes text as a string in an expression.
+func quoted(text string) string { return `"` + stringEscapes.Replace(text) + `"` }
+
+var stringEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`)

@@ -41,35 +41,45 @@ func (t tree) get(path string) any {
 	return t[key]
 }
 
-func (c *converter) render() ([]byte, error) {
-	var out bytes.Buffer
-	out.WriteString("# Imported from Kafka Connect. Stop the connector there before starting this one: they share a group.\n")
-	if len(c.variables) > 0 {
-		out.WriteString("#\n# Set these environment variables:\n")
-	}
-	for _, name := range sortedKeys(c.variables) {
-		fmt.Fprintf(&out, "#   %s: %s\n", name, printable(c.variables[name]))
-	}
-	if len(c.notes) > 0 {
-		out.WriteString("#\n# Left out or changed:\n")
-	}
-	for _, note := range c.notes {
-		fmt.Fprintf(&out, "#   %s: %s\n", printable(note.Key), printable(note.Reason))
-	}
-
+// result writes the connector, and beside it the top-level keys in rest.
+func (c *converter) result(rest tree) (Result, error) {
 	if len(c.steps) > 0 {
 		c.connector.set("transforms", c.steps)
 	}
 	c.connector.set("sink.config", c.sink)
+	rest["connectors"] = []any{c.connector}
+	return c.render("Stop the connector there before starting this one: they share a group.", rest)
+}
+
+func (c *converter) render(advice string, document tree) (Result, error) {
+	slices.SortStableFunc(c.notes, func(a, b Note) int { return strings.Compare(a.Key, b.Key) })
+	var variables, blocks, notes []string
+	for _, name := range sortedKeys(c.variables) {
+		variables = append(variables, name+": "+printable(c.variables[name]))
+	}
+	for _, note := range c.notes {
+		if line := printable(note.Key) + ": " + printable(note.Reason); note.Blocks {
+			blocks = append(blocks, line)
+		} else {
+			notes = append(notes, line)
+		}
+	}
+	var out bytes.Buffer
+	out.WriteString("# Imported from Kafka Connect. " + advice + "\n")
+	writeComment(&out, "This does not run until each of these is dealt with, and its not_imported step removed:", blocks)
+	writeComment(&out, "Set these environment variables:", variables)
+	writeComment(&out, "Left out or changed:", notes)
+
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
-	if err := encoder.Encode(node(tree{"kafka": c.kafka, "connectors": []any{c.connector}})); err != nil {
-		return nil, err
+	err := cmp.Or(encoder.Encode(node(document)), encoder.Close())
+	return Result{Name: c.name, YAML: out.Bytes(), Notes: c.notes, Variables: sortedKeys(c.variables)}, err
+}
+
+func writeComment(out *bytes.Buffer, title string, lines []string) {
+	if len(lines) > 0 {
+		fmt.Fprintf(out, "#\n# %s\n#   %s\n", title, strings.Join(lines, "\n#   "))
 	}
-	if err := encoder.Close(); err != nil {
-		return nil, err
-	}
-	return out.Bytes(), nil
 }
 
 // printable quotes control characters, as a newline would end a YAML comment.
@@ -81,8 +91,8 @@ func printable(text string) string {
 }
 
 // keyOrder is the order in which keys are written. * stands for every other key.
-var keyOrder = strings.Fields(`kafka brokers url dir bucket prefix name topics topics_regex group start_from
-	offset_out_of_range isolation key value transforms aggregation delivery dlq plugin mechanism username from type *
+var keyOrder = strings.Fields(`brokers url urls catalog dir bucket prefix name paused topics topics_regex group start_from
+	offset_out_of_range isolation kafka key value transforms aggregation delivery dlq plugin mechanism username from type *
 	access_key_id secret_access_key in when unless`)
 
 func keyRank(key string) int {

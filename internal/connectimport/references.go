@@ -38,30 +38,35 @@ func (c *converter) resolveProviders(key, text string) string {
 		parts := providerReference.FindStringSubmatch(written)
 		provider, place, entry := parts[1], parts[2], parts[3]
 		switch class := simpleName(c.peek("config.providers." + provider + ".class")); {
-		case (class == "EnvVarConfigProvider" || class == "" && provider == "env") && validVariable.MatchString(entry):
+		case (class == "EnvVarConfigProvider" || class == "" && (provider == "env" || provider == "strimzienv")) && validVariable.MatchString(entry):
 			c.variables[entry] = "as it was for Connect"
 			return reference(entry)
-		case class == "DirectoryConfigProvider" || class == "" && (provider == "dir" || provider == "directory"):
+		case class == "DirectoryConfigProvider" || class == "" && (provider == "dir" || provider == "directory" || provider == "strimzidir"):
 			return reference("file:" + path.Join(place, entry))
 		case place == "" && provider != "env" && class == "":
 			// With one colon and no known provider, it may be part of a password.
-			return c.variable(key, "the ${...} in "+key)
+			return c.variable(key, key, "the ${...} in "+key)
 		}
 		c.note(key, "its config provider has no equivalent, so the value comes from the environment")
-		return c.variable(entry, "the value of "+written)
+		return c.variable(key, entry, "the value of "+written)
 	})
 }
 
-// variable returns a reference to a variable that no other value uses.
-func (c *converter) variable(word, source string) string {
-	name := strings.Trim(notInVariable.ReplaceAllString(strings.ToUpper(c.name+"_"+word), "_"), "_")
+// variable returns a reference to a variable that no other value uses, for a part of the setting
+// key. Those of the worker's settings are the same for all its connectors.
+func (c *converter) variable(key, word, source string) string {
+	owner := c.name
+	if c.fromWorker[key] {
+		owner = ""
+	}
+	name := strings.Trim(notInVariable.ReplaceAllString(strings.ToUpper(owner+"_"+word), "_"), "_")
 	if !validVariable.MatchString(name) {
 		name = "_" + name
 	}
-	for cmp.Or(c.variables[name], source) != source {
+	for owner += "\n" + source; cmp.Or(c.owners[name], owner) != owner; {
 		name += "_2"
 	}
-	c.variables[name] = source
+	c.owners[name], c.variables[name] = owner, source
 	return reference(name)
 }
 
@@ -79,7 +84,7 @@ func (c *converter) hide(key, value, word, source string) string {
 	case providerReference.FindString(value) == value:
 		return c.resolveProviders(key, value)
 	}
-	return c.variable(word, source)
+	return c.variable(key, word, source)
 }
 
 var (

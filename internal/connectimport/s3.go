@@ -5,87 +5,159 @@ import (
 	"regexp"
 	"strings"
 	"time"
-
-	"github.com/holdfast-sink/holdfast/internal/timezone"
 )
 
-// objectName ends in the batch's id. So it cannot collide with an object that
-// Connect wrote, or with one from before a restart that batched records otherwise.
-const objectName = "{topic}+{partition}+{first_offset}+{batch_id}.{ext}"
+var s3Keys = []keyGroup{
+	keys(retriesForEver, `s3\.part\.retries aws\.s3\.backoff\..* (kafka\.)?retry\.backoff\.ms`),
+	keys(tunesJava, `s3\.(wan\.mode|send\.digest|compression\.level|http\.send\.expect\.continue|elastic\.buffer\..*) enable\.conditional\.writes max\.files\.scan\.limit
+		max\.write\.duration\.ms shutdown\.timeout\.ms schemas?\.cache\.(config|size) partitioner\.max\.open\.files rotate\.file\.on\.partition\.change`),
+	keys("an Avro file keeps its fields and logical types, but not all of its schema", `enhanced\.avro\.schema\.support connect\.meta\.data allow\.optional\.map\.keys`),
+	keys("offsets in names have 20 digits", `filename\.offset\.zero\.pad\.width`),
+	keys("it has no effect here, or belongs to another S3 connector", `locale timezone path\.format partition\.(duration\.ms|field\.name) timestamp\.(extractor|field|source|timezone)
+		rotate\.interval\.ms flush\.size s3\.compression\.type (avro|parquet)\.codec json\.decimal\.format format\.bytearray\..* (keys|headers)\.format\.class s3\.sse\..*
+		s3\.object\.(tagging\.key\.value\.pairs|behavior\.on\.tagging\.error) tombstone\.encoded\.partition report\.null\.values\.to\.dlq schema\.generator\.class
+		format\.output\.(envelope|fields\.value\.encoding) file\.name\.(template|timestamp\..*) aws\.sts\.(config\.endpoint|role\.(external\.id|session\..*)) output_(compression|fields)`),
+}
 
 func (c *converter) startS3() {
 	c.connector.set("sink.plugin", "s3")
+	c.harmless = append(c.harmless, s3Keys...)
 	c.connector.set("aggregation.max_bytes", "64MiB")
-	c.connector.set("aggregation.max_wait", 10*time.Minute)
-	c.sink.set("access_key_id", c.secret("aws.access.key.id"))
-	c.sink.set("secret_access_key", c.secret("aws.secret.access.key"))
+	c.sink.set("access_key_id", c.secret(c.first("aws.access.key.id", "aws_access_key_id")))
+	c.sink.set("secret_access_key", c.secret(c.first("aws.secret.access.key", "aws_secret_access_key")))
+}
+
+// defaultChain matches the credential providers that the AWS SDK's own chain includes.
+var defaultChain = regexp.MustCompile(`^(Default|Environment|Profile|InstanceProfile|EC2Container|Container|WebIdentity)\w*Provider\w*$`)
+
+func (c *converter) convertCredentialsProvider(key string) {
+	if defaultChain.MatchString(simpleName(c.peek(key))) {
+		c.note(key, "without access_key_id, the AWS SDK's whole chain of credentials is used")
+	} else {
+		c.only(key, "its code is not run; give the worker that identity through the AWS environment or a profile")
+	}
 }
 
 func (c *converter) convertConfluentS3() {
 	c.startS3()
 	c.sink.set("bucket", c.text("s3.bucket.name"))
-	c.sink.set("region", c.text("s3.region"))
+	c.sink.set("region", cmp.Or(c.text("s3.region"), "us-west-2"))
 	c.sink.set("endpoint", c.url("store.url"))
 	c.sink.set("part_size", c.number("s3.part.size"))
 	if key := "s3.path.style.access.enabled"; c.has(key) {
 		c.sink.set("path_style", c.flag(key))
 	}
-	if _, given := c.settings["topics.dir"]; given {
-		c.sink.set("prefix", strings.Trim(c.text("topics.dir"), "/"))
-	} else {
-		c.sink.set("prefix", "topics")
-	}
-	c.sink.set("name", "{topic}/"+c.partitionFolder()+"/"+objectName)
-	c.accept("storage.class", "io.confluent.connect.s3.storage.S3Storage")
-	c.accept("schema.compatibility", "NONE")
+	c.convertCredentialsProvider("s3.credentials.provider.class")
 	c.connector.set("delivery.retry.initial", c.millis(c.first("s3.retry.backoff.ms", "retry.backoff.ms")))
-
-	c.convertRotation()
-	c.convertS3Format()
+	c.blockS3Extras()
 	c.convertEncryption()
+
+	c.sink.set("prefix", strings.Trim(c.textOr("topics.dir", "topics"), "/"))
+	folder, clock := c.partitionFolder()
+	c.convertRotation(clock != "")
+	if clock != wallClock {
+		c.connector.set("delivery.guarantee", "exactly_once")
+	}
+	// The batch's id keeps a name from colliding with an object that Connect wrote.
+	file := strings.Join([]string{"{topic}", "{partition}", "{first_offset}", "{batch_id}"}, c.textOr("file.delim", "+"))
+	c.sink.set("name", "{topic}/"+folder+"/"+file+c.convertS3Format())
 	switch key := "behavior.on.null.values"; c.choice(key, "fail", "ignore", "write") {
 	case "ignore":
 		c.sink.set("null_values", "skip")
 	case "write":
-		c.note(key, "a null value is rejected; the format envelope can hold one")
+		c.block(key, "tombstones get no folder of their own; use format: envelope, which holds them, or null_values: skip")
 	}
 }
 
-func (c *converter) convertRotation() {
+func (c *converter) blockS3Extras() {
+	const oneObject = "each batch is one object; use format: envelope, which has the keys and the headers"
+	c.only("store.kafka.keys", oneObject, "false")
+	c.only("store.kafka.headers", oneObject, "false")
+	c.only("storage.class", "its code is not run; check that the s3 sink does the same", "io.confluent.connect.s3.storage.S3Storage")
+	c.only("s3.object.tagging", "objects get no tags; check the lifecycle rules and the readers that rely on them", "false")
+	c.only("s3.acl.canned", "objects get no ACL; grant the same with the bucket's policy or its object ownership", "private")
+	c.only("s3.proxy.url", "has no key here; set HTTPS_PROXY for the worker")
+	c.only("directory.delim", "folders are divided by slashes; change them in name", "/")
+	c.only("s3.schema.partition.affix.type", "a schema's name cannot be in a folder's; use a field in name", "NONE")
+	if key := "schema.compatibility"; c.hasSchema("value") {
+		c.only(key, "each record is written with its own schema, not projected onto another; list fixed columns in parquet.columns or avro.columns if readers need them", "NONE")
+	} else if !c.accept(key, "NONE", "") {
+		c.note(key, "left out: the values have no schemas")
+	}
+}
+
+func (c *converter) convertRotation(isByTime bool) {
 	c.connector.set("aggregation.max_records", c.number("flush.size"))
-	for _, key := range []string{"rotate.schedule.interval.ms", "rotate.interval.ms"} {
-		if !c.accept(key, "-1", "0", "") {
-			c.connector.set("aggregation.max_wait", c.millis(key))
-			c.note(key, "became max_wait, which counts from a buffer's first record by the wall clock; an object also closes at max_bytes")
-			return
+	candidates := []string{"rotate.schedule.interval.ms"}
+	if isByTime {
+		// Connect ignores this one under other partitioners.
+		candidates = append(candidates, "rotate.interval.ms")
+	}
+	// Connect waits for ever, and this is the longest wait that there is here.
+	wait, shortest := any(168*time.Hour), int64(0)
+	for _, key := range candidates {
+		if millis := c.whole(key, -1); millis > 0 {
+			c.note(key, "the shortest interval became max_wait, which counts from a buffer's first record by the wall clock")
+			if shortest == 0 || millis < shortest {
+				wait, shortest = c.millis(key), millis
+			}
 		}
 	}
-	c.note("flush.size", "an object also closes at max_bytes, and after max_wait")
+	c.connector.set("aggregation.max_wait", wait)
+	c.note("flush.size", "an object also closes at max_bytes, after max_wait, when memory is short and at a stop; its name has the batch's id")
 }
 
-func (c *converter) convertS3Format() {
+// convertS3Format returns the objects' extension.
+func (c *converter) convertS3Format() string {
 	const key = "format.class"
-	switch format := simpleName(c.text(key)); format {
-	case "JsonFormat", "ByteArrayFormat":
-		if format == "JsonFormat" {
-			c.need("value")
+	switch simpleName(c.text(key)) {
+	case "JsonFormat":
+		c.need("value")
+		c.useConnectJSON("value", c.choice("json.decimal.format", "base64", "numeric") == "numeric")
+		if format := c.formatOf("value"); format == "string" && !c.hasStep("hoist") {
+			c.addStep(tree{"set": "toJSON(value)"})
+		} else if format == "bytes" {
+			c.addStep(tree{"set": "toJSON(toBase64(value))"})
 		}
-		c.sink.set("format", "lines")
-		c.sink.set("compression", c.choice("s3.compression.type", "none", "gzip"))
+		return ".json" + c.convertLines()
+	case "ByteArrayFormat":
+		c.assumed = "bytes"
+		if separator, given := c.settings["format.bytearray.separator"]; given && separator != "\n" && separator != `\n` {
+			c.block("format.bytearray.separator", "values are divided by newlines; for none, set format to raw")
+		}
+		return c.textOr("format.bytearray.extension", ".bin") + c.convertLines()
 	case "AvroFormat":
-		c.need("value")
-		c.sink.set("format", "avro")
+		c.useColumns("avro")
 		c.convertAvroCodec()
-	default:
-		if format != "ParquetFormat" {
-			c.note(key, "has no equivalent, so objects are written as Parquet; check what reads them")
+		return ".avro"
+	case "ParquetFormat":
+		c.useColumns("parquet")
+		extensions := map[string]string{"snappy": ".snappy", "gzip": ".gz", "zstd": ".zstd", "none": ""}
+		codec := strings.ToLower(cmp.Or(c.text("parquet.codec"), "snappy"))
+		if _, known := extensions[codec]; !known {
+			c.block("parquet.codec", "has no equivalent; set compression to snappy, gzip or zstd")
+			return ".parquet"
 		}
-		c.need("value")
-		c.sink.set("format", "parquet")
-		if c.accept("parquet.codec", "none", "gzip", "zstd", "snappy") {
-			c.sink.set("compression", strings.ToLower(c.text("parquet.codec")))
-		}
+		c.sink.set("compression", codec)
+		return extensions[codec] + ".parquet"
 	}
+	c.block(key, "is missing or has no equivalent; set format")
+	return ".{ext}"
+}
+
+func (c *converter) convertLines() (extension string) {
+	c.sink.set("format", "lines")
+	if c.choice("s3.compression.type", "none", "gzip") == "none" {
+		return ""
+	}
+	c.sink.set("compression", "gzip")
+	return ".gz"
+}
+
+func (c *converter) useColumns(format string) {
+	c.need("value")
+	c.useBaseTypes("value", "debezium")
+	c.sink.set("format", format)
 }
 
 func (c *converter) convertAvroCodec() {
@@ -104,9 +176,9 @@ func (c *converter) convertAvroCodec() {
 }
 
 func (c *converter) convertEncryption() {
-	switch algorithm := c.choice("s3.ssea.name", "", "aes256", "aws:kms"); {
-	case algorithm == "aws:kms":
-		c.sink.set("encryption.type", "kms")
+	switch algorithm := c.choice(c.first("s3.ssea.name", "aws.s3.sse.algorithm"), "", "aes256", "aws:kms", "aws:kms:dsse"); {
+	case strings.HasPrefix(algorithm, "aws:kms"):
+		c.sink.set("encryption.type", strings.ReplaceAll(algorithm[len("aws:"):], ":", "_"))
 		c.sink.set("encryption.kms_key_id", c.text("s3.sse.kms.key.id"))
 	case algorithm == "aes256" && c.has("s3.sse.customer.key"):
 		c.sink.set("encryption.type", "customer")
@@ -114,141 +186,4 @@ func (c *converter) convertEncryption() {
 	case algorithm == "aes256":
 		c.sink.set("encryption.type", "s3")
 	}
-}
-
-func (c *converter) partitionFolder() string {
-	const key, byPartition, byDay = "partitioner.class", "partition={partition}", "year={year}/month={month}/day={day}"
-	var folder string
-	switch simpleName(c.text(key)) {
-	case "", "DefaultPartitioner":
-		return byPartition
-	case "DailyPartitioner":
-		folder = byDay
-	case "HourlyPartitioner":
-		folder = byDay + "/hour={hour}"
-	case "TimeBasedPartitioner":
-		var ok bool
-		if folder, ok = timeFolder(c.required("path.format")); !ok {
-			folder = byDay
-			c.note("path.format", "only YYYY, MM, dd, HH and mm have an equivalent, so the folders are by day; check name")
-		}
-	case "FieldPartitioner":
-		return cmp.Or(c.fieldFolder(), byPartition)
-	default:
-		c.note(key, "has no equivalent, so the folders are by partition; for a field, use {field:PATH} in name")
-		return byPartition
-	}
-	c.convertExtractor()
-	c.convertTimeZone()
-	return folder
-}
-
-// plainPath matches the field paths that mean the same in Connect's partitioners and here, and that
-// a folder's name can hold as they are.
-var plainPath = regexp.MustCompile(`^[\pL\pN_@-]+(\.[\pL\pN_@-]+)*$`)
-
-// fieldFolder returns "" for fields that it cannot carry over.
-func (c *converter) fieldFolder() string {
-	const key = "partition.field.name"
-	c.required(key)
-	var folders []string
-	for _, path := range c.list(key) {
-		if !plainPath.MatchString(path) {
-			c.note(key, "only plain names, joined by dots, are carried over, so the folders are by partition; put {field:PATH} in name")
-			return ""
-		}
-		folders = append(folders, path+"={field:"+path+"}")
-	}
-	c.need("value")
-	c.note(key, "in a folder's name, a value's spaces and punctuation are written as %XX, and a missing value as @null")
-	return strings.Join(folders, "/")
-}
-
-func (c *converter) convertExtractor() {
-	const key, fieldKey = "timestamp.extractor", "timestamp.field"
-	switch {
-	case c.accept(key, "Record"):
-	case plainPath.MatchString(cmp.Or(c.peek(fieldKey), "timestamp")) && c.accept(key, "RecordField"):
-		// Connect reads the field after its transforms, and takes any number for milliseconds.
-		c.steps = append(c.steps, tree{"set_timestamp": tree{"field": cmp.Or(c.text(fieldKey), "timestamp"), "unit": "milliseconds"}})
-		c.need("value")
-	default:
-		c.note(key, "folders follow each record's own timestamp; to take it from a field, add the transform set_timestamp")
-	}
-}
-
-func (c *converter) convertTimeZone() {
-	const key = "timezone"
-	if c.accept(key, "UTC", "Etc/UTC", "GMT", "") {
-		return
-	}
-	name := c.text(key)
-	if _, err := timezone.Load(name); err != nil && !hasReference(name) {
-		c.note(key, "is not an IANA name, so folders are in UTC; set time_zone")
-		return
-	}
-	c.sink.set("time_zone", name)
-}
-
-var (
-	jodaToken  = regexp.MustCompile(`'[^']*'|[yY]+|M+|d+|H+|m+|(?s:.)`)
-	jodaFields = map[string]string{"YYYY": "{year}", "yyyy": "{year}", "MM": "{month}", "dd": "{day}", "HH": "{hour}", "mm": "{minute}"}
-	jodaLetter = regexp.MustCompile(`^[A-Za-z]|[{}]`)
-)
-
-func timeFolder(joda string) (folder string, ok bool) {
-	for _, token := range jodaToken.FindAllString(joda, -1) {
-		if jodaFields[token] == "" && jodaLetter.MatchString(token) {
-			return "", false
-		}
-		folder += cmp.Or(jodaFields[token], strings.Trim(token, "'"))
-	}
-	folder = strings.Trim(folder, "/")
-	return folder, folder != ""
-}
-
-func (c *converter) convertAivenS3() {
-	c.startS3()
-	c.sink.set("bucket", c.required("aws.s3.bucket.name"))
-	c.sink.set("region", c.text("aws.s3.region"))
-	c.sink.set("endpoint", c.url("aws.s3.endpoint"))
-	c.sink.set("part_size", c.number("aws.s3.part.size.bytes"))
-	if key := c.first("file.name.prefix", "aws.s3.prefix"); !strings.Contains(c.peek(key), "{{") {
-		c.sink.set("prefix", strings.Trim(c.text(key), "/"))
-	}
-	c.sink.set("name", strings.ReplaceAll(objectName, "+", "-"))
-	if !c.accept("file.max.records", "0") {
-		c.connector.set("aggregation.max_records", c.number("file.max.records"))
-	}
-
-	const key = "format.output.type"
-	format := c.choice(key, "csv", "jsonl", "json", "parquet", "avro")
-	bare := c.choice("format.output.envelope", "true", "false") == "false"
-	switch {
-	case bare && format == "jsonl":
-		format = "lines"
-	case bare && format == "json":
-		format = "json_array"
-	case format == "parquet" || format == "avro":
-		c.need("value")
-		c.note(key, "objects have a column for each field of the value, with no envelope; check what reads them")
-	default:
-		format = "envelope"
-		c.note(key, "objects are JSON lines with each record's topic, partition, offset, timestamp, key, headers and value; check what reads them")
-	}
-	c.sink.set("format", format)
-	if format == "avro" {
-		c.convertAvroCodec()
-		if !c.accept("file.compression.type", "none") {
-			c.text("file.compression.type")
-			c.note("file.compression.type", "an Avro file is compressed inside, as avro.codec says, and not as a whole; check compression")
-		}
-		return
-	}
-	compression := c.choice("file.compression.type", "gzip", "none", "zstd", "snappy")
-	if compression == "snappy" && format != "parquet" {
-		compression = "zstd"
-		c.note("file.compression.type", "snappy is only for Parquet and Avro, so objects are in zstd")
-	}
-	c.sink.set("compression", compression)
 }

@@ -16,9 +16,63 @@ func sortedKeys[V any](entries map[string]V) []string { return slices.Sorted(map
 
 func (c *converter) note(key, reason string) {
 	c.read[key] = true
-	if note := (Note{key, reason}); !slices.Contains(c.notes, note) {
+	if note := (Note{Key: key, Reason: reason}); !slices.Contains(c.notes, note) {
 		c.notes = append(c.notes, note)
 	}
+}
+
+// block adds a step that validate and run refuse, with the reason. That ends in what to do.
+func (c *converter) block(key, reason string) {
+	c.read[key] = true
+	if note := (Note{key, reason, true}); !slices.Contains(c.notes, note) {
+		c.notes = append(c.notes, note)
+		c.steps = append(c.steps, tree{"not_imported": printable(key) + ": " + reason})
+	}
+}
+
+// only blocks a setting unless it is unset or has one of values.
+func (c *converter) only(key, reason string, values ...string) {
+	if !c.accept(key, append(values, "")...) {
+		c.block(key, reason)
+	}
+}
+
+func (c *converter) addStep(step tree) { c.steps = append(c.steps, step) }
+
+// hasStep says whether any step so far is one of these transforms.
+func (c *converter) hasStep(transforms ...string) bool {
+	return slices.ContainsFunc(c.steps, func(step any) bool {
+		return slices.ContainsFunc(transforms, func(name string) bool { return step.(tree)[name] != nil })
+	})
+}
+
+// keysUnder returns the settings that start with prefix, in order.
+func (c *converter) keysUnder(prefix string) []string {
+	return slices.DeleteFunc(sortedKeys(c.settings), func(key string) bool { return !strings.HasPrefix(key, prefix) })
+}
+
+// textOr gives Connect's default for a setting that is absent. An empty one stays empty.
+func (c *converter) textOr(key, fallback string) string {
+	if _, given := c.settings[key]; !given {
+		return fallback
+	}
+	return c.text(key)
+}
+
+// whole returns a setting whose number decides the conversion, so it cannot be a reference.
+func (c *converter) whole(key string, fallback int64) int64 {
+	switch number := c.number(key).(type) {
+	case keyedNumber:
+		return number.value.(int64)
+	case string:
+		c.fail(key, "comes from a config provider; write the number itself")
+	}
+	return fallback
+}
+
+func (c *converter) setBatchSize(key string, fallback int) {
+	c.connector.set("aggregation.max_records", fallback)
+	c.connector.set("aggregation.max_records", c.number(key))
 }
 
 func (c *converter) fail(key, format string, args ...any) {

@@ -1,6 +1,7 @@
 package connectimport
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 )
@@ -79,7 +80,7 @@ func (t smt) insertField() []tree {
 	metadata := tree{}
 	for _, fact := range []string{"topic", "partition", "offset", "timestamp"} {
 		field := path(fact + ".field")
-		if fact == "timestamp" && t.schemaless() {
+		if fact == "timestamp" && t.formatOf(cmp.Or(t.side, "value")) == "json" {
 			fact = "timestamp_ms"
 		}
 		if field != "" {
@@ -124,9 +125,4 @@ func (t smt) replaceField() []tree {
 		steps = append(steps, tree{"rename": renames})
 	}
 	return steps
-}
-
-func (t smt) schemaless() bool {
-	key := t.side + ".converter"
-	return strings.EqualFold(t.peek(key+".schemas.enable"), "false") && (!t.has(key) || strings.HasSuffix(t.peek(key), "JsonConverter"))
 }

@@ -19,13 +19,10 @@ func (c *converter) convertTransforms() {
 		kind, side, _ := strings.Cut(simpleName(c.required(prefix+"type")), "$")
 		t := smt{c, prefix, strings.ToLower(side)}
 		guard, condition, guarded := t.guard()
-		if !guarded {
-			t.block(prefix + "predicate")
-			continue
-		}
 		steps := t.translate(kind, c.peek(prefix+"type"))
-		if steps == nil {
-			t.block(prefix + "type")
+		if !guarded || steps == nil {
+			t.refuse(guarded)
+			continue
 		}
 		for _, step := range steps {
 			switch {
@@ -45,15 +42,20 @@ func (c *converter) convertTransforms() {
 		if t.side != "" {
 			c.need(t.side)
 		}
-		c.accept(prefix+"replace.null.with.default", "false")
+		c.convertNullDefaults(prefix)
 	}
 }
 
-// block adds a step that stops the config from loading. Leaving the transform
-// out instead could write data that it was there to mask or to drop.
-func (t smt) block(key string) {
-	t.steps = append(t.steps, tree{"not_imported": strings.TrimSuffix(t.prefix, ".")})
-	t.note(key, "has no equivalent; the config does not run until its not_imported step is replaced or removed")
+// refuse blocks the config. Leaving the transform out instead could write data that it was there to mask or to drop.
+func (t smt) refuse(hasItsPredicate bool) {
+	key := t.key("type")
+	if !hasItsPredicate {
+		key = t.key("predicate")
+	}
+	t.block(key, "has no equivalent; write steps here that do the same")
+	for _, own := range t.keysUnder(t.prefix) {
+		t.read[own] = true
+	}
 }
 
 func (t smt) guard() (guard string, condition tree, ok bool) {
@@ -82,7 +84,7 @@ func (t smt) guard() (guard string, condition tree, ok bool) {
 func (c *converter) pattern(key string) string {
 	pattern := c.required(key)
 	if _, err := regexp.Compile(pattern); err != nil {
-		c.note(key, "is not in RE2 syntax, which has no look-around or back-references; rewrite it")
+		c.block(key, "is not in RE2 syntax, which has no look-around or back-references; rewrite it")
 	}
 	return pattern
 }
@@ -102,7 +104,7 @@ func (t smt) translate(kind, class string) []tree {
 		return one("drop_headers", t.list(t.key("headers")))
 	case "ExtractField":
 		return one("extract", t.extractPath())
-	case "ExtractNewRecordState":
+	case "ExtractNewRecordState", "UnwrapFromEnvelope":
 		return t.unwrapDebezium()
 	case "Filter":
 		if strings.HasPrefix(class, "io.debezium.") {
@@ -124,10 +126,12 @@ func (t smt) translate(kind, class string) []tree {
 	case "MaskField":
 		return t.maskField()
 	case "RegexRouter":
+		t.harmless = append(t.harmless, keysFrom(t.prefix, "RegexRouter reads only regex and replacement"))
 		return one("route_by_regex", tree{"pattern": t.pattern(t.key("regex")), "replacement": routeReplacement(t.required(t.key("replacement")))})
 	case "ReplaceField":
 		return t.replaceField()
 	case "SetSchemaMetadata":
+		t.harmless = append(t.harmless, keysFrom(t.key("schema.version"), "schemas have no version"))
 		if !t.has(t.key("schema.name")) {
 			return []tree{}
 		}
@@ -185,6 +189,9 @@ func (t smt) unwrapDebezium() []tree {
 		deletes = strings.Replace(t.choice(t.key("delete.handling.mode"), "drop", "rewrite", "none"), "none", "tombstone", 1)
 		keepTombstones = t.choice(t.key("drop.tombstones"), "true", "false") == "false"
 	}
+	if t.formatOf("value") == "json" {
+		return t.passSchemalessEvents(keepTombstones)
+	}
 	settings := tree{"deletes": deletes, "truncates": "drop"}
 	if keepTombstones {
 		settings["tombstones"] = "keep"
@@ -199,4 +206,14 @@ func (t smt) unwrapDebezium() []tree {
 		}
 	}
 	return one("unwrap_debezium", settings)
+}
+
+// passSchemalessEvents does what Debezium's transform does to events that it cannot recognise.
+func (t smt) passSchemalessEvents(keepTombstones bool) []tree {
+	t.note(t.key("type"), "Connect does not unwrap events that have no schema, so neither does this; add unwrap_debezium to get the rows")
+	t.harmless = append(t.harmless, keysFrom(t.prefix, "nothing is unwrapped"))
+	if keepTombstones {
+		return []tree{}
+	}
+	return one("drop_if", tree{"tombstone": true})
 }

@@ -1,7 +1,8 @@
 # Imported from Kafka Connect. Stop the connector there before starting this one: they share a group.
 #
 # Left out or changed:
-#   bootstrap.servers: is in the Connect worker's file; set kafka.brokers or KAFKA_BROKERS, and any kafka.tls and kafka.sasl
+#   bootstrap.servers: is in the Connect worker's file; give that with --worker, or set kafka.brokers or KAFKA_BROKERS, and any kafka.tls and kafka.sasl
+#   consumer.isolation.level: unset, so aborted transactions are delivered, as by Connect; remove isolation to leave them out
 #   errors.tolerance: a bad record is never discarded; it goes to dlq.topic
 #   file: nothing is appended to it; each batch becomes a file in the folder beside it; a null value is rejected unless null_values is set, and a struct is written as JSON
 #   tasks.max: left out: a worker writes all its partitions at once; start more workers to scale out
@@ -11,6 +12,7 @@ connectors:
   - name: local-file-sink
     topics: [orders]
     group: connect-local-file-sink
+    isolation: read_uncommitted
     value:
       format: string
     dlq:

@@ -5,7 +5,8 @@
 #   EVENTS_OAUTH2_CLIENT_SECRET: the value of oauth2.client.secret
 #
 # Left out or changed:
-#   group.id: left out: it has no equivalent, or no effect beside the other settings
+#   consumer.isolation.level: unset, so aborted transactions are delivered, as by Connect; remove isolation to leave them out
+#   group.id: left out: Connect does not read it in a sink connector
 kafka:
   brokers: ['kafka.example.com:9093']
   sasl:
@@ -23,11 +24,16 @@ connectors:
     group: connect-events
     start_from: latest
     offset_out_of_range: latest
+    isolation: read_uncommitted
     value:
       format: string
     aggregation:
+      batch:
+        max_records: 1
       max_records: 500
+      merge: '"[" + join(map(records, .value), ",") + "]"'
     delivery:
+      max_in_flight: 1
       timeout: 1m30s
     sink:
       plugin: http
@@ -38,6 +44,7 @@ connectors:
             client_id: events
             client_secret: ${EVENTS_OAUTH2_CLIENT_SECRET}
             token_url: https://login.example.com/token
-        format: json_array
+        format: text
         headers:
           Content-Type: application/json
+        null_values: reject

@@ -7,19 +7,24 @@
 #
 # Left out or changed:
 #   behavior.on.error: a bad record is never discarded; it goes to dlq.topic
-#   bootstrap.servers: is in the Connect worker's file; set kafka.brokers or KAFKA_BROKERS, and any kafka.tls and kafka.sasl
+#   bootstrap.servers: is in the Connect worker's file; give that with --worker, or set kafka.brokers or KAFKA_BROKERS, and any kafka.tls and kafka.sasl
 #   confluent.license: left out: no licence is needed
-#   reporter.result.topic.name: left out: only records at fault are reported, in dlq.topic
+#   consumer.isolation.level: unset, so aborted transactions are delivered, as by Connect; remove isolation to leave them out
+#   reporter.result.topic.name: left out: responses are not written to a topic; only records at fault are reported, in dlq.topic
 kafka:
   brokers: ['${KAFKA_BROKERS:-localhost:9092}']
 connectors:
   - name: hooks
     topics: [orders]
     group: connect-hooks
+    isolation: read_uncommitted
     value:
       format: json
     aggregation:
+      group_by: [topic]
       max_records: 50
+    delivery:
+      max_in_flight: 1
     dlq:
       topic: hooks.dlq
     sink:
@@ -32,6 +37,7 @@ connectors:
             password: ${HOOKS_CONNECTION_PASSWORD}
         format: json_array
         headers:
+          Content-Type: application/json
           X-Api-Key: ${HOOKS_X_API_KEY}
           X-Origin: "café"
         method: POST

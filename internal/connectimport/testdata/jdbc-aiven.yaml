@@ -4,25 +4,34 @@
 #   AUDIT_PASSWORD: the password in connection.url, without percent-encoding
 #
 # Left out or changed:
-#   bootstrap.servers: is in the Connect worker's file; set kafka.brokers or KAFKA_BROKERS, and any kafka.tls and kafka.sasl
-#   value.converter: is in the Connect worker's file; JsonConverter is assumed, so check value.format
+#   bootstrap.servers: is in the Connect worker's file; give that with --worker, or set kafka.brokers or KAFKA_BROKERS, and any kafka.tls and kafka.sasl
+#   consumer.isolation.level: unset, so aborted transactions are delivered, as by Connect; remove isolation to leave them out
+#   value.converter: is in the Connect worker's file, so connect_json is assumed; give that file with --worker, or check value.format
+#   value.converter.replace.null.with.default: unset; a null stays null here, where Connect may write the field's default
 kafka:
   brokers: ['${KAFKA_BROKERS:-localhost:9092}']
 connectors:
   - name: audit
     topics: [audit]
     group: connect-audit
+    isolation: read_uncommitted
     value:
       format: connect_json
     transforms:
+      - base_types: [debezium]
       - keep_fields: [who, what]
+    aggregation:
+      max_records: 3000
     sink:
       plugin: postgres
       config:
         url: postgres://db.example.com/audit?search_path=logs&sslmode=require&user=audit
+        allow_rounding: true
+        json_strings: parse
         password: ${AUDIT_PASSWORD}
         primary_key:
           from: kafka
           fields: [__connect_topic, __connect_partition, __connect_offset]
         table: '{topic}'
+        timestamp_zone: UTC
         tombstones: reject

@@ -6,12 +6,13 @@
 #   ORDERS_DB_REGISTRY_PASSWORD: the registry's password, after the colon in basic.auth.user.info
 #
 # Left out or changed:
-#   connection.url: its parameter reWriteBatchedInserts is left out
+#   connection.url: its parameter reWriteBatchedInserts is left out: it tunes Java's driver, or that driver ignores it
 #   consumer.override.ssl.truststore.location: left out: export the store to unencrypted PEM files, and name them in ca_file, cert_file and key_file
 #   consumer.override.ssl.truststore.password: left out: export the store to unencrypted PEM files, and name them in ca_file, cert_file and key_file
 #   errors.deadletterqueue.topic.replication.factor: left out: a missing DLQ topic gets the brokers' default; create it first to choose
 #   max.retries: left out: an outage is retried until it ends; see delivery.retry.give_up_after
 #   tasks.max: left out: a worker writes all its partitions at once; start more workers to scale out
+#   value.converter.replace.null.with.default: unset; a null stays null here, where Connect may write the field's default
 kafka:
   brokers: ['a.example.com:9093', 'b.example.com:9093']
   sasl:
@@ -32,6 +33,10 @@ connectors:
       format: avro
     value:
       format: avro
+    transforms:
+      - base_types: [debezium]
+      - base_types: [debezium]
+        in: key
     aggregation:
       max_records: 3000
     delivery:
@@ -44,7 +49,9 @@ connectors:
       plugin: postgres
       config:
         url: postgres://db.example.com:5432/shop?sslmode=verify-full&user=shop%20writer
+        allow_rounding: true
         create_tables: true
+        json_strings: parse
         mode: upsert
         password: ${ORDERS_DB_CONNECTION_PASSWORD}
         primary_key:
@@ -52,5 +59,6 @@ connectors:
           fields: [id]
         schema: sales
         table: kafka_{topic}
+        timestamp_zone: UTC
         tombstones: delete
         unknown_fields: add_column

@@ -5,35 +5,39 @@
 #   INVENTORY_PASSWORD: the value of ${file:/run/secrets/db.properties:password}
 #
 # Left out or changed:
-#   bootstrap.servers: is in the Connect worker's file; set kafka.brokers or KAFKA_BROKERS, and any kafka.tls and kafka.sasl
+#   bootstrap.servers: is in the Connect worker's file; give that with --worker, or set kafka.brokers or KAFKA_BROKERS, and any kafka.tls and kafka.sasl
 #   connection.password: its config provider has no equivalent, so the value comes from the environment
-#   quote.identifiers: names of tables and columns are used exactly, not folded to lower case; rename any that have capitals
+#   consumer.isolation.level: unset, so aborted transactions are delivered, as by Connect; remove isolation to leave them out
+#   schema.evolution: a new column for an array, a map or a struct is jsonb; for the source's own types, use mode: mirror
+#   value.converter.replace.null.with.default: unset; a null stays null here, where Connect may write the field's default
 kafka:
   brokers: ['${KAFKA_BROKERS:-localhost:9092}']
 connectors:
   - name: inventory
     topics: [shop.public.customers]
     group: connect-inventory
+    isolation: read_uncommitted
     key:
       format: connect_json
     value:
       format: connect_json
     transforms:
+      - set: replace(topic, ".", "_")
+        in: topic
       - unwrap_debezium:
           deletes: tombstone
           tombstones: keep
           truncates: drop
-      - route_by_regex:
-          pattern: (.*)\.(.*)
-          replacement: '{1}_{2}'
-      - route_by_regex:
-          pattern: (.*)\.(.*)
-          replacement: '{1}_{2}'
+    aggregation:
+      max_records: 500
     sink:
       plugin: postgres
       config:
         url: postgres://db.example.com/copy?user=${DB_USER}
+        allow_rounding: true
         create_tables: true
+        identifiers: lower
+        json_strings: parse
         mode: upsert
         password: ${INVENTORY_PASSWORD}
         primary_key:

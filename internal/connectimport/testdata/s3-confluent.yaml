@@ -5,29 +5,33 @@
 #   CLICKS_TO_S3_AWS_SECRET_ACCESS_KEY: the value of aws.secret.access.key
 #
 # Left out or changed:
-#   bootstrap.servers: is in the Connect worker's file; set kafka.brokers or KAFKA_BROKERS, and any kafka.tls and kafka.sasl
+#   bootstrap.servers: is in the Connect worker's file; give that with --worker, or set kafka.brokers or KAFKA_BROKERS, and any kafka.tls and kafka.sasl
+#   consumer.isolation.level: unset, so aborted transactions are delivered, as by Connect; remove isolation to leave them out
+#   flush.size: an object also closes at max_bytes, after max_wait, when memory is short and at a stop; its name has the batch's id
 #   flush.size: changed to 10000000, the limit of max_records
 #   name: changed to fit a connector's name; the group keeps the original
-#   partition.duration.ms: left out: it has no equivalent, or no effect beside the other settings
-#   rotate.schedule.interval.ms: became max_wait, which counts from a buffer's first record by the wall clock; an object also closes at max_bytes
+#   rotate.schedule.interval.ms: the shortest interval became max_wait, which counts from a buffer's first record by the wall clock
 kafka:
   brokers: ['${KAFKA_BROKERS:-localhost:9092}']
 connectors:
   - name: clicks_to_S3
     topics_regex: clicks\..*
     group: connect-clicks to S3
+    isolation: read_uncommitted
     value:
       format: json
     aggregation:
       max_bytes: 64MiB
       max_records: 10000000
       max_wait: 5m
+    delivery:
+      guarantee: exactly_once
     sink:
       plugin: s3
       config:
         bucket: lake
         prefix: topics
-        name: '{topic}/dt={year}-{month}-{day}/hour={hour}/{topic}+{partition}+{first_offset}+{batch_id}.{ext}'
+        name: '{topic}/dt={year}-{month}-{day}/hour={hour}/{topic}+{partition}+{first_offset}+{batch_id}.json.gz'
         compression: gzip
         encryption:
           type: kms

@@ -1,15 +1,18 @@
 # Imported from Kafka Connect. Stop the connector there before starting this one: they share a group.
 #
 # Left out or changed:
-#   bootstrap.servers: is in the Connect worker's file; set kafka.brokers or KAFKA_BROKERS, and any kafka.tls and kafka.sasl
+#   bootstrap.servers: is in the Connect worker's file; give that with --worker, or set kafka.brokers or KAFKA_BROKERS, and any kafka.tls and kafka.sasl
+#   consumer.isolation.level: unset, so aborted transactions are delivered, as by Connect; remove isolation to leave them out
 #   file: nothing is appended to it; each batch becomes a file in the folder beside it; a null value is rejected unless null_values is set, and a struct is written as JSON
-#   transforms.named.schema.version: left out: no imported transform uses it
+#   transforms.named.schema.version: left out: schemas have no version
+#   value.converter.replace.null.with.default: unset; a null stays null here, where Connect may write the field's default
 kafka:
   brokers: ['${KAFKA_BROKERS:-localhost:9092}']
 connectors:
   - name: shaped
     topics: [shop.orders]
     group: connect-shaped
+    isolation: read_uncommitted
     key:
       format: string
     value:

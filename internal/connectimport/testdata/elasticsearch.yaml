@@ -1,0 +1,37 @@
+# Imported from Kafka Connect. Stop the connector there before starting this one: they share a group.
+#
+# Set these environment variables:
+#   PRODUCTS_SEARCH_CONNECTION_PASSWORD: the value of connection.password
+#
+# Left out or changed:
+#   bootstrap.servers: is in the Connect worker's file; give that with --worker, or set kafka.brokers or KAFKA_BROKERS, and any kafka.tls and kafka.sasl
+#   consumer.isolation.level: unset, so aborted transactions are delivered, as by Connect; remove isolation to leave them out
+#   key.ignore: documents get higher versions than Connect's, so after a move back Connect cannot change them; reindex then
+#   type.name: left out: indexes no longer have types
+#   value.converter.replace.null.with.default: unset; a null stays null here, where Connect may write the field's default
+kafka:
+  brokers: ['${KAFKA_BROKERS:-localhost:9092}']
+connectors:
+  - name: products-search
+    topics: [products]
+    group: connect-products-search
+    isolation: read_uncommitted
+    key:
+      format: string
+    value:
+      format: connect_json
+    transforms:
+      - base_types: [debezium, times, decimals]
+    aggregation:
+      max_records: 2000
+      max_wait: 200ms
+    sink:
+      plugin: opensearch
+      config:
+        urls: ['https://search-1:9200', 'https://search-2:9200']
+        auth:
+          basic:
+            username: connect
+            password: ${PRODUCTS_SEARCH_CONNECTION_PASSWORD}
+        id: key
+        tombstones: delete
