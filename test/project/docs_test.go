@@ -73,7 +73,8 @@ func samples(t *testing.T, holdfast string) map[string]string {
 // one connector.
 func whole(t *testing.T, sample string) map[string]any {
 	var given map[string]any
-	if err := yaml.Unmarshal([]byte(fileReference.ReplaceAllString(sample, "secret")), &given); err != nil {
+	sample = fileReference.ReplaceAllStringFunc(sample, func(reference string) string { return fmt.Sprintf("secret%x", reference) })
+	if err := yaml.Unmarshal([]byte(sample), &given); err != nil {
 		t.Fatal(err)
 	}
 	if given["connectors"] != nil {
@@ -85,7 +86,7 @@ func whole(t *testing.T, sample string) map[string]any {
 		connector["topics"] = []any{"sample"}
 	}
 	for key, value := range given {
-		if slices.Contains([]string{"kafka", "plugins", "admin", "log", "memory_limit", "spool", "shutdown_timeout"}, key) {
+		if slices.Contains([]string{"kafka", "plugins", "admin", "log", "memory_limit", "spool", "shutdown_timeout", "include", "fleet"}, key) {
 			config[key] = value
 		} else {
 			connector[key] = value
@@ -120,6 +121,9 @@ func TestEveryYAMLSampleIsValidAndFitsTheSchema(t *testing.T) {
 				t.Fatal(err)
 			}
 			dir := t.TempDir()
+			if err := os.Mkdir(filepath.Join(dir, "connectors.d"), 0o700); err != nil { // for a sample with include
+				t.Fatal(err)
+			}
 			run(t, dir, env, holdfast, "validate", "-c", write(t, filepath.Join(dir, "sample.yaml"), string(text)))
 		})
 	}

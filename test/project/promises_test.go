@@ -105,7 +105,12 @@ func commandsAndFlags(t *testing.T, holdfast string, command ...string) []string
 
 // routes reads the admin server's source, as its package is closed to this one.
 func routes(t *testing.T) (found []string) {
-	source := read(t, glob(t, "runtime/internal/admin/routes.go")[0])
+	source := ""
+	for _, path := range glob(t, "runtime/internal/admin/routes*.go") {
+		if !strings.HasSuffix(path, "_test.go") {
+			source += read(t, path)
+		}
+	}
 	for _, open := range regexp.MustCompile(`Handle\w*\("([A-Z]+ /[^"]*)"`).FindAllStringSubmatch(source, -1) {
 		found = append(found, "route "+open[1])
 	}
