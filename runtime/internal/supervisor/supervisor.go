@@ -23,7 +23,7 @@ var (
 	ErrUnknownConnector = errors.New("no such connector")
 	ErrNotRunning       = errors.New("the worker is not running")
 	ErrPausedInFile     = errors.New("its config has paused: true; remove that and reload")
-	ErrNotStarted       = errors.New("it is not started until a reload finds this mended")
+	ErrNotStarted       = errors.New(status.NotStarted)
 )
 
 // Supervisor is a worker's connectors. It is safe for concurrent use.
