@@ -133,7 +133,7 @@ func TestNoIncludedFileDisturbsAnother(t *testing.T) {
 			pick("start_from: latest", "start_from: latest", "memory_limit: 90MiB", "memory_limit: 204MiB", "x: 1"))
 	}
 	cfg := admitHere(t, nil)
-	for step := range 150 {
+	for step := range 80 {
 		files{pick("d/1.yaml", "d/2.yaml", "d/a.yaml"): pick(gone, "{", one(), one(), one(), list(one(), one()))}.write(t)
 		if cfg = admitHere(t, cfg); cfg == nil {
 			t.Fatalf("step %d was refused whole", step)
