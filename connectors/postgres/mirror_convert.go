@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +10,6 @@ import (
 	"github.com/holdfast-sink/holdfast/connectors/internal/debezium"
 	"github.com/holdfast-sink/holdfast/connectors/postgres/internal/guard"
 	"github.com/holdfast-sink/holdfast/connectors/postgres/internal/native"
-	"github.com/holdfast-sink/holdfast/internal/decimal"
 	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
@@ -47,7 +45,7 @@ func (a *attempt) convertAll(ctx context.Context, changes []*change) error {
 	a.edits, a.slots, a.text = make([]edit, 0, len(changes)), nil, make([]byte, 0, 4096)
 	byKey := make(map[string]*slot, len(changes))
 	for _, c := range changes {
-		if c.Op == debezium.Truncate || a.isTruncated(c) {
+		if c.Op == debezium.Truncate || c.Op != debezium.Delete && a.isTruncated(c) {
 			continue
 		}
 		edits, fault := a.convert(c)
@@ -179,11 +177,7 @@ func (a *attempt) appendElement(out, value []byte, from *debezium.Type, to *valu
 	}
 	switch to.oid {
 	case pgtype.DateOID, pgtype.TimeOID, pgtype.TimetzOID, pgtype.TimestampOID, pgtype.TimestamptzOID:
-		_, after, _ := bytes.Cut(text, []byte("."))
-		if fraction, _ := decimal.CutDigits(after); !to.keeps(fraction) {
-			return out, wouldRound(text)
-		}
-		return append(out, text...), nil
+		return append(out, text...), to.checkFraction(text)
 	case pgtype.Float4OID, pgtype.Float8OID:
 		// Java may print a float with more digits than it needs.
 		if from.Base == "" || from.Base == "float" || from.Base == "double" && to.oid == pgtype.Float8OID {

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -85,7 +86,7 @@ func (a *attempt) mergeEdit(e *edit) error {
 	switch {
 	case e.Op == debezium.Tombstone:
 		s.bury(e.version)
-	case s.Known && e.version.Compare(s.Version) < 0:
+	case s.Known && e.version.Compare(s.Version) < 0, a.isTruncated(e.change):
 		return a.mergeOld(e)
 	case e.isDelete:
 		a.mergeDelete(e)
@@ -149,27 +150,15 @@ func (a *attempt) mergeRow(e *edit) error {
 	s := e.slot
 	// The row is its own source of large values, unless it has only now come to this key.
 	arrives := e.Op == debezium.Create || e.moves
-	if e.partial && arrives && (!s.exists || !s.Version.Snapshot && !e.version.SameChange(s.Version)) {
-		if err := a.takeMove(e); err != nil {
+	if e.partial && arrives && (!s.exists || !e.version.SameChange(s.Version)) {
+		// A snapshot that ran ahead of the stream has the row under its new key only.
+		if err := a.takeMove(e); err != nil && (errors.Is(err, errAwaitsDelete) || !s.exists || !s.Version.Snapshot) {
 			return err
 		}
 	}
-	var kept map[string]guard.Version
-	for i := 0; i < len(e.cells) && e.partial; i++ {
-		if name := a.table.columns[i].name; e.cells[i].state == unavailable {
-			if !s.exists {
-				return fmt.Errorf("the event leaves out the large value of %q, and there is no row to keep it from; %s", name, snapshotRemedy)
-			}
-			if kept == nil {
-				kept = make(map[string]guard.Version)
-			}
-			if kept[name] = s.Version; s.Kept[name] != (guard.Version{}) {
-				kept[name] = s.Kept[name]
-			}
-			if e.cells[i].state = absent; s.written {
-				e.cells[i] = s.cells[i]
-			}
-		}
+	kept, err := a.keepUnavailable(e)
+	if err != nil {
+		return err
 	}
 	if e.moves || e.partial && arrives {
 		delete(a.begun, e.version.Change())
@@ -179,6 +168,28 @@ func (a *attempt) mergeRow(e *edit) error {
 	s.Kept, s.cells = kept, e.cells
 	s.written, s.whole, s.exists = true, s.whole || kept == nil, true
 	return nil
+}
+
+// keepUnavailable leaves the columns with stand-ins as they are, and returns the versions of their values.
+func (a *attempt) keepUnavailable(e *edit) (kept map[string]guard.Version, err error) {
+	s := e.slot
+	for i := range e.cells {
+		if e.cells[i].state != unavailable {
+			continue
+		}
+		name := a.table.columns[i].name
+		if !s.exists {
+			return nil, fmt.Errorf("the event leaves out the large value of %q, and there is no row to keep it from; %s", name, snapshotRemedy)
+		}
+		if kept == nil {
+			kept = make(map[string]guard.Version)
+		}
+		kept[name], e.cells[i] = cmp.Or(s.Kept[name], s.Version), datum{}
+		if s.written {
+			e.cells[i] = s.cells[i]
+		}
+	}
+	return kept, nil
 }
 
 // takeMove fills in the large values that the row had under its old key.
@@ -207,7 +218,7 @@ func (a *attempt) takeMove(e *edit) error {
 func (a *attempt) mergeOld(e *edit) error {
 	s := e.slot
 	if e.isDelete {
-		if !s.Deleted && !s.PassedDelete && e.version.Offset > s.Version.Offset {
+		if s.Known && !s.Deleted && !s.PassedDelete && e.version.Offset > s.Version.Offset {
 			s.PassedDelete, s.Changed = true, true
 		}
 		return nil

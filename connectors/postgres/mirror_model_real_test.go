@@ -3,9 +3,12 @@
 package postgres
 
 import (
+	"bytes"
+	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,16 +22,40 @@ import (
 
 const modelPartitions = 3
 
+var seeds = flag.Int("seeds", 4, "how many random workloads to mirror")
+
 // model is a table that changes at random, and the events that it sends.
 type model struct {
 	*source
 	random *rand.Rand
 	rows   map[int][]string
 	logs   [modelPartitions][]connectors.Record
+	// stream has what came from the source's log.
+	stream []connectors.Record
 }
 
 func (m *model) send(records ...connectors.Record) {
 	for _, r := range records {
+		m.logs[r.Partition] = append(m.logs[r.Partition], r)
+		if !bytes.Contains(r.Value, []byte(`"op":"r"`)) {
+			m.stream = append(m.stream, r)
+		}
+	}
+}
+
+var sentAt = regexp.MustCompile(`\d+}}$`)
+
+// repeat sends the end of the stream again, as Debezium does after a crash.
+func (m *model) repeat() {
+	for _, r := range m.stream[max(0, len(m.stream)-m.random.IntN(40)):] {
+		if r.Key == nil {
+			r.Partition = m.random.Int32N(modelPartitions)
+		}
+		m.clock++
+		r.Offset = m.on(r.Partition).record(nil).Offset
+		if r.Value != nil {
+			r.Value = sentAt.ReplaceAll(r.Value, fmt.Appendf(nil, "%d}}", m.clock))
+		}
 		m.logs[r.Partition] = append(m.logs[r.Partition], r)
 	}
 }
@@ -51,7 +78,9 @@ func (m *model) step(n int) {
 	old := m.rows[id]
 	row, sent := m.values(id, old)
 	switch m.on(int32(id % modelPartitions)); {
-	case dice == 0:
+	case dice > 96:
+		m.repeat()
+	case dice == 0 || dice == 2:
 		clear(m.rows)
 		m.send(m.event("t"))
 	case dice == 1:
@@ -101,7 +130,7 @@ func consume(t *testing.T, s *sink, log []connectors.Record, random *rand.Rand) 
 }
 
 func TestRealMirrorEqualsItsSourceWhateverTheOrderOfPartitions(t *testing.T) {
-	for seed := range uint64(4) {
+	for seed := range uint64(*seeds) {
 		d := newDatabase(t, "")
 		m := &model{source: newSource("t", "id int32", "big string", "note string"), random: rand.New(rand.NewPCG(seed, 0)), rows: map[int][]string{}}
 		for n := range 300 {

@@ -28,7 +28,8 @@ func TestRealMirrorPassesOverOldChanges(t *testing.T) {
 		for range 12 { // past the end of a binlog file
 			deliver(t, s, src.event("u", "1", `"c"`))
 		}
-		deliver(t, s, src.event("d", "2"), src.event("c", "3", `"back"`))
+		newest := []connectors.Record{src.event("d", "2"), src.event("c", "3", `"back"`)}
+		deliver(t, s, newest...)
 		const want = "(1,c,) (3,back,)"
 
 		deliver(t, s, old...) // from a frozen worker
@@ -39,6 +40,7 @@ func TestRealMirrorPassesOverOldChanges(t *testing.T) {
 		// Debezium sends the stream again, at new offsets and times, and a batch ends before the tombstone.
 		src.lsn = 1100
 		deliver(t, s, src.event("c", "2", `"a"`), src.event("u", "1", `"b"`), src.event("d", "3"))
+		deliver(t, s, newest...)
 		deliver(t, s, src.tombstone("3"))
 		d.want(allOfT, want)
 	}
@@ -97,6 +99,32 @@ func TestRealMirrorTruncatesAcrossPartitions(t *testing.T) {
 	deliver(t, s, other.on(1).event("t"))
 	deliver(t, s, before, other.on(0).event("c", "2"))
 	d.want("TABLE other", "(2)")
+}
+
+func TestRealMirrorMindsWhatATruncateHides(t *testing.T) {
+	d, s, src := mirrorOfT(t, "")
+	deliver(t, s, src.event("r", "2", `"a"`, `"truncated"`), src.event("d", "1"))
+	deleted, truncate := src.lsn, src.on(1).event("t")
+
+	// A row moves onto one that the truncate has yet to remove.
+	deliver(t, s, src.on(0).event("c", "3", `"b"`, `"moved"`), src.event("c", "1"))
+	gone, created := src.move("3", 0, "2", `"b"`, standIn)
+	deliver(t, s, gone, created)
+	deliver(t, s, truncate)
+
+	// A delete from before the truncate is sent again, and its tombstone comes alone.
+	src.lsn = deleted
+	deliver(t, s, src.again("d", "1"))
+	deliver(t, s, src.tombstone("1"))
+	d.want(allOfT, "(1,,) (2,b,moved)")
+}
+
+func TestRealMirrorFollowsAStreamThatIsBehindItsSnapshot(t *testing.T) {
+	d, s, src := mirrorOfT(t, "")
+	deliver(t, s, src.event("r", "2", `"b"`, `"large"`))
+	gone, created := src.move("1", 0, "2", `"a"`, standIn)
+	deliver(t, s, gone, created, src.event("u", "2", `"b"`, standIn))
+	d.want(allOfT, "(2,b,large)")
 }
 
 func TestRealMirrorCarriesLargeValuesThroughChangesOfKey(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/connectors/postgres/internal/native"
 	"github.com/holdfast-sink/holdfast/internal/decimal"
 )
 
@@ -68,6 +69,15 @@ func (v *valueType) keeps(fraction []byte) bool {
 	return v.mayRound || len(fraction) <= v.secondDigits() || isZero(fraction[v.secondDigits():])
 }
 
+// checkFraction refuses a time whose seconds the type would round.
+func (v *valueType) checkFraction(text []byte) error {
+	_, after, _ := bytes.Cut(text, []byte("."))
+	if fraction, _ := decimal.CutDigits(after); !v.keeps(fraction) {
+		return wouldRound(text)
+	}
+	return nil
+}
+
 func appendTime(out []byte, to *valueType, text []byte) ([]byte, error) {
 	if to.oid == pgtype.IntervalOID {
 		return append(out, text...), checkInterval(to, text)
@@ -75,6 +85,13 @@ func appendTime(out []byte, to *valueType, text []byte) ([]byte, error) {
 	needsDate := to.oid != pgtype.TimeOID && to.oid != pgtype.TimetzOID
 	if needsDate && (string(text) == "infinity" || string(text) == "-infinity") {
 		return append(out, text...), nil
+	}
+	if needsDate && (bytes.IndexAny(text, "+-") == 0 || bytes.HasPrefix(text, []byte("0000-"))) {
+		// The server does not read ISO 8601's years before 1 or after 9999.
+		if err := to.checkFraction(text); err != nil {
+			return out, err
+		}
+		return native.AppendISO(out, text, to.native())
 	}
 	m, ok := parseMoment(text)
 	switch {

@@ -114,3 +114,27 @@ func TestRealADecodedJSONColumnIsNotParsedTwice(t *testing.T) {
 	wantRejects(t, mustWrite(t, d.open(`"create_tables": true`), batch), nil)
 	d.want("SELECT jsonb_typeof(doc), doc #>> '{}' FROM t", "(string,123) (string,word) (string,[1]) (array,[1])")
 }
+
+func TestRealSettingsForTablesOfOtherSinks(t *testing.T) {
+	d := newDatabase(t, "CREATE TABLE orders (at timestamp, local timestamp, doc jsonb, day int, micros bigint)")
+	s := d.open(`"schema": "nowhere", "qualified": true, "identifiers": "lower", "timestamp_zone": "America/New_York", "json_strings": "parse", "unknown_fields": "add_column"`)
+	batch := batchOf(`{"at":"2023-11-14T22:13:20Z","local":"2023-11-14T22:13:20","doc":"{\"a\":1}","day":"1969-12-31","micros":"1969-12-31T23:59:59.999999","NewAt":"2023-07-01T04:00:00Z"}`, `{"doc":"text"}`)
+	for i := range batch.Records {
+		batch.Records[i].Topic = "server." + d.schema + ".ORDERS"
+	}
+	batch.Records[0].ValueSchema = &connectors.Schema{Type: connectors.TypeStruct, Fields: []connectors.Field{
+		{Name: "day", Schema: &connectors.Schema{Type: connectors.TypeDate}},
+		{Name: "micros", Schema: &connectors.Schema{Type: connectors.TypeLocalTimestamp, Scale: 6}},
+		{Name: "NewAt", Schema: &connectors.Schema{Type: connectors.TypeTimestamp, Scale: 3}},
+	}}
+	wantRejects(t, mustWrite(t, s, batch), map[int]string{1: `column "doc"`})
+	d.want("SELECT at, local, doc->'a', day, micros, newat FROM orders", `("2023-11-14 17:13:20","2023-11-14 22:13:20",1,-1,-1,"2023-07-01 00:00:00")`)
+}
+
+func TestRealExtremeTimes(t *testing.T) {
+	d := newDatabase(t, "CREATE TABLE t (day date, local timestamp, at timestamptz, clock time, span interval)")
+	batch := batchOf(`{"day":"-0043-03-15","local":"+10000-01-01T00:00:00.000001","at":"0000-01-01T01:00:00+01:00","clock":"24:00:00.000000","span":"-838:59:59.000000"}`,
+		`{"day":"-1-03-15"}`, `{"local":"+10000-01-01T00:00:00.0000001"}`)
+	wantRejects(t, mustWrite(t, d.open(`"timestamp_zone": "Asia/Seoul"`), batch), map[int]string{1: "not a date", 2: "rounded"})
+	d.want("TABLE t", `("0044-03-15 BC","10000-01-01 00:00:00.000001","0001-01-01 00:00:00+00 BC",24:00:00,-838:59:59)`)
+}

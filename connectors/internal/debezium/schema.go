@@ -95,14 +95,12 @@ var bases = map[connectors.Type]string{
 
 // typeOf translates a schema that the worker has read.
 func typeOf(s *connectors.Schema) (t *Type, err error) {
-	if s == nil || bases[s.Type] == "" {
+	if s == nil || s.Type == connectors.TypeAny && s.Name != "io.debezium.data.Json" {
+		return &Type{Base: "struct", Optional: true}, nil
+	} else if bases[s.Type] == "" {
 		return nil, ErrConverted
 	}
 	t = &Type{Base: bases[s.Type], Name: s.Name, Optional: s.Optional, Parameters: s.Parameters, Default: s.Default}
-	if s.Name == "io.debezium.data.Enum" && s.Parameters == nil {
-		// Every event has one, source.snapshot, so this shows that parameters and defaults are left out.
-		return nil, ErrConverted
-	}
 	if s.Type == connectors.TypeArray {
 		t.Items, err = typeOf(s.Items)
 	}
@@ -110,6 +108,10 @@ func typeOf(s *connectors.Schema) (t *Type, err error) {
 		member, err := typeOf(field.Schema)
 		if err != nil {
 			return nil, err
+		}
+		if field.Name == "snapshot" && member.Name == "io.debezium.data.Enum" && member.Parameters == nil {
+			// Every event's source has this field, so it shows that parameters and defaults are left out.
+			return nil, ErrConverted
 		}
 		member.Field = field.Name
 		t.Fields = append(t.Fields, member)

@@ -42,7 +42,9 @@ type Notes struct {
 
 // Apply notes a change.
 func (r *Row) Apply(v Version, deleted bool) {
-	r.Version, r.Deleted, r.Notes = v.Replacing(r.Version), deleted, Notes{}
+	// The same record may come again between an old delete and its tombstone.
+	notes := Notes{PassedDelete: r.PassedDelete && v.Offset == r.Version.Offset}
+	r.Version, r.Deleted, r.Notes = v.Replacing(r.Version), deleted, notes
 	r.Known, r.Changed = true, true
 }
 

@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/holdfast-sink/holdfast/internal/rawjson"
@@ -45,14 +47,32 @@ func appendObject(out, object []byte, to Type) ([]byte, error) {
 		if !strings.HasPrefix(to.Name, "geo") {
 			return appendOutline(out, wkb, to.Name, get("extensions", "closed") == "true")
 		}
-		if srid := get("srid"); srid != "" {
-			out = fmt.Appendf(out, "SRID=%s;", srid)
-		}
-		return hex.AppendEncode(out, wkb), nil
+		srid, _ := strconv.ParseUint(get("srid"), 10, 32)
+		return hex.AppendEncode(out, withSRID(wkb, uint32(srid))), nil
 	case "bytea":
 		return out, errors.New("the value is an object; use a jsonb column")
 	}
 	return append(out, object...), nil
+}
+
+func orderOf(wkb []byte) binary.ByteOrder {
+	if wkb[0] == 0 {
+		return binary.BigEndian
+	}
+	return binary.LittleEndian
+}
+
+// withSRID makes MySQL's plain WKB into PostGIS's extended form, which has the SRID after the type.
+func withSRID(wkb []byte, srid uint32) []byte {
+	const hasSRID, typeEnd = 0x20000000, 5
+	if srid == 0 || len(wkb) < typeEnd || orderOf(wkb).Uint32(wkb[1:])&hasSRID != 0 {
+		return wkb
+	}
+	order := orderOf(wkb)
+	wkb = slices.Insert(wkb, typeEnd, 0, 0, 0, 0)
+	order.PutUint32(wkb[1:], order.Uint32(wkb[1:])|hasSRID)
+	order.PutUint32(wkb[typeEnd:], srid)
+	return wkb
 }
 
 // sparseEntries takes an object, or [index, value] pairs.
@@ -90,10 +110,7 @@ func readPoints(wkb []byte) (points []string, isRing bool) {
 	if len(wkb) < header+pointSize {
 		return nil, false
 	}
-	var order binary.ByteOrder = binary.LittleEndian
-	if wkb[0] == 0 {
-		order = binary.BigEndian
-	}
+	order := orderOf(wkb)
 	kind, size, rest := order.Uint32(wkb[1:]), order.Uint32(wkb[5:]), wkb[header:]
 	if isRing = kind == polygon && size == 1; isRing {
 		size, rest = order.Uint32(rest), rest[4:]

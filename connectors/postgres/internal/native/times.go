@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/holdfast-sink/holdfast/connectors/internal/debezium"
@@ -129,16 +130,18 @@ func appendMoment(out []byte, t time.Time, to Type) ([]byte, error) {
 	return append(out, era...), nil
 }
 
-var isoLayouts = []string{time.RFC3339Nano, "2006-01-02T15:04:05Z07:00:00", "2006-01-02T15:04Z07:00", "2006-01-02Z07:00"}
+var isoLayouts = []string{time.RFC3339Nano, "2006-01-02T15:04:05Z07:00:00", "2006-01-02T15:04Z07:00", "2006-01-02Z07:00", "2006-01-02T15:04:05", time.DateOnly}
 
-// appendISO takes what Java writes, in which a year may have a sign and any number of digits.
-func appendISO(out, text []byte, to Type) ([]byte, error) {
+// AppendISO takes what Java writes, in which a year may have a sign and any number of digits.
+func AppendISO(out, text []byte, to Type) ([]byte, error) {
 	if string(text) == "infinity" || string(text) == "-infinity" {
 		return append(out, text...), nil
 	}
 	_, rest := decimal.CutDigits(bytes.TrimLeft(text, "+-"))
-	year, err := strconv.Atoi(string(text[:len(text)-len(rest)]))
+	year, err := strconv.ParseInt(string(text[:len(text)-len(rest)]), 10, 32)
 	switch {
+	case len(text)-len(rest) < len("2024"):
+		err = strconv.ErrSyntax
 	case year == infinityYear:
 		return append(out, "infinity"...), nil
 	case year == minusInfinityYear || year == 1-minusInfinityYear:
@@ -147,9 +150,9 @@ func appendISO(out, text []byte, to Type) ([]byte, error) {
 	// Package time reads only four digits, and the calendar repeats every 400 years.
 	alike := 2000 + year%400
 	for i := 0; i < len(isoLayouts) && err == nil; i++ {
-		if t, err := time.Parse(isoLayouts[i], strconv.Itoa(alike)+string(rest)); err == nil {
-			t = t.UTC().AddDate(year-alike, 0, 0)
-			if to.Name == "timestamp" {
+		if t, err := time.Parse(isoLayouts[i], strconv.FormatInt(alike, 10)+string(rest)); err == nil {
+			t = t.UTC().AddDate(int(year-alike), 0, 0)
+			if to.Name == "timestamp" && strings.Contains(isoLayouts[i], "Z") {
 				t = t.In(cmp.Or(to.Zone, time.UTC))
 			}
 			return appendMoment(out, t, to)

@@ -62,7 +62,7 @@ func Append(out, value []byte, from *debezium.Type, to Type) (_ []byte, err erro
 	case isTemporal(to.Name) && !rawjson.IsString(value):
 		return out, fmt.Errorf("%.40s is a plain number in the source; use a column for numbers", value)
 	case to.Name == "date" || to.Name == "timestamp" || to.Name == "timestamptz":
-		return appendISO(out, text, to)
+		return AppendISO(out, text, to)
 	}
 	return append(out, text...), nil
 }
