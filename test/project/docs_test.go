@@ -14,7 +14,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/jcmturner/gokrb5/v8/keytab"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"go.yaml.in/yaml/v3"
 
@@ -104,11 +106,11 @@ func TestEveryYAMLSampleIsValidAndFitsTheSchema(t *testing.T) {
 		t.Error("the schema takes a misspelt option of a plugin")
 	}
 
-	all, pemPath := samples(t, holdfast), writePEM(t)
+	all, pemPath, kerberos := samples(t, holdfast), writePEM(t), writeKerberos(t)
 	scaffoldPlugin(t, holdfast, filepath.Join(filepath.Dir(holdfast), "holdfast-sink-mydb"))
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		t.Run(name, func(t *testing.T) {
-			config := whole(t, pemFile.ReplaceAllString(all[name], "${1}_file: "+pemPath))
+			config := whole(t, pemFile.ReplaceAllString(kerberos.Replace(all[name]), "${1}_file: "+pemPath))
 			if err := schema.Validate(asJSON(t, config)); err != nil {
 				t.Error(err)
 			}
@@ -127,6 +129,23 @@ func TestEveryYAMLSampleIsValidAndFitsTheSchema(t *testing.T) {
 			run(t, dir, env, holdfast, "validate", "-c", write(t, filepath.Join(dir, "sample.yaml"), string(text)))
 		})
 	}
+}
+
+// writeKerberos makes the files that the Kerberos sample names, and returns their paths in place of its own.
+func writeKerberos(t *testing.T) *strings.Replacer {
+	const aes256 = 18
+	dir, keys := t.TempDir(), keytab.New()
+	if err := keys.AddEntry("holdfast", "EXAMPLE.COM", "password", time.Now(), 1, aes256); err != nil {
+		t.Fatal(err)
+	}
+	encoded, err := keys.Marshal()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.NewReplacer(
+		"/etc/holdfast/holdfast.keytab", write(t, filepath.Join(dir, "keytab"), string(encoded)),
+		"/etc/krb5.conf", write(t, filepath.Join(dir, "krb5.conf"), "[realms]\nEXAMPLE.COM = {\nkdc = 127.0.0.1:88\n}\n"),
+	)
 }
 
 // writePEM returns a file with a certificate and its key.
