@@ -63,6 +63,8 @@ func samples(t *testing.T, holdfast string) map[string]string {
 	for _, path := range glob(t, "examples/*.yaml", "examples/demo/*.yaml", "examples/orders/holdfast.yaml", "internal/connectimport/testdata/*.yaml") {
 		all[filepath.Base(filepath.Dir(path))+" "+filepath.Base(path)] = read(t, path)
 	}
+	// An import that could not carry a step over is meant to be refused.
+	maps.DeleteFunc(all, func(_, sample string) bool { return strings.Contains(sample, "- not_imported:") })
 	var configMap struct{ Data map[string]string }
 	if err := yaml.Unmarshal([]byte(read(t, glob(t, "examples/deploy/kubernetes.yaml")[0])), &configMap); err != nil {
 		t.Fatal(err)
