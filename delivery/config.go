@@ -21,6 +21,13 @@ const (
 	Unordered   Ordering = "none"
 )
 
+// RateLimit is the most that may start within any span of Per, retries included. A zero
+// field does not apply. Bytes are counted as for the Limits of a [Config].
+type RateLimit struct {
+	Writes, Records, Bytes int64
+	Per                    time.Duration
+}
+
 // Config is one connector's settings. The zero value works: a field that cannot
 // be zero then takes the default given here.
 type Config struct {
@@ -52,6 +59,10 @@ type Config struct {
 	ExactlyOnce bool
 	// MaxInFlight is the most writes at once. It defaults to 16.
 	MaxInFlight int
+	// Adaptive has the engine find how many to have in flight, up to MaxInFlight.
+	Adaptive bool
+	// RateLimit applies unless its Per is zero.
+	RateLimit RateLimit
 	// BreakerThreshold is how many failed writes in a row make an outage, during
 	// which new batches go one at a time. It defaults to 16.
 	BreakerThreshold int

@@ -111,7 +111,7 @@
 //	merging     closed groups that gather to be merged; which of them are partial
 //	dedupe      ids that were delivered, and repeats that wait for a fate
 //	sealer      what to commit, and seals
-//	dispatch    which batch gets the next slot; breakers; crash isolation; the witness
+//	dispatch    which batch gets the next slot, and when; breakers; crash isolation; the witness
 //	outcome     what a result leads to: settle, retry, split, hold or dead letter
 //
 // A batch goes from buffering through sealer and dispatch to outcome.

@@ -23,6 +23,7 @@ import (
 	"github.com/holdfast-sink/holdfast/dlq"
 	"github.com/holdfast-sink/holdfast/internal/backoff"
 	"github.com/holdfast-sink/holdfast/internal/hold"
+	"github.com/holdfast-sink/holdfast/internal/pace"
 	"github.com/holdfast-sink/holdfast/internal/status"
 )
 
@@ -104,6 +105,7 @@ func (e *Engine) buildIntake() {
 		ByPartition: cfg.Ordering == ByPartition && !merges, ByKey: cfg.Ordering == ByKey && !merges,
 		SinglePartition: singlePartition, KeysPerPartition: cfg.ExactlyOnce, Sealed: cfg.ExactlyOnce,
 		Store: e.store, Budget: e.budget, Domains: e.domains, Submit: submit, Expect: func(b *batch.Batch) { e.sealer.Expect(b) },
+		Crowded: func() bool { return e.dispatcher.Crowded() },
 	}
 	if merges { // groups are then put in order once they are closed
 		buffers.Submit = e.merges.Add
@@ -120,6 +122,8 @@ func (e *Engine) buildOutput(random *rand.Rand) {
 	cfg := e.cfg
 	e.dispatcher = dispatch.New(dispatch.Config{
 		MaxInFlight: cfg.MaxInFlight, CrashRound: crashRound, Probes: !cfg.ExactlyOnce,
+		Adaptive: cfg.Adaptive, ByKey: cfg.Ordering == ByKey && cfg.Merger == nil,
+		Rate: pace.Amount{Writes: cfg.RateLimit.Writes, Records: cfg.RateLimit.Records, Bytes: cfg.RateLimit.Bytes}, RatePer: cfg.RateLimit.Per,
 		BreakerThreshold: cfg.BreakerThreshold, TrialInterval: min(cfg.RetryInitial, longestTrialInterval),
 		TakesPieces: cfg.TakesPieces, Scan: e.scan, Random: random, Store: e.store, Budget: e.budget,
 	})

@@ -23,6 +23,8 @@ type (
 	HotKey = status.HotKey
 	// Outage is what [Engine.Outage] returns.
 	Outage = status.Outage
+	// Pace is what [Engine.Pace] returns.
+	Pace = status.Pace
 	// Skipped is what [Engine.Skip] returns.
 	Skipped = status.Skipped
 )

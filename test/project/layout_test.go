@@ -69,7 +69,7 @@ func TestTheEnginesPartsAreLayeredAsItsGuideSays(t *testing.T) {
 	imports := packages(t, "Imports")
 	_, guide, _ := strings.Cut(read(t, filepath.Join(testenv.Root(), "delivery/doc.go")), "# The parts")
 	guide, _, _ = strings.Cut(guide, "# Glossary")
-	allowed := []string{"./connectors", "./aggregation", "./dlq", "./internal/status", "./internal/backoff", "./internal/hold", "./internal/sizeclass", wire, "github.com/zeebo/xxh3"}
+	allowed := []string{"./connectors", "./aggregation", "./dlq", "./internal/status", "./internal/backoff", "./internal/hold", "./internal/pace", "./internal/sizeclass", wire, "github.com/zeebo/xxh3"}
 	for _, part := range regexp.MustCompile(`//\t(\w+) `).FindAllStringSubmatch(guide, -1) {
 		importsOnly(t, imports, "./delivery/internal/"+part[1], allowed)
 		allowed = append(allowed, "./delivery/internal/"+part[1])

@@ -39,6 +39,9 @@ type scenario struct {
 	MetadataLimit   int
 	CommitInterval  time.Duration
 
+	Adaptive  bool
+	RateLimit delivery.RateLimit
+
 	Workers, Partitions, Records, Keys, Slab, LargestValue int
 	Backlog, Transforms                                    bool
 	SinkMarks                                              bool // it names bad records
@@ -150,7 +153,7 @@ func (s *scenario) engineConfig() delivery.Config {
 			"time":      {aggregation.ByTime(timeBucket)},
 			"partition": {aggregation.ByPartition},
 		}[s.GroupBy],
-		Ordering: s.Ordering, ExactlyOnce: s.ExactlyOnce, MaxInFlight: s.MaxInFlight,
+		Ordering: s.Ordering, ExactlyOnce: s.ExactlyOnce, MaxInFlight: s.MaxInFlight, Adaptive: s.Adaptive, RateLimit: s.RateLimit,
 		// Seeds are short, so most of them need a low threshold to meet an open breaker.
 		BreakerThreshold: 1 + s.Records%8,
 		RetryInitial:     20 * ms, RetryMax: 300 * ms,

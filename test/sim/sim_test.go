@@ -103,6 +103,7 @@ var requiredEvents = []string{
 	"repeat dropped", "repeat settled with its first", "repeat in the DLQ", "repeat took its first's place", "id forgotten",
 	"written in pieces", "batch larger than memory", "seal rebuilt in the spool", "probe from the spool", "shed",
 	"spool full", "spool failed", "spool damaged", "paused for spool",
+	"rate limit reached", "limit for growing", "limit for refusals", "limit for ceiling",
 }
 
 func checkCoverage(t *testing.T, parts []coverage) {

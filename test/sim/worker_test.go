@@ -28,6 +28,7 @@ type worker struct {
 	disk
 
 	calls   []*call
+	starts  []start
 	sources map[*byte][]byte // what each folded frame was made from
 	ids     []idModel
 	posting bool

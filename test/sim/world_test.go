@@ -54,6 +54,9 @@ func simulate(seed uint64, seen coverage, trace io.Writer) (err error) {
 	case 0:
 		w.addSpool(rand.New(rand.NewPCG(seed, 3)))
 	}
+	if seed%7 == 0 || seed%7 == 3 {
+		w.addPace(rand.New(rand.NewPCG(seed, 4)))
+	}
 	w.log("%+v", w.scenario)
 	w.produce()
 	for range w.Workers {

@@ -78,6 +78,7 @@ func (k *worker) startWrite(write *delivery.Write) {
 		k.saw("every slot in use")
 	}
 
+	k.checkPace(write)
 	k.after(k.upTo(k.SinkLatency), func() {
 		if write.Pieces == nil {
 			k.answer(c)

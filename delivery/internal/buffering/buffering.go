@@ -41,6 +41,8 @@ type Config struct {
 	Submit func(*batch.Batch)
 	// Expect is told of a batch that is complete, and waits only for its partition's earlier batches.
 	Expect func(*batch.Batch)
+	// Crowded says that a batch which closed now would have to wait for a slot.
+	Crowded func() bool
 }
 
 // Buffers is the open buffers of a connector.
@@ -52,6 +54,8 @@ type Buffers struct {
 	open   map[xxh3.Uint128]*batch.Batch
 	timers queue.Timers[*batch.Batch]
 	idle   queue.Timers[*batch.Batch]
+	// lingering has the buffers that are open past max_wait, among some that have closed since.
+	lingering queue.FIFO[*batch.Batch]
 	// grouped says that records may be in different groups, other than by partition.
 	grouped bool
 	// usualSize is a running mean of the small groups that were closed to be merged.
@@ -181,7 +185,7 @@ func (bs *Buffers) Sent(b *batch.Batch) {
 
 func (bs *Buffers) keepOpen(b *batch.Batch) {
 	bs.open[b.Group] = b
-	bs.timers.Set(&b.Timer, b, b.Opened+bs.cfg.MaxWait)
+	bs.timers.Set(&b.Timer, b, max(b.Opened+bs.cfg.MaxWait, b.LingersUntil))
 	if bs.cfg.MaxIdle > 0 {
 		bs.idle.Set(&b.Idle.Timer, b, b.Idle.Since+bs.cfg.MaxIdle)
 	}
@@ -223,8 +227,11 @@ func (bs *Buffers) Deadline() time.Duration {
 // CloseDue closes the buffers that have reached max_idle or max_wait.
 func (bs *Buffers) CloseDue() {
 	bs.closeIdle()
+	bs.closeLingering()
 	for b, due := bs.timers.Soonest(); due <= bs.store.Now(); b, due = bs.timers.Soonest() {
-		bs.Close(b, status.ClosedMaxWait)
+		if !bs.linger(b) {
+			bs.Close(b, status.ClosedMaxWait)
+		}
 	}
 }
 

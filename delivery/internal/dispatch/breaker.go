@@ -24,8 +24,8 @@ type breaker struct {
 	deadline time.Duration
 }
 
-// Deadline returns when a trial that is being waited for may start.
-func (d *Dispatcher) Deadline() time.Duration { return d.breaker.deadline }
+// Deadline returns when a trial, or a write that waits for the pace, may start.
+func (d *Dispatcher) Deadline() time.Duration { return min(d.breaker.deadline, d.pacing.deadline) }
 
 // Forget is told of a partition that is dropped.
 func (d *Dispatcher) Forget(p *batch.Partition) { delete(d.breaker.byPartition, p) }
@@ -38,7 +38,7 @@ func (d *Dispatcher) isOpenFor(p *batch.Partition) bool {
 // nil, and says whether that would be a trial.
 func (d *Dispatcher) nextFresh() (from *readyQueue, trial bool) {
 	br := &d.breaker
-	for from = d.oldestFresh(); from != nil && d.isOpenFor(from.First().Partition()); from = d.oldestFresh() {
+	for from = d.unfailed.next(); from != nil && d.isOpenFor(from.First().Partition()); from = d.unfailed.next() {
 		br.held.Push(from.Pop())
 	}
 
@@ -70,7 +70,7 @@ func (d *Dispatcher) closeBreakers(b *batch.Batch) {
 	}
 	// Batches of partitions that are still failing go back to held when they come up.
 	for d.isOpenFor(b.Partition()) && d.breaker.held.peek() != nil {
-		d.released.Push(d.breaker.held.Pop())
+		d.unfailed.released[0].Push(d.breaker.held.Pop())
 	}
 	d.Forget(b.Partition())
 }

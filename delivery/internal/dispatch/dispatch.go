@@ -1,5 +1,6 @@
 // Package dispatch chooses which ready batch gets the next free slot. It slows
-// new batches during an outage, and isolates those that crash the plugin.
+// new batches during an outage, keeps to the pace that the user and the destination
+// set, and isolates those that crash the plugin.
 package dispatch
 
 import (
@@ -10,6 +11,8 @@ import (
 	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
 	"github.com/holdfast-sink/holdfast/delivery/internal/budget"
 	"github.com/holdfast-sink/holdfast/delivery/internal/queue"
+	"github.com/holdfast-sink/holdfast/internal/pace"
+	"github.com/holdfast-sink/holdfast/internal/wire"
 )
 
 // streamedWeight is the most that a batch in pieces counts for among the bytes in
@@ -19,6 +22,13 @@ const streamedWeight = 24 << 20
 // Config is what a dispatcher works with.
 type Config struct {
 	MaxInFlight int
+	// Adaptive has the limit found, up to MaxInFlight.
+	Adaptive bool
+	// Unless RatePer is zero, no more than Rate starts within any such span.
+	Rate    pace.Amount
+	RatePer time.Duration
+	// ByKey says that the ordering domains are keys.
+	ByKey bool
 	// BreakerThreshold is how many failed writes in a row open a breaker, and
 	// TrialInterval the time between two first attempts while it is open.
 	BreakerThreshold int
@@ -40,9 +50,8 @@ type Config struct {
 type Dispatcher struct {
 	cfg Config
 	// Every Ready batch is in exactly one of these queues, or in breaker.held.
-	// Halves, and batches that waited in an ordering domain, are older than fresh ones.
-	// They have a queue of their own, or a hot key would wait a second time.
-	fresh, released, retries, suspects readyQueue
+	unfailed          unfailed
+	retries, suspects readyQueue
 
 	// retrying <= inFlight <= MaxInFlight, where retrying counts attempts after a failure.
 	inFlight, retrying int
@@ -51,6 +60,7 @@ type Dispatcher struct {
 	lastWasRetry           bool
 	stopped                bool
 	breaker                breaker
+	pacing                 pacing
 	isolation              isolation
 	witness                witness
 }
@@ -72,21 +82,16 @@ type Attempt struct {
 	spared, streamed, joined int64
 }
 
-// readyQueue is a queue of batches from which those that stop being Ready drop out.
-type readyQueue struct{ queue.FIFO[*batch.Batch] }
-
-func (q *readyQueue) peek() *batch.Batch {
-	for ; q.Len() > 0; q.Pop() {
-		if q.First().State() == batch.Ready {
-			return q.First()
-		}
-	}
-	return nil
-}
-
 // New returns an idle dispatcher.
 func New(cfg Config) *Dispatcher {
-	return &Dispatcher{cfg: cfg, breaker: breaker{byPartition: map[*batch.Partition]int{}, deadline: queue.Never}}
+	d := &Dispatcher{
+		cfg: cfg, breaker: breaker{byPartition: map[*batch.Partition]int{}, deadline: queue.Never},
+		pacing: pacing{rate: pace.NewRate(cfg.Rate, cfg.RatePer), deadline: queue.Never},
+	}
+	if cfg.Adaptive {
+		d.pacing.adaptive = pace.NewAdaptive(cfg.MaxInFlight)
+	}
+	return d
 }
 
 // Add makes a batch Ready.
@@ -96,10 +101,12 @@ func (d *Dispatcher) Add(b *batch.Batch) {
 		d.suspects.Push(b)
 	case b.History.Failures() > 0:
 		d.retries.Push(b)
+	case b.State() == batch.Waiting && d.cfg.ByKey:
+		d.unfailed.released[heatOf(b)].Push(b)
 	case b.History.Attempts > 0 || b.State() == batch.Waiting:
-		d.released.Push(b)
+		d.unfailed.released[0].Push(b)
 	default:
-		d.fresh.Push(b)
+		d.unfailed.fresh.Push(b)
 	}
 	d.cfg.Store.Move(b, batch.Ready)
 }
@@ -111,7 +118,10 @@ func (d *Dispatcher) Stop() { d.stopped = true }
 func (d *Dispatcher) InFlight() int { return d.inFlight }
 
 // Saturated says that two rounds of new batches wait for a slot.
-func (d *Dispatcher) Saturated() bool { return d.fresh.Len()+d.released.Len() >= 2*d.cfg.MaxInFlight }
+func (d *Dispatcher) Saturated() bool { return d.unfailed.len() >= 2*d.limit() }
+
+// Crowded says that another batch would have to wait for a slot.
+func (d *Dispatcher) Crowded() bool { return d.inFlight+d.unfailed.len() >= d.limit() }
 
 // Progressing says that some write in flight is not a retry, and so is likely to free memory.
 func (d *Dispatcher) Progressing() bool { return d.inFlight > d.retrying }
@@ -129,35 +139,52 @@ func (d *Dispatcher) retryingBytes() int64 {
 // mayRetry keeps a quarter of the slots and half of the bytes for first attempts,
 // which could otherwise get a turn only when some retry timed out.
 func (d *Dispatcher) mayRetry() bool {
-	return d.retrying < d.cfg.MaxInFlight-(d.cfg.MaxInFlight+2)/4 && d.retryingBytes() < d.cfg.Budget.MaxInFlight()/2
+	return d.retrying < d.limit()-(d.limit()+2)/4 && d.retryingBytes() < d.cfg.Budget.MaxInFlight()/2
 }
 
 // Next starts the next write, if one may start.
 func (d *Dispatcher) Next() (Attempt, bool) {
-	d.breaker.deadline = queue.Never
-	if d.stopped || d.isolation.alone || d.inFlight >= d.cfg.MaxInFlight || d.bytesAtLimit() {
+	d.breaker.deadline, d.pacing.deadline, d.pacing.limited = queue.Never, queue.Never, false
+	if d.stopped || d.isolation.alone || d.inFlight >= d.cfg.MaxInFlight && d.pacing.adaptive == nil || d.bytesAtLimit() {
 		return Attempt{}, false
 	}
 	// A suspect or a witness stops all other writes, so the others get a round between two of them.
 	d.witness.asked = d.witness.asked && d.HasWitness()
 	alone := d.witness.asked || d.suspects.peek() != nil
 	if !alone || d.isolation.round > 0 {
-		if b := d.nextBatch(); b != nil && b.Unscanned() {
-			return d.scanFirst(b)
-		} else if b != nil {
-			d.isolation.round--
-			return d.start(b), true
+		if from, trial := d.nextBatch(); from != nil {
+			return d.startFirst(from, trial)
 		}
 	}
 	switch {
 	case !alone || d.inFlight > 0:
 		return Attempt{}, false
-	case d.witness.asked:
+	case d.witness.asked && d.mayStart(nil):
 		return d.nextWitness(), true
+	case d.witness.asked:
+		return Attempt{}, false
 	case d.suspects.First().Unscanned():
 		return d.scanFirst(d.suspects.Pop())
+	case !d.mayStart(d.suspects.First()):
+		return Attempt{}, false
 	}
 	return d.nextSuspect(), true
+}
+
+// startFirst starts a queue's first batch, if the pace allows.
+func (d *Dispatcher) startFirst(from *readyQueue, trial bool) (Attempt, bool) {
+	if from.First().Unscanned() {
+		return d.scanFirst(from.Pop())
+	} else if !d.mayStart(from.First()) {
+		return Attempt{}, false
+	}
+	if d.isolation.round--; trial {
+		d.breaker.nextTrial = d.cfg.Store.Now() + d.cfg.TrialInterval
+	}
+	if from != &d.retries {
+		d.unfailed.passed++
+	}
+	return d.start(from.Pop()), true
 }
 
 // scanFirst passes over a spooled batch that has lost records while it was Ready.
@@ -166,34 +193,18 @@ func (d *Dispatcher) scanFirst(b *batch.Batch) (Attempt, bool) {
 	return d.Next()
 }
 
-// nextBatch shares the slots evenly between retries and first attempts.
-func (d *Dispatcher) nextBatch() *batch.Batch {
-	from, trial := d.nextFresh()
+// nextBatch returns the queue to take from, or nil. It shares the slots evenly between retries and first attempts.
+func (d *Dispatcher) nextBatch() (from *readyQueue, trial bool) {
+	from, trial = d.nextFresh()
 	retriesTurn := 2*d.retrying < d.inFlight || 2*d.retrying == d.inFlight && !d.lastWasRetry
 	if d.retries.peek() != nil && (from == nil || retriesTurn) && d.mayRetry() {
-		return d.retries.Pop()
+		return &d.retries, false
 	}
-	if from == nil {
-		return nil
-	}
-	if trial {
-		d.breaker.nextTrial = d.cfg.Store.Now() + d.cfg.TrialInterval
-	}
-	return from.Pop()
-}
-
-func (d *Dispatcher) oldestFresh() *readyQueue {
-	fresh, released := d.fresh.peek(), d.released.peek()
-	switch {
-	case released != nil && (fresh == nil || released.Opened <= fresh.Opened):
-		return &d.released
-	case fresh != nil:
-		return &d.fresh
-	}
-	return nil
+	return from, trial
 }
 
 func (d *Dispatcher) start(b *batch.Batch) Attempt {
+	d.paceStart(b)
 	store := d.cfg.Store
 	bytes := -store.Bytes(batch.Writing)
 	store.Move(b, batch.Writing)
@@ -234,7 +245,8 @@ func (d *Dispatcher) weigh(a Attempt, sign int64) {
 }
 
 // Done frees a write's slot. answered says that the sink delivered or rejected its records.
-func (d *Dispatcher) Done(a Attempt, answered bool) {
+func (d *Dispatcher) Done(a Attempt, outcome wire.Outcome, answered bool) {
+	d.paceDone(a, outcome)
 	d.weigh(a, -1)
 	if d.inFlight--; a.retry {
 		d.retrying--
@@ -250,6 +262,7 @@ func (d *Dispatcher) Done(a Attempt, answered bool) {
 // Explain says why a Ready batch, which holds up p, is not being written.
 func (d *Dispatcher) Explain(b *batch.Batch, p *batch.Partition) (waitingFor, advice string) {
 	const seeOutput = "see the plugin's last output in holdfast status"
+	paceFor, paceAdvice := d.explainPace()
 	switch failures := max(d.breaker.failures, d.breaker.byPartition[p]); {
 	case b.History.Suspect():
 		return "the other writes to end, to be sent alone after: " + b.History.LastError, seeOutput
@@ -261,6 +274,8 @@ func (d *Dispatcher) Explain(b *batch.Batch, p *batch.Partition) (waitingFor, ad
 		return "other retries to end, after: " + b.History.LastError, "mend the destination"
 	case b.History.Failures() == 0 && failures >= d.cfg.BreakerThreshold:
 		return fmt.Sprintf("the sink to recover, after %d failed writes in a row", failures), "mend the destination"
+	case paceFor != "":
+		return paceFor, paceAdvice
 	case d.bytesAtLimit():
 		return "the batches in flight to end, as they have their share of the memory budget", "raise memory_limit, or see why the sink is slow"
 	}

@@ -57,12 +57,12 @@ func TestTheBreakerOpensAtItsOwnThresholdHoweverManySlotsThereAre(t *testing.T) 
 	r, p := newRig(t, Config{MaxInFlight: 1000, BreakerThreshold: 2}), new(batch.Partition)
 	r.add(p, 2)
 	for _, a := range r.expect("[0][1]") {
-		r.Done(a, false)
+		r.Done(a, wire.Outcome{}, false)
 	}
 	r.add(p, 4)
 	r.expect("[2]")
 	r.store.Advance(r.Deadline())
-	r.Done(r.expect("[3]")[0], true)
+	r.Done(r.expect("[3]")[0], wire.Outcome{}, true)
 	r.expect("[4][5]")
 }
 
@@ -85,7 +85,7 @@ func TestSuspectsGoAloneWithARoundOfOthersBetween(t *testing.T) {
 	r.add(p, 3)
 	for _, want := range []string{"[0]", "[2][3]", "[1]", "[4]"} {
 		for _, a := range r.expect(want) {
-			r.Done(a, true)
+			r.Done(a, wire.Outcome{}, true)
 		}
 	}
 }

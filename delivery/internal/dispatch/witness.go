@@ -108,6 +108,7 @@ func copyOf(record wire.Record, of *batch.Partition) *batch.Payload {
 
 // startProbe sends a copy of a record. No write may be in flight.
 func (d *Dispatcher) startProbe(probe *batch.Payload) Attempt {
+	d.paceStart(nil)
 	d.inFlight, d.isolation.alone = 1, true
 	return Attempt{Payload: probe, Number: 1, Started: d.cfg.Store.Now()}
 }

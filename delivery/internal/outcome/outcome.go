@@ -73,7 +73,7 @@ func (h *Handler) Finish(a dispatch.Attempt, result wire.Result) {
 	answered := fault.Answered(rest.Verdict)
 	b := a.Batch
 	if b == nil { // a probe settles nothing
-		h.Dispatcher.Done(a, answered)
+		h.Dispatcher.Done(a, rest, answered)
 		h.heardWitness(a, final, rest)
 		return
 	}
@@ -81,7 +81,7 @@ func (h *Handler) Finish(a dispatch.Attempt, result wire.Result) {
 	if rest.Verdict == wire.Delivered {
 		h.Store.Stored(b, result.Stored)
 	}
-	h.Dispatcher.Done(a, answered && !held)
+	h.Dispatcher.Done(a, rest, answered && !held)
 
 	switch {
 	case held && answered && (h.Sealer.InDoubt(b) || anyDelivered(final)):

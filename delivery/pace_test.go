@@ -1,0 +1,234 @@
+package delivery_test
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/holdfast-sink/holdfast/delivery"
+	"github.com/holdfast-sink/holdfast/internal/wire"
+)
+
+const endless = math.MaxInt64
+
+func limitedTo(limit delivery.RateLimit) option {
+	return func(c *delivery.Config) { c.RateLimit = limit }
+}
+
+func TestARateLimitIsNeverPassedAndNearlyReached(t *testing.T) {
+	for name, c := range map[string]struct {
+		limit   delivery.RateLimit
+		batch   int
+		records float64 // in a second
+	}{
+		"writes":          {delivery.RateLimit{Writes: 10, Per: time.Second}, 1, 10},
+		"records":         {delivery.RateLimit{Records: 500, Per: time.Second}, 50, 500},
+		"uneven batches":  {delivery.RateLimit{Records: 500, Per: time.Second}, 70, 490},
+		"bytes":           {delivery.RateLimit{Bytes: 201 * 1000, Per: 2 * time.Second}, 20, 500},
+		"the tighter one": {delivery.RateLimit{Writes: 4, Records: 500, Per: time.Second}, 10, 40},
+	} {
+		r := pacedRig(t, batchesOf(c.batch), limitedTo(c.limit))
+		all := r.drive(10*time.Second, endless, anyKey, flaky(.2, refusing(steady(1000), latency(1, 1))))
+		var sent int
+		for i, first := range all {
+			var writes, records int64
+			for _, a := range all[i:] {
+				if a.start <= first.start+c.limit.Per {
+					writes, records = writes+1, records+int64(a.records)
+				}
+			}
+			if l := c.limit; l.Writes > 0 && writes > l.Writes || l.Records > 0 && records > l.Records || l.Bytes > 0 && 201*records > l.Bytes {
+				t.Fatalf("%s: %d writes of %d records start within %s of %s", name, writes, records, l.Per, first.start)
+			}
+			if sent += first.records; i > 0 {
+				atLeast(t, name+": the gap", (first.start - all[i-1].start).Seconds(), 0.97*float64(all[i-1].records)/c.records-c.limit.Per.Seconds()/100)
+			}
+		}
+		atLeast(t, name+": records sent, with retries", float64(sent), 10*(0.98*c.records-float64(c.batch-1)/2))
+	}
+}
+
+func TestALateTimerDoesNotLowerAHighRate(t *testing.T) {
+	r := pacedRig(t, limitedTo(delivery.RateLimit{Writes: 5000, Per: time.Second}))
+	r.admitMany(r.assign(0, 0), 6000)
+	for range 1000 / 4 {
+		for _, w := range r.writes() {
+			r.answer(w, wire.Delivered)
+		}
+		r.wait(4 * ms)
+	}
+	if got := r.totals.Delivered; got < 4900 || got > 5000 {
+		t.Errorf("%d writes in a second", got)
+	}
+}
+
+func TestWaitingForTheRateIsNoStall(t *testing.T) {
+	r := pacedRig(t, limitedTo(delivery.RateLimit{Writes: 1, Per: time.Hour}))
+	p := r.assign(0, 0)
+	r.admitMany(p, 3)
+	r.answer(r.expect("[0]")[0], wire.Delivered)
+	r.wait(30 * time.Minute)
+	r.expect("")
+	equal(t, "stalled", r.status(p).Stalled, false)
+	mentions(t, r.status(p).Hold.WaitingFor, "delivery.rate_limit")
+
+	r.wait(31 * time.Minute)
+	r.answer(r.expect("[1]")[0], wire.Retry)
+	r.wait(30 * time.Minute)
+	r.expect("")
+	equal(t, "stalled after a failure", r.status(p).Stalled, true)
+}
+
+func TestADelayThatIsAskedForHoldsEveryWrite(t *testing.T) {
+	r := pacedRig(t, inFlight(1))
+	asked, other := r.assign(0, 0), r.assign(1, 100)
+	ask := func(w *delivery.Write, delay time.Duration) {
+		r.Finish(r.now, w, wire.Result{Outcome: wire.Outcome{Verdict: wire.Retry, Delay: delay}})
+	}
+	quietFor := func(length time.Duration) {
+		t.Helper()
+		r.wait(length - ms)
+		r.expect("")
+		r.wait(ms)
+	}
+	r.admitMany(asked, 1)
+	r.admitMany(other, 3)
+	ask(r.expect("[0]")[0], 3*time.Second)
+	r.expect("")
+	mentions(t, r.status(other).Hold.WaitingFor, "the last 3s of a delay that the destination asked for")
+	quietFor(3 * time.Second)
+
+	// The same batch again holds no other.
+	ask(r.expect("[0]")[0], time.Hour)
+	r.answer(r.expect("[100]")[0], wire.Delivered)
+	// A long delay holds them only briefly, until another write has met it too.
+	ask(r.expect("[101]")[0], time.Hour)
+	quietFor(10 * time.Second)
+	ask(r.expect("[102]")[0], time.Hour)
+	r.admitMany(other, 1)
+	quietFor(time.Minute)
+	r.expect("[103]")
+}
+
+func TestAdaptiveFindsTheDestinationsPace(t *testing.T) {
+	type takes = func() time.Duration
+	const timeout = 30 * time.Second
+	for name, c := range map[string]struct {
+		// before and after are how many the destination serves at once, until 10 s and from then on.
+		before, after int
+		destination   func(capacity, takes) server
+		// background is the share that it refuses whatever the load.
+		background float64
+	}{
+		"refuses":              {24, 24, refusing, 0},
+		"refuses beyond a few": {5, 5, refusing, 0},
+		"refuses, and halves":  {24, 12, refusing, 0},
+		"queues, and halves":   {24, 12, func(c capacity, l takes) server { return queueing(c, l, timeout) }, 0},
+		"queues, and grows":    {6, 24, func(c capacity, l takes) server { return queueing(c, l, timeout) }, 0},
+		"has bad keys":         {12, 12, func(c capacity, l takes) server { return flaky(.05, queueing(c, l, timeout)) }, .05},
+	} {
+		for _, spread := range []float64{.02, 1} {
+			r := pacedRig(t, adaptive)
+			all := r.drive(20*time.Second, endless, anyKey, c.destination(changing(c.before, c.after), latency(1, spread)))
+			what := fmt.Sprintf("%s, with a spread of %v", name, spread)
+			atLeast(t, what+": the rate by 10 s", all.rate(5*time.Second, 10*time.Second), 0.9*float64(c.before)/sinkLatency.Seconds())
+			atLeast(t, what+": the rate by 20 s", all.rate(15*time.Second, 20*time.Second), 0.9*float64(c.after)/sinkLatency.Seconds())
+			if share, limit := all.refusedShare(), r.Pace(r.now).InFlightLimit; share >= c.background+.02 || limit > 5*c.after {
+				t.Errorf("%s: %.1f%% were refused, and the limit is %d", what, 100*share, limit)
+			}
+		}
+	}
+}
+
+func TestAdaptiveSpacesWritesForAQuota(t *testing.T) {
+	r := pacedRig(t, adaptive)
+	all := r.drive(2*time.Minute, endless, anyKey, bucket(10, latency(1, .02)))
+	atLeast(t, "the rate", all.rate(0, 2*time.Minute), 8)
+	if share := all.refusedShare(); share > .1 || r.Pace(r.now).Reason != "quota" {
+		t.Errorf("%.1f%% were refused, and the pace is %+v", 100*share, r.Pace(r.now))
+	}
+}
+
+// In each of these, nothing is wrong from 4 s on that fewer writes would mend.
+func TestAdaptiveIsNotHeldDownByWhatItDidNotCause(t *testing.T) {
+	const slots = 16
+	takes, random := latency(1, .02), rand.New(rand.NewPCG(1, 1))
+	for name, c := range map[string]struct {
+		destination server
+		latency     time.Duration
+	}{
+		"an outage": {func(now time.Duration, _ *delivery.Write) (time.Duration, wire.Outcome) {
+			if now > time.Second && now < 3*time.Second {
+				return now + ms, refused
+			}
+			return now + takes(), served
+		}, sinkLatency},
+		"a slower network": {func(now time.Duration, _ *delivery.Write) (time.Duration, wire.Outcome) {
+			if now < time.Second {
+				return now + takes(), served
+			}
+			return now + 4*takes(), served
+		}, 4 * sinkLatency},
+		"a record that is always refused": {func(now time.Duration, w *delivery.Write) (time.Duration, wire.Outcome) {
+			if slices.Contains(offsetsIn(w.Frame), 2) {
+				return now + ms, wire.Outcome{Verdict: wire.Retry, Delay: time.Second}
+			}
+			return now + takes(), served
+		}, sinkLatency},
+		"rare slow answers": {func(now time.Duration, _ *delivery.Write) (time.Duration, wire.Outcome) {
+			return now + takes()*time.Duration(1+20*(random.IntN(200)/199)), served
+		}, 11 * sinkLatency / 10},
+	} {
+		all := pacedRig(t, adaptive, inFlight(slots)).drive(12*time.Second, endless, anyKey, c.destination)
+		atLeast(t, name, all.rate(6*time.Second, 12*time.Second), 0.9*slots/c.latency.Seconds())
+	}
+}
+
+func TestAdaptiveDoesNotGrowUnderTimeoutsOrWithoutWork(t *testing.T) {
+	r := pacedRig(t, adaptive)
+	r.drive(time.Minute, endless, anyKey, func(now time.Duration, _ *delivery.Write) (time.Duration, wire.Outcome) {
+		return now + 5*time.Second, refused
+	})
+	equal(t, "the limit under time-outs", r.Pace(r.now).InFlightLimit, 1)
+
+	r = pacedRig(t, adaptive, ordered(delivery.ByPartition))
+	r.drive(5*time.Second, endless, anyKey, refusing(steady(1000), latency(1, .02)))
+	equal(t, "with one partition in order", r.Pace(r.now), delivery.Pace{InFlightLimit: 4, Reason: "demand"})
+}
+
+func TestAHotKeySetsThePaceOfABacklog(t *testing.T) {
+	const records = 40_000
+	r := pacedRig(t, ordered(delivery.ByKey), batchesOf(100), inFlight(16))
+	began := r.now
+	r.drive(time.Hour, records, zipfKeys(100_000), refusing(steady(1000), latency(1, .02)))
+	atLeast(t, "the gain over partition order", records/r.now.Sub(began).Seconds()/(100/sinkLatency.Seconds()), 11)
+}
+
+func TestTheKeyWithTheMostWaitingGoesFirstButStarvesNone(t *testing.T) {
+	r := pacedRig(t, ordered(delivery.ByKey), inFlight(1))
+	p := r.assign(0, 0)
+	r.admit(p, "hot a b")
+	r.wait(ms)
+	r.admit(p, "hot hot hot hot hot hot hot")
+	var order []int64
+	for writes := r.writes(); len(writes) > 0; writes = r.writes() {
+		order = append(order, offsetsIn(writes[0].Frame)...)
+		r.answer(writes[0], wire.Delivered)
+	}
+	equal(t, "order", fmt.Sprint(order), "[0 3 4 1 5 6 7 2 8 9]")
+}
+
+func TestUnderKeyOrderABufferThatCouldNotBeSentStaysOpen(t *testing.T) {
+	r := pacedRig(t, ordered(delivery.ByKey), inFlight(1), batchesOf(3))
+	p := r.assign(0, 0)
+	r.admit(p, "a b c d")
+	first := r.expect("[0 1 2]")[0]
+	r.wait(150 * ms)
+	r.expect("")
+	r.admit(p, "e")
+	r.answer(first, wire.Delivered)
+	r.expect("[3 4]")
+}

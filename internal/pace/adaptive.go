@@ -1,0 +1,238 @@
+package pace
+
+import (
+	"math"
+	"time"
+)
+
+// Reason is why an adaptive limit is where it is.
+type Reason string
+
+// The reasons.
+const (
+	Growing  Reason = "growing"  // the destination takes more and more
+	Ceiling  Reason = "ceiling"  // it has reached the most that is allowed
+	Demand   Reason = "demand"   // there is too little work to try more
+	Refusals Reason = "refusals" // the destination refused writes, or they timed out
+	Quota    Reason = "quota"    // it refused them until they were spaced out
+	Latency  Reason = "latency"  // more writes only waited in its queue
+)
+
+const (
+	firstLimit = 4
+	// After a cut, it serves this many writes for each refusal before it tries more, which keeps
+	// refusals near 1%. For a flood of them, it waits no more than mostCalmRounds of its limit.
+	calmPerRefusal = 100
+	mostCalmRounds = 200
+	// calmAfterQueue is how many rounds of its limit it serves after a cut for latency.
+	calmAfterQueue = 8
+	// shortestOutage is the least time of nothing but refusals that counts as one.
+	shortestOutage = time.Second
+)
+
+// Adaptive finds how many writes to have in flight.
+//
+// It doubles the limit each round until the destination pushes back, and after that tries one more, then
+// two more, and so on. A round is the time in which each slot has served a write.
+//
+// Refusals cut it to the number that the destination has really been serving. If they go on, the
+// destination may be counting writes a second, so those are spaced out. Rising latency cuts it too.
+//
+// Each cut is an experiment: if the refusals or the latency do not fall with it, the load was not
+// their cause, and they become the new normal. So a bad key or a slower network throttles nothing,
+// and no baseline drifts under the limit's own load.
+type Adaptive struct {
+	limit, most int
+	reason      Reason
+	// step is the next increase, and 0 while the limit doubles. tried says that the last was by one, and has not been judged.
+	step  int
+	tried bool
+	// calm counts down the writes to be served before the next increase.
+	calm int
+
+	// changed is when the limit last did, and round what has happened since it was last judged.
+	changed time.Duration
+	round   round
+	load    load
+	// resting has, for each slot that was refused, when it is free again.
+	resting []time.Duration
+
+	refusals refusals
+	spacing  spacing
+	queue    queue
+}
+
+type round struct {
+	// settling counts down the writes that end before the destination has adjusted to the limit.
+	settling int
+	// busy is that of the load when the timing began.
+	busy time.Duration
+	// full says that a write has waited for a slot.
+	full  bool
+	times latencies
+}
+
+// NewAdaptive returns a limit that never passes most.
+func NewAdaptive(most int) *Adaptive {
+	a := &Adaptive{most: most}
+	a.set(0, firstLimit, Growing)
+	return a
+}
+
+// Limit returns the limit, and why it is that.
+func (a *Adaptive) Limit() (int, Reason) {
+	if a.spacing.binds {
+		return a.limit, Quota
+	}
+	return a.limit, a.reason
+}
+
+func (a *Adaptive) set(now time.Duration, limit int, reason Reason) {
+	if a.limit, a.reason = min(max(limit, 1), a.most), reason; a.limit == a.most {
+		a.reason = Ceiling
+	}
+	a.load.restart(now)
+	a.changed, a.tried, a.round = now, false, round{settling: a.load.inFlight}
+}
+
+// Due returns when another write may start, which is not after now if it may at once. It returns
+// false if one has to end first.
+func (a *Adaptive) Due(now time.Duration) (due time.Duration, known bool) {
+	for len(a.resting) > 0 && a.resting[0] <= now {
+		a.resting = a.resting[1:]
+	}
+	free := a.limit - a.load.inFlight
+	if free > len(a.resting) {
+		return a.spacing.due(now), true
+	}
+	if a.round.full = true; free <= 0 {
+		return 0, false
+	}
+	return a.resting[len(a.resting)-free], true
+}
+
+// Start counts a write in. Served, Refused or Ignore must count it out.
+func (a *Adaptive) Start(now time.Duration) {
+	a.load.count(now, 1)
+	a.spacing.start(now, a.limit)
+	a.refusals.started++
+}
+
+// Ignore is told of a write whose end says nothing of the destination's load.
+func (a *Adaptive) Ignore(now time.Duration) { a.load.count(now, -1) }
+
+// Served is told of a write that the destination has dealt with. Only these are timed, since a
+// refusal may be much faster and a time-out much slower.
+func (a *Adaptive) Served(now, started time.Duration) {
+	if a.load.inOutage(started) {
+		a.startAgain() // what its onset did to the limit says nothing of the destination's capacity
+	}
+	a.load.serve(now, started)
+	a.refusals.serve()
+	if a.calm = max(a.calm-1, 0); a.round.settling > 0 {
+		a.round.settling--
+		a.round.busy = a.load.busy
+		return
+	}
+	if a.round.times.add(now - started); a.round.times.count >= max(a.limit, leastTimed) {
+		a.judge(now)
+	}
+}
+
+func (a *Adaptive) startAgain() {
+	a.refusals.endEpisode()
+	a.step, a.calm, a.spacing = 0, 0, spacing{}
+}
+
+// judge ends a round, unless its latencies do not tell enough yet.
+func (a *Adaptive) judge(now time.Duration) {
+	switch limit, verdict := a.queue.judge(a.round.times, a.load.busy-a.round.busy, a.limit, a.round.full); verdict {
+	case unsure:
+	case queueing:
+		a.step, a.calm = max(limit/8, 1), calmAfterQueue*limit
+		a.set(now, limit, Latency)
+	case misjudged:
+		a.calm = 0
+		a.set(now, limit, Growing)
+	case flowing:
+		a.grow(now)
+	}
+}
+
+func (a *Adaptive) grow(now time.Duration) {
+	full := a.round.full
+	if a.tried, a.round = false, (round{busy: a.load.busy}); a.calm > 0 {
+		return
+	}
+	a.refusals.endEpisode()
+	switch a.spacing.quicken(); {
+	case a.limit == a.most:
+	case !full:
+		a.reason = Demand
+	case a.step == 0:
+		a.set(now, 2*a.limit, Growing)
+	default:
+		// A small step up is only a try, so the limit is still about where it is for the old reason.
+		reason := a.reason
+		if a.step > max(a.limit/4, 2) || reason == Demand {
+			reason = Growing
+		}
+		a.set(now, a.limit+a.step, reason)
+		a.tried, a.step = a.step == 1, min(2*a.step, a.limit)
+	}
+}
+
+// Refused is told of a write that the destination refused, or did not answer in time.
+func (a *Adaptive) Refused(now, started time.Duration) {
+	a.load.refuse(now, started, a.changed)
+	// A refusal is often instant, and its slot would otherwise collect hundreds before the limit could react.
+	if rest := started + a.load.typical; rest > now {
+		if n := len(a.resting); n > 0 {
+			rest = max(rest, a.resting[n-1])
+		}
+		a.resting = append(a.resting, rest)
+	}
+	if !a.refusals.excessive(now, started) {
+		return
+	}
+	a.calm = min(a.calm+calmPerRefusal, mostCalmRounds*a.limit)
+	switch {
+	case started < a.changed: // the limit that it met has been dealt with
+	case a.tried && !a.spacing.binds:
+		a.cut(now, a.limit-1)
+	case a.load.inOutage(now):
+		a.cut(now, a.limit/2) // it may be an overload in which every write times out
+	case now-a.changed >= a.load.typical && a.load.served > 0:
+		a.relieve(now, now-started > 2*a.load.typical)
+	}
+}
+
+// relieve takes the next step against refusals, now that the last has had time to work. A slow
+// refusal is a time-out, which no quota explains.
+func (a *Adaptive) relieve(now time.Duration, slow bool) {
+	const slotCuts = 2
+	r := &a.refusals
+	serving := int(math.Round(a.load.serving(now, a.changed) / (1 - r.usual)))
+	if a.limit > 1 && (slow || r.cuts < slotCuts && !a.spacing.binds) {
+		// The first refusals may be measured against a time in which the destination took more.
+		if a.load.served < 2*a.limit {
+			r.cuts++
+		}
+		// Each refusal shows one slot too many, at the most.
+		a.cut(now, min(max(serving, a.limit-a.load.refused), a.limit-1))
+		return
+	}
+	switch rate, step := r.nextRate(now); step {
+	case slowDown:
+		a.spacing = newSpacing(now, rate)
+		a.cut(now, a.limit)
+	case giveUp:
+		a.startAgain()
+	case wait:
+	}
+}
+
+func (a *Adaptive) cut(now time.Duration, limit int) {
+	a.step, a.queue.trial, a.resting = 1, trial{}, nil
+	a.set(now, limit, Refusals)
+}

@@ -1,0 +1,52 @@
+package pace
+
+import "time"
+
+// typicalOf is how many recent writes make the typical one.
+const typicalOf = 64
+
+// load measures what the destination serves.
+type load struct {
+	inFlight int
+	at       time.Duration
+	// Since the last restart, served and refused count writes, and busy sums the time in flight of all but the refused.
+	served, refused int
+	busy            time.Duration
+	// typical is a running mean of the time that timed served writes took.
+	typical time.Duration
+	timed   int
+	// refusing says that the last write to end was refused, as all have been since refusedSince.
+	refusing     bool
+	refusedSince time.Duration
+}
+
+func (l *load) restart(now time.Duration) { l.at, l.served, l.refused, l.busy = now, 0, 0, 0 }
+
+func (l *load) count(now time.Duration, writes int) {
+	l.busy += time.Duration(l.inFlight) * (now - l.at)
+	l.inFlight, l.at = l.inFlight+writes, now
+}
+
+func (l *load) serve(now, started time.Duration) {
+	l.count(now, -1)
+	l.served, l.timed, l.refusing = l.served+1, min(l.timed+1, typicalOf), false
+	l.typical += (now - started - l.typical) / time.Duration(l.timed)
+}
+
+func (l *load) refuse(now, started, restarted time.Duration) {
+	l.count(now, -1)
+	l.refused++
+	if l.busy -= now - max(started, restarted); !l.refusing {
+		l.refusing, l.refusedSince = true, now
+	}
+}
+
+// serving returns how many writes the destination has been serving at once.
+func (l *load) serving(now, restarted time.Duration) float64 {
+	return float64(l.busy) / float64(max(now-restarted, 1))
+}
+
+// inOutage says that nothing had been served for long, by that time.
+func (l *load) inOutage(at time.Duration) bool {
+	return l.refusing && at-l.refusedSince >= max(shortestOutage, 2*l.typical)
+}

@@ -1,0 +1,93 @@
+package pace
+
+import "time"
+
+const (
+	// leastServed is how many writes it takes to measure a rate.
+	leastServed = 16
+	// mostUsual is the largest share of writes that is taken to be refused at any load.
+	mostUsual = 0.35
+	// usualFor is for how many writes that finding stands.
+	usualFor = 5000
+	// chanceRefusals is how many more than the usual may be bad luck.
+	chanceRefusals = 4
+)
+
+// slowdowns are the shares of the rate served that are tried in turn. If refusals go on even
+// at the last, they do not come from the load.
+var slowdowns = []float64{0.96, 0.8, 0.5}
+
+// refusals tells those that the load causes from those that come at any load, as for a bad key.
+type refusals struct {
+	// usual is the share of writes that is refused whatever the limit, and left counts down the writes for which that stands.
+	usual float64
+	left  int
+	// excess is by how many the recent refusals pass twice the usual odds.
+	excess float64
+	episode
+}
+
+// episode is refusals with no increase between them.
+type episode struct {
+	// The writes are counted from since, which is the first refusal and later the first slowdown.
+	begun            bool
+	since            time.Duration
+	started, refused int
+	// cuts counts those of the limit, and slowed those of rate, which is what was served before any.
+	cuts, slowed int
+	rate         float64
+}
+
+func (r *refusals) age() {
+	if r.left = max(r.left-1, 0); r.left == 0 {
+		r.usual, r.excess = 0, 0
+	}
+}
+
+func (r *refusals) serve() {
+	r.age()
+	r.excess = max(r.excess-2*r.usual/(1-r.usual), 0)
+}
+
+// excessive counts a refusal, and says whether there are more than usual.
+func (r *refusals) excessive(now, started time.Duration) bool {
+	if r.age(); started >= r.since {
+		r.refused++
+	}
+	if r.excess = min(r.excess+1, 2*chanceRefusals); r.usual > 0 && r.excess <= chanceRefusals/(1-r.usual) {
+		return false
+	}
+	if !r.begun {
+		r.episode = episode{begun: true, since: now}
+	}
+	return true
+}
+
+type remedy int
+
+const (
+	wait     remedy = iota // too little is known
+	slowDown               // writes are to be spaced out
+	giveUp                 // the refusals are usual from now on
+)
+
+// nextRate returns, with slowDown, the writes a second to try next.
+func (r *refusals) nextRate(now time.Duration) (float64, remedy) {
+	taken := r.started - r.refused
+	if taken < leastServed*(r.slowed+1) || now == r.since {
+		return 0, wait
+	}
+	share := float64(r.refused) / float64(r.started)
+	if r.slowed == len(slowdowns) && share <= mostUsual {
+		*r = refusals{usual: share, left: usualFor}
+		return 0, giveUp
+	}
+	if r.slowed == 0 || r.slowed == len(slowdowns) {
+		rate := float64(taken) / (now - r.since).Seconds() / (1 - r.usual)
+		r.episode = episode{begun: true, since: now, cuts: r.cuts, rate: rate}
+	}
+	r.slowed++
+	return r.rate * slowdowns[r.slowed-1], slowDown
+}
+
+func (r *refusals) endEpisode() { r.episode = episode{} }

@@ -1,0 +1,41 @@
+package pace
+
+import "time"
+
+// Spaced writes are sped up by a share that grows each round. It grows slowly, as a destination
+// that allows bursts refuses nothing until some time after its rate was passed.
+const (
+	firstQuickening  = 0.005
+	quickeningGrowth = 1.15
+)
+
+// spacing keeps writes to a rate that was learnt from refusals. The zero value allows any.
+type spacing struct {
+	gap, next time.Duration
+	// binds says that it has held writes back lately, and waited that it has in this round.
+	binds, waited bool
+	quickening    float64
+}
+
+func newSpacing(now time.Duration, rate float64) spacing {
+	gap := time.Duration(float64(time.Second) / rate)
+	return spacing{gap: gap, next: now + gap, binds: true, quickening: firstQuickening}
+}
+
+func (s *spacing) due(now time.Duration) time.Duration {
+	s.waited = s.waited || s.next > now
+	return s.next
+}
+
+// start lets writes that waited for one of so many slots catch up.
+func (s *spacing) start(now time.Duration, slots int) {
+	s.next = max(s.next, now-time.Duration(slots-1)*s.gap) + s.gap
+}
+
+// quicken ends a round that had no refusals.
+func (s *spacing) quicken() {
+	if s.binds, s.waited = s.waited, false; s.binds {
+		s.gap = time.Duration(float64(s.gap) / (1 + s.quickening))
+		s.quickening = min(quickeningGrowth*s.quickening, 1)
+	}
+}

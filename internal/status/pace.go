@@ -1,0 +1,18 @@
+package status
+
+// FixedLimit is the reason for a limit that is not adaptive.
+const FixedLimit = "fixed"
+
+// LimitReasons lists every reason for a limit on the writes in flight.
+var LimitReasons = []string{FixedLimit, "growing", "ceiling", "demand", "refusals", "quota", "latency"}
+
+// Pace is how fast a connector may write.
+type Pace struct {
+	InFlightLimit int `json:"in_flight_limit"`
+	// Reason is one of LimitReasons.
+	Reason string `json:"reason"`
+	// RateLimited says that a write is waiting for delivery.rate_limit.
+	RateLimited bool `json:"rate_limited"`
+	// DelayedSeconds is what is left of a delay that the destination asked for.
+	DelayedSeconds float64 `json:"delayed_seconds"`
+}
