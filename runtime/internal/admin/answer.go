@@ -51,7 +51,7 @@ func failed(err error) answer {
 		code = http.StatusNotFound
 	case errors.Is(err, supervisor.ErrNotRunning), errors.Is(err, fleet.ErrNotStored):
 		code = http.StatusServiceUnavailable
-	case errors.Is(err, kafka.ErrGroupActive), errors.Is(err, supervisor.ErrPausedInFile):
+	case errors.Is(err, kafka.ErrGroupActive), errors.Is(err, supervisor.ErrPausedInFile), errors.Is(err, supervisor.ErrNotStarted):
 		code = http.StatusConflict
 	}
 	return answer{code, &Failure{Code: code, Message: err.Error()}}

@@ -18,7 +18,9 @@ import (
 
 const (
 	// leaveGrace is how long a member that has been told to stop may still show in its group.
-	leaveGrace     = 3 * time.Second
+	leaveGrace = 3 * time.Second
+	// moveMargin is more than a move takes beside the drain and the members' sessions.
+	moveMargin     = 2 * time.Minute
 	memberInterval = 200 * time.Millisecond
 )
 
@@ -87,6 +89,9 @@ func (a *api) stopForMove(ctx context.Context, c connector) (status.Changed, err
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(a.running, cancel)()
+	if f := a.fleetOf(ctx); f != nil {
+		return f.StopFor(ctx, c.settings.Name, c.cfg.ShutdownTimeout+c.cfg.KafkaOf(c.settings).SessionTimeout+moveMargin)
+	}
 	return a.setState(ctx, c.settings.Name, status.Stopped)
 }
 

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/internal/status"
 )
 
@@ -23,6 +24,17 @@ func TestAgesDoNotDependOnClocksAgreeing(t *testing.T) {
 		}
 		if ago := now.Sub(p.aged(*p.connector("c"), 0).Failure.Since); ago < time.Minute || ago > time.Minute+time.Second {
 			t.Errorf("with its clock %s ahead, it seems to have failed %s ago", skew, ago)
+		}
+	}
+}
+
+func TestAStopForAJobEndsByItself(t *testing.T) {
+	f := &Fleet{board: newBoard()}
+	for left, want := range map[time.Duration]status.State{time.Minute: status.Stopped, -time.Second: status.Paused} {
+		lease := state{ID: "a", State: status.Stopped, Until: time.Now().Add(left), Then: status.Paused}
+		f.board.take(time.Now(), stateKind, "c", f.message(stateKind, "c", lease).Value)
+		if got := f.wanted(config.Connector{Name: "c"}); got.State != want || f.StateOf("c") != want || (got.ID == lease.ID) != (left > 0) {
+			t.Errorf("with %s left, it is to be %+v", left, got)
 		}
 	}
 }

@@ -35,6 +35,17 @@ type state struct {
 	State   status.State `json:"state"`
 	Through string       `json:"through"`
 	At      time.Time    `json:"at"`
+	// Unless Until is zero, the state then ends by itself, and gives way to Then.
+	Until time.Time    `json:"until,omitzero"`
+	Then  status.State `json:"then,omitempty"`
+}
+
+// current returns the state that holds by now.
+func (s state) current() state {
+	if s.Until.IsZero() || time.Now().Before(s.Until) {
+		return s
+	}
+	return state{ID: s.ID + "-over", State: s.Then, Through: s.Through, At: s.Until}
 }
 
 // request is a command for some workers.

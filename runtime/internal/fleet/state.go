@@ -34,7 +34,7 @@ type applied struct {
 // so it can wait for its state at no cost. One with its own Kafka settings may have.
 func (f *Fleet) wanted(c config.Connector) state {
 	if s, known := f.board.states[c.Name]; known {
-		return s
+		return s.current()
 	}
 	select {
 	case <-f.loaded:
@@ -145,15 +145,25 @@ func SetLocalState(worker *supervisor.Supervisor, name string, to status.State) 
 
 // SetState stores that a connector is Running, Paused or Stopped, and waits for each worker to follow.
 func (f *Fleet) SetState(ctx context.Context, name string, to status.State) (status.Changed, error) {
+	return f.store(ctx, name, state{State: to})
+}
+
+// StopFor stops a connector for a job of this worker's. If the worker dies before it sets another
+// state, the connector goes back by itself to the one that it had.
+func (f *Fleet) StopFor(ctx context.Context, name string, limit time.Duration) (status.Changed, error) {
+	return f.store(ctx, name, state{State: status.Stopped, Until: time.Now().Add(limit), Then: f.StateOf(name)})
+}
+
+func (f *Fleet) store(ctx context.Context, name string, s state) (status.Changed, error) {
 	c, err := f.Connector(name)
 	if err != nil {
 		return status.Changed{}, err
 	}
-	s := state{ID: rand.Text(), State: to, Through: f.self.Worker, At: time.Now()}
+	s.ID, s.Through, s.At = rand.Text(), f.self.Worker, time.Now()
 	if err := f.write(context.WithoutCancel(ctx), f.message(stateKind, name, s)); err != nil {
 		return status.Changed{}, fmt.Errorf("%w: %w; try again, or change each worker alone with --local", ErrNotStored, err)
 	}
-	changed := status.Changed{Workers: f.Ask(ctx, Command{Kind: applyState, Connector: name, State: to})}
+	changed := status.Changed{Workers: f.Ask(ctx, Command{Kind: applyState, Connector: name, State: s.State})}
 	if count := unowned(c); count > 0 {
 		changed.Notices = append(changed.Notices, unownedNotice(c, count))
 	}
@@ -165,7 +175,7 @@ func (f *Fleet) StateOf(name string) status.State {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if s, known := f.board.states[name]; known {
-		return s.State
+		return s.current().State
 	}
 	return status.Running
 }

@@ -119,7 +119,7 @@ func (f *Fleet) connector(v view, name string) status.Connector {
 	}
 	c := sum(tasks, f.worker.GroupLag(name))
 	c.Differences = v.differences(name)
-	if s, set := v.states[name]; set && s.State != status.Running {
+	if s := v.states[name].current(); s.State == status.Paused || s.State == status.Stopped {
 		c.Notices = append(c.Notices, fmt.Sprintf("%s for the whole fleet since %s; holdfast resume %s ends that", s.State, s.At.UTC().Format(time.RFC3339), name))
 	}
 	return c
