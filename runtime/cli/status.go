@@ -41,7 +41,7 @@ access.`,
 		} else {
 			err = printWorkerStatus(command.OutOrStdout(), worker, len(names) > 0)
 		}
-		if err == nil && inTrouble(worker) {
+		if err == nil && inTrouble(worker, len(names) > 0) {
 			return exitError{code: exitFailed}
 		}
 		return err
@@ -49,9 +49,10 @@ access.`,
 	return command
 }
 
-func inTrouble(worker status.Worker) bool {
+// inTrouble leaves out faults in config files if connectors were named, as those may be other teams'.
+func inTrouble(worker status.Worker, named bool) bool {
 	return slices.ContainsFunc(worker.Connectors, func(c status.Connector) bool { return c.Condition.Troubled() }) ||
-		len(configProblems(worker)) > 0 || len(fleetTroubles(worker.Fleet)) > 0
+		!named && len(configProblems(worker)) > 0 || len(fleetTroubles(worker.Fleet)) > 0
 }
 
 // printWorkerStatus goes into more detail on connectors that were named.

@@ -47,6 +47,9 @@ func (s *Supervisor) WatchLags(ctx context.Context) {
 
 // needsGroupLag holds through a failed connector's attempts, so that no gap follows each.
 func (c *connector) needsGroupLag() bool {
+	if settings := c.inputs().settings; len(settings.Topics) == 0 && settings.TopicsRegex == "" {
+		return false // its file could not be read
+	}
 	c.lag.mu.Lock()
 	wanted := c.lag.wanted
 	c.lag.mu.Unlock()
