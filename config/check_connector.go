@@ -49,6 +49,7 @@ func (f *findings) checkConnectors(c *Config, tree map[string]any) {
 			f.checkSizesInMemory(connector.Aggregation, at(path, "aggregation"))
 		}
 		f.checkDelivery(connector, path)
+		f.checkRateLimit(connector, aggregationAsTyped(tree, i), path)
 		if restart := connector.Restart; restart != nil {
 			f.checkBackoff(restart.Initial, restart.Max, at(path, "restart"))
 		}

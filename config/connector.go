@@ -91,8 +91,18 @@ type Delivery struct {
 	Guarantee   string        `yaml:"guarantee" default:"at_least_once" enum:"at_least_once,exactly_once" doc:"Whether a crash may repeat records."`
 	Ordering    string        `yaml:"ordering" default:"partition" enum:"partition,key,none" doc:"Which records must arrive in offset order."`
 	MaxInFlight int           `yaml:"max_in_flight" default:"16" min:"1" max:"100000" doc:"The most batches being written at once."`
+	Concurrency string        `yaml:"concurrency" default:"fixed" enum:"fixed,adaptive" doc:"With adaptive, the worker finds how many batches to write at once, up to max_in_flight."`
+	RateLimit   *RateLimit    `yaml:"rate_limit" doc:"The most that each worker sends for this connector, retries included."`
 	Timeout     time.Duration `yaml:"timeout" default:"30s" min:"1ms" max:"24h" doc:"How long one write may take."`
 	Retry       Retry         `yaml:"retry" doc:"The back-off between attempts."`
+}
+
+// RateLimit is the most that is sent within any span of Per. A zero field does not apply.
+type RateLimit struct {
+	Writes  int64               `yaml:"writes" min:"1" max:"1000000000000" doc:"The most batches."`
+	Records int64               `yaml:"records" min:"1" max:"1000000000000" doc:"The most records."`
+	Bytes   connectors.ByteSize `yaml:"bytes" min:"1" max:"1024TiB" doc:"The most bytes of keys, values and headers."`
+	Per     time.Duration       `yaml:"per" default:"1s" min:"1ms" max:"744h" doc:"The span of time."`
 }
 
 // Retry is the back-off between a batch's attempts.

@@ -142,6 +142,7 @@ func (c *Config) completeConnectors(tree map[string]any) {
 		connector.Topics = splitCommas(connector.Topics)
 		connector.Sink.SHA256 = strings.ToLower(connector.Sink.SHA256)
 		connector.Aggregation.complete(aggregationAsTyped(tree, i), c.Spool != nil)
+		connector.fitRateLimit(aggregationAsTyped(tree, i))
 		if connector.Group == "" {
 			connector.Group = defaultGroup(connector.Name)
 		}

@@ -93,6 +93,8 @@ type Connector struct {
 	BufferedBytes          int64   `json:"buffered_bytes"`
 	MemoryLimitBytes       int64   `json:"memory_limit_bytes"`
 	InFlightBatches        int     `json:"in_flight_batches"`
+	// Pace is absent while it does not run, and from the sum of a fleet.
+	Pace *Pace `json:"pace,omitempty"`
 	// SpooledBytes lie on disk, and are not part of BufferedBytes.
 	SpooledBytes int64 `json:"spooled_bytes"`
 

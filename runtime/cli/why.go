@@ -77,6 +77,12 @@ func printWhy(out io.Writer, why status.Why, named bool) {
 	if why.State == status.Paused || why.State == status.Stopped {
 		printTerminalLine(out, "  it reads nothing until holdfast resume %s", why.Name)
 	}
+	printPace(out, why.Connector, "")
+	for _, task := range why.Tasks {
+		if !task.Silent {
+			printPace(out, task.Connector, task.Worker)
+		}
+	}
 	printBatchesClosed(out, why.Totals.BatchesClosed)
 	printOutcomes(out, why.Totals)
 	if why.SpooledBytes > 0 {

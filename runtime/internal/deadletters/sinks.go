@@ -48,6 +48,9 @@ func (r *replay) startEngine(ctx context.Context) error {
 	cfg.Memory = r.request.Memory
 	cfg.Group += lockGroupSuffix // so no batch has the id of one that the worker sent
 	cfg.SinglePartition = r.plugin.SinglePartition || r.spec.Connector.Delivery.Guarantee == "exactly_once"
+	if r.request.DryRun {
+		cfg.RateLimit = delivery.RateLimit{}
+	}
 	if cfg.Merger != nil {
 		cfg.Merger = markingMerger{cfg.Merger, r}
 	}

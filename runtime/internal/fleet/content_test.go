@@ -37,7 +37,7 @@ func fill(v reflect.Value, path string) (paths []string) {
 func TestOnlyTextsThatCannotQuoteARecordArePublished(t *testing.T) {
 	fit := strings.Fields(`
 		Connector.Name Connector.Group Connector.Topics Connector.TopicsRegex Connector.Plugin Connector.PluginVersion Connector.DLQTopic
-		Connector.State Connector.Condition Connector.Notices Connector.Differences Outage.Source Outage.Worker
+		Connector.State Connector.Condition Connector.Notices Connector.Differences Pace.Reason Outage.Source Outage.Worker
 		Partition.Topic Partition.Paused Partition.Worker PartitionHold.Topic PartitionHold.Worker Instance.Worker
 		Hold.BatchID Hold.ClosedBy Hold.Stage Hold.Advice DeadLetter.Topic DeadLetter.Stage DeadLetter.Kind DeadLetter.Worker`)
 	var c status.Connector

@@ -62,6 +62,13 @@ func (s scrape) connector(c *status.Connector) {
 	s.count(memoryLimit, c.MemoryLimitBytes)
 	s.count(spooled, c.SpooledBytes)
 	s.count(inFlight, int64(c.InFlightBatches))
+	if c.Pace != nil {
+		s.count(inFlightLimit, int64(c.Pace.InFlightLimit))
+		s.flag(rateLimited, c.Pace.RateLimited)
+		for _, reason := range status.LimitReasons {
+			s.flag(limitReason, c.Pace.Reason == reason, reason)
+		}
+	}
 	for i, instance := range c.Instances {
 		// Prometheus has its own use for a label named instance.
 		process := s.with(strconv.Itoa(i))

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -75,6 +76,11 @@ func (p *Pipeline) addNotices(now time.Time, s *status.Connector) {
 	if t := p.report.throttle; now.Sub(t.until) < throttleNoticeFor {
 		s.Notices = append(s.Notices, fmt.Sprintf("a quota on broker %s pauses fetching, last for %s; raise consumer_byte_rate or request_percentage for this user or the client id %q",
 			t.broker, t.pause, p.spec.Kafka.ClientID))
+	}
+	if s.Pace.DelayedSeconds > 0 {
+		s.Notices = append(s.Notices, fmt.Sprintf("the destination has asked for a delay, so no write starts for %.0fs; set delivery.rate_limit to what it allows", math.Ceil(s.Pace.DelayedSeconds)))
+	} else if s.Pace.RateLimited {
+		s.Notices = append(s.Notices, "writes wait for delivery.rate_limit")
 	}
 	p.watchCounts(now)
 	if seen := p.report.forgotten; now.Sub(seen.rose) < earlyNoticeFor {

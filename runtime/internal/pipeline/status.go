@@ -146,6 +146,7 @@ func (p *Pipeline) addProgress(now time.Time, s *status.Connector) {
 			oldest := p.report.samples[0]
 			s.Rate = float64(p.totals.Settled()-oldest.settled) / max(now.Sub(oldest.at).Seconds(), 1)
 		}
+		s.Pace = new(p.engine.Pace(now))
 		p.addNotices(now, s)
 	}
 	p.addLag(s)

@@ -27,6 +27,10 @@ func (p *Plan) EngineConfig(c config.Connector) delivery.Config {
 		FileSize:     int64(c.Aggregation.FileSize),
 		MaxIdle:      c.Aggregation.MaxIdle,
 	}
+	cfg.Adaptive = c.Delivery.Concurrency == "adaptive"
+	if l := c.Delivery.RateLimit; l != nil {
+		cfg.RateLimit = delivery.RateLimit{Writes: l.Writes, Records: l.Records, Bytes: int64(l.Bytes), Per: l.Per}
+	}
 	if p.newStrategy != nil {
 		cfg.Merger = merge.New(p.newStrategy(), p.Schemas)
 		cfg.MergedPerWrite, cfg.MergedWait = c.Aggregation.Batch.MaxRecords, c.Aggregation.Batch.MaxWait

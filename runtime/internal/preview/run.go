@@ -44,6 +44,7 @@ func (t *Trial) Run(ctx context.Context, inputs []Input) (Result, error) {
 	}
 	// Without a DLQ the engine would stop at the first record at fault, and hide the others.
 	r.cfg.HasDLQ, r.cfg.Memory = true, t.memory
+	r.cfg.Adaptive, r.cfg.RateLimit = false, delivery.RateLimit{} // it writes nothing
 	r.engine = delivery.New(r.cfg, r.now)
 	for _, input := range inputs {
 		if err := r.waitUntil(ctx, input.Arrives); err != nil {
