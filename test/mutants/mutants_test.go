@@ -42,6 +42,16 @@ var mutants = []mutant{
 		"the held offset|conservation|max_in_flight",
 	},
 	{
+		"leave retries out of the rate limit", "delivery/internal/dispatch/pacing.go",
+		"if d.cfg.RatePer > 0 {", "if d.cfg.RatePer > 0 && (b == nil || b.History.Failures() == 0) {",
+		"rate_limit",
+	},
+	{
+		"forget to wake for the pace", "delivery/internal/dispatch/pacing.go",
+		"p.deadline = due", "_ = due",
+		"lag reaches zero|no starvation|no deadlock",
+	},
+	{
 		"accept a stale answer to a commit", "delivery/internal/sealer/commit.go",
 		" || c.Serial != st.serial", "",
 		"exactly once",
