@@ -84,7 +84,7 @@ func TestWhatAReloadChanges(t *testing.T) {
 		"the pattern is mistyped":      {files{"h.yaml": "include: [d/*.yml]\n" + m}, "a= b= c= m"},
 		"include is removed":           {files{"h.yaml": m}, "m"},
 		"one of two has a fault":       {files{"d/2.yaml": list(b, item("c", "x: 1"))}, "a b c= m"},
-		"a name is misspelt":           {files{"d/2.yaml": list(b, "{nmae: c, topics: [t], sink: {plugin: http}}")}, "a b c= m"},
+		"a name is missing":            {files{"d/2.yaml": list(b, "{title: c, topics: [t], sink: {plugin: http}}")}, "a b c= m"},
 		"a file is renamed":            {files{"d/1.yaml": gone, "d/9.yaml": a}, "a b c m"},
 		"renamed, with a fault":        {files{"d/1.yaml": gone, "d/9.yaml": item("a", "x: 1")}, "a= b c m"},
 		"out of the main file, faulty": {files{"h.yaml": including, "d/m.yaml": item("m", "x: 1")}, "a b c m="},

@@ -76,7 +76,7 @@ func (c *Config) readIncludes(problems Errors) Errors {
 		return Errors{c.source.errorAt([]string{"include"}, "matches no file that has a connector, and this file has none; a worker needs at least one")}
 	}
 	a := newAdmission(c, nil)
-	a.settle()
+	_, _ = a.settle() // both results are about running connectors, and none runs here
 	r.entries = a.entries
 	return problems
 }

@@ -53,12 +53,12 @@ func walk(path string, steps []string, pastWildcard bool) (files []string, err e
 		return nil, nil
 	}
 	info, err := os.Stat(path)
-	switch {
-	case len(steps) == 0 && (err != nil || !info.IsDir()):
+	switch isFolder := err == nil && info.IsDir(); {
+	case len(steps) == 0 && !isFolder:
 		return []string{path}, nil // reading it will say what is wrong, as with a link to nothing
 	case err != nil:
 		return nil, err
-	case pastWildcard && (len(steps) == 0 || !info.IsDir()):
+	case pastWildcard && (len(steps) == 0 || !isFolder):
 		return nil, nil
 	case len(steps) == 0:
 		return nil, fmt.Errorf("%s is a folder; add /*.yaml", path)
