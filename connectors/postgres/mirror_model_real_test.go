@@ -131,29 +131,33 @@ func consume(t *testing.T, s *sink, log []connectors.Record, random *rand.Rand) 
 
 func TestRealMirrorEqualsItsSourceWhateverTheOrderOfPartitions(t *testing.T) {
 	for seed := range uint64(*seeds) {
-		d := newDatabase(t, "")
-		m := &model{source: newSource("t", "id int32", "big string", "note string"), random: rand.New(rand.NewPCG(seed, 0)), rows: map[int][]string{}}
-		for n := range 300 {
-			m.step(n)
-		}
-		m.rows[21], _ = m.values(21, nil) // so that the last column is heard of
-		m.send(m.on(0).event("c", m.rows[21]...))
-
-		var workers errgroup.Group
-		for partition, log := range m.logs {
-			s := d.open(asMirror)
-			workers.Go(func() error { return consume(t, s, log, rand.New(rand.NewPCG(seed, uint64(partition)))) })
-		}
-		if err := workers.Wait(); err != nil {
-			t.Fatalf("seed %d: %v", seed, err)
-		}
-		var names, want []string
-		for _, column := range m.columns {
-			names = append(names, strings.Fields(column)[0])
-		}
-		for _, id := range slices.Sorted(maps.Keys(m.rows)) {
-			want = append(want, "("+strings.ReplaceAll(strings.Join(m.rows[id], ","), `"`, "")+")")
-		}
-		d.want("SELECT "+strings.Join(names, ", ")+" FROM t ORDER BY id", strings.Join(want, " "))
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { checkModel(t, seed) })
 	}
+}
+
+func checkModel(t *testing.T, seed uint64) {
+	d := newDatabase(t, "")
+	m := &model{source: newSource("t", "id int32", "big string", "note string"), random: rand.New(rand.NewPCG(seed, 0)), rows: map[int][]string{}}
+	for n := range 300 {
+		m.step(n)
+	}
+	m.rows[21], _ = m.values(21, nil) // so that the last column is heard of
+	m.send(m.on(0).event("c", m.rows[21]...))
+
+	var workers errgroup.Group
+	for partition, log := range m.logs {
+		s := d.open(asMirror)
+		workers.Go(func() error { return consume(t, s, log, rand.New(rand.NewPCG(seed, uint64(partition)))) })
+	}
+	if err := workers.Wait(); err != nil {
+		t.Fatal(err)
+	}
+	var names, want []string
+	for _, column := range m.columns {
+		names = append(names, strings.Fields(column)[0])
+	}
+	for _, id := range slices.Sorted(maps.Keys(m.rows)) {
+		want = append(want, "("+strings.ReplaceAll(strings.Join(m.rows[id], ","), `"`, "")+")")
+	}
+	d.want("SELECT "+strings.Join(names, ", ")+" FROM t ORDER BY id", strings.Join(want, " "))
 }
