@@ -64,6 +64,9 @@ func (f *findings) checkAggregation(c *Connector, typed map[string]any, path []s
 	case hasBatch && slices.Contains([]string{"keep_all", "latest_per_key"}, a.Strategy) && !f.doubtful(at(path, "merge")):
 		f.report(at(path, "batch"), "gathers merged records, so it has no effect with the strategy %s; set aggregation.max_records and max_wait instead", a.Strategy)
 	}
+	if c.Sink.Plugin == "postgres" && c.Sink.Config["mode"] == "mirror" && a.Strategy != "keep_all" && !f.doubtful(at(path, "strategy")) {
+		f.report(at(path, "strategy"), "cannot be %.80s in a mirror, which needs every event, as a later one may leave out a large value; remove it", a.Strategy)
+	}
 	if a.MaxIdle > 0 && a.MaxWait <= a.MaxIdle && !f.doubtful(at(path, "max_wait")) {
 		f.report(at(path, "max_idle"), "is %s, but max_wait closes every buffer within %s; lower it, or raise or remove max_wait",
 			options.FormatDuration(a.MaxIdle), options.FormatDuration(a.MaxWait))

@@ -37,7 +37,8 @@ func TestCrossChecks(t *testing.T) {
 		"    aggregation: {max_idle: 1s, max_wait: 5}":                                             "connectors[0].aggregation.max_wait: needs a unit",
 		`    aggregation: {strategy: ""}`:                                                          "connectors[0].aggregation.strategy: must be one of",
 		second + "name: b, aggregation: {dedupe: {by: key}}, delivery: {guarantee: exactly_once}}": "connectors[1].aggregation.dedupe: cannot be used with exactly_once",
-		second + "name: b, dlq: {topic: d}, delivery: {guarantee: exactly_once, retry: {give_up_after: 1m}}}": "connectors[1].delivery.retry.give_up_after: cannot be used with exactly_once",
+		"  - {name: b, topics: t, aggregation: {strategy: latest_per_key}, sink: {plugin: postgres, config: {mode: mirror}}}": "connectors[1].aggregation.strategy: cannot be latest_per_key in a mirror",
+		second + "name: b, dlq: {topic: d}, delivery: {guarantee: exactly_once, retry: {give_up_after: 1m}}}":                 "connectors[1].delivery.retry.give_up_after: cannot be used with exactly_once",
 
 		"kafka: {brokers: [localhost]}":                                          "kafka.brokers[0]: must be host:port",
 		"kafka: {brokers: [SSL://a:1]}":                                          "kafka.brokers[0]: must be host:port with no scheme",

@@ -30,11 +30,15 @@ type bindingKey struct {
 	// former is the index of the first former column that the event still knows.
 	former int
 	// newer says that the event comes after the newest schema was first seen.
-	newer, hasRow bool
+	newer bool
+	// hasRow says that the table must suit all of the layout, and not only its key.
+	hasRow bool
 }
 
 func (a *attempt) keyOf(c *change) bindingKey {
 	key := bindingKey{layout: c.Layout, key: c.Key, former: len(a.state.Former), hasRow: c.Op.HasRow()}
+	// A delete may have made the table, and its schema must be recorded for a later rename to show.
+	key.hasRow = key.hasRow || a.state.Fields == nil && c.Op == debezium.Delete && c.Layout != c.Key && c.Layout.Typed && a.mayAlter()
 	key.newer = a.state.Fields == nil || c.version.Compare(a.state.Since) > 0
 	for key.former > 0 && c.version.Compare(a.state.Former[key.former-1].Until) < 0 {
 		key.former--

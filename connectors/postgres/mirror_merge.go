@@ -137,9 +137,10 @@ func (a *attempt) valuesOf(s *slot) map[string]*string {
 		if (!s.written || value.state == absent) && s.stored != nil {
 			value = s.stored[i]
 		}
-		if value.state == filled {
+		switch value.state {
+		case filled:
 			values[a.table.columns[i].name] = new(string(value.text))
-		} else if value.state == null {
+		case null:
 			values[a.table.columns[i].name] = nil
 		}
 	}

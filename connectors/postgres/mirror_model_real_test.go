@@ -47,7 +47,10 @@ var sentAt = regexp.MustCompile(`\d+}}$`)
 
 // repeat sends the end of the stream again, as Debezium does after a crash.
 func (m *model) repeat() {
-	for _, r := range m.stream[max(0, len(m.stream)-m.random.IntN(40)):] {
+	for i, r := range m.stream[max(0, len(m.stream)-m.random.IntN(40)):] {
+		if i == 0 && r.Value == nil {
+			continue // a tombstone is never sent without its delete
+		}
 		if r.Key == nil {
 			r.Partition = m.random.Int32N(modelPartitions)
 		}

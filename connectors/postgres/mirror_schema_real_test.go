@@ -74,6 +74,11 @@ func TestRealMirrorHoldsOnlyTheTableThatItCannotFollow(t *testing.T) {
 	deliver(t, s, noKey)
 	d.want("TABLE keyless", "(2,b)")
 
+	fresh := newSource("fresh", "id int32", "a int32")
+	deliver(t, s, fresh.event("d", "1"))
+	fresh.columns[1] = "b int32"
+	wantHeld(t, s, "RENAME COLUMN", fresh.event("c", "2"))
+
 	other.columns = []string{"code string", "id int32"}
 	wantHeld(t, s, "its primary key differs", other.event("c", `"x"`, "2"))
 	d.exec("CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE feature_not_supported; END$$; CREATE TRIGGER f BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()")

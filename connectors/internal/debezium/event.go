@@ -105,11 +105,11 @@ func (e *Event) parse() (row []byte, err error) {
 	if inSnapshot := e.Source.parse(source); inSnapshot && e.Op == Create {
 		e.Op = Snapshot // as older MySQL connectors have it
 	}
-	switch {
-	case e.Op == Snapshot:
+	switch e.Op {
+	case Snapshot:
 		// Its position is shared by all rows, and a transaction that started below it may commit later.
 		e.Source.Position = [3]int64{}
-	case e.Op == Delete:
+	case Delete:
 		row = e.before
 	}
 	if e.Op.HasRow() && !rawjson.IsObject(row) {

@@ -178,15 +178,15 @@ func widen(narrow, wide Type) (_ Type, ok bool) {
 	if digits > 0 && wide.Name == "numeric" {
 		narrow = Type{Name: "numeric", Size: digits}
 	}
-	switch pair := narrow.Name + " " + wide.Name; {
-	case pair == "numeric numeric":
+	switch narrow.Name + " " + wide.Name {
+	case "numeric numeric":
 		scale := max(narrow.Scale, wide.Scale)
 		size := max(narrow.Size-narrow.Scale, wide.Size-wide.Scale) + scale
 		if narrow.Size < 0 || wide.Size < 0 || size > maxPrecision {
 			return named("numeric"), true
 		}
 		return Type{Name: "numeric", Size: size, Scale: scale}, true
-	case pair == "float4 float8", pair == "date timestamp", pair == "int2 float8", pair == "int4 float8":
+	case "float4 float8", "date timestamp", "int2 float8", "int4 float8":
 		return wide, true
 	}
 	return wide, digits > 0 && integerDigits[wide.Name] >= digits

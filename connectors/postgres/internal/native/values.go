@@ -67,6 +67,11 @@ func Append(out, value []byte, from *debezium.Type, to Type) (_ []byte, err erro
 	return append(out, text...), nil
 }
 
+func isBase64(text []byte) bool {
+	_, err := base64.StdEncoding.AppendDecode(nil, text)
+	return err == nil
+}
+
 var errBase64 = errors.New("the value is not in base64")
 
 func appendDecimal(out, encoded []byte, scale int) ([]byte, error) {
@@ -184,9 +189,8 @@ func Infer(value []byte, to Type, mySQL bool) (*debezium.Type, error) {
 	}
 	text := value[1 : len(value)-1]
 	_, isNumber := decimal.Parse(text)
-	_, err := base64.StdEncoding.AppendDecode(nil, text)
 	switch {
-	case err != nil || decimal.IsNonFinite(text):
+	case !isBase64(text) || decimal.IsNonFinite(text):
 		return plainType, nil
 	case isNumber:
 		return nil, fmt.Errorf("%.40s could be a number or base64; turn schemas on in the source's converter", value)
