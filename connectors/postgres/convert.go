@@ -79,9 +79,14 @@ func holdsJSONText(schema *connectors.Schema) bool {
 	return schema != nil && schema.Type == connectors.TypeString && schema.Name == debeziumJSON
 }
 
+// isDocument reports whether a decoder has already read a string's text as JSON.
+func isDocument(schema *connectors.Schema) bool {
+	return schema != nil && schema.Type == connectors.TypeAny && schema.Name == debeziumJSON
+}
+
 func (c *converter) appendJSON(out []byte, to *valueType, value []byte, schema *connectors.Schema) (_ []byte, err error) {
 	isString := value[0] == '"'
-	if isString && (!to.isJSON() || holdsJSONText(schema) || to.parsesStrings) {
+	if isString && (!to.isJSON() || holdsJSONText(schema) || to.parsesStrings && !isDocument(schema)) {
 		c.unquoted = c.unquoted[:0]
 		if value, err = rawjson.Unquote(value, &c.unquoted); err != nil {
 			return out, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/connectors/internal/template"
@@ -42,6 +43,8 @@ type row struct {
 	// firstCell starts the row's cells, of which it has one for every column.
 	firstCell int
 	isDelete  bool
+	// mustExist marks an upsert that may only update.
+	mustExist bool
 }
 
 type cell struct {
@@ -175,8 +178,26 @@ func (p *plan) addRecord(index int, record *connectors.Record, t *table) (change
 			return change, err
 		}
 	}
+	r.mustExist = !r.isDelete && p.config.Mode == modeUpsert && t.intercepted&updates == 0 && omitsLargeValue(record.ValueSchema, t, cells)
 	p.rows = append(p.rows, r)
 	return "", nil
+}
+
+// omitsLargeValue recognizes a row from which unwrap_debezium has left out a stand-in. It has
+// Debezium's name for a row, even its key has been made optional, and a field is absent.
+func omitsLargeValue(schema *connectors.Schema, t *table, cells []cell) bool {
+	if schema == nil || !strings.HasSuffix(schema.Name, ".Value") || !slices.ContainsFunc(cells, func(c cell) bool { return c.state == absent }) {
+		return false
+	}
+	omits := false
+	for _, f := range schema.Fields {
+		index, found := t.find([]byte(f.Name))
+		if found && t.columns[index].inKey && !f.Schema.Optional {
+			return false
+		}
+		omits = omits || found && cells[index].state == absent && !t.columns[index].generated
+	}
+	return omits
 }
 
 func (p *plan) addField(t *table, cells []cell, f *field, isKey bool) (err error) {

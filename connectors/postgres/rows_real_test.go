@@ -170,3 +170,17 @@ func TestRealAKeyWiderThanThePrimaryKeyMergesNoRows(t *testing.T) {
 	mustWrite(t, d.open(`"mode": "upsert", "primary_key": {"from": "key", "fields": ["id"]}`), batchOf(`{"tenant":"b","id":1} => {"tenant":"b"}`))
 	d.want("TABLE t", "(1,b)")
 }
+
+func TestRealAnUpsertWithoutItsLargeValueNeedsItsRow(t *testing.T) {
+	d := newDatabase(t, "CREATE TABLE t (id int PRIMARY KEY, note text, big text)")
+	batch := batchOf(`{"id":1,"note":"a","big":"large"}`, `{"id":1,"note":"b"}`, `{"id":2,"note":"b"}`, `{"id":1}`, `{"id":3}`, `{"id":4,"note":null,"big":null}`)
+	optional := &connectors.Schema{Type: connectors.TypeString, Optional: true}
+	for i := range batch.Records {
+		batch.Records[i].ValueSchema = &connectors.Schema{Type: connectors.TypeStruct, Name: "shop.public.t.Value", Fields: []connectors.Field{
+			{Name: "id", Schema: optional}, {Name: "note", Schema: optional}, {Name: "big", Schema: optional},
+		}}
+	}
+	mustWrite(t, d.open(`"mode": "upsert", "primary_key": {"from": "value", "fields": ["id"]}`), batch)
+	wantRejects(t, batch, map[int]string{2: "no row to keep it from", 4: "no row to keep it from"})
+	d.want("SELECT * FROM t ORDER BY id", "(1,b,large) (4,,)")
+}

@@ -14,7 +14,8 @@ type shape struct {
 	// given has a byte for each column: 1 if it is a parameter.
 	given string
 	// A witness must not be passed over because its row is there, or no constraint would judge it.
-	witness bool
+	witness   bool
+	mustExist bool
 }
 
 // sends reports whether a cell is a parameter of the row's statement.
@@ -59,9 +60,9 @@ func (p *plan) queueStep(line *pipeline, s step, r *row) {
 			p.scratch = append(p.scratch, 0)
 		}
 	}
-	name, found := line.names[shape{r.table, r.isDelete, s.verifies, string(p.scratch), p.witness}]
+	name, found := line.names[shape{r.table, r.isDelete, s.verifies, string(p.scratch), p.witness, r.mustExist}]
 	if !found {
-		name = line.prepare(shape{r.table, r.isDelete, s.verifies, string(p.scratch), p.witness}, p.config.Mode)
+		name = line.prepare(shape{r.table, r.isDelete, s.verifies, string(p.scratch), p.witness, r.mustExist}, p.config.Mode)
 	}
 	line.queuePrepared(s, name, p.params)
 }
@@ -113,6 +114,10 @@ func (s shape) statement(mode string) (sql string, types []uint32) {
 		sql = "SELECT FROM " + target + whereKey + " AND (" + strings.Join(c.identityDiffers, " OR ") + ")"
 	case s.isDelete:
 		sql = "DELETE FROM " + target + whereKey
+	case s.mustExist && len(c.assignments) == 0:
+		sql = "SELECT FROM " + target + whereKey
+	case s.mustExist:
+		sql = "UPDATE " + target + set + whereKey
 	case len(c.names) == 0:
 		sql = "INSERT INTO " + target + " DEFAULT VALUES"
 	case mode != modeUpsert && s.table.comparable() && !s.witness:

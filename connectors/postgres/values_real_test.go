@@ -118,7 +118,7 @@ func TestRealADecodedJSONColumnIsNotParsedTwice(t *testing.T) {
 func TestRealSettingsForTablesOfOtherSinks(t *testing.T) {
 	d := newDatabase(t, "CREATE TABLE orders (at timestamp, local timestamp, doc jsonb, day int, micros bigint)")
 	s := d.open(`"schema": "nowhere", "qualified": true, "identifiers": "lower", "timestamp_zone": "America/New_York", "json_strings": "parse", "unknown_fields": "add_column"`)
-	batch := batchOf(`{"at":"2023-11-14T22:13:20Z","local":"2023-11-14T22:13:20","doc":"{\"a\":1}","day":"1969-12-31","micros":"1969-12-31T23:59:59.999999","NewAt":"2023-07-01T04:00:00Z"}`, `{"doc":"text"}`)
+	batch := batchOf(`{"at":"2023-11-14T22:13:20Z","local":"2023-11-14T22:13:20","doc":"{\"a\":1}","day":"1969-12-31","micros":"1969-12-31T23:59:59.999999","NewAt":"2023-07-01T04:00:00Z"}`, `{"doc":"text"}`, `{"doc":"123"}`)
 	for i := range batch.Records {
 		batch.Records[i].Topic = "server." + d.schema + ".ORDERS"
 	}
@@ -127,8 +127,12 @@ func TestRealSettingsForTablesOfOtherSinks(t *testing.T) {
 		{Name: "micros", Schema: &connectors.Schema{Type: connectors.TypeLocalTimestamp, Scale: 6}},
 		{Name: "NewAt", Schema: &connectors.Schema{Type: connectors.TypeTimestamp, Scale: 3}},
 	}}
+	batch.Records[2].ValueSchema = &connectors.Schema{Type: connectors.TypeStruct, Fields: []connectors.Field{
+		{Name: "doc", Schema: &connectors.Schema{Type: connectors.TypeAny, Name: debeziumJSON}},
+	}}
 	wantRejects(t, mustWrite(t, s, batch), map[int]string{1: `column "doc"`})
-	d.want("SELECT at, local, doc->'a', day, micros, newat FROM orders", `("2023-11-14 17:13:20","2023-11-14 22:13:20",1,-1,-1,"2023-07-01 00:00:00")`)
+	d.want("SELECT jsonb_typeof(doc) FROM orders WHERE at IS NULL", "(string)")
+	d.want("SELECT at, local, doc->'a', day, micros, newat FROM orders WHERE at IS NOT NULL", `("2023-11-14 17:13:20","2023-11-14 22:13:20",1,-1,-1,"2023-07-01 00:00:00")`)
 }
 
 func TestRealExtremeTimes(t *testing.T) {
