@@ -6,12 +6,14 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/connectors/internal/debezium"
 	"github.com/holdfast-sink/holdfast/connectors/postgres/internal/native"
 	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
@@ -57,10 +59,18 @@ func (c *converter) appendField(out []byte, to *valueType, f *field) ([]byte, er
 		return appendScalar(out, to, f.value, true)
 	}
 	var schema *connectors.Schema
-	if f.parent != nil && f.value[0] == '"' && dependsOnSchema(to) {
+	if f.parent != nil && (f.value[0] == '"' && dependsOnSchema(to) || nativeBases[to.name] != "") {
 		schema = f.schema()
 	}
 	return c.appendJSON(out, to, f.value, schema)
+}
+
+// nativeBases has the types whose values the decoders leave in Debezium's own form, with that form.
+var nativeBases = map[string]connectors.Type{
+	"interval": connectors.TypeInt64, "bit": connectors.TypeBytes, "varbit": connectors.TypeBytes,
+	"point": connectors.TypeStruct, "circle": connectors.TypeStruct, "line": connectors.TypeStruct,
+	"box": connectors.TypeStruct, "lseg": connectors.TypeStruct, "path": connectors.TypeStruct, "polygon": connectors.TypeStruct,
+	"geometry": connectors.TypeStruct, "geography": connectors.TypeStruct, "sparsevec": connectors.TypeStruct,
 }
 
 // dependsOnSchema reports whether a string's conversion to the type depends on its schema.
@@ -85,6 +95,12 @@ func isDocument(schema *connectors.Schema) bool {
 }
 
 func (c *converter) appendJSON(out []byte, to *valueType, value []byte, schema *connectors.Schema) (_ []byte, err error) {
+	if schema != nil && schema.Type == nativeBases[to.name] && strings.HasPrefix(schema.Name, "io.debezium.") {
+		if c.unquoted, err = native.Append(c.unquoted[:0], value, &debezium.Type{Base: string(schema.Type), Name: schema.Name}, to.native()); err != nil {
+			return out, err
+		}
+		return appendScalar(out, to, c.unquoted, true)
+	}
 	isString := value[0] == '"'
 	if isString && (!to.isJSON() || holdsJSONText(schema) || to.parsesStrings && !isDocument(schema)) {
 		c.unquoted = c.unquoted[:0]

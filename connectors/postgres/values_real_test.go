@@ -142,3 +142,15 @@ func TestRealExtremeTimes(t *testing.T) {
 	wantRejects(t, mustWrite(t, d.open(`"timestamp_zone": "Asia/Seoul"`), batch), map[int]string{1: "not a date", 2: "rounded"})
 	d.want("TABLE t", `("0044-03-15 BC","10000-01-01 00:00:00.000001","0001-01-01 00:00:00+00 BC",24:00:00,-838:59:59)`)
 }
+
+func TestRealDebeziumsOwnFormsReachTheirColumns(t *testing.T) {
+	d := newDatabase(t, "CREATE TABLE t (span interval, flags bit(10), place point)")
+	batch := batchOf(`{"span":90061000001,"flags":"Bg==","place":{"x":1.5,"y":-2,"srid":null}}`)
+	batch.Records[0].ValueSchema = &connectors.Schema{Type: connectors.TypeStruct, Fields: []connectors.Field{
+		{Name: "span", Schema: &connectors.Schema{Type: connectors.TypeInt64, Name: "io.debezium.time.MicroDuration"}},
+		{Name: "flags", Schema: &connectors.Schema{Type: connectors.TypeBytes, Name: "io.debezium.data.Bits"}},
+		{Name: "place", Schema: &connectors.Schema{Type: connectors.TypeStruct, Name: "io.debezium.data.geometry.Point"}},
+	}}
+	wantRejects(t, mustWrite(t, d.open(""), batch), nil)
+	d.want("TABLE t", `("1 day 01:01:01.000001",0000000110,"(1.5,-2)")`)
+}
