@@ -40,7 +40,10 @@ still sends them.`,
 			return fmt.Errorf("%w\nAt least %d letters were dismissed. To go on from here, run the command again", terminalError(err), dismissal.Dismissed)
 		case err != nil:
 			return terminalError(err)
-		case *flags.asJSON:
+		case !*all && dismissal.Dismissed+dismissal.AlreadyDismissed+dismissal.AlreadyReplayed == 0:
+			fmt.Fprintln(command.ErrOrStderr(), "warning: no letter matches these filters; dlq list gives the causes, and dlq show the origins")
+		}
+		if *flags.asJSON {
 			return printTerminalJSON(command.OutOrStdout(), dismissal)
 		}
 		noteOtherConnectors(command.ErrOrStderr(), dismissal.Others)

@@ -101,7 +101,7 @@ func checkDLQTransforms(queue dlqTarget, own parts.Set) error {
 }
 
 func replayStopped(failure error, report deadletters.Report) error {
-	switch why := terminalError(failure); {
+	switch why := letterError(failure); {
 	case report.DryRun, report.Corrected:
 		return why
 	case report.Forgot:

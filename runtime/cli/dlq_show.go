@@ -33,43 +33,51 @@ func dlqShowCommand(setup supervisor.Setup) *cobra.Command {
 	limit := command.Flags().Uint("limit", 20, "stop after this many letters; 0 for all")
 	full := command.Flags().Bool("full", false, "do not shorten long keys, values and headers; JSON never does")
 	value := command.Flags().Bool("value", false, "print one letter's value alone, in the form that replay --value takes")
+	raw := command.Flags().Bool("raw", false, "print --value byte for byte, encoded as in Kafka")
 	command.MarkFlagsMutuallyExclusive("value", "json")
 	command.RunE = func(command *cobra.Command, args []string) error {
+		if *raw && !*value {
+			return exitError{exitUsage, "--raw is about --value, which is missing"}
+		}
 		queue, err := flags.open(command, args)
 		if err != nil {
 			return err
 		}
 		defer queue.Close()
-		out, stderr := command.OutOrStdout(), command.ErrOrStderr()
 		if *value {
-			return showValue(command, queue, flags.filter, setup.Parts)
+			return showValue(command, queue, flags.filter, setup.Parts, *raw)
 		}
-		var shown uint
-		others, err := queue.Walk(command.Context(), flags.filter, func(e *deadletters.Entry) error {
-			if shown++; *limit > 0 && shown > *limit {
-				fmt.Fprintf(stderr, "note: there are more than these %d; see --limit\n", *limit)
-				return deadletters.ErrEnough
-			}
-			if *flags.asJSON {
-				return printLetterJSON(out, e, shown == 1)
-			}
-			return printLetter(out, queue.Topic(), e, *full)
-		})
-		if err != nil {
-			return terminalError(err)
-		}
-		noteOtherConnectors(stderr, others)
-		switch {
-		case *flags.asJSON && shown == 0:
-			_, err = fmt.Fprintln(out, "[]")
-		case *flags.asJSON:
-			_, err = fmt.Fprintln(out, "\n]")
-		case shown == 0:
-			_, err = fmt.Fprintln(out, "No letters.")
-		}
-		return err
+		return showLetters(command, queue, flags, *limit, *full)
 	}
 	return command
+}
+
+func showLetters(command *cobra.Command, queue dlqTarget, flags *dlqFlags, limit uint, full bool) error {
+	out, stderr := command.OutOrStdout(), command.ErrOrStderr()
+	var shown uint
+	others, err := queue.Walk(command.Context(), flags.filter, func(e *deadletters.Entry) error {
+		if shown++; limit > 0 && shown > limit {
+			fmt.Fprintf(stderr, "note: there are more than these %d; see --limit\n", limit)
+			return deadletters.ErrEnough
+		}
+		if *flags.asJSON {
+			return printLetterJSON(out, e, shown == 1)
+		}
+		return printLetter(out, queue.Topic(), e, full)
+	})
+	if err != nil {
+		return terminalError(err)
+	}
+	noteOtherConnectors(stderr, others)
+	switch {
+	case *flags.asJSON && shown == 0:
+		_, err = fmt.Fprintln(out, "[]")
+	case *flags.asJSON:
+		_, err = fmt.Fprintln(out, "\n]")
+	case shown == 0:
+		_, err = fmt.Fprintln(out, "No letters.")
+	}
+	return err
 }
 
 func printLetter(out io.Writer, topic string, e *deadletters.Entry, full bool) error {

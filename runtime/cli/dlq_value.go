@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -55,35 +56,57 @@ func (f *valueFlags) read(command *cobra.Command) (_ *deadletters.Correction, er
 		return nil, fmt.Errorf("--value takes a file, or - for standard input: %w", err)
 	}
 	if !c.Raw {
-		// Editors and echo end the last line, which is no part of the value.
-		text := strings.TrimSuffix(textfile.Decode(c.Value), "\x1a")
-		c.Value = []byte(strings.TrimRight(strings.TrimSuffix(text, "\n"), "\r"))
+		text, isText := textOfFile(c.Value)
+		if !isText {
+			return nil, errors.New("--value is not UTF-8 text; save it so, or add --raw if it is encoded as in Kafka")
+		}
+		c.Value = []byte(text)
 	}
-	switch {
-	case len(c.Value) == 0:
+	if len(c.Value) == 0 {
 		return nil, errors.New("--value is empty, as after a command that failed; nothing has been sent")
-	case !c.Raw && !utf8.Valid(c.Value):
-		return nil, errors.New("--value is not UTF-8 text; save it so, or add --raw if it is encoded as in Kafka")
 	}
 	return c, nil
 }
 
-// showValue prints a value exactly, for a file or a pipe. On a terminal it is escaped.
-func showValue(command *cobra.Command, queue dlqTarget, filter deadletters.Filter, own parts.Set) error {
-	value, err := queue.ValueText(command.Context(), filter, own)
-	if err != nil {
-		return terminalError(err)
+// textOfFile returns a file's text without its last line end, which editors and echo add. UTF-16
+// needs its byte order mark, as binary data often looks like it.
+func textOfFile(file []byte) (text string, isText bool) {
+	text = textfile.Decode(file)
+	if bytes.HasPrefix(file, []byte("\xff\xfe")) || bytes.HasPrefix(file, []byte("\xfe\xff")) {
+		isText = !strings.ContainsAny(text, "\x00\ufffd") // the second replaces what could not be decoded
+	} else {
+		isText = utf8.Valid(file) && bytes.IndexByte(file, 0) < 0
 	}
-	out := command.OutOrStdout()
-	switch {
+	return strings.TrimRight(strings.TrimSuffix(strings.TrimSuffix(text, "\x1a"), "\n"), "\r"), isText
+}
+
+// showValue prints a value exactly, for a file or a pipe. On a terminal it is escaped.
+func showValue(command *cobra.Command, queue dlqTarget, filter deadletters.Filter, own parts.Set, raw bool) error {
+	value, err := queue.Value(command.Context(), filter, own, raw)
+	if err != nil {
+		return letterError(err)
+	}
+	out, line := command.OutOrStdout(), fmt.Appendf(nil, "%s\n", value)
+	switch readBack, isText := textOfFile(line); {
 	case isDevice(out):
 		_, err = fmt.Fprintln(out, letterBytes(value, 0))
-	case utf8.Valid(value):
-		_, err = fmt.Fprintf(out, "%s\n", value)
+	case raw:
+		_, err = out.Write(value)
+	case isText && readBack == string(value):
+		_, err = out.Write(line)
 	default:
+		fmt.Fprintln(command.ErrOrStderr(), "note: this value is not plain text; to keep its bytes exact, replay it with --raw")
 		_, err = out.Write(value)
 	}
 	return err
+}
+
+// letterError is terminalError, with the exit code of a wrong command line if no single letter was chosen.
+func letterError(err error) error {
+	if errors.Is(err, deadletters.ErrNotOneLetter) {
+		return exitError{exitUsage, terminalError(err).Error()}
+	}
+	return terminalError(err)
 }
 
 func isDevice(out io.Writer) bool {

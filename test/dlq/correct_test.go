@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"strconv"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/sr"
@@ -20,8 +21,8 @@ func TestALetterIsReplayedWithACorrectedValue(t *testing.T) {
 	s.run(2, append([]string{"replay"}, correct...)...).wantText("--value is empty")
 	s.stdin = `{"a":"bad"}`
 	s.run(2, "replay", "--value", "-").wantText("name it with --offset")
-	s.run(1, "replay", "--offset", "7", "--value", "-", "--dry-run").wantText("belongs to one letter", "/0@7", "/1@7")
-	s.run(1, "replay", "--offset", "8", "--value", "-", "--dry-run").wantText("select no letter")
+	s.run(2, "replay", "--offset", "7", "--value", "-", "--dry-run").wantText("belongs to one letter", "/0@7", "/1@7")
+	s.run(2, "replay", "--offset", "8", "--value", "-", "--dry-run").wantText("select none")
 	s.http.Refuse("bad", 422)
 	s.run(exitFailedAgain, append([]string{"replay"}, correct...)...).wantText("the letter is as it was", "422")
 
@@ -61,7 +62,8 @@ func TestAvroIsCorrectedAsJSON(t *testing.T) {
 	s.want(s.replay(counts{Replayed: 1}, "--offset", "0", "--value", "-"), `{"id":7,"price":1.50}`)
 	s.run(exitFailedAgain, "replay", "--offset", "1", "--value", "-", "--dry-run").wantText("names no schema", "--schema-id")
 	s.want(s.replay(counts{Replayed: 1}, "--offset", "1", "--value", "-", "--schema-id", "5"), `{"id":7,"price":1.50}`)
-	s.stdin = encoded
+	s.run(1, "show", "--offset", "2", "--value").wantText("cannot be decoded", "--raw")
+	s.stdin = s.run(0, "show", "--offset", "0", "--value", "--raw").stdout.String()
 	s.want(s.replay(counts{Replayed: 1}, "--offset", "2", "--value", "-", "--raw"), `{"id":7,"price":-0.01}`)
 }
 
@@ -73,4 +75,25 @@ func TestAMergeWithoutADismissedLetterIsPartial(t *testing.T) {
 	s.want(s.replay(counts{Replayed: 1}, "--offset", "2", "--value", "-"), `[2,5,"close_when",false]`)
 	s.run(0, "dismiss", "--offset", "0")
 	s.want(s.replay(counts{Replayed: 1, Dismissed: 1, AlreadyReplayed: 1}), `[1,2,"close_when",true]`)
+}
+
+func TestAValueThatIsNotTextIsNeverAltered(t *testing.T) {
+	s := newScene(t)
+	// The first three look like UTF-16, and the last ends like a line.
+	binary := []string{"\x08\x00\x10\x01", "\x00\x07ab", "\xff\xfe\x00\xd8a", "a\r"}
+	for offset, value := range binary {
+		s.post(0, s.letter(offset, value))
+	}
+	for _, s.stdin = range binary[:3] {
+		s.run(2, "replay", "--offset", "0", "--value", "-", "--dry-run").wantText("--raw")
+	}
+	for offset, value := range binary {
+		shown := s.run(0, "show", "--offset", strconv.Itoa(offset), "--value")
+		if shown.stdout.String() != value {
+			t.Errorf("got %q, want %q", shown.stdout.String(), value)
+		}
+		shown.wantText("--raw")
+	}
+	s.stdin = "\xff\xfeo\x00k\x00\r\x00\n\x00" // as PowerShell saves it
+	s.want(s.replay(counts{Replayed: 1}, "--offset", "0", "--value", "-"), "ok")
 }

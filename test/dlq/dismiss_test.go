@@ -12,6 +12,7 @@ func TestDismissedLettersAreReplayedOnlyOnPurpose(t *testing.T) {
 	s.run(2, "dismiss", "--any-connector").wantText("--all")
 	s.run(2, "dismiss", "--all", "--offset", "1").wantText("--all alone")
 	s.run(2, "dismiss", "--cause", "").wantText("--cause is empty")
+	s.run(0, "dismiss", "--cause", "mistyped", "--dry-run").wantText("no letter matches")
 	s.run(0, "dismiss", "--all", "--dry-run").wantText("4 letters would be dismissed")
 	s.run(0, "dismiss", "--offset", "0-2").wantText("3 letters dismissed, 1 left out as replayed", "no such order")
 	s.run(0, "list").wantText("5 letters", "1 replayed, 3 dismissed, 1 pending")

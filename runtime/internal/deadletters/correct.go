@@ -18,6 +18,9 @@ type Correction struct {
 	Raw bool
 }
 
+// ErrNotOneLetter is the error for filters that select none, or several, where a value needs one.
+var ErrNotOneLetter = errors.New("a value belongs to one letter")
+
 // only returns the one record's letter that filter selects, with a value and headers that last.
 func (q *Queue) only(ctx context.Context, filter Filter, known fates) (only Entry, err error) {
 	found := false
@@ -25,7 +28,7 @@ func (q *Queue) only(ctx context.Context, filter Filter, known fates) (only Entr
 		switch {
 		case e.Repeat:
 		case found:
-			return fmt.Errorf("a value belongs to one letter, but the filters select those of %s and %s; narrow them, as with --topic, --partition or --since", only.Origin(), e.Origin())
+			return fmt.Errorf("%w, but the filters select those of %s and %s; narrow them, as with --topic, --partition or --since", ErrNotOneLetter, only.Origin(), e.Origin())
 		default:
 			found, only = true, *e
 			only.Record.Key, only.Record.Value, only.Record.Headers = nil, bytes.Clone(e.Record.Value), nil
@@ -37,13 +40,13 @@ func (q *Queue) only(ctx context.Context, filter Filter, known fates) (only Entr
 		return nil
 	})
 	if err == nil && !found {
-		err = errors.New("the filters select no letter; --offset is the record's offset in its source topic, which dlq show gives as its origin")
+		err = fmt.Errorf("%w, but the filters select none; --offset is the record's offset in its source topic, which dlq show gives as its origin", ErrNotOneLetter)
 	}
 	return only, err
 }
 
-// ValueText returns the value of the one letter that filter selects, in the form that a Correction has.
-func (q *Queue) ValueText(ctx context.Context, filter Filter, own parts.Set) ([]byte, error) {
+// Value returns the value of the one letter that filter selects, in the form that a Correction has.
+func (q *Queue) Value(ctx context.Context, filter Filter, own parts.Set, raw bool) ([]byte, error) {
 	r := &replay{Queue: q, request: Request{Parts: own}}
 	if err := r.compile(); err != nil {
 		return nil, err
@@ -56,10 +59,13 @@ func (q *Queue) ValueText(ctx context.Context, filter Filter, own parts.Set) ([]
 	if err != nil {
 		return nil, err
 	}
-	text, err := r.preparer.ValueText(ctx, &e.Record)
+	text := e.Record.Value
+	if !raw {
+		text, err = r.preparer.ValueText(ctx, &e.Record)
+	}
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("the value of %s cannot be decoded, so a correction must be typed afresh: %w", e.Origin(), err)
+		return nil, fmt.Errorf("the value of %s cannot be decoded, so type a correction afresh, or add --raw for its bytes: %w", e.Origin(), err)
 	case text == nil:
 		return nil, fmt.Errorf("%s is a tombstone, and has no value", e.Origin())
 	}
