@@ -23,19 +23,18 @@ func (q *Queue) Dismiss(ctx context.Context, filter Filter, dryRun bool) (d Dism
 	if q.ranges == nil {
 		return d, nil
 	}
+	causes, marking := groups{}, marker{queue: q, fate: Dismissed}
 	if !dryRun {
 		// Without the lock, a dismissal could override the receipt of a replay that is under way.
-		l, err := q.beginWriting(ctx)
-		if err != nil {
+		if marking.lock, err = q.beginWriting(ctx); err != nil {
 			return d, err
 		}
-		defer l.release()
+		defer marking.lock.release()
 	}
 	known, err := q.readReceipts(ctx)
 	if err != nil {
 		return d, err
 	}
-	causes, marking := groups{}, marker{queue: q, fate: Dismissed, dryRun: dryRun}
 	d.Others, err = q.walk(ctx, "dismissing", filter, known, func(e *Entry) error {
 		switch e.Fate {
 		case Pending:

@@ -14,7 +14,7 @@ import (
 
 const lockGroupSuffix = "-dlq-replay"
 
-var errLockLost = errors.New("the replay lost touch with Kafka for too long, so another may have taken over; run it again")
+var errLockLost = errors.New("the command lost touch with Kafka for too long, so another may have taken over; run it again")
 
 // lock lets one replay of a connector run at a time. Replays join a consumer group on the receipts
 // topic, and the member that owns partition 0 holds the lock. The sticky assignor never moves that

@@ -180,9 +180,10 @@ func (q *Queue) writeReceipts(ctx context.Context, receipts []receipt) error {
 
 // marker gives letters one fate, a receipt's worth at a time.
 type marker struct {
-	queue   *Queue
-	fate    Fate
-	dryRun  bool
+	queue *Queue
+	fate  Fate
+	// lock is nil in a dry run, which writes nothing.
+	lock    *lock
 	waiting []Place
 	marked  int64
 }
@@ -195,7 +196,10 @@ func (m *marker) add(ctx context.Context, letter Place) error {
 }
 
 func (m *marker) flush(ctx context.Context) error {
-	if !m.dryRun {
+	if m.lock != nil {
+		if !m.lock.held() {
+			return errLockLost
+		}
 		if err := m.queue.writeReceipts(ctx, m.queue.receiptsFor(m.waiting, m.fate)); err != nil {
 			return err
 		}

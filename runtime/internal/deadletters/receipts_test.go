@@ -3,6 +3,7 @@ package deadletters
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -111,5 +112,15 @@ func TestOddReceipts(t *testing.T) {
 		if err := q.applyReceipt([]byte(text), fates{}); err == nil || !strings.Contains(err.Error(), "not a receipt") {
 			t.Errorf("%q gave %v", text, err)
 		}
+	}
+}
+
+// It could otherwise dismiss a letter that another command has corrected meanwhile.
+func TestADismissalStopsOnceItHasLostItsTurn(t *testing.T) {
+	lost := &lock{}
+	lost.lost.Store(true)
+	m := marker{fate: Dismissed, lock: lost, waiting: []Place{{}}}
+	if err := m.flush(t.Context()); !errors.Is(err, errLockLost) || m.marked != 0 {
+		t.Errorf("got %v, with %d marked", err, m.marked)
 	}
 }

@@ -163,7 +163,7 @@ func (r *replay) compile() error {
 // replay is interrupted, one without Again resumes it.
 func (r *replay) forget(ctx context.Context, known fates) error {
 	if len(known) > 0 {
-		forgetting := marker{queue: r.Queue, fate: Pending, dryRun: r.request.DryRun}
+		forgetting := marker{queue: r.Queue, fate: Pending, lock: r.lock}
 		_, err := r.walk(ctx, "forgetting", r.request.Filter, known, func(e *Entry) error {
 			if e.Fate != Replayed || known.of(e.Place) == Pending {
 				return nil
