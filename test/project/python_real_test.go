@@ -126,6 +126,9 @@ func checkPythonAnswers(t *testing.T) {
 	const notDone = "; its methods must return None once they are done, or raise, and cannot be async"
 	for what, want := range map[string]results.Outcome{
 		"busy":      {Verdict: results.Retry, Message: "busy", Delay: 1500 * time.Millisecond, Unwritten: true},
+		"header":    {Verdict: results.Retry, Message: "busy", Delay: 2 * time.Second},
+		"no_header": {Verdict: results.Retry, Message: "busy"},
+		"reorders":  {Verdict: results.Fatal, Message: "batch.records cannot be replaced, as marks go by a record's index"},
 		"fatal":     {Verdict: results.Fatal, Message: "no table ?"},
 		"duplicate": {Verdict: results.Rejected, Message: "known", Duplicate: true},
 		"bug":       {Verdict: results.Retry, Message: "ZeroDivisionError: division by zero"},

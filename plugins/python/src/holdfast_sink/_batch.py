@@ -55,6 +55,13 @@ class Batch:
     largest_stored: int = field(default=0, init=False)
     _judged: bool = field(default=False, init=False, repr=False)
 
+    def __setattr__(self, name: str, value: object) -> None:
+        if name == "records" and hasattr(self, name):
+            raise Fatal(
+                "batch.records cannot be replaced, as marks go by a record's index"
+            )
+        super().__setattr__(name, value)
+
     def mark(self, index: int, outcome: Exception | None) -> None:
         """Gives a record its own outcome, whatever write does. None is durable."""
         if self._judged:
@@ -72,15 +79,14 @@ class Batch:
         return max(0.0, self.deadline - time.time())
 
 
-def batch_of(request: Any) -> Batch:
-    """Returns a request's batch, without its records."""
+def batch_of(request: Any, records: Sequence[Record] = ()) -> Batch:
     seal = None
     if request.HasField("seal"):
         s = request.seal
         seal = Seal(s.stream, s.last, s.floor, s.in_doubt)
     return Batch(
         id=request.batch_id,
-        records=(),
+        records=records,
         attempt=request.attempt,
         seal=seal,
         logs=[Log(log.topic, log.partition, log.tag, log.end) for log in request.logs],

@@ -17,10 +17,10 @@ class Retry(Exception):
     """
 
     def __init__(
-        self, reason: object, *, after: float = 0, unwritten: bool = False
+        self, reason: object, *, after: float | None = 0, unwritten: bool = False
     ) -> None:
         super().__init__(reason)
-        self.after, self.unwritten = after, unwritten
+        self.after, self.unwritten = float(after or 0), unwritten
 
 
 class Reject(Exception):

@@ -103,9 +103,9 @@ class Service:
         batch = batch_of(request)
 
         def write() -> object:
-            batch.records = read_frame(
-                request.frame, request.record_count, self.schemas
-            )
+            nonlocal batch  # a write that waits for a thread holds only its frame
+            records = read_frame(request.frame, request.record_count, self.schemas)
+            batch = batch_of(request, records)
             call: Callable[[Batch], object] = self.sink.write
             return call(batch)
 
