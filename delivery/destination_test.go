@@ -139,6 +139,18 @@ func bucket(rate float64, takes func() time.Duration) server {
 	}
 }
 
+// window allows so many writes in any second, and asks for a delay beyond that.
+func window(writes int, takes time.Duration) server {
+	var starts []time.Duration
+	return func(now time.Duration, _ *delivery.Write) (time.Duration, wire.Outcome) {
+		if starts = slices.DeleteFunc(starts, func(start time.Duration) bool { return start <= now-time.Second }); len(starts) >= writes {
+			return now + ms, wire.Outcome{Verdict: wire.Retry, Delay: time.Second}
+		}
+		starts = append(starts, now)
+		return now + takes, served
+	}
+}
+
 func adaptive(c *delivery.Config) { c.Adaptive = true }
 
 func pacedRig(t *testing.T, options ...option) *rig {
@@ -160,5 +172,16 @@ func flaky(share float64, answer server) server {
 			return now + ms, refused
 		}
 		return answer(now, w)
+	}
+}
+
+// askingFor adds a delay to each refusal.
+func askingFor(delay time.Duration, answer server) server {
+	return func(now time.Duration, w *delivery.Write) (time.Duration, wire.Outcome) {
+		end, outcome := answer(now, w)
+		if outcome.Verdict == wire.Retry {
+			outcome.Delay = delay
+		}
+		return end, outcome
 	}
 }

@@ -105,7 +105,7 @@ func (e *Engine) buildIntake() {
 		ByPartition: cfg.Ordering == ByPartition && !merges, ByKey: cfg.Ordering == ByKey && !merges,
 		SinglePartition: singlePartition, KeysPerPartition: cfg.ExactlyOnce, Sealed: cfg.ExactlyOnce,
 		Store: e.store, Budget: e.budget, Domains: e.domains, Submit: submit, Expect: func(b *batch.Batch) { e.sealer.Expect(b) },
-		Crowded: func() bool { return e.dispatcher.Crowded() },
+		Crowded: func() bool { return e.dispatcher.Crowded() }, Paced: func() bool { return e.dispatcher.Paced() },
 	}
 	if merges { // groups are then put in order once they are closed
 		buffers.Submit = e.merges.Add

@@ -48,9 +48,11 @@ func (e *Engine) Status(now time.Time, p *Partition, patience time.Duration) sta
 		b, since := head.In.Batch, max(head.In.Batch.Closed, part.Progressed)
 		if b.History.Failures() > 0 {
 			since = min(since, b.History.Since()) // others may settle while it stays stuck
+		} else {
+			since = max(since, e.dispatcher.RateLimitedUntil()) // the user has asked for that wait
 		}
 		// A repeat only follows another record, which is reported if it stalls.
-		s.Stalled = b.State() > batch.Gathering && b.State() != batch.Repeat && e.store.Now()-since >= patience && !e.merelyLarge(b, patience) && !e.merelyPaced(b)
+		s.Stalled = b.State() > batch.Gathering && b.State() != batch.Repeat && e.store.Now()-since >= patience && !e.merelyLarge(b, patience)
 	}
 	return s
 }
@@ -62,16 +64,11 @@ func (e *Engine) merelyLarge(b *batch.Batch, patience time.Duration) bool {
 		(b.State() == batch.Writing || b.State() == batch.Ready && e.dispatcher.Progressing())
 }
 
-// merelyPaced says that a batch waits for the rate that the user has set, which may rightly take long.
-func (e *Engine) merelyPaced(b *batch.Batch) bool {
-	return (b.State() == batch.Ready || b.State() == batch.Waiting) && b.History.Failures() == 0 && e.dispatcher.RateLimited()
-}
-
 // Pace returns the most writes that may be in flight now, and what slows them.
 func (e *Engine) Pace(now time.Time) Pace {
 	limit, reason := e.dispatcher.Limit()
 	return Pace{
-		InFlightLimit: limit, Reason: cmp.Or(string(reason), status.FixedLimit), RateLimited: e.dispatcher.RateLimited(),
+		InFlightLimit: limit, Reason: cmp.Or(string(reason), status.FixedLimit), RateLimited: e.dispatcher.RateLimitedUntil() > now.Sub(e.origin),
 		DelayedSeconds: max(e.dispatcher.PausedUntil()-now.Sub(e.origin), 0).Seconds(),
 	}
 }

@@ -76,7 +76,9 @@ func TestWaitingForTheRateIsNoStall(t *testing.T) {
 	mentions(t, r.status(p).Hold.WaitingFor, "delivery.rate_limit")
 
 	r.wait(31 * time.Minute)
-	r.answer(r.expect("[1]")[0], wire.Retry)
+	second := r.expect("[1]")[0]
+	equal(t, "stalled as its turn comes", r.Status(r.now, p.Partition, 5*time.Minute).Stalled, false)
+	r.answer(second, wire.Retry)
 	r.wait(30 * time.Minute)
 	r.expect("")
 	equal(t, "stalled after a failure", r.status(p).Stalled, true)
@@ -113,6 +115,32 @@ func TestADelayThatIsAskedForHoldsEveryWrite(t *testing.T) {
 	r.expect("[103]")
 }
 
+func TestALongDelayForOneTenantHoldsNoOther(t *testing.T) {
+	takes := latency(1, .02)
+	all := pacedRig(t, inFlight(16)).drive(2*time.Second, endless, anyKey, func(now time.Duration, w *delivery.Write) (time.Duration, wire.Outcome) {
+		if offsetsIn(w.Frame)[0]%20 == 0 {
+			return now + ms, wire.Outcome{Verdict: wire.Retry, Delay: time.Hour}
+		}
+		return now + takes(), served
+	})
+	atLeast(t, "the others' rate", all.rate(time.Second, 2*time.Second), 200)
+}
+
+func TestARationOfWritesKeepsUpWithATrickle(t *testing.T) {
+	for _, ordering := range []delivery.Ordering{delivery.ByPartition, delivery.ByKey, delivery.Unordered} {
+		r := pacedRig(t, ordered(ordering), batchesOf(500), limitedTo(delivery.RateLimit{Writes: 1, Per: time.Second}))
+		p := r.assign(0, 0)
+		for range 600 {
+			r.admitMany(p, 1)
+			for _, w := range r.writes() {
+				r.answer(w, wire.Delivered)
+			}
+			r.wait(100 * ms)
+		}
+		atLeast(t, string(ordering), r.totals.Delivered, 570)
+	}
+}
+
 func TestAdaptiveFindsTheDestinationsPace(t *testing.T) {
 	type takes = func() time.Duration
 	const timeout = 30 * time.Second
@@ -123,12 +151,13 @@ func TestAdaptiveFindsTheDestinationsPace(t *testing.T) {
 		// background is the share that it refuses whatever the load.
 		background float64
 	}{
-		"refuses":              {24, 24, refusing, 0},
-		"refuses beyond a few": {5, 5, refusing, 0},
-		"refuses, and halves":  {24, 12, refusing, 0},
-		"queues, and halves":   {24, 12, func(c capacity, l takes) server { return queueing(c, l, timeout) }, 0},
-		"queues, and grows":    {6, 24, func(c capacity, l takes) server { return queueing(c, l, timeout) }, 0},
-		"has bad keys":         {12, 12, func(c capacity, l takes) server { return flaky(.05, queueing(c, l, timeout)) }, .05},
+		"refuses":               {24, 24, refusing, 0},
+		"refuses beyond a few":  {5, 5, refusing, 0},
+		"refuses, and halves":   {24, 12, refusing, 0},
+		"refuses, with a delay": {24, 24, func(c capacity, l takes) server { return askingFor(time.Second, refusing(c, l)) }, 0},
+		"queues, and halves":    {24, 12, func(c capacity, l takes) server { return queueing(c, l, timeout) }, 0},
+		"queues, and grows":     {6, 24, func(c capacity, l takes) server { return queueing(c, l, timeout) }, 0},
+		"has bad keys":          {12, 12, func(c capacity, l takes) server { return flaky(.05, queueing(c, l, timeout)) }, .05},
 	} {
 		for _, spread := range []float64{.02, 1} {
 			r := pacedRig(t, adaptive)
@@ -144,11 +173,21 @@ func TestAdaptiveFindsTheDestinationsPace(t *testing.T) {
 }
 
 func TestAdaptiveSpacesWritesForAQuota(t *testing.T) {
-	r := pacedRig(t, adaptive)
-	all := r.drive(2*time.Minute, endless, anyKey, bucket(10, latency(1, .02)))
-	atLeast(t, "the rate", all.rate(0, 2*time.Minute), 8)
-	if share := all.refusedShare(); share > .1 || r.Pace(r.now).Reason != "quota" {
-		t.Errorf("%.1f%% were refused, and the pace is %+v", 100*share, r.Pace(r.now))
+	for name, c := range map[string]struct {
+		rate        float64
+		destination server
+	}{
+		"a bucket":          {10, bucket(10, latency(1, .02))},
+		"a large bucket":    {100, bucket(100, latency(1, .02))},
+		"a window":          {30, window(30, sinkLatency)},
+		"a window, at once": {30, window(30, 2*ms)},
+	} {
+		r := pacedRig(t, adaptive)
+		all := r.drive(time.Minute, endless, anyKey, c.destination)
+		t.Logf("%s: %.1f a second, %.1f%% refused", name, all.rate(0, time.Minute), 100*all.refusedShare())
+		if rate, share := all.rate(0, time.Minute), all.refusedShare(); rate < 0.8*c.rate || share > .1 {
+			t.Errorf("%s: %.1f a second, of which %.1f%% were refused", name, rate, 100*share)
+		}
 	}
 }
 

@@ -26,6 +26,10 @@ const (
 	mostCalmRounds = 200
 	// calmAfterQueue is how many rounds of its limit it serves after a cut for latency.
 	calmAfterQueue = 8
+	// calmPerPause is how many times the length of a pause it then waits, as trying more may cost another.
+	calmPerPause = 20
+	// slotCuts is how often it cuts the limit for the same refusals, before it spaces writes out instead.
+	slotCuts = 2
 	// shortestOutage is the least time of nothing but refusals that counts as one.
 	shortestOutage = time.Second
 )
@@ -49,6 +53,8 @@ type Adaptive struct {
 	tried bool
 	// calm counts down the writes to be served before the next increase.
 	calm int
+	// calmUntil is the earliest time for it, and pauseEnd when the last pause that it has acted on ends.
+	calmUntil, pauseEnd time.Duration
 
 	// changed is when the limit last did, and round what has happened since it was last judged.
 	changed time.Duration
@@ -113,13 +119,16 @@ func (a *Adaptive) Due(now time.Duration) (due time.Duration, known bool) {
 
 // Start counts a write in. Served, Refused or Ignore must count it out.
 func (a *Adaptive) Start(now time.Duration) {
+	if a.load.inFlight == 0 && now-max(a.load.at, a.load.refusedSince, a.spacing.next) > shortestOutage {
+		a.refusals.endEpisode() // a time with no work must not count in a rate
+	}
+	a.spacing.start(now, a.load.inFlight)
 	a.load.count(now, 1)
-	a.spacing.start(now, a.limit)
 	a.refusals.started++
 }
 
 // Ignore is told of a write whose end says nothing of the destination's load.
-func (a *Adaptive) Ignore(now time.Duration) { a.load.count(now, -1) }
+func (a *Adaptive) Ignore(now, started time.Duration) { a.load.discount(now, started, a.changed) }
 
 // Served is told of a write that the destination has dealt with. Only these are timed, since a
 // refusal may be much faster and a time-out much slower.
@@ -141,7 +150,7 @@ func (a *Adaptive) Served(now, started time.Duration) {
 
 func (a *Adaptive) startAgain() {
 	a.refusals.endEpisode()
-	a.step, a.calm, a.spacing = 0, 0, spacing{}
+	a.step, a.calm, a.calmUntil, a.spacing = 0, 0, 0, spacing{}
 }
 
 // judge ends a round, unless its latencies do not tell enough yet.
@@ -161,7 +170,7 @@ func (a *Adaptive) judge(now time.Duration) {
 
 func (a *Adaptive) grow(now time.Duration) {
 	full := a.round.full
-	if a.tried, a.round = false, (round{busy: a.load.busy}); a.calm > 0 {
+	if a.tried, a.round = false, (round{busy: a.load.busy}); a.calm > 0 || now < a.calmUntil {
 		return
 	}
 	a.refusals.endEpisode()
@@ -182,9 +191,11 @@ func (a *Adaptive) grow(now time.Duration) {
 	}
 }
 
-// Refused is told of a write that the destination refused, or did not answer in time.
-func (a *Adaptive) Refused(now, started time.Duration) {
+// Refused is told of a write that the destination refused, or did not answer in time. No
+// write starts before pausedUntil, which may be past.
+func (a *Adaptive) Refused(now, started, pausedUntil time.Duration) {
 	a.load.refuse(now, started, a.changed)
+	a.load.refusedSince = max(a.load.refusedSince, pausedUntil) // or the silence would pass for an outage
 	// A refusal is often instant, and its slot would otherwise collect hundreds before the limit could react.
 	if rest := started + a.load.typical; rest > now {
 		if n := len(a.resting); n > 0 {
@@ -197,6 +208,8 @@ func (a *Adaptive) Refused(now, started time.Duration) {
 	}
 	a.calm = min(a.calm+calmPerRefusal, mostCalmRounds*a.limit)
 	switch {
+	case pausedUntil > now:
+		a.relieveInPause(now, started, pausedUntil)
 	case started < a.changed: // the limit that it met has been dealt with
 	case a.tried && !a.spacing.binds:
 		a.cut(now, a.limit-1)
@@ -210,7 +223,6 @@ func (a *Adaptive) Refused(now, started time.Duration) {
 // relieve takes the next step against refusals, now that the last has had time to work. A slow
 // refusal is a time-out, which no quota explains.
 func (a *Adaptive) relieve(now time.Duration, slow bool) {
-	const slotCuts = 2
 	r := &a.refusals
 	serving := int(math.Round(a.load.serving(now, a.changed) / (1 - r.usual)))
 	if a.limit > 1 && (slow || r.cuts < slotCuts && !a.spacing.binds) {
@@ -222,10 +234,43 @@ func (a *Adaptive) relieve(now time.Duration, slow bool) {
 		a.cut(now, min(max(serving, a.limit-a.load.refused), a.limit-1))
 		return
 	}
-	switch rate, step := r.nextRate(now); step {
+	a.space(now)
+}
+
+// relieveInPause cannot wait to see how many are served, since no more writes start. So it takes a slot for each refusal.
+func (a *Adaptive) relieveInPause(now, started, until time.Duration) {
+	r, first := &a.refusals, started >= a.pauseEnd
+	if first {
+		if r.cuts++; a.pauseEnd > 0 { // the very first may be for a key of its own
+			a.calmUntil = until + min(calmPerPause*(until-now), time.Minute)
+		}
+	}
+	a.pauseEnd = until
+	if r.cuts <= slotCuts && !a.spacing.binds {
+		// A quota needs the slots for the rate that it has been serving.
+		a.cut(now, max(a.limit-1, min(a.slotsFor(r.rateTaken(until)), a.limit)))
+	} else if first {
+		a.space(now)
+	}
+}
+
+func (a *Adaptive) slotsFor(rate float64) int {
+	return int(math.Ceil(1.2 * rate * a.load.typical.Seconds()))
+}
+
+// space lowers the rate of writes, or finds that doing so is of no use.
+func (a *Adaptive) space(now time.Duration) {
+	if r := &a.refusals; a.spacing.binds && r.slowed == 0 && !r.backedOff {
+		// The rate has only just been passed, so it goes back a step before it is measured afresh.
+		r.episode = episode{begun: true, since: now, cuts: slotCuts, backedOff: true}
+		a.spacing = newSpacing(now, stepBack/a.spacing.gap.Seconds())
+		a.cut(now, a.limit)
+		return
+	}
+	switch rate, step := a.refusals.nextRate(now); step {
 	case slowDown:
 		a.spacing = newSpacing(now, rate)
-		a.cut(now, a.limit)
+		a.cut(now, max(a.limit, a.slotsFor(rate)))
 	case giveUp:
 		a.startAgain()
 	case wait:

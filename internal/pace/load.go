@@ -33,10 +33,15 @@ func (l *load) serve(now, started time.Duration) {
 	l.typical += (now - started - l.typical) / time.Duration(l.timed)
 }
 
-func (l *load) refuse(now, started, restarted time.Duration) {
+// discount counts a write out, as if it had never been in flight.
+func (l *load) discount(now, started, restarted time.Duration) {
 	l.count(now, -1)
-	l.refused++
-	if l.busy -= now - max(started, restarted); !l.refusing {
+	l.busy -= now - max(started, restarted)
+}
+
+func (l *load) refuse(now, started, restarted time.Duration) {
+	l.discount(now, started, restarted)
+	if l.refused++; !l.refusing {
 		l.refusing, l.refusedSince = true, now
 	}
 }

@@ -2,8 +2,9 @@ package pace
 
 import "time"
 
-// A delay may be meant for one tenant or key alone, so it holds all writes for no longer than
-// firstPause. That grows by pauseGrowth for as long as nothing succeeds in between.
+// A long delay may be meant for one tenant or key alone. So it holds all writes for no longer than
+// firstPause, and only until another that was in flight succeeds. That bound grows by
+// pauseGrowth for as long as nothing succeeds in between.
 const (
 	firstPause  = 10 * time.Second
 	pauseGrowth = 6
@@ -13,8 +14,13 @@ const (
 // Pause holds all writes when the destination asks for a delay. The zero value holds none.
 type Pause struct {
 	until time.Duration
-	// longest bounds the present pause, and is 0 once a write that began after it has succeeded.
+	// resumed is when the pause before had ended.
+	resumed time.Duration
+	// longest bounds the pause, and long says that more than firstPause was asked.
 	longest time.Duration
+	long    bool
+	// served says that a write has succeeded since the pause before.
+	served bool
 }
 
 // Until returns when the last pause ends.
@@ -22,15 +28,19 @@ func (p *Pause) Until() time.Duration { return p.until }
 
 // Asked is told of the delay in the answer to a write.
 func (p *Pause) Asked(now, started, delay time.Duration) {
-	if p.longest == 0 || started >= p.until {
-		p.longest = min(max(p.longest*pauseGrowth, firstPause), lastPause)
+	if started >= p.until {
+		longest := min(max(p.longest*pauseGrowth, firstPause), lastPause)
+		if p.served {
+			longest = firstPause
+		}
+		*p = Pause{resumed: p.until, longest: longest}
 	}
-	p.until = max(p.until, now+min(delay, p.longest))
+	p.until, p.long = max(p.until, now+min(delay, p.longest)), p.long || delay > firstPause
 }
 
-// Served is told of a write that the destination has answered.
-func (p *Pause) Served(started time.Duration) {
-	if started >= p.until {
-		p.longest = 0
+// Served is told of a write that the destination has taken.
+func (p *Pause) Served(now, started time.Duration) {
+	if p.served = p.served || started >= p.resumed; p.long {
+		p.until = min(p.until, now)
 	}
 }

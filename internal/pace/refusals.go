@@ -36,6 +36,8 @@ type episode struct {
 	// cuts counts those of the limit, and slowed those of rate, which is what was served before any.
 	cuts, slowed int
 	rate         float64
+	// backedOff says that a spacing from before has been widened.
+	backedOff bool
 }
 
 func (r *refusals) age() {
@@ -83,11 +85,16 @@ func (r *refusals) nextRate(now time.Duration) (float64, remedy) {
 		return 0, giveUp
 	}
 	if r.slowed == 0 || r.slowed == len(slowdowns) {
-		rate := float64(taken) / (now - r.since).Seconds() / (1 - r.usual)
+		rate := r.rateTaken(now) / (1 - r.usual)
 		r.episode = episode{begun: true, since: now, cuts: r.cuts, rate: rate}
 	}
 	r.slowed++
 	return r.rate * slowdowns[r.slowed-1], slowDown
+}
+
+// rateTaken returns the writes a second that were not refused, from the episode's start until then.
+func (r *refusals) rateTaken(until time.Duration) float64 {
+	return float64(r.started-r.refused) / (until - r.since).Seconds()
 }
 
 func (r *refusals) endEpisode() { r.episode = episode{} }

@@ -9,6 +9,9 @@ const (
 	quickeningGrowth = 1.15
 )
 
+// stepBack is the share of their rate that spaced writes keep at a first refusal.
+const stepBack = 0.9
+
 // spacing keeps writes to a rate that was learnt from refusals. The zero value allows any.
 type spacing struct {
 	gap, next time.Duration
@@ -27,9 +30,9 @@ func (s *spacing) due(now time.Duration) time.Duration {
 	return s.next
 }
 
-// start lets writes that waited for one of so many slots catch up.
-func (s *spacing) start(now time.Duration, slots int) {
-	s.next = max(s.next, now-time.Duration(slots-1)*s.gap) + s.gap
+// start lets a write that may have waited for those in flight catch up.
+func (s *spacing) start(now time.Duration, inFlight int) {
+	s.next = max(s.next, now-time.Duration(inFlight)*s.gap) + s.gap
 }
 
 // quicken ends a round that had no refusals.

@@ -54,7 +54,7 @@ type Batch struct {
 	// Closed is when its records left their buffer or, if they had none, were admitted.
 	Closed   time.Duration
 	ClosedBy status.CloseReason
-	// LingersUntil is when a buffer that is open past max_wait closes at the latest. It is 0 for any other.
+	// LingersUntil is when a buffer that is open past max_wait is due again. It is 0 for any other.
 	LingersUntil time.Duration
 	// Complete says that a Waiting batch takes no more records.
 	Complete bool

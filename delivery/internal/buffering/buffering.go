@@ -41,8 +41,8 @@ type Config struct {
 	Submit func(*batch.Batch)
 	// Expect is told of a batch that is complete, and waits only for its partition's earlier batches.
 	Expect func(*batch.Batch)
-	// Crowded says that a batch which closed now would have to wait for a slot.
-	Crowded func() bool
+	// Crowded says that a batch which closed now would have to wait for a slot, and Paced for the pace of writes.
+	Crowded, Paced func() bool
 }
 
 // Buffers is the open buffers of a connector.

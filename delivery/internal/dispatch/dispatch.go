@@ -144,7 +144,7 @@ func (d *Dispatcher) mayRetry() bool {
 
 // Next starts the next write, if one may start.
 func (d *Dispatcher) Next() (Attempt, bool) {
-	d.breaker.deadline, d.pacing.deadline, d.pacing.limited = queue.Never, queue.Never, false
+	d.breaker.deadline, d.pacing.deadline = queue.Never, queue.Never
 	if d.stopped || d.isolation.alone || d.inFlight >= d.cfg.MaxInFlight && d.pacing.adaptive == nil || d.bytesAtLimit() {
 		return Attempt{}, false
 	}

@@ -18,8 +18,8 @@ type pacing struct {
 	adaptive *pace.Adaptive
 	// deadline is when a write that waits for any of them may start, and otherwise Never.
 	deadline time.Duration
-	// limited says that it waits for rate.
-	limited bool
+	// limitedUntil is when the last write that waited for rate was due.
+	limitedUntil time.Duration
 }
 
 // Limit returns the most writes that may be in flight, and why. The reason is empty if the limit is fixed.
@@ -35,8 +35,18 @@ func (d *Dispatcher) limit() int {
 	return limit
 }
 
-// RateLimited says that writes wait for the user's rate, and that the last one was answered.
-func (d *Dispatcher) RateLimited() bool { return d.pacing.limited && d.breaker.failures == 0 }
+// RateLimitedUntil returns when the last wait for the user's rate ends. It is 0 if the last write failed.
+func (d *Dispatcher) RateLimitedUntil() time.Duration {
+	if d.breaker.failures > 0 {
+		return 0
+	}
+	return d.pacing.limitedUntil
+}
+
+// Paced says that a new batch waits for the pace, and so another would too.
+func (d *Dispatcher) Paced() bool {
+	return d.pacing.deadline != queue.Never && d.unfailed.fresh.peek() != nil
+}
 
 // PausedUntil returns when the last delay that the destination asked for ends.
 func (d *Dispatcher) PausedUntil() time.Duration { return d.pacing.pause.Until() }
@@ -61,8 +71,9 @@ func (d *Dispatcher) mayStart(b *batch.Batch) bool {
 		due = max(due, slot)
 	}
 	if due <= now && d.cfg.RatePer > 0 {
-		due = p.rate.Due(now, d.amountOf(b))
-		p.limited = due > now
+		if due = p.rate.Due(now, d.amountOf(b)); due > now {
+			p.limitedUntil = due
+		}
 	}
 	if due > now {
 		p.deadline = due
@@ -87,7 +98,7 @@ func (d *Dispatcher) paceDone(a Attempt, outcome wire.Outcome) {
 	p, now := &d.pacing, d.cfg.Store.Now()
 	refused := outcome.Verdict == wire.Retry && a.Batch != nil && !d.isOpenFor(a.Batch.Partition())
 	if outcome.Verdict == wire.Delivered {
-		p.pause.Served(a.Started)
+		p.pause.Served(now, a.Started)
 	} else if refused && !a.retry && outcome.Delay > 0 {
 		p.pause.Asked(now, a.Started, outcome.Delay)
 	}
@@ -96,9 +107,9 @@ func (d *Dispatcher) paceDone(a Attempt, outcome wire.Outcome) {
 	case outcome.Verdict == wire.Delivered && a.Batch != nil:
 		p.adaptive.Served(now, a.Started)
 	case refused && (!a.retry || d.breaker.failures > 0):
-		p.adaptive.Refused(now, a.Started)
+		p.adaptive.Refused(now, a.Started, p.pause.Until())
 	default:
-		p.adaptive.Ignore(now)
+		p.adaptive.Ignore(now, a.Started)
 	}
 }
 
@@ -108,9 +119,9 @@ func (d *Dispatcher) explainPace() (waitingFor, advice string) {
 	switch limit, reason := d.Limit(); {
 	case p.pause.Until() > now:
 		return fmt.Sprintf("the last %s of a delay that the destination asked for", (p.pause.Until() - now).Round(100*time.Millisecond)),
-			"set delivery.rate_limit to what the destination allows"
-	case p.limited:
-		return "its turn under delivery.rate_limit", "nothing is wrong; raise that if the destination allows more"
+			"set delivery.rate_limit to what the destination allows, divided by the number of workers"
+	case p.limitedUntil > now:
+		return "its turn under delivery.rate_limit", "raise that if the destination allows more from each worker"
 	case reason != "" && reason != pace.Ceiling && (d.inFlight >= limit || p.deadline != queue.Never):
 		return fmt.Sprintf("a free slot, with %d in use and an adaptive limit of %d", d.inFlight, limit), "the limit rises as the destination takes more"
 	}
