@@ -233,3 +233,17 @@ func TestAnIncludedFileHasItsOwnFolderAndSecrets(t *testing.T) {
 		t.Errorf("without another's secret, got %s", got)
 	}
 }
+
+func TestAFaultDoesNotQuoteAMisplacedSecret(t *testing.T) {
+	for key, want := range map[string]string{
+		"stall_after: '${file:s}'":  "(got the value of ${file:s})",
+		"isolation: '${API_TOKEN}'": "(got the value of ${API_TOKEN})",
+		"stall_after: '${WAIT}'":    `(got "soon")`,
+		"kafka: {sasl: {mechanism: OAUTHBEARER, extensions: {team:hush}}}": "extensions.team: needs a colon and a space",
+	} {
+		inFolder(t, files{"d/a.yaml": item("a", key), "d/s": "hush"})
+		if _, err := loadHere(t, env{"API_TOKEN": "hush", "WAIT": "soon"}); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hush") {
+			t.Errorf("%s: %v", key, err)
+		}
+	}
+}

@@ -52,14 +52,40 @@ func (c *Config) referencesOf(connector string) []origin.Reference {
 	return nil
 }
 
+func (s *source) referenceAt(path []string) int {
+	// A list's one item may be typed alone, and its path then has no index.
+	setting := func(path []string) string { return strings.ReplaceAll(formatPath(path), "[0]", "") }
+	wanted := setting(path)
+	return slices.IndexFunc(s.references, func(r reference) bool { return setting(r.path) == wanted })
+}
+
+var (
+	quotedValue     = regexp.MustCompile(`\(got "(?:[^"\\]|\\.)*"\)`)
+	secretReference = regexp.MustCompile(`(?i)\$\{(?:file:[^}]*\}|\w*(?:pass|pwd|secret|token|key|credential)\w*\})`)
+)
+
+// discreetError does not quote a secret that is in the wrong place, since a fault is logged and shared with a fleet.
+func (s *source) discreetError(path []string, message string) Error {
+	if last := len(path) - 1; last >= 0 && strings.HasPrefix(message, "has no value") {
+		// YAML reads {Authorization:Bearer x} as one key.
+		if at := strings.IndexAny(path[last], ":="); at > 0 {
+			return Error{Path: formatPath(append(path[:last:last], path[last][:at])), Message: "needs a colon and a space before its value"}
+		}
+	}
+	if quotedValue.MatchString(message) {
+		if i := s.referenceAt(path); i >= 0 && secretReference.MatchString(s.references[i].typed) {
+			message = quotedValue.ReplaceAllLiteralString(message, "(got the value of "+secretReference.FindString(s.references[i].typed)+")")
+		}
+	}
+	return Error{Path: formatPath(path), Message: message}
+}
+
 var longWord = regexp.MustCompile(`[\pL\pN_]{3,}`)
 
 // withoutSecrets masks what a message about an expression quotes of its references. It goes
 // by words, as a secret that lacks its quotes is read as several names and numbers.
 func (s *source) withoutSecrets(path []string, message string) string {
-	// A list's one item may be typed alone, and its path then has no index.
-	setting := func(path []string) string { return strings.ReplaceAll(formatPath(path), "[0]", "") }
-	i := slices.IndexFunc(s.references, func(r reference) bool { return setting(r.path) == setting(path) })
+	i := s.referenceAt(path)
 	if i < 0 || !strings.Contains(message, "of the expression)") {
 		return message
 	}

@@ -49,7 +49,8 @@ func newSource(name string) *source {
 }
 
 func (s *source) errorAt(path []string, message string) Error {
-	problem := Error{File: s.name, Line: 1, Path: formatPath(path), Message: message}
+	problem := s.discreetError(path, message)
+	problem.File, problem.Line = s.name, 1
 	for depth := len(path); depth >= 0; depth-- {
 		key := pathKey(path[:depth])
 		if variable, ok := s.variables[key]; ok {
