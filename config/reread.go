@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+
+	"github.com/holdfast-sink/holdfast/internal/origin"
 )
 
 // reread returns a copy of c in which the kafka section and one connector have
@@ -13,7 +15,10 @@ import (
 // so later edits of the config file have no effect. Settings that a program has
 // changed since are kept.
 func (c *Config) reread(connector int) (*Config, error) {
-	next, e := *c, c.entry(connector)
+	next, e := *c, entry{file: c.source}
+	if connector != origin.NoConnector {
+		e = c.entry(connector)
+	}
 	var problems Errors
 	// Only a secret that this connector needs may keep it from starting.
 	before, after, err := c.source.again()
@@ -32,7 +37,7 @@ func (c *Config) reread(connector int) (*Config, error) {
 			return nil, err
 		}
 	}
-	if inFile := before.indexOf(e.settings.Name); inFile >= 0 {
+	if inFile := before.indexOf(e.settings.Name); inFile >= 0 && connector != origin.NoConnector {
 		found, _ = errors.AsType[Errors](err)
 		problems = append(problems, only(found, func(problem Error) bool { return problem.inConnector(inFile) })...)
 		next.Connectors = slices.Clone(c.Connectors)

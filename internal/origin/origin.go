@@ -60,3 +60,9 @@ var (
 	// if the main file needs what a running connector has and cannot give up.
 	Admit func(cfg, inForce any, found [][]Problem) (any, error)
 )
+
+// NoConnector, as the index for Reread, leaves only the kafka section to be read again.
+const NoConnector = -1
+
+// Refused reports whether a fault keeps the connector from starting.
+func (h Home) Refused() bool { return len(h.Faults) > 0 && !h.Kept }

@@ -336,6 +336,8 @@ type Reloaded struct {
 	Refused []string `json:"refused,omitempty"`
 	// Problems are those faults.
 	Problems []Problem `json:"problems,omitempty"`
+	// Warnings are about files that include may have been meant to match.
+	Warnings []Problem `json:"warnings,omitempty"`
 	// Workers is set in a fleet. The fields above are then those of the worker that was called.
 	Workers []Outcome `json:"workers,omitempty"`
 }

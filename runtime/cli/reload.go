@@ -149,14 +149,17 @@ func printReloaded(out io.Writer, report reloadReport) error {
 			printTerminalLine(out, "  %s", o.outlook)
 		}
 	}
-	var waiting sharedLines
+	var notes sharedLines
 	applied := appliedBy(report.Reloaded)
 	for _, worker := range slices.Sorted(maps.Keys(applied)) {
 		if keys := applied[worker].NeedRestart; len(keys) > 0 {
-			waiting.add(worker, "These take effect only when the worker restarts: "+strings.Join(keys, ", "))
+			notes.add(worker, "These take effect only when the worker restarts: "+strings.Join(keys, ", "))
+		}
+		for _, warning := range applied[worker].Warnings {
+			notes.add(worker, "warning: "+config.Error(warning).Error())
 		}
 	}
-	for _, line := range waiting.texts() {
+	for _, line := range notes.texts() {
 		printTerminalLine(out, "%s", line)
 	}
 	printSection(out, problemsTitle, report.problems())

@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -109,6 +111,41 @@ func TestTheTopicHoldsNoSecretAndNoContent(t *testing.T) {
 		if at := strings.Index(published, word); at >= 0 {
 			t.Errorf("the topic has %s", published[max(at-200, 0):at+len(word)])
 		}
+	}
+}
+
+func TestAFaultOnOneWorkerIsNoDifferenceAndQuotesNoSecret(t *testing.T) {
+	s := newScene(t)
+	include := func(w *harness.Worker, name, text string) {
+		if err := os.WriteFile(filepath.Join(filepath.Dir(w.Config), name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	worker := func(name, connectors string) *harness.Worker {
+		w := harness.NewWorker(t, s.kafka, strings.Replace(s.config(name), s.connectors(), "include: ['c*.yaml']", 1), "./cmd/holdfast-sink-http")
+		include(w, "c.yaml", connectors)
+		w.Start()
+		return w
+	}
+	a, b := worker("a", s.connectors()), worker("b", strings.Replace(s.connectors(), "format: lines", "headers: {Authorization:Bearer hush}", 1))
+	a.Await("c", "the fault on b alone", func(c status.Connector) bool {
+		return c.State == status.Failed && len(c.Partitions) == partitions && strings.Contains(c.Error, "on b: ")
+	})
+	if output := s.run(a, "status", 1, "headers.Authorization: needs a colon"); strings.Contains(output, "differ") || strings.Contains(output, "hush") {
+		t.Fatalf("the status is:\n%s", output)
+	}
+
+	s.run(a, "pause c", 0)
+	s.produceToAll()
+	include(b, "c.yaml", s.connectors("isolation: read_uncommitted"))
+	include(b, "c2.yml", "")
+	s.run(a, "reload", 0, "added c", "c2.yml; rename it")
+	if got := a.Connector("c").Differences; !slices.Equal(got, []string{"isolation differs: one way on a; another on b"}) {
+		t.Errorf("just after the reload, the differences are %q", got)
+	}
+	a.Await("c", "the mended one to start paused", func(c status.Connector) bool { return everywhere(status.Paused, 2)(c) && sharedBy(2)(c) })
+	if lines := s.http.Lines(); len(lines) > 0 {
+		t.Fatalf("delivered while paused: %q", lines)
 	}
 }
 

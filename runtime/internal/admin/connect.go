@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/holdfast-sink/holdfast/config"
+	"github.com/holdfast-sink/holdfast/internal/origin"
 	"github.com/holdfast-sink/holdfast/internal/status"
 	"github.com/holdfast-sink/holdfast/internal/version"
 	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
@@ -63,12 +64,14 @@ type connector struct {
 	status   status.Connector
 	// elsewhere says that this worker has no settings for it. They then hold only what its status tells.
 	elsewhere bool
+	// refused says that a fault keeps it from starting here, so its settings are partly guessed.
+	refused bool
 }
 
 func (a *api) withSettings(current status.Connector) connector {
 	cfg := a.worker.Config()
 	if at := slices.IndexFunc(cfg.Connectors, func(c config.Connector) bool { return c.Name == current.Name }); at >= 0 {
-		return connector{cfg: cfg, settings: cfg.Connectors[at], status: current}
+		return connector{cfg: cfg, settings: cfg.Connectors[at], status: current, refused: origin.HomeOf(cfg, at).Refused()}
 	}
 	told := config.Connector{Name: current.Name, Group: current.Group, Topics: current.Topics, TopicsRegex: current.TopicsRegex, Sink: config.Sink{Plugin: current.Plugin}}
 	return connector{cfg: cfg, settings: told, status: current, elsewhere: true}
@@ -97,10 +100,10 @@ func (a *api) anywhere(act action) func(*http.Request) (answer, error) {
 	}
 }
 
-// named adapts an action that needs the connector's settings.
+// named adapts an action that needs the connector's settings. A change is not made to a group that is guessed.
 func (a *api) named(act action) func(*http.Request) (answer, error) {
 	return a.anywhere(func(r *http.Request, c connector) (answer, error) {
-		if c.elsewhere {
+		if c.elsewhere || c.refused && r.Method != http.MethodGet && r.Method != http.MethodHead {
 			return answer{}, refuse(http.StatusConflict, "this worker has no usable settings for %s; mend them, or call a worker that has", c.status.Name)
 		}
 		return act(r, c)

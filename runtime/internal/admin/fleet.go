@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/holdfast-sink/holdfast/config"
+	"github.com/holdfast-sink/holdfast/internal/origin"
 	"github.com/holdfast-sink/holdfast/internal/status"
 	"github.com/holdfast-sink/holdfast/runtime/internal/fleet"
 )
@@ -38,7 +39,10 @@ func (a *api) identity() fleet.Identity {
 // digests hashes the settings as the REST API shows them, so no secret can be guessed from a hash.
 func (a *api) digests(ctx context.Context, cfg *config.Config) fleet.Digests {
 	all := fleet.Digests{}
-	for _, c := range cfg.Connectors {
+	for i, c := range cfg.Connectors {
+		if origin.HomeOf(cfg, i).Refused() {
+			continue
+		}
 		described, err := a.describe(ctx, cfg, c.Sink)
 		flat, texts := map[string]string{}, map[string]string{}
 		for key, node := range maskedTree(cfg, c, described.Options, a.worker.Parts) {
@@ -123,7 +127,11 @@ func (a *api) setState(ctx context.Context, name string, to status.State) (statu
 	if f := a.fleetOf(ctx); f != nil {
 		return f.SetState(ctx, name, to)
 	}
-	if err := fleet.SetLocalState(a.worker, name, to); err != nil {
+	set := func(name string, to status.State) error { return fleet.SetLocalState(a.worker, name, to) }
+	if a.fleet != nil {
+		set = a.fleet.SetOwnState
+	}
+	if err := set(name, to); err != nil {
 		return status.Changed{}, err
 	}
 	changed := status.Changed{Workers: []status.Outcome{{Worker: a.self(), OK: true, Message: fleet.Done(to)}}}
@@ -133,7 +141,7 @@ func (a *api) setState(ctx context.Context, name string, to status.State) (statu
 	return changed, nil
 }
 
-// stateAsked returns the state that an operator last gave a connector, whatever it shows now.
+// stateAsked returns the state that an operator last gave a connector, whatever it shows now. A move's stop does not count.
 func (a *api) stateAsked(ctx context.Context, name string) status.State {
 	if f := a.fleetOf(ctx); f != nil {
 		return f.StateOf(name)

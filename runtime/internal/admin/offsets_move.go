@@ -92,7 +92,7 @@ func (a *api) stopForMove(ctx context.Context, c connector) (status.Changed, err
 	if f := a.fleetOf(ctx); f != nil {
 		return f.StopFor(ctx, c.settings.Name, c.cfg.ShutdownTimeout+c.cfg.KafkaOf(c.settings).SessionTimeout+moveMargin)
 	}
-	return a.setState(ctx, c.settings.Name, status.Stopped)
+	return status.Changed{}, a.worker.Suspend(c.settings.Name)
 }
 
 // awaitEmptyGroup removes the static members of the workers that have stopped. Any other static
@@ -138,8 +138,7 @@ func groupInUse(c connector, members []kafka.Member) error {
 
 // restore undoes a move's stop, unless someone has set another state meanwhile. It says why if it cannot.
 func (a *api) restore(ctx context.Context, name string, was status.State) (unrestored string) {
-	// A stop that was cut short may not show yet, so an unchanged state is set again.
-	if now := a.stateAsked(ctx, name); was == status.Stopped || now != status.Stopped && now != was {
+	if was == status.Stopped || a.stateAsked(ctx, name) != was {
 		return ""
 	}
 	changed, err := a.setState(ctx, name, was)

@@ -26,8 +26,10 @@ func (f *Fleet) Self() string { return f.self.Worker }
 type inquiry struct {
 	request
 	outcomes []status.Outcome
-	// uncovered says that a silent worker may still hold partitions that the command is about.
-	uncovered bool
+}
+
+func (c Command) concerns(connector status.Connector) bool {
+	return c.Connector == "" || c.Connector == connector.Name
 }
 
 // Ask has workers carry a command out, and returns each one's outcome. With none named, they are
@@ -38,6 +40,7 @@ func (f *Fleet) Ask(ctx context.Context, command Command, workers ...string) []s
 
 // AskOthers is Ask for a command that this worker has carried out already.
 func (f *Fleet) AskOthers(ctx context.Context, command Command) []status.Outcome {
+	f.refreshDigests()
 	f.noteFailure(f.report(ctx))
 	q := f.newInquiry(command, nil)
 	delete(q.To, f.self.Worker)
@@ -78,17 +81,15 @@ func (f *Fleet) send(ctx context.Context, q *inquiry) []status.Outcome {
 
 func (f *Fleet) newInquiry(command Command, workers []string) *inquiry {
 	q := &inquiry{request: request{ID: rand.Text(), From: f.self.Worker, To: map[string]addressee{}, Command: command}, outcomes: []status.Outcome{}}
-	concerned := func(c status.Connector) bool { return command.Connector == "" || c.Name == command.Connector }
 	v := f.view()
-	q.uncovered = v.fault != nil || slices.ContainsFunc(f.connectors(v), func(c status.Connector) bool { return concerned(c) && unowned(c) > 0 })
 	if v.unread {
 		q.outcomes = append(q.outcomes, status.Outcome{Worker: "other workers", Message: "they are not known, and were not asked: " + v.fault.Error()})
 	}
 	for name, p := range v.peers {
-		if slices.Contains(workers, name) || len(workers) == 0 && (command.Connector == "" || slices.ContainsFunc(p.Status.Connectors, concerned)) {
+		if slices.Contains(workers, name) || len(workers) == 0 && (command.Connector == "" || slices.ContainsFunc(p.Status.Connectors, command.concerns)) {
 			q.To[name] = addressee{Started: p.Status.Started, AsOf: p.Status.Now}
 			if p.silent(v.now) {
-				q.passOver(name, v.now.Sub(p.made))
+				f.passOver(q, v, name, fmt.Sprintf("not asked, as it has been silent for %s", v.now.Sub(p.made).Round(time.Second)))
 			}
 		}
 	}
@@ -103,12 +104,15 @@ func (q *inquiry) settle(o status.Outcome) {
 }
 
 // passOver counts a silent worker as a failure only if it might still be delivering.
-func (q *inquiry) passOver(name string, age time.Duration) {
-	o := status.Outcome{Worker: name, OK: !q.uncovered, Message: fmt.Sprintf("not asked, as it has been silent for %s", age.Round(time.Second))}
-	if q.uncovered {
-		o.Message += ", and it may still own partitions"
+func (f *Fleet) passOver(q *inquiry, v view, name, message string) {
+	uncovered := v.fault != nil || slices.ContainsFunc(f.connectors(v), func(c status.Connector) bool { return q.Command.concerns(c) && unowned(c) > 0 })
+	if uncovered {
+		message += ", and it may still own partitions"
 	}
-	q.settle(o)
+	if q.Command.Kind == applyState {
+		message += "; the change is stored, and it follows that when it is back"
+	}
+	q.settle(status.Outcome{Worker: name, OK: !uncovered, Message: message})
 }
 
 func (f *Fleet) await(ctx context.Context, q *inquiry, answers <-chan answer) {
@@ -121,7 +125,9 @@ func (f *Fleet) await(ctx context.Context, q *inquiry, answers <-chan answer) {
 		case a := <-answers:
 			q.settle(a.Outcome)
 		case <-watch.C:
-			f.giveUpOnGone(q, answers)
+			for _, name := range f.giveUpOnGone(q, answers) {
+				f.passOver(q, f.view(), name, "it went silent before it answered")
+			}
 		case <-ctx.Done():
 			for name := range q.To {
 				q.settle(status.Outcome{Worker: name, Message: "it has not answered yet; see holdfast status"})
@@ -130,11 +136,12 @@ func (f *Fleet) await(ctx context.Context, q *inquiry, answers <-chan answer) {
 	}
 }
 
-func (f *Fleet) giveUpOnGone(q *inquiry, answers <-chan answer) {
+// giveUpOnGone leaves open, and returns, the silent workers that will find the command's state in the topic.
+func (f *Fleet) giveUpOnGone(q *inquiry, answers <-chan answer) (silent []string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if len(answers) > 0 {
-		return // it may be the last word of a worker that has gone since
+		return nil // it may be the last word of a worker that has gone since
 	}
 	now := time.Now()
 	for name, to := range q.To {
@@ -142,10 +149,13 @@ func (f *Fleet) giveUpOnGone(q *inquiry, answers <-chan answer) {
 		case name == f.self.Worker:
 		case p == nil || !p.Status.Started.Equal(to.Started):
 			q.settle(status.Outcome{Worker: name, Message: "it stopped or restarted before it answered"})
+		case p.silent(now) && q.Command.Kind == applyState:
+			silent = append(silent, name)
 		case p.silent(now):
 			q.settle(status.Outcome{Worker: name, Message: "it went silent before it answered, so it may not have done it"})
 		}
 	}
+	return silent
 }
 
 func (f *Fleet) deliver(a answer) {
@@ -187,13 +197,15 @@ func (f *Fleet) serve(r request) {
 func (f *Fleet) perform(command Command) (o status.Outcome) {
 	if command.Kind == applyState {
 		o = Conclude(status.Outcome{Message: Done(command.State)}, f.applyNow(command.Connector))
-		if now := f.StateOf(command.Connector); o.OK && now != command.State {
+		if now := f.stored(command.Connector).State; o.OK && now != command.State {
 			o.OK, o.Message = false, "a later command has made it "+string(now)
 		}
 	} else {
 		o, _ = Perform(f.ctx, f.worker, command) // the outcome has the error
 	}
-	o.Worker = f.self.Worker
+	if o.Worker = f.self.Worker; command.Kind == Reload {
+		f.refreshDigests()
+	}
 	f.noteFailure(f.report(f.ctx))
 	return o
 }

@@ -4,7 +4,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/internal/status"
 )
 
@@ -33,9 +32,21 @@ func TestAStopForAJobEndsByItself(t *testing.T) {
 	for left, want := range map[time.Duration]status.State{time.Minute: status.Stopped, -time.Second: status.Paused} {
 		lease := state{ID: "a", State: status.Stopped, Until: time.Now().Add(left), Then: status.Paused}
 		f.board.take(time.Now(), stateKind, "c", f.message(stateKind, "c", lease).Value)
-		if got := f.wanted(config.Connector{Name: "c"}); got.State != want || f.StateOf("c") != want || (got.ID == lease.ID) != (left > 0) {
+		if got := f.wanted("c"); got.State != want || f.StateOf("c") != status.Paused || (got.ID == lease.ID) != (left > 0) {
 			t.Errorf("with %s left, it is to be %+v", left, got)
 		}
+	}
+}
+
+func TestAConnectorWaitsForItsStateUntilItHasLongBeenAbleToRead(t *testing.T) {
+	f := &Fleet{board: newBoard(), states: map[string]*applied{}, started: time.Now().Add(-time.Hour)}
+	for _, joined := range []bool{false, true} {
+		if f.observe(&status.Connector{Name: "c", Joined: joined}); f.wanted("c") != waiting {
+			t.Errorf("it does not wait, with joined %t", joined)
+		}
+	}
+	if f.states["c"].joined = f.states["c"].joined.Add(-statePatience); f.wanted("c").State != status.Running {
+		t.Error("it waits for ever")
 	}
 }
 

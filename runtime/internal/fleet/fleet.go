@@ -32,7 +32,8 @@ type Identity struct {
 	Digests func(context.Context, *config.Config) Digests
 }
 
-// Digests has, for each connector, a hash of each of its top-level keys. An empty hash is not known.
+// Digests has, for each connector, a hash of each of its top-level keys. An empty hash is not known,
+// and a connector that is not started has none.
 type Digests map[string]map[string]string
 
 // Fleet is one worker's part in a fleet. It is safe for concurrent use.
@@ -53,6 +54,7 @@ type Fleet struct {
 	markLoaded func()
 	// reporting keeps an older report from being written after a newer, or after the farewell.
 	reporting sync.Mutex
+	digesting sync.Mutex
 
 	mu sync.Mutex
 	// client is nil until the topic has been read, and between sessions.
@@ -60,7 +62,9 @@ type Fleet struct {
 	board   *board
 	health  health
 	digests Digests
-	states  map[string]*applied
+	// digested is the config that digests are of. It is set under digesting too.
+	digested *config.Config
+	states   map[string]*applied
 	// asked are this worker's open requests, and handled the recent ones of others, by id.
 	asked   map[string]chan answer
 	handled map[string]time.Time
@@ -79,7 +83,7 @@ func Join(worker *supervisor.Supervisor, self Identity) *Fleet {
 	f.ctx, f.stop = context.WithCancel(context.Background())
 	worker.Initial = f.initialState
 	f.tasks.Go(f.stayConnected)
-	f.tasks.Go(f.keepDigests)
+	f.tasks.Go(func() { f.every(f.refreshDigests) })
 	f.tasks.Go(f.keepUp)
 	return f
 }
@@ -129,15 +133,14 @@ func (f *Fleet) keepUp() {
 	})
 }
 
-// keepDigests runs apart from the reports, as it may have to wait for a plugin.
-func (f *Fleet) keepDigests() {
-	var of *config.Config
-	f.every(func() {
-		if cfg := f.worker.Config(); cfg != of {
-			digests := f.self.Digests(f.ctx, cfg)
-			f.mu.Lock()
-			defer f.mu.Unlock()
-			of, f.digests = cfg, digests
-		}
-	})
+// refreshDigests runs apart from the reports, as it may have to wait for a plugin.
+func (f *Fleet) refreshDigests() {
+	f.digesting.Lock()
+	defer f.digesting.Unlock()
+	if cfg := f.worker.Config(); cfg != f.digested {
+		digests := f.self.Digests(f.ctx, cfg)
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.digested, f.digests = cfg, digests
+	}
 }

@@ -16,16 +16,16 @@ type health struct {
 	// failure is the last error since one did.
 	failure error
 	echoed  time.Time
-	// answered is when the cluster first did, and twin when another process last reported under this worker's name.
-	answered, twin time.Time
+	// twin is when another process last reported under this worker's name.
+	twin time.Time
+	// admitted says that the cluster has taken this worker's login, so a refusal is about the topic.
+	admitted bool
 }
 
-func (f *Fleet) noteCluster() {
+func (f *Fleet) noteLogin(admitted bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.health.answered.IsZero() {
-		f.health.answered = time.Now()
-	}
+	f.health.admitted = admitted
 }
 
 func (f *Fleet) noteFailure(err error) {
@@ -38,8 +38,7 @@ func (f *Fleet) noteFailure(err error) {
 		f.log.Warn("cannot use the fleet's topic; delivery goes on, and this is retried", "topic", f.topic, "error", err)
 	}
 	f.health.failure = err
-	_, unfit := errors.AsType[unfitError](err)
-	if answered := f.health.answered; unfit || kafka.IsFatal(err) || !answered.IsZero() && time.Since(answered) >= statePatience {
+	if _, unfit := errors.AsType[unfitError](err); unfit || kafka.IsFatal(err) && f.health.admitted {
 		f.markLoaded()
 	}
 }

@@ -45,11 +45,14 @@ func (f *Fleet) report(ctx context.Context) error {
 // own returns this worker's report, with all its texts.
 func (f *Fleet) own() report {
 	r := report{Admin: f.self.Admin, IntervalSeconds: f.settings.ReportInterval.Seconds(), Status: f.worker.Status()}
+	cfg := f.worker.Config()
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	r.Digests = f.digests
+	if f.digested == cfg { // those of an earlier config would show the wrong differences
+		r.Digests = f.digests
+	}
 	for i := range r.Status.Connectors {
-		f.showWaiting(&r.Status.Connectors[i])
+		f.observe(&r.Status.Connectors[i])
 	}
 	return r
 }

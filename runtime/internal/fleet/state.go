@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -13,7 +14,7 @@ import (
 	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
 
-// statePatience is how long connectors wait for the topic, in case it says that they are paused.
+// statePatience is how long a connector that could read waits for the topic, in case that says it is paused.
 const statePatience = 10 * time.Second
 
 // ErrNotStored means that a state could not be written to the topic.
@@ -26,20 +27,24 @@ var waiting = state{ID: "waiting", State: status.Paused}
 type applied struct {
 	// changing is held during a change, which may wait for a drain.
 	changing sync.Mutex
-	// id is guarded by Fleet.mu.
+	// The rest is guarded by Fleet.mu.
 	id string
+	// joined is when it was first seen in its group.
+	joined time.Time
+	// local is what an operator has asked of this worker alone since, if anything.
+	local state
 }
 
-// wanted needs f.mu. While the brokers are down, a connector that uses them has nothing to read,
-// so it can wait for its state at no cost. One with its own Kafka settings may have.
-func (f *Fleet) wanted(c config.Connector) state {
-	if s, known := f.board.states[c.Name]; known {
+// wanted needs f.mu. Until a connector is in its group it has nothing to read, as while its brokers are
+// down or refuse its login, so it can wait for its state at no cost.
+func (f *Fleet) wanted(name string) state {
+	if s, known := f.board.states[name]; known {
 		return s.current()
 	}
 	select {
 	case <-f.loaded:
 	default:
-		if c.Kafka == nil || time.Since(f.started) < statePatience {
+		if joined := f.appliedTo(name).joined; joined.IsZero() || time.Since(joined) < statePatience {
 			return waiting
 		}
 	}
@@ -57,14 +62,22 @@ func (f *Fleet) appliedTo(name string) *applied {
 func (f *Fleet) initialState(_ *config.Config, c config.Connector) status.State {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	s := f.wanted(c)
-	f.appliedTo(c.Name).id = s.ID
+	s, a := f.wanted(c.Name), f.appliedTo(c.Name)
+	a.id, a.local = s.ID, state{}
 	return s.State
 }
 
-// showWaiting keeps a connector that waits for its state from passing for one that an operator has paused. It needs f.mu.
-func (f *Fleet) showWaiting(c *status.Connector) {
-	if f.appliedTo(c.Name).id == waiting.ID && c.State == status.Paused {
+// observe notes that a connector has joined its group, and adds to its status why it is not in the
+// fleet's state. One that waits for that must not pass for paused. It needs f.mu.
+func (f *Fleet) observe(c *status.Connector) {
+	a := f.appliedTo(c.Name)
+	if c.Joined && a.joined.IsZero() {
+		a.joined = time.Now()
+	}
+	switch local := a.local; {
+	case local.State != "" && local.State != f.wanted(c.Name).State:
+		c.Notices = append(c.Notices, fmt.Sprintf("%s with --local since %s", Done(local.State), local.At.UTC().Format(time.RFC3339)))
+	case local.State == "" && a.id == waiting.ID && c.State == status.Paused:
 		c.State = status.Starting
 		c.Troubles = append(c.Troubles, "fleet: it reads nothing until the fleet's topic says whether it is paused")
 		c.Conclude()
@@ -94,10 +107,10 @@ func (f *Fleet) applyStates() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, c := range connectors {
-		if a := f.appliedTo(c.Name); a.id != f.wanted(c).ID && a.changing.TryLock() {
+		if a := f.appliedTo(c.Name); a.id != f.wanted(c.Name).ID && a.changing.TryLock() {
 			f.tasks.Go(func() {
 				defer a.changing.Unlock()
-				_ = f.apply(c, a) // what fails is still due next time
+				_ = f.apply(c.Name, a, false) // what fails is still due next time
 			})
 		}
 	}
@@ -105,29 +118,55 @@ func (f *Fleet) applyStates() {
 
 // applyNow waits for a change that is under way, and then makes any that is due.
 func (f *Fleet) applyNow(name string) error {
+	a := f.beginChange(name)
+	defer a.changing.Unlock()
+	return f.apply(name, a, true)
+}
+
+// beginChange returns with the connector's changing held.
+func (f *Fleet) beginChange(name string) *applied {
 	f.mu.Lock()
 	a := f.appliedTo(name)
 	f.mu.Unlock()
 	a.changing.Lock()
-	defer a.changing.Unlock()
-	return f.apply(config.Connector{Name: name}, a)
+	return a
 }
 
-// apply needs a.changing.
-func (f *Fleet) apply(c config.Connector, a *applied) error {
+// apply needs a.changing. Unless it has just been asked for, a state does not undo a local pause
+// or stop that came after it, as it would when the topic is read late or made again.
+func (f *Fleet) apply(name string, a *applied, asked bool) error {
 	f.mu.Lock()
-	s, last := f.wanted(c), a.id
+	s, last := f.wanted(name), a.id
+	if !asked && s.State == status.Running && s.At.Before(a.local.At) {
+		a.id = s.ID
+		f.mu.Unlock()
+		return nil
+	}
 	f.mu.Unlock()
-	err := SetLocalState(f.worker, c.Name, s.State)
+	err := SetLocalState(f.worker, name, s.State)
 	if err != nil && !errors.Is(err, supervisor.ErrPausedInFile) {
 		return err
 	}
 	if s.ID != "" && s.ID != last {
-		f.log.Info("an operator has set the connector's state for the fleet", "connector", c.Name, "state", s.State, "through", s.Through)
+		f.log.Info("an operator has set the connector's state for the fleet", "connector", name, "state", s.State, "through", s.Through)
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	a.id = s.ID
+	a.id, a.local = s.ID, state{}
+	return err
+}
+
+// SetOwnState is SetLocalState for a worker in a fleet.
+func (f *Fleet) SetOwnState(name string, to status.State) error {
+	a := f.beginChange(name)
+	defer a.changing.Unlock()
+	err := SetLocalState(f.worker, name, to)
+	f.mu.Lock()
+	if err == nil || errors.Is(err, supervisor.ErrPausedInFile) {
+		a.local = state{State: to, At: time.Now()}
+	}
+	f.mu.Unlock()
+	go func() { f.noteFailure(f.report(f.ctx)) }() // a local command must not wait for the topic
 	return err
 }
 
@@ -170,12 +209,17 @@ func (f *Fleet) store(ctx context.Context, name string, s state) (status.Changed
 	return changed, nil
 }
 
-// StateOf returns what an operator has last asked a connector to be.
+// StateOf returns what an operator has last asked a connector to be. A stop for a job does not count.
 func (f *Fleet) StateOf(name string) status.State {
+	s := f.stored(name)
+	return cmp.Or(s.Then, s.State)
+}
+
+func (f *Fleet) stored(name string) state {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if s, known := f.board.states[name]; known {
-		return s.current().State
+		return s.current()
 	}
-	return status.Running
+	return state{State: status.Running}
 }

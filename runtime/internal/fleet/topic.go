@@ -28,7 +28,8 @@ const (
 )
 
 var (
-	reconnectBackoff = backoff.Policy{Initial: 250 * time.Millisecond, Max: 10 * time.Second}
+	// The longest wait is well within statePatience.
+	reconnectBackoff = backoff.Policy{Initial: 250 * time.Millisecond, Max: 4 * time.Second}
 
 	compacted = map[string]string{"cleanup.policy": "compact"}
 	// A starting worker reads all that is not compacted yet, so segments are short. The lag keeps a
@@ -38,7 +39,8 @@ var (
 	errNewSettings = errors.New("the kafka section has changed")
 )
 
-// stayConnected runs one session after another. Each has a new client, and reads the topic from its start.
+// stayConnected runs one session after another. Each has a new client, with the secrets as they
+// are then, and reads the topic from its start.
 func (f *Fleet) stayConnected() {
 	for failures := 0; ; {
 		began := time.Now()
@@ -59,7 +61,7 @@ func (f *Fleet) stayConnected() {
 }
 
 func (f *Fleet) session(cluster config.Kafka) error {
-	client, err := kafka.NewClient(cluster, f.log)
+	client, err := kafka.NewClient(f.worker.RereadKafka(), f.log)
 	if err != nil {
 		return err
 	}
@@ -106,10 +108,10 @@ func (f *Fleet) session(cluster config.Kafka) error {
 func (f *Fleet) prepare(client *kafka.Client) (log kafka.PartitionRange, err error) {
 	ctx, cancel := context.WithTimeout(f.ctx, connectTimeout)
 	defer cancel()
-	if _, err := client.ClusterID(ctx); err != nil {
+	_, err = client.ClusterID(ctx)
+	if f.noteLogin(err == nil); err != nil {
 		return log, err
 	}
-	f.noteCluster()
 
 	topic, settings := f.topic, maps.Clone(tuning)
 	maps.Copy(settings, compacted)

@@ -119,7 +119,9 @@ func (f *Fleet) connector(v view, name string) status.Connector {
 	}
 	c := sum(tasks, f.worker.GroupLag(name))
 	c.Differences = v.differences(name)
-	if s := v.states[name].current(); s.State == status.Paused || s.State == status.Stopped {
+	if s := v.states[name].current(); s.Then != "" && s.Then != status.Stopped {
+		c.Notices = append(c.Notices, fmt.Sprintf("stopped for a move of its offsets through %s, until %s at the latest", s.Through, s.Until.UTC().Format(time.RFC3339)))
+	} else if s.State == status.Paused || s.State == status.Stopped {
 		c.Notices = append(c.Notices, fmt.Sprintf("%s for the whole fleet since %s; holdfast resume %s ends that", s.State, s.At.UTC().Format(time.RFC3339), name))
 	}
 	return c
@@ -167,20 +169,22 @@ func (p *peer) aged(c status.Connector, seconds float64) status.Connector {
 // differences compares a connector's config between the workers that are not silent.
 func (v view) differences(name string) (sentences []string) {
 	var having, lacking []string
-	keys := map[string]bool{}
+	keys, anywhere := map[string]bool{}, false
 	for _, worker := range v.names {
 		switch p := v.peers[worker]; {
 		case p.silent(v.now) || len(p.Status.Connectors) == 0: // the latter is still starting
 		case p.connector(name) == nil:
 			lacking = append(lacking, worker)
-		case p.Digests[name] != nil:
-			having = append(having, worker)
+		case len(p.Digests[name]) == 0:
+			anywhere = true
+		default:
+			having, anywhere = append(having, worker), true
 			for key := range p.Digests[name] {
 				keys[key] = true
 			}
 		}
 	}
-	if len(lacking) > 0 && len(having) > 0 {
+	if len(lacking) > 0 && anywhere {
 		sentences = append(sentences, "it is not in the config of "+strings.Join(lacking, ", "))
 	}
 	for _, key := range slices.Sorted(maps.Keys(keys)) {

@@ -33,9 +33,10 @@ type connector struct {
 	history *pipeline.History
 	stop    context.CancelFunc
 	done    chan struct{}
-	// stopped and next are guarded by Supervisor.changing. next is set once this run has been told to end.
-	stopped bool
-	next    *succession
+	// These three are guarded by Supervisor.changing. suspended says that the stop is only for a job,
+	// and next is set once this run has been told to end.
+	stopped, suspended bool
+	next               *succession
 	// refusal is the fault in its config that keeps it from starting.
 	refusal error
 	// peers belongs to run's goroutine.
@@ -206,6 +207,9 @@ func (c *connector) judge(verdict Verdict) {
 func (c *connector) withFailure(s status.Connector) status.Connector {
 	if f := c.failure(); f.cause.Err != nil && (f.down || s.State != status.Paused) {
 		s.Error, s.Failure = f.cause.Err.Error(), &f.shown
+	}
+	if c.place().settings().Paused {
+		s.Notices = append(s.Notices, "its config has paused: true")
 	}
 	if home := c.place().home(); home.Kept {
 		s.Notices = append(s.Notices, "it has the settings from before a fault; mend that and reload: "+summary(home.Faults))

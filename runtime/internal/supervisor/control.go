@@ -29,17 +29,23 @@ func (s *Supervisor) setPaused(c *connector, paused bool) *succession {
 	if c.setPaused(paused); !c.stopped {
 		return nil
 	}
-	c.stopped = false
+	c.stopped, c.suspended = false, false
 	return s.replace(c, c.coming(), true)
 }
 
 // Stop drains a connector and takes it out of its group, until it is resumed.
-func (s *Supervisor) Stop(name string) error {
+func (s *Supervisor) Stop(name string) error { return s.stop(name, false) }
+
+// Suspend is Stop for the time of a job. StateAsked goes on giving the state to return to, until someone sets another.
+func (s *Supervisor) Suspend(name string) error { return s.stop(name, true) }
+
+func (s *Supervisor) stop(name string, forJob bool) error {
 	return s.change(name, func(c *connector) (*succession, error) {
 		if c.stopped {
+			c.suspended = c.suspended && forJob
 			return c.next, nil
 		}
-		c.stopped = true
+		c.stopped, c.suspended = true, forJob
 		return s.replace(c, c.coming(), false), nil // by a run that is already stopped, which also clears a failure
 	})
 }
@@ -61,7 +67,7 @@ func (s *Supervisor) StateAsked(name string) status.State {
 	defer s.changing.Unlock()
 	switch c, err := find(s.current(), name); {
 	case err != nil: // an unknown connector has been asked nothing
-	case c.stopped:
+	case c.stopped && !c.suspended:
 		return status.Stopped
 	case c.paused:
 		return status.Paused

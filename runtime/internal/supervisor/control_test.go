@@ -83,6 +83,14 @@ func TestChangesAtOnceLeaveOneRun(t *testing.T) {
 	if err := errors.Join(reloadWith(usual)("c"), s.Resume("c")); err != nil {
 		t.Fatal(err)
 	}
+	for _, step := range []struct {
+		change func(string) error
+		want   status.State
+	}{{s.Pause, status.Paused}, {s.Suspend, status.Paused}, {s.Stop, status.Stopped}, {s.Suspend, status.Stopped}, {s.Resume, status.Running}} {
+		if err := step.change("c"); err != nil || s.StateAsked("c") != step.want {
+			t.Fatalf("the state asked for is %s, want %s: %v", s.StateAsked("c"), step.want, err)
+		}
+	}
 	testenv.Eventually(t, "one run, with one sink", func() bool {
 		c, _ := s.StatusOf("c")
 		return c.State == status.Running && len(c.Notices) == 0 && len(s.Status().Connectors) == 2 && open.Load() == 1

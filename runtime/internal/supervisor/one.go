@@ -11,7 +11,7 @@ import (
 )
 
 // LoadOne is Load for a command about the one connector that choose picks. It fails only on the problems
-// that stand in that connector's way. Without withSink, its sink's settings do not count, and no plugin runs.
+// that stand in that connector's way. Without withSink, its sink's settings and its memory do not count, and no plugin runs.
 func (s Setup) LoadOne(ctx context.Context, path string, withSink bool, choose func(*config.Config) (config.Connector, error)) (*config.Config, config.Connector, error) {
 	cfg, index, found, err := Choose(path, choose)
 	if err != nil {
@@ -24,7 +24,9 @@ func (s Setup) LoadOne(ctx context.Context, path string, withSink bool, choose f
 		}
 		found = append(found, each[index]...)
 	} else {
-		found = slices.DeleteFunc(found, func(e config.Error) bool { return Under(e, "plugins", "connectors[].sink") })
+		found = slices.DeleteFunc(found, func(e config.Error) bool {
+			return Under(e, "plugins", "connectors[].sink", "connectors[].memory_limit")
+		})
 	}
 	return cfg, cfg.Connectors[index], inOrder(cfg, found)
 }

@@ -46,6 +46,9 @@ func (s *Supervisor) BeginReload(ctx context.Context) (finish func() status.Relo
 		return nil, err
 	}
 	result.NeedRestart = needRestart
+	for _, warning := range origin.Warnings(cfg) {
+		result.Warnings = append(result.Warnings, status.Problem(warning))
+	}
 	return func() status.Reloaded {
 		for _, drain := range drains {
 			<-drain.done

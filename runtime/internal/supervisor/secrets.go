@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -23,7 +24,7 @@ func (p place) memory() int64              { return int64(p.cfg.MemoryOf(p.setti
 
 // refusal returns the fault that keeps the connector from starting, if there is one.
 func (p place) refusal() error {
-	if home := p.home(); len(home.Faults) > 0 && !home.Kept {
+	if home := p.home(); home.Refused() {
 		return fmt.Errorf("%w: %s", ErrNotStarted, summary(home.Faults))
 	}
 	return nil
@@ -39,6 +40,18 @@ func (p place) read() (*config.Config, error) {
 		return nil, err
 	}
 	return cfg.(*config.Config), nil
+}
+
+// RereadKafka returns the worker's own Kafka settings with their secrets as they are now or, if
+// those cannot be read, as they were.
+func (s *Supervisor) RereadKafka() config.Kafka {
+	s.mu.Lock()
+	loaded, inForce := cmp.Or(s.loaded, s.cfg), s.cfg
+	s.mu.Unlock()
+	if cfg, err := (place{loaded, origin.NoConnector}).read(); err == nil {
+		return cfg.Kafka
+	}
+	return inForce.Kafka
 }
 
 func (c *connector) place() place {

@@ -120,7 +120,7 @@ func (s *Supervisor) launch(origin place, last *connector, reread bool) *connect
 	c := &connector{
 		name: settings.Name, worker: s, log: s.Log.With(slog.String("connector", settings.Name)), stop: stop, done: make(chan struct{}),
 		origin: origin, refusal: origin.refusal(), runInputs: s.runInputsOf(origin.cfg, settings),
-		paused: last.paused, stopped: last.stopped, streak: last.streak, history: pipeline.NewHistory(),
+		paused: last.paused, stopped: last.stopped, suspended: last.suspended, streak: last.streak, history: pipeline.NewHistory(),
 	}
 	if c.stopped || last.refusal != nil {
 		c.streak = streak{}
