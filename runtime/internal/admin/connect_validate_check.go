@@ -117,13 +117,7 @@ func (a *api) checkSinkOf(ctx context.Context, c config.Connector, described plu
 	for i := range problems {
 		problems[i].Path = append([]string{sinkConfigKey}, problems[i].Path...)
 	}
-	if c.Delivery.Guarantee == "exactly_once" && !described.Idempotent {
-		problems = append(problems, options.Problem{Path: []string{"delivery.guarantee"}, Message: sinks.ErrNotIdempotent.Error()})
-	}
-	if c.Aggregation.FileSize > 0 && !described.StoresFiles {
-		problems = append(problems, options.Problem{Path: []string{"aggregation.file_size"}, Message: "has no effect, as the plugin does not report the size of files; use max_bytes"})
-	}
-	return problems, nil
+	return append(problems, supervisor.Unsupported(c, described)...), nil
 }
 
 // readsNoFile holds where the plugin's own check is known to open nothing that its settings name.

@@ -144,6 +144,11 @@ func (s Setup) checkSink(ctx context.Context, cfg *config.Config, c config.Conne
 	for i := range problems {
 		problems[i].Path = append([]string{"sink", "config"}, problems[i].Path...)
 	}
+	return append(problems, Unsupported(c, described)...)
+}
+
+// Unsupported returns the settings of a connector that ask more of its plugin than that can do.
+func Unsupported(c config.Connector, described plugins.Description) (problems []options.Problem) {
 	if c.Delivery.Guarantee == "exactly_once" && !described.Idempotent {
 		problems = append(problems, options.Problem{Path: []string{"delivery", "guarantee"}, Message: sinks.ErrNotIdempotent.Error()})
 	}
