@@ -154,4 +154,7 @@ func TestTwoWorkersOfOneNameSaySo(t *testing.T) {
 	for _, w := range []*harness.Worker{s.start("a"), s.start("a")} {
 		s.awaitFleet(w, "the twin to be noticed", func(f status.Fleet) bool { return strings.Contains(f.Error, "give each its own fleet.worker") })
 	}
+	b := s.start("b")
+	s.awaitFleet(b, "a third to notice", func(f status.Fleet) bool { return len(f.Workers[0].Problems) == 1 })
+	s.run(b, "status", 1, "have one name")
 }

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -30,6 +31,8 @@ type peer struct {
 	report
 	// made is when, by this worker's clock.
 	made time.Time
+	// twin is another process's report under the same name, once the two have been seen to take turns.
+	twin *peer
 }
 
 func newBoard() *board {
@@ -40,6 +43,16 @@ func silentAfter(interval time.Duration) time.Duration { return 5*interval + 5*t
 
 func (p *peer) silent(now time.Time) bool {
 	return now.Sub(p.made) > silentAfter(time.Duration(p.IntervalSeconds*float64(time.Second)))
+}
+
+// problems are the faults in the worker's config, of which a name that another has too is one.
+func (p *peer) problems(now time.Time) []status.Problem {
+	if p.twin == nil || p.twin.silent(now) {
+		return p.Status.Problems
+	}
+	both := []string{cmp.Or(p.Admin, p.Status.ID), cmp.Or(p.twin.Admin, p.twin.Status.ID)}
+	message := fmt.Sprintf("the workers at %s and %s have one name, so each hides the other; give each its own", slices.Min(both), slices.Max(both))
+	return append(slices.Clone(p.Status.Problems), status.Problem{Path: "fleet.worker", Message: message})
 }
 
 // takeReport trusts the writer's clock only within what the order of the records allows, so a
@@ -57,7 +70,15 @@ func (b *board) takeReport(now time.Time, worker string, value []byte) error {
 	if !b.since.IsZero() {
 		age = min(age, now.Sub(b.since))
 	}
-	b.peers[worker] = &peer{r, now.Add(-age)}
+	next := &peer{report: r, made: now.Add(-age)}
+	switch last := b.peers[worker]; {
+	case last == nil:
+	case last.Status.Started.Equal(r.Status.Started):
+		next.twin = last.twin
+	case last.twin != nil && last.twin.Status.Started.Equal(r.Status.Started) || last.Status.Started.After(r.Status.Started): // a restart only ever brings a later start
+		next.twin = &peer{report: last.report, made: last.made}
+	}
+	b.peers[worker] = next
 	return nil
 }
 

@@ -29,7 +29,7 @@ func (f *Fleet) view() view {
 	defer f.mu.Unlock()
 	v := view{now: own.Status.Now, peers: maps.Clone(f.board.peers), states: maps.Clone(f.board.states), fault: f.fault(own.Status.Now)}
 	v.unread = f.board.since.IsZero()
-	v.peers[f.self.Worker] = &peer{own, v.now}
+	v.peers[f.self.Worker] = &peer{report: own, made: v.now}
 	v.names = slices.Sorted(maps.Keys(v.peers))
 	return v
 }
@@ -47,7 +47,7 @@ func (f *Fleet) local(v view) status.Worker {
 		p := v.peers[name]
 		w.Fleet.Workers = append(w.Fleet.Workers, status.Member{
 			Worker: name, Version: p.Status.Version, Started: p.onOurClock(p.Status.Started), Admin: p.Admin,
-			AgeSeconds: v.age(p), Silent: p.silent(v.now), Spool: p.Status.Spool, Problems: p.Status.Problems,
+			AgeSeconds: v.age(p), Silent: p.silent(v.now), Spool: p.Status.Spool, Problems: p.problems(v.now),
 		})
 	}
 	for _, name := range f.connectorNames(v) {
