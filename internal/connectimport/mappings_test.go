@@ -82,7 +82,7 @@ func TestCarriedOver(t *testing.T) {
 		s3Sink + "DailyPartitioner":                                                           {"set: now()", "!exactly_once"},
 		s3Sink + "DailyPartitioner\ntimestamp.extractor=RecordField\ntimezone=Asia/Seoul":     {"field: timestamp", "time_zone: Asia/Seoul", "exactly_once"},
 		timeFolder + "60000\nrotate.interval.ms=2000\nrotate.schedule.interval.ms=3000":       {"{hour}/{minute}/", "max_wait: 2s", "!Truncate"},
-		timeFolder + "600000":                                                                 {`Truncate(duration("10m0s"))`},
+		timeFolder + "600000\ntimezone=Asia/Seoul":                                            {`Truncate(duration("10m0s"))`},
 		timeFolder + "86400000":                                                               {"{year}/00/00/"},
 		aivenS3:                                                                               {"set: toBase64(value)", "{first_offset}-{batch_id}.gz", "max_wait: 1m", "exactly_once"},
 		aivenS3 + "format.output.type=jsonl\nformat.output.fields=key,value":                  {"hoist: value", "key: key"},

@@ -114,12 +114,13 @@ func (c *converter) convertS3Format() string {
 	case "JsonFormat":
 		c.need("value")
 		c.useConnectJSON("value", c.choice("json.decimal.format", "base64", "numeric") == "numeric")
+		extension := ".json" + c.convertLines()
 		if format := c.formatOf("value"); format == "string" && !c.hasStep("hoist") {
-			c.addStep(tree{"set": "toJSON(value)"})
+			c.computeLines("toJSON(value)")
 		} else if format == "bytes" {
-			c.addStep(tree{"set": "toJSON(toBase64(value))"})
+			c.computeLines("toJSON(toBase64(value))")
 		}
-		return ".json" + c.convertLines()
+		return extension
 	case "ByteArrayFormat":
 		c.assumed = "bytes"
 		if separator, given := c.settings["format.bytearray.separator"]; given && separator != "\n" && separator != `\n` {
@@ -152,6 +153,12 @@ func (c *converter) convertLines() (extension string) {
 	}
 	c.sink.set("compression", "gzip")
 	return ".gz"
+}
+
+// computeLines writes an expression's text for each record. The format lines would put that in quotes.
+func (c *converter) computeLines(expression string) {
+	c.addStep(tree{"set": expression + ` + "\n"`})
+	c.sink.set("format", "raw")
 }
 
 func (c *converter) useColumns(format string) {

@@ -48,12 +48,12 @@ func (c *converter) convertAivenFormat() string {
 		c.block(compressionKey, "only text is compressed as a whole, with gzip (the default there) or zstd; set compression, and check the objects' readers")
 		compression = "none"
 	}
+	c.sink.set("format", cmp.Or(map[string]string{"csv": "lines", "jsonl": "lines", "json": "json_array"}[format], format))
 	if format == "csv" {
 		c.convertAivenCSV(fields)
 	} else {
 		c.wrapAivenFields(fields, strings.HasPrefix(format, "json"))
 	}
-	c.sink.set("format", cmp.Or(map[string]string{"csv": "lines", "jsonl": "lines", "json": "json_array"}[format], format))
 	c.sink.set("compression", compression)
 	if format == "avro" {
 		c.convertAvroCodec()
@@ -73,9 +73,8 @@ func (c *converter) convertAivenCSV(fields []string) {
 		line[i] = terms[field]
 	}
 	if expression := strings.Join(line, ` + "," + `); expression != "value" {
-		c.addStep(tree{"set": expression})
-	}
-	if slices.Equal(fields, []string{"value"}) {
+		c.computeLines(expression)
+	} else {
 		c.sink.set("null_values", "empty")
 	}
 }
@@ -97,21 +96,22 @@ func (c *converter) wrapAivenFields(fields []string, isJSON bool) {
 	}
 	if slices.Equal(fields, []string{"value"}) && c.choice("format.output.envelope", "true", "false") == "false" {
 		if isJSON && c.formatOf("value") == "string" && c.accept("format.output.type", "jsonl") {
-			c.addStep(tree{"set": "toJSON(value)"})
+			c.computeLines("toJSON(value)")
 		}
 		return
 	}
 	c.addStep(tree{"hoist": "value"})
 	others := tree{}
+	step := tree{"set": others}
 	for _, field := range fields {
 		if field == "timestamp" && !isJSON {
-			others[field] = "timestamp.UnixMilli()"
+			others[field], step["type"] = "timestamp.UnixMilli()", tree{field: "int64"}
 		} else if field != "value" {
 			others[field] = field
 		}
 	}
 	if len(others) > 0 {
-		c.addStep(tree{"set": others})
+		c.addStep(step)
 	}
 	if !slices.Contains(fields, "value") {
 		c.addStep(tree{"drop_fields": []string{"value"}})

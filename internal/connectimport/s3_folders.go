@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/holdfast-sink/holdfast/internal/timezone"
 )
 
 // What a folder's time is taken from.
@@ -51,13 +54,22 @@ func (c *converter) roundFolder(folder string) string {
 		return strings.ReplaceAll(folder, "{minute}", "00")
 	case width == day:
 		return strings.NewReplacer("{minute}", "00", "{hour}", "00").Replace(folder)
-	case 15*time.Minute%width == 0, day%width == 0 && c.sink["time_zone"] == nil:
-		// Every zone's offset is a multiple of 15 minutes.
+	case day%width == 0 && c.roundsAsUTC(width):
 		c.setTimestamp(fmt.Sprintf("timestamp.Truncate(duration(%q))", width))
 	default:
 		c.block(key, "times cannot be rounded to this width in this zone; write the folders in name")
 	}
 	return folder
+}
+
+// roundsAsUTC says whether the sink's zone is a multiple of width from UTC, in winter and in summer.
+func (c *converter) roundsAsUTC(width time.Duration) bool {
+	name, _ := c.sink["time_zone"].(string)
+	zone, err := timezone.Load(name)
+	return err == nil && !slices.ContainsFunc([]time.Month{time.January, time.July}, func(month time.Month) bool {
+		_, offset := time.Date(time.Now().Year(), month, 1, 0, 0, 0, 0, zone).Zone()
+		return time.Duration(offset)*time.Second%width != 0
+	})
 }
 
 // plainPath matches the field paths that mean the same in Connect's partitioners and here, and that

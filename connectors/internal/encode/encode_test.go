@@ -46,6 +46,14 @@ func TestFormats(t *testing.T) {
 	}
 }
 
+func TestRawWritesAStringWithNoSchemaAsText(t *testing.T) {
+	batch := fixture.Batch(`"a\n"`, `"b"`)
+	batch.Records[0].ValueJSON = true
+	if got := encode(t, "raw", "", "", batch); string(got) != "a\n\"b\"" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestJSONArrayTakesOneValueARecord(t *testing.T) {
 	batch := fixture.Batch(`1,2`, `1],[2`, `{} {}`, `{"a":1,"a":2}`)
 	if got := encode(t, "json_array", "", "", batch); string(got) != `[{"a":1,"a":2}]`+"\n" {

@@ -45,7 +45,7 @@ func appendRaw(dst []byte, r *connectors.Record) ([]byte, error) {
 	switch {
 	case IsNull(r):
 		return dst, nil
-	case isDecodedString(r):
+	case r.ValueJSON && bytes.HasPrefix(r.Value, []byte(`"`)):
 		return jsontext.AppendUnquote(dst, r.Value)
 	}
 	return append(dst, r.Value...), nil
