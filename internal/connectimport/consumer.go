@@ -20,7 +20,7 @@ func (c *converter) convertCluster() {
 	if brokers == nil {
 		brokers = []string{reference("KAFKA_BROKERS:-localhost:9092")}
 	}
-	if !c.has(c.clusterKey("bootstrap.servers")) && !c.inCluster {
+	if !c.has(c.clusterKey("bootstrap.servers")) && !c.brokersNoted {
 		c.note("bootstrap.servers", "is in the Connect worker's file; give that with --worker, or set kafka.brokers or KAFKA_BROKERS, and any kafka.tls and kafka.sasl")
 	}
 	c.kafka.set("brokers", brokers)

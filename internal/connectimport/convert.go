@@ -41,8 +41,8 @@ type converter struct {
 	// harmless lists the sink's own keys that change nothing that is written.
 	harmless []keyGroup
 	name     string
-	// inCluster says that a main file has the brokers.
-	inCluster bool
+	// brokersNoted says that a cluster's main file already asks for the brokers.
+	brokersNoted bool
 
 	kafka, connector, sink tree
 	steps                  []any

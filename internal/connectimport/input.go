@@ -42,6 +42,8 @@ func readDefinitions(data []byte) ([]definition, error) {
 		return readJSON(text)
 	case kindInYAML.MatchString(text):
 		return readYAML(text)
+	case curlCommand.MatchString(text):
+		return readCurl(text)
 	case classInJSON.MatchString(text):
 		return nil, errors.New("it looks like JSON with something before it; remove all that stands outside the braces")
 	}
@@ -61,6 +63,21 @@ func readDefinitions(data []byte) ([]definition, error) {
 }
 
 func decodeText(data []byte) string { return textfile.UnixLines(textfile.Decode(data)) }
+
+var (
+	curlCommand = regexp.MustCompile(`(?s)\A(?:\s*#[^\n]*\n)*\s*curl\s([^{]*)'\s*(\{[^']*\})\s*'([^{]*)\z`)
+	configRoute = regexp.MustCompile(`/connectors/([\w.-]+)/config\b`)
+)
+
+// readCurl takes one command with its JSON in single quotes, inside which a shell changes nothing.
+func readCurl(text string) ([]definition, error) {
+	parts := curlCommand.FindStringSubmatch(text)
+	found, err := readJSON(parts[2])
+	if route := configRoute.FindStringSubmatch(parts[1] + parts[3]); route != nil && err == nil {
+		found[0].settings["name"] = route[1]
+	}
+	return found, err
+}
 
 var classInJSON = regexp.MustCompile(`(?m)^[^#!=\n]*"connector\.class"\s*:`)
 

@@ -13,8 +13,9 @@ var jdbcKeys = []keyGroup{
 		connection\.pool\..* hibernate\.(c3p0\..*|show_sql|format_sql|dialect) use\.reduction\.buffer keyed\.message\.batch\.mode enable\.sces`),
 	keys("it has no effect here, or belongs to another JDBC connector", `pk\.(mode|fields) primary\.key\.(mode|fields) auto\.(create|evolve) schema\.evolution
 		connection\.user(name)? (sql\.)?quote\.(sql\.)?identifiers db\.timezone (use\.time\.|database\.time_)zone date\.timezone dialect\.name fields\.whitelist field\.(in|ex)clude\.list
-		(table|collection)\.name\.format table\.name\.normalize retry\.backoff\.ms timestamp\.precision\.mode string\.output\.value\.column\.name
-		mode poll\.interval\.ms topic\.prefix table\.whitelist (incrementing|timestamp)\.column\.name numeric\.mapping`),
+		(table|collection)\.name\.format table\.name\.normalize retry\.backoff\.ms timestamp\.precision\.mode string\.output\.value\.column\.name`),
+	keys("it belongs to a source connector, and a sink ignores it", `mode poll\.interval\.ms batch\.max\.rows topic\.prefix table\.(whitelist|blacklist|(in|ex)clude\.list)
+		(incrementing|timestamp)\.column\.name numeric\.mapping validate\.non\.null (plugin|slot)\.name database\.(hostname|port|user|password|dbname|url|server\.(name|id))`),
 }
 
 func (c *converter) startJDBC(batchSize int) {

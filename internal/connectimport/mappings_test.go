@@ -52,6 +52,8 @@ func TestCarriedOver(t *testing.T) {
 		fileSink + `security.protocol=SASL_SSL` + "\n" + `sasl.jaas.config=M required keyTab="/k" principal="p@R";`:        {"mechanism: GSSAPI", "keytab: /k", "principal: p@R"},
 		fileSink + "security.protocol=SASL_SSL\nsasl.mechanism=AWS_MSK_IAM\nsasl.jaas.config=M required awsProfileName=p;": {"mechanism: AWS_MSK_IAM", "profile: p"},
 
+		"#!/bin/sh\ncurl -X PUT -H 'Accept: a' -d '{\"connector.class\": \"FileStreamSink\", \"topics\": \"t\"}' h/connectors/x/config": {"group: connect-x"},
+
 		jdbcSink + "connection.url=jdbc:postgresql:db":                             {"url: postgres://localhost/db"},
 		jdbcSink + "connection.url=jdbc:postgresql://u:hush@h/db?sslpassword=hush": {"url: postgres://h/db\n"},
 		confluent: {"json_strings: parse", "timestamp_zone: UTC", "base_types: [debezium]", "max_records: 3000", "!qualified"},

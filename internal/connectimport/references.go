@@ -63,7 +63,7 @@ func (c *converter) variable(key, word, source string) string {
 	if !validVariable.MatchString(name) {
 		name = "_" + name
 	}
-	for owner += "\n" + source; cmp.Or(c.owners[name], owner) != owner; {
+	for owner += "\n" + c.settings["bootstrap.servers"] + "\n" + source; cmp.Or(c.owners[name], owner) != owner; {
 		name += "_2"
 	}
 	c.owners[name], c.variables[name] = owner, source

@@ -87,7 +87,7 @@ func (s *Source) Cluster() (cluster Cluster, err error) {
 		return cluster, fmt.Errorf("the worker's settings: %w", errors.Join(main.problems...))
 	}
 	for _, d := range s.definitions {
-		result, err := convertMember(d, taken, main.kafka)
+		result, err := convertMember(d, taken, main)
 		if err != nil {
 			cluster.Skipped = append(cluster.Skipped, Skipped{cmp.Or(d.settings["name"], s.file), strings.ReplaceAll(err.Error(), "\n", "; ")})
 		} else {
@@ -99,9 +99,9 @@ func (s *Source) Cluster() (cluster Cluster, err error) {
 	return cluster, err
 }
 
-func convertMember(d definition, taken *names, shared tree) (Result, error) {
-	c := newConverter(taken)
-	c.inCluster = true
+func convertMember(d definition, taken *names, main *converter) (Result, error) {
+	c, shared := newConverter(taken), main.kafka
+	c.brokersNoted = !main.has("bootstrap.servers")
 	if err := c.convert(d); err != nil {
 		return Result{}, err
 	}

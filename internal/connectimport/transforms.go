@@ -177,6 +177,9 @@ func (t smt) unwrapDebezium() []tree {
 	if t.has(t.key("drop.fields.header.name")) {
 		return nil
 	}
+	if key := t.key("drop.deletes"); t.has(key) {
+		t.note(key, "left out: Debezium has ignored it since 2019; check deletes")
+	}
 	var deletes string
 	var keepTombstones bool
 	if mode := t.key("delete.tombstone.handling.mode"); t.has(mode) || !t.has(t.key("delete.handling.mode")) && !t.has(t.key("drop.tombstones")) {

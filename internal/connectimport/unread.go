@@ -69,7 +69,7 @@ func (c *converter) listUnread() {
 		case strings.HasPrefix(key, "transforms.") && !slices.ContainsFunc(used, isUsed):
 			c.note(key, "left out: its transform is not in the list transforms")
 		default:
-			c.block(key, "is not known, so it may change what is written; look it up in the connector's manual, and carry it over by hand if it does")
+			c.block(key, "is not known; if the connector's manual lacks it too, Connect ignored it, and otherwise carry it over by hand")
 		}
 	}
 }
