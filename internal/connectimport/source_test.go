@@ -61,7 +61,7 @@ func TestACluster(t *testing.T) {
 	for _, c := range loaded.Connectors {
 		sasl := loaded.KafkaOf(c).SASL
 		state := map[bool]string{true: "paused", false: "running"}[c.Paused]
-		got = append(got, strings.Join([]string{c.Name, c.Group, state, string(c.Value.Format), sasl.Username, string(sasl.Password), c.Sink.Config["password"].(string)}, " "))
+		got = append(got, strings.Join([]string{c.Name, c.Group, state, c.Value.Format, sasl.Username, string(sasl.Password), c.Sink.Config["password"].(string)}, " "))
 	}
 	for _, skipped := range cluster.Skipped {
 		if got = append(got, skipped.Name); strings.Contains(skipped.Reason, secretWord) {

@@ -1,6 +1,7 @@
 package connectimport
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -33,7 +34,7 @@ func readYAML(text string) ([]definition, error) {
 		if err != nil {
 			// The rest of the library's message may quote a value.
 			return nil, fmt.Errorf("%s: not valid YAML; indent with spaces, give each key once, and render a Helm template first",
-				strings.TrimSpace("at "+lineInYAML.FindString(err.Error())))
+				cmp.Or(lineInYAML.FindString(err.Error()), "line 1"))
 		}
 		documents = append(documents, document)
 	}

@@ -125,11 +125,17 @@ func (t smt) translate(kind, class string) []tree {
 		return one("insert_headers", tree{t.required(t.key("header")): t.text(t.key("value.literal"))})
 	case "MaskField":
 		return t.maskField()
+	case "ReplaceField":
+		return t.replaceField()
+	}
+	return t.translateRest(kind)
+}
+
+func (t smt) translateRest(kind string) []tree {
+	switch kind {
 	case "RegexRouter":
 		t.harmless = append(t.harmless, keysFrom(t.prefix, "RegexRouter reads only regex and replacement"))
 		return one("route_by_regex", tree{"pattern": t.pattern(t.key("regex")), "replacement": routeReplacement(t.required(t.key("replacement")))})
-	case "ReplaceField":
-		return t.replaceField()
 	case "SetSchemaMetadata":
 		t.harmless = append(t.harmless, keysFrom(t.key("schema.version"), "schemas have no version"))
 		if !t.has(t.key("schema.name")) {
