@@ -21,7 +21,7 @@ func (c *converter) convertDebeziumJDBC() {
 	if c.choice("schema.evolution", "none", "basic") == "basic" {
 		c.sink.set("create_tables", true)
 		c.sink.set("unknown_fields", "add_column")
-		c.note("schema.evolution", "a new column for an array, a map or a struct is jsonb; for the source's own types, use mode: mirror")
+		c.note("schema.evolution", "a new column gets another type for arrays, points, JSON, hstore, intervals, bits, timetz, xml and unbounded decimals; for the source's own types, use mode: mirror")
 	}
 	const ownCode = "its code is not run; name tables with table and the routing transforms, and columns with rename"
 	c.only(c.first("collection.naming.strategy", "table.naming.strategy"), ownCode,

@@ -8,7 +8,7 @@
 #   bootstrap.servers: is in the Connect worker's file; give that with --worker, or set kafka.brokers or KAFKA_BROKERS, and any kafka.tls and kafka.sasl
 #   connection.password: its config provider has no equivalent, so the value comes from the environment
 #   consumer.isolation.level: unset, so aborted transactions are delivered, as by Connect; remove isolation to leave them out
-#   schema.evolution: a new column for an array, a map or a struct is jsonb; for the source's own types, use mode: mirror
+#   schema.evolution: a new column gets another type for arrays, points, JSON, hstore, intervals, bits, timetz, xml and unbounded decimals; for the source's own types, use mode: mirror
 #   value.converter.replace.null.with.default: unset; a null stays null here, where Connect may write the field's default
 kafka:
   brokers: ['${KAFKA_BROKERS:-localhost:9092}']
