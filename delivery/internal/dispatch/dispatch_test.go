@@ -72,7 +72,7 @@ func TestAFailingPartitionsBreakerSlowsNoOther(t *testing.T) {
 	r.add(failing, 1)
 	r.add(healthy, 1)
 	for i, a := range r.expect("[0][100]") {
-		r.Done(a, i == 1)
+		r.Done(a, wire.Outcome{}, i == 1)
 	}
 	r.add(failing, 3)
 	r.add(healthy, 2)
