@@ -41,6 +41,19 @@ func TestRealReadersTakePortableAndInferredFiles(t *testing.T) {
 		write("inferred", format, "snappy", batch, "ok ok ok")
 	}
 
+	// A database's extremes.
+	extremes := strings.Trim(fixture.Columns("day:date clock:time at:timestamp millis:local_timestamp(3)"), "{}")
+	for _, format := range []string{"parquet", "avro"} {
+		for types, want := range map[string]string{"native": "ok ok ok ok reject", "portable": "ok ok ok ok ok"} {
+			write("extremes_"+types, format, "none", fixture.Batch(
+				`{"day":"infinity","clock":"24:00:00.000000","at":"infinity","millis":"infinity"}`,
+				`{"day":"-infinity","at":"-infinity","millis":"-infinity"}`,
+				`{"day":"+5874897-12-31","at":"+294246-12-31T23:59:59.999999Z","millis":"+10000-02-29T00:00:00.001"}`,
+				`{"day":"-0043-03-15","at":"-4712-01-01T00:00:00Z"}`,
+				`{"clock":"-838:59:59.000000"}`), want, extremes, `"types":"`+types+`"`)
+		}
+	}
+
 	// More than one row group, with ids that rise, so that a filter must pass over some.
 	// With native types, a whole batch would be one row group, as in the first release.
 	values := make([]string, 20_000)

@@ -2,7 +2,6 @@ package columns
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"math"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/calendar"
 	"github.com/holdfast-sink/holdfast/internal/decimal"
 )
 
@@ -39,6 +39,7 @@ func parseTime(raw []byte, arena *Arena, layout, example string, digits int, tru
 	if err != nil {
 		return time.Time{}, fmt.Errorf("it is not a string such as %q", example)
 	}
+	text, years, expanded := calendar.FoldYear(text)
 	parsed, err := time.Parse(layout, string(text))
 	if err != nil {
 		return time.Time{}, fmt.Errorf("it is not a valid one in the form %q", example)
@@ -48,12 +49,22 @@ func parseTime(raw []byte, arena *Arena, layout, example string, digits int, tru
 			return time.Time{}, excessDigits(digits)
 		}
 	}
+	if expanded {
+		parsed = parsed.UTC().AddDate(years, 0, 0)
+	}
 	return parsed, nil
 }
 
 func convertDate(raw []byte, arena *Arena) (parquet.Value, error) {
+	if sign := infinitySign(raw); sign != 0 {
+		return parquet.Int32Value(int32(sign) * infiniteDays), nil
+	}
 	day, err := parseTime(raw, arena, time.DateOnly, "2024-02-29", 0, false)
-	return parquet.Int32Value(int32(day.Unix() / secondsPerDay)), err
+	days := day.Unix() / secondsPerDay
+	if max(days, -days) >= infiniteDays {
+		err = errDateRange
+	}
+	return parquet.Int32Value(int32(days)), err
 }
 
 func timeScalar(scale int, rules Rules) Scalar {
@@ -61,7 +72,15 @@ func timeScalar(scale int, rules Rules) Scalar {
 	unit := time.Duration(math.Pow10(9 - digits))
 	convert := func(raw []byte, arena *Arena) (parquet.Value, error) {
 		clock, err := parseTime(raw, arena, time.TimeOnly, "23:59:59.123", digits, rules.Truncate)
-		count := int64(clock.Sub(clock.Truncate(24*time.Hour)) / unit)
+		duration := sinceMidnight(clock)
+		if err != nil {
+			if outside, ok := parseDuration(raw, arena, digits, rules.Truncate); ok {
+				if duration, err = outside, nil; outside != 24*time.Hour && !rules.Portable {
+					err = errOutsideDay
+				}
+			}
+		}
+		count := int64(duration / unit)
 		if digits == 3 {
 			return parquet.Int32Value(int32(count)), err
 		}
@@ -73,8 +92,6 @@ func timeScalar(scale int, rules Rules) Scalar {
 	return Scalar{Type: connectors.TypeTime, Scale: digits, Convert: convert}
 }
 
-var errNanosRange = errors.New("nanoseconds reach only from 1677 to 2262")
-
 func timestampScalar(kind connectors.Type, scale int, rules Rules) Scalar {
 	digits := digitsOf(scale)
 	if rules.Portable {
@@ -84,11 +101,20 @@ func timestampScalar(kind connectors.Type, scale int, rules Rules) Scalar {
 	if kind == connectors.TypeLocalTimestamp {
 		layout, example = "2006-01-02T15:04:05", "2024-02-29T23:59:59.123"
 	}
+	infinite := int64(math.MaxInt64)
+	if digits == 3 {
+		infinite = infiniteMillis
+	}
 	return Scalar{Type: kind, Scale: digits, Convert: func(raw []byte, arena *Arena) (parquet.Value, error) {
+		if sign := infinitySign(raw); sign != 0 {
+			return parquet.Int64Value(int64(sign) * infinite), nil
+		}
 		instant, err := parseTime(raw, arena, layout, example, digits, rules.Truncate)
 		switch {
 		case err != nil:
 			return parquet.Value{}, err
+		case max(instant.Unix(), -instant.Unix()) >= infiniteMillis/1000:
+			return parquet.Value{}, errDateRange
 		case digits == 3:
 			return parquet.Int64Value(instant.UnixMilli()), nil
 		case digits == 6:

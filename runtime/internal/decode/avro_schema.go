@@ -73,15 +73,15 @@ var avroPrimitives = map[string]struct {
 }
 
 var avroTemporals = map[string]temporal{
-	"date":                   {connectors.TypeDate, 0},
-	"time-millis":            {connectors.TypeTime, 3},
-	"time-micros":            {connectors.TypeTime, 6},
-	"timestamp-millis":       {connectors.TypeTimestamp, 3},
-	"timestamp-micros":       {connectors.TypeTimestamp, 6},
-	"timestamp-nanos":        {connectors.TypeTimestamp, 9},
-	"local-timestamp-millis": {connectors.TypeLocalTimestamp, 3},
-	"local-timestamp-micros": {connectors.TypeLocalTimestamp, 6},
-	"local-timestamp-nanos":  {connectors.TypeLocalTimestamp, 9},
+	"date":                   {typ: connectors.TypeDate},
+	"time-millis":            {typ: connectors.TypeTime, scale: 3},
+	"time-micros":            {typ: connectors.TypeTime, scale: 6},
+	"timestamp-millis":       {typ: connectors.TypeTimestamp, scale: 3},
+	"timestamp-micros":       {typ: connectors.TypeTimestamp, scale: 6},
+	"timestamp-nanos":        {typ: connectors.TypeTimestamp, scale: 9},
+	"local-timestamp-millis": {typ: connectors.TypeLocalTimestamp, scale: 3},
+	"local-timestamp-micros": {typ: connectors.TypeLocalTimestamp, scale: 6},
+	"local-timestamp-nanos":  {typ: connectors.TypeLocalTimestamp, scale: 9},
 }
 
 func compileAvro(src *source) (codec, error) {
@@ -218,7 +218,7 @@ func (t *avroType) applyLogicalType(node *avro.SchemaNode) {
 	case t.kind == avroInt || t.kind == avroLong:
 		counted, ok := avroTemporals[logical]
 		if !ok {
-			counted, ok = connectTemporals[connectName]
+			counted, ok = connectTemporal(connectName)
 		}
 		if ok {
 			t.temporal, t.schema = &counted, counted.schema()

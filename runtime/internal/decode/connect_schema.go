@@ -120,7 +120,7 @@ func (s *connectSchema) compilePrimitive(t *connectType) error {
 		return fmt.Errorf("unknown type %q", clip(s.Type))
 	}
 	t.kind, t.bits, t.schema.Type = primitive.kind, primitive.bits, primitive.typ
-	switch counted, isTemporal := connectTemporals[s.Name]; {
+	switch counted, isTemporal := connectTemporal(s.Name); {
 	case t.kind == connectInteger && isTemporal:
 		t.temporal, t.schema = &counted, counted.schema()
 	case t.kind == connectString:

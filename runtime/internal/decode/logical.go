@@ -18,16 +18,16 @@ const (
 )
 
 var connectTemporals = map[string]temporal{
-	"org.apache.kafka.connect.data.Date":      {connectors.TypeDate, 0},
-	"org.apache.kafka.connect.data.Time":      {connectors.TypeTime, 3},
-	"org.apache.kafka.connect.data.Timestamp": {connectors.TypeTimestamp, 3},
-	"io.debezium.time.Date":                   {connectors.TypeDate, 0},
-	"io.debezium.time.Time":                   {connectors.TypeTime, 3},
-	"io.debezium.time.MicroTime":              {connectors.TypeTime, 6},
-	"io.debezium.time.NanoTime":               {connectors.TypeTime, 9},
-	"io.debezium.time.Timestamp":              {connectors.TypeLocalTimestamp, 3},
-	"io.debezium.time.MicroTimestamp":         {connectors.TypeLocalTimestamp, 6},
-	"io.debezium.time.NanoTimestamp":          {connectors.TypeLocalTimestamp, 9},
+	"org.apache.kafka.connect.data.Date":      {typ: connectors.TypeDate},
+	"org.apache.kafka.connect.data.Time":      {typ: connectors.TypeTime, scale: 3},
+	"org.apache.kafka.connect.data.Timestamp": {typ: connectors.TypeTimestamp, scale: 3},
+	"io.debezium.time.Date":                   {typ: connectors.TypeDate},
+	"io.debezium.time.Time":                   {typ: connectors.TypeTime, scale: 3},
+	"io.debezium.time.MicroTime":              {typ: connectors.TypeTime, scale: 6},
+	"io.debezium.time.NanoTime":               {typ: connectors.TypeTime, scale: 9},
+	"io.debezium.time.Timestamp":              {typ: connectors.TypeLocalTimestamp, scale: 3},
+	"io.debezium.time.MicroTimestamp":         {typ: connectors.TypeLocalTimestamp, scale: 6},
+	"io.debezium.time.NanoTimestamp":          {typ: connectors.TypeLocalTimestamp, scale: 9},
 }
 
 func connectDecimalType(parameters map[string]any) (decimalType, bool) {
@@ -70,7 +70,7 @@ func (o *output) textAs(v []byte, form textForm) error {
 	case form == uuidText && !isUUID(v):
 		return errors.New("a UUID is not in the form 123e4567-e89b-12d3-a456-426614174000")
 	case form == timestampText && !isTimestamp(v):
-		return fmt.Errorf("%q is not an RFC 3339 timestamp", clip(string(v)))
+		return o.extremeText(v)
 	case form == jsonText && string(v) != unavailableValue:
 		json, err := compact(&o.embedded, v)
 		o.raw(json)

@@ -53,8 +53,8 @@ var knownTypes = map[string]knownType{
 }
 
 var (
-	nanoTimestamp = temporal{connectors.TypeTimestamp, 9}
-	nanoTime      = temporal{connectors.TypeTime, 9}
+	nanoTimestamp = temporal{typ: connectors.TypeTimestamp, scale: 9}
+	nanoTime      = temporal{typ: connectors.TypeTime, scale: 9}
 	// Ten thousand years of seconds have twelve digits.
 	durationSeconds = decimalType{precision: 21, scale: 9}
 )

@@ -13,6 +13,8 @@ import (
 type temporal struct {
 	typ   connectors.Type
 	scale int
+	// debezium counts may be infinite, or outside the day or the years 0000 to 9999.
+	debezium bool
 }
 
 func (t temporal) schema() connectors.Schema { return connectors.Schema{Type: t.typ, Scale: t.scale} }
@@ -28,6 +30,9 @@ var unitsPerSecond = [...]int64{3: 1e3, 6: 1e6, 9: 1e9}
 func (o *output) temporal(v int64, t temporal) error {
 	if t.scale == 0 {
 		if v < firstSecond/secondsPerDay || v > lastSecond/secondsPerDay {
+			if t.debezium && v == int64(int32(v)) {
+				return o.extreme(v, v*secondsPerDay, 0, t)
+			}
 			return fmt.Errorf("the date %d days from 1970 is outside the years 0000 to 9999", v)
 		}
 		o.char('"')
@@ -40,36 +45,50 @@ func (o *output) temporal(v int64, t temporal) error {
 	if fraction < 0 {
 		seconds, fraction = seconds-1, fraction+unit
 	}
+	if t.debezium && !t.holds(seconds) {
+		return o.extreme(v, seconds, fraction, t)
+	}
 	return o.instant(seconds, fraction, t)
+}
+
+// holds reports whether a time or a timestamp is one that RFC 3339 has.
+func (t temporal) holds(seconds int64) bool {
+	if t.typ == connectors.TypeTime {
+		return seconds >= 0 && seconds < secondsPerDay
+	}
+	return seconds >= firstSecond && seconds <= lastSecond
 }
 
 // instant writes a time or a timestamp, whose fraction has t.scale digits.
 func (o *output) instant(seconds, fraction int64, t temporal) error {
 	o.char('"')
 	if t.typ == connectors.TypeTime {
-		if seconds < 0 || seconds >= secondsPerDay {
+		if !t.holds(seconds) {
 			return fmt.Errorf("the time %d seconds from midnight is outside the day", seconds)
 		}
 	} else {
-		if seconds < firstSecond || seconds > lastSecond {
+		if !t.holds(seconds) {
 			return fmt.Errorf("the timestamp %d seconds from 1970 is outside the years 0000 to 9999", seconds)
 		}
 		o.date(seconds)
 		o.char('T')
 	}
-	clock := int((seconds - firstSecond) % secondsPerDay)
-	o.padded(clock/3600, 2)
-	o.char(':')
-	o.padded(clock/60%60, 2)
-	o.char(':')
-	o.padded(clock%60, 2)
-	o.char('.')
-	o.padded(int(fraction), t.scale)
+	o.clock((seconds-firstSecond)%secondsPerDay, fraction, t.scale)
 	if t.typ == connectors.TypeTimestamp {
 		o.char('Z')
 	}
 	o.char('"')
 	return nil
+}
+
+func (o *output) clock(seconds, fraction int64, scale int) {
+	o.padded(int(seconds/3600), 2)
+	o.char(':')
+	o.padded(int(seconds/60%60), 2)
+	o.char(':')
+	o.padded(int(seconds%60), 2)
+	o.char('.')
+	o.padded(int(fraction), scale)
 }
 
 func (o *output) date(seconds int64) {

@@ -95,6 +95,20 @@ def check_every_type(what: str, rows: list[Row], want: Row) -> None:
     expect(f"{what} keys", [row["_key"] for row in rows], [b"k", b"", None])
 
 
+def check_extremes(root: Path) -> None:
+    """Python's own dates are too narrow, so DuckDB gives the values as text."""
+    query = 'select day::text, clock::text, make_timestamp(epoch_us("at"))::text, isinf("at"), millis::text from read_parquet(?)'
+    database = duckdb.connect(config={"autoinstall_known_extensions": False})
+    for types, midnight, more in (("native", "24:00:00", []), ("portable", "24:00:00.000000", [(None, "-838:59:59.000000", None, None, None)])):
+        want = [
+            ("infinity", midnight, None, True, "294247-01-10 00:00:00"),
+            ("-infinity", None, None, True, "290309-12-22 (BC) 00:00:00"),
+            ("5874897-12-31", None, "294246-12-31 23:59:59.999999", False, "10000-02-29 00:00:00.001"),
+            ("0044-03-15 (BC)", None, "4713-01-01 (BC) 00:00:00", False, None),
+        ]
+        expect(f"{types} extremes", database.execute(query, [f"{root}/parquet/extremes_{types}/*.parquet"]).fetchall(), want + more)
+
+
 def main(root: Path) -> None:
     for compression in ("none", "deflate", "snappy", "zstd"):
         check_every_type(compression, by_fastavro(root / "avro" / compression), NATIVE)
@@ -103,6 +117,7 @@ def main(root: Path) -> None:
         rows = [{name: value for name, value in row.items() if value is not None} for row in read(folder / "inferred")]
         expect(f"{read.__name__} inferred", rows, INFERRED)
 
+    check_extremes(root)
     large = root / "parquet" / "large"
     expect("row groups", pq.read_metadata(next(large.iterdir())).num_row_groups, 2)
     expect("all rows", [int(row["text"]) for row in by_pyarrow(large)], list(range(20_000)))
