@@ -53,8 +53,8 @@ func (f *faults) aim() {
 
 func (f *faults) awaitMembers(count int) {
 	testenv.Eventually(f.t, "a group of "+strconv.Itoa(count), func() bool {
-		groups, err := f.kafka.Admin().DescribeGroups(f.t.Context(), f.group())
-		group := groups[f.group()]
+		groups, err := f.kafka.Admin().DescribeGroups(f.t.Context(), f.group)
+		group := groups[f.group]
 		return err == nil && len(group.Members) == count && (count == 0 || group.State == "Stable")
 	})
 }
@@ -96,13 +96,13 @@ func (f *faults) rewind(*harness.Worker) {
 	f.stop()
 	f.meanwhile()
 	f.awaitMembers(0)
-	commits, err := f.kafka.Admin().FetchOffsets(f.t.Context(), f.group())
+	commits, err := f.kafka.Admin().FetchOffsets(f.t.Context(), f.group)
 	must(f.t, err)
 	var earlier kadm.Offsets
 	commits.Each(func(commit kadm.OffsetResponse) {
 		earlier.AddOffset(commit.Topic, commit.Partition, commit.At*int64(commit.Partition)/4, -1)
 	})
-	must(f.t, f.kafka.Admin().CommitAllOffsets(f.t.Context(), f.group(), earlier))
+	must(f.t, f.kafka.Admin().CommitAllOffsets(f.t.Context(), f.group, earlier))
 	for _, w := range f.workers {
 		w.Start()
 	}

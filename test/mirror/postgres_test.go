@@ -3,7 +3,9 @@
 package mirror
 
 import (
+	"cmp"
 	"flag"
+	"strings"
 	"testing"
 	"time"
 
@@ -19,11 +21,16 @@ var (
 
 // asMirrored gives each column the type that a new table gets for it.
 func asMirrored(tables rig.Tables, types []columnType) rig.Tables {
+	mirrored, truths := make(map[string]string), strings.NewReplacer("0", "f", "1", "t")
 	for _, typ := range types {
-		for _, table := range tables {
-			for column, name := range table.Types {
-				if name == typ.name {
-					table.Types[column] = typ.mirrored
+		mirrored[typ.name] = typ.mirrored
+	}
+	for _, table := range tables {
+		for column, typ := range table.Types {
+			table.Types[column] = cmp.Or(mirrored[typ], typ)
+			for _, row := range table.Rows {
+				if typ == "bit(1)" { // Debezium sends it as a boolean
+					row[column] = truths.Replace(row[column])
 				}
 			}
 		}
@@ -68,7 +75,7 @@ func TestRealAMirrorOfPostgresStaysEqual(t *testing.T) {
 	bare.check(rig.Tables{"public.all_types": want["public.all_types"], "public.marks": want["public.marks"]})
 	r.check(asMirrored(want, types))
 	rows, values := want.Count()
-	events, _ := r.progress(r.group())
+	events, _ := r.progress(r.group)
 	t.Logf("seed %d: %d events in %v left %d tables with %d rows and %d values\nchanges: %v\nfaults, %d of them during a write: %v",
 		*seed, events, time.Since(start).Round(time.Second), len(want), rows, values, work.done, f.inWrite, struck)
 }

@@ -25,16 +25,18 @@ type replica struct {
 	*database
 	kafka   *testenv.Cluster
 	prefix  string
+	group   string
 	workers []*harness.Worker
 }
 
 func newReplica(t *testing.T, kafka *testenv.Cluster) *replica {
-	return &replica{database: newDatabase(t), kafka: kafka, prefix: kafka.Name("shop")}
+	r := &replica{database: newDatabase(t), kafka: kafka, prefix: strings.ReplaceAll(kafka.Name("shop"), "-", "_")}
+	r.group = "holdfast-" + r.name()
+	return r
 }
 
 // name is the connector's.
-func (r *replica) name() string  { return r.prefix + "-replica" }
-func (r *replica) group() string { return "holdfast-" + r.name() }
+func (r *replica) name() string { return r.prefix + "-replica" }
 
 // addWorker runs the example, with names of the test's own, short waits, and more keys for the connector.
 func (r *replica) addWorker(schema string, keys ...string) {
@@ -101,7 +103,7 @@ func (r *replica) settle(group string, done func() bool) (settled bool) {
 // await returns once the workers have caught up, and a query finds the source's latest change.
 func (r *replica) await(latest string) {
 	r.t.Helper()
-	if !r.settle(r.group(), func() bool { return r.has(latest) || len(r.letters()) > 0 }) {
+	if !r.settle(r.group, func() bool { return r.has(latest) || len(r.letters()) > 0 }) {
 		why, _ := r.workers[0].Command("why", r.name())
 		r.t.Fatalf("the replica has stopped short of %s:\n%s", latest, why)
 	}

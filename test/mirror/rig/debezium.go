@@ -23,7 +23,7 @@ func source(prefix string, server *url.URL) Settings {
 func PostgresSource(prefix string, database *url.URL) Settings {
 	return source(prefix, database).With(Settings{
 		"connector.class": "io.debezium.connector.postgresql.PostgresConnector", "database.dbname": database.Path[1:],
-		"plugin.name": "pgoutput", "slot.name": strings.ReplaceAll(prefix, "-", "_"), "interval.handling.mode": "string",
+		"plugin.name": "pgoutput", "slot.name": prefix, "interval.handling.mode": "string",
 	})
 }
 
