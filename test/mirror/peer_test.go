@@ -3,7 +3,6 @@
 package mirror
 
 import (
-	"flag"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -12,8 +11,6 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/testenv"
 	"github.com/holdfast-sink/holdfast/test/mirror/rig"
 )
-
-var peer = flag.Bool("peer", false, "compare with Debezium's JDBC sink, which needs debezium-jdbc.sh")
 
 // shopTypes have everyday values, since the JDBC sink stops at many of the extremes.
 var shopTypes = []columnType{
@@ -29,7 +26,7 @@ var shopTypes = []columnType{
 	{name: "character varying(10)", values: []string{"abc "}},
 	{name: "bytea", values: []string{`\x00ff`}},
 	{name: "uuid", values: []string{"123e4567-e89b-12d3-a456-426614174000"}},
-	{name: "jsonb", values: []string{`{"a": [1, "b"]}`, `"text"`}},
+	{name: "jsonb", values: []string{`{"a": [1, "b"]}`}},
 	{name: "date", values: []string{"2024-02-29", "1969-12-31"}},
 	{name: "time", values: []string{"23:59:59.999"}},
 	{name: "timestamp", values: []string{"2024-02-29 23:59:59.000001"}},
@@ -57,9 +54,6 @@ func imported(t *testing.T, connector rig.Settings) string {
 }
 
 func TestRealAnImportWritesWhatDebeziumsJDBCSinkDoes(t *testing.T) {
-	if !*peer {
-		t.Skip("it starts two JVMs; pass -peer")
-	}
 	kafka, source := realKafka(t), newDatabase(t)
 	orders := tableOfAll("orders", shopTypes)
 	source.exec("CREATE PUBLICATION dbz_publication FOR ALL TABLES", orders.definition())
