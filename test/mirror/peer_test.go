@@ -3,8 +3,10 @@
 package mirror
 
 import (
+	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,8 +14,8 @@ import (
 	"github.com/holdfast-sink/holdfast/test/mirror/rig"
 )
 
-// shopTypes have everyday values, since the JDBC sink stops at many of the extremes.
-var shopTypes = []columnType{
+// These have everyday values. For plainTypes both sinks make the same columns.
+var plainTypes = []columnType{
 	{name: "boolean", values: []string{"t", "f"}},
 	{name: "smallint", values: []string{"-32768"}},
 	{name: "integer", values: []string{"2147483647"}},
@@ -21,17 +23,21 @@ var shopTypes = []columnType{
 	{name: "real", values: []string{"0.1"}},
 	{name: "double precision", values: []string{"0.1", "-1e300"}},
 	{name: "numeric(12,3)", values: []string{"-0.001", "999999999.999"}},
-	{name: "numeric", values: []string{"1.5"}},
 	{name: "text", values: []string{"", `Zoë "q" \ 😀`}},
 	{name: "character varying(10)", values: []string{"abc "}},
 	{name: "bytea", values: []string{`\x00ff`}},
 	{name: "uuid", values: []string{"123e4567-e89b-12d3-a456-426614174000"}},
-	{name: "jsonb", values: []string{`{"a": [1, "b"]}`}},
 	{name: "date", values: []string{"2024-02-29", "1969-12-31"}},
 	{name: "time", values: []string{"23:59:59.999"}},
 	{name: "timestamp", values: []string{"2024-02-29 23:59:59.000001"}},
 	{name: "timestamp(3)", values: []string{"2024-02-29 23:59:59.001"}},
 	{name: "timestamptz", values: []string{"2024-02-29 23:59:59.000001+02"}},
+}
+
+// For otherTypes they do not, so Holdfast gets the table that the JDBC sink made, as after a migration.
+var otherTypes = []columnType{
+	{name: "numeric", values: []string{"1.5"}},
+	{name: "jsonb", values: []string{`{"a": [1, "b"]}`, `"123"`}},
 	{name: "timetz", values: []string{"12:00:00+00"}},
 	{name: "interval", values: []string{"1 day 02:00:00"}},
 	{name: "point", values: []string{"(1.5,-2)"}},
@@ -53,35 +59,56 @@ func imported(t *testing.T, connector rig.Settings) string {
 	return string(config)
 }
 
+// createLike makes an empty table with the columns of another.
+func (db *database) createLike(name string, model *rig.Table) {
+	var columns []string
+	for column, typ := range model.Types {
+		columns = append(columns, column+" "+typ)
+	}
+	db.exec(fmt.Sprintf("CREATE TABLE %s (%s, PRIMARY KEY (%s))", name, strings.Join(columns, ", "), strings.Join(model.Key, ", ")))
+}
+
 func TestRealAnImportWritesWhatDebeziumsJDBCSinkDoes(t *testing.T) {
 	kafka, source := realKafka(t), newDatabase(t)
-	orders := tableOfAll("orders", shopTypes)
-	source.exec("CREATE PUBLICATION dbz_publication FOR ALL TABLES", orders.definition())
-	source.exec(orders.everyValue(0, rowsToCover(shopTypes))...)
-
 	theirs, ours := newDatabase(t), newReplica(t, kafka)
-	topic := ours.prefix + ".public.orders"
-	kafka.CreateTopic(topic, 4)
-	settings := rig.PostgresSource(ours.prefix, source.url).With(rig.Settings{"table.include.list": "public.orders"})
-	for _, key := range []string{"column.propagate.source.type", "interval.handling.mode", "skipped.operations"} {
-		delete(settings, key)
+	tables := []*table{tableOfAll("plain", plainTypes), tableOfAll("other", otherTypes)}
+	var topics []string
+	source.exec("CREATE PUBLICATION dbz_publication FOR ALL TABLES")
+	for i, table := range tables {
+		source.exec(append([]string{table.definition()}, table.everyValue(0, 3)...)...)
+		topics = append(topics, ours.prefix+".public."+table.name)
+		kafka.CreateTopic(topics[i], 4)
 	}
-	startConnect(t, kafka, "HOLDFAST_TEST_DEBEZIUM", settings)
-	startConnect(t, kafka, "HOLDFAST_TEST_DEBEZIUM_JDBC", rig.JDBCSink(ours.prefix+"-jdbc", theirs.url, topic))
-	config := imported(t, rig.JDBCSink(ours.name(), ours.url, topic))
+	defaults := rig.PostgresSource(ours.prefix, source.url).With(rig.Settings{"table.exclude.list": "public.spatial_ref_sys"})
+	for _, key := range []string{"column.propagate.source.type", "interval.handling.mode", "skipped.operations"} {
+		delete(defaults, key)
+	}
+	startConnect(t, kafka, "HOLDFAST_TEST_DEBEZIUM", defaults)
+	startConnect(t, kafka, "HOLDFAST_TEST_DEBEZIUM_JDBC", rig.JDBCSink(ours.prefix+"-jdbc", theirs.url, topics...))
+	plain, other := "public."+ours.prefix+"_public_plain", "public."+ours.prefix+"_public_other"
+	awaitTheirs := func(latest string) {
+		if !ours.settle("connect-"+ours.prefix+"-jdbc", func() bool { return theirs.has(latest) }) {
+			t.Fatal("the JDBC sink has stopped short of " + latest)
+		}
+	}
+	awaitTheirs("SELECT FROM " + plain + ", " + other)
+
+	ours.createLike(other, theirs.tables()[other])
 	password, _ := ours.url.User.Password()
 	ours.group = "connect-" + ours.name()
-	ours.run(config, strings.ToUpper(ours.prefix)+"_REPLICA_CONNECTION_PASSWORD="+password, "HOLDFAST_ADMIN_LISTEN="+testenv.FreeAddr(t))
-	table := strings.ReplaceAll(topic, ".", "_")
-	ours.await(`SELECT FROM "` + table + `"`)
+	ours.run(imported(t, rig.JDBCSink(ours.name(), ours.url, topics...)),
+		strings.ToUpper(ours.prefix)+"_REPLICA_CONNECTION_PASSWORD="+password, "HOLDFAST_ADMIN_LISTEN="+testenv.FreeAddr(t))
 
-	source.exec(orders.everyValue(10, rowsToCover(shopTypes))...)
-	source.exec("UPDATE orders SET c002 = 5 WHERE id = 0", "DELETE FROM orders WHERE id = 1", "UPDATE orders SET id = 20 WHERE id = 11",
-		"ALTER TABLE orders ADD note text", "INSERT INTO orders (id, note) VALUES (99, 'last')")
-	latest := `SELECT FROM "` + table + `" WHERE id = 99`
+	source.exec(slices.Concat(tables[0].everyValue(10, 3), tables[1].everyValue(10, 3))...)
+	source.exec("UPDATE plain SET c002 = 5 WHERE id = 0", "DELETE FROM plain WHERE id = 1", "UPDATE plain SET id = 20 WHERE id = 11",
+		"ALTER TABLE plain ADD note text", "INSERT INTO plain (id, note) VALUES (99, 'last')")
+	latest := "SELECT FROM " + plain + " WHERE id = 99"
+	awaitTheirs(latest)
 	ours.await(latest)
-	if !ours.settle("connect-"+ours.prefix+"-jdbc", func() bool { return theirs.has(latest) }) {
-		t.Fatal("the JDBC sink has stopped short")
+
+	want := theirs.tables()
+	for column, typ := range want[plain].Types {
+		want[plain].Types[column] = strings.Replace(typ, "(6) with", " with", 1) // six digits are the default
 	}
-	ours.check(theirs.tables())
+	ours.check(want)
 }
