@@ -47,6 +47,7 @@ func overriddenLimits(cfg *config.Config, traits []traits, only ...int) (warning
 		for _, cut := range fileSizeWarnings(c.Aggregation) {
 			warn(cut.message, "aggregation", cut.key)
 		}
+		warn(omissionWarning(c), "transforms")
 		warn(mergedBatchWarning(c.Aggregation), "aggregation", "batch", "max_records")
 		warn(inFlightWarning(c, share, spools && traits[i].storesFiles), "delivery", "max_in_flight")
 		if c.Sink.Instances > c.Delivery.MaxInFlight {

@@ -106,6 +106,10 @@ func TestRealAnImportWritesWhatDebeziumsJDBCSinkDoes(t *testing.T) {
 	awaitTheirs(latest)
 	ours.await(latest)
 
+	// Holdfast drops the spaces in JSON, and counts an interval's 24 hours as a day.
+	for _, db := range []*database{theirs, ours.database} {
+		db.exec("UPDATE " + other + " SET c001 = c001::jsonb, c003 = justify_hours(c003)")
+	}
 	want := theirs.tables()
 	for column, typ := range want[plain].Types {
 		want[plain].Types[column] = strings.Replace(typ, "(6) with", " with", 1) // six digits are the default
