@@ -6,7 +6,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 LDFLAGS := -X github.com/holdfast-sink/holdfast/internal/version.stamped=$(VERSION)
 
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
-SERVERS   ?= kafka kafka-old postgres registry debezium s3 iceberg opensearch python chromium promtool prometheus connect-client
+SERVERS   ?= kafka kafka-old postgres postgis mysql registry debezium debezium-jdbc s3 iceberg opensearch python chromium promtool prometheus connect-client
 WITH      := test/servers/with.sh
 # These run on the embedded broker in `make test`, and again on Apache Kafka.
 END_TO_END := ./test/e2e ./test/ops ./test/dlq ./test/upgrade ./test/fleet
