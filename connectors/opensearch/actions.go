@@ -45,6 +45,8 @@ type actions struct {
 	witness bool
 	list    []action
 	lines   []byte
+	// schemas holds the first schema for each index, under create_mappings.
+	schemas map[string]*connectors.Schema
 
 	versioner       versioner
 	name, validName []byte
@@ -60,6 +62,9 @@ func encode(config *Config, index indexTemplate, batch *connectors.Batch) (*acti
 	}
 	// Not pooled: net/http may still read a body after the answer has come.
 	a := &actions{config: config, index: index, witness: batch.Witness, list: make([]action, 0, len(batch.Records)), lines: make([]byte, 0, size)}
+	if config.CreateMappings && !batch.Witness {
+		a.schemas = map[string]*connectors.Schema{}
+	}
 	if config.ID == idFromKey {
 		a.versioner.logs = batch.Logs
 	}
@@ -193,6 +198,9 @@ func (a *actions) addDocument(record *connectors.Record, isUpdate bool) (err err
 	}
 	if isUpdate {
 		a.lines = append(a.lines, '}')
+	}
+	if schema := record.ValueSchema; a.schemas != nil && schema != nil && schema.Type == connectors.TypeStruct && a.schemas[string(a.name)] == nil {
+		a.schemas[string(a.name)] = schema
 	}
 	a.lines = append(a.lines, '\n')
 	return nil

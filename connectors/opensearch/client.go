@@ -30,10 +30,11 @@ const (
 
 var errTooLarge = errors.New("the cluster answered 413, too large")
 
-// client sends bulk requests to one node, until that node fails.
+// client sends requests to one node, until that node fails.
 type client struct {
 	http      *http.Client
 	endpoints []string
+	bulkPath  string
 	current   atomic.Uint64
 	auth      Auth
 	compress  bool
@@ -53,7 +54,7 @@ func newClient(config *Config) (*client, error) {
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	c := &client{
 		http:      &http.Client{Transport: transport, CheckRedirect: stay},
-		endpoints: endpoints, auth: config.Auth, compress: config.Compression == "gzip",
+		endpoints: endpoints, bulkPath: config.bulkPath(), auth: config.Auth, compress: config.Compression == "gzip",
 	}
 	c.current.Store(rand.Uint64N(uint64(len(endpoints))))
 	return c, nil
@@ -64,43 +65,53 @@ const withTraces = "&error_trace=true"
 
 // bulk returns one item for each of the count actions in lines.
 func (c *client) bulk(ctx context.Context, query string, lines []byte, count int) ([]item, error) {
+	var answer struct {
+		Items []item `json:"items"`
+	}
 	node := c.current.Load()
-	items, err := c.post(ctx, c.endpoints[node%uint64(len(c.endpoints))]+query, lines, count)
+	if err := c.call(ctx, http.MethodPost, c.bulkPath+query, lines, &answer); err != nil {
+		return nil, err
+	}
+	if len(answer.Items) != count {
+		c.current.CompareAndSwap(node, node+1)
+		return nil, fmt.Errorf("the cluster answered for %d of %d documents; check urls", len(answer.Items), count)
+	}
+	return answer.Items, nil
+}
+
+// call decodes the current node's answer, and moves on to the next node if it fails.
+func (c *client) call(ctx context.Context, method, path string, body []byte, answer any) error {
+	node := c.current.Load()
+	request, err := c.newRequest(ctx, method, c.endpoints[node%uint64(len(c.endpoints))]+path, body)
+	if err == nil {
+		err = c.do(request, answer, minAnswerBytes+8*int64(len(body)))
+	}
 	if err != nil && !errors.Is(err, errTooLarge) {
 		c.current.CompareAndSwap(node, node+1)
 	}
-	return items, err
+	return err
 }
 
-func (c *client) post(ctx context.Context, endpoint string, lines []byte, count int) ([]item, error) {
-	request, err := c.newRequest(ctx, endpoint, lines)
-	if err != nil {
-		return nil, err
-	}
+func (c *client) do(request *http.Request, answer any, limit int64) error {
 	response, err := c.http.Do(request)
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		return nil, fmt.Errorf("%w; check tls.ca_file and tls.server_name", err)
+		return fmt.Errorf("%w; check tls.ca_file and tls.server_name", err)
 	} else if err != nil {
-		return nil, err
+		return err
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return nil, refusal(response)
+		return refusal(response)
 	}
-	var body struct {
-		Items []item `json:"items"`
+	if err := json.NewDecoder(io.LimitReader(response.Body, limit)).Decode(answer); err != nil {
+		return fmt.Errorf("the answer of %s is not a search cluster's; check urls: %w", request.URL.Host, err)
 	}
-	if err := json.NewDecoder(io.LimitReader(response.Body, minAnswerBytes+8*int64(len(lines)))).Decode(&body); err != nil {
-		return nil, fmt.Errorf("the answer of %s is not the bulk API's; check urls: %w", request.URL.Host, err)
-	}
-	if len(body.Items) != count {
-		return nil, fmt.Errorf("%s answered for %d of %d documents; check urls", request.URL.Host, len(body.Items), count)
-	}
-	return body.Items, nil
+	return nil
 }
 
-func (c *client) newRequest(ctx context.Context, endpoint string, lines []byte) (*http.Request, error) {
-	if c.compress {
+func (c *client) newRequest(ctx context.Context, method, endpoint string, lines []byte) (*http.Request, error) {
+	compress := c.compress && lines != nil
+	if compress {
 		var packed bytes.Buffer
 		writer, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed)
 		if _, err := writer.Write(lines); err != nil {
@@ -111,17 +122,20 @@ func (c *client) newRequest(ctx context.Context, endpoint string, lines []byte) 
 		}
 		lines = packed.Bytes()
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint, bytes.NewReader(lines))
+	request, err := http.NewRequestWithContext(ctx, method, endpoint, bytes.NewReader(lines))
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("Content-Type", "application/x-ndjson")
+	request.Header.Set("Content-Type", "application/json")
+	if method == http.MethodPost { // only a bulk request is
+		request.Header.Set("Content-Type", "application/x-ndjson")
+	}
 	request.Header.Set("User-Agent", "holdfast-sink-opensearch/"+pluginVersion)
 	if len(lines) > expectContinueBytes {
 		request.Header.Set("Expect", "100-continue")
 		request.Close = true // or net/http sends the body even after a refusal
 	}
-	if c.compress {
+	if compress {
 		request.Header.Set("Content-Encoding", "gzip")
 	}
 	if basic := c.auth.Basic; basic != nil {

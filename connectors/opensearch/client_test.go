@@ -73,7 +73,7 @@ func TestFailedRequestsAcknowledgeNothing(t *testing.T) {
 		{401, `{"error":{"type":"security_exception","reason":"hunter2"}}`, fatal, "auth"},
 		{302, ``, fatal, "302"},
 		{404, ``, fatal, "urls"},
-		{200, `<html>Please log in`, retry, "not the bulk API's"},
+		{200, `<html>Please log in`, retry, "not a search cluster's"},
 		{200, items(created), retry, "1 of 2"},
 		{200, items(created, failed(403, "security_exception")), fatal, "rights"},
 	} {

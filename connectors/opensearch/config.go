@@ -19,6 +19,7 @@ type Config struct {
 	Tombstones      string              `yaml:"tombstones" enum:"delete,ignore,reject" doc:"What a null value does; if unset, delete when id is key, and otherwise reject."`
 	Versioning      string              `yaml:"versioning" default:"offset" enum:"offset,none" doc:"With offset, a document is never replaced by an older record; with none, the last write wins."`
 	DataStream      bool                `yaml:"data_stream" doc:"Only creates documents, as a data stream requires."`
+	CreateMappings  bool                `yaml:"create_mappings" doc:"Gives an index that has no mapping one from its first record's schema, and creates a missing index."`
 	Pipeline        string              `yaml:"pipeline" doc:"The ingest pipeline that documents go through."`
 	MaxRequestBytes connectors.ByteSize `yaml:"max_request_bytes" default:"10MiB" min:"1KiB" max:"1GiB" doc:"A larger batch is sent as several requests, and a larger document alone."`
 	Compression     string              `yaml:"compression" default:"none" enum:"none,gzip" doc:"The requests' Content-Encoding."`
@@ -72,6 +73,9 @@ func (c Config) Validate() error {
 	if c.DataStream && c.ID == idFromKey {
 		problems = append(problems, errors.New("id: a data stream would keep only the first record of each key; use coordinates"))
 	}
+	if c.DataStream && c.CreateMappings {
+		problems = append(problems, errors.New("create_mappings: a data stream gets its mapping from its index template; remove this"))
+	}
 	if c.Mode == modeUpdate && (c.ID != idFromKey || c.Versioning != noVersioning || c.Pipeline != "") {
 		problems = append(problems, errors.New("mode: an update finds its document by the key, takes no version and skips the pipeline; set id to key and versioning to none, and remove pipeline"))
 	}
@@ -99,14 +103,10 @@ func (t TLS) Validate() error {
 	return nil
 }
 
-// endpoints returns each node's bulk URL. Its errors never quote a URL, which may hold a password.
+// endpoints returns each node's URL. Its errors never quote a URL, which may hold a password.
 func (c Config) endpoints() ([]string, error) {
 	if len(c.URLs) == 0 {
 		return nil, errors.New("give at least one")
-	}
-	query := url.Values{"filter_path": {"items.*._id,items.*.status,items.*.result,items.*.error,items.*.failure_store"}}
-	if c.Pipeline != "" {
-		query.Set("pipeline", c.Pipeline)
 	}
 	var endpoints []string
 	for i, text := range c.URLs {
@@ -119,11 +119,17 @@ func (c Config) endpoints() ([]string, error) {
 		case node.Scheme == "http" && c.TLS != TLS{}:
 			return nil, fmt.Errorf("number %d is plain http, so tls would have no effect; use https", i+1)
 		}
-		node = node.JoinPath("_bulk")
-		node.RawQuery = query.Encode()
-		endpoints = append(endpoints, node.String())
+		endpoints = append(endpoints, strings.TrimRight(node.JoinPath().String(), "/?"))
 	}
 	return endpoints, nil
+}
+
+func (c Config) bulkPath() string {
+	query := url.Values{"filter_path": {"items.*._id,items.*.status,items.*.result,items.*.error,items.*.failure_store"}}
+	if c.Pipeline != "" {
+		query.Set("pipeline", c.Pipeline)
+	}
+	return "/_bulk?" + query.Encode()
 }
 
 func (c Config) tombstonePolicy() string {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 
 	"github.com/holdfast-sink/holdfast/connectors"
 )
@@ -29,6 +30,8 @@ type sink struct {
 	config Config
 	index  indexTemplate
 	client *client
+	// mapped holds the names of the indexes that are known to have a mapping.
+	mapped sync.Map
 }
 
 // open sends no request, because a user who may only write may not be allowed even a ping.
@@ -41,7 +44,7 @@ func open(_ context.Context, config Config) (connectors.Sink, error) {
 	if err != nil {
 		return nil, connectors.Fatal(err)
 	}
-	return &sink{config, index, client}, nil
+	return &sink{config: config, index: index, client: client}, nil
 }
 
 func (s *sink) Close() error {
@@ -58,6 +61,9 @@ func (s *sink) Write(ctx context.Context, batch *connectors.Batch) error {
 	}
 	encoded, err := encode(&s.config, s.index, batch)
 	if err != nil {
+		return err
+	}
+	if err := s.createMappings(ctx, encoded.schemas); err != nil {
 		return err
 	}
 	ceiling := int(s.config.MaxRequestBytes)

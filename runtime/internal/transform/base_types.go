@@ -21,6 +21,13 @@ const (
 	protobufTimeName    = "google.protobuf.Timestamp"
 )
 
+// connectTimeNames tell a sink that a count of days or milliseconds is a time.
+var connectTimeNames = map[connectors.Type]string{
+	connectors.TypeDate:      "org.apache.kafka.connect.data.Date",
+	connectors.TypeTime:      "org.apache.kafka.connect.data.Time",
+	connectors.TypeTimestamp: "org.apache.kafka.connect.data.Timestamp",
+}
+
 type baseTypesSpec struct {
 	BaseTypes []string `yaml:"base_types" enum:"debezium,times,decimals" doc:"Turns these logical types back into the numbers, strings and bytes that stand for them in Kafka Connect."`
 	Target
@@ -66,6 +73,9 @@ func (c baseTypes) derive(old *connectors.Schema) *connectors.Schema {
 	}
 	if base := c.baseOf(old); base != "" {
 		derived := retyped(old, base)
+		if !strings.HasPrefix(old.Name, debeziumNames) && (old.Scale <= 3 || old.Name == protobufTimeName) {
+			derived.Name = connectTimeNames[old.Type]
+		}
 		if base == connectors.TypeStruct {
 			derived.Fields = []connectors.Field{
 				{Name: "scale", Schema: &connectors.Schema{Type: connectors.TypeInt32}},

@@ -44,3 +44,15 @@ func TestBaseTypes(t *testing.T) {
 	schemaless := record(`{"at":"2024-01-01"}`)
 	check(t, compile(t, "base_types: "+all).NewRunner(), &schemaless, `{"at":"2024-01-01"}`)
 }
+
+func TestOnlyConnectsOwnTimesKeepAName(t *testing.T) {
+	for schema, want := range map[*connectors.Schema]string{
+		{Type: "timestamp", Scale: 3}:                 "org.apache.kafka.connect.data.Timestamp",
+		{Type: "timestamp", Scale: 6}:                 "",
+		{Type: "date", Name: "io.debezium.time.Date"}: "",
+	} {
+		if got := (baseTypes{debezium: true, times: true}).derive(schema).Name; got != want {
+			t.Errorf("%+v: got %q, want %q", schema, got, want)
+		}
+	}
+}
