@@ -31,6 +31,7 @@ type Config struct {
 	UnknownFields    string            `yaml:"unknown_fields" enum:"reject,ignore,add_column" doc:"What becomes of a field that has no column; if unset, reject, and a mirror adds those that have a schema."`
 	CreateTables     bool              `yaml:"create_tables" doc:"Creates a missing table from its first record. A mirror needs this only for events without schemas."`
 	TimestampZone    string            `yaml:"timestamp_zone" doc:"The IANA zone on whose clock a timestamp column stores an instant; UTC if unset. If set, new columns for instants are timestamp, except in a mirror."`
+	ShiftToZone      []string          `yaml:"shift_to_zone" enum:"dates,times" doc:"Takes a schema's dates, or its times of day, for instants in UTC and stores them in timestamp_zone, as Kafka Connect's JDBC sink does. West of UTC, a date becomes the day before."`
 	JSONStrings      string            `yaml:"json_strings" default:"keep" enum:"keep,parse" doc:"Whether a string for a json or jsonb column stays a string, or is the text of the document."`
 	AllowRounding    bool              `yaml:"allow_rounding" doc:"Rounds decimals, floats and fractions of a second to fit their column, instead of rejecting the record."`
 	MaxConnections   int               `yaml:"max_connections" default:"8" min:"1" max:"1000" doc:"The most connections that one instance opens."`
@@ -98,6 +99,7 @@ func (c Config) checkMode() error {
 			problems = append(problems, fmt.Errorf("%s: %s", key, why))
 		}
 	}
+	refuse("shift_to_zone", len(c.ShiftToZone) > 0 && (c.TimestampZone == "" || c.Mode == modeMirror), "it needs timestamp_zone, and is not for a mirror; remove this")
 	if c.Mode == modeMirror {
 		refuse("primary_key", c.PrimaryKey.isSet(), "a mirror takes the key from each event; remove this")
 		refuse("tombstones", c.Tombstones != "", "a mirror applies every delete; remove this")

@@ -24,6 +24,7 @@ func TestConfigProblems(t *testing.T) {
 		`"mode": "mirror", "schema": "{field:source.schema"`:           "schema: its braces",
 		`"versioning": "offset"`:                                       "versioning: only upserts",
 		`"remember_deletes": "7d"`:                                     "remember_deletes: it has no effect",
+		`"shift_to_zone": ["dates"]`:                                   "shift_to_zone: ",
 		`"timestamp_zone": "Mars/Olympus"`:                             "timestamp_zone: ",
 		`"tombstones": "delete"`:                                       "tombstones: ",
 		`"primary_key": {"fields": ["id"]}`:                            "primary_key.from: ",

@@ -80,7 +80,7 @@ func dependsOnSchema(to *valueType) bool {
 		pgtype.Int2OID, pgtype.Int4OID, pgtype.Int8OID, pgtype.Float4OID, pgtype.Float8OID:
 		return true
 	}
-	return false
+	return len(to.shifted) > 0 && (to.oid == pgtype.DateOID || to.oid == pgtype.TimeOID)
 }
 
 // holdsJSONText reports whether a string is a document's text. A decoder gives
@@ -129,6 +129,8 @@ func (c *converter) appendJSON(out []byte, to *valueType, value []byte, schema *
 		return out, errBinary
 	case isString && to.isInteger() && isCounted(schema):
 		return appendCount(out, to, value, schema)
+	case isString && to.shifts(schema):
+		return appendShifted(out, to, value)
 	}
 	return appendScalar(out, to, value, isString)
 }

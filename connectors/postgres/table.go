@@ -172,7 +172,7 @@ func (t *table) describe(ctx context.Context, conn *pgx.Conn, config *Config) er
 		to := &t.columns[i].valueType
 		// A rounded key would name another row.
 		to.mayRound = config.AllowRounding && !t.columns[i].inKey
-		to.zone, to.parsesStrings = zone, config.JSONStrings == "parse"
+		to.zone, to.shifted, to.parsesStrings = zone, config.ShiftToZone, config.JSONStrings == "parse"
 	}
 	return err
 }

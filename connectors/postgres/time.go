@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -153,6 +154,29 @@ func (m moment) appendIn(out []byte, zone *time.Location) ([]byte, error) {
 		out = append(append(out, '.'), m.fraction...)
 	}
 	return out, nil
+}
+
+// shifts reports whether shift_to_zone covers a value. A column with a zone keeps the instant as it is.
+func (v *valueType) shifts(schema *connectors.Schema) bool {
+	return schema != nil && (schema.Type == connectors.TypeDate && v.oid == pgtype.DateOID && slices.Contains(v.shifted, "dates") ||
+		schema.Type == connectors.TypeTime && v.oid == pgtype.TimeOID && slices.Contains(v.shifted, "times"))
+}
+
+// appendShifted writes the day of a date's midnight in UTC, or a time of 1 January 1970, on the zone's clock.
+func appendShifted(out []byte, to *valueType, text []byte) ([]byte, error) {
+	m, ok := parseMoment(text)
+	instant, err := m.instant()
+	if !ok || err != nil {
+		return out, fmt.Errorf("%.40q cannot be moved to timestamp_zone; remove shift_to_zone", text)
+	}
+	if to.oid == pgtype.DateOID {
+		return appendTime(out, to, instant.In(to.zone).AppendFormat(nil, time.DateOnly))
+	}
+	shifted := instant.In(to.zone).AppendFormat(nil, time.TimeOnly)
+	if len(m.fraction) > 0 {
+		shifted = append(append(shifted, '.'), m.fraction...)
+	}
+	return appendTime(out, to, shifted)
 }
 
 // isCounted reports whether a date or a time was an integer before it was decoded.

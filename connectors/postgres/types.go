@@ -20,8 +20,9 @@ type valueType struct {
 	isArray  bool
 	isDomain bool
 	mayRound bool
-	// zone and parsesStrings are the settings timestamp_zone and json_strings.
+	// These are the settings timestamp_zone, shift_to_zone and json_strings.
 	zone          *time.Location
+	shifted       []string
 	parsesStrings bool
 	// The server's lc_monetary decides how it reads money.
 	moneyScale   int

@@ -135,6 +135,24 @@ func TestRealSettingsForTablesOfOtherSinks(t *testing.T) {
 	d.want("SELECT at, local, doc->'a', day, micros, newat FROM orders WHERE at IS NOT NULL", `("2023-11-14 17:13:20","2023-11-14 22:13:20",1,-1,-1,"2023-07-01 00:00:00")`)
 }
 
+func TestRealDatesAndTimesShiftToAZone(t *testing.T) {
+	for settings, want := range map[string]string{
+		`"timestamp_zone": "America/New_York", "shift_to_zone": ["dates", "times"]`: "(2024-02-29,21:00:00.5,2024-03-01)",
+		`"timestamp_zone": "America/New_York", "shift_to_zone": ["times"]`:          "(2024-03-01,21:00:00.5,2024-03-01)",
+		`"timestamp_zone": "Asia/Seoul", "shift_to_zone": ["dates", "times"]`:       "(2024-03-01,11:00:00.5,2024-03-01)",
+		`"timestamp_zone": "America/New_York"`:                                      "(2024-03-01,02:00:00.5,2024-03-01)",
+	} {
+		d := newDatabase(t, "CREATE TABLE t (day date, clock time, untyped date)")
+		batch := batchOf(`{"day":"2024-03-01","clock":"02:00:00.500","untyped":"2024-03-01"}`)
+		batch.Records[0].ValueSchema = &connectors.Schema{Type: connectors.TypeStruct, Fields: []connectors.Field{
+			{Name: "day", Schema: &connectors.Schema{Type: connectors.TypeDate}},
+			{Name: "clock", Schema: &connectors.Schema{Type: connectors.TypeTime, Scale: 3}},
+		}}
+		wantRejects(t, mustWrite(t, d.open(settings), batch), nil)
+		d.want("TABLE t", want)
+	}
+}
+
 func TestRealExtremeTimes(t *testing.T) {
 	d := newDatabase(t, "CREATE TABLE t (day date, local timestamp, at timestamptz, clock time, span interval)")
 	batch := batchOf(`{"day":"-0043-03-15","local":"+10000-01-01T00:00:00.000001","at":"0000-01-01T01:00:00+01:00","clock":"24:00:00.000000","span":"-838:59:59.000000"}`,
