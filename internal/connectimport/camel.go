@@ -8,11 +8,14 @@ import (
 	"time"
 )
 
-const camelURL = "camel.sink.url"
+const (
+	camelURL          = "camel.sink.url"
+	headersDoNotSteer = "a record's headers, such as CamelHeader.*, never steer the sink, and are not sent"
+)
 
 var camelKeys = []keyGroup{
 	keys(retriesForEver, `camel\.error\.handler(\.max\.redeliveries)?`),
-	keys("a record's headers never steer the sink, and are not sent", `camel\.(map\.(headers|properties)|remove\.headers\.pattern)`),
+	keys(headersDoNotSteer, `camel\.(map\.(headers|properties)|remove\.headers\.pattern)`),
 	keys("the bucket must exist, and folders are made as needed", `camel\..*\.(?i:auto-?Create(-?Bucket)?)`),
 	keys(tunesJava, `camel\.sink\.contentLogLevel camel\..*\.(?i:lazy-?Start-?Producer|override-?Endpoint|use-?Default-?Credentials-?Provider|authentication-?Preemptive|bridge-?Endpoint)`),
 	keys(notApplicable, `camel\.(beans\.)?aggregation\.(size|timeout) camel\.idempotency\..*`),
@@ -43,6 +46,7 @@ func (c *converter) convertCamel(kind string) {
 		c.only(key, "Camel's data formats are not run; choose the sink's format and compression")
 	}
 	c.connector.set("delivery.retry.initial", c.millis("camel.error.handler.redelivery.delay"))
+	c.note("connector.class", headersDoNotSteer)
 	c.convertCamelAggregation()
 	c.convertCamelIdempotency()
 }
@@ -203,7 +207,9 @@ func (c *converter) convertCamelIdempotency() {
 		}
 	}
 	c.connector.set("aggregation.dedupe.by", by)
-	c.note(prefix+"enabled", "ids are remembered for aggregation.dedupe.window, an hour, where Camel kept the latest few")
+	c.connector.set("aggregation.dedupe.window", time.Hour)
+	// No window is the same as a count. A longer one would drop records that Camel sent.
+	c.block(prefix+"memory.dimension", "Camel remembered the latest ids, 100 by default, and dedupe remembers all for a time; choose aggregation.dedupe.window")
 	c.only(prefix+"repository.type", "ids do not outlive a restart; check that the destination can take a repeat then", "memory")
 	if c.has(camelStrategy) {
 		c.block(prefix+"enabled", "Camel compared whole aggregates, and dedupe compares records; check that each repeated record should be dropped")

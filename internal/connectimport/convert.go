@@ -104,6 +104,7 @@ func (c *converter) convert(d definition) error {
 	c.convertErrors()
 	c.convertFormat("key")
 	c.convertFormat("value")
+	c.noteDefaults()
 	c.fitLimits()
 	c.listUnread()
 	return errors.Join(c.problems...)

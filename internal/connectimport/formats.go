@@ -102,7 +102,7 @@ func (c *converter) convertFormat(side string) {
 	}
 	c.convertNullDefaults(key + ".")
 	if side == "value" && c.hasSchema(side) && !c.has(key+".replace.null.with.default") {
-		c.note(key+".replace.null.with.default", "unset; a null stays null here, where Connect may write the field's default")
+		c.note(key+".replace.null.with.default", nullStaysNull)
 	}
 	c.connector.set(side+".format", format)
 }

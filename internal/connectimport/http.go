@@ -151,6 +151,10 @@ func (c *converter) convertAivenHTTP() {
 	c.connector.set("aggregation.max_records", 1)
 	if c.flag("batching.enabled") {
 		c.setBatchSize("batch.max.size", 500)
+		// A request holds records of one poll.
+		if key := c.consumerKey("max.poll.records"); !hasReference(c.text("batch.max.size")+c.text(key)) && c.whole(key, 500) < c.whole("batch.max.size", 500) {
+			c.setBatchSize(key, 500)
+		}
 		frame = framing{separator: "\n", suffix: "\n"}
 		frame.read(c)
 	}

@@ -2,7 +2,6 @@ package connectimport
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
 	"time"
 )
@@ -28,6 +27,7 @@ func (c *converter) convertIceberg() {
 	c.connector.set("aggregation.max_wait", 5*time.Minute)
 	c.connector.set("aggregation.max_wait", c.millis("iceberg.control.commit.interval-ms"))
 	c.convertCatalog()
+	c.noteIcebergDifferences()
 
 	c.sink.set("tombstones", "ignore")
 	c.sink.set("truncate_times", true)
@@ -43,15 +43,27 @@ func (c *converter) convertIceberg() {
 	for _, key := range c.keysUnder(tables + "write-props.") {
 		c.block(key, "the sink follows the table's own properties; set it on the table")
 	}
-	table := c.convertIcebergTable()
-	c.only(c.first("iceberg.table."+table+".commit-branch", tables+"default-commit-branch"), "the sink commits to main; check that this may be written", "main")
+	names := c.convertIcebergTables()
+	for _, table := range names {
+		c.only(c.tableKey(table, "commit-branch"), "the sink commits to main; check that this may be written", "main")
+	}
 	if c.flag(tables + "auto-create-enabled") {
 		c.sink.set("create_tables", true)
-		c.sink.set("partition_by", partitionFields(c.text(c.first("iceberg.table."+table+".partition-by", tables+"default-partition-by"))))
+		c.convertPartitions(names)
 		c.setEntries("table_properties", tables+"auto-create-props.", c.text)
 	} else {
 		c.harmless = append(c.harmless, keysFrom(tables+"auto-create-props.", notApplicable))
 	}
+}
+
+func (c *converter) noteIcebergDifferences() {
+	const key = "connector.class"
+	c.note(key, "Connect commits offsets before their files reach the table, so stop it only once the table has all that its group has committed")
+	c.note(key, "a number is never taken for a time; add convert_timestamp where Connect filled a date or time column from one")
+	if strings.HasPrefix(c.peek(key), "io.tabular.") {
+		c.note("iceberg.control.group-id", "Tabular's sink resumes from a group of its own, cg-control-NAME by default; delete that before a move back, or it repeats all since")
+	}
+	c.note("iceberg.control.commit.interval-ms", "each batch is a commit, and it "+closesEarly)
 }
 
 // setEntries makes a map of the settings under a prefix. Its keys may hold dots.
@@ -63,40 +75,6 @@ func (c *converter) setEntries(path, prefix string, read func(key string) string
 	if len(entries) > 0 {
 		c.sink.set(path, entries)
 	}
-}
-
-func (c *converter) convertIcebergTable() string {
-	const key, routeKey = "iceberg.tables", "iceberg.tables.route-field"
-	tables := c.list(key)
-	switch {
-	case c.flag("iceberg.tables.dynamic-enabled"):
-		c.read[routeKey] = true
-		c.block("iceberg.tables.dynamic-enabled", "a field cannot choose the namespace; set table to NAMESPACE.{field:PATH}, with a field that holds only the table's name")
-	case c.has(routeKey):
-		c.block(routeKey, "tables are not chosen by patterns; set the topic with the transform set, and table to NAMESPACE.{topic}")
-	case len(tables) != 1:
-		c.block(key, "a record goes to one table, where Connect writes it to each of these; make a connector for each table")
-	default:
-		c.sink.set("table", tables[0])
-		return tables[0]
-	}
-	c.sink.set("table", "NAMESPACE.{topic}")
-	return ""
-}
-
-var (
-	partitionField = regexp.MustCompile(`[^,(]+(?:\([^)]*\))?`)
-	pluralTime     = regexp.MustCompile(`^(year|month|day|hour)s\(`)
-	widthLast      = regexp.MustCompile(`\(\s*(.*?)\s*,\s*(\d+)\s*\)`)
-)
-
-func partitionFields(list string) (fields []string) {
-	for _, field := range partitionField.FindAllString(list, -1) {
-		if field = strings.TrimSpace(field); field != "" {
-			fields = append(fields, widthLast.ReplaceAllString(pluralTime.ReplaceAllString(field, "$1("), "($2, $1)"))
-		}
-	}
-	return fields
 }
 
 func (c *converter) convertCatalog() {

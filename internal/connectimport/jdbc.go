@@ -41,10 +41,12 @@ func (c *converter) convertJDBC(isAiven bool) {
 	c.connector.set("delivery.retry.initial", c.millis("retry.backoff.ms"))
 	c.only("dialect.name", "only PostgreSQL's own dialect is written; check that the server takes it", "PostgreSqlDatabaseDialect")
 	c.only("date.calendar.system", "dates before 1582 are always Gregorian; check whether there are any", "PROLEPTIC_GREGORIAN")
-	c.sink.set("timestamp_zone", cmp.Or(c.zone("db.timezone", "timestamp_zone"), "UTC"))
-	if c.sink["timestamp_zone"] != "UTC" {
-		c.note("db.timezone", "applies to timestamps; a date or a time of day is written as it is, where Connect shifts it")
+	c.convertDatabaseZone(isAiven)
+	if key := "replace.null.with.default"; !c.has(key) && c.hasSchema("value") && c.has("value.converter."+key) {
+		// The sink fills in defaults too, whatever its converter does.
+		c.note(key, nullStaysNull)
 	}
+	c.convertNullDefaults("")
 	if isAiven && c.choice("sql.quote.identifiers", "true", "false") == "false" || !isAiven && c.choice("quote.sql.identifiers", "always", "never") == "never" {
 		c.sink.set("identifiers", "lower")
 	}
@@ -72,6 +74,19 @@ func (c *converter) convertJDBC(isAiven bool) {
 	c.keepColumns("fields.whitelist", c.convertPrimaryKey("pk.mode", "pk.fields"))
 	if !isAiven || !c.convertAivenTables() {
 		c.convertTable()
+	}
+}
+
+// convertDatabaseZone follows the sink, which takes dates and times of day for instants too.
+func (c *converter) convertDatabaseZone(isAiven bool) {
+	zone := cmp.Or(c.zone("db.timezone", "timestamp_zone"), "UTC")
+	switch c.sink.set("timestamp_zone", zone); {
+	case zone == "UTC":
+	case !isAiven && c.choice("date.timezone", "db_timezone", "utc") == "utc":
+		c.sink.set("shift_to_zone", []string{"times"})
+	default:
+		c.sink.set("shift_to_zone", []string{"dates", "times"})
+		c.note("db.timezone", "as in Connect, west of UTC a date is stored as the day before; for the date itself, remove dates from shift_to_zone")
 	}
 }
 

@@ -11,10 +11,8 @@ func (c *converter) convertDebeziumJDBC() {
 	c.startJDBC(500)
 	c.sink.set("max_connections", c.number("connection.pool.max_size"))
 	c.connector.set("delivery.retry.initial", c.millis("flush.retry.delay.ms"))
-	c.sink.set("timestamp_zone", c.zone(c.first("use.time.zone", "database.time_zone"), "timestamp_zone"))
-	if c.sink["timestamp_zone"] == "UTC" {
-		delete(c.sink, "timestamp_zone")
-	}
+	c.only(c.first("use.time.zone", "database.time_zone"),
+		"Debezium's sink shifts even times with no zone, from its JVM's zone to this one, and here they stay as they are; check the tables' readers", utcNames...)
 	if !c.flag("quote.identifiers") {
 		c.sink.set("identifiers", "lower")
 	}
@@ -42,6 +40,7 @@ func (c *converter) convertDebeziumJDBC() {
 	}
 	c.convertDebeziumTable()
 	c.addStep(tree{"unwrap_debezium": unwrap})
+	c.note("connector.class", standInIsRejected)
 	c.convertDebeziumColumns(c.convertPrimaryKey("primary.key.mode", "primary.key.fields"))
 }
 

@@ -1,6 +1,7 @@
 package connectimport
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -24,6 +25,8 @@ const (
 	elastic    = named + "ElasticsearchSinkConnector\nconnection.url=http://h\n"
 	openSearch = named + "io.aiven.kafka.connect.opensearch.OpensearchSinkConnector\nconnection.url=http://h\n"
 	iceberg    = named + "IcebergSinkConnector\niceberg.tables=a.b\niceberg.catalog.type=rest\niceberg.catalog.uri=http://h\n"
+
+	routed = iceberg + "iceberg.tables=a.b,a.c\niceberg.table.a.b.route-regex=b|both\niceberg.table.a.c.route-regex=\\\\d|both\niceberg.tables.route-field=to.name\n"
 
 	plainJSON = "value.converter=JsonConverter\nvalue.converter.schemas.enable=false\n"
 	extract   = "transforms=a\ntransforms.a.type=org.apache.kafka.connect.transforms.ExtractField$Value\n"
@@ -57,7 +60,9 @@ func TestCarriedOver(t *testing.T) {
 		jdbcSink + "connection.url=jdbc:postgresql:db":                             {"url: postgres://localhost/db"},
 		jdbcSink + "connection.url=jdbc:postgresql://u:hush@h/db?sslpassword=hush": {"url: postgres://h/db\n"},
 		confluent: {"json_strings: parse", "timestamp_zone: UTC", "base_types: [debezium]", "max_records: 3000", "!qualified"},
-		confluent + "db.timezone=America/New_York":                            {"timestamp_zone: America/New_York"},
+		confluent + "db.timezone=America/New_York":                            {"timestamp_zone: America/New_York", "shift_to_zone: [dates, times]"},
+		confluent + "db.timezone=America/New_York\ndate.timezone=UTC":         {"shift_to_zone: [times]"},
+		confluent + "replace.null.with.default=false":                         {"!shift_to_zone"},
 		confluent + "db.timezone=GMT+09:00":                                   {"timestamp_zone: Etc/GMT-9"},
 		confluent + "quote.sql.identifiers=never":                             {"identifiers: lower"},
 		confluent + "topics=a.b":                                              {"qualified: true"},
@@ -99,22 +104,24 @@ func TestCarriedOver(t *testing.T) {
 		aivenHTTP + "batch.prefix=[\nbatch.separator=,\nbatch.suffix=]":    {"format: text", "!set:"},
 		aivenHTTP + "batching.enabled=true":                                {"format: lines", "max_records: 500"},
 
-		elastic: {"id: key", "tombstones: reject", "[debezium, times]", "max_records: 2000"},
-		elastic + "write.method=UPSERT\nschema.ignore=true":                       {"mode: update", "versioning: none", "decimals"},
+		aivenHTTP + "batching.enabled=true\nbatch.max.size=900":                   {"max_records: 500"},
+		aivenHTTP + "batching.enabled=true\nconsumer.override.max.poll.records=7": {"max_records: 7"},
+
+		elastic + "index.name=other": {"!other"},
+		elastic:                      {"create_mappings: true", "id: key", "tombstones: reject", "[debezium, times]", "max_records: 2000"},
+		elastic + "write.method=UPSERT\nschema.ignore=true":                       {"mode: update", "versioning: none", "decimals", "!create_mappings"},
 		elastic + "topic.key.ignore=t\nbehavior.on.null.values=delete":            {"!id: key", "tombstones: ignore"},
-		elastic + "key.ignore=true\ndata.stream.type=LOGS\ndata.stream.dataset=d": {"index: logs-d-{topic}", "data_stream: true", "'@timestamp': timestamp.UnixMilli()"},
+		elastic + "key.ignore=true\ndata.stream.type=LOGS\ndata.stream.dataset=d": {"index: logs-d-{topic}", "data_stream: true", "'@timestamp': timestamp.UnixMilli()", "!create_mappings"},
 		elastic + "connection.url=https://u:hush@h,https://i":                     {"username: u", "urls: ['https://h', 'https://i']"},
 		elastic + "behavior.on.malformed.documents=warn":                          {"topic: n.dlq"},
 		openSearch + "key.ignore=true\nkey.ignore.id.strategy=record.key":         {"id: key", "tombstones: ignore"},
 		iceberg: {"max_wait: 5m", "exactly_once", "unknown_fields: ignore", "tombstones: ignore"},
 		iceberg + "iceberg.tables.auto-create-enabled=true\niceberg.tables.default-partition-by=a, hours(b),bucket(c, 8)": {"[a, hour(b), 'bucket(8, c)']"},
 
-		camelHTTP + "camel.aggregation.size=5":                                                                                         {"url: http://h/in", "max_records: 1\n"},
-		camelSink + "HttpsSinkConnector\ncamel.sink.path.httpUri=h/in":                                                                 {"url: https://h/in"},
-		camelSink + "SinkConnector\ncamel.sink.url=file:///out?fileName=${exchangeId}.png":                                             {"dir: /out", "{batch_id}.png", "format: raw"},
-		camelHTTP + "camel.beans.aggregate=#class:org.apache.camel.kafkaconnector.aggregator.StringAggregator":                         {"max_records: 10\n", "max_idle: 500ms", "form: join"},
-		camelHTTP + "camel.idempotency.enabled=true":                                                                                   {"by: value"},
-		camelHTTP + "camel.idempotency.enabled=true\ncamel.idempotency.expression.type=header\ncamel.idempotency.expression.header=id": {`headers["CamelHeader.id"]`},
+		camelHTTP + "camel.aggregation.size=5":                                                                 {"url: http://h/in", "max_records: 1\n"},
+		camelSink + "HttpsSinkConnector\ncamel.sink.path.httpUri=h/in":                                         {"url: https://h/in"},
+		camelSink + "SinkConnector\ncamel.sink.url=file:///out?fileName=${exchangeId}.png":                     {"dir: /out", "{batch_id}.png", "format: raw"},
+		camelHTTP + "camel.beans.aggregate=#class:org.apache.camel.kafkaconnector.aggregator.StringAggregator": {"max_records: 10\n", "max_idle: 500ms", "form: join"},
 	} {
 		t.Run("", func(t *testing.T) {
 			result, _ := load(t, input)
@@ -168,11 +175,15 @@ func TestBlocked(t *testing.T) {
 		elastic + "external.version.header=v":                                                        "",
 		openSearch + "routing.type=key":                                                              "",
 		iceberg + "iceberg.tables=a.b,a.c":                                                           "",
+		routed + "iceberg.tables=a.b,z.c\niceberg.table.z.c.route-regex=c":                           "iceberg.tables.route-field",
+		routed + "iceberg.table.a.c.commit-branch=test":                                              "",
+		routed + "iceberg.tables.auto-create-enabled=true\niceberg.table.a.c.partition-by=x":         "",
+		debezium + "use.time.zone=Asia/Seoul":                                                        "",
+		confluent + "replace.null.with.default=true":                                                 "",
 		iceberg + "iceberg.tables.cdc-field=op":                                                      "",
 		iceberg + "iceberg.catalog.type=hive":                                                        "",
 		camelHTTP + "camel.beans.aggregate=#class:a.ZipAggregationStrategy":                          "",
 		camelHTTP + "camel.sink.marshal=zipfile":                                                     "",
-		camelHTTP + "camel.idempotency.enabled=true\ncamel.idempotency.repository.type=kafka":        "",
 		camelSink + "SinkConnector\ncamel.sink.url=file:///out?fileName=a":                           "camel.sink.url.fileName",
 	} {
 		t.Run("", func(t *testing.T) {
@@ -183,5 +194,40 @@ func TestBlocked(t *testing.T) {
 				t.Errorf("%s\nwant %q alone to block\n%s", input, key, result.YAML)
 			}
 		})
+	}
+}
+
+func TestCamelsIdempotencyWaitsForAWindow(t *testing.T) {
+	const window = "camel.idempotency.memory.dimension"
+	for more, want := range map[string]string{
+		"": "value [" + window + "]",
+		"camel.idempotency.expression.type=header\ncamel.idempotency.expression.header=id": `headers["CamelHeader.id"] [` + window + "]",
+		"camel.idempotency.repository.type=kafka":                                          "value [" + window + " camel.idempotency.repository.type]",
+	} {
+		result, loaded := load(t, camelHTTP+"camel.idempotency.enabled=true\n"+more)
+		if got := fmt.Sprint(loaded.Connectors[0].Aggregation.Dedupe.By, " ", blocked(result)); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestEachDifferenceIsNoted(t *testing.T) {
+	for input, keys := range map[string]string{
+		fileSink + extract + "transforms.a.field=a":                                                  "transforms.a.type errors.retry.timeout consumer.auto.offset.reset",
+		confluent + "value.converter=JsonConverter\nvalue.converter.replace.null.with.default=false": "replace.null.with.default",
+		debezium: "connector.class",
+		s3Sink + "DailyPartitioner\ntimestamp.extractor=RecordField\nformat.class=AvroFormat": "timestamp.field format.class flush.size",
+		aivenS3:                                "file.max.records",
+		elastic + "use.autogenerated.ids=true": "use.autogenerated.ids",
+		openSearch + "key.ignore=true\nkey.ignore.id.strategy=none":                "key.ignore.id.strategy",
+		routed + "connector.class=io.tabular.iceberg.connect.IcebergSinkConnector": "connector.class iceberg.control.group-id iceberg.tables.route-field",
+		camelHTTP: "connector.class",
+	} {
+		result, _ := load(t, input)
+		for key := range strings.FieldsSeq(keys) {
+			if !noted(result, key) || blocked(result) != nil {
+				t.Errorf("want only a note on %s:\n%s", key, result.YAML)
+			}
+		}
 	}
 }

@@ -7,11 +7,13 @@ import (
 	"time"
 )
 
+const avroKeeps = "an Avro file keeps its fields and logical types, but not all of its schema"
+
 var s3Keys = []keyGroup{
 	keys(retriesForEver, `s3\.part\.retries aws\.s3\.backoff\..* (kafka\.)?retry\.backoff\.ms`),
 	keys(tunesJava, `s3\.(wan\.mode|send\.digest|compression\.level|http\.send\.expect\.continue|elastic\.buffer\..*) enable\.conditional\.writes max\.files\.scan\.limit
 		max\.write\.duration\.ms shutdown\.timeout\.ms schemas?\.cache\.(config|size) partitioner\.max\.open\.files rotate\.file\.on\.partition\.change`),
-	keys("an Avro file keeps its fields and logical types, but not all of its schema", `enhanced\.avro\.schema\.support connect\.meta\.data allow\.optional\.map\.keys`),
+	keys(avroKeeps, `enhanced\.avro\.schema\.support connect\.meta\.data allow\.optional\.map\.keys`),
 	keys("offsets in names have 20 digits", `filename\.offset\.zero\.pad\.width`),
 	keys("it has no effect here, or belongs to another S3 connector", `locale timezone path\.format partition\.(duration\.ms|field\.name) timestamp\.(extractor|field|source|timezone)
 		rotate\.interval\.ms flush\.size s3\.compression\.type (avro|parquet)\.codec json\.decimal\.format format\.bytearray\..* (keys|headers)\.format\.class s3\.sse\..*
@@ -104,7 +106,7 @@ func (c *converter) convertRotation(isByTime bool) {
 		}
 	}
 	c.connector.set("aggregation.max_wait", wait)
-	c.note("flush.size", "an object also closes at max_bytes, after max_wait, when memory is short and at a stop; its name has the batch's id")
+	c.note("flush.size", "an object waits at most max_wait, and "+closesEarly+"; its name has the batch's id, and an offset of 20 digits")
 }
 
 // convertS3Format returns the objects' extension.
@@ -115,10 +117,10 @@ func (c *converter) convertS3Format() string {
 		c.need("value")
 		c.useConnectJSON("value", c.choice("json.decimal.format", "base64", "numeric") == "numeric")
 		extension := ".json" + c.convertLines()
-		if format := c.formatOf("value"); format == "string" && !c.hasStep("hoist") {
-			c.computeLines("toJSON(value)")
-		} else if format == "bytes" {
+		if c.formatOf("value") == "bytes" {
 			c.computeLines("toJSON(toBase64(value))")
+		} else {
+			c.quoteStrings()
 		}
 		return extension
 	case "ByteArrayFormat":
@@ -161,6 +163,13 @@ func (c *converter) computeLines(expression string) {
 	c.sink.set("format", "raw")
 }
 
+// quoteStrings keeps a value that is a string as JSON, where the format lines would write its bare text.
+func (c *converter) quoteStrings() {
+	if c.formatOf("value") == "string" || c.hasSchema("value") {
+		c.addStep(tree{"set": "toJSON(value)", "type": "string", "when": `type(value) == "string"`})
+	}
+}
+
 func (c *converter) useColumns(format string) {
 	c.need("value")
 	c.useBaseTypes("value", "debezium")
@@ -169,6 +178,7 @@ func (c *converter) useColumns(format string) {
 
 func (c *converter) convertAvroCodec() {
 	const key = "avro.codec"
+	c.note(c.first("format.class", "format.output.type"), avroKeeps)
 	codec := c.choice(key, "null", "deflate", "snappy", "zstandard", "bzip2", "xz")
 	switch codec {
 	case "null":

@@ -25,6 +25,7 @@ func (c *converter) convertAivenS3() {
 	if !c.accept("file.max.records", "0") {
 		c.connector.set("aggregation.max_records", c.number("file.max.records"))
 	}
+	c.note("file.max.records", "an object "+closesEarly)
 	c.convertAivenName(c.convertAivenFormat())
 }
 
@@ -95,8 +96,8 @@ func (c *converter) wrapAivenFields(fields []string, isJSON bool) {
 		c.need(side)
 	}
 	if slices.Equal(fields, []string{"value"}) && c.choice("format.output.envelope", "true", "false") == "false" {
-		if isJSON && c.formatOf("value") == "string" && c.accept("format.output.type", "jsonl") {
-			c.computeLines("toJSON(value)")
+		if c.accept("format.output.type", "jsonl") {
+			c.quoteStrings()
 		}
 		return
 	}

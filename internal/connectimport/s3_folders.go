@@ -107,6 +107,7 @@ func (c *converter) convertExtractor() (clock string) {
 		field := cmp.Or(c.text(fieldKey), "timestamp")
 		// Connect reads the field after its transforms, and takes any number for milliseconds.
 		c.addStep(tree{"set_timestamp": tree{"field": strings.ReplaceAll(field, `\`, `\\`), "unit": "milliseconds"}})
+		c.note(fieldKey, "a time with no zone is read as UTC, not in the JVM's zone; see set_timestamp.time_zone")
 		c.need("value")
 	default:
 		c.block(key, "its code is not run; take the time from a field with the transform set_timestamp")

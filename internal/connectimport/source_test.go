@@ -109,3 +109,18 @@ items:
 		t.Errorf("got %+v\n%+v", loaded.Kafka, c)
 	}
 }
+
+func TestStrimzisDefaults(t *testing.T) {
+	_, loaded := loadCluster(t, `apiVersion: kafka.strimzi.io/v1beta2
+kind: KafkaConnect
+metadata: {name: main, namespace: kafka}
+spec: {bootstrapServers: "b:1", config: {value.converter.schemas.enable: false}}
+---
+kind: KafkaConnector
+metadata: {name: a, labels: {strimzi.io/cluster: main}}
+spec: {class: FileStreamSink, config: {topics: t}}
+`, "")
+	if c := loaded.Connectors[0]; c.Value.Format != "json" || loaded.KafkaOf(c).Brokers[0] != "b:1" {
+		t.Errorf("got %+v", c)
+	}
+}

@@ -76,8 +76,10 @@ func strimziConnector(resource map[string]any, resources []map[string]any) defin
 		}
 	}
 	for _, other := range resources {
+		// A resource with no namespace gets the one that the file is applied to.
+		ours, theirs := textAt(resource, "metadata", "namespace"), textAt(other, "metadata", "namespace")
 		if other["kind"] == "KafkaConnect" && textAt(other, "metadata", "name") == textAt(resource, "metadata", "labels", "strimzi.io/cluster") &&
-			textAt(other, "metadata", "namespace") == textAt(resource, "metadata", "namespace") {
+			(ours == theirs || d.worker == nil && (ours == "" || theirs == "")) {
 			d.worker = strimziWorker(other["spec"])
 		}
 	}
@@ -89,6 +91,9 @@ var strimziFields = regexp.MustCompile(`^(class|tasksMax|autoRestart|version|con
 func strimziWorker(spec any) map[string]string {
 	worker, _ := settingsOf(at(spec, "config"))
 	worker["bootstrap.servers"] = textAt(spec, "bootstrapServers")
+	for _, key := range []string{"key.converter", "value.converter"} {
+		worker[key] = cmp.Or(worker[key], "JsonConverter") // Strimzi's default
+	}
 	protocol := "PLAINTEXT"
 	if at(spec, "tls") != nil {
 		protocol = "SSL"

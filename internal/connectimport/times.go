@@ -10,6 +10,8 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/timezone"
 )
 
+var utcNames = []string{"UTC", "Etc/UTC", "GMT", "Z", "+00:00"}
+
 var wholeHours = regexp.MustCompile(`^(?:UTC|GMT)?([+-]\d\d?)(?::?00)?$`)
 
 // zone returns the IANA name of one of Java's zones, or "" if the key is unset or blocks.
@@ -18,7 +20,7 @@ func (c *converter) zone(key, option string) string {
 		c.read[key] = true
 		return ""
 	}
-	if c.accept(key, "UTC", "Etc/UTC", "GMT", "Z", "+00:00") {
+	if c.accept(key, utcNames...) {
 		return "UTC"
 	}
 	name := c.text(key)

@@ -42,6 +42,9 @@ func (c *converter) convertTransforms() {
 		if t.side != "" {
 			c.need(t.side)
 		}
+		if difference := transformDifferences[kind]; difference != "" && !c.noted(prefix+"type") {
+			c.note(prefix+"type", difference)
+		}
 		c.convertNullDefaults(prefix)
 	}
 }

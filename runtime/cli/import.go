@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -46,7 +47,7 @@ refuses the config and says what to do. The others are listed.`,
 			described["yaml"] = string(result.YAML)
 			return printJSON(command.OutOrStdout(), described)
 		}
-		printImportNotes(command.ErrOrStderr(), result, true)
+		printImportNotes(command.ErrOrStderr(), result)
 		_, err = command.OutOrStdout().Write(result.YAML)
 		return err
 	}
@@ -86,9 +87,9 @@ func describeImport(result connectimport.Result) object {
 }
 
 // printImportNotes puts what blocks the config last, where it is seen.
-func printImportNotes(to io.Writer, result connectimport.Result, all bool) {
+func printImportNotes(to io.Writer, result connectimport.Result) {
 	for _, note := range result.Notes {
-		if all && !note.Blocks {
+		if !note.Blocks {
 			printTerminalLine(to, "note: %s: %s", note.Key, note.Reason)
 		}
 	}
@@ -121,15 +122,23 @@ func importCluster(command *cobra.Command, source *connectimport.Source, dir str
 		return err
 	}
 	var files []object
+	var blocked []string
 	for i, result := range results {
 		files = append(files, describeImport(result))
+		if slices.ContainsFunc(result.Notes, func(note connectimport.Note) bool { return note.Blocks }) {
+			blocked = append(blocked, paths[i])
+		}
 		if files[i]["path"] = paths[i]; !asJSON {
 			printTerminalLine(command.OutOrStdout(), "wrote %s", paths[i])
-			printImportNotes(command.OutOrStdout(), result, i == 0)
+			printImportNotes(command.OutOrStdout(), result)
 		}
 	}
 	if asJSON {
 		return printJSON(command.OutOrStdout(), object{"files": files, "skipped": append([]connectimport.Skipped{}, cluster.Skipped...)})
+	}
+	printTerminalLine(command.OutOrStdout(), "%d imported, %d skipped", len(cluster.Connectors), len(cluster.Skipped))
+	for _, path := range blocked {
+		printTerminalLine(command.OutOrStdout(), "needs an edit before it runs: %s", path)
 	}
 	return nil
 }

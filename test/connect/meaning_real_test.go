@@ -43,7 +43,18 @@ func importCluster(t *testing.T, kafka *testenv.Cluster, plugin string, connecto
 	// With static membership, a restart does not wait for a killed worker's session.
 	worker := write(t, filepath.Join(dir, "worker.properties"), "bootstrap.servers="+strings.Join(kafka.Brokers, ","),
 		"consumer.group.instance.id=only", "key.converter=StringConverter", "value.converter=JsonConverter")
-	outputOf(t, holdfast(t, "import", write(t, filepath.Join(dir, "cluster.json"), string(text)), "--worker", worker, "--out", dir), 0)
+	printed := outputOf(t, holdfast(t, "import", write(t, filepath.Join(dir, "cluster.json"), string(text)), "--worker", worker, "--out", dir), 0)
+	if got := strings.Count(printed, "note: consumer.auto.offset.reset"); got != len(connectors) {
+		t.Errorf("a note was printed for %d of %d connectors:\n%s", got, len(connectors), printed)
+	}
+	// As a user would who is content with the window of Camel's idempotency.
+	for _, edit := range regexp.MustCompile(`needs an edit before it runs: (.*)`).FindAllStringSubmatch(printed, -1) {
+		text, err := os.ReadFile(edit[1])
+		if err != nil {
+			t.Fatal(err)
+		}
+		write(t, edit[1], regexp.MustCompile(`.*not_imported: 'camel.idempotency.memory.dimension.*`).ReplaceAllString(string(text), ""))
+	}
 	t.Setenv("HOLDFAST_ADMIN_LISTEN", testenv.FreeAddr(t))
 	return func() *exec.Cmd { return holdfast(t, "run", "-c", filepath.Join(dir, "holdfast.yaml")) }
 }
@@ -109,6 +120,20 @@ func TestRealImportsFillTheSameTables(t *testing.T) {
 	}
 }
 
+func newStore(t *testing.T, endpoint string) *s3.Client {
+	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
+	return s3.New(s3.Options{BaseEndpoint: aws.String(endpoint), Region: "us-east-1", UsePathStyle: true,
+		Credentials: credentials.NewStaticCredentialsProvider(os.Getenv("HOLDFAST_TEST_S3_ACCESS_KEY"), os.Getenv("HOLDFAST_TEST_S3_SECRET_KEY"), "")})
+}
+
+func s3Sink(endpoint, bucket string) settings {
+	return settings{
+		"connector.class": "io.confluent.connect.s3.S3SinkConnector", "store.url": endpoint, "s3.bucket.name": bucket, "s3.region": "us-east-1",
+		"aws.access.key.id": "${env:HOLDFAST_TEST_S3_ACCESS_KEY}", "aws.secret.access.key": "${env:HOLDFAST_TEST_S3_SECRET_KEY}",
+		"format.class": "JsonFormat", "s3.compression.type": "gzip",
+	}
+}
+
 // linesIn returns the lines of the compressed objects under prefix.
 func linesIn(t *testing.T, store *s3.Client, bucket, prefix string) (lines []string) {
 	listed, err := store.ListObjectsV2(t.Context(), &s3.ListObjectsV2Input{Bucket: &bucket, Prefix: &prefix})
@@ -135,17 +160,12 @@ func linesIn(t *testing.T, store *s3.Client, bucket, prefix string) (lines []str
 
 func TestRealAnImportWritesTheSameObjectsOnce(t *testing.T) {
 	kafka, endpoint, bucket := testenv.Kafka(t), testenv.Require(t, "HOLDFAST_TEST_S3"), testenv.Require(t, "HOLDFAST_TEST_S3_BUCKET")
-	store := s3.New(s3.Options{BaseEndpoint: aws.String(endpoint), Region: "us-east-1", UsePathStyle: true,
-		Credentials: credentials.NewStaticCredentialsProvider(os.Getenv("HOLDFAST_TEST_S3_ACCESS_KEY"), os.Getenv("HOLDFAST_TEST_S3_SECRET_KEY"), "")})
-	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
-	topic := kafka.Topic(1)
-	run := importCluster(t, kafka, "s3", settings{
-		"connector.class": "io.confluent.connect.s3.S3SinkConnector", "topics": topic, "store.url": endpoint, "s3.bucket.name": bucket, "s3.region": "us-east-1",
-		"aws.access.key.id": "${env:HOLDFAST_TEST_S3_ACCESS_KEY}", "aws.secret.access.key": "${env:HOLDFAST_TEST_S3_SECRET_KEY}",
-		"format.class": "JsonFormat", "s3.compression.type": "gzip", "flush.size": "40", "rotate.interval.ms": "200", "timezone": "Asia/Seoul",
+	store, topic := newStore(t, endpoint), kafka.Topic(1)
+	run := importCluster(t, kafka, "s3", with(s3Sink(endpoint, bucket), settings{
+		"topics": topic, "flush.size": "40", "rotate.interval.ms": "200", "timezone": "Asia/Seoul",
 		"partitioner.class": "TimeBasedPartitioner", "path.format": "YYYY/MM/dd/HH/mm", "partition.duration.ms": "600000",
 		"timestamp.extractor": "RecordField", "timestamp.field": "At",
-	})
+	}))
 	var want []string
 	produce := func(count int) {
 		var records []*kgo.Record
@@ -171,6 +191,48 @@ func TestRealAnImportWritesTheSameObjectsOnce(t *testing.T) {
 	if got := stored(); !slices.Equal(got, want) {
 		t.Errorf("got %d lines, want %d; the first is %s", len(got), len(want), got[0])
 	}
+}
+
+func TestRealAStringStaysJSONInAnObject(t *testing.T) {
+	kafka, endpoint, bucket := testenv.Kafka(t), testenv.Require(t, "HOLDFAST_TEST_S3"), testenv.Require(t, "HOLDFAST_TEST_S3_BUCKET")
+	store, typed, plain := newStore(t, endpoint), kafka.Topic(1), kafka.Topic(1)
+	kafka.Produce(&kgo.Record{Topic: typed, Value: []byte(`{"schema":{"type":"string"},"payload":"a\nb"}`)},
+		&kgo.Record{Topic: typed, Value: []byte(`{"schema":null,"payload":"c"}`)},
+		&kgo.Record{Topic: plain, Value: []byte(`"d"`)}, &kgo.Record{Topic: plain, Value: []byte("7")})
+	base := with(s3Sink(endpoint, bucket), settings{"flush.size": "2"})
+	defer serve(t, importCluster(t, kafka, "s3", with(base, settings{"topics": typed}), with(base, settings{"topics": plain, "value.converter": "StringConverter"}))())()
+	for topic, want := range map[string][]string{typed: {`"a\nb"`, `"c"`}, plain: {`"\"d\""`, `"7"`}} {
+		var got []string
+		testenv.Eventually(t, "both lines", func() bool {
+			got = linesIn(t, store, bucket, "topics/"+topic+"/")
+			return len(got) >= len(want)
+		})
+		if !slices.Equal(got, want) {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestRealAnImportRoutesToTheSameIcebergTables(t *testing.T) {
+	dir := t.TempDir()
+	input := write(t, filepath.Join(dir, "in.properties"), "name=lake", "topics=t", "connector.class=IcebergSinkConnector",
+		"value.converter=JsonConverter", "value.converter.schemas.enable=false", "iceberg.catalog.type=rest", "iceberg.catalog.uri=http://127.0.0.1:1",
+		"iceberg.tables=a.b,a.c,a.unused", "iceberg.tables.route-field=to.name", "iceberg.table.a.b.route-regex=b|both", `iceberg.table.a.c.route-regex=\\d|both|.*nil.*`)
+	outputOf(t, holdfast(t, "import", input, "--out", dir), 0)
+	cases := write(t, filepath.Join(dir, "cases.yaml"), `cases:
+  - name: routes
+    input:
+      - value: {to: {name: b}}
+      - value: {to: {name: 7}}
+      - value: {to: {name: both}}
+      - {value: {to: {name: bb}}, expect: dropped}
+      - {value: {}, expect: dropped}
+      - {value: null, expect: dropped}
+    output:
+      - {topic: b, value: {to: {name: b}}}
+      - {topic: c, value: {to: {name: 7}}}
+      - {topic: b+c, value: {to: {name: both}}}`)
+	outputOf(t, holdfast(t, "test", "-c", filepath.Join(dir, "holdfast.yaml"), "--cases", cases), 0)
 }
 
 func TestRealImportsSendTheSameBodies(t *testing.T) {

@@ -7,7 +7,10 @@
 # Left out or changed:
 #   bootstrap.servers: is in the Connect worker's file; give that with --worker, or set kafka.brokers or KAFKA_BROKERS, and any kafka.tls and kafka.sasl
 #   camel.sink.endpoint.keyName: its time is in UTC unless time_zone is set, and its seconds are zeros
+#   connector.class: a record's headers, such as CamelHeader.*, never steer the sink, and are not sent
+#   consumer.auto.offset.reset: an offset that the log no longer has fails the connector, where Connect skips on; see offset_out_of_range
 #   consumer.isolation.level: unset, so aborted transactions are delivered, as by Connect; remove isolation to leave them out
+#   errors.retry.timeout: unset, but an outage is retried until it ends; see delivery.retry.give_up_after
 kafka:
   brokers: ['${KAFKA_BROKERS:-localhost:9092}']
 connectors:

@@ -6,6 +6,7 @@
 #
 # Left out or changed:
 #   consumer.isolation.level: unset, so aborted transactions are delivered, as by Connect; remove isolation to leave them out
+#   errors.retry.timeout: unset, but an outage is retried until it ends; see delivery.retry.give_up_after
 #   group.id: left out: Connect does not read it in a sink connector
 kafka:
   brokers: ['kafka.example.com:9093']

@@ -9,7 +9,9 @@
 #   behavior.on.error: a bad record is never discarded; it goes to dlq.topic
 #   bootstrap.servers: is in the Connect worker's file; give that with --worker, or set kafka.brokers or KAFKA_BROKERS, and any kafka.tls and kafka.sasl
 #   confluent.license: left out: no licence is needed
+#   consumer.auto.offset.reset: an offset that the log no longer has fails the connector, where Connect skips on; see offset_out_of_range
 #   consumer.isolation.level: unset, so aborted transactions are delivered, as by Connect; remove isolation to leave them out
+#   errors.retry.timeout: unset, but an outage is retried until it ends; see delivery.retry.give_up_after
 #   reporter.result.topic.name: left out: responses are not written to a topic; only records at fault are reported, in dlq.topic
 kafka:
   brokers: ['${KAFKA_BROKERS:-localhost:9092}']

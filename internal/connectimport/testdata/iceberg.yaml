@@ -8,8 +8,13 @@
 #
 # Left out or changed:
 #   bootstrap.servers: is in the Connect worker's file; give that with --worker, or set kafka.brokers or KAFKA_BROKERS, and any kafka.tls and kafka.sasl
+#   connector.class: Connect commits offsets before their files reach the table, so stop it only once the table has all that its group has committed
+#   connector.class: a number is never taken for a time; add convert_timestamp where Connect filled a date or time column from one
+#   consumer.auto.offset.reset: an offset that the log no longer has fails the connector, where Connect skips on; see offset_out_of_range
 #   consumer.isolation.level: unset, so aborted transactions are delivered, as by Connect; remove isolation to leave them out
+#   errors.retry.timeout: unset, but an outage is retried until it ends; see delivery.retry.give_up_after
 #   iceberg.catalog.s3.secret-access-key: its config provider has no equivalent, so the value comes from the environment
+#   iceberg.control.commit.interval-ms: each batch is a commit, and it also closes at max_bytes, when memory is short and at a stop
 #   tasks.max: left out: a worker writes all its partitions at once; start more workers to scale out
 kafka:
   brokers: ['${KAFKA_BROKERS:-localhost:9092}']

@@ -5,7 +5,9 @@
 #
 # Left out or changed:
 #   bootstrap.servers: is in the Connect worker's file; give that with --worker, or set kafka.brokers or KAFKA_BROKERS, and any kafka.tls and kafka.sasl
+#   consumer.auto.offset.reset: an offset that the log no longer has fails the connector, where Connect skips on; see offset_out_of_range
 #   consumer.isolation.level: unset, so aborted transactions are delivered, as by Connect; remove isolation to leave them out
+#   errors.retry.timeout: unset, but an outage is retried until it ends; see delivery.retry.give_up_after
 #   value.converter: is in the Connect worker's file, so connect_json is assumed; give that file with --worker, or check value.format
 #   value.converter.replace.null.with.default: unset; a null stays null here, where Connect may write the field's default
 kafka:

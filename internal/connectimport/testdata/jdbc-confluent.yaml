@@ -7,6 +7,7 @@
 #
 # Left out or changed:
 #   connection.url: its parameter reWriteBatchedInserts is left out: it tunes Java's driver, or that driver ignores it
+#   consumer.auto.offset.reset: an offset that the log no longer has fails the connector, where Connect skips on; see offset_out_of_range
 #   consumer.override.ssl.truststore.location: left out: export the store to unencrypted PEM files, and name them in ca_file, cert_file and key_file
 #   consumer.override.ssl.truststore.password: left out: export the store to unencrypted PEM files, and name them in ca_file, cert_file and key_file
 #   errors.deadletterqueue.topic.replication.factor: left out: a missing DLQ topic gets the brokers' default; create it first to choose

@@ -10,7 +10,10 @@
 # Left out or changed:
 #   aws.s3.prefix: a name also has the batch's id and no leading slash; its offset has 20 digits, and its partition no padding
 #   bootstrap.servers: is in the Connect worker's file; give that with --worker, or set kafka.brokers or KAFKA_BROKERS, and any kafka.tls and kafka.sasl
+#   consumer.auto.offset.reset: an offset that the log no longer has fails the connector, where Connect skips on; see offset_out_of_range
 #   consumer.isolation.level: unset, so aborted transactions are delivered, as by Connect; remove isolation to leave them out
+#   errors.retry.timeout: unset, but an outage is retried until it ends; see delivery.retry.give_up_after
+#   file.max.records: an object also closes at max_bytes, when memory is short and at a stop
 kafka:
   brokers: ['${KAFKA_BROKERS:-localhost:9092}']
 connectors:

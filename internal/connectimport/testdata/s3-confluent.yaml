@@ -6,8 +6,10 @@
 #
 # Left out or changed:
 #   bootstrap.servers: is in the Connect worker's file; give that with --worker, or set kafka.brokers or KAFKA_BROKERS, and any kafka.tls and kafka.sasl
+#   consumer.auto.offset.reset: an offset that the log no longer has fails the connector, where Connect skips on; see offset_out_of_range
 #   consumer.isolation.level: unset, so aborted transactions are delivered, as by Connect; remove isolation to leave them out
-#   flush.size: an object also closes at max_bytes, after max_wait, when memory is short and at a stop; its name has the batch's id
+#   errors.retry.timeout: unset, but an outage is retried until it ends; see delivery.retry.give_up_after
+#   flush.size: an object waits at most max_wait, and also closes at max_bytes, when memory is short and at a stop; its name has the batch's id, and an offset of 20 digits
 #   flush.size: changed to 10000000, the limit of max_records
 #   name: changed to fit a connector's name; the group keeps the original
 #   rotate.schedule.interval.ms: the shortest interval became max_wait, which counts from a buffer's first record by the wall clock
