@@ -101,6 +101,7 @@ func (c *converter) convert(d definition) error {
 	c.convertConsumer()
 	c.convertTransforms()
 	c.convertSink(class)
+	c.convertStandIns()
 	c.convertErrors()
 	c.convertFormat("key")
 	c.convertFormat("value")

@@ -52,6 +52,9 @@ func (c *converter) useBaseTypes(side string, groups ...string) {
 	case format != "connect_json" && format != "avro":
 		return
 	}
+	if slices.Contains(groups, "debezium") {
+		c.note("base_types", "an infinite date or timestamp of Debezium's is rejected, where Connect writes a huge count; without this step it is written as infinity")
+	}
 	step := tree{"base_types": groups}
 	if side == "key" {
 		step["in"] = side

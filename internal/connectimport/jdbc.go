@@ -56,6 +56,9 @@ func (c *converter) convertJDBC(isAiven bool) {
 	if c.flag("auto.evolve") {
 		c.sink.set("unknown_fields", "add_column")
 	}
+	if c.sink["create_tables"] != nil || c.sink["unknown_fields"] != nil {
+		c.note(c.first("auto.create", "auto.evolve"), "a new column for an array is jsonb, where Connect makes an array; add such a column yourself to keep its type")
+	}
 	c.sink.set("tombstones", "reject")
 	if c.flag("delete.enabled") {
 		c.sink.set("tombstones", "delete")

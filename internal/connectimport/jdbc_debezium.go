@@ -40,7 +40,6 @@ func (c *converter) convertDebeziumJDBC() {
 	}
 	c.convertDebeziumTable()
 	c.addStep(tree{"unwrap_debezium": unwrap})
-	c.note("connector.class", standInIsRejected)
 	c.convertDebeziumColumns(c.convertPrimaryKey("primary.key.mode", "primary.key.fields"))
 }
 

@@ -21,10 +21,6 @@ func (c *converter) note(key, reason string) {
 	}
 }
 
-func (c *converter) noted(key string) bool {
-	return slices.ContainsFunc(c.notes, func(note Note) bool { return note.Key == key })
-}
-
 // block adds a step that validate and run refuse, with the reason. That ends in what to do.
 func (c *converter) block(key, reason string) {
 	c.read[key] = true

@@ -42,7 +42,7 @@ func (c *converter) convertTransforms() {
 		if t.side != "" {
 			c.need(t.side)
 		}
-		if difference := transformDifferences[kind]; difference != "" && !c.noted(prefix+"type") {
+		if difference := transformDifferences[kind]; difference != "" {
 			c.note(prefix+"type", difference)
 		}
 		c.convertNullDefaults(prefix)

@@ -57,7 +57,7 @@ func TestMistakesGetTheirExitCodeAndRemedy(t *testing.T) {
 		"plugins test x --set a..b=1":          {exitUsage, "empty name"},
 		"dlq lsit":                             {exitUsage, "unknown command"},
 		"init -c absent/a.yaml":                {exitFailed, "name another file"},
-		"import in.properties":                 {0, "note: x"},
+		"import in.properties":                 {0, "blocked: x"},
 	} {
 		code, output := outputOf(t, strings.Fields(line)...)
 		if code != want.code || !strings.Contains(output, want.text) || strings.Contains(output, "\x1b") {

@@ -4,6 +4,7 @@
 #   AUDIT_PASSWORD: the password in connection.url, without percent-encoding
 #
 # Left out or changed:
+#   base_types: an infinite date or timestamp of Debezium's is rejected, where Connect writes a huge count; without this step it is written as infinity
 #   bootstrap.servers: is in the Connect worker's file; give that with --worker, or set kafka.brokers or KAFKA_BROKERS, and any kafka.tls and kafka.sasl
 #   consumer.auto.offset.reset: an offset that the log no longer has fails the connector, where Connect skips on; see offset_out_of_range
 #   consumer.isolation.level: unset, so aborted transactions are delivered, as by Connect; remove isolation to leave them out

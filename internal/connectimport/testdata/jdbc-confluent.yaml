@@ -6,6 +6,8 @@
 #   ORDERS_DB_REGISTRY_PASSWORD: the registry's password, after the colon in basic.auth.user.info
 #
 # Left out or changed:
+#   auto.create: a new column for an array is jsonb, where Connect makes an array; add such a column yourself to keep its type
+#   base_types: an infinite date or timestamp of Debezium's is rejected, where Connect writes a huge count; without this step it is written as infinity
 #   connection.url: its parameter reWriteBatchedInserts is left out: it tunes Java's driver, or that driver ignores it
 #   consumer.auto.offset.reset: an offset that the log no longer has fails the connector, where Connect skips on; see offset_out_of_range
 #   consumer.override.ssl.truststore.location: left out: export the store to unencrypted PEM files, and name them in ca_file, cert_file and key_file

@@ -7,11 +7,11 @@
 # Left out or changed:
 #   bootstrap.servers: is in the Connect worker's file; give that with --worker, or set kafka.brokers or KAFKA_BROKERS, and any kafka.tls and kafka.sasl
 #   connection.password: its config provider has no equivalent, so the value comes from the environment
-#   connector.class: Debezium's stand-in for a large value that did not change is rejected, not written; see unwrap_debezium.unavailable
 #   consumer.auto.offset.reset: an offset that the log no longer has fails the connector, where Connect skips on; see offset_out_of_range
 #   consumer.isolation.level: unset, so aborted transactions are delivered, as by Connect; remove isolation to leave them out
 #   errors.retry.timeout: unset, but an outage is retried until it ends; see delivery.retry.give_up_after
 #   schema.evolution: a new column gets another type for arrays, points, JSON, hstore, intervals, bits, timetz, xml and unbounded decimals; for the source's own types, use mode: mirror
+#   unwrap_debezium.unavailable: Debezium's stand-in for a large value that did not change leaves its column as it is, where Connect overwrites it; with no row to keep it from, as after a change of key, the record is rejected, so set dlq.topic, or use mode: mirror
 #   value.converter.replace.null.with.default: unset; a null stays null here, where Connect may write the field's default
 kafka:
   brokers: ['${KAFKA_BROKERS:-localhost:9092}']
@@ -31,6 +31,7 @@ connectors:
           deletes: tombstone
           tombstones: keep
           truncates: drop
+          unavailable: omit
     aggregation:
       max_records: 500
     sink:

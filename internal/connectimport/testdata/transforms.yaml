@@ -17,7 +17,7 @@
 #   transforms.origin.type: the text is not respelt, so 007 stays 007
 #   transforms.stamp.type: an inserted field is optional, and a record with no timestamp gets a null
 #   transforms.time.type: digits finer than a millisecond are kept, YYYY is read as the calendar's year, and a date that does not exist is rejected
-#   transforms.unwrap.type: Debezium's stand-in for a large value that did not change is rejected, not written; see unwrap_debezium.unavailable
+#   unwrap_debezium.unavailable: Debezium's stand-in for a large value that did not change is written as data, as by Connect; REPLICA IDENTITY FULL at the source prevents it
 #   value.converter.replace.null.with.default: unset; a null stays null here, where Connect may write the field's default
 kafka:
   brokers: ['${KAFKA_BROKERS:-localhost:9092}']
@@ -41,6 +41,7 @@ connectors:
           field_prefix: ""
           tombstones: keep
           truncates: drop
+          unavailable: keep
       - drop_fields: [debug, k8s\.pod]
       - rename:
           cust: customer

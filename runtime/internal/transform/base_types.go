@@ -116,7 +116,10 @@ func (c baseTypes) appendValue(dst, old []byte, schema *connectors.Schema) ([]by
 			schema = &connectors.Schema{Type: schema.Type} // Connect keeps only its milliseconds
 		}
 		count, err := temporalCount(textOf(old), schema)
-		return strconv.AppendInt(dst, count, 10), err
+		if err != nil {
+			return dst, fmt.Errorf("%w; an infinite or distant time has no count, so set the field to nil first, or do without base_types", err)
+		}
+		return strconv.AppendInt(dst, count, 10), nil
 	default:
 		if schema.Type != connectors.TypeAny && (rawjson.IsObject(old) || rawjson.IsArray(old)) {
 			return c.appendMembers(dst, old, schema)
