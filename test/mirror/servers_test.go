@@ -3,6 +3,7 @@
 package mirror
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"net/url"
@@ -106,7 +107,11 @@ func startConnect(t *testing.T, kafka *testenv.Cluster, variable string, connect
 		must(t, c.Kill())
 		must(t, log.Close())
 		if text, _ := os.ReadFile(log.Name()); t.Failed() {
-			t.Logf("the end of Connect's log:\n%s", text[max(len(text)-4<<10, 0):])
+			from := bytes.Index(text, []byte(" ERROR "))
+			if from < 0 {
+				from = max(len(text)-4<<10, 0)
+			}
+			t.Logf("Connect's log, from its first error or near its end:\n%.4096s", text[from:])
 		}
 	})
 	return c

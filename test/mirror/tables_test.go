@@ -77,9 +77,10 @@ var defaults = []struct{ typ, clause string }{
 	{"mood", "DEFAULT 'sad'"},
 }
 
-// wider has the type that a column may be widened to.
+// wider has the type that a column may be widened to. An integer never becomes a numeric,
+// as Debezium can fail on that column afterwards.
 var wider = map[string]string{
-	"smallint": "integer", "integer": "bigint", "bigint": "numeric(60,0)", "real": "double precision",
+	"smallint": "integer", "integer": "bigint", "real": "double precision",
 	"numeric(12,3)": "numeric(20,5)", "character varying(10)": "text",
 }
 
