@@ -104,8 +104,11 @@ func (r *replica) settle(group string, done func() bool) (settled bool) {
 func (r *replica) await(latest string) {
 	r.t.Helper()
 	if !r.settle(r.group, func() bool { return r.has(latest) || len(r.letters()) > 0 }) {
-		why, _ := r.workers[0].Command("why", r.name())
-		r.t.Fatalf("the replica has stopped short of %s:\n%s", latest, why)
+		for _, w := range r.workers {
+			why, _ := w.Command("why", r.name())
+			r.t.Log(why)
+		}
+		r.t.Fatal("the replica has stopped short of " + latest)
 	}
 }
 
