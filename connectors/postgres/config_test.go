@@ -22,6 +22,8 @@ func TestConfigProblems(t *testing.T) {
 		`"mode": "mirror", "primary_key": {"from": "key"}`:             "primary_key: a mirror",
 		`"mode": "mirror", "table": "t_{date}"`:                        "table: all changes of a row",
 		`"mode": "mirror", "schema": "{field:source.schema"`:           "schema: its braces",
+		`"dropped_columns": "drop"`:                                    "dropped_columns: it has no effect",
+		`"mode": "mirror", "json_strings": "parse"`:                    "json_strings: a mirror",
 		`"versioning": "offset"`:                                       "versioning: only upserts",
 		`"remember_deletes": "7d"`:                                     "remember_deletes: it has no effect",
 		`"shift_to_zone": ["dates"]`:                                   "shift_to_zone: ",

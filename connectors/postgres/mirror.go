@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/connectors/internal/debezium"
@@ -24,10 +25,15 @@ type mirror struct {
 	standIns   debezium.StandIns
 	readers    sync.Pool
 	waits      waits
+	// lastDeletes has, by partition, the offset of the last delete that a batch has had.
+	lastDeletes sync.Map
+	// lockTimeout bounds the wait for one table, during which the rest of its batch waits too, and
+	// behind an ALTER TABLE every reader of that table.
+	lockTimeout time.Duration
 }
 
 func newMirror(s *sink) (_ *mirror, err error) {
-	m := &mirror{sink: s, standIns: debezium.NewStandIns(s.config.UnavailableValue)}
+	m := &mirror{sink: s, standIns: debezium.NewStandIns(s.config.UnavailableValue), lockTimeout: 5 * time.Second}
 	m.readers.New = func() any { return new(debezium.Reader) }
 	if s.config.hasSchemaTemplate() {
 		if m.schemaName, err = parseTemplate(s.config.Schema); err != nil {
@@ -43,6 +49,8 @@ type change struct {
 	index   int
 	record  *connectors.Record
 	version guard.Version
+	// source is an index into its table's sources.
+	source int
 }
 
 // job is one table's part of a batch.
@@ -58,20 +66,29 @@ type job struct {
 
 // write marks each record that is rejected or must wait.
 func (m *mirror) write(ctx context.Context, tx *transaction, batch *connectors.Batch) error {
-	jobs, err := m.divide(ctx, tx, batch)
-	for i := 0; i < len(jobs) && err == nil; i++ {
-		err = jobs[i].write(ctx, tx, jobs[i].changes)
+	d, err := m.divide(ctx, tx, batch)
+	if err != nil {
+		return err
 	}
-	return err
+	for _, j := range d.jobs {
+		if len(j.changes) == 0 {
+			continue
+		}
+		if err := j.write(ctx, tx, j.changes); err != nil {
+			return err
+		}
+	}
+	d.rememberDeletes()
+	return nil
 }
 
 // divide reads the events, and sorts them by table.
-func (m *mirror) divide(ctx context.Context, tx *transaction, batch *connectors.Batch) ([]*job, error) {
+func (m *mirror) divide(ctx context.Context, tx *transaction, batch *connectors.Batch) (*division, error) {
 	reader := m.readers.Get().(*debezium.Reader)
 	defer m.readers.Put(reader)
-	d := division{
+	d := &division{
 		mirror: m, batch: batch, deleted: make(map[connectors.TopicPartition]*change),
-		byNames: make(map[string]*job), byTopic: make(map[string]*job), fed: make(map[string]*job),
+		byNames: make(map[string]*job), fed: make(map[string][]*job), loaded: make(map[string]bool),
 	}
 	changes := make([]change, len(batch.Records))
 	for i := range changes {
@@ -95,16 +112,18 @@ func (m *mirror) divide(ctx context.Context, tx *transaction, batch *connectors.
 			batch.Mark(i, newRejection(i, err).outcome())
 		}
 	}
-	return d.jobs, nil
+	return d, nil
 }
 
 type division struct {
 	*mirror
 	batch *connectors.Batch
 	jobs  []*job
-	// byNames is by what the templates give. The others are by topic, from the batch's events and from
-	// what is stored, and have nil for one with several tables or none.
-	byNames, byTopic, fed map[string]*job
+	// byNames is by what the templates give.
+	byNames map[string]*job
+	// fed has each topic's tables: those of the batch's events and, once loaded is set, those that are stored.
+	fed    map[string][]*job
+	loaded map[string]bool
 	// deleted has each partition's last delete.
 	deleted map[connectors.TopicPartition]*change
 	names   []byte
@@ -124,11 +143,7 @@ func (d *division) add(c *change) error {
 		return err
 	}
 	j.changes = append(j.changes, c)
-	if known, seen := d.byTopic[c.record.SourceTopic]; !seen {
-		d.byTopic[c.record.SourceTopic] = j
-	} else if known != j {
-		d.byTopic[c.record.SourceTopic] = nil
-	}
+	d.feed(c.record.SourceTopic, j)
 	if c.Op == debezium.Delete {
 		d.deleted[c.partition()] = c
 	}
@@ -171,34 +186,4 @@ func (d *division) jobAt(at place) *job {
 	j := &job{mirror: d.mirror, batch: d.batch, at: at, blocked: make(map[string]error), held: make(map[connectors.TopicPartition]error)}
 	d.jobs = append(d.jobs, j)
 	return j
-}
-
-// addTombstone keeps one that may be all that compaction has left of its delete. It names no
-// table, so it goes to the one that its topic feeds.
-func (d *division) addTombstone(ctx context.Context, tx *transaction, c *change) error {
-	if last := d.deleted[c.partition()]; last != nil && last.record.Offset+1 == c.record.Offset && string(last.record.Key) == string(c.record.Key) {
-		return nil
-	}
-	j, seen := d.byTopic[c.record.SourceTopic]
-	if !seen {
-		j, seen = d.fed[c.record.SourceTopic]
-	}
-	if !seen {
-		defer tx.rollback(ctx)
-		if err := tx.begin(ctx); err != nil {
-			return err
-		}
-		schema, name, err := d.store().Fed(ctx, tx.conn, guard.Feed{Connector: d.batch.Connector, Topic: c.record.SourceTopic})
-		if err != nil {
-			return err
-		}
-		if name != "" {
-			j = d.jobAt(place{schema, name})
-		}
-		d.fed[c.record.SourceTopic] = j
-	}
-	if j != nil {
-		j.changes = append(j.changes, c)
-	}
-	return nil
 }

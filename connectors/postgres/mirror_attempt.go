@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"strconv"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -89,9 +90,11 @@ type attempt struct {
 
 	// extensions are those of native.Extensions that the database has.
 	extensions []string
-	bindings   map[bindingKey]*binding
-	edits      []edit
-	slots      []*slot
+	// twin is another table with the columns that this one would be created with.
+	twin     place
+	bindings map[bindingKey]*binding
+	edits    []edit
+	slots    []*slot
 	// moves has those that are stored or have begun, and begun and ended what must be saved.
 	moves, begun guard.Moves
 	ended        []string
@@ -128,6 +131,7 @@ func (j *job) attempt(ctx context.Context, tx *transaction, changes []*change, a
 func (a *attempt) open(ctx context.Context) error {
 	var opening pgx.Batch
 	a.tx.queueBegin(&opening)
+	opening.Queue("SELECT set_config('lock_timeout', $1, true)", strconv.FormatInt(a.lockTimeout.Milliseconds(), 10))
 	guard.QueueLock(&opening, a.at.name, a.alone)
 	a.state = a.store().QueueOpen(&opening, a.tx.conn, a.at.quoted())
 	opening.Queue("SELECT ARRAY(SELECT name FROM unnest($1::text[]) name WHERE to_regtype(name) IS NOT NULL)", native.Extensions).
@@ -209,6 +213,9 @@ func (a *attempt) follow(ctx context.Context, changes []*change) (ready []*chang
 		if cause := a.held[c.partition()]; cause != nil {
 			a.outcomes[c] = cause
 			continue
+		}
+		if err := a.findTwin(ctx, c); err != nil {
+			return nil, err
 		}
 		step, fault := a.nextStep(c)
 		for tries := 0; step != nil && fault == nil; tries++ {

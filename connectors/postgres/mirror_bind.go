@@ -1,7 +1,9 @@
 package postgres
 
 import (
+	"errors"
 	"slices"
+	"strings"
 
 	"github.com/holdfast-sink/holdfast/connectors/internal/debezium"
 	"github.com/holdfast-sink/holdfast/connectors/postgres/internal/guard"
@@ -33,12 +35,14 @@ type bindingKey struct {
 	newer bool
 	// hasRow says that the table must suit all of the layout, and not only its key.
 	hasRow bool
+	// replacesNulls is as in [debezium.Source].
+	replacesNulls bool
 }
 
 func (a *attempt) keyOf(c *change) bindingKey {
-	key := bindingKey{layout: c.Layout, key: c.Key, former: len(a.state.Former), hasRow: c.Op.HasRow()}
+	key := bindingKey{layout: c.Layout, key: c.Key, former: len(a.state.Former), hasRow: c.Op.HasRow(), replacesNulls: c.Source.ReplacesNulls}
 	// A delete may have made the table, and its schema must be recorded for a later rename to show.
-	key.hasRow = key.hasRow || a.state.Fields == nil && c.Op == debezium.Delete && c.Layout != c.Key && c.Layout.Typed && a.mayAlter()
+	key.hasRow = key.hasRow || a.state.Fields == nil && c.Op == debezium.Delete && c.Layout != c.Key && c.Layout.Typed && a.config.mayAlter()
 	key.newer = a.state.Fields == nil || c.version.Compare(a.state.Since) > 0
 	for key.former > 0 && c.version.Compare(a.state.Former[key.former-1].Until) < 0 {
 		key.former--
@@ -68,7 +72,9 @@ func (a *attempt) columnOf(field string, key bindingKey) int {
 		}
 	}
 	index, found := a.table.find([]byte(name))
-	if !found {
+	if !found && name != field && strings.HasPrefix(name, asidePrefix) {
+		return dropped
+	} else if !found {
 		// Someone may have renamed the column before the source's rename arrives.
 		index = a.columnByNumber(name)
 	}
@@ -109,7 +115,10 @@ func (a *attempt) checkKey(c *change, key bindingKey, b *binding) error {
 			}
 		}
 	}
-	if c.Key != nil && len(columns) != len(a.table.key) || slices.ContainsFunc(a.table.key, func(i int) bool { return !slices.Contains(columns, i) }) {
+	switch lacksKey := slices.ContainsFunc(a.table.key, func(i int) bool { return !slices.Contains(columns, i) }); {
+	case c.Key == nil && lacksKey:
+		return errors.New("the event has no key, and lacks a column of the table's; if it is older than the key, take a snapshot of the table")
+	case c.Key != nil && len(columns) != len(a.table.key) || lacksKey:
 		return holdf("its primary key differs from that of the event at offset %d; change it to the source's or, if a key column was renamed, rename it here too", c.record.Offset)
 	}
 	return nil

@@ -19,20 +19,17 @@ type comparison struct {
 	*binding
 }
 
-// mayAlter says whether the settings allow a change of columns.
-func (a *attempt) mayAlter() bool {
-	return a.config.UnknownFields == "" || a.config.UnknownFields == policyAddColumn
-}
-
 func (c *comparison) step() (*alteration, error) {
-	s := new(alteration)
+	if err := c.checkReturns(); err != nil {
+		return nil, err
+	}
 	var clauses []string
 	for i, index := range c.columns {
 		var clause string
 		var err error
 		if index == unknown {
 			clause, err = c.add(i)
-		} else if index >= 0 && c.event.Layout.Typed && c.mayAlter() {
+		} else if index >= 0 && c.event.Layout.Typed && c.config.mayAlter() {
 			clause, err = c.retype(c.event.Layout.Columns[i], &c.table.columns[index])
 		}
 		if err != nil {
@@ -41,15 +38,10 @@ func (c *comparison) step() (*alteration, error) {
 			clauses = append(clauses, clause)
 		}
 	}
-	if len(clauses) == 0 && c.key.newer {
-		clauses = c.record(s)
-	}
 	if len(clauses) > 0 {
-		s.sql = []string{"ALTER TABLE " + c.table.name + " " + strings.Join(clauses, ", ")}
-	} else if s.state == nil {
-		return nil, nil
+		return &alteration{sql: []string{"ALTER TABLE " + c.table.name + " " + strings.Join(clauses, ", ")}}, nil
 	}
-	return s, nil
+	return c.record(), nil
 }
 
 // add returns the clause that gives a field a column, if it should have one.
@@ -61,7 +53,7 @@ func (c *comparison) add(index int) (string, error) {
 	case policyReject:
 		return "", fmt.Errorf("the field %.80q has no column; add one, or unset unknown_fields", name)
 	}
-	definition, known, err := c.define(c.event, index)
+	definition, fill, err := c.define(c.event, index)
 	if err != nil {
 		return "", err
 	}
@@ -79,10 +71,8 @@ func (c *comparison) add(index int) (string, error) {
 		return "", holdf("the field %s has no column, and without schemas the events give neither its type nor its default; add or rename the column as in the source", column)
 	case definition == "":
 		return "", nil
-	case !known:
-		return "", holdf("the source has a new column, and does not say what the rows already there have in it; run: %s ADD COLUMN %s and then take a snapshot of the table", alter, definition)
 	}
-	return "ADD COLUMN " + definition, nil
+	return "ADD COLUMN " + definition, c.checkNew(index, definition, fill)
 }
 
 // gone returns the column of a recorded field that the event lacks, if no other field goes there.
@@ -138,10 +128,39 @@ func (c *comparison) retype(from *debezium.Type, column *column) (string, error)
 	return alter + wide.String(), nil
 }
 
-// record makes the event's schema the newest, and returns the clauses that drop what it lacks.
-func (c *comparison) record(s *alteration) (clauses []string) {
+// record makes the event's schema the newest, if it is, and retires the columns that it lacks.
+func (c *comparison) record() *alteration {
+	// The stream may start from before a snapshot. It is then sent later, but its schema is no newer.
+	since, v := c.state.Since, c.event.version
+	if !c.key.newer || since.Snapshot && !v.Snapshot && v.Committed < since.Committed {
+		return nil
+	}
 	next := c.state.State
-	next.Fields, next.Since, next.Former = nil, c.event.version, slices.Clip(next.Former)
+	next.Fields, next.Since, next.Former = c.fields(), v, slices.Clip(next.Former)
+	if slices.Equal(next.Fields, c.state.Fields) || c.state.Fields != nil && len(next.Sources) > 1 {
+		return nil
+	}
+	s := &alteration{state: &next}
+	for _, field := range c.state.Fields {
+		if c.event.Layout.Has(field.Name) {
+			continue
+		}
+		former, column := guard.Former{Name: field.Name, Until: v}, c.gone(field)
+		switch index := c.columnByNumber(field.Name); {
+		case column != nil && c.event.Layout.Typed && c.config.mayAlter() && !column.inKey && !column.generated:
+			former.Became = c.retire(s, column)
+		case column != nil:
+			former.Became, former.Stays = field.Name, column.number
+		case index >= 0:
+			former.Became = c.table.columns[index].name
+		}
+		next.Former = append(next.Former, former)
+	}
+	return s
+}
+
+// fields returns the event's schema as it is stored.
+func (c *comparison) fields() (fields []guard.Field) {
 	for i, from := range c.event.Layout.Columns {
 		field := guard.Field{Name: from.Field}
 		if c.event.Layout.Typed {
@@ -150,25 +169,32 @@ func (c *comparison) record(s *alteration) (clauses []string) {
 		if c.columns[i] >= 0 {
 			field.Column = c.table.columns[c.columns[i]].number
 		}
-		next.Fields = append(next.Fields, field)
-	}
-	if slices.Equal(next.Fields, c.state.Fields) || c.state.Fields != nil && len(next.Sources) > 1 {
-		return nil
-	}
-	for _, field := range c.state.Fields {
-		if c.event.Layout.Has(field.Name) {
-			continue
+		if recorded := c.recorded(from.Field); recorded != nil {
+			field.Fill = recorded.Fill
+		} else if c.state.Fields == nil && c.columns[i] >= 0 && !c.table.columns[c.columns[i]].inKey {
+			_, field.Fill, _ = c.define(c.event, i)
 		}
-		former := guard.Former{Name: field.Name, Until: next.Since}
-		if column := c.gone(field); column != nil && c.event.Layout.Typed && c.mayAlter() && !column.inKey {
-			clauses = append(clauses, "DROP COLUMN "+quote(column.name))
-		} else if index := c.columnByNumber(field.Name); index >= 0 {
-			former.Became = c.table.columns[index].name
-		}
-		if former.Became != former.Name {
-			next.Former = append(next.Former, former)
-		}
+		fields = append(fields, field)
 	}
-	s.state = &next
-	return clauses
+	return fields
+}
+
+// asidePrefix starts the name of a column that is no longer in the events.
+const asidePrefix = "holdfast_dropped_"
+
+// retire adds the statements that take a column out of use, and returns its new name if it has one. The
+// source may still have the column and only leave it out, so its data goes only if the settings say so.
+func (c *comparison) retire(s *alteration, column *column) (name string) {
+	alter, quoted := "ALTER TABLE "+c.table.name, quote(column.name)
+	if c.config.DroppedColumns == policyDrop {
+		s.sql = append(s.sql, alter+" DROP COLUMN "+quoted)
+		return ""
+	}
+	if !column.fromSequence {
+		s.sql = append(s.sql, alter+" ALTER "+quoted+" DROP NOT NULL, ALTER "+quoted+" DROP DEFAULT")
+	}
+	name = fmt.Sprint(asidePrefix, len(s.state.Former)+1, "_", column.name)
+	name = strings.ToValidUTF8(name[:min(len(name), maxIdentifier)], "")
+	s.sql = append(s.sql, alter+" RENAME COLUMN "+quoted+" TO "+quote(name))
+	return name
 }

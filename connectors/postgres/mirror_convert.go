@@ -28,8 +28,10 @@ type edit struct {
 	isDelete bool
 	// moves marks either half of a change of key.
 	moves bool
-	// partial says that some cell is unavailable.
+	// partial says that some cell is unavailable, or doubtful.
 	partial bool
+	// doubtful has the columns whose null may stand for a large value that did not change.
+	doubtful []int
 	// overdue says that it has waited too long for the other half.
 	overdue bool
 }
@@ -115,13 +117,15 @@ func (a *attempt) editOf(c *change, b *binding, values [][]byte, isDelete bool) 
 		}
 		switch column := &a.table.columns[index]; {
 		case values[i][0] == 'n':
-			e.cells[index].state = null
+			if e.cells[index].state = null; mayBeUnchanged(c, c.Layout.Columns[i], &column.valueType) {
+				e.doubtful, e.partial = append(e.doubtful, index), true
+			}
 		case a.standIns.Has(&c.Event, values[i]):
 			e.cells[index].state, e.partial = unavailable, true
 		default:
 			start := len(a.text)
 			text, err := a.appendValue(a.text, values[i], c.Layout.Columns[i], &column.valueType, c.Source.IsMySQL())
-			if to := &column.valueType; errors.Is(err, errShortColumn) && to.oid == pgtype.VarcharOID && !to.isDomain && a.mayAlter() {
+			if to := &column.valueType; errors.Is(err, errShortColumn) && to.oid == pgtype.VarcharOID && !to.isDomain && a.config.mayAlter() {
 				return e, outgrown{column.blame(err), column}
 			} else if err != nil {
 				return e, column.blame(err)

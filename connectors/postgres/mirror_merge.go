@@ -86,6 +86,9 @@ func (a *attempt) mergeEdit(e *edit) error {
 	switch {
 	case e.Op == debezium.Tombstone:
 		s.bury(e.version)
+	case s.Known && !s.Deleted && s.Source != e.source && len(a.state.Sources) > 1:
+		return fmt.Errorf("a row with this key has come from another table than %s; give each a table of its own or, if they are one under a new name, run: %s",
+			a.state.Sources[e.source], a.state.ForgetSources())
 	case s.Known && e.version.Compare(s.Version) < 0, a.isTruncated(e.change):
 		return a.mergeOld(e)
 	case e.isDelete:
@@ -129,15 +132,19 @@ func (a *attempt) mergeDelete(e *edit) {
 	}
 }
 
+// value returns what the row now has in a column, if that was loaded or has been written.
+func (s *slot) value(index int) datum {
+	if (!s.written || s.cells[index].state == absent) && s.stored != nil {
+		return s.stored[index]
+	}
+	return s.cells[index]
+}
+
 // valuesOf returns a row as it is now, by column. It is empty if there is no row.
 func (a *attempt) valuesOf(s *slot) map[string]*string {
 	values := make(map[string]*string)
 	for i := 0; i < len(a.table.columns) && s.exists; i++ {
-		value := s.cells[i]
-		if (!s.written || value.state == absent) && s.stored != nil {
-			value = s.stored[i]
-		}
-		switch value.state {
+		switch value := s.value(i); value.state {
 		case filled:
 			values[a.table.columns[i].name] = new(string(value.text))
 		case null:
@@ -157,6 +164,9 @@ func (a *attempt) mergeRow(e *edit) error {
 			return err
 		}
 	}
+	if err := a.checkDoubtful(e, arrives); err != nil {
+		return err
+	}
 	kept, err := a.keepUnavailable(e)
 	if err != nil {
 		return err
@@ -166,7 +176,7 @@ func (a *attempt) mergeRow(e *edit) error {
 		a.ended = append(a.ended, e.version.Change())
 	}
 	s.Apply(e.version, false)
-	s.Kept, s.cells = kept, e.cells
+	s.Kept, s.Source, s.cells = kept, e.source, e.cells
 	s.written, s.whole, s.exists = true, s.whole || kept == nil, true
 	return nil
 }

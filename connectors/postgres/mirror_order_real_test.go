@@ -153,7 +153,7 @@ func TestRealMirrorCarriesLargeValuesThroughChangesOfKey(t *testing.T) {
 }
 
 func TestRealMirrorRejectsAStandInThatHasNoValue(t *testing.T) {
-	d, s, src := mirrorOfT(t, "")
+	d, s, src := mirrorOfT(t, `, "create_tables": true`)
 	gone, created := src.move("1", 1, "2", `"a"`, standIn)
 	wantRejects(t, mustWrite(t, s, live(gone, created, src.event("u", "3", `"a"`, standIn))), map[int]string{1: `"big"`, 2: "no row to keep it from"})
 
@@ -216,7 +216,7 @@ func TestRealMirrorAppliesATombstoneWhoseDeleteWasCompacted(t *testing.T) {
 }
 
 func TestRealMirrorRefusesAReplayOlderThanItsMemory(t *testing.T) {
-	d, s, src := mirrorOfT(t, "")
+	d, s, src := mirrorOfT(t, `, "create_tables": true`)
 	letter := src.event("c", "1")
 	deliver(t, s, src.event("d", "1"), src.event("d", "2"), src.event("c", "3"))
 	d.exec(`UPDATE holdfast_rows SET deleted_at = now() - interval '31 days' WHERE key = '{"1"}'`)

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -10,6 +11,7 @@ import (
 	"github.com/holdfast-sink/holdfast/connectors/internal/debezium"
 	"github.com/holdfast-sink/holdfast/connectors/postgres/internal/guard"
 	"github.com/holdfast-sink/holdfast/connectors/postgres/internal/native"
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 // maxSteps is more than any event needs: its source is noted, and the table is created, altered and recorded.
@@ -44,8 +46,7 @@ func (a *attempt) take(ctx context.Context, s *alteration) (fault, err error) {
 }
 
 func (a *attempt) alter(ctx context.Context, s *alteration) (fault, err error) {
-	// While a statement waits for a long query, every other reader of the table waits for it.
-	if _, err := a.tx.conn.Exec(ctx, openSavepoint+"; SET LOCAL lock_timeout = '5s'"); err != nil {
+	if _, err := a.tx.conn.Exec(ctx, openSavepoint); err != nil {
 		return nil, err
 	}
 	if s.creates {
@@ -85,8 +86,12 @@ func (a *attempt) nextStep(c *change) (*alteration, error) {
 		return nil, nil
 	}
 	if key.hasRow {
-		if s, err := (&comparison{a, c, key, b}).step(); s != nil || err != nil {
+		compared := &comparison{a, c, key, b}
+		if s, err := compared.step(); s != nil || err != nil {
 			return s, err
+		}
+		if err := cmp.Or(compared.checkOlder(), compared.checkNulls()); err != nil {
+			return nil, err
 		}
 	}
 	err := a.checkKey(c, key, b)
@@ -95,32 +100,10 @@ func (a *attempt) nextStep(c *change) (*alteration, error) {
 	return nil, err
 }
 
-// noteSource records where the table's events come from.
-func (a *attempt) noteSource(c *change) (*alteration, error) {
-	if c.Op == debezium.Tombstone {
-		return nil, nil
-	}
-	a.text = append(append(append(a.text[:0], c.Source.Namespace...), '.'), c.Source.Table...)
-	next, feed := a.state.State, guard.Feed{Connector: a.batch.Connector, Topic: c.record.SourceTopic}
-	switch isNew := !slices.ContainsFunc(next.Sources, func(known string) bool { return known == string(a.text) }); {
-	case isNew && len(next.Sources) > 0 && a.config.Table == sourceTable:
-		return nil, holdf("it mirrors %s, so the events of %s need another; set schema to {field:source.schema} or, for MySQL, {field:source.db}", next.Sources[0], a.text)
-	case isNew:
-		next.Sources = append(slices.Clip(next.Sources), string(a.text))
-	case slices.Contains(next.Feeds, feed) && (a.state.Known || a.table.missing):
-		return nil, nil
-	}
-	if !slices.Contains(next.Feeds, feed) {
-		next.Feeds = append(slices.Clip(next.Feeds), feed)
-	}
-	return &alteration{state: &next}, nil
-}
-
 func (a *attempt) create(c *change) (*alteration, error) {
 	switch {
 	case c.Key == nil:
-		return nil, holdf("its events have no key; give the source's table a primary key, or leave the topic out. " +
-			"For the events already sent, create this table with a primary key on columns that identify a row")
+		return nil, holdf("its events have no key; give the source's table a primary key, create this table with the same, and take a snapshot of it; or leave the topic out")
 	case !c.Layout.Typed && !a.config.CreateTables:
 		return nil, holdf("it does not exist, and without schemas the events do not say whether a number is a date; " +
 			"create it with the source's types, or turn schemas on in the source's converter")
@@ -142,10 +125,8 @@ func (a *attempt) create(c *change) (*alteration, error) {
 			key = append(key, quote(a.config.fold(field.Field)))
 		}
 	}
-	if c.Op == debezium.Update || c.Op == debezium.Delete {
-		slog.Warn("a table begins with a change to a row that it never had, so it may lack others, as after a rename in the source; take a snapshot of it", "table", a.table.name)
-	}
-	return &alteration{creates: true, sql: []string{"CREATE TABLE " + a.table.name + " (" + strings.Join(definitions, ", ") + ", PRIMARY KEY (" + strings.Join(key, ", ") + "))"}}, nil
+	sql := "CREATE TABLE " + a.table.name + " (" + strings.Join(definitions, ", ") + ", PRIMARY KEY (" + strings.Join(key, ", ") + "))"
+	return &alteration{creates: true, sql: []string{sql}}, a.checkStart(c, sql)
 }
 
 func (a *attempt) matcher(c *change) native.Matcher {
@@ -153,18 +134,18 @@ func (a *attempt) matcher(c *change) native.Matcher {
 }
 
 // define returns the definition of a field's column, or "" for a null without a schema. It also
-// reports whether that gives the rows already there the value that they have in the source.
-func (a *attempt) define(c *change, index int) (definition string, known bool, err error) {
+// says whether that gives older rows the value that they have in the source.
+func (a *attempt) define(c *change, index int) (definition string, older guard.Fill, err error) {
 	from := c.Layout.Columns[index]
 	name := a.config.fold(from.Field)
 	if err := checkColumnName(name); err != nil {
-		return "", false, holdf("%w, or add it to the source's column.exclude.list", err)
+		return "", "", holdf("%w, or add it to the source's column.exclude.list", err)
 	}
 	if !c.Layout.Typed {
 		if sqlType := sqlTypeOf(&field{value: c.Values[index]}); sqlType != "" {
 			definition = quote(name) + " " + sqlType
 		}
-		return definition, true, nil
+		return definition, guard.FillKnown, nil
 	}
 	to, fill := native.Refine(a.matcher(c).Match(from), from, c.Values[index]), []byte(from.Default)
 	definition = quote(name) + " " + to.String()
@@ -172,18 +153,18 @@ func (a *attempt) define(c *change, index int) (definition string, known bool, e
 		fill = native.ImplicitDefault(from)
 	}
 	if fill == nil || string(fill) == "null" {
-		if from.Optional && !a.table.missing && native.HidesDefault(from) {
-			slog.Warn("Debezium does not send the default of a new column of this type; if it has one, take a snapshot of the table", "table", a.table.name, "column", name)
+		switch {
+		case !from.Optional:
+			older = guard.FillUnknown
+		case native.HidesDefault(from) && !c.Source.IsMySQL() && !rawjson.IsNull(c.Values[index]):
+			older = guard.FillDoubtful
 		}
-		return definition, from.Optional, nil
+		return definition, older, nil
 	}
 	text, err := native.Append(nil, fill, from, to)
 	if err != nil || to.Array || native.IsComputed(from) {
-		return definition, false, nil //nolint:nilerr // the column does without a default
-	}
-	if from.Optional && from.Default != nil {
-		slog.Warn("a column has a default and may be null; unless the source's converter has replace.null.with.default=false, its nulls arrive as the default", "table", a.table.name, "column", name)
+		return definition, guard.FillUnknown, nil //nolint:nilerr // the column does without a default
 	}
 	// The default stays, for rows whose events are older than the column and have yet to arrive.
-	return definition + " DEFAULT E'" + strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace(string(text)) + "'", true, nil
+	return definition + " DEFAULT E'" + strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace(string(text)) + "'", guard.FillKnown, nil
 }

@@ -15,7 +15,7 @@ const decimalOf = `bytes:Decimal "parameters":`
 
 func TestRealMirrorAddsWidensAndDropsColumns(t *testing.T) {
 	d := newDatabase(t, "")
-	s := d.open(asMirror)
+	s := d.open(asMirror + `, "dropped_columns": "drop"`)
 	src := newSource("t", "id int32", "gone string", "n int16", "f float", "m "+decimalOf+`{"scale":"1","connect.decimal.precision":"4"}`, "day int32:time.Date", "code int32")
 	deliver(t, s, src.event("c", "1", `"x"`, "1", "0.1", `"Dw=="`, "1", "5"))
 	late := src.on(1).event("c", "2", `"x"`, "1", "0.1", `"Dw=="`, "1", "5")
@@ -60,9 +60,8 @@ func TestRealMirrorHoldsOnlyTheTableThatItCannotFollow(t *testing.T) {
 	wantError(t, batch.Marks()[4], connectors.ClassRetry, "RENAME COLUMN")
 	d.want("SELECT id FROM t UNION ALL TABLE other", "(1) (2) (1)")
 
-	_, remedy, _ := strings.Cut(batch.Marks()[1].Error(), "run: ")
-	remedy, _, _ = strings.Cut(remedy, ";")
-	d.exec(remedy + "; CREATE TABLE keyless (id int PRIMARY KEY, note text)")
+	d.obey(batch.Marks()[1].Error())
+	d.exec("CREATE TABLE keyless (id int PRIMARY KEY, note text)")
 	deliver(t, s, late)
 	deliver(t, s, renamed, noKey)
 	deliver(t, s, later)
@@ -75,11 +74,12 @@ func TestRealMirrorHoldsOnlyTheTableThatItCannotFollow(t *testing.T) {
 	d.want("TABLE keyless", "(2,b)")
 
 	fresh := newSource("fresh", "id int32", "a int32")
-	deliver(t, s, fresh.event("d", "1"))
+	deliver(t, d.open(asMirror+`, "create_tables": true`), fresh.event("d", "1"))
 	fresh.columns[1] = "b int32"
 	wantHeld(t, s, "RENAME COLUMN", fresh.event("c", "2"))
 
 	other.columns = []string{"code string", "id int32"}
+	d.exec("ALTER TABLE other ADD code text")
 	wantHeld(t, s, "its primary key differs", other.event("c", `"x"`, "2"))
 	d.exec("CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE feature_not_supported; END$$; CREATE TRIGGER f BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()")
 	wantHeld(t, s, "0A000", src.event("c", "6"), src.event("c", "7"))
@@ -96,9 +96,7 @@ func TestRealMirrorDoesNotInventValuesForOldRows(t *testing.T) {
 		first := src.event("c", "1")
 		src.columns = append(src.columns, column)
 		added := src.event("c", "2")
-		_, remedy, _ := strings.Cut(wantHeld(t, s, "take a snapshot", first, added), "run: ")
-		remedy, _, _ = strings.Cut(remedy, " and then")
-		d.exec(remedy)
+		d.obey(wantHeld(t, s, "take a snapshot", first, added))
 		deliver(t, s, added)
 		d.want("SELECT count(*), count(at) FROM t", "(2,0)")
 	}
@@ -125,7 +123,7 @@ func TestRealMirrorNames(t *testing.T) {
 	merging := d.open(asMirror + `, "table": "merged"`)
 	src.schema = "Other"
 	shard := newSource("t", src.columns...)
-	wantRejects(t, mustWrite(t, merging, live(src.event("c", "1"), shard.event("c", "2"), shard.event("t"))), map[int]string{2: "several tables"})
+	wantRejects(t, mustWrite(t, merging, live(src.event("r", "1"), shard.event("c", "2"), shard.event("t"))), map[int]string{2: "several tables"})
 	d.want("SELECT count(*) FROM merged", "(2)")
 }
 
@@ -173,7 +171,7 @@ func TestRealGuardFormat1(t *testing.T) {
 	if definition := strings.Join(guard.Store("").Definition(), ";\n"); !strings.Contains(string(golden), definition) {
 		t.Errorf("the definition has changed:\n%s", definition)
 	}
-	d, s, src := mirrorOfT(t, "")
+	d, s, src := mirrorOfT(t, `, "dropped_columns": "drop"`)
 	src.columns = append(src.columns, "gone int32")
 	old := []connectors.Record{src.event("c", "9"), src.event("t"), src.event("c", "1", `"a"`, `"one"`), src.event("c", "2"), src.event("c", "3", `"a"`, `"three"`)}
 	src.columns = src.columns[:3]

@@ -14,24 +14,33 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/testenv"
 )
 
-func TestRealMirrorInAWorker(t *testing.T) {
-	if isPooled() {
-		return
+const postgresPlugin = "./cmd/holdfast-sink-postgres"
+
+func produceTo(kafka *testenv.Cluster, records ...connectors.Record) {
+	var sent []*kgo.Record
+	for _, r := range records {
+		sent = append(sent, &kgo.Record{Topic: r.Topic, Partition: r.Partition, Key: r.Key, Value: r.Value})
+		for _, header := range r.Headers {
+			sent[len(sent)-1].Headers = []kgo.RecordHeader{{Key: header.Key}}
+		}
 	}
+	kafka.Produce(sent...)
+}
+
+func TestRealMirrorInAWorker(t *testing.T) {
+	for _, guarantee := range []string{"at_least_once", "exactly_once"} {
+		if !isPooled() {
+			t.Run(guarantee, func(t *testing.T) { checkMirrorInAWorker(t, guarantee) })
+		}
+	}
+}
+
+func checkMirrorInAWorker(t *testing.T, guarantee string) {
 	d := newDatabase(t, "CREATE TABLE t (id int PRIMARY KEY, note text CONSTRAINT unwanted CHECK (note <> 'bad'), big text)")
 	kafka := testenv.FakeKafka(t)
 	kafka.CreateTopic("shop.public.t", 2)
 	kafka.CreateTopic("shop.public.held", 2)
-	produce := func(records ...connectors.Record) {
-		var sent []*kgo.Record
-		for _, r := range records {
-			sent = append(sent, &kgo.Record{Topic: r.Topic, Partition: r.Partition, Key: r.Key, Value: r.Value})
-			for _, header := range r.Headers {
-				sent[len(sent)-1].Headers = []kgo.RecordHeader{{Key: header.Key}}
-			}
-		}
-		kafka.Produce(sent...)
-	}
+	produce := func(records ...connectors.Record) { produceTo(kafka, records...) }
 	src, held := newSource("t", "id int32", "note string", "big string"), newSource("held", "id int32", "old string")
 
 	// The held table has more waiting than the connector's memory holds.
@@ -45,9 +54,9 @@ connectors:
     key: {format: connect_json}
     value: {format: connect_json}
     aggregation: {max_wait: 10ms}
-    delivery: {retry: {initial: 10ms, max: 200ms}}
+    delivery: {guarantee: %s, retry: {initial: 10ms, max: 200ms}}
     dlq: {topic: copy.dlq}
-    sink: {plugin: postgres, config: {url: %q, schema: %s, mode: mirror}}`, d.url, d.schema), "./cmd/holdfast-sink-postgres")
+    sink: {plugin: postgres, config: {url: %q, schema: %s, mode: mirror}}`, guarantee, d.url, d.schema), postgresPlugin)
 	d.waitFor("SELECT to_regclass('held') IS NULL", "(f)")
 	held.columns[1], backlog = "new string", nil
 	for id := range 2000 {
@@ -78,4 +87,30 @@ connectors:
 	}
 	d.want(allOfT, "(3,b,large) (5,,)")
 	d.waitFor("SELECT count(new) FROM held", "(2000)")
+}
+
+func TestRealVersioningPassesOverAReplayedLetter(t *testing.T) {
+	if isPooled() {
+		return
+	}
+	d := newDatabase(t, "CREATE TABLE t (id int PRIMARY KEY, n int CONSTRAINT unwanted CHECK (n <> 13))")
+	kafka := testenv.FakeKafka(t)
+	kafka.CreateTopic("t", 1)
+	produceTo(kafka, recordsOf(`1 => {"n":13}`, `2 => {"n":13}`, `3 => {"n":1}`, `3 => {"n":13}`, `1 => -`, `2 => {"n":2}`)...)
+	w := harness.Start(t, kafka, fmt.Sprintf(`
+connectors:
+  - name: copy
+    topics: [t]
+    aggregation: {max_wait: 10ms}
+    dlq: {topic: copy.dlq}
+    sink: {plugin: postgres, config: {url: %q, schema: %s, mode: upsert, primary_key: {from: key}, versioning: offset}}`, d.url, d.schema), postgresPlugin)
+	testenv.Eventually(t, "the commit", func() bool {
+		offset, _ := kafka.Committed("holdfast-copy", "t", 0)
+		return offset == 6
+	})
+	d.exec("ALTER TABLE t DROP CONSTRAINT unwanted")
+	if output, code := w.Command("dlq", "replay", "copy"); code != 0 {
+		t.Errorf("the replay ended with %d: %s", code, output)
+	}
+	d.want(allOfT, "(2,2) (3,13)")
 }

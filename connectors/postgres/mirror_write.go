@@ -120,18 +120,22 @@ func (a *attempt) load(ctx context.Context) error {
 	a.state.QueueLoad(&loads, a.versionRows())
 	var partial, moving []*slot
 	var changes bulk.Column
+	doubtful := make(map[int]bool)
 	for i := range a.edits {
 		switch e := &a.edits[i]; {
 		case e.isDelete && e.moves:
 			moving = append(moving, e.slot)
 		case e.partial:
+			for _, index := range e.doubtful {
+				doubtful[index] = true
+			}
 			if partial = append(partial, e.slot); e.Op == debezium.Create {
 				changes.AddString(e.version.Change())
 			}
 		}
 	}
-	a.queueRows(&loads, partial, false)
-	a.queueRows(&loads, moving, true)
+	a.queueRows(&loads, partial, func(i int) bool { return doubtful[i] })
+	a.queueRows(&loads, moving, func(int) bool { return true })
 	if changes.Len() > 0 {
 		a.state.QueueLoadMoves(&loads, changes, a.moves)
 	}
@@ -146,8 +150,8 @@ func (a *attempt) versionRows() []*guard.Row {
 	return rows
 }
 
-// queueRows finds out which of the slots have rows.
-func (a *attempt) queueRows(loads *bulk.Batch, slots []*slot, withValues bool) {
+// queueRows finds out which of the slots have rows, and their values in the wanted columns.
+func (a *attempt) queueRows(loads *bulk.Batch, slots []*slot, wanted func(index int) bool) {
 	if len(slots) == 0 {
 		return
 	}
@@ -155,20 +159,21 @@ func (a *attempt) queueRows(loads *bulk.Batch, slots []*slot, withValues bool) {
 	for _, s := range slots {
 		keys.add(s.cells)
 	}
-	for i := 0; i < len(a.table.columns) && withValues; i++ {
-		// The prefix tells an empty text from a null.
-		selected += ", '=' || target." + quote(a.table.columns[i].name) + "::text"
+	var indexes []int
+	for i := range a.table.columns {
+		if wanted(i) {
+			// The prefix tells an empty text from a null.
+			selected, indexes = selected+", '=' || target."+quote(a.table.columns[i].name)+"::text", append(indexes, i)
+		}
 	}
 	loads.Queue("SELECT "+selected+" FROM "+a.table.name+" target, "+keys.from()+keys.whereKey(), keys.params, func(result *pgconn.Result) error {
 		for _, found := range result.Rows {
 			n, _ := strconv.Atoi(string(found[0]))
 			s := slots[n-1]
-			s.exists, s.stored = true, nil
-			for _, text := range found[1:] {
-				if len(text) == 0 {
-					s.stored = append(s.stored, datum{state: null})
-				} else {
-					s.stored = append(s.stored, datum{text[1:], filled})
+			s.exists, s.stored = true, make([]datum, len(a.table.columns))
+			for n, text := range found[1:] {
+				if s.stored[indexes[n]].state = null; len(text) > 0 {
+					s.stored[indexes[n]] = datum{text[1:], filled}
 				}
 			}
 		}

@@ -40,6 +40,7 @@ type column struct {
 	sqlType    string
 	baseOID    uint32
 	valueType  valueType
+	notNull    bool
 	hasDefault bool
 	// defaultSQL is empty where an identity or a domain gives the default.
 	defaultSQL                   string
@@ -179,7 +180,7 @@ func (t *table) describe(ctx context.Context, conn *pgx.Conn, config *Config) er
 
 func (t *table) describeColumns(ctx context.Context, conn *pgx.Conn) (primary []int, err error) {
 	// indkey counts from 0, and ends with the columns that are only INCLUDEd.
-	rows, _ := conn.Query(ctx, `SELECT attname, attnum, format_type(atttypid, atttypmod), atttypid, atttypmod,
+	rows, _ := conn.Query(ctx, `SELECT attname, attnum, format_type(atttypid, atttypmod), atttypid, atttypmod, attnotnull,
 		atthasdef OR attidentity <> '' OR typdefault IS NOT NULL, attgenerated <> '',
 		coalesce(expression, ''), attidentity <> '' OR coalesce(expression LIKE 'nextval(%', false), attidentity = 'a',
 		EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND indisprimary AND attnum = ANY (indkey[0:indnkeyatts - 1]))
@@ -188,7 +189,7 @@ func (t *table) describeColumns(ctx context.Context, conn *pgx.Conn) (primary []
 		WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, t.name)
 	var c column
 	var isPrimary bool
-	scans := []any{&c.name, &c.number, &c.sqlType, &c.baseOID, &c.valueType.modifier, &c.hasDefault, &c.generated,
+	scans := []any{&c.name, &c.number, &c.sqlType, &c.baseOID, &c.valueType.modifier, &c.notNull, &c.hasDefault, &c.generated,
 		&c.defaultSQL, &c.fromSequence, &c.alwaysIdentity, &isPrimary}
 	_, err = pgx.ForEachRow(rows, scans, func() error {
 		if isPrimary {

@@ -53,13 +53,26 @@ type Event struct {
 // Source is where and when a change was made.
 type Source struct {
 	Connector []byte
-	// Namespace is the table's schema or, in MySQL, its database. It and Table are JSON strings.
-	Namespace, Table []byte
+	// These are JSON strings, if the event has them. Name is the connector's topic.prefix.
+	Name, Database, Schema, Table []byte
+	// ReplacesNulls says that the converter sends a field's default for a null. It shows in the field
+	// snapshot, which Debezium leaves null outside a snapshot, and whose default is "false".
+	ReplacesNulls bool
 	// Position rises in the order of commits. It is zero in a snapshot, and for other
 	// sources than PostgreSQL, MySQL and MariaDB.
 	Position [3]int64
 	// Time is that of the commit, in microseconds since 1970.
 	Time int64
+}
+
+// AppendTable writes what tells the table from all others, on any server.
+func (s *Source) AppendTable(out []byte) []byte {
+	for _, part := range [][]byte{s.Name, s.Database, s.Schema} {
+		if rawjson.IsString(part) {
+			out = append(append(out, part...), '.')
+		}
+	}
+	return append(out, s.Table...)
 }
 
 // IsMySQL reports whether the source is MySQL or MariaDB.
@@ -134,16 +147,17 @@ func (s *Source) parse(source []byte) (inSnapshot bool) {
 		switch value := members.Value(); string(members.Name()) {
 		case "connector":
 			s.Connector = value
+		case "name":
+			s.Name = value
 		case "db":
-			if s.Namespace == nil {
-				s.Namespace = value
-			}
+			s.Database = value
 		case "schema":
-			s.Namespace = value
+			s.Schema = value
 		case "table":
 			s.Table = value
 		case "snapshot":
 			inSnapshot = string(value) == `"true"` || string(value) == `"last"` || string(value) == "true"
+			s.ReplacesNulls = string(value) == `"false"`
 		case "ts_ms":
 			millis = integer(value)
 		case "ts_us":
@@ -178,9 +192,12 @@ func integer(value []byte) int64 {
 	return n
 }
 
+// HasOld reports whether the event has the row as it was before.
+func (e *Event) HasOld() bool { return rawjson.IsObject(e.before) }
+
 // Old returns the values before an update, if the event has them.
 func (e *Event) Old() (values [][]byte, err error) {
-	if !rawjson.IsObject(e.before) {
+	if !e.HasOld() {
 		return nil, nil
 	}
 	return e.Layout.values(e.before)

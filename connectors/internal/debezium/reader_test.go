@@ -32,7 +32,7 @@ func TestEveryFormOfAnEventReadsAlike(t *testing.T) {
 			t.Fatalf("%s: %v", record.Value, err)
 		}
 		if e.Op != Update || !e.Layout.Typed || string(bytes.Join(e.Values, []byte(" "))) != `1 "none"` || e.Emitted != 3000 ||
-			e.Source.Position != [3]int64{7, 5} || e.Source.Time != 2000 || string(e.Source.Namespace) != `"s"` {
+			e.Source.Position != [3]int64{7, 5} || e.Source.Time != 2000 || string(e.Source.Schema) != `"s"` {
 			t.Errorf("%s: %+v", record.Value, e)
 		}
 	}

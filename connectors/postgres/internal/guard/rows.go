@@ -38,6 +38,8 @@ type Notes struct {
 	PassedDelete bool `json:"passed_delete,omitempty"`
 	// MovedAt is the version that the row had when it moved to another key.
 	MovedAt *Version `json:"moved_at,omitempty"`
+	// Source is the row's, as an index into [State.Sources].
+	Source int `json:"source,omitempty"`
 }
 
 // Apply notes a change.
@@ -94,7 +96,7 @@ func (t *Table) QueueSave(batch *bulk.Batch, rows []*Row) {
 		text = r.Version.appendArray(text[:0])
 		columns[2].Add(text)
 		var notes []byte
-		if len(r.Kept) > 0 || r.PassedDelete || r.MovedAt != nil {
+		if len(r.Kept) > 0 || r.PassedDelete || r.MovedAt != nil || r.Source != 0 {
 			notes, _ = json.Marshal(r.Notes)
 		}
 		columns[3].Add(notes)

@@ -3,7 +3,6 @@ package guard
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"hash/crc32"
 	"strings"
@@ -86,13 +85,29 @@ type Field struct {
 	Type string `json:"type,omitempty"`
 	// Column is the attnum of the column that holds it, which a rename does not change.
 	Column int `json:"column,omitempty"`
+	// Fill is set only for a field of the first schema, whose column no one has been asked about.
+	Fill Fill `json:"fill,omitempty"`
 }
+
+// Fill says what is known of a column's value in rows that are older than the column.
+type Fill string
+
+// The kinds of Fill.
+const (
+	// FillKnown is the column's default, or null.
+	FillKnown Fill = ""
+	// FillDoubtful is null, unless there is a default of a type whose defaults Debezium leaves out.
+	FillDoubtful Fill = "doubtful"
+	FillUnknown  Fill = "unknown"
+)
 
 // Former is a column that the source had before Until. Its values now belong in Became, or nowhere.
 type Former struct {
 	Name   string  `json:"name"`
 	Until  Version `json:"until"`
 	Became string  `json:"became,omitempty"`
+	// Stays is the attnum of its column, if that was left as it is.
+	Stays int `json:"stays,omitempty"`
 }
 
 // Table is one table's part of a store, within a transaction that holds the table's lock.
@@ -155,16 +170,24 @@ func (t *Table) Save(ctx context.Context) error {
 	return err
 }
 
-// Fed returns the schema and the name of the table that a feed goes to, if there is exactly one.
-func (s Store) Fed(ctx context.Context, conn *pgx.Conn, feed Feed) (schema, name string, err error) {
-	wanted, _ := json.Marshal(State{Feeds: []Feed{feed}})
-	err = conn.QueryRow(ctx, `SELECT min(nspname::text), min(relname::text)
+// Found is a table that has a state.
+type Found struct {
+	Schema, Name string
+	State        State
+}
+
+// Find returns the tables whose states contain all of wanted.
+func (s Store) Find(ctx context.Context, conn *pgx.Conn, wanted State) ([]Found, error) {
+	text, _ := json.Marshal(wanted)
+	rows, _ := conn.Query(ctx, `SELECT nspname::text, relname::text, state
 		FROM `+s.tables()+` JOIN pg_class c ON c.oid = relation JOIN pg_namespace n ON n.oid = relnamespace
-		WHERE state @> $1::jsonb HAVING count(*) = 1`, string(wanted)).Scan(&schema, &name)
-	if errors.Is(err, pgx.ErrNoRows) {
-		err = nil
-	}
-	return schema, name, err
+		WHERE state @> $1::text::jsonb ORDER BY id DESC`, string(text))
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[Found])
+}
+
+// ForgetSources returns the statement after which the table takes the next event's source for its own.
+func (t *Table) ForgetSources() string {
+	return fmt.Sprintf("UPDATE %s SET state = state - 'sources' WHERE id = %d", t.store.tables(), *t.id)
 }
 
 // Prune forgets deletes and moves that are older than keep, and all about dropped tables. It
