@@ -2,8 +2,11 @@
 #
 #   holdfast run -c examples/debezium-to-postgres.yaml
 #
-# Give the source skipped.operations=none, or it leaves out TRUNCATE, and
-# value.converter.replace.null.with.default=false, or it sends a default for a NULL.
+# Give the source these, or it leaves out TRUNCATE and sends a column's default for a NULL:
+#
+#   skipped.operations=none
+#   value.converter=org.apache.kafka.connect.json.JsonConverter
+#   value.converter.replace.null.with.default=false
 
 kafka:
   brokers: ${KAFKA_BROKERS:-localhost:9092}

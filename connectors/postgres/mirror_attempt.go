@@ -128,6 +128,10 @@ func (j *job) attempt(ctx context.Context, tx *transaction, changes []*change, a
 	return a, tx.commitUnchanged(ctx)
 }
 
+// foreignKeysQuery gives the statements that drop those from and to a table. Both ends have triggers.
+const foreignKeysQuery = `SELECT coalesce(string_agg(format('ALTER TABLE %s DROP CONSTRAINT %I', conrelid::regclass, conname), '; '), '')
+	FROM pg_constraint WHERE contype = 'f' AND oid = ANY (ARRAY(SELECT tgconstraint FROM pg_trigger WHERE tgrelid = to_regclass($1)))`
+
 func (a *attempt) open(ctx context.Context) error {
 	var opening pgx.Batch
 	a.tx.queueBegin(&opening)
@@ -136,8 +140,13 @@ func (a *attempt) open(ctx context.Context) error {
 	a.state = a.store().QueueOpen(&opening, a.tx.conn, a.at.quoted())
 	opening.Queue("SELECT ARRAY(SELECT name FROM unnest($1::text[]) name WHERE to_regtype(name) IS NOT NULL)", native.Extensions).
 		QueryRow(func(row pgx.Row) error { return row.Scan(&a.extensions) })
+	var dropForeignKeys string
+	opening.Queue(foreignKeysQuery, a.at.quoted()).QueryRow(func(row pgx.Row) error { return row.Scan(&dropForeignKeys) })
 	if err := a.tx.conn.SendBatch(ctx, &opening).Close(); err != nil {
 		return err
+	}
+	if dropForeignKeys != "" {
+		return holdf("a mirror's tables advance apart and a change of key is a delete, so a foreign key would refuse rows or delete others; run: %s", dropForeignKeys)
 	}
 	return a.describe(ctx)
 }

@@ -92,7 +92,7 @@ func TestRealMirrorOfAvro(t *testing.T) {
 	kafka.CreateTopic("shop.public.t", 1)
 	produceTo(kafka, records...)
 	harness.Start(t, kafka, fmt.Sprintf(`
-kafka: {schema_registry: {url: %q}}
+  schema_registry: {url: %q}
 connectors:
   - name: copy
     topics: [shop.public.t]

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,6 +25,7 @@ func (c *comparison) step() (*alteration, error) {
 		return nil, err
 	}
 	var clauses []string
+	var all unfilled
 	for i, index := range c.columns {
 		var clause string
 		var err error
@@ -32,11 +34,16 @@ func (c *comparison) step() (*alteration, error) {
 		} else if index >= 0 && c.event.Layout.Typed && c.config.mayAlter() {
 			clause, err = c.retype(c.event.Layout.Columns[i], &c.table.columns[index])
 		}
-		if err != nil {
+		if one, ok := errors.AsType[unfilled](err); ok {
+			all = append(all, one...)
+		} else if err != nil {
 			return nil, err
 		} else if clause != "" {
 			clauses = append(clauses, clause)
 		}
+	}
+	if all != nil {
+		return nil, all.hold(c.table)
 	}
 	if len(clauses) > 0 {
 		return &alteration{sql: []string{"ALTER TABLE " + c.table.name + " " + strings.Join(clauses, ", ")}}, nil
@@ -72,7 +79,8 @@ func (c *comparison) add(index int) (string, error) {
 	case definition == "":
 		return "", nil
 	}
-	return "ADD COLUMN " + definition, c.checkNew(index, definition, fill)
+	clause := "ADD COLUMN " + definition
+	return clause, c.checkNew(index, clause, fill)
 }
 
 // gone returns the column of a recorded field that the event lacks, if no other field goes there.
@@ -110,7 +118,11 @@ func (c *comparison) replaced(index int) string {
 func (c *comparison) retype(from *debezium.Type, column *column) (string, error) {
 	has, needs := column.valueType.native(), c.matcher(c.event).Match(from)
 	alter := "ALTER COLUMN " + quote(column.name) + " TYPE "
-	if recorded := c.recorded(from.Field); c.key.newer && recorded != nil && recorded.Type != "" && recorded.Type != needs.String() {
+	recorded := c.recorded(from.Field)
+	if i := slices.IndexFunc(c.state.Fields, func(f guard.Field) bool { return f.Column == column.number }); recorded == nil && i >= 0 {
+		recorded = &c.state.Fields[i] // it has been renamed as well
+	}
+	if c.key.newer && recorded != nil && recorded.Type != "" && recorded.Type != needs.String() {
 		had := native.Parse(recorded.Type)
 		switch {
 		case has.Matches(needs) || column.generated:

@@ -3,6 +3,7 @@ package postgres
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/holdfast-sink/holdfast/connectors/internal/debezium"
 	"github.com/holdfast-sink/holdfast/connectors/postgres/internal/guard"
@@ -11,23 +12,39 @@ import (
 // This file has the signs that events do not say all that the source has. Each holds the table or
 // rejects the event, since a guess would make the two differ with no one told.
 
-const noHiddenDefaults = "With unknown_fields: add_column, a column of such a type is taken to have no default"
+const noHiddenDefaults = "(unknown_fields: add_column takes such a column to have no default)"
 
-// checkNew holds a table if its rows may have other values in a new column than its definition gives them.
-func (c *comparison) checkNew(index int, definition string, fill guard.Fill) error {
-	name := c.event.Layout.Columns[index].Field
-	remedy := "run: ALTER TABLE " + c.table.name + " ADD COLUMN " + definition + " and then take a snapshot of the table"
-	switch former := c.former(name); {
-	case former != nil && c.recorded(name) == nil:
-		return holdf("the column %s is back in the events, which may only have left it out, so the rows already there may have values in it; %s", quote(name), remedy)
-	case c.recorded(name) == nil && c.isBeforeRecorded(index):
-		return holdf("the column %s is new to the events but not to the source, which would have put it last; %s", quote(name), remedy)
-	case fill == guard.FillUnknown:
-		return holdf("the source has a new column, and does not say what the rows already there have in it; %s", remedy)
-	case c.isDoubtful(fill):
-		return holdf("the source has a new column of a type whose default Debezium leaves out; %s, if it has a default. %s", remedy, noHiddenDefaults)
+// unfilled is new columns in which the rows already there may have other values than a definition gives
+// them. One migration often adds several, and one snapshot should do for all.
+type unfilled []struct{ why, clause string }
+
+func (u unfilled) Error() string { return u[0].why }
+
+func (u unfilled) hold(t *table) error {
+	var reasons, clauses []string
+	for _, column := range u {
+		reasons, clauses = append(reasons, column.why), append(clauses, column.clause)
 	}
-	return nil
+	return holdf("%s; run: ALTER TABLE %s %s and then take a snapshot of the table", strings.Join(reasons, "; "), t.name, strings.Join(clauses, ", "))
+}
+
+// checkNew returns nil or an unfilled.
+func (c *comparison) checkNew(index int, clause string, fill guard.Fill) error {
+	name := c.event.Layout.Columns[index].Field
+	var why string
+	switch isNew := c.recorded(name) == nil; {
+	case isNew && c.former(name) != nil:
+		why = "is back in the events, which may only have left it out"
+	case isNew && c.isBeforeRecorded(index):
+		why = "is new to the events but not to the source, which would have put it last"
+	case fill == guard.FillUnknown:
+		why = "is new, and the source does not say what older rows have in it"
+	case c.isDoubtful(fill):
+		why = "is new, and of a type whose default Debezium leaves out " + noHiddenDefaults
+	default:
+		return nil
+	}
+	return unfilled{{"the column " + quote(name) + " " + why, clause}}
 }
 
 func (c *comparison) isDoubtful(fill guard.Fill) bool {
@@ -69,8 +86,9 @@ func (c *comparison) checkReturns() error {
 			returned = former.Stays == column.number
 		}
 		if returned && !column.generated && !column.inKey {
-			return holdf("the source seems to have dropped the column %[1]s and added it again, so its values here are outdated; "+
-				"run: ALTER TABLE %[2]s DROP COLUMN %[1]s, ADD COLUMN %[1]s %[3]s and then take a snapshot of the table", quote(column.name), c.table.name, column.sqlType)
+			return holdf("the source seems to have dropped the column %[1]s and added it again, or given its name to another, so its values here are outdated; "+
+				"run: ALTER TABLE %[2]s DROP COLUMN %[1]s, ADD COLUMN %[1]s %[3]s and then take a snapshot of the table; or drop it and rename the other",
+				quote(column.name), c.table.name, column.sqlType)
 		}
 	}
 	return nil
@@ -85,7 +103,7 @@ func (c *comparison) checkOlder() error {
 		if column := c.gone(field); column != nil && !column.hasDefault && (field.Fill == guard.FillUnknown || c.isDoubtful(field.Fill)) {
 			var otherwise string
 			if field.Fill == guard.FillDoubtful {
-				otherwise = ". " + noHiddenDefaults
+				otherwise = " " + noHiddenDefaults
 			}
 			return holdf("some events are older than the column %[1]s, and the source does not say what their rows have in it; "+
 				"give them a value with ALTER TABLE %[2]s ALTER COLUMN %[1]s SET DEFAULT … and then take a snapshot of the table%[3]s", quote(column.name), c.table.name, otherwise)

@@ -198,3 +198,37 @@ func TestRealMirrorRejectsEventsFromBeforeATableHadItsKey(t *testing.T) {
 	keyless.Key = nil
 	wantRejects(t, mustWrite(t, d.open(asMirror), live(keyless)), map[int]string{0: "older than the key"})
 }
+
+func TestRealMirrorHoldsASwapOfColumns(t *testing.T) {
+	d, s, src := mirrorOfT(t, "")
+	src.columns = append(src.columns, "note2 string")
+	deliver(t, s, src.event("c", "1", `"old"`, "null", `"new"`))
+	src.columns = []string{"id int32", "big string", "note string"}
+	swapped := src.event("c", "2", "null", `"second"`)
+	wantHeld(t, s, "given its name to another", swapped)
+	d.exec("ALTER TABLE t DROP note; ALTER TABLE t RENAME note2 TO note")
+	deliver(t, s, swapped)
+	d.want(allOfT, "(1,,new) (2,,second)")
+}
+
+func TestRealMirrorSeesAChangeOfTypeBehindARename(t *testing.T) {
+	d := newDatabase(t, "")
+	s, src := d.open(asMirror), newSource("t", "id int32", "price "+decimalOf+`{"scale":"2","connect.decimal.precision":"6"}`)
+	deliver(t, s, src.event("c", "1", `"Dw=="`))
+	src.columns[1] = "cents int64"
+	next := src.event("c", "2", "30")
+	d.obey(wantHeld(t, s, "RENAME COLUMN", next))
+	wantHeld(t, s, "has changed from numeric(6,2) to int8", next)
+	d.exec("ALTER TABLE t ALTER cents TYPE int8 USING cents * 100")
+	deliver(t, s, next)
+	d.want(allOfT, "(1,15) (2,30)")
+}
+
+func TestRealMirrorHoldsATableWithAForeignKey(t *testing.T) {
+	d := newDatabase(t, "CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE child (id int REFERENCES t ON DELETE CASCADE); INSERT INTO t VALUES (1); INSERT INTO child VALUES (1)")
+	s := d.open(asMirror)
+	deleted, created := newSource("t", "id int32").move("1", 0, "2")
+	d.obey(wantHeld(t, s, "foreign key", deleted, created))
+	deliver(t, s, deleted, created)
+	d.want("TABLE t UNION ALL TABLE child", "(2) (1)")
+}

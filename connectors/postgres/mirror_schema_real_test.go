@@ -94,7 +94,7 @@ func TestRealMirrorDoesNotInventValuesForOldRows(t *testing.T) {
 	} {
 		d, s, src := mirrorOfT(t, "")
 		first := src.event("c", "1")
-		src.columns = append(src.columns, column)
+		src.columns = append(src.columns, column, `also int32 "optional":false`)
 		added := src.event("c", "2")
 		d.obey(wantHeld(t, s, "take a snapshot", first, added))
 		deliver(t, s, added)
