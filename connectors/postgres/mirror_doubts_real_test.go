@@ -177,19 +177,20 @@ func TestRealMirrorGivesNoTableTheTombstoneOfAnother(t *testing.T) {
 
 func TestRealMirrorWritesPastALockedTable(t *testing.T) {
 	d, s, src := mirrorOfT(t, "")
-	deliver(t, s, src.event("c", "1"))
+	other := newSource("other", "id int32")
+	deliver(t, s, src.event("c", "1"), other.event("c", "1"))
 	locker, err := d.pool.Begin(t.Context())
 	if err == nil {
-		defer locker.Rollback(t.Context())
+		defer func() { _ = locker.Rollback(t.Context()) }()
 		_, err = locker.Exec(t.Context(), "LOCK t")
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
 	s.mirror.lockTimeout = 50 * time.Millisecond
-	batch := mustWrite(t, s, live(src.event("c", "2"), newSource("other", "id int32").event("c", "1")))
+	batch := mustWrite(t, s, live(src.event("c", "2"), other.event("c", "2")))
 	wantError(t, batch.Marks()[0], connectors.ClassRetry, "lock timeout")
-	d.want("TABLE other", "(1)")
+	d.want("TABLE other", "(1) (2)")
 }
 
 func TestRealMirrorRejectsEventsFromBeforeATableHadItsKey(t *testing.T) {
