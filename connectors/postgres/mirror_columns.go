@@ -70,7 +70,7 @@ func (c *comparison) add(index int) (string, error) {
 		return "", holdf("the source has %s where it had %s; if that is a rename, run: %s RENAME COLUMN %s TO %s; otherwise run: %s DROP COLUMN %s",
 			column, other, alter, other, column, alter, other)
 	case other != "":
-		return "", holdf("older events have %s where the source now has %s; run: %s ADD COLUMN %s and, if that was a rename, copy its values over once they have arrived",
+		return "", holdf("older events have %s where the source now has %s; run: %s ADD COLUMN %s and, if that was a rename, copy its values over once they have arrived; then drop it",
 			column, other, alter, cmp.Or(definition, column+" text"))
 	case !c.key.newer && c.recorded(name) == nil:
 		return "", nil // the source has dropped it since
@@ -107,11 +107,26 @@ func (c *comparison) replaced(index int) string {
 	for _, field := range c.state.Fields {
 		if c.event.Layout.Has(field.Name) {
 			current = field.Name
-		} else if column := c.gone(field); column != nil && current == after {
+		} else if column := c.gone(field); column != nil && current == after && (c.key.newer || c.mayHaveBecome(index, field)) {
 			return quote(column.name)
 		}
 	}
 	return ""
+}
+
+// mayHaveBecome reports whether an older event's field, which no other partition has shown, may be
+// a recorded one under its former name.
+func (c *comparison) mayHaveBecome(index int, later guard.Field) bool {
+	switch {
+	case later.After == guard.Version{}:
+		return true
+	case c.event.version.Compare(later.After) < 0:
+		return false // a schema in between had neither
+	case !c.event.Layout.Typed || c.config.UnknownFields != policyAddColumn:
+		return true
+	}
+	had := c.matcher(c.event).Match(c.event.Layout.Columns[index])
+	return had.String() == later.Type || native.KeepsValues(had, native.Parse(later.Type))
 }
 
 // retype returns the clause that widens a column, if its field has outgrown it.
@@ -182,8 +197,10 @@ func (c *comparison) fields() (fields []guard.Field) {
 			field.Column = c.table.columns[c.columns[i]].number
 		}
 		if recorded := c.recorded(from.Field); recorded != nil {
-			field.Fill = recorded.Fill
-		} else if c.state.Fields == nil && c.columns[i] >= 0 && !c.table.columns[c.columns[i]].inKey {
+			field.Fill, field.After = recorded.Fill, recorded.After
+		} else if c.state.Fields != nil {
+			field.After = c.state.Since
+		} else if c.columns[i] >= 0 && !c.table.columns[c.columns[i]].inKey {
 			_, field.Fill, _ = c.define(c.event, i)
 		}
 		fields = append(fields, field)

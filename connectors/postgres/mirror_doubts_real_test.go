@@ -233,3 +233,25 @@ func TestRealMirrorHoldsATableWithAForeignKey(t *testing.T) {
 	deliver(t, s, deleted, created)
 	d.want("TABLE t UNION ALL TABLE child", "(2) (1)")
 }
+
+func TestRealMirrorJudgesAColumnThatOnlyALaggingPartitionHad(t *testing.T) {
+	d, s, src := mirrorOfT(t, "")
+	base := src.columns[:3:3]
+	with := func(partition int32, id string, more ...string) connectors.Record {
+		src.columns = append(base, more...)
+		return src.on(partition).event("c", id)
+	}
+	deliver(t, s, with(0, "1"))
+	early := with(1, "2", "early string")
+	base = base[:2:2]
+	deliver(t, s, with(0, "3"))
+	alike, unlike := with(2, "4", "alike string"), with(3, "5", "unlike boolean")
+	deliver(t, s, with(0, "6", "last string"))
+
+	deliver(t, s, early)
+	wantHeld(t, s, `older events have "unlike"`, unlike)
+	adding := d.open(asMirror + `, "unknown_fields": "add_column"`)
+	deliver(t, adding, unlike)
+	wantHeld(t, adding, `older events have "alike"`, alike)
+	d.want("SELECT id FROM t ORDER BY 1", "(1) (2) (3) (5) (6)")
+}

@@ -11,15 +11,15 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/holdfast-sink/holdfast/internal/debeziumrig"
 	"github.com/holdfast-sink/holdfast/internal/harness"
 	"github.com/holdfast-sink/holdfast/internal/testenv"
-	"github.com/holdfast-sink/holdfast/test/mirror/rig"
 )
 
 // faults strikes at a replica's two workers, and at its source.
 type faults struct {
 	*replica
-	source *rig.Connect
+	source *debeziumrig.Connect
 	// meanwhile makes more changes, while a fault lasts.
 	meanwhile func()
 	// inWrite counts the faults that came while a worker had a transaction open.

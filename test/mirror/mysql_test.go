@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/holdfast-sink/holdfast/internal/debeziumrig"
 	"github.com/holdfast-sink/holdfast/internal/testenv"
-	"github.com/holdfast-sink/holdfast/test/mirror/rig"
 )
 
 type mysqlDatabase struct {
@@ -44,8 +44,8 @@ func (db *mysqlDatabase) exec(statements ...string) {
 }
 
 // createAllTypes makes a table with a column of each type, and returns what its mirror should be.
-func (db *mysqlDatabase) createAllTypes(types []columnType) *rig.Table {
-	want := &rig.Table{Types: map[string]string{"id": "integer"}, Key: []string{"id"}, Rows: make(map[string]map[string]string)}
+func (db *mysqlDatabase) createAllTypes(types []columnType) *debeziumrig.Table {
+	want := &debeziumrig.Table{Types: map[string]string{"id": "integer"}, Key: []string{"id"}, Rows: make(map[string]map[string]string)}
 	columns := []string{"id int PRIMARY KEY"}
 	for i, typ := range types {
 		columns, want.Types[columnName(i)] = append(columns, columnName(i)+" "+typ.name), typ.mirrored
@@ -55,13 +55,13 @@ func (db *mysqlDatabase) createAllTypes(types []columnType) *rig.Table {
 }
 
 // insertEveryValue adds the same rows to the table and to what its mirror should be.
-func (db *mysqlDatabase) insertEveryValue(types []columnType, firstKey int, want *rig.Table) {
+func (db *mysqlDatabase) insertEveryValue(types []columnType, firstKey int, want *debeziumrig.Table) {
 	var statements []string
 	for row := range rowsToCover(types) {
 		id := strconv.Itoa(firstKey + row)
 		literals, printed := []string{id}, map[string]string{"id": id}
 		for i, typ := range types {
-			literal, text := "NULL", rig.Null
+			literal, text := "NULL", debeziumrig.Null
 			if row < len(typ.values) {
 				var differs bool
 				if literal, text, differs = strings.Cut(typ.values[row], " => "); !differs {
@@ -83,7 +83,7 @@ func TestRealAMirrorOfMySQLHasEveryValue(t *testing.T) {
 	source.exec("CREATE TABLE orders (id int PRIMARY KEY, count smallint)", "INSERT INTO orders VALUES (1, 1), (2, 2), (3, 3)")
 
 	r := newReplica(t, kafka)
-	startConnect(t, kafka, "HOLDFAST_TEST_DEBEZIUM", rig.MySQLSource(r.prefix, source.url))
+	startConnect(t, kafka, "HOLDFAST_TEST_DEBEZIUM", debeziumrig.MySQLSource(r.prefix, source.url))
 	r.addWorker("public")
 	r.await("SELECT FROM orders")
 
@@ -97,10 +97,10 @@ func TestRealAMirrorOfMySQLHasEveryValue(t *testing.T) {
 	order := func(id, state, count string) map[string]string {
 		return map[string]string{"id": id, "state": state, "count": count}
 	}
-	r.check(rig.Tables{"public.all_types": allTypes, "public.orders": {
+	r.check(debeziumrig.Tables{"public.all_types": allTypes, "public.orders": {
 		Types: order("integer", "text", "bigint"), Key: []string{"id"},
 		Rows: map[string]map[string]string{
-			`id="4"`: order("4", "new", "3"), `id="6"`: order("6", rig.Null, "5"),
+			`id="4"`: order("4", "new", "3"), `id="6"`: order("6", debeziumrig.Null, "5"),
 			`id="7"`: order("7", "new", "6"), `id="8"`: order("8", "last", "9007199254740993"),
 		},
 	}})

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/holdfast-sink/holdfast/internal/debeziumrig"
 	"github.com/holdfast-sink/holdfast/internal/testenv"
-	"github.com/holdfast-sink/holdfast/test/mirror/rig"
 )
 
 // These have everyday values. For plainTypes both sinks make the same columns.
@@ -49,7 +49,7 @@ var otherTypes = []columnType{
 }
 
 // imported returns the config that holdfast import makes of a connector.
-func imported(t *testing.T, connector rig.Settings) string {
+func imported(t *testing.T, connector debeziumrig.Settings) string {
 	file := filepath.Join(t.TempDir(), "connector.properties")
 	must(t, connector.Write(file))
 	command := exec.CommandContext(t.Context(), testenv.Binary(t, "./cmd/holdfast"), "import", file)
@@ -60,7 +60,7 @@ func imported(t *testing.T, connector rig.Settings) string {
 }
 
 // createLike makes an empty table with the columns of another.
-func (db *database) createLike(name string, model *rig.Table) {
+func (db *database) createLike(name string, model *debeziumrig.Table) {
 	var columns []string
 	for column, typ := range model.Types {
 		columns = append(columns, column+" "+typ)
@@ -79,12 +79,12 @@ func TestRealAnImportWritesWhatDebeziumsJDBCSinkDoes(t *testing.T) {
 		topics = append(topics, ours.prefix+".public."+table.name)
 		kafka.CreateTopic(topics[i], 4)
 	}
-	defaults := rig.PostgresSource(ours.prefix, source.url).With(rig.Settings{"table.exclude.list": "public.spatial_ref_sys"})
+	defaults := debeziumrig.PostgresSource(ours.prefix, source.url).With(debeziumrig.Settings{"table.exclude.list": "public.spatial_ref_sys"})
 	for _, key := range []string{"column.propagate.source.type", "interval.handling.mode", "skipped.operations"} {
 		delete(defaults, key)
 	}
 	startConnect(t, kafka, "HOLDFAST_TEST_DEBEZIUM", defaults)
-	startConnect(t, kafka, "HOLDFAST_TEST_DEBEZIUM_JDBC", rig.JDBCSink(ours.prefix+"-jdbc", theirs.url, topics...))
+	startConnect(t, kafka, "HOLDFAST_TEST_DEBEZIUM_JDBC", debeziumrig.JDBCSink(ours.prefix+"-jdbc", theirs.url, topics...))
 	plain, other := "public."+ours.prefix+"_public_plain", "public."+ours.prefix+"_public_other"
 	awaitTheirs := func(latest string) {
 		if !ours.settle("connect-"+ours.prefix+"-jdbc", func() bool { return theirs.has(latest) }) {
@@ -96,7 +96,7 @@ func TestRealAnImportWritesWhatDebeziumsJDBCSinkDoes(t *testing.T) {
 	ours.createLike(other, theirs.tables()[other])
 	password, _ := ours.url.User.Password()
 	ours.group = "connect-" + ours.name()
-	ours.run(imported(t, rig.JDBCSink(ours.name(), ours.url, topics...)),
+	ours.run(imported(t, debeziumrig.JDBCSink(ours.name(), ours.url, topics...)),
 		strings.ToUpper(ours.prefix)+"_REPLICA_CONNECTION_PASSWORD="+password, "HOLDFAST_ADMIN_LISTEN="+testenv.FreeAddr(t))
 
 	source.exec(slices.Concat(tables[0].everyValue(10, 3), tables[1].everyValue(10, 3))...)

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast-sink/holdfast/test/mirror/rig"
+	"github.com/holdfast-sink/holdfast/internal/debeziumrig"
 )
 
 var (
@@ -20,7 +20,7 @@ var (
 )
 
 // asMirrored gives each column the type that a new table gets for it.
-func asMirrored(tables rig.Tables, types []columnType) rig.Tables {
+func asMirrored(tables debeziumrig.Tables, types []columnType) debeziumrig.Tables {
 	mirrored, truths := make(map[string]string), strings.NewReplacer("0", "f", "1", "t")
 	for _, typ := range types {
 		mirrored[typ.name] = typ.mirrored
@@ -46,8 +46,8 @@ func TestRealAMirrorOfPostgresStaysEqual(t *testing.T) {
 	r, bare := newReplica(t, kafka), newReplica(t, kafka)
 	bare.exec(userTypes, work.tables[0].definition(), "CREATE TABLE marks (name text PRIMARY KEY)")
 	debezium := startConnect(t, kafka, "HOLDFAST_TEST_DEBEZIUM",
-		rig.PostgresSource(r.prefix, source.url).With(rig.Settings{"table.exclude.list": "public.spatial_ref_sys"}),
-		rig.PostgresSource(bare.prefix, source.url).With(rig.WithoutSchemas).With(rig.Settings{"table.include.list": "public.all_types,public.marks"}))
+		debeziumrig.PostgresSource(r.prefix, source.url).With(debeziumrig.Settings{"table.exclude.list": "public.spatial_ref_sys"}),
+		debeziumrig.PostgresSource(bare.prefix, source.url).With(debeziumrig.WithoutSchemas).With(debeziumrig.Settings{"table.include.list": "public.all_types,public.marks"}))
 	// One worker leaves the JSON to the sink, and the other decodes it.
 	r.addWorker("{field:source.schema}")
 	r.addWorker("{field:source.schema}", "key: {format: connect_json}", "value: {format: connect_json}")
@@ -72,7 +72,7 @@ func TestRealAMirrorOfPostgresStaysEqual(t *testing.T) {
 	bare.await(latest)
 
 	want := source.tables()
-	bare.check(rig.Tables{"public.all_types": want["public.all_types"], "public.marks": want["public.marks"]})
+	bare.check(debeziumrig.Tables{"public.all_types": want["public.all_types"], "public.marks": want["public.marks"]})
 	r.check(asMirrored(want, types))
 	rows, values := want.Count()
 	events, _ := r.progress(r.group)

@@ -13,9 +13,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/holdfast-sink/holdfast/internal/debeziumrig"
 	"github.com/holdfast-sink/holdfast/internal/harness"
 	"github.com/holdfast-sink/holdfast/internal/testenv"
-	"github.com/holdfast-sink/holdfast/test/mirror/rig"
 )
 
 const plugin = "./cmd/holdfast-sink-postgres"
@@ -44,7 +44,7 @@ func (r *replica) addWorker(schema string, keys ...string) {
 	must(r.t, err)
 	keys = append(keys, "aggregation: {max_records: 50, max_wait: 50ms}", "sink:")
 	changes := strings.NewReplacer("shop", r.prefix, "\nkafka:\n", "\nkafka:\n  session_timeout: 3s\n  metadata_refresh: 500ms\n",
-		"    sink:", "    "+strings.Join(keys, "\n    "))
+		"    sink:", "    "+strings.Join(keys, "\n    "), "mode: mirror", "mode: mirror\n        unknown_fields: add_column")
 	r.run(changes.Replace(string(example)), "POSTGRES_URL="+r.url.String(), "POSTGRES_PASSWORD=", "POSTGRES_SCHEMA="+schema)
 }
 
@@ -127,11 +127,11 @@ func (r *replica) letters() (causes []string) {
 }
 
 // check stops the workers, and fails the test unless the replica is as wanted and the DLQ is empty.
-func (r *replica) check(want rig.Tables) {
+func (r *replica) check(want debeziumrig.Tables) {
 	r.t.Helper()
 	r.stop()
 	report(r.t, "dead letters", r.letters())
-	report(r.t, "differences", rig.Differences(want, r.tables()))
+	report(r.t, "differences", debeziumrig.Differences(want, r.tables()))
 }
 
 func (r *replica) stop() {

@@ -14,8 +14,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/holdfast-sink/holdfast/internal/debeziumrig"
 	"github.com/holdfast-sink/holdfast/internal/testenv"
-	"github.com/holdfast-sink/holdfast/test/mirror/rig"
 )
 
 func must(t *testing.T, err error) {
@@ -83,19 +83,19 @@ func (db *database) has(query string) bool {
 	return db.conn.QueryRow(db.t.Context(), "SELECT EXISTS ("+query+")").Scan(&found) == nil && found
 }
 
-func (db *database) tables() rig.Tables {
+func (db *database) tables() debeziumrig.Tables {
 	db.t.Helper()
-	tables, err := rig.ReadTables(db.t.Context(), db.conn)
+	tables, err := debeziumrig.ReadTables(db.t.Context(), db.conn)
 	must(db.t, err)
 	return tables
 }
 
 // startConnect runs connectors until the test ends, on the jars that a variable names.
-func startConnect(t *testing.T, kafka *testenv.Cluster, variable string, connectors ...rig.Settings) *rig.Connect {
+func startConnect(t *testing.T, kafka *testenv.Cluster, variable string, connectors ...debeziumrig.Settings) *debeziumrig.Connect {
 	dir := t.TempDir()
 	log, err := os.Create(filepath.Join(dir, "log"))
 	must(t, err)
-	c := &rig.Connect{
+	c := &debeziumrig.Connect{
 		Classpath: testenv.Require(t, variable), Brokers: kafka.Brokers, Dir: dir, Connectors: connectors, Log: log,
 		JavaFlags: []string{
 			"-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Djava.net.preferIPv4Stack=true",

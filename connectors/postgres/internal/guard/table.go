@@ -87,6 +87,8 @@ type Field struct {
 	Column int `json:"column,omitempty"`
 	// Fill is set only for a field of the first schema, whose column no one has been asked about.
 	Fill Fill `json:"fill,omitempty"`
+	// After is set for any later field. It is when the last schema without it was first seen.
+	After Version `json:"after,omitzero"`
 }
 
 // Fill says what is known of a column's value in rows that are older than the column.

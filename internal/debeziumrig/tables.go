@@ -1,4 +1,4 @@
-package rig
+package debeziumrig
 
 import (
 	"context"
@@ -31,7 +31,7 @@ const columnsQuery = `
 		EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND attnum = ANY (indkey))
 	FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace JOIN pg_attribute ON attrelid = c.oid
 	WHERE relkind = 'r' AND attnum > 0 AND NOT attisdropped AND nspname NOT IN ('pg_catalog', 'information_schema')
-		AND relname <> 'spatial_ref_sys' AND relname NOT LIKE 'holdfast\_%' AND relpersistence <> 't'
+		AND attname NOT LIKE 'holdfast\_dropped\_%' AND relname <> 'spatial_ref_sys' AND relname NOT LIKE 'holdfast\_%' AND relpersistence <> 't'
 	ORDER BY 1, 2`
 
 // ReadTables returns every table but those of PostGIS and of Holdfast's bookkeeping. Each must have a primary key.

@@ -1,4 +1,4 @@
-package rig
+package debeziumrig
 
 import (
 	"net/url"

@@ -1,6 +1,6 @@
-// Package rig runs Debezium under Kafka Connect, and compares databases. It does without
+// Package debeziumrig runs Debezium under Kafka Connect, and compares databases. It does without
 // package testing, so that a benchmark can use it too.
-package rig
+package debeziumrig
 
 import (
 	"errors"
