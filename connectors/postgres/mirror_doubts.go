@@ -152,7 +152,7 @@ func mayBeUnchanged(c *change, from *debezium.Type, to *valueType) bool {
 func (a *attempt) checkDoubtful(e *edit, arrives bool) error {
 	for _, i := range e.doubtful {
 		name, size := a.table.columns[i].name, 0
-		if moved := a.moves[e.version.Change()][name]; arrives && moved != nil {
+		if moved, _ := a.moved(e, name); arrives && moved != nil {
 			size = len(*moved)
 		} else if !arrives && e.slot.exists {
 			size = len(e.slot.value(i).text)

@@ -205,15 +205,14 @@ func (a *attempt) keepUnavailable(e *edit) (kept map[string]guard.Version, err e
 
 // takeMove fills in the large values that the row had under its old key.
 func (a *attempt) takeMove(e *edit) error {
-	values, deleted := a.moves[e.version.Change()]
-	if !deleted && e.moves && !e.overdue {
+	if _, deleted := a.moves[e.version.Change()]; !deleted && e.moves && !e.overdue {
 		return errAwaitsDelete
 	}
 	for i := range e.cells {
 		if e.cells[i].state != unavailable {
 			continue
 		}
-		switch value, found := values[a.table.columns[i].name]; {
+		switch value, found := a.moved(e, a.table.columns[i].name); {
 		case !found:
 			return fmt.Errorf("the row's key has changed, the event leaves out the large value of %q, and the old key's row or its delete is missing; %s", a.table.columns[i].name, snapshotRemedy)
 		case value == nil:
@@ -223,6 +222,19 @@ func (a *attempt) takeMove(e *edit) error {
 		}
 	}
 	return nil
+}
+
+// moved returns a column's value under the row's old key. The column may have been renamed since the delete.
+func (a *attempt) moved(e *edit, name string) (value *string, found bool) {
+	values := a.moves[e.version.Change()]
+	value, found = values[name]
+	for _, former := range slices.Backward(a.state.Former) {
+		if !found && former.Became == name {
+			name = former.Name
+			value, found = values[name]
+		}
+	}
+	return value, found
 }
 
 // mergeOld takes from an old change only the large values that no later one has given.

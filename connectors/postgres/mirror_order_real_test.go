@@ -248,3 +248,14 @@ func TestRealMirrorWitnessLeavesNoTrace(t *testing.T) {
 	wantRejects(t, mustWrite(t, s, witness), nil)
 	d.want("SELECT (SELECT count(*) FROM t), count(*) FROM holdfast_rows", "(1,1)")
 }
+
+func TestRealMirrorCarriesALargeValuePastARenameOfItsColumn(t *testing.T) {
+	d, s, src := mirrorOfT(t, "")
+	deliver(t, s, src.event("c", "1", `"a"`, `"large"`))
+	deleted, created := src.move("1", 1, "2", `"b"`, standIn)
+	src.columns = src.columns[:2]
+	deliver(t, s, deleted)
+	deliver(t, s, src.on(0).event("c", "3"))
+	deliver(t, s, created)
+	d.want(allOfT, "(2,b,large) (3,,)")
+}
