@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-sink/holdfast/config"
+	"github.com/holdfast-sink/holdfast/internal/options"
 	"github.com/holdfast-sink/holdfast/runtime/internal/deadletters"
 	"github.com/holdfast-sink/holdfast/runtime/internal/parts"
 	"github.com/holdfast-sink/holdfast/runtime/internal/prepare"
@@ -63,9 +65,20 @@ The exit code is 4 if some letters failed again, and 1 if the replay stopped ear
 	return command
 }
 
+// keepsNewer reports whether a sink is known to pass over a record that is older than what it has.
+func keepsNewer(sink config.Sink) bool {
+	is := func(key, word string) bool {
+		text, _ := options.Text(sink.Config[key])
+		return strings.EqualFold(text, word)
+	}
+	return sink.Plugin == "postgres" && (is("mode", "mirror") || is("versioning", "offset"))
+}
+
 func replayLetters(command *cobra.Command, queue dlqTarget, request deadletters.Request, asJSON bool) (err error) {
 	stderr := command.ErrOrStderr()
-	fmt.Fprintln(stderr, "warning: a replay writes old records, which may overwrite newer ones with the same key at the destination")
+	if !keepsNewer(queue.connector.Sink) {
+		fmt.Fprintln(stderr, "warning: a replay writes old records, which may overwrite newer ones with the same key at the destination")
+	}
 	if queue.connector.Delivery.Guarantee == "exactly_once" {
 		fmt.Fprintln(stderr, "warning: a replay is at least once, even for this connector: a kill or a retry may repeat a batch")
 	}
