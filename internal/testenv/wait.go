@@ -1,7 +1,6 @@
 package testenv
 
 import (
-	"net"
 	"testing"
 	"time"
 )
@@ -19,15 +18,4 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 		}
 		time.Sleep(pause)
 	}
-}
-
-// FreeAddr returns a loopback address on which nothing listens.
-func FreeAddr(t testing.TB) string {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatalf("finding a free port: %v", err)
-	}
-	defer listener.Close()
-	return listener.Addr().String()
 }
