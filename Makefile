@@ -10,6 +10,8 @@ SERVERS   ?= kafka kafka-old postgres postgis mysql registry debezium debezium-j
 WITH      := test/servers/with.sh
 # These run on the embedded broker in `make test`, and again on Apache Kafka.
 END_TO_END := ./test/e2e ./test/ops ./test/dlq ./test/upgrade ./test/fleet
+# These run no concurrent code of ours in their own process, and the race detector would slow them tenfold.
+RACE_FREE  := ./aggregation ./delivery/... ./dlq ./test/sim ./test/project
 SEEDS     ?= 1000000
 FUZZTIME  ?= 30s
 FAULTS    ?= 200
@@ -26,10 +28,13 @@ demo:
 	$(GO) run ./examples/demo
 
 # The worker and the plugins that the tests start have the race detector too.
-# Go's cache of results does not see those change.
+# Go's cache of results does not see those change. `make lint` runs go vet.
+test: export HOLDFAST_TEST_BIN = bin/race
+test: export GORACE = atexit_sleep_ms=0
 test:
-	$(GO) build -race -o bin/race/ ./cmd/holdfast ./cmd/holdfast-sink-file ./cmd/holdfast-sink-http
-	HOLDFAST_TEST_BIN=bin/race GORACE=atexit_sleep_ms=0 $(GO) test -count 1 -race -parallel 4 ./...
+	$(GO) build -race -ldflags -w -o bin/race/ ./cmd/holdfast ./cmd/holdfast-sink-file ./cmd/holdfast-sink-http
+	$(GO) test -count 1 -vet off -parallel 4 $(RACE_FREE)
+	$(GO) test -count 1 -vet off -parallel 4 -race $(filter-out $(shell $(GO) list $(RACE_FREE)),$(shell $(GO) list ./...))
 
 test-real:
 	$(WITH) $(SERVERS) -- sh -c '\
