@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"time"
-
-	"github.com/segmentio/kafka-go/protocol/listoffsets"
 )
 
 // Position is where a group stands in one partition.
@@ -87,36 +85,11 @@ func (c *Client) OffsetsAt(ctx context.Context, parts []TopicPartition, at time.
 			return nil, err
 		}
 		offsets := map[TopicPartition]int64{}
-		for tp, answer := range c.askLeaders(ctx, cl, parts, c.offsetsAtQuestion(cl, millis)) {
+		for tp, answer := range c.askLeaders(ctx, cl, parts, c.listOffsetsQuestion(cl, logEdge{timestamp: millis}, true)) {
 			if offsets[tp] = answer.offset; answer.err != nil {
 				return nil, answer.err
 			}
 		}
 		return offsets, nil
 	})
-}
-
-// offsetsAtQuestion differs from that of listOffsets in that -1 is an answer.
-func (c *Client) offsetsAtQuestion(cl *cluster, millis int64) offsetQuestion {
-	return func(ctx context.Context, addr string, share []TopicPartition) (offsetAnswers, error) {
-		request := &listoffsets.Request{ReplicaID: -1}
-		for topic, indexes := range byTopic(share) {
-			t := listoffsets.RequestTopic{Topic: topic}
-			for _, i := range indexes {
-				t.Partitions = append(t.Partitions, listoffsets.RequestPartition{Partition: i, CurrentLeaderEpoch: cl.topics[topic].leaders[i].epoch, Timestamp: millis})
-			}
-			request.Topics = append(request.Topics, t)
-		}
-		response, err := call[*listoffsets.Response](ctx, c, addr, c.cfg.RequestTimeout, request)
-		if err != nil {
-			return nil, err
-		}
-		answers := offsetAnswers{}
-		for _, t := range response.Topics {
-			for _, p := range t.Partitions {
-				answers[partitionOf(t.Topic, p.Partition)] = offsetAnswer{p.Offset, topicError(p.ErrorCode, t.Topic, "Describe")}
-			}
-		}
-		return answers, nil
-	}
 }

@@ -77,7 +77,12 @@ func (c *Client) askLeaders(ctx context.Context, cl *cluster, parts []TopicParti
 }
 
 func (c *Client) listOffsets(ctx context.Context, cl *cluster, parts []TopicPartition, edge logEdge) offsetAnswers {
-	return c.askLeaders(ctx, cl, parts, func(ctx context.Context, addr string, share []TopicPartition) (offsetAnswers, error) {
+	return c.askLeaders(ctx, cl, parts, c.listOffsetsQuestion(cl, edge, false))
+}
+
+// listOffsetsQuestion leaves out an offset of -1, unless mayLack says that it is an answer.
+func (c *Client) listOffsetsQuestion(cl *cluster, edge logEdge, mayLack bool) offsetQuestion {
+	return func(ctx context.Context, addr string, share []TopicPartition) (offsetAnswers, error) {
 		request := &listoffsets.Request{ReplicaID: -1, IsolationLevel: isolationLevel(edge.readCommitted)}
 		for topic, indexes := range byTopic(share) {
 			t := listoffsets.RequestTopic{Topic: topic}
@@ -95,13 +100,13 @@ func (c *Client) listOffsets(ctx context.Context, cl *cluster, parts []TopicPart
 		answers := offsetAnswers{}
 		for _, t := range response.Topics {
 			for _, p := range t.Partitions {
-				if p.ErrorCode != 0 || p.Offset >= 0 {
+				if mayLack || p.ErrorCode != 0 || p.Offset >= 0 {
 					answers[partitionOf(t.Topic, p.Partition)] = offsetAnswer{p.Offset, topicError(p.ErrorCode, t.Topic, "Describe")}
 				}
 			}
 		}
 		return answers, nil
-	})
+	}
 }
 
 // epochEnds asks where each partition's given leader epoch ends in its present
