@@ -9,7 +9,8 @@ import (
 
 // The system gives these ports to no connection or listener that asks for any, so none can take
 // one before its worker has started, or between two runs of it.
-const firstPort, ports = 12000, 16000
+// The scripts in test/servers pick theirs from 12000 up, and Chromium refuses 10080.
+const firstPort, ports = 10100, 1900
 
 // FreeAddr returns a loopback address on which nothing listens, and which no other test gets meanwhile.
 func FreeAddr(t testing.TB) string {

@@ -11,8 +11,6 @@ conda_install() {
 	touch "$1/.complete"
 }
 
-random_port() { echo $((20000 + RANDOM % 10000)); }
-
 random_password() { od -An -N12 -tx1 /dev/urandom | tr -d ' \n'; }
 
 # end_process SIGNAL PIDFILE waits until the process has gone, or has removed the file.

@@ -8,11 +8,4 @@ pom=$here/connect-client-pom.xml
 # shellcheck source=test/servers/kafka.bash
 . "$here/kafka.bash"
 
-case ${1:-} in
-start)
-	jars=$(classpath)
-	echo "HOLDFAST_TEST_CONNECT_CLIENT=$jars"
-	;;
-stop) ;;
-*) fail "usage: connect-client.sh start|stop DIR" ;;
-esac
+provide_classpath HOLDFAST_TEST_CONNECT_CLIENT "$@"

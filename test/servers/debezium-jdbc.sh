@@ -8,11 +8,4 @@ pom=$here/debezium-jdbc-pom.xml
 # shellcheck source=test/servers/kafka.bash
 . "$here/kafka.bash"
 
-case ${1:-} in
-start)
-	jars=$(classpath)
-	echo "HOLDFAST_TEST_DEBEZIUM_JDBC=$jars"
-	;;
-stop) ;;
-*) fail "usage: debezium-jdbc.sh start|stop DIR" ;;
-esac
+provide_classpath HOLDFAST_TEST_DEBEZIUM_JDBC "$@"

@@ -8,11 +8,4 @@ pom=$here/debezium-pom.xml
 # shellcheck source=test/servers/kafka.bash
 . "$here/kafka.bash"
 
-case ${1:-} in
-start)
-	jars=$(classpath)
-	echo "HOLDFAST_TEST_DEBEZIUM=$jars"
-	;;
-stop) ;;
-*) fail "usage: debezium.sh start|stop DIR" ;;
-esac
+provide_classpath HOLDFAST_TEST_DEBEZIUM "$@"

@@ -55,3 +55,14 @@ apt_download() {
 	done
 	return 1
 }
+
+# unprivileged COMMAND... is for a server that refuses to run as root.
+unprivileged() {
+	if [ "$(id -u)" -eq 0 ]; then
+		(cd / && setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups "$@")
+	else
+		"$@"
+	fi
+}
+
+random_port() { echo $((20000 + RANDOM % 10000)); }

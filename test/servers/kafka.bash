@@ -34,6 +34,19 @@ classpath() {
 	printf '%s\n' "$jars"/*.jar | paste -s -d : -
 }
 
+# provide_classpath VARIABLE start|stop is the whole of a script that has only jars to give.
+provide_classpath() {
+	local jars
+	case ${2:-} in
+	start)
+		jars=$(classpath)
+		echo "$1=$jars"
+		;;
+	stop) ;;
+	*) fail "usage: ${0##*/} start|stop DIR" ;;
+	esac
+}
+
 # Sets the array java_command.
 prepare_java() {
 	local flags

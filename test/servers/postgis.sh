@@ -11,15 +11,6 @@ here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 mkdir -p "$2"
 dir=$(cd "$2" && pwd)
 
-# PostgreSQL refuses to run as root.
-unprivileged() {
-	if [ "$(id -u)" -eq 0 ]; then
-		(cd / && setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups "$@")
-	else
-		"$@"
-	fi
-}
-
 # Both DIR and the cache may be closed to the server's user, so it gets a folder
 # elsewhere. The programs know their own path, so they are installed there too.
 make_home() {

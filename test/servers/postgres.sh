@@ -35,15 +35,6 @@ install() {
     locked postgresql micromamba create -q -y -p "$private" --override-channels -c conda-forge postgresql
 }
 
-# PostgreSQL refuses to run as root.
-unprivileged() {
-  if [ "$(id -u)" -eq 0 ]; then
-    (cd / && setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups "$@")
-  else
-    "$@"
-  fi
-}
-
 make_home() {
   mkdir "$home"
   [ "$(id -u)" -eq 0 ] || return 0
@@ -58,8 +49,6 @@ make_home() {
 
 # write FILE copies its input to a file that only the servers may read.
 write() { unprivileged sh -c 'umask 077 && cat >"$1"' sh "$1"; }
-
-random_port() { echo $((20000 + RANDOM % 10000)); }
 
 url() { echo "postgres://holdfast:$password@127.0.0.1:$1/${2:-postgres}?sslmode=disable"; }
 
