@@ -17,7 +17,6 @@ const (
 )
 
 // Rate spaces writes evenly, and keeps those that start within any span of Per to the limit.
-// The zero value allows everything.
 type Rate struct {
 	limit Amount
 	per   time.Duration
@@ -35,7 +34,7 @@ type stamp struct {
 	Amount
 }
 
-// NewRate allows limit in each span of per.
+// NewRate allows limit in each span of per, which must not be zero if the rate is used.
 func NewRate(limit Amount, per time.Duration) Rate { return Rate{limit: limit, per: per} }
 
 func (r *Rate) window() time.Duration { return r.per + r.per/marginParts }
@@ -57,9 +56,6 @@ func (r *Rate) share(a Amount) (most float64) {
 // Due returns when a write may start, which is not after now if it may at once. One that is larger
 // than the limit goes alone in its window, and the next waits in proportion.
 func (r *Rate) Due(now time.Duration, write Amount) time.Duration {
-	if r.per == 0 {
-		return now
-	}
 	for len(r.recent) > 0 && r.recent[0].last+r.window() <= now {
 		r.sum, r.recent = r.sum.plus(r.recent[0].Amount, -1), r.recent[1:]
 	}
@@ -73,9 +69,6 @@ func (r *Rate) Due(now time.Duration, write Amount) time.Duration {
 
 // Start counts a write that is due.
 func (r *Rate) Start(now time.Duration, write Amount) {
-	if r.per == 0 {
-		return
-	}
 	from := now
 	if r.waited {
 		from = max(r.next, now-r.per/marginParts)

@@ -34,7 +34,7 @@ type unfailed struct {
 	// A key has one batch in flight at a time, so the key with the most waiting sets how soon a
 	// backlog can end. Each queue is for keys with twice as many batches waiting as the one before.
 	released [heats]readyQueue
-	// passed counts the batches that have started since the oldest was last put first.
+	// passed counts the batches that have started, and so tells whose turn it is.
 	passed int
 }
 

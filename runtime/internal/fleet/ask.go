@@ -196,7 +196,7 @@ func (f *Fleet) serve(r request) {
 // perform reports before it returns, so that a status which follows the answer shows the change.
 func (f *Fleet) perform(command Command) (o status.Outcome) {
 	if command.Kind == applyState {
-		o = Conclude(status.Outcome{Message: Done(command.State)}, f.applyNow(command.Connector))
+		o = conclude(status.Outcome{Message: Done(command.State)}, f.applyNow(command.Connector))
 		if now := f.stored(command.Connector).State; o.OK && now != command.State {
 			o.OK, o.Message = false, "a later command has made it "+string(now)
 		}

@@ -55,11 +55,11 @@ func Perform(ctx context.Context, worker *supervisor.Supervisor, command Command
 	default:
 		err = errors.New("this worker does not know the command; upgrade it")
 	}
-	return Conclude(o, err), err
+	return conclude(o, err), err
 }
 
-// Conclude marks an outcome as a success, or gives it the error.
-func Conclude(o status.Outcome, err error) status.Outcome {
+// conclude marks an outcome as a success, or gives it the error.
+func conclude(o status.Outcome, err error) status.Outcome {
 	if o.OK = err == nil; err != nil {
 		o.Message = err.Error()
 	}

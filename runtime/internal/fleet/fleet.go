@@ -124,7 +124,7 @@ func (f *Fleet) keepUp() {
 	f.every(func() {
 		f.applyStates()
 		var uncovered []string
-		for _, c := range f.Status().Connectors {
+		for _, c := range f.connectors(f.view()) {
 			if unowned(c) > 0 {
 				uncovered = append(uncovered, c.Name)
 			}
