@@ -89,6 +89,9 @@ func skeletonOf(node any) any {
 	case map[string]any:
 		delete(node, "order") // only AKHQ still wants it
 		for name, value := range node {
+			if name == "last_modified" && value == nil {
+				value = 0.0 // Connect does not always note when the root logger was set
+			}
 			node[name] = skeletonOf(value)
 		}
 		return node
