@@ -16,6 +16,8 @@ import (
 
 const postgresVariable = "HOLDFAST_TEST_POSTGRES"
 
+func (b *bench) postgresScenarios() []scenario { return []scenario{b.postgresScenario()} }
+
 func (b *bench) postgresScenario() scenario {
 	const larger, single, parallel = "holdfast, batches of 10,000", "one COPY", "8 COPYs"
 	data := b.sized(dataset{smallJSON, uniform, 1_000_000, 8}, 1000)

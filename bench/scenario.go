@@ -69,6 +69,10 @@ type arm struct {
 	run  func(*trial) sample
 }
 
+func (b *bench) allScenarios() []scenario {
+	return slices.Concat(b.fileScenarios(), b.httpScenarios(), b.postgresScenarios(), b.lakeScenarios())
+}
+
 func (b *bench) runScenario(ctx context.Context, s scenario) (result, error) {
 	arms, series, order := make([]armResult, len(s.arms)), make([]*trial, len(s.arms)), make([]int, len(s.arms))
 	for i, a := range s.arms {

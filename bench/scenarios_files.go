@@ -1,9 +1,6 @@
 package main
 
-import (
-	"fmt"
-	"slices"
-)
+import "fmt"
 
 const (
 	holdfast = "holdfast"
@@ -15,13 +12,8 @@ const (
 
 var costColumns = []metric{rate, cpu, pluginCPU, memory, sharedMemory, drainTime, files}
 
-func (b *bench) allScenarios() []scenario {
-	return slices.Concat(b.againstConnect(), []scenario{
-		b.startScenario(), b.backlogScenario(), b.allocationsScenario(), b.exactlyOnceScenario(), b.mergeScenario(),
-		b.inFlightScenario(), b.skewScenario(), b.instancesScenario(), b.latencyScenario(),
-		b.postgresScenario(), b.memoryScenario(),
-		b.lakeScenario(), b.hugeBatchesScenario(), b.groupsScenario(), b.spoolScenario(), b.icebergScenario(),
-	})
+func (b *bench) fileScenarios() []scenario {
+	return append(b.againstConnect(), b.startScenario(), b.backlogScenario(), b.allocationsScenario(), b.exactlyOnceScenario(), b.mergeScenario())
 }
 
 // orders is the data of the scenario bytes, with that many times its records.

@@ -12,6 +12,10 @@ var (
 	drainColumns = []metric{rate, recordsSent, inFlight, batchSize, drainTime, residenceMean, residenceP99, cpu}
 )
 
+func (b *bench) httpScenarios() []scenario {
+	return []scenario{b.inFlightScenario(), b.skewScenario(), b.instancesScenario(), b.latencyScenario(), b.memoryScenario()}
+}
+
 // onePartition keeps least records at any scale, so that checkMode has enough batches to judge.
 func (b *bench) onePartition(keys keyDistribution, records, least int) dataset {
 	d := b.sized(dataset{smallJSON, keys, records, 1}, 100)

@@ -10,6 +10,10 @@ const (
 	inMemory     = "in memory"
 )
 
+func (b *bench) lakeScenarios() []scenario {
+	return []scenario{b.lakeScenario(), b.hugeBatchesScenario(), b.groupsScenario(), b.spoolScenario(), b.icebergScenario()}
+}
+
 func (b *bench) lakeScenario() scenario {
 	data := b.sized(dataset{smallJSON, uniform, 32_400_000, 12}, 1000)
 	job := lakeJob{fileSize: max(int64(128<<20*b.scale), 64<<10)}
