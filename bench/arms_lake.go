@@ -5,8 +5,12 @@ import (
 	"log"
 	"maps"
 	"math"
+	"os"
 	"path"
+	"path/filepath"
 	"time"
+
+	"github.com/holdfast-sink/holdfast/internal/testenv"
 )
 
 // lakeIdle closes each partition's last file.
@@ -52,5 +56,38 @@ func (j lakeJob) holdfast(t *trial) sample {
 	}
 	s.addSizes(full)
 	s[compression] = asJSON / s[storedSize]
+	return s
+}
+
+const (
+	lastRelease = "a9e263bda9e447f5546bd3f989be69344651ebee"
+	// parquetMemory lets every partition fill its batches.
+	parquetMemory = "1GiB"
+)
+
+// parquetJob turns Avro into Parquet files, whose columns follow from the schema.
+type parquetJob struct{ batch int }
+
+func (j parquetJob) holdfast(t *trial) sample { return j.run(t, "") }
+
+func (j parquetJob) release(t *trial) sample {
+	return j.run(t, must(testenv.BuildRelease(lastRelease)))
+}
+
+func (j parquetJob) run(t *trial, bin string) sample {
+	out := t.newFolder()
+	w := t.startWorker(workerConfig{
+		bin: bin, plugin: fileSink, memoryLimit: parquetMemory, sink: object{"config": object{"dir": out.dir, "format": "parquet"}},
+		connector: object{"value": object{"format": "avro"}, "aggregation": object{"max_records": j.batch, "max_bytes": "64MiB", "max_wait": "10m"}},
+	})
+	s := t.measureFromStart(w.process, out)
+	w.finish(t.data.records)
+
+	names := must(filepath.Glob(filepath.Join(out.dir, "*")))
+	sizes, _ := t.checkParquet(names, os.ReadFile)
+	s[files] = float64(len(names))
+	for _, size := range sizes {
+		s[storedSize] += size
+	}
 	return s
 }

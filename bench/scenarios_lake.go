@@ -11,7 +11,7 @@ const (
 )
 
 func (b *bench) lakeScenarios() []scenario {
-	return []scenario{b.lakeScenario(), b.hugeBatchesScenario(), b.groupsScenario(), b.spoolScenario(), b.icebergScenario()}
+	return []scenario{b.lakeScenario(), b.hugeBatchesScenario(), b.groupsScenario(), b.spoolScenario(), b.icebergScenario(), b.avroParquetScenario()}
 }
 
 func (b *bench) lakeScenario() scenario {
@@ -92,5 +92,19 @@ func (b *bench) icebergScenario() scenario {
 			target{what: "records per CPU second: holdfast ÷ connect", value: ratio(cpu, connect, holdfast).value}.atLeast(2),
 			ratio(memory, holdfast, connect).atMost(1.0 / 3), ratio(cpu, byDefault, connect), ratio(memory, byDefault, connect),
 		},
+	}
+}
+
+func (b *bench) avroParquetScenario() scenario {
+	const release = "last release"
+	job := parquetJob{batch: 75_000}
+	data := b.sized(dataset{avroOrders, uniform, 3_000_000, 8}, job.batch)
+	return scenario{
+		name: "avro-parquet", columns: []metric{cpu, pluginCPU, rate, memory, files, storedSize},
+		method: fmt.Sprintf("%s records as in avro become Parquet files of %s rows, with the schema's nine columns and the default compression, Snappy. "+
+			"Today's worker and file sink, and those of the release %.7s, have one and the same config, with memory_limit: %s.",
+			commas(data.records), commas(job.batch), lastRelease, parquetMemory),
+		arms:    []arm{{holdfast, data, job.holdfast}, {release, data, job.release}},
+		targets: []target{ratio(cpu, holdfast, release).atMost(0.5), ratio(rate, holdfast, release), ratio(memory, holdfast, release), ratio(storedSize, holdfast, release)},
 	}
 }

@@ -66,6 +66,10 @@ func (s *store) keys() (keys []string) {
 // checkParquet fails unless these objects hold each record once. It returns
 // their sizes in MiB, and that of their records as JSON.
 func (s *store) checkParquet(keys []string) (sizes []float64, asJSON float64) {
+	return s.t.checkParquet(keys, s.get)
+}
+
+func (t *trial) checkParquet(keys []string, get func(string) ([]byte, error)) (sizes []float64, asJSON float64) {
 	var (
 		reading errgroup.Group
 		mu      sync.Mutex
@@ -75,7 +79,7 @@ func (s *store) checkParquet(keys []string) (sizes []float64, asJSON float64) {
 	reading.SetLimit(runtime.NumCPU())
 	for i, key := range keys {
 		reading.Go(func() error {
-			file, err := s.get(key)
+			file, err := get(key)
 			if err != nil {
 				return err
 			}
@@ -91,7 +95,9 @@ func (s *store) checkParquet(keys []string) (sizes []float64, asJSON float64) {
 		})
 	}
 	check(reading.Wait())
-	check(got.Check(s.t.expect(s.t.data, verbatim)))
+	asText := t.data
+	asText.shape = smallJSON // Avro orders have the same content
+	check(got.Check(t.expect(asText, verbatim)))
 	return sizes, asJSON
 }
 
@@ -130,7 +136,7 @@ func tallyParquet(file []byte) (sum tally.Tally, length int64, err error) {
 		n, err = reader.ReadRows(rows)
 		for _, r := range rows[:n] {
 			line = order{
-				ID: r[0].Int64(), Customer: r[1].String(), Trace: r[2].String(), Placed: time.UnixMicro(r[3].Int64()).UTC().Format(time.RFC3339Nano),
+				ID: r[0].Int64(), Customer: r[1].String(), Trace: r[2].String(), Placed: timeText(r[3]),
 				Status: r[4].String(), Country: r[5].String(), Cents: r[6].Int64(), Paid: r[7].Boolean(), Note: r[8].String(),
 			}.appendJSON(line[:0], false)
 			sum.Line(line)
@@ -141,4 +147,12 @@ func tallyParquet(file []byte) (sum tally.Tally, length int64, err error) {
 		err = nil
 	}
 	return sum, length, err
+}
+
+// timeText reads a timestamp, or the string that an Avro order has in its place.
+func timeText(value parquet.Value) string {
+	if value.Kind() == parquet.ByteArray {
+		return value.String()
+	}
+	return time.UnixMicro(value.Int64()).UTC().Format(time.RFC3339Nano)
 }

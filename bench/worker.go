@@ -40,10 +40,19 @@ type workerConfig struct {
 	topic           string
 	memoryLimit     string
 	spool           bool
+	// bin is a folder with another build of the worker and the plugin.
+	bin string
+}
+
+func (c workerConfig) binary(t *trial, pkg string) string {
+	if c.bin != "" {
+		return filepath.Join(c.bin, filepath.Base(pkg))
+	}
+	return t.binary(pkg)
 }
 
 func (t *trial) startWorker(c workerConfig) *worker {
-	program, plugin, admin := t.binary("./cmd/holdfast"), t.binary(c.plugin), freeAddress()
+	program, plugin, admin := c.binary(t, "./cmd/holdfast"), c.binary(t, c.plugin), freeAddress()
 	c.sink["plugin"] = strings.TrimPrefix(filepath.Base(plugin), "holdfast-sink-")
 	c.connector["name"], c.connector["group"], c.connector["sink"] = "bench", t.id, c.sink
 	c.connector["topics"] = []string{cmp.Or(c.topic, t.data.topic())}

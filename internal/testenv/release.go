@@ -19,13 +19,22 @@ var errNoCommit = errors.New("this copy of the source does not have that commit;
 // shallow clone, the test is skipped or, in CI, fails.
 func Release(t testing.TB, commit string) (dir string) {
 	t.Helper()
-	dir = filepath.Join(cache, fmt.Sprintf("release-%s-%s-%s", commit, runtime.GOOS, runtime.GOARCH))
-	if err := buildRelease(commit, dir); errors.Is(err, errNoCommit) && os.Getenv("CI") != "true" {
-		t.Skipf("building the release %s: %v", commit, err)
+	dir, err := BuildRelease(commit)
+	if errors.Is(err, errNoCommit) && os.Getenv("CI") != "true" {
+		t.Skip(err)
 	} else if err != nil {
-		t.Fatalf("building the release %s: %v", commit, err)
+		t.Fatal(err)
 	}
 	return dir
+}
+
+// BuildRelease is [Release] for a program that is not a test.
+func BuildRelease(commit string) (dir string, err error) {
+	dir = filepath.Join(cache, fmt.Sprintf("release-%s-%s-%s", commit, runtime.GOOS, runtime.GOARCH))
+	if err := buildRelease(commit, dir); err != nil {
+		return "", fmt.Errorf("building the release %s: %w", commit, err)
+	}
+	return dir, nil
 }
 
 // buildRelease moves the binaries into place last, so dir is whole if it exists.
