@@ -42,7 +42,10 @@ func (c *Cursor) Name(space *[]byte) []byte {
 // Text reads a string and returns its text. It uses space as [Unquote] does.
 func (c *Cursor) Text(space *[]byte) []byte {
 	start := c.at
-	end, escaped := endOfString(c.json, start)
+	end, escaped := skipPlain(c.json, start+1)+1, false
+	if !is(c.json, end-1, '"') {
+		end, escaped = endOfString(c.json, end-2)
+	}
 	c.at = skipSpace(c.json, end)
 	if !escaped {
 		return c.json[start+1 : end-1]
@@ -54,10 +57,10 @@ func (c *Cursor) Text(space *[]byte) []byte {
 // Value reads the next value whole.
 func (c *Cursor) Value() []byte {
 	start, end := c.at, 0
-	if c.Peek() == '"' {
-		end, _ = endOfString(c.json, start)
-	} else {
+	if c.Peek() != '"' {
 		end = endOfOther(c.json, start)
+	} else if end = skipPlain(c.json, start+1) + 1; !is(c.json, end-1, '"') {
+		end, _ = endOfString(c.json, end-2)
 	}
 	c.at = skipSpace(c.json, end)
 	return c.json[start:end]

@@ -39,14 +39,16 @@ func (it *Iterator) Next() bool {
 		if !is(json, at, '"') {
 			return false
 		}
-		it.nameEnd, it.escaped = endOfString(json, at)
+		if it.nameEnd, it.escaped = skipPlain(json, at+1)+1, false; !is(json, it.nameEnd-1, '"') {
+			it.nameEnd, it.escaped = endOfString(json, it.nameEnd-2)
+		}
 		at = skipSpace(json, skipSpace(json, it.nameEnd)+1)
 	}
 	var end int
-	if is(json, at, '"') {
-		end, _ = endOfString(json, at)
-	} else {
+	if !is(json, at, '"') {
 		end = endOfOther(json, at)
+	} else if end = skipPlain(json, at+1) + 1; !is(json, end-1, '"') {
+		end, _ = endOfString(json, end-2)
 	}
 	if end == at || end >= len(json) {
 		return false
@@ -100,7 +102,7 @@ func skipSpace(json []byte, at int) int {
 	return at
 }
 
-// endOfString returns the index after the string whose opening quote is at start.
+// endOfString returns the index after a string. It reads on from start, which is the opening quote or a plain byte.
 func endOfString(json []byte, start int) (end int, escaped bool) {
 	for at := start + 1; uint(at) < uint(len(json)); at++ {
 		// Skip eight bytes at a time, up to the first quote or backslash.

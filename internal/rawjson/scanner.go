@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/zeebo/xxh3"
 
 	"github.com/holdfast-sink/holdfast/internal/sizeclass"
 )
@@ -18,11 +16,13 @@ import (
 type Scanner struct {
 	data      []byte
 	maxDepth  int
-	buf       []byte   // data[:copied] without its whitespace
-	copied    int      // 0 until some whitespace is found
-	names     []uint64 // hashes of the names in the objects that are open
-	mayRepeat bool     // two names have the same hash, or a name has escapes
+	buf       []byte  // data[:copied] without its whitespace
+	copied    int     // 0 until some whitespace is found
+	names     []Place // of the objects that are open
+	members   int     // how many of the names the outermost object left
+	mayRepeat bool    // two names look the same, or a name has escapes
 	tooDeep   bool
+	shapes    [16]shape
 }
 
 const (
@@ -42,14 +42,14 @@ func (s *Scanner) Compact(data []byte, maxDepth int) ([]byte, error) {
 		s.buf = nil
 	}
 	s.data, s.maxDepth, s.buf, s.names = data, maxDepth, s.buf[:0], s.names[:0]
-	s.copied, s.mayRepeat, s.tooDeep = 0, false, false
+	s.copied, s.members, s.mayRepeat, s.tooDeep = 0, 0, false, false
 	end := s.value(s.skip(0), 0)
 	if end != invalid {
 		end = s.skip(end)
 	}
 	s.data = nil
 	if cap(s.names) > maxKeptBuffer/8 {
-		s.names = nil
+		s.names, s.members = nil, 0
 	}
 	switch {
 	case s.tooDeep:
@@ -65,7 +65,7 @@ func (s *Scanner) Compact(data []byte, maxDepth int) ([]byte, error) {
 
 // Trim ends the life of the last result, and lets go of all but a little memory.
 func (s *Scanner) Trim() {
-	if s.buf = sizeclass.Trim(s.buf); cap(s.names) > 16*fewNames {
+	if s.buf, s.members = sizeclass.Trim(s.buf), 0; cap(s.names) > 4*fewNames {
 		s.names = nil
 	}
 }
@@ -89,7 +89,7 @@ func explain(data []byte) error {
 
 // skip steps over any whitespace at i, and leaves it out of the compact copy.
 func (s *Scanner) skip(i int) int {
-	if i < len(s.data) && s.data[i] > ' ' {
+	if uint(i) < uint(len(s.data)) && s.data[i] > ' ' {
 		return i
 	}
 	return s.dropSpace(i)
@@ -113,7 +113,7 @@ func (s *Scanner) dropSpace(start int) int {
 // value returns the end of the value that starts at i.
 func (s *Scanner) value(i, depth int) int {
 	data := s.data
-	if i >= len(data) {
+	if uint(i) >= uint(len(data)) {
 		return invalid
 	}
 	switch data[i] {
@@ -157,52 +157,4 @@ func (s *Scanner) array(i, depth int) int {
 		}
 		i = s.skip(i + 1)
 	}
-}
-
-// Up to fewNames names of an object are compared one by one. More are sorted.
-const fewNames = 64
-
-func (s *Scanner) object(i, depth int) int {
-	data := s.data
-	if is(data, i, '}') {
-		return i + 1
-	}
-	first := len(s.names)
-	var seen uint64 // a Bloom filter of this object's names
-	for {
-		if !is(data, i, '"') {
-			return invalid
-		}
-		end, escaped := scanString(data, i+1)
-		if end == invalid {
-			return invalid
-		}
-		hash := xxh3.Hash(data[i+1 : end-1])
-		bit := uint64(1) << (hash & 63)
-		if escaped || seen&bit != 0 && len(s.names)-first < fewNames && slices.Contains(s.names[first:], hash) {
-			s.mayRepeat = true
-		}
-		seen |= bit
-		s.names = append(s.names, hash)
-
-		if i = s.skip(end); !is(data, i, ':') {
-			return invalid
-		}
-		if i = s.value(s.skip(i+1), depth); i == invalid {
-			return invalid
-		}
-		if i = s.skip(i); !is(data, i, ',') {
-			break
-		}
-		i = s.skip(i + 1)
-	}
-	if !is(data, i, '}') {
-		return invalid
-	}
-	if names := s.names[first:]; len(names) > fewNames {
-		slices.Sort(names)
-		s.mayRepeat = s.mayRepeat || len(slices.Compact(names)) < len(names)
-	}
-	s.names = s.names[:first]
-	return i + 1
 }

@@ -8,9 +8,14 @@ import (
 
 func is(data []byte, i int, c byte) bool { return uint(i) < uint(len(data)) && data[i] == c }
 
+func hasAt(data []byte, i int, text string) bool {
+	end := i + len(text)
+	return end <= len(data) && string(data[i:end]) == text
+}
+
 func scanWord(data []byte, i int, word string) int {
-	if end := i + len(word); end <= len(data) && string(data[i:end]) == word {
-		return end
+	if hasAt(data, i, word) {
+		return i + len(word)
 	}
 	return invalid
 }
@@ -38,7 +43,7 @@ func scanNumber(data []byte, i int) int {
 
 func scanDigits(data []byte, start int) int {
 	i := start
-	for i < len(data) && data[i]-'0' <= 9 {
+	for uint(i) < uint(len(data)) && data[i]-'0' <= 9 {
 		i++
 	}
 	if i == start {
@@ -53,7 +58,18 @@ const ones = 0x0101010101010101
 // special is zero if eight bytes hold no quote, backslash, control character
 // or non-ASCII byte. Otherwise its lowest bit is in the first such byte.
 func special(word uint64) uint64 {
-	return (word | (word - ones*' ') | (word ^ ones*'"' - ones) | (word ^ ones*'\\' - ones)) & (ones * 0x80)
+	// Flipping one bit puts the quote next to the control characters, so one subtraction finds both.
+	return ((word ^ ones*2 - ones*0x21) | (word ^ ones*'\\' - ones)) & (ones * 0x80)
+}
+
+// skipPlain returns the position of the first special byte from i on. It may stop sooner, in the last seven bytes.
+func skipPlain(data []byte, i int) int {
+	for ; i <= len(data)-8; i += 8 {
+		if mask := special(binary.LittleEndian.Uint64(data[i : i+8])); mask != 0 {
+			return i + bits.TrailingZeros64(mask)>>3
+		}
+	}
+	return i
 }
 
 // IsPlain reports whether text is ASCII that needs no escapes in a JSON string.
@@ -74,15 +90,7 @@ func IsPlain(text []byte) bool {
 // scanString validates the string whose text starts at i, and returns the
 // position after its closing quote.
 func scanString(data []byte, i int) (end int, escaped bool) {
-	for i < len(data) {
-		if i+8 <= len(data) {
-			mask := special(binary.LittleEndian.Uint64(data[i:]))
-			if mask == 0 {
-				i += 8
-				continue
-			}
-			i += bits.TrailingZeros64(mask) / 8
-		}
+	for i = skipPlain(data, i); i < len(data); i = skipPlain(data, i) {
 		switch c := data[i]; {
 		case c == '"':
 			return i + 1, escaped

@@ -1,0 +1,91 @@
+package rawjson
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// randomObject writes names from a short list, mostly in order, so that objects nearly fit each other's shapes.
+func randomObject(random *rand.Rand, depth int) string {
+	names := []string{`"id"`, `"idle"`, `""`, `"é"`, `"a longer name"`, `"b"`, `"\u0069d"`}
+	space := func() string { return []string{" ", "\n\t", "", "", "", "", "", "", "", ""}[random.IntN(10)] }
+	var members []string
+	for _, name := range names[:random.IntN(len(names))] {
+		if random.IntN(12) == 0 {
+			name = names[random.IntN(len(names))]
+		}
+		value := []string{`1.5`, `"some text"`, `"\""`, `null`, `[]`}[random.IntN(5)]
+		if depth < 18 && random.IntN(4) == 0 {
+			value = fmt.Sprintf([]string{"%s", "[%s]"}[random.IntN(2)], randomObject(random, depth+1))
+		}
+		members = append(members, space()+name+space()+":"+space()+value+space())
+	}
+	return "{" + strings.Join(members, ",") + "}"
+}
+
+func TestWhatAScannerHasSeenChangesNoResult(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	var used Scanner
+	var placed, refused int
+	for range 20_000 {
+		data := []byte(randomObject(random, 0))
+		if random.IntN(8) == 0 {
+			data[random.IntN(len(data))] = `",:{}\ x`[random.IntN(8)]
+		}
+		got, err := used.Compact(data, MaxDepth)
+		want, wantErr := new(Scanner).Compact(data, MaxDepth)
+		if string(got) != string(want) || fmt.Sprint(err) != fmt.Sprint(wantErr) || jsontext.Value(data).IsValid() != (err == nil) {
+			t.Fatalf("%q gave %q and %v, but a new scanner %q and %v", data, got, err, want, wantErr)
+		}
+		if err != nil {
+			refused++
+		} else if len(used.Places()) > 0 {
+			checkPlaces(t, got, used.Places())
+			placed++
+		}
+	}
+	if placed < 5000 || refused < 2000 || !slices.ContainsFunc(used.shapes[:], func(s shape) bool { return len(s.names) > 2 }) {
+		t.Errorf("%d had places and %d were refused, with the shapes %v", placed, refused, used.shapes)
+	}
+}
+
+func checkPlaces(t *testing.T, object []byte, places []Place) {
+	var want []Place
+	for it := Iterate(object); it.Next(); {
+		want = append(want, Place(it.Start)<<32|Place(it.Start+len(it.QuotedName())))
+	}
+	if !IsObject(object) || !slices.Equal(places, want) {
+		t.Fatalf("%s has the places %x, want %x", object, places, want)
+	}
+}
+
+// An inner object may replace the shape that an outer one is halfway through.
+func TestARepeatIsFoundWhileShapesChange(t *testing.T) {
+	var s Scanner
+	outer, inner := `{"aa":0,"x":%s,"%s":0}`, `{"aa":0,"y":0,"x":0}`
+	for depth := range 2 * len(s.shapes) {
+		for range maxMisfits {
+			if _, err := s.Compact(fmt.Appendf(nil, outer, "0", "z"), MaxDepth); err != nil {
+				t.Fatal(err)
+			}
+		}
+		nested := strings.Repeat("[", depth+1) + strings.Repeat(inner+",", maxMisfits) + "0" + strings.Repeat("]", depth+1)
+		if _, err := s.Compact(fmt.Appendf(nil, outer, nested, "x"), MaxDepth); err == nil {
+			t.Fatalf("a repeat after %d arrays passed", depth+1)
+		}
+	}
+}
+
+func TestOnlyAnObjectWithFewNamesHasPlaces(t *testing.T) {
+	var s Scanner
+	for text, want := range map[string]int{wideObject(fewNames-1, "x"): fewNames, wideObject(fewNames, "x"): 0, `[{"a":1}]`: 0, `{}`: 0, `{"\n":1}`: 0} {
+		if _, err := s.Compact([]byte(text), MaxDepth); err != nil || len(s.Places()) != want {
+			t.Errorf("%.20s has %d places, want %d: %v", text, len(s.Places()), want, err)
+		}
+	}
+}
