@@ -39,6 +39,15 @@ func (c *Cursor) Name(space *[]byte) []byte {
 	return name
 }
 
+// Expect reads a member's name and its colon if they are written as key, which comes from [Key].
+func (c *Cursor) Expect(key string) bool {
+	if !hasAt(c.json, c.at, key) {
+		return false
+	}
+	c.at = skipSpace(c.json, c.at+len(key))
+	return true
+}
+
 // Text reads a string and returns its text. It uses space as [Unquote] does.
 func (c *Cursor) Text(space *[]byte) []byte {
 	start := c.at

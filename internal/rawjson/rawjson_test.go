@@ -53,6 +53,24 @@ func TestStringsOfEveryLength(t *testing.T) {
 	}
 }
 
+func TestEverySpecialByteIsFoundAtEveryOffset(t *testing.T) {
+	for length := 1; length < 26; length++ {
+		for at := range length {
+			for b := range 256 {
+				text := bytes.Repeat([]byte("x"), length)
+				text[at] = byte(b)
+				want := length
+				if b < ' ' || b > 0x7F || b == '"' || b == '\\' {
+					want = at
+				}
+				if got := SkipPlain(text, 0); got != want || IsPlain(text) != (want == length) {
+					t.Fatalf("%q is plain up to %d, want %d; IsPlain says %t", text, got, want, IsPlain(text))
+				}
+			}
+		}
+	}
+}
+
 func checkAgainstLibraries(t *testing.T, data []byte) {
 	iterated := iterate(bytes.TrimSpace(data)) // must not panic, valid or not
 	got, err := new(Scanner).Compact(data, MaxDepth)

@@ -72,19 +72,28 @@ func skipPlain(data []byte, i int) int {
 	return i
 }
 
+// SkipPlain returns the position of the first quote, backslash, control character or non-ASCII byte
+// from i on, or len(data).
+func SkipPlain(data []byte, i int) int {
+	for i = skipPlain(data, i); i < len(data) && isPlain(data[i]); {
+		i++
+	}
+	return i
+}
+
+func isPlain(c byte) bool { return ' ' <= c && c < utf8.RuneSelf && c != '"' && c != '\\' }
+
 // IsPlain reports whether text is ASCII that needs no escapes in a JSON string.
 func IsPlain(text []byte) bool {
-	for ; len(text) >= 8; text = text[8:] {
-		if special(binary.LittleEndian.Uint64(text)) != 0 {
-			return false
-		}
+	// The last load overlaps the others, as a loop over the last bytes would be mispredicted.
+	switch n, le := len(text), binary.LittleEndian; {
+	case n >= 8:
+		return skipPlain(text, 0) > n-8 && special(le.Uint64(text[n-8:])) == 0
+	case n >= 4:
+		return special(uint64(le.Uint32(text))|uint64(le.Uint32(text[n-4:]))<<32) == 0
+	default:
+		return n == 0 || isPlain(text[0]) && isPlain(text[n/2]) && isPlain(text[n-1])
 	}
-	for _, c := range text {
-		if c < ' ' || c >= utf8.RuneSelf || c == '"' || c == '\\' {
-			return false
-		}
-	}
-	return true
 }
 
 // scanString validates the string whose text starts at i, and returns the
