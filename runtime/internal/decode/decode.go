@@ -86,6 +86,14 @@ func (d *Decoder) Trim() {
 	w.text, w.binary = sizeclass.Trim(w.text), sizeclass.Trim(w.binary)
 }
 
+// Places returns where the members of the last result lie, if the decoder came to know.
+func (d *Decoder) Places() []rawjson.Place {
+	if d.format != "json" {
+		return nil
+	}
+	return d.scanner.Places()
+}
+
 var stringSchema = &connectors.Schema{Type: connectors.TypeString}
 
 // Decode returns data as compact JSON, which lasts until the next call and may

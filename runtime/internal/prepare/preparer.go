@@ -7,6 +7,7 @@ import (
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/delivery"
 	"github.com/holdfast-sink/holdfast/dlq"
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 	"github.com/holdfast-sink/holdfast/internal/wire"
 	"github.com/holdfast-sink/holdfast/runtime/internal/decode"
 	"github.com/holdfast-sink/holdfast/runtime/internal/scratch"
@@ -66,8 +67,10 @@ func (p *Preparer) Add(ctx context.Context, original *connectors.Record, in *del
 		return nil
 	}
 
-	if err := errors.Join(p.register(&p.keySchema, p.prepared.KeySchema), p.register(&p.valueSchema, p.prepared.ValueSchema)); err != nil {
-		return err
+	if p.keySchema.schema != p.prepared.KeySchema || p.valueSchema.schema != p.prepared.ValueSchema {
+		if err := errors.Join(p.register(&p.keySchema, p.prepared.KeySchema), p.register(&p.valueSchema, p.prepared.ValueSchema)); err != nil {
+			return err
+		}
 	}
 	if p.label(&p.prepared, original, in) {
 		in.Frame = wire.Append(in.Frame, &p.prepared, p.keySchema.id, p.valueSchema.id)
@@ -115,11 +118,13 @@ func (p *Preparer) change(ctx context.Context, r *connectors.Record) (keep bool,
 			return false, dlq.Cause{Stage: dlq.StageKey, Kind: dlq.KindUndecodable}, err
 		}
 	}
+	var places []rawjson.Place
 	if p.value != nil {
 		r.ValueJSON = true
 		if r.Value, r.ValueSchema, err = p.value.Decode(ctx, r.Value, r.Headers, false); err != nil {
 			return false, dlq.Cause{Stage: dlq.StageValue, Kind: dlq.KindUndecodable}, err
 		}
+		places = p.value.Places()
 	}
 	// A tombstone says nothing of the schemas that values name.
 	if p.valueRegistered && r.Value != nil || !p.valueRegistered && p.keyRegistered && r.Key != nil {
@@ -128,7 +133,7 @@ func (p *Preparer) change(ctx context.Context, r *connectors.Record) (keep bool,
 	if p.runner == nil {
 		return true, cause, nil
 	}
-	if keep, err = p.runner.Apply(r); err != nil {
+	if keep, err = p.runner.ApplyScanned(r, places); err != nil {
 		return false, dlq.Cause{Stage: dlq.StageTransform, Kind: dlq.KindTransform}, err
 	}
 	return keep, cause, nil

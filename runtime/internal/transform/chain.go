@@ -29,6 +29,8 @@ type step struct {
 	label        string
 	when, unless predicate
 	action       action
+	// readsText says that the step needs the value with all the edits so far.
+	readsText bool
 	// name and spec are kept for a trace, which compiles its own probes.
 	name string
 	spec spec
@@ -38,6 +40,7 @@ type step struct {
 // Chain changes nothing.
 type Chain struct {
 	steps      []step
+	names      fieldNames
 	caches     int
 	customs    []*customSpec
 	readsClock bool
@@ -53,6 +56,8 @@ type Runner struct {
 	recent  []derivation // the last result of each schemaCache
 	customs []connectors.Transform
 	trace   *Trace
+	names   *fieldNames
+	draft   draft
 
 	// buf holds all the bytes made for one record. It is only appended to, so
 	// what one step made stays valid while the next reads it.
@@ -83,7 +88,7 @@ func (c *Chain) NewRunner() *Runner {
 	if c == nil {
 		return &Runner{}
 	}
-	return &Runner{steps: c.steps, recent: make([]derivation, c.caches), buf: []byte{}}
+	return &Runner{steps: c.steps, names: &c.names, recent: make([]derivation, c.caches), buf: []byte{}}
 }
 
 // WorkUnder makes the runner ask a claim before a record swells.
@@ -97,6 +102,7 @@ func (r *Runner) Trim() {
 	if r.buf = sizeclass.Trim(r.buf); r.buf == nil {
 		r.buf, r.flat, r.headers = []byte{}, flattener{}, nil
 	}
+	r.draft.trim()
 	r.text = sizeclass.Trim(r.text)
 	clear(r.results[:cap(r.results)])
 	r.scanner.Trim()
@@ -120,6 +126,12 @@ func (r *Runner) makeRoom(size int) error {
 // the header slice that they pointed to; the results last until the next call.
 // An error names the step, and means that the record is at fault.
 func (r *Runner) Apply(rec *connectors.Record) (keep bool, err error) {
+	return r.ApplyScanned(rec, nil)
+}
+
+// ApplyScanned is [Runner.Apply] for a caller that may know where the members of the value lie.
+func (r *Runner) ApplyScanned(rec *connectors.Record, places []rawjson.Place) (keep bool, err error) {
+	r.draft.start(rec.Value, places)
 	if cap(r.buf) > maxIdleBuffer {
 		r.buf = []byte{}
 	}
@@ -135,10 +147,14 @@ func (r *Runner) Apply(rec *connectors.Record) (keep bool, err error) {
 			return false, fmt.Errorf("%s: %w", r.steps[i].label, err)
 		}
 	}
+	r.flush(rec)
 	return true, nil
 }
 
 func (s *step) run(r *Runner, rec *connectors.Record) error {
+	if s.readsText {
+		r.flush(rec)
+	}
 	if s.when != nil {
 		if holds, err := s.when(r, rec); err != nil || !holds {
 			return err

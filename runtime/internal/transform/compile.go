@@ -116,10 +116,12 @@ type builder struct {
 
 	index string // of the step being built
 	key   string // the key of that step that problems are placed under
+	// onlyPatches and evaluates say what that step does with a record.
+	onlyPatches, evaluates bool
 }
 
 func (b *builder) addStep(index int, tree map[string]any) {
-	b.index, b.key = strconv.Itoa(index), ""
+	b.index, b.key, b.onlyPatches, b.evaluates = strconv.Itoa(index), "", false, false
 	if reason, blocks := tree["not_imported"]; blocks {
 		// holdfast import writes this step for a setting that it could not carry over.
 		b.fail(fmt.Errorf("not imported from Kafka Connect: %v; then remove this step", reason))
@@ -141,6 +143,7 @@ func (b *builder) addStep(index int, tree map[string]any) {
 	}
 	b.key = name
 	built.action = decoded.build(b)
+	built.readsText = !b.onlyPatches || b.evaluates
 	b.chain.steps = append(b.chain.steps, built)
 }
 

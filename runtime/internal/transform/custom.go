@@ -47,7 +47,8 @@ func (s *customSpec) build(b *builder) action {
 		case !keep:
 			return errDrop
 		}
-		r.ownsHeaders = false // they are the instance's now
+		r.ownsHeaders = false   // they are the instance's now
+		r.draft.start(nil, nil) // it may have changed the value in place
 		if rec.Timestamp.IsZero() || rec.Timestamp.Equal(before) {
 			return nil
 		}

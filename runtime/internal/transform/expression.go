@@ -31,6 +31,7 @@ func (in Input) Expression(source string, kind expression.Kind) (*expression.Exp
 func (b *builder) compile(source string, kind expression.Kind, at ...string) *expression.Expression {
 	e, err := b.decoded.Expression(source, kind)
 	b.fail(err, at...)
+	b.evaluates = true
 	b.chain.readsClock = b.chain.readsClock || err == nil && e.ReadsClock()
 	return e
 }

@@ -126,6 +126,7 @@ func (s moveToHeadersSpec) build(b *builder) action {
 		at.remove = true
 	}
 	removing := b.patching(s.In, root)
+	b.onlyPatches = false // the fields are read first
 	return func(r *Runner, rec *connectors.Record) error {
 		if err := copying(r, rec); err != nil {
 			return err

@@ -26,6 +26,7 @@ type patch struct {
 	name string
 	key  string // `"name":` as it is written, so after any renaming
 	at   int    // in the parent's fields
+	id   int    // of a top-level field's name, in a draft
 
 	remove   bool
 	renameTo *patch // the sibling that stands for the new name
@@ -97,20 +98,50 @@ func (b *builder) changing(s side, c change) action {
 	})
 }
 
-// patching returns the action that applies a tree of patches to one side.
+// patching returns the action of a step that only applies a tree of patches to one side.
 func (b *builder) patching(s side, root *patch) action {
-	return b.editing(s, true, root.derive, func(r *Runner, json []byte, schema *connectors.Schema, rec *connectors.Record) ([]byte, error) {
+	b.onlyPatches = true
+	b.needJSON(s)
+	schemas, drafted := b.cache(root.derive), b.drafting(s, root)
+	onText := s.editing(true, schemas, func(r *Runner, json []byte, schema *connectors.Schema, rec *connectors.Record) ([]byte, error) {
 		return root.appendObject(r, r.buf, json, schema, rec)
 	})
+	return func(r *Runner, rec *connectors.Record) error {
+		if drafted == nil || !r.canDraft(rec) {
+			r.flush(rec)
+			return onText(r, rec)
+		}
+		schema := rec.ValueSchema
+		derived, err := schemas.get(r, schema)
+		if err != nil {
+			return err
+		}
+		rec.ValueSchema = derived
+		return drafted.apply(r, rec, schema)
+	}
 }
 
-func (p *patch) appendObject(r *Runner, dst, object []byte, schema *connectors.Schema, rec *connectors.Record) (_ []byte, err error) {
-	seenAt := len(r.seen)
+// track adds a flag to r.seen for each field that needs one, and returns the place of the first.
+func (p *patch) track(r *Runner) (seenAt int) {
+	seenAt = len(r.seen)
 	if p.tracksSeen {
 		for range p.fields {
 			r.seen = append(r.seen, false)
 		}
 	}
+	return seenAt
+}
+
+// schemaIn returns the field's schema, if its patch has a use for it.
+func (p *patch) schemaIn(parent *connectors.Schema) *connectors.Schema {
+	if parent == nil || p.change == nil && p.fields == nil {
+		return nil
+	}
+	return fieldSchema(parent, p.name)
+}
+
+func (p *patch) appendObject(r *Runner, dst, object []byte, schema *connectors.Schema, rec *connectors.Record) (_ []byte, err error) {
+	seenAt := p.track(r)
 	dst = append(dst, '{')
 	from, to := 0, 0 // the untouched members that are not copied yet
 	m := rawjson.Iterate(object)
@@ -132,11 +163,7 @@ func (p *patch) appendObject(r *Runner, dst, object []byte, schema *connectors.S
 		if p.tracksSeen {
 			r.seen[seenAt+field.at] = true
 		}
-		var inner *connectors.Schema
-		if schema != nil && (field.change != nil || field.fields != nil) {
-			inner = fieldSchema(schema, field.name)
-		}
-		if dst, err = field.appendValue(r, append(appendComma(dst), field.key...), m.Value(), inner, rec); err != nil {
+		if dst, err = field.appendValue(r, append(appendComma(dst), field.key...), m.Value(), field.schemaIn(schema), rec); err != nil {
 			return nil, err
 		}
 	}
@@ -155,17 +182,22 @@ func (p *patch) appendObject(r *Runner, dst, object []byte, schema *connectors.S
 // finish checks that no rename overwrote a field, and creates the fields that were absent.
 func (p *patch) finish(r *Runner, dst []byte, seenAt int, rec *connectors.Record) (_ []byte, err error) {
 	for _, field := range p.fields {
-		seen := r.seen[seenAt+field.at]
-		if to := field.renameTo; seen && to != nil && to.renameTo == nil && r.seen[seenAt+to.at] {
+		if field.overwrites(r.seen[seenAt:]) {
 			return nil, field.errTaken()
 		}
-		if !seen && field.create {
+		if field.create && !r.seen[seenAt+field.at] {
 			if dst, err = field.appendValue(r, append(appendComma(dst), field.key...), nil, nil, rec); err != nil {
 				return nil, err
 			}
 		}
 	}
 	return dst, nil
+}
+
+// overwrites reports whether the field was renamed to a sibling that keeps its name.
+func (p *patch) overwrites(seen []bool) bool {
+	to := p.renameTo
+	return to != nil && to.renameTo == nil && seen[p.at] && seen[to.at]
 }
 
 func (p *patch) errTaken() error {

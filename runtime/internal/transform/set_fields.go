@@ -3,6 +3,7 @@ package transform
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/internal/rawjson"
@@ -37,6 +38,7 @@ type fieldSetter struct {
 	side      side
 	formulas  []formula
 	root      *patch
+	drafted   *draftPatch // or nil
 	schemasOf func(*connectors.Record) schemaPair
 	schemas   *schemaCache
 }
@@ -50,6 +52,10 @@ func (b *builder) settingFields(s side, formulas []formula) action {
 	for i, formula := range formulas {
 		b.changeAt(f.root, formula.name, computed{index: i}, true)
 		readsKey, readsValue = readsKey || formula.reads(keySide), readsValue || formula.reads(valueSide)
+	}
+	// The limit on copies, which only a path into an array can reach, is measured in the text.
+	if !slices.ContainsFunc(f.root.fields, func(field *patch) bool { return field.fields != nil }) {
+		f.drafted = b.drafting(s, f.root)
 	}
 	f.schemasOf = b.schemasRead(readsKey, readsValue)
 	f.schemas = b.pairCache(f.derive)
@@ -111,10 +117,14 @@ func (f *fieldSetter) compute(r *Runner, rec *connectors.Record, in schemaPair, 
 	return nil
 }
 
+// edit returns json itself if it has edited the draft.
 func (f *fieldSetter) edit(r *Runner, json []byte, rec *connectors.Record) ([]byte, error) {
 	r.resultsEnd = len(r.buf) + len(json) + maxCopies
 	for _, result := range r.results {
 		r.resultsEnd += len(result)
+	}
+	if f.drafted != nil && r.canDraft(rec) {
+		return json, f.drafted.apply(r, rec, nil)
 	}
 	edited, err := f.root.appendObject(r, r.buf, json, nil, rec)
 	if err != nil {

@@ -81,7 +81,10 @@ type edit func(r *Runner, json []byte, schema *connectors.Schema, rec *connector
 // A null is not edited, but its schema changes like any other.
 func (b *builder) editing(s side, needsObject bool, derive deriver, edit edit) action {
 	b.needJSON(s)
-	schemas := b.cache(derive)
+	return s.editing(needsObject, b.cache(derive), edit)
+}
+
+func (s side) editing(needsObject bool, schemas *schemaCache, edit edit) action {
 	return func(r *Runner, rec *connectors.Record) error {
 		json, schema, err := s.read(rec)
 		if err != nil {

@@ -3,6 +3,8 @@ package transform
 import (
 	"encoding/json"
 	"testing"
+
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 const typicalValue = `{"id":1234567,"customer":"c-000123","email":"someone@example.com","total":149.95,"currency":"EUR",` +
@@ -55,6 +57,19 @@ func BenchmarkApply(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+func BenchmarkScanAndApply(b *testing.B) {
+	runner, given := compile(b, commonSteps).NewRunner(), record(typicalValue)
+	var scanner rawjson.Scanner
+	rec := given
+	for b.Loop() {
+		rec = given
+		rec.Value, _ = scanner.Compact(rec.Value, rawjson.MaxDepth)
+		if keep, err := runner.ApplyScanned(&rec, scanner.Places()); !keep {
+			b.Fatal(err)
+		}
 	}
 }
 
