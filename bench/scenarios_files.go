@@ -44,12 +44,17 @@ func (b *bench) againstConnect() []scenario {
 			"Connect is timed in a warm JVM from when its tasks have their partitions, and every other arm from its process's start; the idle loops write nothing.")
 	plain.targets = []target{
 		ratio(rate, holdfast, connect).atLeast(2), ratio(cpu, holdfast, connect).atMost(1.0 / 3), ratio(memory, holdfast, connect).atMost(0.25),
-		ratio(cpu, holdfast, franzGo).atMost(2), ratio(cpu, holdfast, kafkaGo), ratio(cpu, holdfast, floor), ratio(rate, holdfast, floor),
+		ratio(cpu, holdfast, franzGo).atMost(2), ratio(cpu, holdfast, kafkaGo), ratio(cpu, holdfast, floor).atMost(1.3), ratio(rate, holdfast, floor),
 	}
 	reshaped := versus("decoded", orders, fileJob{form: transformed, batch: 1000},
 		"records as in bytes, decoded as JSON, with one field dropped, one renamed and one inserted. "+
-			"Connect uses JsonConverter, ReplaceField and InsertField, and its sink writes the result with Jackson.")
-	reshaped.targets[0] = reshaped.targets[0].atLeast(2)
+			"Connect uses JsonConverter, ReplaceField and InsertField, and its sink writes the result with Jackson. "+
+			"Batches of 8,000 leave out most of the cost of making files; that arm and the idle loop read the nearest number of records that fills them.")
+	const inLargeBatches = holdfast + ", batches of 8,000"
+	whole := b.sized(dataset{smallJSON, uniform, 3_000_000, 8}, 8000)
+	reshaped.arms = append(reshaped.arms, arm{inLargeBatches, whole, fileJob{form: transformed, batch: 8000}.holdfast}, arm{franzGo, whole, idleLoop("franz-go")})
+	reshaped.targets[0] = reshaped.targets[0].atLeast(8)
+	reshaped.targets = append(reshaped.targets, ratio(cpu, inLargeBatches, franzGo).atMost(3))
 
 	// Below full scale, smaller files keep 1,000 partitions from needing a million records.
 	wideBatch := max(int(1000*min(b.scale, 1)), 20)
