@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"sync"
 	"syscall"
 
@@ -18,14 +17,19 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/collector"
 	"github.com/holdfast-sink/holdfast/plugins/internal/adapter"
 	"github.com/holdfast-sink/holdfast/plugins/internal/protocol"
 	"github.com/holdfast-sink/holdfast/plugins/internal/sinkpb"
 )
 
-// gcPercent is low because a sink's garbage is mostly encoded batches: large,
-// and cheap to collect.
-const gcPercent = 50
+const (
+	// gcPercent is low because a sink's garbage is mostly encoded batches: large,
+	// and cheap to collect.
+	gcPercent = 50
+	// busyGarbage may gather beside even a small heap, in a plugin that allocates fast.
+	busyGarbage = 8 << 20
+)
 
 // Main serves p to the worker that started this process, and never returns.
 // Run by hand, it says what the binary is.
@@ -42,7 +46,7 @@ func Main[C any](p connectors.Plugin[C]) {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	go exitWithWorker()
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
+		collector.Pace(gcPercent, busyGarbage)
 	}
 
 	var level slog.Level

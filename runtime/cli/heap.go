@@ -2,13 +2,13 @@ package cli
 
 import (
 	"os"
-	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
 	"sync/atomic"
 
 	"github.com/holdfast-sink/holdfast/config"
+	"github.com/holdfast-sink/holdfast/internal/collector"
 )
 
 const (
@@ -22,29 +22,21 @@ const (
 )
 
 var (
-	plannedHeap atomic.Int64
-	following   sync.Once
+	plannedHeap       atomic.Int64
+	pacing, following sync.Once
 )
 
 // boundHeap tunes the garbage collector. By default the heap would grow to twice its live data,
 // which is twice memory_limit when the buffers are full.
 func boundHeap(cfg *config.Config) {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
+		pacing.Do(func() { collector.Pace(gcPercent, leastHeadroom) })
 	}
 	if os.Getenv("GOMEMLIMIT") == "" {
 		plannedHeap.Store(int64(cfg.MemoryLimit+cfg.MemoryLimit/4) + workerAllowance + connectorAllowance*int64(len(cfg.Connectors)))
 		setHeapLimit()
-		following.Do(followCollections)
+		following.Do(func() { collector.AfterEach(setHeapLimit) })
 	}
-}
-
-// followCollections sets the limit again after each collection.
-func followCollections() {
-	runtime.AddCleanup(new(*byte), func(struct{}) {
-		followCollections()
-		setHeapLimit()
-	}, struct{}{})
 }
 
 // setHeapLimit keeps the limit above the memory in use. Below that, the collector would run
