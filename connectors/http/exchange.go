@@ -70,15 +70,7 @@ func (s *sink) exchange(ctx context.Context, out *message, token *oauth2.Token) 
 	if err != nil {
 		return 0, connectors.Fatal(errors.New("url does not give a valid URL once its placeholders are filled; check each % in it"))
 	}
-	request.Header = s.header.Clone()
-	maps.Copy(request.Header, out.header)
-	request.Host = cmp.Or(s.header.Get("Host"), request.Host)
-	if out.key != "" {
-		request.Header.Set(idempotencyKey, out.key)
-	}
-	if token != nil {
-		token.SetAuthHeader(request)
-	}
+	s.setHeaders(request, out, token)
 
 	response, err := s.client.Do(request)
 	if err != nil {
@@ -87,6 +79,9 @@ func (s *sink) exchange(ctx context.Context, out *message, token *oauth2.Token) 
 	}
 	s.requests.Add(1, strconv.Itoa(response.StatusCode))
 	defer response.Body.Close()
+	if response.StatusCode/100 == 2 && response.Body == http.NoBody {
+		return response.StatusCode, nil
+	}
 	// The status decides the outcome, so do not wait long for a body that never ends.
 	defer time.AfterFunc(maxResponseWait, cancel).Stop()
 	body := io.LimitReader(response.Body, maxResponse)
@@ -103,6 +98,21 @@ func (s *sink) exchange(ctx context.Context, out *message, token *oauth2.Token) 
 		cause += "; if that means an expired token, add 403 to auth.oauth2.renew_statuses"
 	}
 	return response.StatusCode, s.statuses.classify(response, out.witness, errors.New(cause))
+}
+
+func (s *sink) setHeaders(request *http.Request, out *message, token *oauth2.Token) {
+	request.Header, request.Host = s.header, cmp.Or(s.header.Get("Host"), request.Host)
+	if len(out.header) == 0 && out.key == "" && token == nil {
+		return // net/http only reads the headers, so requests can share them
+	}
+	request.Header = maps.Clone(s.header)
+	maps.Copy(request.Header, out.header)
+	if out.key != "" {
+		request.Header.Set(idempotencyKey, out.key)
+	}
+	if token != nil {
+		token.SetAuthHeader(request)
+	}
 }
 
 func (s *sink) hiddenWith(token *oauth2.Token) secrets {

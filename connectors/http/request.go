@@ -130,6 +130,9 @@ func (l *layout) address(out *message, batch *connectors.Batch, part *parts.Part
 	if len(out.url) > maxURL {
 		return fmt.Errorf("the record makes a URL of %d bytes, and the most is %d; leave its long key, header or field out of url", len(out.url), maxURL)
 	}
+	if len(l.headers) == 0 {
+		return nil
+	}
 	out.header = http.Header{}
 	size := 0
 	for _, name := range slices.Sorted(maps.Keys(l.headers)) {
