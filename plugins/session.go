@@ -50,9 +50,10 @@ type session struct {
 	busy      sync.RWMutex
 	delivered atomic.Bool
 
-	schemas  *wire.Schemas
-	defined  sync.Map // of wire.SchemaID
-	defining chan struct{}
+	schemas      *wire.Schemas
+	defined      sync.Map // of wire.SchemaID
+	definedCount atomic.Int64
+	defining     chan struct{}
 }
 
 func newSession(running runner, l *launcher) *session {
@@ -188,7 +189,7 @@ func (s *session) decode(response *sinkpb.WriteResponse, count int) wire.Result 
 
 // defineSchemas sends the plugin those schemas in a frame that it has not been sent yet.
 func (s *session) defineSchemas(ctx context.Context, frame []byte) error {
-	if s.schemas == nil {
+	if s.schemas == nil || s.definedCount.Load() == int64(s.schemas.Len()) {
 		return nil
 	}
 	var previous [2]wire.SchemaID
@@ -234,6 +235,7 @@ func (s *session) define(ctx context.Context, id wire.SchemaID) error {
 		return err
 	}
 	s.defined.Store(id, nil)
+	s.definedCount.Add(1)
 	return nil
 }
 

@@ -32,6 +32,17 @@ type cachedSchema struct {
 	schema *connectors.Schema
 }
 
+// Reserve makes room for the records that a frame is said to hold.
+func (d *Decoder) Reserve(frame []byte, count int) {
+	d.records = slices.Grow(d.records[:0], min(count, len(frame)/fixedSize))
+}
+
+// Forget drops the views of earlier frames, which would keep them in memory.
+func (d *Decoder) Forget() {
+	clear(d.records[:cap(d.records)])
+	d.headers = nil
+}
+
 // Decode checks a frame and returns its records.
 func (d *Decoder) Decode(frame []byte) ([]connectors.Record, error) {
 	d.records, d.headers = d.records[:0], d.headers[:0]

@@ -73,6 +73,13 @@ func (s *Schemas) Put(id SchemaID, schema *connectors.Schema) error {
 	return nil
 }
 
+// Len returns how many schemas there are. It never falls.
+func (s *Schemas) Len() int {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return len(s.byID)
+}
+
 // Lookup returns the schema with that id, or nil.
 func (s *Schemas) Lookup(id SchemaID) *connectors.Schema {
 	s.mu.RLock()

@@ -149,6 +149,7 @@ func (a *adapter[C]) Write(ctx context.Context, request *sinkpb.WriteRequest) (*
 }
 
 func decode(decoder *wire.Decoder, frame []byte, count uint32) ([]connectors.Record, error) {
+	decoder.Reserve(frame, int(count))
 	records, err := decoder.Decode(frame)
 	if err == nil && len(records) != int(count) {
 		err = fmt.Errorf("the frame holds %d records, not %d", len(records), count)

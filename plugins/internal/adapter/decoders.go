@@ -32,11 +32,16 @@ func (d *decoders) get(records int) (decoder *wire.Decoder) {
 }
 
 func (d *decoders) put(decoder *wire.Decoder, records []connectors.Record, frameSize int) {
-	switch size := cap(records) * recordSize; {
-	case frameSize > buffers.MaxPooled: // its records would keep the frame alive
-	case len(records)*recordSize <= buffers.MaxSmall:
+	size := cap(records) * recordSize
+	if size > buffers.MaxPooled {
+		return
+	}
+	if frameSize > buffers.MaxPooled {
+		decoder.Forget()
+	}
+	if len(records)*recordSize <= buffers.MaxSmall {
 		d.small.Put(decoder)
-	default:
+	} else {
 		d.large.Put(decoder, size)
 	}
 }
