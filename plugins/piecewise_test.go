@@ -152,7 +152,7 @@ func (s piecewiseSink) obey(ctx context.Context, batch *connectors.Batch, pieces
 
 func withPieces(t *testing.T, test func(*testing.T, Launch)) {
 	t.Run("binary", func(t *testing.T) { test(t, Launch{Source: self(), Env: []string{"TEST_PIECES=1"}}) })
-	t.Run("socket", func(t *testing.T) {
+	t.Run("no shared memory", func(t *testing.T) {
 		body := "HOLDFAST_PLUGIN_FRAMES= exec '" + self().path + "'"
 		test(t, Launch{Source: Binary(script(t, body)), Env: []string{"TEST_PIECES=1"}})
 	})

@@ -9,10 +9,12 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -21,6 +23,7 @@ import (
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/internal/wire"
 	"github.com/holdfast-sink/holdfast/plugins/internal/protocol"
+	"github.com/holdfast-sink/holdfast/plugins/internal/socket"
 	"github.com/holdfast-sink/holdfast/plugins/serve"
 )
 
@@ -147,6 +150,12 @@ func (s *scriptedSink) Write(ctx context.Context, batch *connectors.Batch) error
 		slog.Error("logged", "with", string(s.config.Password))
 		batch.Mark(0, errors.New(string(s.config.Password)))
 		return report("refused " + string(s.config.Password))
+	case "stack":
+		return report(string(debug.Stack()))
+	case "sever":
+		_ = syscall.Shutdown(ownSocket(), syscall.SHUT_RDWR)
+	case "bequeath":
+		return report(bequeathSocket())
 	case "scribble":
 		clear(batch.Records[0].Value)
 	case "panic":
@@ -204,6 +213,16 @@ func self() Source {
 func bothWays(t *testing.T, test func(*testing.T, Source)) {
 	t.Run("binary", func(t *testing.T) { test(t, self()) })
 	t.Run("in process", func(t *testing.T) { test(t, InProcess(scripted())) })
+}
+
+// everyWay adds a binary that takes its writes on gRPC's streams, as the first release's plugins do.
+func everyWay(t *testing.T, test func(*testing.T, Source)) {
+	bothWays(t, test)
+	t.Run("streams", func(t *testing.T) { test(t, withoutSocket(t)) })
+}
+
+func withoutSocket(t *testing.T) Source {
+	return Binary(script(t, socket.EnvKey+"= exec '"+self().path+"'"))
 }
 
 const password = `hunter"2\x`

@@ -109,7 +109,7 @@ func TestAFatalOpenIsFinal(t *testing.T) {
 }
 
 func TestCloseWaitsForWritesAndEndsTheProcess(t *testing.T) {
-	bothWays(t, func(t *testing.T, source Source) {
+	everyWay(t, func(t *testing.T, source Source) {
 		r := openRig(t, Launch{Source: source})
 		pid := r.Status().PID
 		answer, closed := make(chan wire.Result), make(chan error)

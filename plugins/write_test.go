@@ -24,7 +24,7 @@ import (
 )
 
 func TestBatchArrivesExactlyEvenAfterARestart(t *testing.T) {
-	bothWays(t, func(t *testing.T, source Source) {
+	everyWay(t, func(t *testing.T, source Source) {
 		schemas := &wire.Schemas{}
 		schema := &connectors.Schema{Type: connectors.TypeStruct, Fields: []connectors.Field{{Name: "n", Schema: &connectors.Schema{Type: connectors.TypeInt64}}}}
 		id, _ := schemas.Register(schema)
@@ -46,7 +46,7 @@ func TestBatchArrivesExactlyEvenAfterARestart(t *testing.T) {
 }
 
 func TestVerdictsAndMarks(t *testing.T) {
-	bothWays(t, func(t *testing.T, source Source) {
+	everyWay(t, func(t *testing.T, source Source) {
 		r := openRig(t, Launch{Source: source})
 		expect(t, r.do("", ""), wire.Delivered)
 		expect(t, r.do("fatal", ""), wire.Fatal, "no table")
@@ -105,7 +105,7 @@ func TestTenThousandWritesAreInTheSinkAtOnce(t *testing.T) {
 }
 
 func TestTimeoutWaitsForTheRealAnswer(t *testing.T) {
-	bothWays(t, func(t *testing.T, source Source) {
+	everyWay(t, func(t *testing.T, source Source) {
 		r := openRig(t, Launch{Source: source})
 		expect(t, r.Write(t.Context(), request("late", ""), time.Millisecond), wire.Delivered)
 		if !exists(r.dir, "ended") || r.Status().Restarts != 0 {
@@ -115,7 +115,7 @@ func TestTimeoutWaitsForTheRealAnswer(t *testing.T) {
 }
 
 func TestCancellingEndsTheSinksContext(t *testing.T) {
-	bothWays(t, func(t *testing.T, source Source) {
+	everyWay(t, func(t *testing.T, source Source) {
 		r := openRig(t, Launch{Source: source})
 		ctx, cancel := context.WithCancel(t.Context())
 		answer := make(chan wire.Result)

@@ -29,6 +29,7 @@ import (
 	"github.com/holdfast-sink/holdfast/plugins/internal/output"
 	"github.com/holdfast-sink/holdfast/plugins/internal/protocol"
 	"github.com/holdfast-sink/holdfast/plugins/internal/shared"
+	"github.com/holdfast-sink/holdfast/plugins/internal/socket"
 )
 
 const (
@@ -38,6 +39,8 @@ const (
 	// A socket's path has at most 103 bytes on macOS, and go-plugin adds 38.
 	maxTempDir   = 60
 	socketBuffer = 1 << 20
+	// firstExtraFile is the descriptor after stderr.
+	firstExtraFile = 3
 )
 
 // Starting the plugin again does not fix these errors, unless ErrNotPlugin came from a binary that
@@ -63,6 +66,7 @@ type Process struct {
 	client *plugin.Client
 	conn   *grpc.ClientConn
 	frames *shared.Memory
+	writes *socket.Client
 }
 
 // Start runs a plugin and connects to it. ctx covers only the start.
@@ -71,7 +75,12 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 		return nil, err
 	}
 	spec.Relay.Hide(secretsIn(spec.Env))
-	p := &Process{frames: shared.New()}
+	writes, theirs, err := socket.Pair()
+	if err != nil {
+		return nil, err
+	}
+	defer theirs.Close()
+	p := &Process{frames: shared.New(), writes: writes}
 	var socketDir string
 	// The socket is removed as soon as the worker has connected. No other process can then connect
 	// to it, and a killed worker leaves no file behind.
@@ -88,18 +97,18 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 		RunnerFunc: func(_ hclog.Logger, template *exec.Cmd, dir string) (pluginrunner.Runner, error) {
 			socketDir = dir
 			level := protocol.LogLevelKey + "=" + spec.Relay.Level().String()
-			err := p.launch(ctx, spec, slices.Concat(spec.Env, template.Env, []string{level}), dir)
+			err := p.launch(ctx, spec, slices.Concat(spec.Env, template.Env, []string{level}), dir, theirs)
 			return runner{p.child}, err
 		},
 	})
-	_, err := p.client.Start()
-	if err == nil {
+	if _, err = p.client.Start(); err == nil {
 		err = p.connect(ctx)
 	}
 	if err == nil {
 		return p, nil
 	}
 	defer p.frames.Close()
+	defer writes.Close()
 	if socketDir == "" {
 		return nil, fmt.Errorf("make a folder for the plugin's socket (set TMPDIR to a writable one): %w", err)
 	}
@@ -110,8 +119,9 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 	return nil, err
 }
 
-func (p *Process) launch(ctx context.Context, spec Spec, env []string, socketDir string) error {
+func (p *Process) launch(ctx context.Context, spec Spec, env []string, socketDir string, writes *os.File) error {
 	files, offer := p.frames.Offer()
+	files, offer = append(files, writes), append(offer, socket.Offer(writes, firstExtraFile+len(files)))
 	c := newChild(spec.Path, append(env, offer...), spec.Relay)
 	c.command.ExtraFiles = files
 	if err := c.start(); err != nil {
@@ -123,6 +133,11 @@ func (p *Process) launch(ctx context.Context, spec Spec, env []string, socketDir
 		return fmt.Errorf("%s %w: %w; it must be executable, and built for this system", spec.Path, ErrNotPlugin, err)
 	}
 	p.child = c
+	// A process that the plugin started may outlive it with the other end open.
+	go func() {
+		<-c.exited
+		p.writes.Close()
+	}()
 	select {
 	case <-c.gotHandshake:
 		return checkHandshake(spec.Path, c.handshake, socketDir)
@@ -161,7 +176,7 @@ func (p *Process) connect(ctx context.Context) error {
 		return fmt.Errorf("connect to the plugin: %w", err)
 	}
 	p.conn = connected.(*plugin.GRPCClient).Conn
-	p.Client = protocol.NewClient(p.conn, p.frames)
+	p.Client = protocol.NewClient(p.conn, p.frames, p.writes)
 	if !p.Alive(ctx) {
 		return fmt.Errorf("the plugin died as it started (%s)", p.Exit())
 	}
@@ -203,13 +218,17 @@ func checkSum(spec Spec) error {
 	return nil
 }
 
-// Alive reports whether the plugin answers a health check before ctx ends. One that does not is
-// killed, so after false the process has exited.
+// Alive reports whether the plugin answers a health check before ctx ends, and still has its
+// socket. One that does not is killed, so after false the process has exited.
 func (p *Process) Alive(ctx context.Context) bool {
+	severed := p.writes.Lost() != nil
 	check := &grpc_health_v1.HealthCheckRequest{Service: plugin.GRPCServiceName}
 	_, err := grpc_health_v1.NewHealthClient(p.conn).Check(ctx, check)
 	if code := status.Code(err); code == codes.OK || code == codes.Unimplemented || code == codes.NotFound {
-		return true
+		if !severed {
+			return true
+		}
+		p.Kill("its socket for writes was lost")
 	}
 	p.awaitExit(context.Background(), "the connection to it was lost")
 	return false

@@ -12,11 +12,12 @@ import (
 
 	"github.com/holdfast-sink/holdfast/plugins/internal/shared"
 	"github.com/holdfast-sink/holdfast/plugins/internal/sinkpb"
+	"github.com/holdfast-sink/holdfast/plugins/internal/socket"
 )
 
 var (
 	// ErrNotSent marks a write of which the plugin saw nothing.
-	ErrNotSent = errors.New("the batch was not sent")
+	ErrNotSent = socket.ErrNotSent
 	// ErrInterrupted marks a write that is known not to have caused the crash
 	// that ended it.
 	ErrInterrupted = errors.New("the write was interrupted")
@@ -51,17 +52,18 @@ type client struct {
 	conn    *grpc.ClientConn
 	sending chan struct{}
 	offered *shared.Memory
+	socket  *socket.Client
 
 	// These are set by Describe, before any write.
-	streams bool
-	frames  *shared.Memory // nil unless the plugin has attached to it
-	idle    chan stream
+	streams, usesSocket bool
+	frames              *shared.Memory // nil unless the plugin has attached to it
+	idle                chan stream
 }
 
-// NewClient calls a plugin over a connection made with DialOptions. offered is
-// the memory that the plugin was offered, if any.
-func NewClient(conn *grpc.ClientConn, offered *shared.Memory) Client {
-	return &client{conn: conn, offered: offered, sending: make(chan struct{}, maxLargeSends), idle: make(chan stream, maxIdleStreams)}
+// NewClient calls a plugin over a connection made with DialOptions. The plugin was offered
+// the socket, and the memory unless that is nil.
+func NewClient(conn *grpc.ClientConn, offered *shared.Memory, writes *socket.Client) Client {
+	return &client{conn: conn, offered: offered, socket: writes, sending: make(chan struct{}, maxLargeSends), idle: make(chan stream, maxIdleStreams)}
 }
 
 const methodPrefix = "/" + serviceName + "/"
@@ -114,6 +116,9 @@ func (c *client) Describe(ctx context.Context, request *sinkpb.DescribeRequest) 
 	response, err := invoke[sinkpb.DescribeResponse](ctx, c, methodPrefix+"Describe", request)
 	if c.streams = response.GetWriteStream(); response.GetSharedFrames() {
 		c.frames = c.offered
+	}
+	if c.usesSocket = response.GetWriteSocket(); c.usesSocket {
+		c.socket.Start()
 	}
 	return response, err
 }

@@ -53,7 +53,11 @@ type incomingWrite struct {
 func (w *incomingWrite) unmarshal(data mem.BufferSlice) error {
 	w.buffer = pool.Get(data.Len())
 	data.CopyTo(*w.buffer)
+	return w.parse()
+}
 
+// parse reads the request from the buffer.
+func (w *incomingWrite) parse() error {
 	merge := proto.UnmarshalOptions{Merge: true}
 	message, start := *w.buffer, 0
 	for at := 0; at < len(message); {

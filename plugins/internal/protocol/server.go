@@ -9,6 +9,7 @@ import (
 	"github.com/holdfast-sink/holdfast/plugins/internal/buffers"
 	"github.com/holdfast-sink/holdfast/plugins/internal/shared"
 	"github.com/holdfast-sink/holdfast/plugins/internal/sinkpb"
+	"github.com/holdfast-sink/holdfast/plugins/internal/socket"
 )
 
 const (
@@ -33,10 +34,11 @@ func NewServer(options []grpc.ServerOption) *grpc.Server {
 // Register serves service on a server from NewServer.
 func Register(server *grpc.Server, service Plugin) {
 	frames := shared.Attach()
+	attached := socket.Attach(socketHandler(service, frames))
 	describe := func(ctx context.Context, request *sinkpb.DescribeRequest) (*sinkpb.DescribeResponse, error) {
 		response, err := service.Describe(ctx, request)
 		if err == nil {
-			response.WriteStream, response.SharedFrames = true, frames != nil
+			response.WriteStream, response.SharedFrames, response.WriteSocket = true, frames != nil, attached
 		}
 		return response, err
 	}

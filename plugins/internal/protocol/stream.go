@@ -7,12 +7,14 @@ import (
 	"io"
 
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/holdfast-sink/holdfast/plugins/internal/sinkpb"
+	"github.com/holdfast-sink/holdfast/plugins/internal/socket"
 )
 
 const (
-	// smallFrame is the largest frame that is sent inside a stream's message.
+	// smallFrame is the largest frame that is sent inside a message of a stream or the socket.
 	smallFrame = 16 << 10
 	// maxIdleStreams is how many are kept open between writes.
 	maxIdleStreams = 256
@@ -27,11 +29,11 @@ type stream struct {
 	cancel context.CancelFunc
 }
 
-// writeFast sends a small frame on a stream, and a larger one in shared memory.
+// writeFast sends a small frame on the socket or a stream, and a larger one in shared memory.
 // If it can do neither, taken is false.
 func (c *client) writeFast(ctx context.Context, request *sinkpb.WriteRequest) (response *sinkpb.WriteResponse, taken bool, err error) {
 	frame := request.Frame
-	if !c.streams {
+	if !c.streams && !c.usesSocket {
 		return nil, false, nil
 	}
 	if len(frame) <= smallFrame {
@@ -53,6 +55,14 @@ func (c *client) writeFast(ctx context.Context, request *sinkpb.WriteRequest) (r
 }
 
 func (c *client) exchange(ctx context.Context, request *sinkpb.WriteRequest) (*sinkpb.WriteResponse, error) {
+	if !c.usesSocket {
+		return c.exchangeOnStream(ctx, request)
+	}
+	response := new(sinkpb.WriteResponse)
+	return response, c.socket.Call(ctx, request, response)
+}
+
+func (c *client) exchangeOnStream(ctx context.Context, request *sinkpb.WriteRequest) (*sinkpb.WriteResponse, error) {
 	var s stream
 	select {
 	case s = <-c.idle:
@@ -95,13 +105,7 @@ func serveWrites(service Service, frames []byte, s grpc.ServerStream) error {
 		} else if err != nil {
 			return err
 		}
-		if start, length := write.request.SharedStart, write.request.SharedLength; length > 0 {
-			var err error
-			if write.request.Frame, err = view(frames, start, length); err != nil {
-				return err
-			}
-		}
-		response, err := write.serve(s.Context(), service)
+		response, err := write.serveFast(s.Context(), service, frames)
 		if err == nil {
 			err = s.SendMsg(response)
 		}
@@ -109,6 +113,26 @@ func serveWrites(service Service, frames []byte, s grpc.ServerStream) error {
 			return err
 		}
 	}
+}
+
+func socketHandler(service Service, frames []byte) socket.Handler {
+	return func(ctx context.Context, request *[]byte) (proto.Message, error) {
+		write := &incomingWrite{buffer: request}
+		if err := write.parse(); err != nil {
+			return nil, err
+		}
+		return write.serveFast(ctx, service, frames)
+	}
+}
+
+// serveFast serves a write whose frame may lie in the shared memory.
+func (w *incomingWrite) serveFast(ctx context.Context, service Service, frames []byte) (_ *sinkpb.WriteResponse, err error) {
+	if start, length := w.request.SharedStart, w.request.SharedLength; length > 0 {
+		if w.request.Frame, err = view(frames, start, length); err != nil {
+			return nil, err
+		}
+	}
+	return w.serve(ctx, service)
 }
 
 func view(frames []byte, start, length uint64) ([]byte, error) {

@@ -136,7 +136,10 @@ type DescribeResponse struct {
 	// It has also mapped the memory that HOLDFAST_PLUGIN_FRAMES offers.
 	SharedFrames bool `protobuf:"varint,8,opt,name=shared_frames,json=sharedFrames,proto3" json:"shared_frames,omitempty"`
 	// It answers writes with largest_file, which aggregation.file_size needs.
-	StoresFiles   bool `protobuf:"varint,9,opt,name=stores_files,json=storesFiles,proto3" json:"stores_files,omitempty"`
+	StoresFiles bool `protobuf:"varint,9,opt,name=stores_files,json=storesFiles,proto3" json:"stores_files,omitempty"`
+	// It serves the socket that HOLDFAST_PLUGIN_SOCKET offers, which then takes
+	// the place of WriteStream.
+	WriteSocket   bool `protobuf:"varint,10,opt,name=write_socket,json=writeSocket,proto3" json:"write_socket,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -230,6 +233,13 @@ func (x *DescribeResponse) GetSharedFrames() bool {
 func (x *DescribeResponse) GetStoresFiles() bool {
 	if x != nil {
 		return x.StoresFiles
+	}
+	return false
+}
+
+func (x *DescribeResponse) GetWriteSocket() bool {
+	if x != nil {
+		return x.WriteSocket
 	}
 	return false
 }
@@ -2051,7 +2061,7 @@ var File_holdfast_sink_proto protoreflect.FileDescriptor
 const file_holdfast_sink_proto_rawDesc = "" +
 	"\n" +
 	"\x13holdfast_sink.proto\x12\x10holdfast.sink.v1\"\x11\n" +
-	"\x0fDescribeRequest\"\xab\x02\n" +
+	"\x0fDescribeRequest\"\xce\x02\n" +
 	"\x10DescribeResponse\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x18\n" +
@@ -2063,7 +2073,9 @@ const file_holdfast_sink_proto_rawDesc = "" +
 	"\aoptions\x18\x06 \x03(\v2\x18.holdfast.sink.v1.OptionR\aoptions\x12!\n" +
 	"\fwrite_stream\x18\a \x01(\bR\vwriteStream\x12#\n" +
 	"\rshared_frames\x18\b \x01(\bR\fsharedFrames\x12!\n" +
-	"\fstores_files\x18\t \x01(\bR\vstoresFiles\"\xe1\x02\n" +
+	"\fstores_files\x18\t \x01(\bR\vstoresFiles\x12!\n" +
+	"\fwrite_socket\x18\n" +
+	" \x01(\bR\vwriteSocket\"\xe1\x02\n" +
 	"\x06Option\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x10\n" +
