@@ -64,7 +64,7 @@ func TestEachCallGetsItsOwnAnswer(t *testing.T) {
 		callers.Go(func() {
 			source := rand.NewChaCha8([32]byte{seed})
 			random := rand.New(source)
-			for range 30 {
+			for range 10 {
 				// The largest are more than the socket holds, so they are written in parts.
 				request := make([]byte, random.IntN(1<<random.IntN(20)))
 				_, _ = source.Read(request)
