@@ -81,16 +81,15 @@ func newDestination(records int, mean time.Duration, times responseTimes, fail f
 }
 
 // serve returns the URL of a server that lasts as long as the trial.
-func (t *trial) serve(d *destination) string {
-	server := httptest.NewServer(d)
+func (t *trial) serve(handler http.Handler) string {
+	server := httptest.NewServer(handler)
 	t.later(server.Close)
 	return server.URL
 }
 
 func (d *destination) ServeHTTP(w http.ResponseWriter, incoming *http.Request) {
 	if d.dead.Load() {
-		_, _ = io.Copy(io.Discard, incoming.Body)
-		w.WriteHeader(http.StatusServiceUnavailable)
+		refuse(w, incoming, http.StatusServiceUnavailable)
 		return
 	}
 	r, err := d.read(incoming.Body)

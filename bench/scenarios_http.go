@@ -13,7 +13,7 @@ var (
 )
 
 func (b *bench) httpScenarios() []scenario {
-	return []scenario{b.inFlightScenario(), b.skewScenario(), b.instancesScenario(), b.latencyScenario(), b.memoryScenario()}
+	return []scenario{b.inFlightScenario(), b.skewScenario(), b.adaptiveScenario(), b.quotaScenario(), b.instancesScenario(), b.latencyScenario(), b.memoryScenario()}
 }
 
 // onePartition keeps least records at any scale, so that checkMode has enough batches to judge.
@@ -55,20 +55,24 @@ func (b *bench) skewScenario() scenario {
 			"With Zipf keys (exponent 1, 100,000 keys), the hottest caps key ordering near 12 times partition ordering. " +
 			"Connect has one task for a partition, which posts one batch at a time.",
 	}
+	add := func(name string, keys keyDistribution, records int, run func(*trial) sample) string {
+		s.arms = append(s.arms, arm{name, b.onePartition(keys, records, 1000), run})
+		return name
+	}
 	for _, times := range bothTimes {
-		add := func(ordering string, keys keyDistribution, records int) string {
-			name := fmt.Sprintf("%s, %s, %s", ordering, keys, times)
-			s.arms = append(s.arms, arm{name, b.onePartition(keys, records, 1000), httpJob{ordering: ordering, batch: 100, inFlight: 200, times: times}.drain})
-			return name
+		byPartition := httpJob{ordering: "partition", batch: 100, inFlight: 200, times: times}
+		byKey := httpJob{ordering: "key", batch: 100, inFlight: 200, times: times}
+		serial := add(fmt.Sprintf("partition, zipf, %s", times), zipf, 6000, byPartition.drain)
+		skewed := add(fmt.Sprintf("key, zipf, %s", times), zipf, 100_000, byKey.drain)
+		even := add(fmt.Sprintf("key, uniform, %s", times), uniform, 200_000, byKey.drain)
+		if times != steady {
+			s.targets = append(s.targets, ratio(rate, skewed, serial), ratio(rate, even, serial))
+			continue
 		}
-		serial, skewed, even := add("partition", zipf, 6000), add("key", zipf, 100_000), add("key", uniform, 200_000)
-		gain := ratio(rate, skewed, serial)
-		if times == steady {
-			gain = gain.atLeast(8)
-		}
-		rival := fmt.Sprintf("%s, %s, %s", connect, zipf, times)
-		s.arms = append(s.arms, arm{rival, b.onePartition(zipf, 6000, 1000), httpJob{ordering: "partition", batch: 100, inFlight: 1, times: times}.connect})
-		s.targets = append(s.targets, gain, ratio(rate, even, serial), ratio(rate, skewed, rival))
+		byKey.inFlight = defaultInFlight
+		narrow := add(fmt.Sprintf("%s, %d in flight", skewed, byKey.inFlight), zipf, 100_000, byKey.drain)
+		rival := add(connect+", zipf, steady", zipf, 6000, byPartition.connect)
+		s.targets = append(s.targets, ratio(rate, skewed, serial).atLeast(8), ratio(rate, narrow, serial).atLeast(10), ratio(rate, even, serial), ratio(rate, skewed, rival))
 	}
 	return s
 }
