@@ -108,6 +108,8 @@ func (b *bench) latencyScenario() scenario {
 			"and then %v of arrivals at a fixed share of it. End to end runs from when a record was due to be sent to the destination's answer, "+
 			"and drain, after arrivals, from when the last was due. At these rates a batch can fill long before max_wait.", httpMaxWait, sending),
 	}
+	// Each load takes an arm, so the one near the capacity is kept for the harder keys.
+	loads := map[keyDistribution][]float64{uniform: {70}, zipf: {70, 90}}
 	for _, keys := range bothKeys {
 		for _, times := range bothTimes {
 			job := httpJob{ordering: "key", batch: 100, inFlight: 16, times: times}
@@ -117,7 +119,7 @@ func (b *bench) latencyScenario() scenario {
 				capacities = append(capacities, measured[rate])
 				return measured
 			}})
-			for _, percent := range []float64{50, 70, 90} {
+			for _, percent := range loads[keys] {
 				name := fmt.Sprintf("%s, %s, %.0f%%", keys, times, percent)
 				s.arms = append(s.arms, arm{name: name, run: func(t *trial) sample {
 					if len(capacities) == 0 {
