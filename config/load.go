@@ -80,6 +80,7 @@ func (s *source) parse() (*Config, error) {
 	}
 
 	config := &Config{source: found.source}
+	found.checkBareNumbers(tree)
 	for _, problem := range options.Decode(tree, config) {
 		found.report(problem.Path, "%s", problem.Message)
 	}

@@ -1,9 +1,11 @@
 package config
 
 import (
+	"strconv"
 	"strings"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/options"
 )
 
 // evenWrites is how many batches a rate limit is spread over, where their size is left open.
@@ -65,4 +67,31 @@ func (f *findings) checkRateLimit(c *Connector, typed map[string]any, path []str
 				"lets one batch pass delivery.rate_limit.%s; lower or remove it, or raise that limit and its per together", size.limitKey)
 		}
 	}
+}
+
+// checkBareNumbers shows what to write for two settings that other tools give as a number.
+// It runs before decoding, whose more general errors for them are then left out.
+func (f *findings) checkBareNumbers(tree map[string]any) {
+	list, _ := tree["connectors"].([]any)
+	for i := range list {
+		typed, path := sectionAsTyped(tree, i, "delivery"), []string{"connectors", index(i), "delivery"}
+		if limit := typed["rate_limit"]; limit != nil {
+			if _, isMapping := limit.(map[string]any); !isMapping {
+				n, _ := countOr(limit, 100)
+				f.report(at(path, "rate_limit"), "must say what it counts; write {writes: %d, per: 1s} for batches or {records: %[1]d, per: 1s} for records, or remove it for no limit", n)
+			}
+		}
+		if n, isCount := countOr(typed["concurrency"], 0); isCount {
+			f.report(at(path, "concurrency"), "must be fixed or adaptive; for %d batches at once, write max_in_flight: %[1]d instead", n)
+		}
+	}
+}
+
+// countOr returns a node's value if it is a whole number above 0.
+func countOr(node any, otherwise int) (n int, isCount bool) {
+	text, _ := options.Text(node)
+	if n, err := strconv.Atoi(text); err == nil && n > 0 {
+		return n, true
+	}
+	return otherwise, false
 }

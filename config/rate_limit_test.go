@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-func TestBatchesFitARateLimit(t *testing.T) {
+func TestPaceSettingsFitBatchesOrSayWhatToWrite(t *testing.T) {
 	for settings, want := range map[string]string{
 		"delivery: {rate_limit: {writes: 10}}":                                    "1000 4194304 1000",
 		"delivery: {rate_limit: {records: 500, bytes: 10MiB}}":                    "50 1048576 1000",
@@ -18,6 +18,10 @@ func TestBatchesFitARateLimit(t *testing.T) {
 		"delivery: {rate_limit: {bytes: 1MiB}}, aggregation: {file_size: 8MiB}":   "aggregation.file_size: lets one batch pass delivery.rate_limit.bytes",
 		"delivery: {rate_limit: {per: 1s}}":                                       "delivery.rate_limit: needs writes, records or bytes",
 		"delivery: {rate_limit: {writes: 0}}":                                     "rate_limit.writes: must be at least 1",
+		"delivery: {rate_limit: 250}":                                             "delivery.rate_limit: must say what it counts; write {writes: 250, per: 1s} for batches or {records: 250, per: 1s}",
+		"delivery: {rate_limit: 5/s}":                                             "write {writes: 100, per: 1s}",
+		"delivery: {concurrency: 8}":                                              "delivery.concurrency: must be fixed or adaptive; for 8 batches at once, write max_in_flight: 8 instead",
+		"delivery: {concurrency: adaptve}":                                        `did you mean "adaptive"`,
 	} {
 		cfg, err := Parse("holdfast.yaml", []byte("connectors: [{name: c, topics: [t], sink: {plugin: http}, "+settings+"}]"))
 		got := fmt.Sprint(err)
