@@ -1,10 +1,14 @@
 package status
 
+import "github.com/holdfast-sink/holdfast/internal/pace"
+
 // FixedLimit is the reason for a limit that is not adaptive.
 const FixedLimit = "fixed"
 
 // LimitReasons lists every reason for a limit on the writes in flight.
-var LimitReasons = []string{FixedLimit, "growing", "ceiling", "demand", "refusals", "quota", "latency"}
+var LimitReasons = []string{
+	FixedLimit, string(pace.Growing), string(pace.Ceiling), string(pace.Demand), string(pace.Refusals), string(pace.Quota), string(pace.Latency),
+}
 
 // Pace is how fast a connector may write.
 type Pace struct {
