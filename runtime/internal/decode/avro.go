@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 // avroCodec converts Avro straight to JSON, because the library's decoder allocates for every field.
@@ -260,17 +261,42 @@ func (r *avroReader) record(t *avroType, depth int) error {
 	if err := o.enter(depth); err != nil {
 		return err
 	}
-	o.char('{')
+	if len(t.fields) == 0 {
+		o.char('{')
+	}
 	for i := range t.fields {
 		f := &t.fields[i]
 		o.literal(f.prefix)
+		if f.typ.kind == avroString && f.typ.form == plainText && r.shortText() {
+			continue
+		}
 		if err := r.value(f.typ, depth+1); err != nil {
 			return inField(f.name, err)
 		}
-		o.char(',')
 	}
-	o.end('}')
+	o.char('}')
 	return nil
+}
+
+// shortText copies a string whose length takes one byte, if it needs no escapes, as most do not.
+// If it reports false, it has read nothing.
+func (r *avroReader) shortText() bool {
+	rest := r.data[r.at:]
+	if len(rest) == 0 || rest[0]&0x81 != 0 { // the length goes on, or is negative
+		return false
+	}
+	end := 1 + int(rest[0]>>1)
+	if end > len(rest) || !rawjson.IsPlain(rest[1:end]) {
+		return false
+	}
+	// The length's byte is copied too, and makes way for the opening quote.
+	o := r.out
+	start := len(o.buf)
+	o.raw(rest[:end])
+	o.buf[start] = '"'
+	o.char('"')
+	r.at += end
+	return true
 }
 
 // blocks reads an array or a map. A block's count cannot be checked against the bytes left, since an

@@ -54,7 +54,7 @@ type avroType struct {
 
 type avroField struct {
 	name   string
-	prefix string // "name":
+	prefix string // {"name": for the first, and ,"name": for the others
 	typ    *avroType
 }
 
@@ -193,12 +193,13 @@ func (c *avroCompiler) define(t *avroType, node *avro.SchemaNode) error {
 	default:
 		t.kind, t.schema.Type = avroRecord, connectors.TypeStruct
 		namespace := name[:max(strings.LastIndexByte(name, '.'), 0)]
+		separator := "{"
 		for _, f := range node.Fields {
 			typ, err := c.compile(&f.Type, namespace)
 			if err != nil {
 				return err
 			}
-			t.fields = append(t.fields, avroField{f.Name, rawjson.Key(f.Name), typ})
+			t.fields, separator = append(t.fields, avroField{f.Name, separator + rawjson.Key(f.Name), typ}), ","
 		}
 		if !c.verbatim && name == variableDecimalName && len(t.fields) == 2 && t.fields[0].typ.kind == avroInt && t.fields[1].typ.kind == avroBytes && !t.fields[1].typ.fixed {
 			t.kind, t.schema, t.fields = avroVariableDecimal, variableDecimal, nil

@@ -1,10 +1,13 @@
 package decode
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -49,6 +52,27 @@ func TestAvro(t *testing.T) {
 	} {
 		got, _, err := decodeWith(t, sr.TypeAvro, c.schema, c.payload)
 		check(t, name, got, err, c.want, c.problem)
+	}
+}
+
+// A record's field takes a short cut that a union's branch does not.
+func TestAvroStringsAreReadAlikeEverywhere(t *testing.T) {
+	fake, registry := newRegistry(t)
+	fake.SeedSchema("s", 1, 1, sr.Schema{Schema: `{"type":"record","name":"R","fields":[{"name":"s","type":"string"},{"name":"end","type":"int"}]}`})
+	fake.SeedSchema("s", 2, 2, sr.Schema{Schema: `{"type":"record","name":"R","fields":[{"name":"s","type":["string"]},{"name":"end","type":"int"}]}`})
+	field, branch, random := newDecoder(t, "avro", registry), newDecoder(t, "avro", registry), rand.New(rand.NewPCG(1, 2))
+	for range 20_000 {
+		text := bytes.Repeat([]byte{'x'}, random.IntN(70))
+		if len(text) > 0 {
+			text[random.IntN(len(text))] = byte(random.IntN(256))
+		}
+		size := []int{len(text), len(text), len(text), len(text) + 1, len(text) + 2, -len(text)}[random.IntN(6)]
+		payload := string(binary.AppendVarint(nil, int64(size))) + string(text) + "\x00"
+		got, _, err := field.Decode(t.Context(), framed(1, payload), nil, false)
+		want, _, wantErr := branch.Decode(t.Context(), framed(2, "\x00"+payload), nil, false)
+		if !bytes.Equal(got, want) || fmt.Sprint(errors.Unwrap(err)) != fmt.Sprint(errors.Unwrap(wantErr)) {
+			t.Fatalf("%q: got %s, %v; want %s, %v", payload, got, err, want, wantErr)
+		}
 	}
 }
 
