@@ -165,8 +165,14 @@ func parseFloat(raw []byte, bits int) (float64, error) {
 	if err != nil {
 		return 0, decimal.ErrRange
 	}
-	if n, _ := decimal.Parse(text); !n.IsShortest(value, bits) && !n.IsRounded(value, bits) {
+	if n, _ := decimal.Parse(text); !alwaysPrintsBack(&n, bits) && !n.IsShortest(value, bits) && !n.IsRounded(value, bits) {
 		return 0, errInexact
 	}
 	return value, nil
+}
+
+// alwaysPrintsBack spares most numbers the printing. Well inside its range, a float64 keeps
+// any 15 digits, and a float32 any 6.
+func alwaysPrintsBack(n *decimal.Number, bits int) bool {
+	return -30 < n.Point && n.Point < 30 && (n.Len() <= 6 || n.Len() <= 15 && bits == 64)
 }

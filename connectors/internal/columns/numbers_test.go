@@ -2,8 +2,11 @@ package columns
 
 import (
 	"bytes"
+	"fmt"
+	"math"
 	"math/big"
 	"math/rand/v2"
+	"strconv"
 	"testing"
 
 	"github.com/holdfast-sink/holdfast/internal/decimal"
@@ -27,5 +30,22 @@ func TestWideDecimalsMatchBigInt(t *testing.T) {
 		if putTwosComplement(got, &n); !bytes.Equal(got, want.FillBytes(make([]byte, 32))) {
 			t.Fatalf("%s, negative %v: got %x", digits, negative, got)
 		}
+	}
+}
+
+func TestNumbersThatAreNotPrintedWouldPrintBack(t *testing.T) {
+	random, spared := rand.New(rand.NewPCG(5, 6)), 0
+	for range 50_000 {
+		bits := 32 << random.IntN(2)
+		text := fmt.Sprintf("%de%d", random.Int64N(int64(math.Pow10(1+random.IntN(18)))), random.IntN(120)-70)
+		value, _ := strconv.ParseFloat(text, bits)
+		if n, _ := decimal.Parse([]byte(text)); alwaysPrintsBack(&n, bits) {
+			if spared++; !n.IsShortest(value, bits) && !n.IsRounded(value, bits) {
+				t.Fatalf("a float%d does not hold %s", bits, text)
+			}
+		}
+	}
+	if spared < 10_000 {
+		t.Errorf("only %d numbers were spared", spared)
 	}
 }
