@@ -1,6 +1,9 @@
 package encode
 
-import "sync"
+import (
+	"slices"
+	"sync"
+)
 
 // maxPooled keeps one huge batch from holding its memory for good.
 const maxPooled = 32 << 20
@@ -18,6 +21,9 @@ func (b *Buffer) Write(data []byte) (int, error) {
 	b.Bytes = append(b.Bytes, data...)
 	return len(data), nil
 }
+
+// Grow makes room for size more bytes.
+func (b *Buffer) Grow(size int) { b.Bytes = slices.Grow(b.Bytes, size) }
 
 // Release gives the buffer up. Nothing may read its bytes afterwards.
 func (b *Buffer) Release() {

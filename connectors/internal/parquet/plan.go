@@ -9,6 +9,7 @@ import (
 
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/connectors/internal/columns"
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 // plan is how the values of one schema are written.
@@ -43,11 +44,13 @@ type column struct {
 	// first leaf holds its keys.
 	first, end int
 
-	fields  []*column
-	names   []string
-	byName  map[string]int
-	items   *column
-	convert columns.Converter
+	fields []*column
+	names  []string
+	byName map[string]int
+	// prefixes are what comes before each field's value in compact JSON, up to the first name that needs an escape.
+	prefixes []string
+	items    *column
+	convert  columns.Converter
 	// convertKey takes the text of a map's key, unless the keys are strings.
 	convertKey columns.Converter
 }
@@ -156,7 +159,20 @@ func (p *plan) buildStruct(c *column, fields []connectors.Field, at level) *orde
 		}
 		c.fields, c.names, c.byName[field.Name] = append(c.fields, child), append(c.names, field.Name), i
 	}
+	c.prefixes = prefixesOf(c.names)
 	return group
+}
+
+func prefixesOf(names []string) (prefixes []string) {
+	separator := "{"
+	for _, name := range names {
+		key := rawjson.Key(name)
+		if key != `"`+name+`":` {
+			break
+		}
+		prefixes, separator = append(prefixes, separator+key), ","
+	}
+	return prefixes
 }
 
 // describe adds what the file's own schema does not show: how the JSON is read.

@@ -1,7 +1,6 @@
 package parquet
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -17,8 +16,7 @@ type shredder struct {
 	columns.Reading
 	plan *plan
 
-	scanner rawjson.Scanner
-	in      rawjson.Cursor
+	in reader
 	// leaves holds the gathered rows' values by column, and count is their number.
 	leaves [][]parquet.Value
 	count  int
@@ -36,17 +34,12 @@ func newShredder(p *plan, reading columns.Reading) shredder {
 // addRow adds a record's values to the leaves, or nothing if it does not fit. They
 // point into the arena, and not into the record.
 func (s *shredder) addRow(r *connectors.Record) error {
-	if err := s.validate(r); err != nil {
-		return fmt.Errorf("format parquet cannot read the value: %w", err)
-	}
-	// A JSON column keeps its whitespace, so the cursor reads the original.
 	used := len(s.arena)
 	if size := len(r.Value); cap(s.arena)-used < size {
 		// Earlier values keep each outgrown arena alive, so it must grow in few steps.
 		s.arena = slices.Grow(s.arena, max(used+size, 2*size))
 	}
-	s.in, s.seen = rawjson.NewCursor(s.arena.Keep(append(s.arena, r.Value...))), s.seen[:0]
-	if err := cmp.Or(s.value(s.plan.value, 0), s.metadata(r)); err != nil {
+	if err := s.row(r); err != nil {
 		s.arena = s.arena[:used]
 		for i, kept := range s.kept {
 			clear(s.leaves[i][kept:])
@@ -61,14 +54,20 @@ func (s *shredder) addRow(r *connectors.Record) error {
 	return nil
 }
 
-// validate takes the worker's word for a table's record. Other files must leave
-// out just what the first release did, or a replayed batch would not match its stored file.
-func (s *shredder) validate(r *connectors.Record) error {
-	if s.plan.isTable() && r.ValueJSON && len(r.Value) > 0 {
-		return nil
+// row names a fault in the JSON before any other.
+func (s *shredder) row(r *connectors.Record) error {
+	// A table takes the worker's word that a record is valid. Other files must leave out
+	// just what the first release did, or a replayed batch would not match its stored file.
+	trusted := s.plan.isTable() && r.ValueJSON && len(r.Value) > 0
+	s.in.start(s.arena.Keep(append(s.arena, r.Value...)), trusted)
+	s.seen = s.seen[:0]
+	misfit := s.value(s.plan.value, 0)
+	if err := s.in.finish(misfit == nil); err != nil {
+		return fmt.Errorf("format parquet cannot read the value: %w", err)
+	} else if misfit != nil {
+		return misfit
 	}
-	_, err := s.scanner.Compact(r.Value, rawjson.MaxDepth)
-	return err
+	return s.metadata(r)
 }
 
 // reset forgets the gathered rows.
@@ -85,7 +84,7 @@ func (s *shredder) metadata(r *connectors.Record) error {
 	for _, c := range s.plan.metadata {
 		value := columns.Metadata(r, c.path, c.kind, c.scale, &s.arena)
 		if !value.IsNull() {
-			s.leaves[c.first] = append(s.leaves[c.first], value.Level(0, c.defined, c.first))
+			s.add(c.first, value, 0, c.defined)
 		} else if err := s.null(c, 0); err != nil {
 			return err
 		}
@@ -93,18 +92,42 @@ func (s *shredder) metadata(r *connectors.Record) error {
 	return nil
 }
 
+// grow returns the place for a leaf's next value, which the caller must set.
+func (s *shredder) grow(leaf int) *parquet.Value {
+	values := &s.leaves[leaf]
+	last := len(*values)
+	if last == cap(*values) {
+		*values = slices.Grow(*values, 1)
+	}
+	*values = (*values)[:last+1]
+	return &(*values)[last]
+}
+
+// add gives a leaf a value.
+func (s *shredder) add(leaf int, value parquet.Value, repetition, defined int) {
+	added := s.grow(leaf)
+	*added = value
+	setLevels(added, repetition, defined)
+}
+
 // value reads the next JSON value. repetition is the level of its first leaves.
 func (s *shredder) value(c *column, repetition int) error {
-	switch first := s.in.Peek(); {
-	case first == 'n' && (c.optional || c.kind != connectors.TypeAny):
-		s.in.Value()
+	if s.plainValue(c, repetition) {
+		return nil
+	}
+	switch first := s.in.peek(); {
+	case first == 'n' && (c.optional || c.kind != connectors.TypeAny) && s.in.skip("null"):
 		return s.null(c, repetition)
 	case c.convert != nil:
-		value, err := c.convert(s.in.Value(), &s.arena)
+		raw := s.in.value()
+		if raw == nil {
+			return s.in.err
+		}
+		value, err := c.convert(raw, &s.arena)
 		if err != nil {
 			return s.Misfit(c.path, c.kind, err)
 		}
-		s.leaves[c.first] = append(s.leaves[c.first], value.Level(repetition, c.defined, c.first))
+		s.add(c.first, value, repetition, c.defined)
 		return nil
 	case c.kind == connectors.TypeArray && first != '[':
 		return s.Misfit(c.path, c.kind, columns.ErrNotArray)
@@ -116,11 +139,60 @@ func (s *shredder) value(c *column, repetition int) error {
 	return s.entries(c, repetition)
 }
 
+// plainValue reads the commonest values as their converters would, but in one pass.
+// If it reports false, it has read nothing.
+func (s *shredder) plainValue(c *column, repetition int) bool {
+	var added *parquet.Value // each is made in its place, as copying one is slow
+	switch c.kind {
+	case connectors.TypeString:
+		if text, ok := s.in.plainText(); ok {
+			added = s.grow(c.first)
+			*added = parquet.ByteArrayValue(text)
+		}
+	case connectors.TypeInt64:
+		if n, ok := s.in.plainInteger(18); ok {
+			added = s.grow(c.first)
+			*added = parquet.Int64Value(n)
+		}
+	case connectors.TypeInt32:
+		if n, ok := s.in.plainInteger(9); ok {
+			added = s.grow(c.first)
+			*added = parquet.Int32Value(int32(n))
+		}
+	case connectors.TypeBool:
+		if truth := s.in.skip("true"); truth || s.in.skip("false") {
+			added = s.grow(c.first)
+			*added = parquet.BooleanValue(truth)
+		}
+	}
+	if added != nil {
+		setLevels(added, repetition, c.defined)
+	}
+	return added != nil
+}
+
+// fields reads an object. One that was decoded with a schema has all of its fields, in their order.
 func (s *shredder) fields(c *column, repetition int) error {
+	read := 0
+	for ; read < len(c.prefixes) && s.in.skip(c.prefixes[read]); read++ {
+		if err := s.value(c.fields[read], repetition); err != nil {
+			return err
+		}
+	}
+	if read == len(c.fields) && s.in.skip("}") {
+		return nil
+	}
+	return s.otherFields(c, read, repetition)
+}
+
+// otherFields reads the rest of an object in any order, after the struct's first few fields.
+func (s *shredder) otherFields(c *column, read, repetition int) error {
 	base := len(s.seen)
-	s.seen = append(s.seen, make([]bool, len(c.fields))...)
-	for next := 0; s.in.More(); {
-		name := s.in.Name((*[]byte)(&s.arena))
+	for index := range c.fields {
+		s.seen = append(s.seen, index < read)
+	}
+	for next, first := read, read == 0; s.in.more(first, '}'); first = false {
+		name := s.in.name(&s.arena)
 		// Fields mostly come in the schema's order, which spares the look-up.
 		index, known := next, next < len(c.names) && c.names[next] == string(name)
 		if !known {
@@ -153,7 +225,10 @@ func (s *shredder) fields(c *column, repetition int) error {
 
 // unknown reads a field that has no column.
 func (s *shredder) unknown(c *column, name []byte) error {
-	value := s.in.Value()
+	if err := s.in.validate(); err != nil { // the name may repeat
+		return err
+	}
+	value := s.in.value()
 	if s.plan.isTable() {
 		if rawjson.IsNull(value) {
 			return nil
@@ -170,14 +245,18 @@ func (s *shredder) entries(c *column, repetition int) error {
 	if c.convertKey != nil {
 		keys = map[string]bool{}
 	}
+	closer := byte(']')
+	if c.kind == connectors.TypeMap {
+		closer = '}'
+	}
 	empty := true
-	for s.in.More() {
+	for s.in.more(empty, closer) {
 		if c.kind == connectors.TypeMap {
 			key, err := s.key(c, keys)
 			if err != nil {
 				return s.Misfit(c.path, c.kind, err)
 			}
-			s.leaves[c.first] = append(s.leaves[c.first], key.Level(repetition, c.defined+1, c.first))
+			s.add(c.first, key, repetition, c.defined+1)
 		}
 		if err := s.value(c.items, repetition); err != nil {
 			return err
@@ -193,7 +272,10 @@ func (s *shredder) entries(c *column, repetition int) error {
 // key reads a map's next key. Names such as "1" and "1.0" differ as text but
 // not as numbers, so keys of other types than string are noted in taken.
 func (s *shredder) key(c *column, taken map[string]bool) (parquet.Value, error) {
-	name := s.in.Name((*[]byte)(&s.arena))
+	if err := s.in.validate(); err != nil { // the key may repeat
+		return parquet.Value{}, err
+	}
+	name := s.in.name(&s.arena)
 	if c.convertKey == nil {
 		return parquet.ByteArrayValue(name), nil
 	}
@@ -219,6 +301,6 @@ func (s *shredder) null(c *column, repetition int) error {
 // blank adds a null with the given definition level to each leaf under c.
 func (s *shredder) blank(c *column, repetition, defined int) {
 	for leaf := c.first; leaf < c.end; leaf++ {
-		s.leaves[leaf] = append(s.leaves[leaf], parquet.NullValue().Level(repetition, defined, leaf))
+		s.add(leaf, parquet.NullValue(), repetition, defined)
 	}
 }

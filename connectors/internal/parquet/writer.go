@@ -177,6 +177,10 @@ func (w *Writer) finish() (err error) {
 	if err := w.passRows(); err != nil {
 		return err
 	}
+	if buffer, ok := w.out.to.(interface{ Grow(int) }); ok {
+		// Page by page, it would be copied several times as it grows.
+		buffer.Grow(int(w.inRowGroup()))
+	}
 	if err := w.file.Flush(); err != nil {
 		return err
 	}
