@@ -3,6 +3,7 @@ package aggregation
 import (
 	"bytes"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -127,6 +128,28 @@ func TestLatestPerKey(t *testing.T) {
 	}
 	if again, into := (LatestPerKey{}).Fold(sent); into != nil || &again[0] != &sent[0] {
 		t.Error("records with nothing to replace were copied")
+	}
+}
+
+func TestLatestPerKeyTellsKeysApartByTopicAndPartition(t *testing.T) {
+	random, sources, latest := rand.New(rand.NewPCG(1, 1)), make([]record, 2000), map[string]int64{}
+	identity := func(r record) string { return fmt.Sprintf("%s %s %d %s", r.Topic, r.SourceTopic, r.Partition, r.Key) }
+	for i := range sources {
+		sources[i] = record{
+			Topic: fmt.Sprint("t", random.IntN(2)), SourceTopic: fmt.Sprint("t", random.IntN(2)), Partition: random.Int32N(3),
+			Offset: int64(i), Key: fmt.Append(nil, random.IntN(80)),
+		}
+		latest[identity(sources[i])] = int64(i)
+	}
+	frame, into := LatestPerKey{}.Fold(pack(sources...))
+	sent, err := new(wire.Decoder).Decode(frame)
+	if err != nil || len(sent) != len(latest) {
+		t.Fatalf("%d records are sent for %d keys: %v", len(sent), len(latest), err)
+	}
+	for i, source := range sources {
+		if got, want := sent[into[i]].Offset, latest[identity(source)]; got != want {
+			t.Fatalf("offset %d went into %d, want %d", i, got, want)
+		}
 	}
 }
 

@@ -1,6 +1,12 @@
 package aggregation
 
-import "github.com/holdfast-sink/holdfast/internal/wire"
+import (
+	"bytes"
+	"hash/maphash"
+	"math/bits"
+
+	"github.com/holdfast-sink/holdfast/internal/wire"
+)
 
 // Strategy decides what a closed buffer sends. The delivery package's Records and
 // AppendRecord unpack and pack frames.
@@ -28,45 +34,56 @@ type LatestPerKey struct{}
 
 // Fold implements [Strategy].
 func (LatestPerKey) Fold(sources []byte) (sent []byte, into []int) {
-	var (
-		records  []wire.Record
-		identity []byte
-		keyOf    []int // per record: its key's place in latest
-		latest   []int // per key: its last record
-		keys     = map[string]int{}
-	)
-	for rest := sources; len(rest) > 0; {
-		var record wire.Record
-		record, rest = wire.Next(rest)
-		identity = ByKey(ByTopic(ByPartition(identity[:0], record), record), record)
-		key, seen := keys[string(identity)]
-		if !seen {
-			key, latest = len(latest), append(latest, 0)
-			if !record.KeyIsNull() {
-				keys[string(identity)] = key
-			}
-		}
-		latest[key] = len(records)
-		records, keyOf = append(records, record), append(keyOf, key)
+	records := make([]wire.Record, wire.Count(sources))
+	for i, rest := 0, sources; i < len(records); i++ {
+		records[i], rest = wire.Next(rest)
 	}
-	if len(latest) == len(records) {
+	latest, size := latestOfKeys(records)
+	if size == len(sources) {
 		return sources, nil
 	}
 
-	size := 0
-	for _, index := range latest {
-		size += len(records[index])
-	}
 	sent, into = make([]byte, 0, size), make([]int, len(records))
 	count := 0
 	for index, record := range records {
-		if latest[keyOf[index]] == index {
+		if int(latest[index]) == index {
 			sent, into[index] = append(sent, record...), count
 			count++
 		}
 	}
 	for index := range records {
-		into[index] = into[latest[keyOf[index]]]
+		into[index] = into[latest[index]]
 	}
 	return sent, into
+}
+
+var foldSeed = maphash.MakeSeed()
+
+// latestOfKeys returns, for each record, the index of the last one with its key, and
+// the size of those last ones. It has a hash table of its own, as a map would copy each key.
+func latestOfKeys(records []wire.Record) (latest []int32, size int) {
+	latest = make([]int32, len(records))
+	slots := make([]int32, 2<<bits.Len(uint(len(records)))) // a record's index plus one
+	mask := uint64(len(slots) - 1)
+	for index := len(records) - 1; index >= 0; index-- {
+		record := records[index]
+		if latest[index] = int32(index); !record.KeyIsNull() {
+			at := (maphash.Bytes(foldSeed, record.Key()) + uint64(record.Partition())) & mask
+			for slots[at] != 0 && !sameKey(record, records[slots[at]-1]) {
+				at = (at + 1) & mask
+			}
+			if slots[at] != 0 {
+				latest[index] = slots[at] - 1
+				continue
+			}
+			slots[at] = int32(index + 1)
+		}
+		size += len(record)
+	}
+	return latest, size
+}
+
+func sameKey(a, b wire.Record) bool {
+	return bytes.Equal(a.Key(), b.Key()) && a.Partition() == b.Partition() &&
+		bytes.Equal(a.Topic(), b.Topic()) && bytes.Equal(a.SourceTopic(), b.SourceTopic())
 }

@@ -70,7 +70,7 @@ type arm struct {
 }
 
 func (b *bench) allScenarios() []scenario {
-	return slices.Concat(b.fileScenarios(), b.httpScenarios(), []scenario{b.singleScenario()}, b.postgresScenarios(), b.lakeScenarios())
+	return slices.Concat(b.fileScenarios(), b.httpScenarios(), []scenario{b.singleScenario(), b.lockScenario()}, b.postgresScenarios(), b.lakeScenarios())
 }
 
 func (b *bench) runScenario(ctx context.Context, s scenario) (result, error) {

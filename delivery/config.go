@@ -48,6 +48,8 @@ type Config struct {
 	MergedWait     time.Duration
 	// MergesInTasks has most of the merging done by a [Task], which can run beside the engine.
 	MergesInTasks bool
+	// LazyIDs leaves the ID of each write to [Write.Identify], which can too.
+	LazyIDs bool
 	// DedupeWindow, unless it is zero, is how long the id of a delivered record is
 	// remembered. It cannot be used with ExactlyOnce.
 	DedupeWindow time.Duration

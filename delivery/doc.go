@@ -8,12 +8,15 @@
 //
 //	when                        ask                       report
 //	a partition is assigned     -                         Assign
-//	records are fetched         Wants, NextResumed        Admit
+//	records are fetched         Wants, NextResumed        Hash, Admit
 //	any event, or the Deadline  NextWrite, for the sink   Finish
 //	any event, or the Deadline  NextTask, for the spool   TaskDone
 //	HasPosts                    NextPost, for the DLQ     Posted
 //	WantsCommit, or regularly   Checkpoints, for Kafka    Committed or TooLarge
 //	a partition is revoked      Drained                   Shed, Drain, Halt, Drop
+//
+// A caller that guards the engine with a lock can do the work that grows with a record's size
+// outside it: [Engine.Hash], [Write.Identify] and [Task.Run].
 //
 // To see it at work, read the scenarios in testdata/scenarios. To learn only
 // how the offset is held, read the package internal/ledger.

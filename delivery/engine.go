@@ -87,9 +87,9 @@ func (e *Engine) buildIntake() {
 		e.spooling.spiller = spill.New(cfg.Spool, e.budget, keyed)
 	}
 	e.store = batch.NewStore(batch.Config{
-		Limits: cfg.Limits, Strategy: cfg.Strategy, Merger: cfg.Merger, SinglePartition: singlePartition,
+		Limits: cfg.Limits, Strategy: cfg.Strategy, Merger: cfg.Merger, SinglePartition: singlePartition, ByKey: cfg.Ordering == ByKey && !merges,
 		MergesInTasks: cfg.MergesInTasks, FileSize: cfg.FileSize, Spiller: e.spooling.spiller, TakesPieces: cfg.TakesPieces,
-		// A seal has exact offsets, and each key or id needs a run of its own.
+		// A seal has exact offsets, each id needs a run of its own, and keys must stay in their order.
 		MayLoosen: !cfg.ExactlyOnce && cfg.Ordering != ByKey && cfg.DedupeWindow == 0,
 		Budget:    e.budget, Domains: e.domains, Totals: cfg.Totals, Submit: submit,
 		Closed:  func(b *batch.Batch) { e.buffers.Forget(b); e.merges.Forget(b) },

@@ -6,6 +6,7 @@ import (
 	"github.com/holdfast-sink/holdfast/aggregation"
 	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
 	"github.com/holdfast-sink/holdfast/delivery/internal/budget"
+	"github.com/holdfast-sink/holdfast/delivery/internal/buffering"
 	"github.com/holdfast-sink/holdfast/dlq"
 	"github.com/holdfast-sink/holdfast/internal/status"
 	"github.com/holdfast-sink/holdfast/internal/wire"
@@ -30,11 +31,26 @@ type Intake struct {
 	// never admitted counts as settled.
 	Position int64
 	Fetched  time.Time
+
+	addresses buffering.Addresses
+	hashed    bool
+}
+
+// Hash does the part of [Engine.Admit] that needs none of the engine's state: it finds each
+// record's group and key. It may be left out. It may also run beside any other call, if the
+// dimensions of GroupBy can. The intake must not then change before it is admitted or hashed again.
+func (e *Engine) Hash(in *Intake) {
+	e.buffers.Address(&in.addresses, in.Frame, in.Labels)
+	in.hashed = true
 }
 
 // Admit takes a partition's next records.
 func (e *Engine) Admit(now time.Time, p *Partition, in *Intake) {
 	e.setTime(now)
+	if !in.hashed {
+		e.Hash(in)
+	}
+	in.hashed = false
 	part, totals := p.part, e.cfg.Totals
 	if part.Phase != batch.Reading {
 		return
@@ -45,23 +61,10 @@ func (e *Engine) Admit(now time.Time, p *Partition, in *Intake) {
 	readBefore, fetched := totals.Read, min(in.Fetched.Sub(e.origin), e.store.Now())
 	heldBefore, fromReserve := part.Holds(), e.budget.Tight() && !p.stream.Rebuilding()
 
-	if len(e.cfg.GroupBy) == 0 { // other dimensions would cost too much to work out twice
-		e.buffers.Warm(part, batch.Cursor{Frame: in.Frame}, in.Labels)
-	}
-	record, labels := batch.Record{Partition: part, Fetched: fetched}, in.Labels
-	for rest := (batch.Cursor{Frame: in.Frame, Originals: in.Originals}); len(rest.Frame) > 0; {
-		var label aggregation.Label
-		if len(labels) > 0 {
-			label, labels = labels[0], labels[1:]
-		}
-		record.Packed, record.Original = rest.Next()
-		if e.place(p, &record, label) && len(in.Labels) == 0 {
-			totals.Read += int64(e.buffers.AddFollowers(part, &rest))
-		}
-	}
+	e.placeAll(p, in, fetched)
 	// Metadata with seals cannot be cut, so scattered bad records must not swell it.
 	// They leave no trace in the ledger, and seals reach across them.
-	if record = (batch.Record{Packed: in.Refused, Partition: part, Fetched: fetched}); in.Refused != nil && e.enter(&record, !e.cfg.ExactlyOnce) {
+	if record := (batch.Record{Packed: in.Refused, Partition: part, Fetched: fetched}); in.Refused != nil && e.enter(&record, !e.cfg.ExactlyOnce) {
 		e.outcomes.Refuse(&record, in.Cause)
 	}
 	totals.Read += int64(in.Dropped)
@@ -82,10 +85,27 @@ func (e *Engine) Admit(now time.Time, p *Partition, in *Intake) {
 	e.store.Spill()
 }
 
+func (e *Engine) placeAll(p *Partition, in *Intake, fetched time.Duration) {
+	e.buffers.Warm(p.part, in.addresses.All)
+	record := batch.Record{Partition: p.part, Fetched: fetched}
+	for index, rest := 0, (batch.Cursor{Frame: in.Frame, Originals: in.Originals}); len(rest.Frame) > 0; index++ {
+		var label aggregation.Label
+		if index < len(in.Labels) {
+			label = in.Labels[index]
+		}
+		record.Packed, record.Original = rest.Next()
+		if e.place(p, &record, label, in.addresses.At(index)) {
+			followers := e.buffers.AddFollowers(p.part, &rest, &in.addresses, index)
+			e.cfg.Totals.Read += int64(followers)
+			index += followers
+		}
+	}
+}
+
 // place admits one record, and says whether the next ones may simply follow it.
-func (e *Engine) place(p *Partition, record *batch.Record, label aggregation.Label) (buffered bool) {
+func (e *Engine) place(p *Partition, record *batch.Record, label aggregation.Label, address buffering.Address) (buffered bool) {
 	record.Closes, record.Domain, record.Merged, record.First = label.Closes, nil, nil, nil
-	group := e.buffers.GroupOf(record, label.Group)
+	group := e.buffers.GroupOf(record.Partition, address)
 	if !e.enter(record, true) {
 		e.buffers.Interrupt(group, record.Partition)
 		e.merges.Remembered(group, label.Closes)
@@ -96,12 +116,12 @@ func (e *Engine) place(p *Partition, record *batch.Record, label aggregation.Lab
 	}
 	switch sealed := p.stream.BatchFor(record.Entry.Offset, group); {
 	case sealed == nil:
-		e.buffers.Add(record, group)
+		e.buffers.Add(record, group, address.Key)
 	case e.store.Merges():
 		e.buffers.Interrupt(group, record.Partition)
 		e.merges.Restore(sealed, record, group)
 	default:
-		e.buffers.AddTo(sealed, record)
+		e.buffers.AddTo(sealed, record, address.Key)
 	}
 	return !p.stream.Rebuilding()
 }

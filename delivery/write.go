@@ -23,6 +23,10 @@ type Write struct {
 	finished bool
 }
 
+// Identify sets the write's ID, which may take a pass over its bytes. It is needed only with
+// the LazyIDs of a [Config], and may run beside any call but the write's own [Engine.Finish].
+func (w *Write) Identify() { w.ID = w.attempt.Payload.ID() }
+
 // Halted says that some of the batch's records are of a partition that has been
 // halted or dropped since, and so should not be sent.
 func (w *Write) Halted() bool {
@@ -90,9 +94,12 @@ func (e *Engine) NextWrite(now time.Time) *Write {
 	if !ok {
 		return nil
 	}
-	w := &Write{Request: wire.Request{ID: a.Payload.ID, Attempt: a.Number, Frame: a.Payload.Frame, Count: a.Payload.Count, Witness: a.Witness}, Probe: a.Batch == nil, attempt: a}
+	w := &Write{Request: wire.Request{Attempt: a.Number, Frame: a.Payload.Frame, Count: a.Payload.Count, Witness: a.Witness}, Probe: a.Batch == nil, attempt: a}
 	if a.Payload.Pieces != nil {
 		w.Pieces = a.Payload.Pieces
+	}
+	if !e.cfg.LazyIDs {
+		w.Identify()
 	}
 	if w.Probe {
 		return w
@@ -120,6 +127,7 @@ func (e *Engine) Finish(now time.Time, w *Write, result wire.Result) {
 		return
 	}
 	w.finished = true
+	w.attempt.Payload.ID() // the result may free the frame
 	if pieces := w.attempt.Payload.Pieces; pieces != nil && pieces.Err() != nil {
 		if result = (wire.Result{Outcome: wire.Outcome{Verdict: wire.Retry, Message: pieces.Err().Error()}}); !w.Probe {
 			e.fail(pieces.Err()) // a probe's record may just have settled

@@ -67,6 +67,16 @@ var mutants = []mutant{
 		"order",
 	},
 	{
+		"let a record follow its neighbour past its own key", "delivery/internal/buffering/followers.go",
+		"d != nil && d.Buffer != b", "false",
+		"order",
+	},
+	{
+		"leave keys behind when a batch is sorted", "delivery/internal/batch/keys.go",
+		"append(b.keys, keysOf[r]...)", "append(keysOf[r], b.keys...)",
+		"order",
+	},
+	{
 		"retry a record without the later ones of its key", "delivery/internal/outcome/outcome.go",
 		"(final[i] == nil || again[d])", "final[i] == nil",
 		"the held offset|conservation",

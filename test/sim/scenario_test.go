@@ -159,6 +159,6 @@ func (s *scenario) engineConfig() delivery.Config {
 		RetryInitial:     20 * ms, RetryMax: 300 * ms,
 		HasDLQ: s.HasDLQ, Policy: s.Policy, HoldThreshold: s.HoldThreshold, Memory: s.Memory,
 		MaxIdle: s.MaxIdle, MergedPerWrite: s.PerWrite, MergedWait: s.MergedWait, DedupeWindow: s.Window,
-		TakesPieces: s.TakesPieces, FileSize: s.FileSize, MergesInTasks: s.MergesInTasks,
+		TakesPieces: s.TakesPieces, FileSize: s.FileSize, MergesInTasks: s.MergesInTasks, LazyIDs: s.Records%2 == 0,
 	}
 }

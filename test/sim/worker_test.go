@@ -100,6 +100,7 @@ func (k *worker) pump() {
 		return
 	}
 	for write := k.engine.NextWrite(k.now()); write != nil; write = k.engine.NextWrite(k.now()) {
+		write.Identify()
 		k.startWrite(write)
 	}
 	k.startTasks()

@@ -77,10 +77,15 @@ type Batch struct {
 	merge *Merge
 	// The runs are in the ledgers, and cover the records in the records' order.
 	// Only a batch that is new, Abandoned or Done has none.
-	runs    []*Run
+	runs []*Run
+	// keys has the domain of each record under ordering by key, and is otherwise nil.
+	keys    []*Domain
 	records storage
-	first   inMemory // what records begins as, here to spare a miss in the cache
-	payload *Payload // nil until it is asked for, and again once the records change
+	// These are what the three above begin as. They spare a small batch allocations, and misses in the cache.
+	firstRun [1]*Run
+	firstKey [1]*Domain
+	first    inMemory
+	payload  *Payload // nil until it is asked for, and again once the records change
 	// laterHalf takes its turn when this batch is Done.
 	laterHalf *Batch
 	// charged is what the budget counts for all of the above.
@@ -118,7 +123,7 @@ type Domain = ordering.Domain[*Batch]
 type Place struct {
 	Partition *Partition
 	Batch     *Batch
-	Domain    *Domain // nil if the records are not ordered
+	Domain    *Domain // nil if the records are not ordered, or are ordered by key
 	Merged    *Merged // nil until their group closes, and unless groups are merged
 	First     *First  // nil unless the run is one record, whose repeats are being dropped
 	// Fetched is when they were read, and Since when they entered their batch's state.
@@ -185,7 +190,7 @@ func (b *Batch) ID() string {
 	if b.payload == nil {
 		return b.Cause.BatchID
 	}
-	return b.payload.ID
+	return b.payload.ID()
 }
 
 // Precedes says that later was split from this batch, and waits for it.

@@ -159,5 +159,6 @@ func (m *Merge) arrange(merged []byte, indexes []int) *Payload {
 	}
 	payload := NewPayload(frame, len(sent), m.salt)
 	payload.into, payload.order = into, order
+	payload.ID() // while outside any event
 	return payload
 }

@@ -20,6 +20,12 @@ func (s *Store) Merges() bool { return s.cfg.Merger != nil }
 
 // Tie puts all of a batch's records in a state and a domain, and in a closed group if merged is not nil.
 func (s *Store) Tie(b *Batch, state State, d *Domain, merged *Merged) {
+	if s.cfg.ByKey { // the batch is one record, which had no domain
+		s.Move(b, state)
+		b.keys = b.keys[:0]
+		s.addKeys(b.runs[0], d)
+		return
+	}
 	for _, r := range b.runs {
 		s.leave(r)
 		r.In.Domain, r.In.Merged = d, merged
@@ -30,14 +36,7 @@ func (s *Store) Tie(b *Batch, state State, d *Domain, merged *Merged) {
 
 // Join moves all the records of from, which is then Done, to the end of another batch.
 func (s *Store) Join(into, from *Batch) {
-	for _, r := range from.runs {
-		s.leave(r)
-		if r.In.Batch = into; r.In.First != nil {
-			r.In.First.In = into
-		}
-		s.arrive(r, into.state)
-	}
-	into.runs, from.runs = append(into.runs, from.runs...), nil
+	s.moveRuns(into, from)
 	whole, isJoined := into.records.(*joined)
 	if !isJoined {
 		whole = &joined{}
@@ -87,14 +86,14 @@ func RankGroups(b *Batch) (count int, rankOf func(*Run) int) {
 // its groups closed. But all of them closed alike, so each way is tried.
 func (s *Store) Matches(b *Batch, digest uint64) bool {
 	if !s.Merges() {
-		return s.Payload(b).Digest == digest
+		return s.Payload(b).Digest() == digest
 	}
 	for _, partial := range []bool{false, true} {
 		for _, reason := range status.CloseReasons {
 			for _, r := range b.runs {
 				r.In.Merged.Closing = aggregation.Closing{By: string(reason), Partial: partial}
 			}
-			if b.payload = nil; s.Payload(b).Digest == digest {
+			if b.payload = nil; s.Payload(b).Digest() == digest {
 				return true
 			}
 		}

@@ -3,6 +3,7 @@ package batch
 import (
 	"encoding/hex"
 	"slices"
+	"sync"
 
 	"github.com/zeebo/xxh3"
 
@@ -15,10 +16,12 @@ type Payload struct {
 	Frame  []byte
 	Pieces *Pieces
 	Count  int
-	// ID and Digest depend only on the frame and the salt, so a partition's next
+
+	// id and digest depend only on the frame and the salt, so a partition's next
 	// owner arrives at the same ones. They are a stored format.
-	ID     string
-	Digest uint64
+	id           string
+	digest, salt uint64
+	hashing      sync.Once
 
 	into []int // see aggregation.Strategy
 	// order ranks merged records by their first sources, and faults says why each
@@ -54,14 +57,29 @@ func (p *Payload) PartOf(index, parts int) int {
 
 // NewPayload returns the payload of count records that are sent as they are.
 func NewPayload(frame []byte, count int, salt uint64) *Payload {
-	p := &Payload{Frame: frame, Count: count}
-	p.identify(xxh3.Hash128Seed(frame, salt))
-	return p
+	return &Payload{Frame: frame, Count: count, salt: salt}
+}
+
+// ID returns the id that the payload is sent under, or "" if it is in pieces that are not yet scanned.
+// The first call hashes the frame, and so must come before the batch changes. It may run beside any event.
+func (p *Payload) ID() string {
+	p.hashing.Do(func() {
+		if p.Pieces == nil {
+			p.identify(xxh3.Hash128Seed(p.Frame, p.salt))
+		}
+	})
+	return p.id
+}
+
+// Digest returns the short form of the id, which seals hold.
+func (p *Payload) Digest() uint64 {
+	p.ID()
+	return p.digest
 }
 
 func (p *Payload) identify(hash xxh3.Uint128) {
 	sum := hash.Bytes()
-	p.ID, p.Digest = hex.EncodeToString(sum[:]), hash.Lo
+	p.id, p.digest = hex.EncodeToString(sum[:]), hash.Lo
 }
 
 // Size returns the length of the frame.

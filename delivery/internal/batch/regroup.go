@@ -15,6 +15,7 @@ var Settled = &Batch{state: Done}
 
 // Settle ends a batch that the sink has acknowledged, and returns how many records it had.
 func (s *Store) Settle(b *Batch) (records int) {
+	s.warmRuns(b)
 	for _, r := range b.runs {
 		records += r.Len()
 		s.noteSettled(r, r.Len(), r.Last())
@@ -23,6 +24,7 @@ func (s *Store) Settle(b *Batch) (records int) {
 		s.recycle(r)
 	}
 	b.runs = nil
+	s.dropKeys(b)
 	s.retire(b)
 	return records
 }
@@ -31,7 +33,8 @@ func (s *Store) Settle(b *Batch) (records int) {
 // may be the same one, and returns how many settled. A batch left empty is Done.
 func (s *Store) Regroup(b *Batch, route func(index int, r *Run) *Batch) (settled int) {
 	from, index := s.walk(b), 0
-	source, runs := b.records, b.runs
+	source, runs, keys := b.records, b.runs, b.keys
+	s.dropKeys(b)
 	b.records, b.runs, b.payload = s.newStorage(), nil, nil
 
 	// Splitting a very large batch must not hold it in memory twice.
@@ -53,6 +56,9 @@ func (s *Store) Regroup(b *Batch, route func(index int, r *Run) *Batch) (settled
 			}
 			if target.state <= Waiting {
 				record.Domain, record.Merged, record.First = r.In.Domain, r.In.Merged, r.In.First
+				if keys != nil {
+					record.Domain = keys[index-1]
+				}
 			} else { // dead letters and abandoned records hold up no others
 				s.decide(r, target)
 			}
@@ -92,6 +98,10 @@ func (w *walker) next(record *Record) (offset int64) {
 
 // MoveFitting moves records from the front of a batch into one that is open, and says whether all of them fitted.
 func (s *Store) MoveFitting(from, into *Batch) (fits bool) {
+	if records, room := s.Room(into); !from.Spooled() && from.records.Len() <= records && from.records.Size() <= room {
+		s.moveAll(from, into)
+		return true
+	}
 	rest, fits := s.walk(from), true
 	s.Extract(from, into, func(int, *Run) bool {
 		var record Record
@@ -103,6 +113,33 @@ func (s *Store) MoveFitting(from, into *Batch) (fits bool) {
 		return fits
 	})
 	return fits
+}
+
+// moveAll is the fast path of [Store.MoveFitting]. The runs stay as they are in their ledgers.
+func (s *Store) moveAll(from, into *Batch) {
+	for rest := (Cursor{from.records.Frame(), from.records.Originals()}); len(rest.Frame) > 0; {
+		into.records.(buffer).Add(rest.Next())
+	}
+	first := from.runs[0]
+	first.In.overhead -= batchOverhead
+	s.count(first, from.state, Load{Overhead: -batchOverhead})
+	s.moveRuns(into, from)
+	s.charge(into)
+	s.retire(from)
+}
+
+// moveRuns gives all the runs of from to the end of another batch. The caller moves their bytes.
+func (s *Store) moveRuns(into, from *Batch) {
+	for _, r := range from.runs {
+		s.leave(r)
+		if r.In.Batch = into; r.In.First != nil {
+			r.In.First.In = into
+		}
+		s.arrive(r, into.state)
+	}
+	moveKeys(from.keys, from.state, into.state)
+	into.runs, into.keys = append(into.runs, from.runs...), append(into.keys, from.keys...)
+	from.runs, from.keys = nil, nil
 }
 
 // Extract moves the records that picks names to another batch.
@@ -170,16 +207,22 @@ func (s *Store) SplitByPartition(b *Batch) (parts []*Batch) {
 func partable(batches []*Batch) (several bool) {
 	partitionOf := map[any]*Partition{}
 	for _, b := range batches {
-		for _, r := range b.runs {
+		var lastRun *Run
+		var lastDomain *Domain
+		for r, d := range b.Domains() {
+			if r == lastRun && d == lastDomain {
+				continue
+			}
+			lastRun, lastDomain = r, d
 			p := r.In.Partition
-			var tie any = r.In.Domain // a domain has the whole of its groups
-			if r.In.Domain == nil {
+			var tie any = d // a domain has the whole of its groups
+			if d == nil {
 				tie = r.In.Merged
 			}
 			if other := partitionOf[tie]; other != nil && other != p {
 				return false
 			}
-			if several = several || p != batches[0].Partition(); r.In.Domain != nil || r.In.Merged != nil {
+			if several = several || p != batches[0].Partition(); d != nil || r.In.Merged != nil {
 				partitionOf[tie] = p
 			}
 		}
@@ -218,6 +261,7 @@ func (s *Store) abandonWhole(b *Batch) {
 		s.repay(r.In.Partition)
 	}
 	b.runs = nil
+	s.dropKeys(b)
 	s.retire(b)
 }
 
@@ -255,6 +299,7 @@ func (s *Store) sortRuns(b *Batch, from int, order func(x, y *Run) int) {
 	if whole, isJoined := b.records.(*joined); isJoined {
 		b.records = whole.whole()
 	}
+	b.sortKeys(order)
 	tail, starts := tailOf(b), map[*Run]Cursor{}
 	source := *tail
 	cursor := Cursor{source.Frame(), source.Originals()}

@@ -131,7 +131,7 @@ func (p *Payload) foldLatest() {
 }
 
 // Unscanned says that a batch cannot be sealed or sent until a [Scan] has given it an id.
-func (b *Batch) Unscanned() bool { return b.Spooled() && (b.payload == nil || b.payload.ID == "") }
+func (b *Batch) Unscanned() bool { return b.Spooled() && (b.payload == nil || b.payload.ID() == "") }
 
 // Scan reads a spooled batch once, for the id that it would have in memory.
 type Scan struct {

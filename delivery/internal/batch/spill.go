@@ -170,9 +170,10 @@ func (s *Store) spillTidily(b *Batch, crowded bool) {
 	s.charge(b)
 }
 
+// absorb leaves runs apart under ordering by key, as each answers for the memory of its keys.
 func (s *Store) absorb(into, r *Run, loosens bool) bool {
 	p, records := r.In.Partition, r.Len()
-	if into.In.Partition != p || into.In.Domain != r.In.Domain || into.In.First != nil || r.In.First != nil || !p.Ledger.Absorb(into, r, loosens) {
+	if s.cfg.ByKey || into.In.Partition != p || into.In.Domain != r.In.Domain || into.In.First != nil || r.In.First != nil || !p.Ledger.Absorb(into, r, loosens) {
 		return false
 	}
 	s.leave(r)

@@ -19,6 +19,13 @@ const (
 	runOverhead   = 128
 )
 
+const (
+	// safeFrame is well within the largest frame that a buffer takes.
+	safeFrame = 1 << 30
+	// smallRecord is the size from which a guess is made at how many records a frame has.
+	smallRecord = 128
+)
+
 // Config is what a store works with.
 type Config struct {
 	Limits   aggregation.Limits
@@ -26,6 +33,8 @@ type Config struct {
 	// Merger, if it is set, takes the place of Strategy. With SinglePartition, no batch spans partitions.
 	Merger          aggregation.Merger
 	SinglePartition bool
+	// ByKey says that the ordering domains are keys.
+	ByKey bool
 	// MergesInTasks says that a batch is first merged outside any event.
 	MergesInTasks bool
 	// FileSize, unless it is zero, is the size as stored at which a batch is full.
@@ -106,7 +115,9 @@ func (s *Store) TakeSpent() (spent [States]float64) {
 // New returns an empty batch, which must be given a record before the event ends.
 func (s *Store) New(state State, group xxh3.Uint128) *Batch {
 	b := &Batch{state: state, Group: group, Opened: s.now, Closed: s.now, first: inMemory{limits: &s.cfg.Limits}}
-	b.records = &b.first
+	if b.runs, b.records = b.firstRun[:0], &b.first; s.cfg.ByKey {
+		b.keys = b.firstKey[:0]
+	}
 	s.charge(b)
 	return b
 }
@@ -122,7 +133,7 @@ func (s *Store) NewPart(state State, of *Batch) *Batch {
 func (s *Store) charge(b *Batch) {
 	var size int64
 	if b.state != Done {
-		size = batchOverhead + runOverhead*int64(len(b.runs)) + b.records.Footprint() + b.payload.footprint()
+		size = batchOverhead + runOverhead*int64(len(b.runs)) + 8*int64(cap(b.keys)) + b.records.Footprint() + b.payload.footprint()
 	}
 	s.cfg.Budget.Add(size - b.charged)
 	b.charged = size
@@ -131,38 +142,15 @@ func (s *Store) charge(b *Batch) {
 // Reserve spares a new batch the cost of growing to size, if memory allows.
 func (s *Store) Reserve(b *Batch, size int) {
 	if size > 0 && !s.cfg.Budget.Tight() {
-		b.records.(buffer).Reserve(size)
+		if b.records.(buffer).Reserve(size); s.cfg.ByKey {
+			b.keys = slices.Grow(b.keys, min(size/smallRecord, s.cfg.Limits.MaxRecords))
+		}
 		s.charge(b)
 	}
 }
 
 // ReserveRuns spares a new batch the cost of growing to so many runs.
 func (s *Store) ReserveRuns(b *Batch, runs int) { b.runs = slices.Grow(b.runs, runs) }
-
-// Warm reads the memory that a record would change if it joined each of the batches, some of which
-// are nil. With thousands of buffers open each is a miss in the CPU's cache, and here the misses overlap.
-func (s *Store) Warm(batches []*Batch) {
-	var sum int
-	for _, b := range batches {
-		if b != nil {
-			sum += len(b.runs) + b.first.Len() + len(b.first.Frame()) + int(b.Opened)
-		}
-	}
-	for _, b := range batches {
-		if b == nil || b.first.Len() == 0 {
-			continue
-		}
-		if r := b.runs[len(b.runs)-1]; r != nil {
-			sum++
-		}
-		for _, bytes := range [...][]byte{b.first.Frame(), b.first.Originals()} {
-			for at := len(bytes); at < min(cap(bytes), len(bytes)+256); at += 64 {
-				sum += int(bytes[:at+1][at])
-			}
-		}
-	}
-	s.warmed = sum
-}
 
 // Add puts a partition's newest record in a batch.
 func (s *Store) Add(b *Batch, record *Record) {
@@ -171,14 +159,24 @@ func (s *Store) Add(b *Batch, record *Record) {
 	}
 }
 
-// Fill admits the records that follow a partition's newest into the same batch,
-// in one copy, stopping short of the one that would fill it. It returns how many.
-func (s *Store) Fill(p *Partition, from *Cursor) int {
+// Room returns how many more records, and bytes of a frame, are sure to leave a batch short of full.
+func (s *Store) Room(b *Batch) (records, bytes int) {
+	limits := &s.cfg.Limits
+	return max(limits.MaxRecords-b.records.Len()-1, 0), int(min(limits.MaxBytes-b.records.Payload(), safeFrame-int64(b.records.Size())))
+}
+
+// Fill admits the records that follow a partition's newest into the same batch, in one copy. It takes
+// at most size bytes of the frame, stops short of the record that would fill the batch, and returns
+// how many it took. Under ordering by key, keys has their domains, and all must be within the [Store.Room].
+func (s *Store) Fill(p *Partition, from *Cursor, size int, keys []*Domain) int {
 	r := p.Ledger.Tail()
 	b, before := r.In.Batch, *from
 	count := -b.records.Len()
-	from.Frame, from.Originals = b.records.(buffer).Fill(from.Frame, from.Originals)
-	count += b.records.Len()
+	left, originals := b.records.(buffer).Fill(from.Frame[:size], from.Originals)
+	from.Frame, from.Originals = from.Frame[size-len(left):], originals
+	if count += b.records.Len(); s.cfg.ByKey {
+		s.addKeys(r, keys...)
+	}
 	p.Ledger.AdmitMany(count, b.records.Last().Offset())
 	bytes := len(before.Frame) - len(from.Frame) + len(before.Originals) - len(from.Originals)
 	s.grow(r, count, bytes)
@@ -218,6 +216,9 @@ func (s *Store) place(b *Batch, record *Record, left *Run) *Run {
 	if !extends {
 		b.runs = append(b.runs, r)
 	}
+	if s.cfg.ByKey {
+		s.addKeys(r, record.Domain)
+	}
 	if into != nil {
 		into.addRecord(record.slice)
 	} else {
@@ -231,7 +232,7 @@ func (s *Store) place(b *Batch, record *Record, left *Run) *Run {
 // The run must be its batch's last, as runs are in the order of the bytes.
 func (s *Store) continues(r *Run, b *Batch, record *Record) bool {
 	return r != nil && r.In.Batch == b && r.Adjoins(record.Entry) &&
-		r.In.Domain == record.Domain && r.In.Merged == record.Merged && r.In.First == nil && record.First == nil &&
+		(s.cfg.ByKey || r.In.Domain == record.Domain) && r.In.Merged == record.Merged && r.In.First == nil && record.First == nil &&
 		r.In.Fetched == record.Fetched && r.In.Since == s.now && r.In.spooled == (record.slice.Piece != nil) &&
 		(b == s.abandoned || len(b.runs) > 0 && r == b.runs[len(b.runs)-1])
 }
@@ -243,7 +244,7 @@ func (s *Store) newRun(b *Batch, record *Record) (r *Run) {
 		r = new(Run)
 	}
 	r.In = Place{
-		Partition: record.Partition, Batch: b, Domain: record.Domain, Merged: record.Merged, First: record.First,
+		Partition: record.Partition, Batch: b, Merged: record.Merged, First: record.First,
 		Fetched: record.Fetched, Since: s.now, overhead: runOverhead, spooled: record.slice.Piece != nil,
 	}
 	s.runs++
@@ -253,7 +254,8 @@ func (s *Store) newRun(b *Batch, record *Record) (r *Run) {
 	if len(b.runs) == 0 {
 		r.In.overhead += batchOverhead
 	}
-	if record.Domain != nil {
+	if record.Domain != nil && !s.cfg.ByKey {
+		r.In.Domain = record.Domain
 		r.In.overhead += ordering.DomainOverhead
 	}
 	return r
@@ -324,10 +326,12 @@ func (s *Store) LimitMet(b *Batch) status.CloseReason {
 // Move changes a batch's state. Neither state may be DeadLetter, Abandoned or Done,
 // which records reach by [Store.Regroup] and [Store.Settle].
 func (s *Store) Move(b *Batch, state State) {
+	s.warmRuns(b)
 	for _, r := range b.runs {
 		s.leave(r)
 		s.arrive(r, state)
 	}
+	moveKeys(b.keys, b.state, state)
 	s.setState(b, state)
 }
 

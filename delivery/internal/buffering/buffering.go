@@ -14,7 +14,6 @@ import (
 	"github.com/holdfast-sink/holdfast/delivery/internal/ordering"
 	"github.com/holdfast-sink/holdfast/delivery/internal/queue"
 	"github.com/holdfast-sink/holdfast/internal/status"
-	"github.com/holdfast-sink/holdfast/internal/wire"
 )
 
 const (
@@ -62,8 +61,7 @@ type Buffers struct {
 	// Thousands of those are open at once, and copying them as they grow costs most.
 	usualSize, usualRuns int
 	filling              map[*batch.Partition]filling
-	scratch              []byte
-	groups               []xxh3.Uint128
+	keys                 []*batch.Domain
 	found                []*batch.Batch
 }
 
@@ -75,51 +73,10 @@ func New(cfg Config) *Buffers {
 	}
 }
 
-// GroupOf returns the id of the group whose buffer a record belongs in.
-// label is the hash of its group_by expressions, or zeros.
-func (bs *Buffers) GroupOf(record *batch.Record, label [16]byte) (group xxh3.Uint128) {
-	if bs.scratch = bs.scratch[:0]; label != [16]byte{} {
-		bs.scratch, bs.grouped = append(bs.scratch, label[:]...), true
-	}
-	if bs.grouped {
-		for _, dimension := range bs.cfg.GroupBy {
-			bs.scratch = dimension(bs.scratch, record.Packed)
-		}
-		group = xxh3.Hash128(bs.scratch)
-	}
-	if bs.cfg.SinglePartition {
-		group = combine(group, record.Partition.Hash)
-	}
-	return group
-}
-
-func combine(a, b xxh3.Uint128) xxh3.Uint128 { return xxh3.Uint128{Hi: a.Hi + b.Hi, Lo: a.Lo + b.Lo} }
-
-// Warm brings the open buffers of a partition's next records into the CPU's cache, if there are too many to stay there.
-func (bs *Buffers) Warm(p *batch.Partition, next batch.Cursor, labels []aggregation.Label) {
-	if len(bs.open) < manyBuffers {
-		return
-	}
-	groups, found := bs.groups[:0], bs.found[:0]
-	for i, record := 0, (batch.Record{Partition: p}); len(next.Frame) > 0; i++ {
-		var label aggregation.Label
-		if record.Packed, next.Frame = wire.Next(next.Frame); i < len(labels) {
-			label = labels[i]
-		}
-		groups = append(groups, bs.GroupOf(&record, label.Group))
-	}
-	for _, group := range groups {
-		found = append(found, bs.open[group])
-	}
-	bs.store.Warm(found)
-	clear(found)
-	bs.groups, bs.found = groups, found
-}
-
 // Add puts a record in its group's open buffer, unless earlier records of its
 // ordering domain are elsewhere.
-func (bs *Buffers) Add(record *batch.Record, group xxh3.Uint128) {
-	d := bs.domainOf(record, group)
+func (bs *Buffers) Add(record *batch.Record, group, key xxh3.Uint128) {
+	d := bs.domainOf(record.Partition, group, key)
 	record.Domain = d
 
 	var open *batch.Batch
@@ -160,18 +117,6 @@ func (bs *Buffers) Add(record *batch.Record, group xxh3.Uint128) {
 	case !known || bs.cfg.MaxIdle > 0:
 		bs.keepOpen(open)
 	}
-}
-
-// AddFollowers is the fast path after [Buffers.Add]. Where the next records can
-// only go where that one went, it admits as many as fit, and returns how many.
-func (bs *Buffers) AddFollowers(p *batch.Partition, from *batch.Cursor) int {
-	if bs.cfg.ByKey || bs.grouped || p.Ledger.Remembers() {
-		return 0
-	}
-	if r := p.Ledger.Newest(); r != nil && isFilling(r.In.Batch) {
-		return bs.store.Fill(p, from)
-	}
-	return 0
 }
 
 // Sent is told of a batch's first attempt. Under a backlog each batch is about

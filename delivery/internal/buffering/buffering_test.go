@@ -35,7 +35,9 @@ func newRig(t *testing.T, cfg Config) *rig {
 func (r *rig) add(keys string) {
 	for key := range strings.FieldsSeq(keys) {
 		record := batchtest.Next(&r.part, key)
-		r.Add(record, r.GroupOf(record, [16]byte{}))
+		var addresses Addresses
+		r.Address(&addresses, record.Packed, nil)
+		r.Add(record, r.GroupOf(&r.part, addresses.At(0)), addresses.At(0).Key)
 	}
 }
 

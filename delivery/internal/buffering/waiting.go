@@ -7,25 +7,6 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/status"
 )
 
-// domainOf returns a record's ordering domain, or nil if it is not ordered.
-func (bs *Buffers) domainOf(record *batch.Record, group xxh3.Uint128) *batch.Domain {
-	if bs.cfg.ByPartition {
-		return bs.cfg.Domains.Get(combine(group, record.Partition.Hash))
-	}
-	if !bs.cfg.ByKey {
-		return nil
-	}
-	key := record.Packed.Key()
-	if key == nil {
-		return nil
-	}
-	id := xxh3.Hash128Seed(key, xxh3.Hash(record.Packed.Topic()))
-	if bs.cfg.KeysPerPartition {
-		id = combine(id, record.Partition.Hash)
-	}
-	return bs.cfg.Domains.Get(id)
-}
-
 // OneDomainPerPartition says that a partition's batches all wait for each other.
 func (bs *Buffers) OneDomainPerPartition() bool {
 	return bs.cfg.ByPartition && !bs.grouped
@@ -62,7 +43,7 @@ func (bs *Buffers) wait(record *batch.Record, group xxh3.Uint128) {
 
 // AddLate sends a batch of one record, which was kept out of its buffer, once its domain is free.
 func (bs *Buffers) AddLate(b *batch.Batch) {
-	d := bs.domainOf(&batch.Record{Packed: b.Records().Last(), Partition: b.Partition()}, b.Group)
+	d := bs.domainOf(b.Partition(), b.Group, bs.keyOf(b.Records().Last()))
 	if d == nil {
 		bs.Close(b, status.ClosedDrain)
 		return
@@ -102,9 +83,9 @@ func (bs *Buffers) complete(b *batch.Batch, reason status.CloseReason) {
 
 // AddTo puts a record in a batch whose records an earlier owner chose. Records
 // admitted later wait for that batch as they would for any other.
-func (bs *Buffers) AddTo(b *batch.Batch, record *batch.Record) {
+func (bs *Buffers) AddTo(b *batch.Batch, record *batch.Record, key xxh3.Uint128) {
 	// The batch's group stands for the record's, in case group_by has changed.
-	d := bs.domainOf(record, b.Group)
+	d := bs.domainOf(record.Partition, b.Group, key)
 	if record.Domain = d; d != nil {
 		if bs.cfg.ByPartition && len(b.Runs()) == 0 && !d.Idle() {
 			bs.store.Move(b, batch.Waiting)

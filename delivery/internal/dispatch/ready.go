@@ -40,7 +40,7 @@ type unfailed struct {
 
 // heatOf takes a batch that is leaving its key's queue.
 func heatOf(b *batch.Batch) int {
-	if d := b.Runs()[0].In.Domain; d != nil {
+	if d := b.DomainOf(0, b.Runs()[0]); d != nil {
 		return min(bits.Len(uint(d.Queue.Len())), heats-1)
 	}
 	return 0

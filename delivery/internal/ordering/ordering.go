@@ -4,7 +4,6 @@ package ordering
 
 import (
 	"iter"
-	"maps"
 
 	"github.com/zeebo/xxh3"
 
@@ -27,6 +26,7 @@ type Domain[B any] struct {
 	Buffer B
 
 	id              xxh3.Uint128
+	next            *Domain[B] // in its bucket of the table
 	active, waiting int64
 	touched         bool // it is in Domains.touched
 }
@@ -52,39 +52,41 @@ func (d *Domain[B]) Idle() bool { return d.active == 0 && d.waiting == 0 }
 // Domains holds the domains that have records.
 type Domains[B any] struct {
 	// Ids are 128-bit hashes, so no two keys share one by accident.
-	byID   map[xxh3.Uint128]*Domain[B]
+	byID   table[B]
 	budget *budget.Budget
-	recent *Domain[B] // saves a look-up, as neighbouring records often share a domain
 	// touched has every domain that lost records since the last Release.
 	touched, spare []*Domain[B]
+	warmed         *Domain[B] // keeps the compiler from dropping the reads of Warm
 }
 
 // New returns no domains.
 func New[B any](b *budget.Budget) *Domains[B] {
-	return &Domains[B]{byID: map[xxh3.Uint128]*Domain[B]{}, budget: b}
+	return &Domains[B]{byID: newTable[B](), budget: b}
 }
 
 // Get returns a domain, which is made if need be and must then be given a record.
 func (ds *Domains[B]) Get(id xxh3.Uint128) *Domain[B] {
-	if ds.recent != nil && ds.recent.id == id {
-		return ds.recent
-	}
-	d := ds.byID[id]
+	link := ds.byID.link(id)
+	d := *link
 	if d == nil {
 		if last := len(ds.spare) - 1; last >= 0 {
 			d, ds.spare = ds.spare[last], ds.spare[:last]
 		} else {
 			d = &Domain[B]{}
 		}
-		d.id, ds.byID[id] = id, d
+		d.id = id
+		ds.byID.add(link, d)
 		ds.budget.Add(DomainOverhead)
 	}
-	ds.recent = d
 	return d
 }
 
+// Warm says that Get is about to be asked for an id. Each search is a miss in the
+// CPU's cache, and when many are warmed in a row the misses overlap.
+func (ds *Domains[B]) Warm(id xxh3.Uint128) { ds.warmed = *ds.byID.bucket(id) }
+
 // All yields the domains in no order.
-func (ds *Domains[B]) All() iter.Seq[*Domain[B]] { return maps.Values(ds.byID) }
+func (ds *Domains[B]) All() iter.Seq[*Domain[B]] { return ds.byID.all() }
 
 // Touch notes that a domain, which may be nil, has lost records.
 func (ds *Domains[B]) Touch(d *Domain[B]) {
@@ -97,15 +99,18 @@ func (ds *Domains[B]) Touch(d *Domain[B]) {
 // Release calls next for each domain whose queue has its turn, until that has
 // active records again or no queue. It forgets the domains that are idle.
 func (ds *Domains[B]) Release(next func(*Domain[B])) {
+	for _, d := range ds.touched {
+		ds.Warm(d.id)
+	}
 	for i := 0; i < len(ds.touched); i++ { // next may touch more
 		d := ds.touched[i]
 		for !d.Busy() && d.Queue.Len() > 0 {
 			next(d)
 		}
 		if d.touched = false; d.Idle() {
-			delete(ds.byID, d.id)
+			ds.byID.remove(d)
 			ds.budget.Add(-DomainOverhead)
-			d.Buffer, ds.recent, ds.spare = *new(B), nil, append(ds.spare, d)
+			d.Buffer, ds.spare = *new(B), append(ds.spare, d)
 		}
 	}
 	ds.touched = ds.touched[:0]

@@ -173,7 +173,7 @@ func (h *Handler) applyMarks(a dispatch.Attempt, final []*wire.Outcome, rest wir
 			return batch.Settled
 		}
 		return letters.with(final[sent], dlq.Cause{
-			Stage: dlq.StageSink, Kind: dlq.KindRejected, Message: final[sent].Message, Attempts: a.Number, BatchID: a.Payload.ID,
+			Stage: dlq.StageSink, Kind: dlq.KindRejected, Message: final[sent].Message, Attempts: a.Number, BatchID: a.Payload.ID(),
 		})
 	})
 
@@ -194,13 +194,11 @@ func countDeliveries(final []*wire.Outcome) (count int) {
 // along, so that the last one written is still the latest.
 func keepOrder(a dispatch.Attempt, final []*wire.Outcome) {
 	domainOf, index := make([]*batch.Domain, len(final)), 0
-	for _, r := range a.Batch.Runs() {
-		for range r.Len() {
-			if sent := a.Payload.SentAs(index); sent != batch.NotSent {
-				domainOf[sent] = r.In.Domain
-			}
-			index++
+	for _, d := range a.Batch.Domains() {
+		if sent := a.Payload.SentAs(index); sent != batch.NotSent {
+			domainOf[sent] = d
 		}
+		index++
 	}
 	again := map[*batch.Domain]bool{}
 	for i, d := range domainOf {
@@ -246,16 +244,16 @@ func (h *Handler) failed(a dispatch.Attempt, failure wire.Outcome, held bool) {
 	case dlq.Halve:
 		h.split(b, now-a.Started)
 	case dlq.GiveUp:
-		h.deadLetter(b, dlq.KindGaveUp, a.Payload.ID, everyRecord)
+		h.deadLetter(b, dlq.KindGaveUp, a.Payload.ID(), everyRecord)
 	case dlq.DeadLetter:
 		switch {
 		case failure.Verdict == wire.Crashed:
-			h.deadLetter(b, dlq.KindCrashed, a.Payload.ID, everyRecord)
+			h.deadLetter(b, dlq.KindCrashed, a.Payload.ID(), everyRecord)
 		case policy.Isolate && payload.Count < a.Payload.Count:
 			// The record at fault may be one that has left the batch, so this one is tried alone first.
 			h.Sealer.Submit(b)
 		default:
-			h.deadLetter(b, dlq.KindRejected, a.Payload.ID, everyRecord)
+			h.deadLetter(b, dlq.KindRejected, a.Payload.ID(), everyRecord)
 		}
 	}
 }
@@ -288,7 +286,7 @@ func (h *Handler) RetryDue() {
 			h.letters.retries.Push(b)
 		} else if h.hasNothingToSend(b) {
 			h.Sealer.Unseal(b)
-			h.deadLetter(b, dlq.KindMerge, h.Store.Payload(b).ID, everyRecord)
+			h.deadLetter(b, dlq.KindMerge, h.Store.Payload(b).ID(), everyRecord)
 		} else {
 			h.Sealer.Submit(b)
 		}

@@ -61,7 +61,7 @@ func (h *Handler) applySkip(b *batch.Batch, order Skip) bool {
 	}
 	h.Sealer.Unseal(b)
 	b.History.LastError = "skipped by an operator after: " + b.History.LastError
-	if h.deadLetter(b, dlq.KindSkipped, h.Store.Payload(b).ID, picks); b.State() == batch.Backoff {
+	if h.deadLetter(b, dlq.KindSkipped, h.Store.Payload(b).ID(), picks); b.State() == batch.Backoff {
 		b.History.Reset(false)
 		h.Sealer.Submit(b)
 	} else if b.State() == batch.Ready {

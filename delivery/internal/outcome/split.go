@@ -39,11 +39,11 @@ func (h *Handler) split(b *batch.Batch, took time.Duration) {
 // under ordering by key, where a partition's next owner sends all sealed batches at once.
 func keysAreDistinct(b *batch.Batch) bool {
 	seen := map[*batch.Domain]bool{}
-	for _, r := range b.Runs() {
-		if d := r.In.Domain; d != nil && (seen[d] || r.Len() > 1) {
+	for _, d := range b.Domains() {
+		if d != nil && seen[d] {
 			return false
 		}
-		seen[r.In.Domain] = true
+		seen[d] = true
 	}
 	return true
 }

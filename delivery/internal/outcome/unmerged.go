@@ -55,5 +55,5 @@ func (s *sorter) unmerged(index int) *batch.Batch {
 	if !failed {
 		return nil
 	}
-	return s.with(message, dlq.Cause{Stage: dlq.StageTransform, Kind: dlq.KindMerge, Message: message, BatchID: s.payload.ID})
+	return s.with(message, dlq.Cause{Stage: dlq.StageTransform, Kind: dlq.KindMerge, Message: message, BatchID: s.payload.ID()})
 }

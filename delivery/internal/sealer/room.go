@@ -187,7 +187,7 @@ func (st *Stream) propose(b *batch.Batch, set ledger.Set, space *room) {
 		}
 		return
 	}
-	s := &seal{Seal: checkpoint.Seal{Offsets: set, Digest: st.sealer.cfg.Store.Payload(b).Digest}, batch: b}
+	s := &seal{Seal: checkpoint.Seal{Offsets: set, Digest: st.sealer.cfg.Store.Payload(b).Digest()}, batch: b}
 	st.seals, st.sealOf[b] = append(st.seals, s), s
 	space.add(set)
 }

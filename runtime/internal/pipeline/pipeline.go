@@ -65,7 +65,8 @@ type Pipeline struct {
 
 	// These are set while starting, before any goroutine that uses them.
 	cluster
-	plan *prepare.Plan
+	plan    *prepare.Plan
+	readers int
 	// maySpool says that the engine can use a spool, and spool is nil unless it does.
 	maySpool bool
 	spool    *spool.Handle

@@ -10,6 +10,7 @@ import (
 
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/delivery"
+	"github.com/holdfast-sink/holdfast/dlq"
 	"github.com/holdfast-sink/holdfast/internal/backoff"
 	"github.com/holdfast-sink/holdfast/internal/sizeclass"
 	"github.com/holdfast-sink/holdfast/runtime/internal/kafka"
@@ -148,6 +149,7 @@ func (p *Pipeline) readSlab(r *reading, preparer *prepare.Preparer, claim *scrat
 	finished, err := p.fill(slab, r, preparer)
 	preparer.Trim()
 	r.cursor.Trim()
+	p.engine.Hash(slab)
 	p.locked(func(now time.Time) {
 		// Other readers may have filled the budget meanwhile. The records are then read again later.
 		if claim.Unwanted() || err == nil && slab.Refused == nil && p.owns(r.part) && p.engine.Room(r.part.handle) == 0 {
@@ -168,7 +170,8 @@ func recycle(slab *delivery.Intake) {
 		slab.Frame, slab.Originals = sizeclass.Trim(slab.Frame), sizeclass.Trim(slab.Originals)
 	}
 	sizeclass.Trim(slab.Refused)
-	*slab = delivery.Intake{Frame: slab.Frame[:0], Originals: slab.Originals[:0], Labels: slab.Labels[:0]}
+	slab.Frame, slab.Originals, slab.Labels = slab.Frame[:0], slab.Originals[:0], slab.Labels[:0]
+	slab.Refused, slab.Cause, slab.Dropped = nil, dlq.Cause{}, 0
 	slabs.Put(slab)
 }
 
@@ -245,7 +248,7 @@ func (p *Pipeline) mayRead(r *reading) bool {
 		p.release(r)
 	case p.wants(part):
 		// Every reader may be told of the same room before any has filled it.
-		r.room = int(min(max(p.engine.Room(part.handle)/maxReaders, 1), scratch.Small))
+		r.room = int(min(max(p.engine.Room(part.handle)/int64(max(p.readers, usualReaders)), 1), scratch.Small))
 		return true
 	case !p.chunks.Park(part, r, p.fetchBudget()/2):
 		p.pauseFetch(part)

@@ -63,3 +63,11 @@ func TestARecordThatIsUnwantedByItsTurnIsReadAgainLater(t *testing.T) {
 		r.expect(int64(len(sizes)), all...)
 	})
 }
+
+func TestEveryCoreReadsUnlessMemoryIsShort(t *testing.T) {
+	for _, c := range []struct{ cores, mebibytes, want int }{{2, 256, 2}, {48, 256, 48}, {48, 64, 16}, {48, 3, 8}} {
+		if got := readersFor(c.cores, int64(c.mebibytes)<<20); got != c.want {
+			t.Errorf("%d cores and %d MiB give %d readers, want %d", c.cores, c.mebibytes, got, c.want)
+		}
+	}
+}

@@ -20,8 +20,10 @@ import (
 )
 
 const (
-	// maxReaders bounds the goroutines that decompress, decode and transform.
-	maxReaders = 8
+	// Readers decompress, decode and transform. Beyond usualReaders, each needs memoryPerReader
+	// of the connector's share, so that many small connectors do not each keep one for every core.
+	usualReaders    = 8
+	memoryPerReader = 4 << 20
 	// metadataLimitPatience lets a new cluster elect a coordinator.
 	metadataLimitPatience = 10 * time.Second
 )
@@ -61,10 +63,10 @@ func (p *Pipeline) start(ctx context.Context) error {
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.cluster, p.plan = connected, plan
+	p.cluster, p.plan, p.readers = connected, plan, len(preparers)
 	cfg.SinglePartition, cfg.Memory, cfg.Totals = info.SinglePartition, p.engineBudget(), &p.totals
 	cfg.Rejections, cfg.TakesPieces = &p.history.sinkRejections, info.TakesPieces
-	cfg.MergesInTasks = true
+	cfg.MergesInTasks, cfg.LazyIDs = true, true
 	p.useSpool(&cfg)
 	plan.CarryOn(&p.history.registryRejections)
 	p.plugin, p.state, p.engine = info, status.Running, delivery.New(cfg, time.Now())
@@ -126,12 +128,16 @@ func (p *Pipeline) openSink(ctx context.Context, plan *prepare.Plan) (plugins.In
 	return info, nil
 }
 
+func readersFor(cores int, memory int64) int {
+	return min(cores, max(int(memory/memoryPerReader), usualReaders))
+}
+
 func (p *Pipeline) newPreparers(plan *prepare.Plan) ([]*prepare.Preparer, error) {
 	registry, err := decode.NewRegistry(p.spec.Kafka.SchemaRegistry)
 	if err != nil {
 		return nil, err
 	}
-	preparers := make([]*prepare.Preparer, min(runtime.GOMAXPROCS(0), maxReaders))
+	preparers := make([]*prepare.Preparer, readersFor(runtime.GOMAXPROCS(0), p.memory.Load()))
 	for i := range preparers {
 		if preparers[i], err = plan.NewPreparer(registry); err != nil {
 			return nil, err

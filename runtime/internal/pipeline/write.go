@@ -19,6 +19,7 @@ func (p *Pipeline) startWrite(w *delivery.Write) {
 		w.DoneReading = func() { p.locked(func(time.Time) { p.engine.DoneReading(w) }) }
 	}
 	p.goroutines.Go(func() {
+		w.Identify()
 		result := p.sink.Write(p.working, w.Request)
 		if p.working.Err() != nil {
 			return

@@ -17,7 +17,7 @@ import (
 const (
 	// Small is the size up to which a record needs only a seat.
 	Small = 256 << 10
-	// leastSeats is as many as one connector has readers.
+	// leastSeats is as many as a connector usually has readers.
 	leastSeats = 8
 	// patience is how long the holder of the turn may keep others waiting for a slow server.
 	patience = 500 * time.Millisecond
