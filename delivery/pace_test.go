@@ -191,6 +191,15 @@ func TestAdaptiveSpacesWritesForAQuota(t *testing.T) {
 	}
 }
 
+// Without a delay to wait out, the first second's refusals are many, and so are their retries.
+func TestAdaptiveFindsAQuotaThatAsksForNoDelay(t *testing.T) {
+	all := pacedRig(t, adaptive).drive(30*time.Second, endless, anyKey, askingFor(0, window(100, sinkLatency)))
+	atLeast(t, "the rate", all.rate(5*time.Second, 30*time.Second), 80)
+	if share := all[1000:].refusedShare(); share > .02 {
+		t.Errorf("%.1f%% of the later writes were refused", 100*share)
+	}
+}
+
 // In each of these, nothing is wrong from 4 s on that fewer writes would mend.
 func TestAdaptiveIsNotHeldDownByWhatItDidNotCause(t *testing.T) {
 	const slots = 16

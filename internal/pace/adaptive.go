@@ -128,7 +128,10 @@ func (a *Adaptive) Start(now time.Duration) {
 }
 
 // Ignore is told of a write whose end says nothing of the destination's load.
-func (a *Adaptive) Ignore(now, started time.Duration) { a.load.discount(now, started, a.changed) }
+func (a *Adaptive) Ignore(now, started time.Duration) {
+	a.load.discount(now, started, a.changed)
+	a.refusals.ignore(started)
+}
 
 // Served is told of a write that the destination has dealt with. Only these are timed, since a
 // refusal may be much faster and a time-out much slower.

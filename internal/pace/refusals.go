@@ -5,6 +5,8 @@ import "time"
 const (
 	// leastServed is how many writes it takes to measure a rate.
 	leastServed = 16
+	// leastMeasured is how long it takes. A quota is often for each second, and a part of one may hold all of it or none.
+	leastMeasured = time.Second
 	// mostUsual is the largest share of writes that is taken to be refused at any load.
 	mostUsual = 0.35
 	// usualFor is for how many writes that finding stands.
@@ -51,6 +53,13 @@ func (r *refusals) serve() {
 	r.excess = max(r.excess-2*r.usual/(1-r.usual), 0)
 }
 
+// ignore takes a write out of the count. It may be a retry that was refused, and must not pass for one that was taken.
+func (r *refusals) ignore(started time.Duration) {
+	if r.begun && started > r.since {
+		r.started--
+	}
+}
+
 // excessive counts a refusal, and says whether there are more than usual.
 func (r *refusals) excessive(now, started time.Duration) bool {
 	if r.age(); started >= r.since {
@@ -76,7 +85,7 @@ const (
 // nextRate returns, with slowDown, the writes a second to try next.
 func (r *refusals) nextRate(now time.Duration) (float64, remedy) {
 	taken := r.started - r.refused
-	if taken < leastServed*(r.slowed+1) || now == r.since {
+	if taken < leastServed*(r.slowed+1) || now-r.since < leastMeasured {
 		return 0, wait
 	}
 	share := float64(r.refused) / float64(r.started)
