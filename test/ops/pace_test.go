@@ -25,7 +25,7 @@ func TestARateLimitHoldsWritesBackAndSaysSo(t *testing.T) {
 	if c.Condition != status.Condition(status.Running) || s.http.Requests() != 1 {
 		t.Errorf("it is %s after %d requests", c.Condition, s.http.Requests())
 	}
-	s.run(w, "why c", 0, "its turn under delivery.rate_limit")
+	s.run(w, "why c", 0, "its turn under delivery.rate_limit", "allows each worker {records: 100, per: 10h0m0s}")
 	s.call(w, "GET /metrics", 200, `holdfast_rate_limited{connector="c"} 1`)
 }
 

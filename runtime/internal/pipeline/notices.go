@@ -7,6 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/holdfast-sink/holdfast/config"
 	"github.com/holdfast-sink/holdfast/internal/status"
 )
 
@@ -80,7 +81,7 @@ func (p *Pipeline) addNotices(now time.Time, s *status.Connector) {
 	if s.Pace.DelayedSeconds > 0 {
 		s.Notices = append(s.Notices, fmt.Sprintf("the destination has asked for a delay, so no write starts for %.0fs; set delivery.rate_limit to what it allows, divided by the number of workers", math.Ceil(s.Pace.DelayedSeconds)))
 	} else if s.Pace.RateLimited {
-		s.Notices = append(s.Notices, "writes wait for delivery.rate_limit")
+		s.Notices = append(s.Notices, "writes wait for delivery.rate_limit, which allows each worker "+rateLimitText(p.spec.Connector.Delivery.RateLimit))
 	}
 	p.watchCounts(now)
 	if seen := p.report.forgotten; now.Sub(seen.rose) < earlyNoticeFor {
@@ -126,4 +127,19 @@ func (p *Pipeline) spoolAdvice() string {
 func Room(memory int64) (buffers, inFlight int64) {
 	budget := engineShare(memory)
 	return budget - budget/8, max(budget/4, 8<<20)
+}
+
+// rateLimitText writes a limit as a config does.
+func rateLimitText(l *config.RateLimit) string {
+	text := "{"
+	if l.Writes > 0 {
+		text += fmt.Sprintf("writes: %d, ", l.Writes)
+	}
+	if l.Records > 0 {
+		text += fmt.Sprintf("records: %d, ", l.Records)
+	}
+	if l.Bytes > 0 {
+		text += fmt.Sprintf("bytes: %s, ", l.Bytes)
+	}
+	return fmt.Sprintf("%sper: %s}", text, l.Per)
 }
