@@ -67,7 +67,7 @@ chaos:
 bench: export KAFKA_JAVA_OPTS ?= -Xms1g -Xmx1g -XX:+UseParallelGC -XX:-UsePerfData
 bench: export KAFKA_EXTRA ?= $(CURDIR)/bench/kafka.properties
 bench:
-	$(WITH) kafka postgres s3 iceberg python -- $(GO) run ./bench $(BENCH)
+	$(WITH) kafka postgres debezium-jdbc s3 iceberg python -- $(GO) run ./bench $(BENCH)
 
 # The worker finds the plugins beside its own binary.
 install: build

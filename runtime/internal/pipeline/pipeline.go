@@ -94,8 +94,10 @@ type Pipeline struct {
 	// chunks are fetched and not being read, and readable wakes a reader for one.
 	chunks   readqueue.Queue[*partition, *reading]
 	readable sync.Cond
-	timer    *time.Timer
-	timerDue time.Time
+	// freeWriter, until the lock is released, takes a write for the goroutine that holds the lock.
+	freeWriter **delivery.Write
+	timer      *time.Timer
+	timerDue   time.Time
 	// progress is closed, and replaced, for those who wait for a drain.
 	progress chan struct{}
 	report   report
@@ -191,6 +193,7 @@ func (p *Pipeline) locked(change func(now time.Time)) {
 	if p.engine != nil && p.working.Err() == nil {
 		p.pump(now)
 	}
+	p.freeWriter = nil
 }
 
 func (p *Pipeline) pump(now time.Time) {

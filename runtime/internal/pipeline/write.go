@@ -18,15 +18,31 @@ func (p *Pipeline) startWrite(w *delivery.Write) {
 	if w.Pieces != nil {
 		w.DoneReading = func() { p.locked(func(time.Time) { p.engine.DoneReading(w) }) }
 	}
+	if p.freeWriter != nil {
+		*p.freeWriter, p.freeWriter = w, nil
+		return
+	}
 	p.goroutines.Go(func() {
-		w.Identify()
-		result := p.sink.Write(p.working, w.Request)
-		if p.working.Err() != nil {
-			return
+		for next := w; next != nil; {
+			next = p.write(next)
 		}
-		p.reportWrite(w, result)
-		p.locked(func(now time.Time) { p.engine.Finish(now, w, result) })
 	})
+}
+
+// write returns the first write that its result lets start, if any. Doing that one in the same
+// goroutine spares growing a new stack, and waking a thread.
+func (p *Pipeline) write(w *delivery.Write) (next *delivery.Write) {
+	w.Identify()
+	result := p.sink.Write(p.working, w.Request)
+	if p.working.Err() != nil {
+		return nil
+	}
+	p.reportWrite(w, result)
+	p.locked(func(now time.Time) {
+		p.freeWriter = &next
+		p.engine.Finish(now, w, result)
+	})
+	return next
 }
 
 // startTask does outside the lock what would hold it for long: I/O on the spool, or a merge.
