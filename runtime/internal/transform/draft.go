@@ -22,8 +22,8 @@ type member struct {
 	id int // of its name, or unnamed
 	// It is written as key and text. The key is empty while text still starts with the name.
 	key     string
-	text    []byte
-	valueAt int // in text
+	text    []byte // nil once it is removed
+	valueAt int    // in text
 }
 
 const unnamed = math.MaxInt
@@ -117,7 +117,10 @@ func (d *draft) addRun(from, to int) {
 }
 
 func (d *draft) add(id int, text []byte, valueAt int) {
-	d.members = append(d.members, member{id: id, text: text, valueAt: valueAt})
+	// Appending a filled member would build it on the stack, and copying it from there stalls the CPU.
+	d.members = append(d.members, member{})
+	m := &d.members[len(d.members)-1]
+	m.id, m.text, m.valueAt = id, text, valueAt
 }
 
 // appendTo appends the object as it now is.
@@ -125,10 +128,10 @@ func (d *draft) appendTo(dst []byte) []byte {
 	dst = append(dst, '{')
 	for i := range d.members {
 		m := &d.members[i]
-		if i > 0 {
-			dst = append(dst, ',')
+		if m.text == nil {
+			continue
 		}
-		if m.key != "" {
+		if dst = appendComma(dst); m.key != "" {
 			dst = append(dst, m.key...)
 		}
 		dst = append(dst, m.text...)

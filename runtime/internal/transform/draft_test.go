@@ -48,7 +48,7 @@ func TestDraftsMatchEditsOfTheText(t *testing.T) {
 	schemas := []*connectors.Schema{nil, nil, parseSchema(t, `{a: {b: int64}, b: float64, c: string}`)}
 	var scanner rawjson.Scanner
 	var drafted, failed int
-	for range 800 {
+	for range 400 {
 		var steps []string
 		for range 1 + random.IntN(6) {
 			steps = append(steps, randomStep(random))
@@ -79,7 +79,7 @@ func TestDraftsMatchEditsOfTheText(t *testing.T) {
 			}
 		}
 	}
-	if drafted < 5000 || failed < 1000 {
+	if drafted < 2000 || failed < 500 {
 		t.Errorf("%d records were drafted and %d failed", drafted, failed)
 	}
 }

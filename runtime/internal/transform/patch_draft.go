@@ -56,17 +56,18 @@ func (p *draftPatch) apply(r *Runner, rec *connectors.Record, schema *connectors
 	d, root := &r.draft, p.root
 	d.read(rec.Value, r.names)
 	d.edited = true
-	seenAt, kept := root.track(r), 0
-	for i := range d.members {
-		m := &d.members[i]
+	seenAt, members, byID := root.track(r), d.members, p.byID
+	for i := range members {
+		m := &members[i]
 		var field *patch
-		if m.id < len(p.byID) {
-			field = p.byID[m.id]
+		if m.id < len(byID) {
+			field = byID[m.id]
 		}
-		if field == nil && root.onlyListed || field != nil && field.remove {
-			continue
-		}
-		if field != nil {
+		switch {
+		case field == nil && !root.onlyListed:
+		case field == nil || field.remove:
+			m.id, m.text = unnamed, nil
+		default:
 			if root.tracksSeen {
 				r.seen[seenAt+field.at] = true
 			}
@@ -74,12 +75,7 @@ func (p *draftPatch) apply(r *Runner, rec *connectors.Record, schema *connectors
 				return err
 			}
 		}
-		if kept < i {
-			d.members[kept] = *m
-		}
-		kept++
 	}
-	d.members = d.members[:kept]
 	if root.tracksSeen {
 		if err := p.finish(r, seenAt, rec); err != nil {
 			return err
