@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"bytes"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -26,6 +27,33 @@ func (w *connectWriter) convert(o *output, payload []byte, t *connectType) error
 	return err
 }
 
+func (t *connectType) mayBeFinal() bool {
+	return t.kind == connectString && t.form == plainText || t.kind == connectInteger && t.temporal == nil || t.kind == connectFloat
+}
+
+// isFinal reports whether a scalar surely fits its type, and is written as it would be after converting.
+// Most are, and copying them is much cheaper.
+func (t *connectType) isFinal(value []byte) bool {
+	switch t.kind {
+	case connectString:
+		return value[0] == '"' && bytes.IndexByte(value, '\\') < 0
+	case connectInteger:
+		// Each digit takes under 10/3 bits, and the sign takes one.
+		return len(value)*10 <= (t.bits-1)*3 && isDigits(value, 0)
+	default:
+		return len(value) < 38 && isDigits(value, '.') // the largest float32 has 39
+	}
+}
+
+func isDigits(value []byte, or byte) bool {
+	for _, c := range value {
+		if c-'0' > 9 && c != or {
+			return false
+		}
+	}
+	return true
+}
+
 func (w *connectWriter) value(t *connectType) error {
 	in, o := &w.in, w.out
 	if in.Peek() == 'n' {
@@ -35,6 +63,19 @@ func (w *connectWriter) value(t *connectType) error {
 		o.raw(in.Value())
 		return nil
 	}
+	if t.mayBeFinal() {
+		before := *in
+		if value := in.Value(); t.isFinal(value) {
+			o.raw(value)
+			return nil
+		}
+		*in = before
+	}
+	return w.converted(t)
+}
+
+func (w *connectWriter) converted(t *connectType) error {
+	in, o := &w.in, w.out
 	switch t.kind {
 	case connectBoolean:
 		if err := expectKind(in, rawjson.Boolean); err != nil {
@@ -236,8 +277,8 @@ func (w *connectWriter) structure(t *connectType) error {
 	}
 	o.char('{')
 	for i := 0; in.More(); i++ {
-		if name := in.Name(&w.text); i >= len(t.fields) || string(name) != t.fields[i].name {
-			var known bool
+		if i >= len(t.fields) || !in.Expect(t.fields[i].prefix) {
+			name, known := in.Name(&w.text), false
 			if i, known = t.byName[string(name)]; !known {
 				return inField(string(name), errUndeclared)
 			}

@@ -2,8 +2,11 @@ package decode
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
+
+	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
 func connectRecords(t testing.TB) map[string][]byte {
@@ -99,6 +102,7 @@ func TestConnectPayloads(t *testing.T) {
 		{byID, `[[1]]`, "", "pair"},
 		{byID, `[[1,2,3]]`, "", "pair"},
 		{`{"type":"float"}`, `1e39`, "", "not a float32"},
+		{`{"type":"float"}`, strings.Repeat("9", 39), "", "not a float32"},
 		{debezium("int32", "time.Date"), `2146033979`, `"infinity"`, ""},
 		{debezium("int32", "time.Date"), `-2147472692`, `"infinity"`, ""},
 		{debezium("int32", "time.Date"), `-2147472691`, `"-infinity"`, ""},
@@ -138,6 +142,33 @@ func TestConnectPayloads(t *testing.T) {
 	check(t, "payload first", got, err, "1", "")
 	got, _, err = d.Decode(t.Context(), []byte(`{"id":1}`), nil, false)
 	check(t, "no envelope", got, err, "", "use the format json")
+}
+
+func TestAFinalScalarConvertsToItself(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	values := []string{`true`, `false`, `""`, `"é<\u007f"`, `"\/"`, `"\u0041"`, `"NaN"`, "\"\x7f\u2028\"", `[1]`, `{}`, `0`, `-0`, `-0.0`, `1e2`, `1e39`, `1.0`}
+	for length := 1; length < 45; length++ {
+		digits := fmt.Sprint(1+random.IntN(9), random.Uint64(), random.Uint64(), random.Uint64())
+		digits = strings.ReplaceAll(digits, " ", "")[:length]
+		values = append(values, digits, "-"+digits, digits+".5", "0."+digits, strings.Repeat("9", length))
+	}
+	for name := range connectPrimitives {
+		typ, err := parseConnectSchema(fmt.Appendf(nil, `{"type":%q}`, name), false)
+		if err != nil {
+			t.Fatal(err)
+		}
+		finals := 0
+		for _, value := range values {
+			if w := (connectWriter{out: new(output), in: rawjson.NewCursor([]byte(value))}); typ.mayBeFinal() && typ.isFinal([]byte(value)) {
+				finals++
+				err := w.converted(typ)
+				check(t, name+" "+value, w.out.buf, err, value, "")
+			}
+		}
+		if finals == 0 && typ.mayBeFinal() {
+			t.Errorf("no %s is final", name)
+		}
+	}
 }
 
 func TestConnectSchemaCacheIsBounded(t *testing.T) {

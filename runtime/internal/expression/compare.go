@@ -76,6 +76,13 @@ func compareNumbers(a, b any) (order int, ok bool) {
 			return cmp.Compare(x, y), true
 		}
 	}
+	if x, ok := toSmall(a); ok {
+		if y, ok := toSmall(b); ok {
+			if difference, ok := x.minus(y); ok {
+				return cmp.Compare(difference.units, 0), true
+			}
+		}
+	}
 	var bufA, bufB [32]byte
 	x, okA := decimal.Parse(appendNumber(bufA[:0], a))
 	y, okB := decimal.Parse(appendNumber(bufB[:0], b))
