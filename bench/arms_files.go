@@ -23,6 +23,7 @@ type fileJob struct {
 	form        form
 	batch       int
 	exactlyOnce bool
+	hasDLQ      bool
 }
 
 func (j fileJob) startWorker(t *trial, plugin string) (*worker, *folder) {
@@ -36,6 +37,9 @@ func (j fileJob) startWorker(t *trial, plugin string) (*worker, *folder) {
 		connector["transforms"] = []object{
 			{"drop_fields": []string{"trace"}}, {"rename": object{"customer": "customer_id"}}, {"insert": object{"origin": "bench"}},
 		}
+	}
+	if j.hasDLQ {
+		connector["dlq"] = object{"topic": t.id + "-letters"}
 	}
 	if j.exactlyOnce {
 		connector["delivery"] = object{"guarantee": "exactly_once"}

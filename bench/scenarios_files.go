@@ -49,12 +49,15 @@ func (b *bench) againstConnect() []scenario {
 	reshaped := versus("decoded", orders, fileJob{form: transformed, batch: 1000},
 		"records as in bytes, decoded as JSON, with one field dropped, one renamed and one inserted. "+
 			"Connect uses JsonConverter, ReplaceField and InsertField, and its sink writes the result with Jackson. "+
-			"Batches of 8,000 leave out most of the cost of making files; that arm and the idle loop read the nearest number of records that fills them.")
-	const inLargeBatches = holdfast + ", batches of 8,000"
-	whole := b.sized(dataset{smallJSON, uniform, 3_000_000, 8}, 8000)
-	reshaped.arms = append(reshaped.arms, arm{inLargeBatches, whole, fileJob{form: transformed, batch: 8000}.holdfast}, arm{franzGo, whole, idleLoop("franz-go")})
+			"Batches of 8,000 leave out most of the cost of making files; the last of a partition waits for max_wait, which lowers their rate. "+
+			"With a DLQ, each record is also kept as it was fetched.")
+	const large, withDLQ = holdfast + ", batches of 8,000", holdfast + ", batches of 8,000, a DLQ"
+	reshaped.arms = append(reshaped.arms,
+		arm{large, orders, fileJob{form: transformed, batch: 8000}.holdfast},
+		arm{withDLQ, orders, fileJob{form: transformed, batch: 8000, hasDLQ: true}.holdfast},
+		arm{franzGo, orders, idleLoop("franz-go")})
 	reshaped.targets[0] = reshaped.targets[0].atLeast(8)
-	reshaped.targets = append(reshaped.targets, ratio(cpu, inLargeBatches, franzGo).atMost(3))
+	reshaped.targets = append(reshaped.targets, ratio(cpu, large, franzGo).atMost(3), ratio(cpu, withDLQ, franzGo))
 
 	// Below full scale, smaller files keep 1,000 partitions from needing a million records.
 	wideBatch := max(int(1000*min(b.scale, 1)), 20)

@@ -52,8 +52,10 @@ func TestSizesThatWillNotBeReachedAreFound(t *testing.T) {
 	}
 }
 
-func TestDecodedRecordsCountTwiceInTheSpool(t *testing.T) {
-	for keys, want := range map[string]string{"group: g": "about 24 MiB", "value: {format: json}": "about 48 MiB"} {
+func TestDecodedRecordsCountTwiceInTheSpoolWithADLQ(t *testing.T) {
+	for keys, want := range map[string]string{
+		"dlq: {topic: letters}": "about 24 MiB", "value: {format: json}": "about 24 MiB", "value: {format: json}, dlq: {topic: letters}": "about 48 MiB",
+	} {
 		cfg := parseWithSpool(t, "spool: {dir: d, limit: 6MiB}", keys+", aggregation: {file_size: 4MiB}")
 		if got := spooledWarning(cfg.Connectors[0].Aggregation, traitsOf(t.Context(), supervisor.Setup{}, cfg)[0], 6<<20, 64<<20); !strings.Contains(got, want) {
 			t.Errorf("%s: got %q, want %q", keys, got, want)

@@ -10,7 +10,8 @@ import (
 )
 
 // KeepsOriginals reports whether a batch holds each record twice: as it is written, and as it was fetched.
-func (p *Plan) KeepsOriginals() bool { return !p.untouched }
+// Only a dead letter is made from the original.
+func (p *Plan) KeepsOriginals() bool { return !p.untouched && p.hasDLQ }
 
 // EngineConfig returns what the plan and its connector's settings say of one engine.
 func (p *Plan) EngineConfig(c config.Connector) delivery.Config {

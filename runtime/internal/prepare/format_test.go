@@ -40,6 +40,7 @@ func TestAProgramsFormatAndTransform(t *testing.T) {
 		plan, problems := Compile(config.Connector{
 			Key: config.Format{Format: "int16"}, Value: config.Format{Format: name, Config: map[string]any{"separator": "="}},
 			Transforms: []map[string]any{{"set": map[string]any{"b": "value.a + key"}}, {"reroute": nil}},
+			DLQ:        config.DLQ{Topic: "letters"},
 		}, ownParts(name))
 		if len(problems) > 0 {
 			t.Fatal(problems)
@@ -60,6 +61,32 @@ func TestAProgramsFormatAndTransform(t *testing.T) {
 			} else if got := wire.Record(in.Frame); string(got.Value()) != want || string(got.Topic()) != "other" || string(wire.Record(in.Originals).Value()) != value {
 				t.Errorf("%s: got %q from %q", value, got, in.Originals)
 			}
+		}
+	}
+}
+
+func TestOriginalsAreKeptOnlyForADLQ(t *testing.T) {
+	const value = `{"a": 1, "b": 2}`
+	for topic, want := range map[string]string{"letters": value, "": ""} {
+		c := config.Connector{
+			Key: config.Format{Format: "bytes"}, Value: config.Format{Format: "json"}, DLQ: config.DLQ{Topic: topic},
+			Transforms: []map[string]any{{"drop_fields": []any{"a"}}},
+		}
+		plan, problems := Compile(c, parts.Set{})
+		preparer, err := plan.NewPreparer(nil)
+		if len(problems) > 0 || err != nil {
+			t.Fatal(problems, err)
+		}
+		var in delivery.Intake
+		if err := preparer.Add(t.Context(), &connectors.Record{Topic: "t", SourceTopic: "t", Value: []byte(value)}, &in); err != nil {
+			t.Fatal(err)
+		}
+		original := ""
+		if len(in.Originals) > 0 {
+			original = string(wire.Record(in.Originals).Value())
+		}
+		if got := string(wire.Record(in.Frame).Value()); got != `{"b":2}` || original != want || plan.EngineConfig(c).HasDLQ != (want != "") {
+			t.Errorf("with the DLQ %q, got %s from %q", topic, got, original)
 		}
 	}
 }

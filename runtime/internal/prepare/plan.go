@@ -29,6 +29,7 @@ type Plan struct {
 	hold                   registryHold
 	// untouched says that records are neither decoded nor transformed.
 	untouched bool
+	hasDLQ    bool
 	labels    labelRules
 	// newStrategy is nil unless groups are merged.
 	newStrategy func() connectors.Strategy
@@ -43,7 +44,7 @@ func Compile(c config.Connector, own parts.Set) (*Plan, []options.Problem) {
 		keyFormat: formatOf(c.Key, own).decodedFor(c.Sink), valueFormat: formatOf(c.Value, own).decodedFor(c.Sink),
 	}
 	if plan.hold.gate = new(hold.Gate); c.DLQ.Topic != "" {
-		plan.hold.gate.For = c.DLQ.HoldFor
+		plan.hasDLQ, plan.hold.gate.For = true, c.DLQ.HoldFor
 	}
 	input := inputOf(c, own)
 	if input.LatestPerKey {
@@ -82,7 +83,7 @@ func (p *Plan) NewPreparer(registry *decode.Registry) (*Preparer, error) {
 	}
 	p.hold.registry = registry
 	preparer := &Preparer{
-		schemas: p.Schemas, untouched: p.untouched, key: key, value: value, hold: &p.hold,
+		schemas: p.Schemas, untouched: p.untouched, keepsOriginals: p.KeepsOriginals(), key: key, value: value, hold: &p.hold,
 		keyRegistered: p.keyFormat.isRegistered(), valueRegistered: p.valueFormat.isRegistered(),
 	}
 	if p.chain != nil {

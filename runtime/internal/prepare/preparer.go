@@ -26,6 +26,8 @@ type Preparer struct {
 	untouched  bool
 	hold       *registryHold
 	claim      *scratch.Claim
+	// keepsOriginals is [Plan.KeepsOriginals].
+	keepsOriginals bool
 	// keyRegistered and valueRegistered say which formats take their schemas from the registry.
 	keyRegistered, valueRegistered bool
 
@@ -74,7 +76,9 @@ func (p *Preparer) Add(ctx context.Context, original *connectors.Record, in *del
 	}
 	if p.label(&p.prepared, original, in) {
 		in.Frame = wire.Append(in.Frame, &p.prepared, p.keySchema.id, p.valueSchema.id)
-		in.Originals = wire.Append(in.Originals, original, 0, 0)
+		if p.keepsOriginals {
+			in.Originals = wire.Append(in.Originals, original, 0, 0)
+		}
 	}
 	return nil
 }
