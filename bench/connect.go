@@ -22,6 +22,10 @@ type connectOptions struct {
 	icebergTasks, icebergHeapMiB int
 	java, consumer               string
 	warmUp                       time.Duration
+	jdbc                         struct {
+		heapMiB  int
+		settings string
+	}
 }
 
 func (o *connectOptions) register() {
@@ -29,6 +33,10 @@ func (o *connectOptions) register() {
 	flag.IntVar(&o.heapMiB, "connect-heap", 160, "Connect's heap in MiB; it is doubled for large records and many partitions")
 	flag.IntVar(&o.icebergTasks, "connect-iceberg-tasks", 2, "Connect's tasks.max for Iceberg, where each task has a Parquet writer and a control channel")
 	flag.IntVar(&o.icebergHeapMiB, "connect-iceberg-heap", 256, "Connect's heap for Iceberg, in MiB")
+	flag.IntVar(&o.jdbc.heapMiB, "connect-jdbc-heap", 1024, "Connect's heap for Debezium's JDBC sink, in MiB")
+	flag.StringVar(&o.jdbc.settings, "connect-jdbc", "tasks.max=4 batch.size=500 consumer.override.max.poll.records=500 use.reduction.buffer=true "+
+		"header.converter=org.apache.kafka.connect.converters.ByteArrayConverter",
+		"the settings that tune Debezium's JDBC sink")
 	flag.StringVar(&o.java, "connect-java", "-XX:+UseSerialGC -XX:NewRatio=1 -XX:-UsePerfData", "Connect's other JVM flags")
 	flag.StringVar(&o.consumer, "connect-consumer", "max.poll.records=1000 max.partition.fetch.bytes=1048576 fetch.max.bytes=4194304 fetch.max.wait.ms=50 receive.buffer.bytes=-1",
 		"the settings of Connect's consumers")
@@ -40,6 +48,16 @@ func (o connectOptions) String() string {
 		"One JVM serves all of a scenario's runs, and first does the same job until its JIT takes under a twentieth of its CPU, or for %v. "+
 		"What the JIT uses after that is not counted, and the peak of memory is that of the timed run alone",
 		o.tasks, o.heapMiB, o.java, o.consumer, o.warmUp)
+}
+
+// parseSettings reads KEY=VALUE pairs with spaces between them.
+func parseSettings(text string) map[string]string {
+	settings := map[string]string{}
+	for setting := range strings.FieldsSeq(text) {
+		key, value, _ := strings.Cut(setting, "=")
+		settings[key] = value
+	}
+	return settings
 }
 
 // compileConnect returns a class path of Kafka, Avro and the classes in connect/.
@@ -85,8 +103,7 @@ func (t *trial) startConnectWith(classpath string, heap int, connectors ...map[s
 		"offset.flush.interval.ms": "1000", "consumer.isolation.level": "read_committed",
 		"consumer.heartbeat.interval.ms": "500", "consumer.enable.metrics.push": "false",
 	}
-	for setting := range strings.FieldsSeq(t.connect.consumer) {
-		key, value, _ := strings.Cut(setting, "=")
+	for key, value := range parseSettings(t.connect.consumer) {
 		settings["consumer."+key] = value
 	}
 	// A JIT thread that ended would take its share of compilerTime with it.

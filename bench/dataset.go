@@ -178,7 +178,7 @@ func (t *trial) fill(d dataset) {
 		for id := partition; id < d.records; id += d.partitions {
 			key, value := d.record(make([]byte, 0, size), id)
 			all.Line(value)
-			producer.Produce(t.ctx, &kgo.Record{Partition: int32(partition), Key: []byte(key), Value: value}, produced)
+			producer.Produce(t.ctx, &kgo.Record{Partition: int32(partition), Key: []byte(key), Value: value, Headers: d.headers()}, produced)
 			size, heldBytes, held = max(size, len(value)), heldBytes+len(value), held+1
 			if heldBytes >= 32<<20 || held == 90_000 {
 				heldBytes, held = 0, 0

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -12,11 +13,18 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/holdfast-sink/holdfast/bench/internal/tally"
 )
 
-const postgresVariable = "HOLDFAST_TEST_POSTGRES"
+const (
+	postgresVariable = "HOLDFAST_TEST_POSTGRES"
+	orderDefinition  = "id bigint, customer text, trace text, placed timestamptz, status text, country varchar(2), cents bigint, paid boolean, note text"
+)
 
-func (b *bench) postgresScenarios() []scenario { return []scenario{b.postgresScenario()} }
+func (b *bench) postgresScenarios() []scenario {
+	return []scenario{b.postgresScenario(), b.changesScenario()}
+}
 
 func (b *bench) postgresScenario() scenario {
 	const larger, single, parallel = "holdfast, batches of 10,000", "one COPY", "8 COPYs"
@@ -27,7 +35,7 @@ func (b *bench) postgresScenario() scenario {
 			"The bare COPY sends the same rows from memory, already in its text format, over one connection and over eight.",
 		arms: []arm{{holdfast, data, insertRows(1000)}, {larger, data, insertRows(10_000)}, {single, data, copyRows(1)}, {parallel, data, copyRows(8)}},
 		targets: []target{
-			ratio(rate, holdfast, single).atLeast(0.5), ratio(rate, larger, single).atLeast(0.5), ratio(rate, holdfast, parallel),
+			ratio(rate, holdfast, single).atLeast(0.7), ratio(rate, larger, single).atLeast(0.7), ratio(rate, holdfast, parallel),
 		},
 	}
 }
@@ -60,33 +68,38 @@ func (t *trial) connectPostgres() *pgconn.PgConn {
 	return conn
 }
 
+func uniqueName() string { return "bench_" + strings.ToLower(rand.Text()[:10]) }
+
 func (t *trial) newTable() table {
 	conn := t.connectPostgres()
-	name := strings.ToLower(strings.ReplaceAll(t.id, "-", "_"))
+	name := uniqueName()
 	t.later(func() { _ = conn.Exec(context.Background(), "DROP TABLE "+name).Close() })
-	check(conn.Exec(t.ctx, `SET timezone = 'UTC'; SET datestyle = 'ISO'; CREATE TABLE `+name+` (id bigint, customer text,
-		trace text, placed timestamptz, status text, country varchar(2), cents bigint, paid boolean, note text)
-		WITH (autovacuum_enabled = false); CHECKPOINT`).Close())
+	check(conn.Exec(t.ctx, "CREATE TABLE "+name+" ("+orderDefinition+") WITH (autovacuum_enabled = false); CHECKPOINT").Close())
 	return table{name, conn}
 }
 
-func (t *trial) checkRows(in table) {
+func (t *trial) checkRows(in table, want tally.Tally) {
+	check(in.conn.Exec(t.ctx, "SET timezone = 'UTC'; SET datestyle = 'ISO'").Close())
 	var text bytes.Buffer
 	must(in.conn.CopyTo(t.ctx, &text, fmt.Sprintf("COPY %s TO STDOUT", in.name)))
-	check(tallyLines(text.Bytes(), rows).Check(t.expect(t.data, rows)))
+	check(tallyLines(text.Bytes(), rows).Check(want))
+}
+
+// drainInto measures a worker with the postgres sink, from its start until it has delivered the topic.
+func (t *trial) drainInto(connector, config object) sample {
+	config["url"] = strings.ReplaceAll(os.Getenv(postgresVariable), "${", "$${")
+	w := t.startWorker(workerConfig{plugin: "./cmd/holdfast-sink-postgres", connector: connector, sink: object{"config": config}})
+	w.awaitDelivered(t.data.records)
+	s := cost(t.data.records, time.Since(w.started), must(w.usage()))
+	w.finish(t.data.records)
+	return s
 }
 
 func insertRows(batch int) func(*trial) sample {
 	return func(t *trial) sample {
 		into := t.newTable()
-		w := t.startWorker(workerConfig{
-			plugin: "./cmd/holdfast-sink-postgres", connector: object{"value": object{"format": "json"}, "aggregation": object{"max_records": batch}},
-			sink: object{"config": object{"url": strings.ReplaceAll(os.Getenv(postgresVariable), "${", "$${"), "table": into.name}},
-		})
-		w.awaitDelivered(t.data.records)
-		s := cost(t.data.records, time.Since(w.started), must(w.usage()))
-		w.finish(t.data.records)
-		t.checkRows(into)
+		s := t.drainInto(object{"value": object{"format": "json"}, "aggregation": object{"max_records": batch}}, object{"table": into.name})
+		t.checkRows(into, t.expect(t.data, rows))
 		return s
 	}
 }
@@ -112,7 +125,7 @@ func copyRows(connections int) func(*trial) sample {
 		}
 		check(copies.Wait())
 		took := time.Since(began)
-		t.checkRows(into)
+		t.checkRows(into, t.expect(t.data, rows))
 		return sample{rate: float64(t.data.records) / took.Seconds(), drainTime: milliseconds(took)}
 	}
 }

@@ -139,6 +139,8 @@ func (d dataset) record(to []byte, id int) (key string, value []byte) {
 			}
 		}
 		return "", to
+	case changeEvents:
+		return d.changeRecord(to, id)
 	case linesJSON:
 		line := d.orderLine(id)
 		return line.key(), line.appendJSON(to)
