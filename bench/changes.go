@@ -15,7 +15,7 @@ import (
 
 func (b *bench) changesScenario() scenario {
 	const debezium = "Debezium's JDBC sink"
-	data := b.sized(dataset{changeEvents, uniform, 320_000, 8}, 1000)
+	data := b.sized(dataset{changeEvents, uniform, 640_000, 8}, 1000)
 	jdbc := b.connect.jdbc
 	return scenario{
 		name: "changes", columns: []metric{rate, cpu, pluginCPU, compilerCPU, memory, drainTime},
