@@ -15,6 +15,7 @@ import (
 	"github.com/holdfast-sink/holdfast/connectors"
 	"github.com/holdfast-sink/holdfast/connectors/internal/debezium"
 	"github.com/holdfast-sink/holdfast/connectors/postgres/internal/native"
+	"github.com/holdfast-sink/holdfast/internal/decimal"
 	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
@@ -44,6 +45,35 @@ type converter struct {
 
 // appendField converts a field that is not null.
 func (c *converter) appendField(out []byte, to *valueType, f *field) ([]byte, error) {
+	if !f.raw {
+		if text := to.verbatim(f.value); text != nil {
+			return append(out, text...), nil
+		}
+	}
+	return c.appendConverted(out, to, f)
+}
+
+// verbatim returns the text of one of the most common values, which need no conversion and no more checks:
+// a string with no escape, a short whole number, or a boolean, each for a column of its kind. Otherwise it returns nil.
+func (v *valueType) verbatim(value []byte) []byte {
+	switch {
+	case v.isArray:
+	case v.oid == pgtype.TextOID, v.oid == pgtype.VarcharOID:
+		fits := v.modifier < 0 || len(value)-len(`""`) <= int(v.modifier-varlenaHeader)
+		if fits && rawjson.IsString(value) && bytes.IndexByte(value, '\\') < 0 {
+			return value[1 : len(value)-1]
+		}
+	case v.oid == pgtype.Int8OID && len(value) <= 18, v.oid == pgtype.Int4OID && len(value) <= 9, v.oid == pgtype.Int2OID && len(value) <= 4:
+		if _, rest := decimal.CutDigits(value); len(rest) == 0 {
+			return value
+		}
+	case v.oid == pgtype.BoolOID && rawjson.KindOf(value) == rawjson.Boolean:
+		return value
+	}
+	return nil
+}
+
+func (c *converter) appendConverted(out []byte, to *valueType, f *field) ([]byte, error) {
 	switch {
 	case f.raw && to.oid == pgtype.ByteaOID && !to.isArray:
 		return appendBytea(out, f.value), nil

@@ -1,16 +1,18 @@
 package postgres
 
 import (
+	"bytes"
 	"context"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// copyChunk is small, so that the server parses while the rest is encoded.
-const copyChunk = 16 << 10
+// copyChunk, with the line that passes it, mostly fits one message of the driver's. Each costs a system call.
+const copyChunk = 60 << 10
 
 // copyableRun counts the leading rows that one COPY can take. An absent field
 // goes as null unless its column has a default, so rows must agree only on those.
@@ -50,7 +52,7 @@ func isCopied(c *column, given cell) bool { return given.state != absent || !c.h
 // copyRows leaves its savepoint open if it fails.
 func (p *plan) copyRows(ctx context.Context, conn *pgconn.PgConn, rows []row) error {
 	t := rows[0].table
-	source := copySource{plan: p, rows: rows}
+	source := copySource{plan: p, rows: rows, plain: !hasEscapes(p.text[rows[0].start:rows[len(rows)-1].end])}
 	var names []string
 	for i, given := range p.cellsOf(&rows[0]) {
 		if isCopied(&t.columns[i], given) {
@@ -82,7 +84,9 @@ type copySource struct {
 	plan    *plan
 	rows    []row
 	columns []int
-	unread  []byte
+	// plain says that no value needs an escape.
+	plain  bool
+	unread []byte
 }
 
 func (s *copySource) stop() {
@@ -112,10 +116,13 @@ func (s *copySource) Read(into []byte) (int, error) {
 func (s *copySource) appendLine(out []byte, r *row) []byte {
 	cells := s.plan.cellsOf(r)
 	for _, i := range s.columns {
-		if c := cells[i]; c.state == filled {
-			out = appendEscaped(out, s.plan.text[c.start:c.end])
-		} else {
+		switch c := cells[i]; {
+		case c.state != filled:
 			out = append(out, `\N`...)
+		case s.plain:
+			out = append(out, s.plan.text[c.start:c.end]...)
+		default:
+			out = appendEscaped(out, s.plan.text[c.start:c.end])
 		}
 		out = append(out, '\t')
 	}
@@ -124,6 +131,11 @@ func (s *copySource) appendLine(out []byte, r *row) []byte {
 }
 
 var copyEscapes = [256]byte{'\\': '\\', '\t': 't', '\n': 'n', '\r': 'r'}
+
+// hasEscapes searches for each byte apart, which the CPU does 32 bytes at a time.
+func hasEscapes(text []byte) bool {
+	return slices.ContainsFunc([]byte("\\\t\n\r"), func(c byte) bool { return bytes.IndexByte(text, c) >= 0 })
+}
 
 func appendEscaped(out, text []byte) []byte {
 	plain := 0

@@ -28,7 +28,7 @@ var (
 
 // isNull reports whether data is Kafka's null or an encoded one, as in Avro's ["null", Row].
 func isNull(data []byte, decoded bool) bool {
-	return data == nil || decoded && string(bytes.TrimSpace(data)) == "null"
+	return data == nil || decoded && !rawjson.IsObject(data) && string(bytes.TrimSpace(data)) == "null"
 }
 
 func isTombstone(record *connectors.Record) bool { return isNull(record.Value, record.ValueJSON) }
@@ -129,11 +129,15 @@ func (r *recordFields) readObject(object []byte, validated bool, schema *connect
 	}
 	members := rawjson.Iterate(bytes.TrimSpace(object))
 	for members.Next() {
-		name, err := rawjson.Unquote(members.QuotedName(), &r.made)
-		if err != nil {
-			return err
+		quoted := members.QuotedName()
+		name := quoted[1 : len(quoted)-1]
+		// Any escape is longer than its text.
+		if text := members.Name(); len(text) != len(name) {
+			name = r.text(string(text))
 		}
-		r.all = append(r.all, field{name: name, value: members.Value(), parent: schema})
+		r.all = append(r.all, field{})
+		f := &r.all[len(r.all)-1]
+		f.name, f.value, f.parent = name, members.Value(), schema
 	}
 	if !members.Complete() {
 		return errMalformed

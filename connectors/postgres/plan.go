@@ -30,7 +30,9 @@ type plan struct {
 	// permitted has the commands that row security allows for some row.
 	permitted map[shape]bool
 
-	fields    recordFields
+	fields recordFields
+	// found has, for each field of the last record, the index of its column.
+	found     []int
 	unknown   []field
 	converter converter
 	scratch   []byte
@@ -42,7 +44,9 @@ type row struct {
 	table  *table
 	// firstCell starts the row's cells, of which it has one for every column.
 	firstCell int
-	isDelete  bool
+	// start and end are those of its cells' text.
+	start, end int
+	isDelete   bool
 	// mustExist marks an upsert that may only update.
 	mustExist bool
 }
@@ -148,7 +152,7 @@ func (p *plan) addRecord(index int, record *connectors.Record, t *table) (change
 	if err := p.fields.read(record, p.config.PrimaryKey, t); err != nil {
 		return "", err
 	}
-	r := row{record: index, table: t, firstCell: len(p.cells), isDelete: isTombstone(record)}
+	r := row{record: index, table: t, firstCell: len(p.cells), start: len(p.text), isDelete: isTombstone(record)}
 	if t.missing {
 		if r.isDelete {
 			return "", nil
@@ -163,7 +167,7 @@ func (p *plan) addRecord(index int, record *connectors.Record, t *table) (change
 	clear(cells)
 	p.unknown = p.unknown[:0]
 	for i := range p.fields.all {
-		if err := p.addField(t, cells, &p.fields.all[i], i < p.fields.keyCount); err != nil {
+		if err := p.addField(t, cells, i); err != nil {
 			return "", err
 		}
 	}
@@ -179,6 +183,7 @@ func (p *plan) addRecord(index int, record *connectors.Record, t *table) (change
 		}
 	}
 	r.mustExist = !r.isDelete && p.config.Mode == modeUpsert && t.intercepted&updates == 0 && omitsLargeValue(record.ValueSchema, t, cells)
+	r.end = len(p.text)
 	p.rows = append(p.rows, r)
 	return "", nil
 }
@@ -200,8 +205,21 @@ func omitsLargeValue(schema *connectors.Schema, t *table, cells []cell) bool {
 	return omits
 }
 
-func (p *plan) addField(t *table, cells []cell, f *field, isKey bool) (err error) {
-	index, found := t.find(f.name)
+// columnOf is [table.find] for the record's nth field, which most often goes where the last record's did.
+func (p *plan) columnOf(t *table, n int, name []byte) (index int, found bool) {
+	if n == len(p.found) {
+		p.found = append(p.found, 0)
+	}
+	if index = p.found[n]; index < len(t.columns) && t.columns[index].name == string(name) {
+		return index, true
+	}
+	p.found[n], found = t.find(name)
+	return p.found[n], found
+}
+
+func (p *plan) addField(t *table, cells []cell, n int) (err error) {
+	f, isKey := &p.fields.all[n], n < p.fields.keyCount
+	index, found := p.columnOf(t, n, f.name)
 	if !found || t.columns[index].generated {
 		if p.config.UnknownFields == policyIgnore {
 			return nil

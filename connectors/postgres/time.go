@@ -87,7 +87,7 @@ func appendTime(out []byte, to *valueType, text []byte) ([]byte, error) {
 	if needsDate && (string(text) == "infinity" || string(text) == "-infinity") {
 		return append(out, text...), nil
 	}
-	if needsDate && (bytes.IndexAny(text, "+-") == 0 || bytes.HasPrefix(text, []byte("0000-"))) {
+	if needsDate && len(text) > 0 && (text[0] == '+' || text[0] == '-' || bytes.HasPrefix(text, []byte("0000-"))) {
 		// The server does not read ISO 8601's years before 1 or after 9999.
 		if err := to.checkFraction(text); err != nil {
 			return out, err
