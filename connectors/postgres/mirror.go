@@ -23,8 +23,10 @@ type mirror struct {
 	*sink
 	schemaName *template.Template
 	standIns   debezium.StandIns
-	readers    sync.Pool
+	workspaces sync.Pool
 	waits      waits
+	// conflicts has, by place, the time of a table's last [guard.ErrConflict].
+	conflicts sync.Map
 	// lastDeletes has, by partition, the offset of the last delete that a batch has had.
 	lastDeletes sync.Map
 	// lockTimeout bounds the wait for one table, during which the rest of its batch waits too, and
@@ -34,7 +36,7 @@ type mirror struct {
 
 func newMirror(s *sink) (_ *mirror, err error) {
 	m := &mirror{sink: s, standIns: debezium.NewStandIns(s.config.UnavailableValue), lockTimeout: 5 * time.Second}
-	m.readers.New = func() any { return new(debezium.Reader) }
+	m.workspaces.New = func() any { return &workspace{byKey: make(map[string]*slot)} }
 	if s.config.hasSchemaTemplate() {
 		if m.schemaName, err = parseTemplate(s.config.Schema); err != nil {
 			return nil, fatalf("schema: %w", err)
@@ -56,6 +58,7 @@ type change struct {
 // job is one table's part of a batch.
 type job struct {
 	*mirror
+	*workspace
 	batch   *connectors.Batch
 	at      place
 	changes []*change
@@ -66,7 +69,13 @@ type job struct {
 
 // write marks each record that is rejected or must wait.
 func (m *mirror) write(ctx context.Context, tx *transaction, batch *connectors.Batch) error {
-	d, err := m.divide(ctx, tx, batch)
+	space := m.workspaces.Get().(*workspace)
+	defer func() {
+		if space.reset() {
+			m.workspaces.Put(space)
+		}
+	}()
+	d, err := m.divide(ctx, tx, batch, space)
 	if err != nil {
 		return err
 	}
@@ -83,19 +92,17 @@ func (m *mirror) write(ctx context.Context, tx *transaction, batch *connectors.B
 }
 
 // divide reads the events, and sorts them by table.
-func (m *mirror) divide(ctx context.Context, tx *transaction, batch *connectors.Batch) (*division, error) {
-	reader := m.readers.Get().(*debezium.Reader)
-	defer m.readers.Put(reader)
+func (m *mirror) divide(ctx context.Context, tx *transaction, batch *connectors.Batch, space *workspace) (*division, error) {
 	d := &division{
-		mirror: m, batch: batch, deleted: make(map[connectors.TopicPartition]*change),
+		mirror: m, space: space, batch: batch, deleted: make(map[connectors.TopicPartition]*change),
 		byNames: make(map[string]*job), fed: make(map[string][]*job), loaded: make(map[string]bool),
 	}
-	changes := make([]change, len(batch.Records))
+	changes := space.changeSpace.Take(len(batch.Records))
 	for i := range changes {
 		c := &changes[i]
 		c.index, c.record = i, &batch.Records[i]
 		var err error
-		if c.Event, err = reader.Read(c.record); errors.Is(err, debezium.ErrConverted) {
+		if c.Event, err = space.reader.Read(c.record); errors.Is(err, debezium.ErrConverted) {
 			return nil, connectors.Fatal(err)
 		}
 		c.version = guard.At(batch, c.record)
@@ -117,6 +124,7 @@ func (m *mirror) divide(ctx context.Context, tx *transaction, batch *connectors.
 
 type division struct {
 	*mirror
+	space *workspace
 	batch *connectors.Batch
 	jobs  []*job
 	// byNames is by what the templates give.
@@ -127,6 +135,9 @@ type division struct {
 	// deleted has each partition's last delete.
 	deleted map[connectors.TopicPartition]*change
 	names   []byte
+	// last is the last event that was added, and lastJob its job.
+	last    *change
+	lastJob *job
 }
 
 func (c *change) partition() connectors.TopicPartition {
@@ -142,7 +153,7 @@ func (d *division) add(c *change) error {
 	if err != nil {
 		return err
 	}
-	j.changes = append(j.changes, c)
+	j.changes, d.last, d.lastJob = append(j.changes, c), c, j
 	d.feed(c.record.SourceTopic, j)
 	if c.Op == debezium.Delete {
 		d.deleted[c.partition()] = c
@@ -151,6 +162,10 @@ func (d *division) add(c *change) error {
 }
 
 func (d *division) jobOf(c *change) (_ *job, err error) {
+	// With the default template, this spares searching each event for its table's name.
+	if d.last != nil && d.schemaName == nil && d.config.Table == sourceTable && c.Source.SameTable(&d.last.Source) {
+		return d.lastJob, nil
+	}
 	view := *c.record
 	view.Value, view.ValueJSON = c.Payload, true
 	d.names = d.names[:0]
@@ -183,7 +198,7 @@ func (d *division) jobAt(at place) *job {
 			return j
 		}
 	}
-	j := &job{mirror: d.mirror, batch: d.batch, at: at, blocked: make(map[string]error), held: make(map[connectors.TopicPartition]error)}
+	j := &job{mirror: d.mirror, workspace: d.space, batch: d.batch, at: at, blocked: make(map[string]error), held: make(map[connectors.TopicPartition]error)}
 	d.jobs = append(d.jobs, j)
 	return j
 }

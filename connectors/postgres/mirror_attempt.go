@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"strconv"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -14,6 +15,9 @@ import (
 	"github.com/holdfast-sink/holdfast/connectors/postgres/internal/guard"
 	"github.com/holdfast-sink/holdfast/connectors/postgres/internal/native"
 )
+
+// warySpell is how long a table's creates are looked up after a conflict. Some sources reuse keys all the time.
+const warySpell = 10 * time.Minute
 
 // errNotAlone has an attempt made again, with the table to itself.
 var errNotAlone = errors.New("the table's lock is needed alone")
@@ -28,6 +32,9 @@ func holdf(format string, args ...any) error { return hold{fmt.Errorf(format, ar
 // an error that concerns every table.
 func (j *job) write(ctx context.Context, tx *transaction, changes []*change) error {
 	a, err := j.attempt(ctx, tx, changes, j.versions.isPruneDue(j.at.quoted()))
+	if errors.Is(err, guard.ErrConflict) {
+		j.conflicts.Store(j.at, time.Now())
+	}
 	if errors.Is(err, errNotAlone) || errors.Is(err, guard.ErrConflict) {
 		a, err = j.attempt(ctx, tx, changes, true)
 	}
@@ -65,6 +72,12 @@ func (j *job) write(ctx context.Context, tx *transaction, changes []*change) err
 	return nil
 }
 
+// trustsCreates reports whether a create may be taken for a new key.
+func (a *attempt) trustsCreates() bool {
+	last, found := a.conflicts.Load(a.at)
+	return !a.alone && a.batch.Attempt <= 1 && !isReplay(a.batch) && !a.batch.Witness && (!found || time.Since(last.(time.Time)) > warySpell)
+}
+
 func (j *job) rejection(cause error) error {
 	return newRejection(0, fmt.Errorf("table %s: %w", j.at.quoted(), cause)).outcome()
 }
@@ -93,17 +106,16 @@ type attempt struct {
 	// twin is another table with the columns that this one would be created with.
 	twin     place
 	bindings map[bindingKey]*binding
-	edits    []edit
-	slots    []*slot
+	// noted is the last change whose source needed no step.
+	noted *change
 	// moves has those that are stored or have begun, and begun and ended what must be saved.
 	moves, begun guard.Moves
 	ended        []string
-	text         []byte
-	converter    converter
 }
 
 func (j *job) attempt(ctx context.Context, tx *transaction, changes []*change, alone bool) (a *attempt, err error) {
 	defer tx.rollback(ctx)
+	j.resetEdits()
 	a = &attempt{
 		job: j, tx: tx, alone: alone, outcomes: make(map[*change]error), blocked: maps.Clone(j.blocked), held: maps.Clone(j.held),
 		bindings: make(map[bindingKey]*binding), moves: make(guard.Moves), begun: make(guard.Moves),
@@ -153,6 +165,7 @@ func (a *attempt) open(ctx context.Context) error {
 
 func (a *attempt) describe(ctx context.Context) (err error) {
 	clear(a.bindings)
+	a.noted = nil
 	if !a.state.Exists() {
 		a.tables.put(a.at.quoted(), nil)
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/holdfast-sink/holdfast/connectors/internal/debezium"
-	"github.com/holdfast-sink/holdfast/connectors/postgres/internal/guard"
 	"github.com/holdfast-sink/holdfast/connectors/postgres/internal/native"
 	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
@@ -44,13 +43,14 @@ type outgrown struct {
 
 // convertAll turns the changes into edits and slots.
 func (a *attempt) convertAll(ctx context.Context, changes []*change) error {
-	a.edits, a.slots, a.text = make([]edit, 0, len(changes)), nil, make([]byte, 0, 4096)
-	byKey := make(map[string]*slot, len(changes))
+	a.resetEdits()
+	trusted := a.trustsCreates()
 	for _, c := range changes {
 		if c.Op == debezium.Truncate || c.Op != debezium.Delete && a.isTruncated(c) {
 			continue
 		}
-		edits, fault := a.convert(c)
+		before := len(a.edits)
+		fault := a.convert(c)
 		if short, ok := errors.AsType[outgrown](fault); ok {
 			wide := native.Type{Name: "varchar", Size: -1, Array: short.column.valueType.isArray}
 			refusal, err := a.take(ctx, &alteration{sql: []string{"ALTER TABLE " + a.table.name + " ALTER COLUMN " + quote(short.column.name) + " TYPE " + wide.String()}})
@@ -64,16 +64,22 @@ func (a *attempt) convertAll(ctx context.Context, changes []*change) error {
 			a.outcomes[c] = a.rejection(fault)
 			continue
 		}
-		for _, e := range edits {
-			key := a.rowKey(e.cells)
-			if e.slot = byKey[key]; e.slot == nil {
-				e.slot = &slot{Row: guard.Row{Key: key}, cells: e.cells}
-				byKey[key], a.slots = e.slot, append(a.slots, e.slot)
-			}
-			a.edits = append(a.edits, e)
+		for i := before; i < len(a.edits); i++ {
+			a.assignSlot(&a.edits[i], trusted)
 		}
 	}
 	return nil
+}
+
+func (a *attempt) assignSlot(e *edit, trustsCreates bool) {
+	key := a.rowKey(e.cells)
+	if e.slot = a.byKey[key]; e.slot == nil {
+		e.slot = &a.slotSpace.Take(1)[0]
+		e.slot.Key, e.slot.cells = key, e.cells
+		// Such an edit cannot fail to merge, so its version is saved, and that tests the guess.
+		e.slot.isNew = trustsCreates && e.Op == debezium.Create && !e.moves && !e.partial
+		a.byKey[key], a.slots = e.slot, append(a.slots, e.slot)
+	}
 }
 
 func (a *attempt) isTruncated(c *change) bool {
@@ -88,29 +94,34 @@ func (a *attempt) rowKey(cells []datum) string {
 	return string(key)
 }
 
-// convert returns one edit or, for an update that changes a key which Debezium does not know of, two.
-func (a *attempt) convert(c *change) ([]edit, error) {
+// convert adds one edit or, for an update that changes a key which Debezium does not know of, two.
+func (a *attempt) convert(c *change) error {
 	b := a.bind(a.keyOf(c))
 	e, err := a.editOf(c, b, c.Values, !c.Op.HasRow())
-	if err != nil || c.Op != debezium.Update || c.Key != nil {
-		return []edit{e}, err
-	}
-	values, err := c.Old()
 	if err != nil {
-		return nil, err
-	} else if values == nil {
-		return nil, errors.New("the update has neither a key nor the old row; set REPLICA IDENTITY FULL on the source's table")
+		return err
 	}
-	old, err := a.editOf(c, b, values, true)
-	if err != nil || a.rowKey(old.cells) == a.rowKey(e.cells) {
-		return []edit{e}, err
+	if c.Op == debezium.Update && c.Key == nil {
+		values, err := c.Old()
+		if err != nil {
+			return err
+		} else if values == nil {
+			return errors.New("the update has neither a key nor the old row; set REPLICA IDENTITY FULL on the source's table")
+		}
+		old, err := a.editOf(c, b, values, true)
+		if err != nil {
+			return err
+		} else if a.rowKey(old.cells) != a.rowKey(e.cells) {
+			old.moves, e.moves = true, true
+			a.edits = append(a.edits, old)
+		}
 	}
-	old.moves, e.moves = true, true
-	return []edit{old, e}, nil
+	a.edits = append(a.edits, e)
+	return nil
 }
 
 func (a *attempt) editOf(c *change, b *binding, values [][]byte, isDelete bool) (edit, error) {
-	e := edit{change: c, cells: make([]datum, len(a.table.columns)), isDelete: isDelete, moves: c.KeyChange && !c.Source.IsMySQL()}
+	e := edit{change: c, cells: a.cellSpace.Take(len(a.table.columns)), isDelete: isDelete, moves: c.KeyChange && !c.Source.IsMySQL()}
 	for i, index := range b.columns {
 		if index < 0 || a.table.columns[index].generated || isDelete && !a.table.columns[index].inKey {
 			continue
@@ -142,6 +153,9 @@ func (a *attempt) editOf(c *change, b *binding, values [][]byte, isDelete bool) 
 }
 
 func (a *attempt) appendValue(out, value []byte, from *debezium.Type, to *valueType, mySQL bool) (_ []byte, err error) {
+	if text := to.verbatim(value); text != nil && from.Name == "" && from.Base != "bytes" {
+		return append(out, text...), nil
+	}
 	if !to.isArray {
 		return a.appendElement(out, value, from, to, mySQL)
 	}

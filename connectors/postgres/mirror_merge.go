@@ -34,6 +34,9 @@ type slot struct {
 	cells []datum
 	// written says that the table's row must change, and whole that cells has all of it.
 	written, whole bool
+	// isNew says that the key is taken to have neither a version nor a row, so neither is looked for.
+	// If it has one, saving fails with [guard.ErrConflict].
+	isNew bool
 	// exists and stored tell of the table's row. They are loaded only if an edit needs them.
 	exists bool
 	stored []datum

@@ -13,6 +13,10 @@ func (a *attempt) noteSource(c *change) (*alteration, error) {
 	if c.Op == debezium.Tombstone {
 		return nil, nil
 	}
+	if a.noted != nil && c.Source.SameTable(&a.noted.Source) && c.record.SourceTopic == a.noted.record.SourceTopic {
+		c.source = a.noted.source
+		return nil, nil
+	}
 	a.text = c.Source.AppendTable(a.text[:0])
 	next, feed := a.state.State, guard.Feed{Connector: a.batch.Connector, Topic: c.record.SourceTopic}
 	c.source = slices.IndexFunc(next.Sources, func(known string) bool { return known == string(a.text) })
@@ -23,6 +27,7 @@ func (a *attempt) noteSource(c *change) (*alteration, error) {
 	case c.source < 0:
 		next.Sources = append(slices.Clip(next.Sources), string(a.text))
 	case slices.Contains(next.Feeds, feed) && (a.state.Known || a.table.missing):
+		a.noted = c
 		return nil, nil
 	}
 	if !slices.Contains(next.Feeds, feed) {

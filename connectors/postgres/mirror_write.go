@@ -1,13 +1,13 @@
 package postgres
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/holdfast-sink/holdfast/connectors/internal/debezium"
 	"github.com/holdfast-sink/holdfast/connectors/postgres/internal/bulk"
@@ -81,12 +81,11 @@ func anyColumn(*column) bool          { return true }
 func isKeyColumn(c *column) bool      { return c.inKey }
 func isSettableColumn(c *column) bool { return !c.inKey && !c.alwaysIdentity }
 
-func (r *rowSet) from() string {
-	var params, names []string
+func (r *rowSet) names() (names []string) {
 	for n := range r.indexes {
-		params, names = append(params, "$"+strconv.Itoa(n+1)), append(names, "c"+strconv.Itoa(n))
+		names = append(names, "c"+strconv.Itoa(n))
 	}
-	return "unnest(" + strings.Join(params, ", ") + ") WITH ORDINALITY given (" + strings.Join(names, ", ") + ", n)"
+	return names
 }
 
 func (r *rowSet) whereKey() string {
@@ -94,11 +93,16 @@ func (r *rowSet) whereKey() string {
 }
 
 func (r *rowSet) delete() string {
-	return "DELETE FROM " + r.table.name + " target USING " + r.from() + r.whereKey()
+	return "DELETE FROM " + r.table.name + " target USING " + bulk.Joined(r.names()...) + r.whereKey()
 }
 
 func (r *rowSet) update() string {
-	return "UPDATE " + r.table.name + " target SET " + r.list("%[1]s = %[2]s", ", ", isSettableColumn) + " FROM " + r.from() + r.whereKey()
+	return "UPDATE " + r.table.name + " target SET " + r.list("%[1]s = %[2]s", ", ", isSettableColumn) + " FROM " + bulk.Joined(r.names()...) + r.whereKey()
+}
+
+func (r *rowSet) insert() string {
+	return "INSERT INTO " + r.table.name + " (" + r.list("%[1]s", ", ", anyColumn) + ") OVERRIDING SYSTEM VALUE SELECT " + r.list("%[2]s", ", ", anyColumn) +
+		" FROM " + bulk.Given(r.names()...)
 }
 
 func (r *rowSet) upsert() string {
@@ -106,8 +110,7 @@ func (r *rowSet) upsert() string {
 	if assignments := r.list("%[1]s = excluded.%[1]s", ", ", isSettableColumn); assignments != "" {
 		action = "UPDATE SET " + assignments
 	}
-	return "INSERT INTO " + r.table.name + " (" + r.list("%[1]s", ", ", anyColumn) + ") OVERRIDING SYSTEM VALUE SELECT " + r.list("%[2]s", ", ", anyColumn) +
-		" FROM " + r.from() + " ON CONFLICT (" + r.list("%[1]s", ", ", isKeyColumn) + ") DO " + action
+	return r.insert() + " ON CONFLICT (" + r.list("%[1]s", ", ", isKeyColumn) + ") DO " + action
 }
 
 // load reads the slots' versions and, after them, the rows and moves that stand-ins need. If a row
@@ -117,7 +120,7 @@ func (a *attempt) load(ctx context.Context) error {
 		return nil
 	}
 	var loads bulk.Batch
-	a.state.QueueLoad(&loads, a.versionRows())
+	a.state.QueueLoad(&loads, a.versionRows(false))
 	var partial, moving []*slot
 	var changes bulk.Column
 	doubtful := make(map[int]bool)
@@ -142,10 +145,12 @@ func (a *attempt) load(ctx context.Context) error {
 	return loads.Run(ctx, a.tx.conn.PgConn())
 }
 
-func (a *attempt) versionRows() []*guard.Row {
-	rows := make([]*guard.Row, len(a.slots))
-	for i, s := range a.slots {
-		rows[i] = &s.Row
+func (a *attempt) versionRows(withNew bool) []*guard.Row {
+	rows := make([]*guard.Row, 0, len(a.slots))
+	for _, s := range a.slots {
+		if withNew || !s.isNew {
+			rows = append(rows, &s.Row)
+		}
 	}
 	return rows
 }
@@ -155,37 +160,43 @@ func (a *attempt) queueRows(loads *bulk.Batch, slots []*slot, wanted func(index 
 	if len(slots) == 0 {
 		return
 	}
-	keys, selected := newRowSet(a.table, a.table.key), "given.n"
-	for _, s := range slots {
+	keys, numbers, selected := newRowSet(a.table, a.table.key), bulk.Column{Type: bulk.Bigint}, "given.n"
+	for n, s := range slots {
 		keys.add(s.cells)
+		numbers.AddInt(int64(n))
 	}
 	var indexes []int
 	for i := range a.table.columns {
 		if wanted(i) {
-			// The prefix tells an empty text from a null.
-			selected, indexes = selected+", '=' || target."+quote(a.table.columns[i].name)+"::text", append(indexes, i)
+			selected, indexes = selected+", target."+quote(a.table.columns[i].name)+"::text", append(indexes, i)
 		}
 	}
-	loads.Queue("SELECT "+selected+" FROM "+a.table.name+" target, "+keys.from()+keys.whereKey(), keys.params, func(result *pgconn.Result) error {
-		for _, found := range result.Rows {
-			n, _ := strconv.Atoi(string(found[0]))
-			s := slots[n-1]
-			s.exists, s.stored = true, make([]datum, len(a.table.columns))
-			for n, text := range found[1:] {
-				if s.stored[indexes[n]].state = null; len(text) > 0 {
-					s.stored[indexes[n]] = datum{text[1:], filled}
-				}
+	sql := "SELECT " + selected + " FROM " + a.table.name + " target, " + bulk.Joined(append(keys.names(), "n")...) + keys.whereKey()
+	loads.Queue(bulk.Statement{SQL: sql, Params: append(keys.params, numbers), Row: func(found [][]byte) error {
+		s := slots[bulk.Int(found[0])]
+		s.exists, s.stored = true, make([]datum, len(a.table.columns))
+		for n, text := range found[1:] {
+			if s.stored[indexes[n]].state = null; text != nil {
+				s.stored[indexes[n]] = datum{bytes.Clone(text), filled}
 			}
 		}
 		return nil
-	})
+	}})
 }
+
+// These start the shape of a set of rows. Sets are written in this order, so that a new row can take
+// a unique value that an old one gives up.
+const (
+	partialRows = iota
+	wholeRows
+	newRows
+)
 
 // save writes the versions, whose locks keep other workers off these rows, and then the rows:
 // one statement for the deletes, and one for each set of columns.
 func (a *attempt) save(ctx context.Context) error {
 	var saves bulk.Batch
-	a.state.QueueSave(&saves, a.versionRows())
+	a.state.QueueSave(&saves, a.versionRows(true))
 	deleted := newRowSet(a.table, a.table.key)
 	sets := make(map[string]*rowSet)
 	var shape []byte
@@ -197,13 +208,16 @@ func (a *attempt) save(ctx context.Context) error {
 		}
 	}
 	if deleted.params[0].Len() > 0 {
-		saves.Queue(deleted.delete(), deleted.params, nil)
+		saves.Queue(bulk.Statement{SQL: deleted.delete(), Params: deleted.params})
 	}
-	for shape, set := range sets {
-		if shape[0] == 'w' {
-			saves.Queue(set.upsert(), set.params, nil)
-		} else if slices.ContainsFunc(set.indexes, func(i int) bool { return isSettableColumn(&a.table.columns[i]) }) {
-			saves.Queue(set.update(), set.params, nil)
+	for _, shape := range slices.Sorted(maps.Keys(sets)) {
+		switch set := sets[shape]; {
+		case shape[0] == newRows:
+			saves.Queue(bulk.Statement{SQL: set.insert(), Params: set.params, Done: guard.ConflictIfTaken})
+		case shape[0] == wholeRows:
+			saves.Queue(bulk.Statement{SQL: set.upsert(), Params: set.params})
+		case slices.ContainsFunc(set.indexes, func(i int) bool { return isSettableColumn(&a.table.columns[i]) }):
+			saves.Queue(bulk.Statement{SQL: set.update(), Params: set.params})
 		}
 	}
 	var ended bulk.Column
@@ -214,10 +228,15 @@ func (a *attempt) save(ctx context.Context) error {
 	return saves.Run(ctx, a.tx.conn.PgConn())
 }
 
-// addToSet returns the slot's shape: w for a whole row or p for part of one, and then a byte for each column.
+// addToSet returns the slot's shape: the kind of its row, and then a byte for each column.
 func (a *attempt) addToSet(sets map[string]*rowSet, s *slot, shape []byte) []byte {
-	if shape = append(shape, 'p'); s.whole {
-		shape[0] = 'w'
+	switch {
+	case s.isNew:
+		shape = append(shape, newRows)
+	case s.whole:
+		shape = append(shape, wholeRows)
+	default:
+		shape = append(shape, partialRows)
 	}
 	for _, cell := range s.cells {
 		shape = append(shape, byte(min(cell.state, 1)))

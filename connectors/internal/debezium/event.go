@@ -30,7 +30,7 @@ const (
 // HasRow reports whether the operation gives a row's new values.
 func (op Op) HasRow() bool { return op == Snapshot || op == Create || op == Update }
 
-// Event is one change. Its bytes last as long as its record's.
+// Event is one change. It lasts as long as its record, and until its reader is reset.
 type Event struct {
 	Op Op
 	// Values has the JSON of each of Layout's columns: of the new row or, for a delete, of the old
@@ -75,6 +75,11 @@ func (s *Source) AppendTable(out []byte) []byte {
 	return append(out, s.Table...)
 }
 
+// SameTable reports whether both name their tables alike.
+func (s *Source) SameTable(other *Source) bool {
+	return bytes.Equal(s.Table, other.Table) && bytes.Equal(s.Schema, other.Schema) && bytes.Equal(s.Database, other.Database) && bytes.Equal(s.Name, other.Name)
+}
+
 // IsMySQL reports whether the source is MySQL or MariaDB.
 func (s *Source) IsMySQL() bool {
 	return string(s.Connector) == `"mysql"` || string(s.Connector) == `"mariadb"`
@@ -85,20 +90,23 @@ var errNoEvent = errors.New("the value is not a Debezium change event, with op, 
 
 // parse reads all but the row, which it returns.
 func (e *Event) parse() (row []byte, err error) {
-	var op, source []byte
-	var millis int64
-	for members := rawjson.Iterate(e.Payload); rawjson.IsObject(e.Payload) && members.Next(); {
-		switch value := members.Value(); string(members.Name()) {
+	var op, millis, space []byte
+	var hasSource, inSnapshot bool
+	for cursor := rawjson.NewCursor(e.Payload); rawjson.IsObject(e.Payload) && cursor.More(); {
+		name := cursor.Name(&space)
+		if string(name) == "source" && cursor.Peek() == '{' {
+			hasSource, inSnapshot = true, e.Source.parse(&cursor)
+			continue
+		}
+		switch value := cursor.Value(); string(name) {
 		case "op":
 			op = value
 		case "before":
 			e.before = value
 		case "after":
 			row = value
-		case "source":
-			source = value
 		case "ts_ms":
-			millis = integer(value)
+			millis = value
 		case "ts_us":
 			e.Emitted = integer(value)
 		}
@@ -106,16 +114,16 @@ func (e *Event) parse() (row []byte, err error) {
 	switch {
 	case string(op) == `"m"`, op == nil && isNotice(e.Payload):
 		return nil, nil
-	case !rawjson.IsString(op) || !rawjson.IsObject(source):
+	case !rawjson.IsString(op) || !hasSource:
 		return nil, errNoEvent
 	case len(op) != len(`"c"`) || bytes.IndexByte([]byte("rcudt"), op[1]) < 0:
 		return nil, fmt.Errorf("the event's op is %.20s, and only r, c, u, d and t are known", op)
 	}
 	if e.Emitted == 0 {
-		e.Emitted = millis * 1000
+		e.Emitted = integer(millis) * 1000
 	}
 	e.Op = Op(op[1])
-	if inSnapshot := e.Source.parse(source); inSnapshot && e.Op == Create {
+	if inSnapshot && e.Op == Create {
 		e.Op = Snapshot // as older MySQL connectors have it
 	}
 	switch e.Op {
@@ -141,10 +149,11 @@ func isNotice(value []byte) bool {
 	return members == 1 && has("ts_ms") || has("status") && has("event_count") || has("source") && (has("ddl") || has("tableChanges"))
 }
 
-func (s *Source) parse(source []byte) (inSnapshot bool) {
-	var millis int64
-	for members := rawjson.Iterate(source); members.Next(); {
-		switch value := members.Value(); string(members.Name()) {
+func (s *Source) parse(cursor *rawjson.Cursor) (inSnapshot bool) {
+	var millis, space []byte
+	for cursor.More() {
+		name := cursor.Name(&space)
+		switch value := cursor.Value(); string(name) {
 		case "connector":
 			s.Connector = value
 		case "name":
@@ -159,7 +168,7 @@ func (s *Source) parse(source []byte) (inSnapshot bool) {
 			inSnapshot = string(value) == `"true"` || string(value) == `"last"` || string(value) == "true"
 			s.ReplacesNulls = string(value) == `"false"`
 		case "ts_ms":
-			millis = integer(value)
+			millis = value
 		case "ts_us":
 			s.Time = integer(value)
 		case "sequence":
@@ -175,7 +184,7 @@ func (s *Source) parse(source []byte) (inSnapshot bool) {
 		}
 	}
 	if s.Time == 0 {
-		s.Time = millis * 1000
+		s.Time = integer(millis) * 1000
 	}
 	if s.Position[1] == 0 || !s.IsMySQL() && string(s.Connector) != `"postgresql"` {
 		s.Position = [3]int64{}
@@ -200,20 +209,19 @@ func (e *Event) Old() (values [][]byte, err error) {
 	if !e.HasOld() {
 		return nil, nil
 	}
-	return e.Layout.values(e.before)
+	return e.Layout.read(e.before, make([][]byte, len(e.Layout.Columns)))
 }
 
 var null = []byte("null")
 
-// values gives a field that the row leaves out its default, as JsonConverter does.
-func (l *Layout) values(row []byte) ([][]byte, error) {
-	values := make([][]byte, len(l.Columns))
+// read fills values, and gives a field that the row leaves out its default, as JsonConverter does.
+func (l *Layout) read(row []byte, values [][]byte) ([][]byte, error) {
 	members := rawjson.Iterate(row)
 	for i := 0; members.Next(); i++ {
 		if name := members.Name(); i >= len(values) || l.Columns[i].Field != string(name) {
 			var declared bool
 			if i, declared = l.byName[string(name)]; !declared {
-				return nil, fmt.Errorf("the field %.80q is not in the event's schema", name)
+				return nil, fmt.Errorf("the field %.80q is not in the event's schema", string(name))
 			}
 		}
 		values[i] = members.Value()

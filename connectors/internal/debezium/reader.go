@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/connectors/internal/arena"
 	"github.com/holdfast-sink/holdfast/internal/rawjson"
 )
 
@@ -23,7 +24,11 @@ type Reader struct {
 	byPointer cache[*connectors.Schema, *schema]
 	byNames   cache[string, *Layout]
 	names     []byte
+	values    arena.Of[[]byte]
 }
+
+// Reset reuses the memory of the events that have been read.
+func (r *Reader) Reset() { r.values.Reset() }
 
 type side struct {
 	topic string
@@ -69,7 +74,7 @@ func (r *Reader) Read(record *connectors.Record) (e Event, err error) {
 	e.KeyChange = slices.ContainsFunc(record.Headers, func(h connectors.Header) bool {
 		return e.Op == Delete && h.Key == "__debezium.newkey" || e.Op == Create && h.Key == "__debezium.oldkey"
 	})
-	e.Values, err = e.Layout.values(row)
+	e.Values, err = e.Layout.read(row, r.values.Take(len(e.Layout.Columns)))
 	return e, err
 }
 

@@ -13,8 +13,8 @@ import (
 // StandIns are the values that Debezium sends for a large one that did not change, in each
 // type that has one.
 type StandIns struct {
-	forms   map[string]bool
-	longest int
+	forms             map[string]bool
+	shortest, longest int
 }
 
 // NewStandIns takes the connector's unavailable.value.placeholder.
@@ -30,14 +30,14 @@ func NewStandIns(placeholder string) StandIns {
 	id[6], id[8] = id[6]&0x0f|0x30, id[8]&0x3f|0x80
 	uuid := fmt.Sprintf(`"%x-%x-%x-%x-%x"`, id[:4], id[4:6], id[6:8], id[8:10], id[10:])
 
-	s := StandIns{forms: make(map[string]bool)}
+	s := StandIns{forms: make(map[string]bool), shortest: len(text)}
 	for _, form := range []string{text, binary, hstore, quoted(hstore), "[" + text + "]", "[" + binary + "]", "[" + uuid + "]", "[" + strings.Join(numbers, ",") + "]"} {
-		s.forms[form], s.longest = true, max(s.longest, len(form))
+		s.forms[form], s.shortest, s.longest = true, min(s.shortest, len(form)), max(s.longest, len(form))
 	}
 	return s
 }
 
 // Has reports whether one of an event's values is a stand-in. Snapshots and MySQL have none.
 func (s StandIns) Has(e *Event, value []byte) bool {
-	return len(value) <= s.longest && (e.Op == Update || e.Op == Create) && s.forms[string(value)] && !e.Source.IsMySQL()
+	return s.shortest <= len(value) && len(value) <= s.longest && (e.Op == Update || e.Op == Create) && s.forms[string(value)] && !e.Source.IsMySQL()
 }

@@ -1,12 +1,12 @@
 package guard
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -27,7 +27,9 @@ type Row struct {
 	Deleted        bool
 	Notes
 
+	// revision is 0 until the row is stored, and place is then its ctid.
 	revision int64
+	place    [6]byte
 }
 
 // Notes are what only some rows need.
@@ -50,69 +52,107 @@ func (r *Row) Apply(v Version, deleted bool) {
 	r.Known, r.Changed = true, true
 }
 
-// QueueLoad fills in rows that have only their keys.
+// QueueLoad fills in rows that have only their keys. It keeps the slice, and sorts it.
 func (t *Table) QueueLoad(batch *bulk.Batch, rows []*Row) {
-	keys := make([]bulk.Column, 1)
-	for _, r := range rows {
-		keys[0].AddString(r.Key)
+	if len(rows) == 0 {
+		return
+	}
+	// Each look-up then finds most of its index pages in the CPU's cache.
+	slices.SortFunc(rows, byKey)
+	params := []bulk.Column{{Type: bulk.Bigint}, {}}
+	for n, r := range rows {
+		params[0].AddInt(int64(n))
+		params[1].AddString(r.Key)
 	}
 	// LIMIT makes it one look-up for each key, whatever the statistics say.
-	batch.Queue(fmt.Sprintf(`SELECT n, found.* FROM unnest($1) WITH ORDINALITY wanted (key, n), LATERAL (
-		SELECT revision, version, deleted_at IS NOT NULL, notes FROM %s WHERE relation = %d::oid AND key = wanted.key LIMIT 1) found`,
-		t.store.rows(), t.relation), keys, func(result *pgconn.Result) error {
-		for _, found := range result.Rows {
-			n, _ := strconv.Atoi(string(found[0]))
-			if err := rows[n-1].read(found[1:]); err != nil {
-				return fmt.Errorf("a row of %s is damaged; restore it: %w", t.store.rows(), err)
-			}
+	sql := fmt.Sprintf(`SELECT n, found.* FROM %s, LATERAL (SELECT ctid, revision, version, deleted_at IS NOT NULL, notes::text
+		FROM %s WHERE relation = %d::oid AND key = given.key LIMIT 1) found`, bulk.Given("n", "key"), t.store.rows(), t.relation)
+	batch.Queue(bulk.Statement{SQL: sql, Params: params, Row: func(found [][]byte) error {
+		if err := rows[bulk.Int(found[0])].read(found[1:]); err != nil {
+			return fmt.Errorf("a row of %s is damaged; restore it: %w", t.store.rows(), err)
 		}
 		return nil
-	})
+	}})
 }
 
+func byKey(a, b *Row) int   { return strings.Compare(a.Key, b.Key) }
+func byPlace(a, b *Row) int { return bytes.Compare(a.place[:], b.place[:]) }
+
 func (r *Row) read(stored [][]byte) (err error) {
-	r.Known, r.Deleted = true, string(stored[2]) == "t"
-	r.revision, _ = strconv.ParseInt(string(stored[0]), 10, 64)
-	if r.Version, err = parseArray(stored[1]); err == nil && len(stored[3]) > 0 {
-		err = json.Unmarshal(stored[3], &r.Notes)
+	r.Known, r.Deleted, r.revision = true, stored[3][0] == 1, bulk.Int(stored[1])
+	copy(r.place[:], stored[0])
+	if r.Version, err = parseArray(stored[2]); err == nil && len(stored[4]) > 0 {
+		err = json.Unmarshal(stored[4], &r.Notes)
 	}
 	return err
 }
 
 // QueueSave stores the rows that have changed, which also locks them. The batch fails with
-// [ErrConflict] if one is no longer as it was loaded.
+// [ErrConflict] if one is no longer as it was loaded, or was not loaded and exists.
 func (t *Table) QueueSave(batch *bulk.Batch, rows []*Row) {
-	rows = slices.DeleteFunc(slices.Clone(rows), func(r *Row) bool { return !r.Changed })
+	added, replaced := make([]*Row, 0, len(rows)), make([]*Row, 0, len(rows))
+	for _, r := range rows {
+		if r.Changed && r.revision == 0 {
+			added = append(added, r)
+		} else if r.Changed {
+			replaced = append(replaced, r)
+		}
+	}
+	// Transactions lock in one order, so that they do not deadlock. That of the places suits any join that the server may choose.
+	slices.SortFunc(added, byKey)
+	slices.SortFunc(replaced, byPlace)
+	queueRows(batch, added, fmt.Sprintf(`INSERT INTO %s (relation, key, revision, version, notes, deleted_at) SELECT %d::oid, key, 1,
+		$5[at + 1 : at + 10], notes::jsonb, CASE WHEN deleted THEN now() END FROM %s`, t.store.rows(), t.relation, bulk.Given("key", "at", "notes", "deleted")))
+	// The place spares a second search of the index, and CASE keeps the planner from one. Another key may have taken the place since.
+	queueRows(batch, replaced, fmt.Sprintf(`UPDATE %s known SET revision = given.revision + 1,
+		version = $7[at + 1 : at + 10], notes = given.notes::jsonb, deleted_at = CASE WHEN deleted THEN now() END FROM %s
+		WHERE known.ctid = place AND CASE WHEN known.key = given.key THEN relation = %d::oid AND known.revision = given.revision END`,
+		t.store.rows(), bulk.Joined("key", "at", "notes", "deleted", "place", "revision"), t.relation))
+}
+
+// queueRows takes rows that are all stored, or all new. Their versions go last and in one array, as
+// PostgreSQL has no array of arrays.
+func queueRows(batch *bulk.Batch, rows []*Row, sql string) {
 	if len(rows) == 0 {
 		return
 	}
-	// All transactions lock in one order, so they cannot deadlock.
-	slices.SortFunc(rows, func(a, b *Row) int { return strings.Compare(a.Key, b.Key) })
-	columns := make([]bulk.Column, 5)
-	var text []byte
+	params, versions := []bulk.Column{{}, {Type: bulk.Bigint}, {}, {Type: bulk.Boolean}}, bulk.Column{Type: bulk.Bigint}
+	if rows[0].revision != 0 {
+		params = append(params, bulk.Column{Type: bulk.TID}, bulk.Column{Type: bulk.Bigint})
+	}
 	for _, r := range rows {
-		columns[0].AddString(r.Key)
-		columns[1].Add(strconv.AppendInt(text[:0], r.revision+1, 10))
-		text = r.Version.appendArray(text[:0])
-		columns[2].Add(text)
 		var notes []byte
 		if len(r.Kept) > 0 || r.PassedDelete || r.MovedAt != nil || r.Source != 0 {
 			notes, _ = json.Marshal(r.Notes)
 		}
-		columns[3].Add(notes)
-		columns[4].AddString(strconv.FormatBool(r.Deleted))
+		params[0].AddString(r.Key)
+		params[1].AddInt(int64(versions.Len()))
+		params[2].Add(notes)
+		params[3].AddBool(r.Deleted)
+		if r.revision != 0 {
+			params[4].Add(r.place[:])
+			params[5].AddInt(r.revision)
+		}
+		for _, n := range r.Version.numbers() {
+			versions.AddInt(n)
+		}
 	}
-	batch.Queue(fmt.Sprintf(`INSERT INTO %s AS known (relation, key, revision, version, notes, deleted_at)
-		SELECT %d::oid, key, revision::bigint, version::bigint[], notes::jsonb, CASE deleted WHEN 'true' THEN now() END
-		FROM unnest($1, $2, $3, $4, $5) given (key, revision, version, notes, deleted)
-		ON CONFLICT (relation, key) DO UPDATE
-		SET revision = excluded.revision, version = excluded.version, notes = excluded.notes, deleted_at = excluded.deleted_at
-		WHERE known.revision = excluded.revision - 1`, t.store.rows(), t.relation), columns, func(result *pgconn.Result) error {
-		if result.CommandTag.RowsAffected() != int64(len(rows)) {
+	params = append(params, versions)
+	batch.Queue(bulk.Statement{SQL: sql, Params: params, Done: func(affected int64, refusal error) error {
+		if refusal == nil && affected != int64(len(rows)) {
 			return ErrConflict
 		}
-		return nil
-	})
+		return ConflictIfTaken(affected, refusal)
+	}})
+}
+
+// ConflictIfTaken is the [bulk.Statement.Done] of an insert of keys that are thought to be new.
+func ConflictIfTaken(_ int64, refusal error) error {
+	const uniqueViolation = "23505"
+	if server, ok := errors.AsType[*pgconn.PgError](refusal); ok && server.Code == uniqueViolation {
+		return ErrConflict
+	}
+	return refusal
 }
 
 // Truncate notes a truncate, and forgets the rows that it removes. It needs the exclusive lock, and
@@ -139,32 +179,32 @@ func (v Version) Change() string {
 
 // QueueLoadMoves adds those of the changes that are stored to moves.
 func (t *Table) QueueLoadMoves(batch *bulk.Batch, changes bulk.Column, moves Moves) {
-	batch.Queue(fmt.Sprintf(`SELECT change, cells FROM %s WHERE relation = %d::oid AND change = ANY ($1)`, t.store.moves(), t.relation),
-		[]bulk.Column{changes}, func(result *pgconn.Result) error {
-			for _, found := range result.Rows {
-				var cells map[string]*string
-				if err := json.Unmarshal(found[1], &cells); err != nil {
-					return fmt.Errorf("a row of %s is damaged; restore it: %w", t.store.moves(), err)
-				}
-				moves[string(found[0])] = cells
-			}
-			return nil
-		})
+	sql := fmt.Sprintf(`SELECT change, cells::text FROM %s WHERE relation = %d::oid AND change = ANY ($1)`, t.store.moves(), t.relation)
+	batch.Queue(bulk.Statement{SQL: sql, Params: []bulk.Column{changes}, Row: func(found [][]byte) error {
+		var cells map[string]*string
+		if err := json.Unmarshal(found[1], &cells); err != nil {
+			return fmt.Errorf("a row of %s is damaged; restore it: %w", t.store.moves(), err)
+		}
+		moves[string(found[0])] = cells
+		return nil
+	}})
 }
 
 // QueueSaveMoves stores the moves that have begun, and forgets those that have ended.
 func (t *Table) QueueSaveMoves(batch *bulk.Batch, begun Moves, ended bulk.Column) {
 	if len(begun) > 0 {
-		columns := make([]bulk.Column, 2)
+		params := make([]bulk.Column, 2)
 		for change, cells := range begun {
 			encoded, _ := json.Marshal(cells)
-			columns[0].AddString(change)
-			columns[1].Add(encoded)
+			params[0].AddString(change)
+			params[1].Add(encoded)
 		}
-		batch.Queue(fmt.Sprintf(`INSERT INTO %s (relation, change, cells) SELECT %d::oid, change, cells::jsonb FROM unnest($1, $2) given (change, cells)
-			ON CONFLICT DO NOTHING`, t.store.moves(), t.relation), columns, nil)
+		sql := fmt.Sprintf(`INSERT INTO %s (relation, change, cells) SELECT %d::oid, change, cells::jsonb FROM %s ON CONFLICT DO NOTHING`,
+			t.store.moves(), t.relation, bulk.Given("change", "cells"))
+		batch.Queue(bulk.Statement{SQL: sql, Params: params})
 	}
 	if ended.Len() > 0 {
-		batch.Queue(fmt.Sprintf(`DELETE FROM %s WHERE relation = %d::oid AND change = ANY ($1)`, t.store.moves(), t.relation), []bulk.Column{ended}, nil)
+		sql := fmt.Sprintf(`DELETE FROM %s WHERE relation = %d::oid AND change = ANY ($1)`, t.store.moves(), t.relation)
+		batch.Queue(bulk.Statement{SQL: sql, Params: []bulk.Column{ended}})
 	}
 }

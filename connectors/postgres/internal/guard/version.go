@@ -3,15 +3,16 @@
 package guard
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"slices"
 	"strconv"
 
 	"github.com/holdfast-sink/holdfast/connectors"
+	"github.com/holdfast-sink/holdfast/connectors/postgres/internal/bulk"
 )
 
 // Version places a change among the others of its table.
@@ -116,15 +117,17 @@ func (v Version) appendArray(out []byte) []byte {
 	return out
 }
 
-func parseArray(text []byte) (_ Version, err error) {
+// parseArray reads the binary form, in which each number follows its length.
+func parseArray(array []byte) (Version, error) {
+	const length, size = 4, 8
 	var numbers [10]int64
-	text = bytes.Trim(text, "{}")
-	for i := 0; i < len(numbers) && err == nil; i++ {
-		var number []byte
-		number, text, _ = bytes.Cut(text, []byte(","))
-		numbers[i], err = strconv.ParseInt(string(number), 10, 64)
+	if len(array) != bulk.HeaderSize+len(numbers)*(length+size) {
+		return Version{}, errors.New("its version is not ten numbers")
 	}
-	return versionOf(numbers), err
+	for i := range numbers {
+		numbers[i] = bulk.Int(array[bulk.HeaderSize+i*(length+size)+length:])
+	}
+	return versionOf(numbers), nil
 }
 
 // MarshalJSON writes the stored form.

@@ -117,15 +117,20 @@ func appendMoment(out []byte, t time.Time, to Type) ([]byte, error) {
 	for limit := 1000; year < limit; limit /= 10 {
 		out = append(out, '0')
 	}
-	out = t.AppendFormat(strconv.AppendInt(out, int64(year), 10), "-01-02")
-	switch hour, minute, second := t.Clock(); {
-	case to.Name == "timestamptz":
-		out = t.AppendFormat(out, " 15:04:05.999999999+00")
-	case to.Name == "timestamp" || hour+minute+second+t.Nanosecond() > 0:
+	// Package time writes this layout several times as fast as any other.
+	var space [48]byte
+	text := t.AppendFormat(space[:0], time.RFC3339Nano)
+	date, clock, _ := bytes.Cut(text, []byte("T"))
+	clock = clock[:bytes.LastIndexAny(clock, "Z+-")]
+	out = append(strconv.AppendInt(out, int64(year), 10), date[len(date)-len("-01-02"):]...)
+	if to.Name == "timestamptz" || to.Name == "timestamp" || string(clock) != "00:00:00" {
 		if to.Name == "date" {
 			return out, errors.New("the value would lose its time of day; use a timestamp column")
 		}
-		out = t.AppendFormat(out, " 15:04:05.999999999")
+		out = append(append(out, ' '), clock...)
+	}
+	if to.Name == "timestamptz" {
+		out = append(out, "+00"...)
 	}
 	return append(out, era...), nil
 }
@@ -137,6 +142,14 @@ func AppendISO(out, text []byte, to Type) ([]byte, error) {
 	if string(text) == "infinity" || string(text) == "-infinity" {
 		return append(out, text...), nil
 	}
+	// Nearly all values are in this form, and in UTC.
+	if t := (time.Time{}); to.Name == "timestamptz" && bytes.HasSuffix(text, []byte("Z")) && t.UnmarshalText(text) == nil {
+		return appendMoment(out, t, to)
+	}
+	return appendAnyISO(out, text, to)
+}
+
+func appendAnyISO(out, text []byte, to Type) ([]byte, error) {
 	_, rest := decimal.CutDigits(bytes.TrimLeft(text, "+-"))
 	year, err := strconv.ParseInt(string(text[:len(text)-len(rest)]), 10, 32)
 	switch {
