@@ -16,13 +16,14 @@ type Record = wire.Record
 // whole fetch in memory. The zero value is empty.
 type Buffer struct {
 	frame     block
-	originals block // parallel to frame; empty if the records are as they were fetched
+	originals block // parallel to frame; empty if none are kept
 	count     int
 	lastAt    int
 	payload   int64
 }
 
-// smallFrame is the room up to which a buffer takes as much for its originals at once.
+// A buffer's first record shows how much room the originals will need. As it may be an odd
+// one, they get no more at once than the frame has, or than smallFrame.
 const smallFrame = 1 << 20
 
 // Reserve makes room for a frame of that size.
@@ -34,8 +35,8 @@ func (b *Buffer) Add(record, original wire.Record) {
 	b.lastAt = len(b.frame.bytes)
 	b.frame.append(record)
 	if original != nil {
-		if room := cap(b.frame.bytes); b.count == 0 && room <= smallFrame {
-			b.originals.reserve(min(room/len(record)*len(original), smallFrame))
+		if room := cap(b.frame.bytes); b.count == 0 {
+			b.originals.reserve(min(room/len(record)*len(original), max(room, smallFrame)))
 		}
 		b.originals.append(original)
 	}

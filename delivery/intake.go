@@ -16,8 +16,8 @@ import (
 type Intake struct {
 	// Frame holds the records to deliver, in offset order.
 	Frame []byte
-	// Originals holds the same records as they were fetched. A connector that
-	// neither decodes nor transforms leaves it empty.
+	// Originals holds the same records as they were fetched. Only dead letters need them,
+	// so a connector that has no DLQ, or neither decodes nor transforms, leaves it empty.
 	Originals []byte
 	// Labels has an entry for each of those records, or none.
 	Labels []aggregation.Label

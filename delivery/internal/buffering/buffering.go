@@ -124,9 +124,12 @@ func (bs *Buffers) Add(record *batch.Record, group, key xxh3.Uint128) {
 func (bs *Buffers) Sent(b *batch.Batch) {
 	p, records := b.Partition(), b.Records()
 	if p.FullSize = 0; records.Full() && records.Len() > 1 && !bs.store.Merges() && !b.Spooled() {
-		p.FullSize = min(records.Size(), int(bs.cfg.Budget.MaxReserved()))
+		p.FullSize = min(roomAfter(records), int(bs.cfg.Budget.MaxReserved()))
 	}
 }
+
+// roomAfter has a little to spare, or every other batch would be copied whole for its last few records.
+func roomAfter(last batch.Records) int { return last.Size() + last.Size()/64 }
 
 func (bs *Buffers) keepOpen(b *batch.Batch) {
 	bs.open[b.Group] = b

@@ -26,7 +26,7 @@ func (bs *Buffers) wait(record *batch.Record, group xxh3.Uint128) {
 		}
 		last = bs.store.New(batch.Waiting, group)
 		if previous != nil && previous.Group == group && !previous.Spooled() {
-			bs.store.Reserve(last, previous.Records().Size())
+			bs.store.Reserve(last, roomAfter(previous.Records()))
 		} else if bs.OneDomainPerPartition() {
 			bs.store.Reserve(last, record.Partition.FullSize)
 		}
