@@ -7,18 +7,14 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-const (
-	// Up to fewNames names of an object are compared one by one. More are sorted.
-	fewNames = 256
-	// maxShapeText is the most bytes of names that a shape keeps.
-	maxShapeText = 8 << 10
-	// A shape is replaced after this many objects have not fitted it.
-	maxMisfits = 64
-)
+// Up to fewNames names of an object are compared one by one. More are sorted.
+const fewNames = 256
 
 // Place is where a member of a compact object lies. The member ends at the comma before the next one,
 // or at the closing brace.
 type Place uint64
+
+func placeOf(start, colon int) Place { return Place(start)<<32 | Place(colon) }
 
 // Start returns the position of the name's opening quote.
 func (p Place) Start() int { return int(p >> 32) }
@@ -32,13 +28,6 @@ func (p Place) quotedName(json []byte) []byte { return json[p.Start():p.Colon()]
 // It is empty unless that is an object with few enough members, and with no escape in any name.
 func (s *Scanner) Places() []Place { return s.names[:s.members] }
 
-// shape is the quoted names of an earlier object. Most objects of a stream have the names of one before them,
-// and a name that is as expected needs no check: neither of its bytes, nor that it differs from the others.
-type shape struct {
-	names   []string // never changed, as an object that is still open may be following them
-	misfits int
-}
-
 // object returns the end of the object whose first member is at i.
 func (s *Scanner) object(i, depth int) int {
 	data := s.data
@@ -49,38 +38,34 @@ func (s *Scanner) object(i, depth int) int {
 	}
 	known := &s.shapes[(uint(data[i+1])*5+uint(data[i+2])+uint(depth))%uint(len(s.shapes))]
 	expected, first, fits := known.names, len(s.names), true
-	for {
+	for s.names = slices.Grow(s.names, len(expected)); ; i = s.skip(i + 1) {
+		if open := len(s.names); s.copied == 0 && len(expected) > 0 {
+			if end, n := follow(data, i, expected, s.names[open:open+len(expected)]); n > 0 {
+				if i, expected, s.names = end, expected[n:], s.names[:open+n]; data[i] == '}' {
+					break
+				}
+				i = s.skip(i + 1)
+			}
+		}
 		start := i
-		if len(expected) > 0 && hasAt(data, i, expected[0]) {
-			i, expected = i+len(expected[0]), expected[1:]
+		if len(expected) > 0 && hasAt(data, i, expected[0].quoted) {
+			i, expected = i+len(expected[0].quoted), expected[1:]
 		} else if i, expected, fits = s.name(i), nil, false; i == invalid {
 			return invalid
 		}
 		dropped := s.copied - len(s.buf)
-		s.names = append(s.names, Place(start-dropped)<<32|Place(i-dropped))
-		if !is(data, i, ':') {
-			if i = s.dropSpace(i); !is(data, i, ':') {
-				return invalid
-			}
-		}
-		// A plain string, the most common value, is read without a call.
-		if !is(data, i+1, '"') {
-			i = s.value(s.skip(i+1), depth)
-		} else if i = skipPlain(data, i+2) + 1; !is(data, i-1, '"') {
-			i, _ = scanString(data, i-1)
-		}
-		if i == invalid {
+		s.names = append(s.names, placeOf(start-dropped, i-dropped))
+		if i = s.skip(i); !is(data, i, ':') {
 			return invalid
 		}
-		if !is(data, i, ',') {
-			if i = s.skip(i); !is(data, i, ',') {
-				break
-			}
+		if i = s.value(s.skip(i+1), depth); i == invalid {
+			return invalid
 		}
-		i = s.skip(i + 1)
-	}
-	if !is(data, i, '}') {
-		return invalid
+		if i = s.skip(i); is(data, i, '}') {
+			break
+		} else if !is(data, i, ',') {
+			return invalid
+		}
 	}
 	if !fits {
 		s.checkNames(s.names[first:], s.compactUpTo(i), known)
@@ -134,15 +119,4 @@ func (s *Scanner) checkNames(names []Place, json []byte, known *shape) {
 	if known.misfits++; known.misfits >= maxMisfits && !s.mayRepeat {
 		*known = shapeOf(names, json)
 	}
-}
-
-func shapeOf(names []Place, json []byte) shape {
-	learnt, size := shape{names: make([]string, 0, len(names))}, 0
-	for _, place := range names {
-		if size += len(place.quotedName(json)); size > maxShapeText {
-			break
-		}
-		learnt.names = append(learnt.names, string(place.quotedName(json)))
-	}
-	return learnt
 }

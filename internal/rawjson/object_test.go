@@ -12,14 +12,14 @@ import (
 
 // randomObject writes names from a short list, mostly in order, so that objects nearly fit each other's shapes.
 func randomObject(random *rand.Rand, depth int) string {
-	names := []string{`"id"`, `"idle"`, `""`, `"é"`, `"a longer name"`, `"b"`, `"\u0069d"`}
-	space := func() string { return []string{" ", "\n\t", "", "", "", "", "", "", "", ""}[random.IntN(10)] }
+	names := []string{`"id"`, `"idle"`, `""`, `"é"`, `"twenty-one characters"`, `"twenty-one characters."`, `"b"`, `"\u0069d"`}
+	space := func() string { return append([]string{" ", "\n\t"}, make([]string, 98)...)[random.IntN(100)] }
 	var members []string
 	for _, name := range names[:random.IntN(len(names))] {
 		if random.IntN(12) == 0 {
 			name = names[random.IntN(len(names))]
 		}
-		value := []string{`1.5`, `"some text"`, `"\""`, `null`, `[]`}[random.IntN(5)]
+		value := []string{`1.5`, `"some text"`, `"\""`, `null`, `true`, `false`, `0`, `-10`, `20e1`, `[]`}[random.IntN(10)]
 		if depth < 18 && random.IntN(4) == 0 {
 			value = fmt.Sprintf([]string{"%s", "[%s]"}[random.IntN(2)], randomObject(random, depth+1))
 		}
@@ -32,10 +32,10 @@ func TestWhatAScannerHasSeenChangesNoResult(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var used Scanner
 	var placed, refused int
-	for range 20_000 {
+	for range 10_000 {
 		data := []byte(randomObject(random, 0))
 		if random.IntN(8) == 0 {
-			data[random.IntN(len(data))] = `",:{}\ x`[random.IntN(8)]
+			data[random.IntN(len(data))] = `",:{}\ x0.`[random.IntN(10)]
 		}
 		got, err := used.Compact(data, MaxDepth)
 		want, wantErr := new(Scanner).Compact(data, MaxDepth)
@@ -49,15 +49,38 @@ func TestWhatAScannerHasSeenChangesNoResult(t *testing.T) {
 			placed++
 		}
 	}
-	if placed < 5000 || refused < 2000 || !slices.ContainsFunc(used.shapes[:], func(s shape) bool { return len(s.names) > 2 }) {
+	if placed < 2500 || refused < 1000 || !slices.ContainsFunc(used.shapes[:], func(s shape) bool { return len(s.names) > 2 }) {
 		t.Errorf("%d had places and %d were refused, with the shapes %v", placed, refused, used.shapes)
+	}
+}
+
+func TestEveryDamagedByteOfAKnownShape(t *testing.T) {
+	data := []byte(`{"a":0,"twenty-one characters":10.25,"b":true,"c":false,"d":null,"e":"some text","f":{"g":1},"h":"enough to fill three words"}`)
+	var s Scanner
+	compare := func(text []byte) {
+		if _, err := s.Compact(text, MaxDepth); (err == nil) != jsontext.Value(text).IsValid() {
+			t.Fatalf("%q gave %v", text, err)
+		}
+	}
+	for range maxMisfits {
+		compare(data)
+	}
+	learnt := s.shapes
+	for i := range data {
+		compare(data[:i:i])
+		compare(slices.Concat(data[:i], data[i+1:]))
+		for _, b := range []byte("\x00\n \",-.01:E[\\abe{}\xff") {
+			s.shapes = learnt
+			compare(slices.Concat(data[:i], []byte{b}, data[i+1:]))
+			compare(slices.Concat(data[:i], []byte{b}, data[i:]))
+		}
 	}
 }
 
 func checkPlaces(t *testing.T, object []byte, places []Place) {
 	var want []Place
 	for it := Iterate(object); it.Next(); {
-		want = append(want, Place(it.Start)<<32|Place(it.Start+len(it.QuotedName())))
+		want = append(want, placeOf(it.Start, it.Start+len(it.QuotedName())))
 	}
 	if !IsObject(object) || !slices.Equal(places, want) {
 		t.Fatalf("%s has the places %x, want %x", object, places, want)

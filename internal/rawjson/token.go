@@ -24,12 +24,7 @@ func scanNumber(data []byte, i int) int {
 	if is(data, i, '-') {
 		i++
 	}
-	if is(data, i, '0') {
-		i++
-	} else if i = scanDigits(data, i); i == invalid {
-		return invalid
-	}
-	if is(data, i, '.') {
+	if i = scanInteger(data, i); is(data, i, '.') {
 		i = scanDigits(data, i+1)
 	}
 	if is(data, i, 'e') || is(data, i, 'E') {
@@ -39,6 +34,13 @@ func scanNumber(data []byte, i int) int {
 		i = scanDigits(data, i)
 	}
 	return i
+}
+
+func scanInteger(data []byte, i int) int {
+	if is(data, i, '0') {
+		return i + 1
+	}
+	return scanDigits(data, i)
 }
 
 func scanDigits(data []byte, start int) int {

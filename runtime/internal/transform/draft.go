@@ -34,15 +34,10 @@ type fieldNames struct {
 	filter uint64 // has the bit of each name
 }
 
-func bitOf[T string | []byte](name T) uint64 {
-	if len(name) == 0 {
-		return 0
-	}
-	return 1 << ((uint(len(name))*8 + uint(name[0]) + uint(name[len(name)-1])*3) % 64)
-}
+func bitOf(length int, first byte) uint64 { return 1 << ((uint(length)*5 + uint(first)) % 64) }
 
 func (n *fieldNames) add(name string) (id int) {
-	n.filter |= bitOf(name)
+	n.filter |= bitOf(len(name), name[0])
 	return n.all.child(name).at
 }
 
@@ -77,11 +72,11 @@ func (d *draft) read(object []byte, names *fieldNames) {
 func (d *draft) readPlaces(names *fieldNames) {
 	text, from := d.text, 1 // the unnamed members from there on are not listed yet
 	for i, place := range d.places {
-		name := text[place.Start()+1 : place.Colon()-1]
-		if names.filter&bitOf(name) == 0 {
+		first, last := place.Start()+1, place.Colon()-1
+		if names.filter&bitOf(last-first, text[first]) == 0 {
 			continue
 		}
-		if id := names.find(name); id != unnamed {
+		if id := names.find(text[first:last]); id != unnamed {
 			end := len(text) - 1
 			if i+1 < len(d.places) {
 				end = d.places[i+1].Start() - 1
@@ -98,7 +93,7 @@ func (d *draft) readText(names *fieldNames) {
 	from, m := 1, rawjson.Iterate(d.text)
 	for m.Next() {
 		name := m.Name()
-		if names.filter&bitOf(name) == 0 {
+		if len(name) == 0 || names.filter&bitOf(len(name), name[0]) == 0 {
 			continue
 		}
 		if id := names.find(name); id != unnamed {
