@@ -115,6 +115,10 @@ func (s *shredder) value(c *column, repetition int) error {
 	if s.plainValue(c, repetition) {
 		return nil
 	}
+	return s.otherValue(c, repetition)
+}
+
+func (s *shredder) otherValue(c *column, repetition int) error {
 	switch first := s.in.peek(); {
 	case first == 'n' && (c.optional || c.kind != connectors.TypeAny) && s.in.skip("null"):
 		return s.null(c, repetition)
@@ -175,8 +179,10 @@ func (s *shredder) plainValue(c *column, repetition int) bool {
 func (s *shredder) fields(c *column, repetition int) error {
 	read := 0
 	for ; read < len(c.prefixes) && s.in.skip(c.prefixes[read]); read++ {
-		if err := s.value(c.fields[read], repetition); err != nil {
-			return err
+		if field := c.fields[read]; !s.plainValue(field, repetition) {
+			if err := s.otherValue(field, repetition); err != nil {
+				return err
+			}
 		}
 	}
 	if read == len(c.fields) && s.in.skip("}") {
