@@ -11,6 +11,8 @@ import (
 const (
 	// interval is how long a collection should wait for the one before it.
 	interval = 250 * time.Millisecond
+	// The rate of allocation is counted in objects of a usual size, so that a few large buffers earn no more room.
+	objectSize = 80
 	// leastHeap is what the runtime takes a smaller heap to be, when it applies the percentage.
 	leastHeap = 4 << 20
 )
@@ -23,15 +25,15 @@ func AfterEach(do func()) {
 	}, struct{}{})
 }
 
-// Pace sets GOGC to percent, and raises it while collections would otherwise come many times a
-// second, until up to most bytes of garbage gather between two.
+// Pace sets GOGC to percent, and raises it while small objects would bring on many collections
+// a second, until up to most bytes of garbage gather between two.
 //
 // A low percentage suits large batches, which are plain bytes and cost nothing to mark. But many
 // small writes have a small heap of pointers and stacks, and fill it again in milliseconds.
 func Pace(percent int, most uint64) {
 	debug.SetGCPercent(percent)
 	samples := []metrics.Sample{
-		{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/scan/globals:bytes"},
+		{Name: "/gc/heap/allocs:objects"}, {Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/scan/globals:bytes"},
 	}
 	metrics.Read(samples)
 	current, since, before := percent, time.Now(), samples[0].Value.Uint64()
@@ -42,7 +44,7 @@ func Pace(percent int, most uint64) {
 		allocated, heap := samples[0].Value.Uint64(), samples[1].Value.Uint64()+samples[2].Value.Uint64()+samples[3].Value.Uint64()
 		next := min(current, percentFor(most, heap, percent))
 		if elapsed >= interval {
-			wanted := float64(allocated-before) * interval.Seconds() / elapsed.Seconds()
+			wanted := float64(allocated-before) * objectSize * interval.Seconds() / elapsed.Seconds()
 			next, since, before = percentFor(min(uint64(wanted), most), heap, percent), time.Now(), allocated
 		}
 		if next != current {

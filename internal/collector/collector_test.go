@@ -17,24 +17,21 @@ func percentNow() uint64 {
 }
 
 func TestOnlyASmallAndBusyHeapGetsMoreRoom(t *testing.T) {
-	churnUntil := func(what string, percent uint64) {
+	churnUntil := func(what string, size int, percent uint64) {
 		testenv.Eventually(t, what, func() bool {
-			for range 64 {
-				garbage = make([]byte, 64<<10)
+			for range 8 << 20 / size {
+				garbage = make([]byte, size)
 			}
 			return percentNow() == percent
 		})
 	}
-	Pace(30, 2*leastHeap)
-	churnUntil("all the room that is allowed", 200)
+	Pace(30, leastHeap/2)
+	churnUntil("all the room that is allowed", 128, 50)
 
 	large := make([]byte, 64<<20)
-	churnUntil("a large heap to get no more than usual", 30)
+	churnUntil("a large heap to get no more than usual", 128, 30)
 	runtime.KeepAlive(large)
 
-	churnUntil("the room to come back", 200)
-	testenv.Eventually(t, "a quiet heap to get no more than usual", func() bool {
-		runtime.GC()
-		return percentNow() == 30
-	})
+	churnUntil("the room to come back", 128, 50)
+	churnUntil("large buffers to get no more than usual", 1<<20, 30)
 }
