@@ -47,13 +47,16 @@ func (c *Config) isReserved(at place) bool {
 }
 
 // checkChosenTable returns errNoSuchTable for a name that is not a table's, and is not to become one.
-func (s *sink) checkChosenTable(ctx context.Context, conn *pgx.Conn, at place) error {
-	quoted, name := at.quoted(), at.name
+func (s *sink) checkChosenTable(ctx context.Context, tx *transaction, at place) error {
+	quoted, name, conn := at.quoted(), at.name, tx.conn
 	switch {
 	case s.config.isReserved(at):
 		return fmt.Errorf("%w: %s is kept for the sink or the server; start table with a prefix", errNoSuchTable, quoted)
 	case s.tables.get(quoted) != nil:
 		return nil
+	}
+	if err := tx.ensureOpen(ctx); err != nil {
+		return err
 	}
 	if err := checkEncoding(ctx, conn, quoted); err != nil {
 		return err

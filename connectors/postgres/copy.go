@@ -49,18 +49,24 @@ func (p *plan) copyableRun(rows []row) int {
 
 func isCopied(c *column, given cell) bool { return given.state != absent || !c.hasDefault }
 
-// copyRows leaves its savepoint open if it fails.
-func (p *plan) copyRows(ctx context.Context, conn *pgconn.PgConn, rows []row) error {
+// copyRows sends all the rows or some leading ones, and returns their count. It leaves its savepoint open if it fails.
+func (p *plan) copyRows(ctx context.Context, conn *pgconn.PgConn, rows []row) (sent int, err error) {
 	t := rows[0].table
-	source := copySource{plan: p, rows: rows, plain: !hasEscapes(p.text[rows[0].start:rows[len(rows)-1].end])}
+	source := copySource{plan: p}
 	var names []string
 	for i, given := range p.cellsOf(&rows[0]) {
 		if isCopied(&t.columns[i], given) {
 			source.columns, names = append(source.columns, i), append(names, quote(t.columns[i].name))
 		}
 	}
+	sql := openSavepoint + "; COPY " + t.name + " (" + strings.Join(names, ", ") + ") FROM STDIN"
+	if sent = p.encodeBinary(rows, source.columns); sent > 0 {
+		sql, source.unread = sql+" (FORMAT binary)", p.scratch
+	} else {
+		sent, source.rows, source.plain = len(rows), rows, !hasEscapes(p.text[rows[0].start:rows[len(rows)-1].end])
+	}
 	// The driver reports the count of the last statement, so only a COPY whose count matters ends with it.
-	sql, counted := openSavepoint+"; COPY "+t.name+" ("+strings.Join(names, ", ")+") FROM STDIN", t.intercepted&inserts != 0
+	counted := t.intercepted&inserts != 0
 	if !counted {
 		sql += "; " + releaseSavepoint
 	}
@@ -69,16 +75,16 @@ func (p *plan) copyRows(ctx context.Context, conn *pgconn.PgConn, rows []row) er
 	source.stop()
 	switch {
 	case err != nil:
-		return err
+		return sent, err
 	case counted:
-		p.noteWritten(t, tag.RowsAffected(), len(rows))
-		return conn.Exec(ctx, releaseSavepoint).Close()
+		p.noteWritten(t, tag.RowsAffected(), sent)
+		return sent, conn.Exec(ctx, releaseSavepoint).Close()
 	}
-	p.noteWritten(t, int64(len(rows)), len(rows))
-	return nil
+	p.noteWritten(t, int64(sent), sent)
+	return sent, nil
 }
 
-// copySource reads as rows in COPY's text format.
+// copySource reads as unread, and then as rows in COPY's text format.
 type copySource struct {
 	mu      sync.Mutex
 	plan    *plan

@@ -74,9 +74,8 @@ func (e *execution) writeAll(ctx context.Context) error {
 		if err := e.writeEach(ctx, e.rows[written:next]); err != nil {
 			return err
 		}
-		written, next = next, next+len(run)
-		err := e.copyRows(ctx, e.conn.PgConn(), run)
-		if err == nil {
+		sent, err := e.copyRows(ctx, e.conn.PgConn(), run)
+		if written, next = next, next+sent; err == nil {
 			written = next
 			continue
 		}

@@ -169,7 +169,7 @@ func (a *attempt) describe(ctx context.Context) (err error) {
 	if !a.state.Exists() {
 		a.tables.put(a.at.quoted(), nil)
 	}
-	if a.table, err = a.tables.lock(ctx, a.tx.conn, &a.config, a.at); err != nil {
+	if a.table, err = a.tables.lock(ctx, a.tx, &a.config, a.at); err != nil {
 		return err
 	}
 	if t := a.table; t.isView || t.security != nil || t.hasForeignTables || t.discarded != 0 {

@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/holdfast-sink/holdfast/connectors"
@@ -170,16 +169,14 @@ func (s *sink) write(ctx context.Context, tx *transaction, batch *connectors.Bat
 // attempt commits the batch, or returns the change that a table needs first.
 // It rejects the records whose change the server has refused.
 func (s *sink) attempt(ctx context.Context, tx *transaction, batch *connectors.Batch, refused map[int]error) (rejects []rejection, change schemaChange, err error) {
-	var opening pgx.Batch
 	var claim claim
-	tx.queueBegin(&opening)
+	tx.unopened = true
 	if batch.Seal != nil {
-		s.bookkeeping().queueClaim(&opening, batch, &claim)
-	}
-	if err := tx.conn.SendBatch(ctx, &opening).Close(); err != nil {
-		return nil, change, err
-	}
-	if batch.Seal != nil {
+		opening := tx.opening()
+		s.bookkeeping().queueClaim(opening, batch, &claim)
+		if err := tx.conn.SendBatch(ctx, opening).Close(); err != nil {
+			return nil, change, err
+		}
 		if repeat, rejects, err := claim.settle(ctx, tx, batch); repeat || err != nil {
 			if err == nil && claim.deliveries == 1 {
 				s.floorWarning.Do(func() { claim.warnBelowFloor(batch.Seal) })
@@ -199,6 +196,10 @@ func (s *sink) attempt(ctx context.Context, tx *transaction, batch *connectors.B
 		return s.lockTable(ctx, tx, name, batch.Seal != nil)
 	})
 	if err != nil || change.sql != "" {
+		return nil, change, err
+	}
+	// A batch may have named no table.
+	if err := tx.ensureOpen(ctx); err != nil {
 		return nil, change, err
 	}
 	if err := s.execute(ctx, tx, batch, plan); err != nil {
@@ -239,12 +240,12 @@ func (s *sink) lockTable(ctx context.Context, tx *transaction, name string, seal
 	case err != nil:
 		err = fatalf("table: %w, in the template or by routing the topic", err)
 	case chosen:
-		err = s.checkChosenTable(ctx, tx.conn, at)
+		err = s.checkChosenTable(ctx, tx, at)
 	}
 	if err != nil {
 		return nil, err
 	}
-	t, err := s.tables.lock(ctx, tx.conn, &s.config, at)
+	t, err := s.tables.lock(ctx, tx, &s.config, at)
 	if err == nil && sealed && t.hasForeignTables {
 		return nil, fatalf("the table %s keeps rows on another server, which commits them apart from the bookkeeping; write to that server, or use at_least_once", t.name)
 	}

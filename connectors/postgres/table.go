@@ -101,10 +101,13 @@ const versionQuery = `SELECT concat(oid, ' ', xmin, row_security_active(oid),
 // lock returns a table's definition, which holds until the transaction ends.
 // It is checked for every batch, because a stale one would drop a field whose
 // column is new, or let the server round a value whose column has shrunk.
-func (c *tableCache) lock(ctx context.Context, conn *pgx.Conn, config *Config, at place) (*table, error) {
-	quoted := at.quoted()
+func (c *tableCache) lock(ctx context.Context, tx *transaction, config *Config, at place) (*table, error) {
+	quoted, conn := at.quoted(), tx.conn
 	known := c.get(quoted)
 	if known == nil {
+		if err := tx.ensureOpen(ctx); err != nil {
+			return nil, err
+		}
 		switch found, err := tableExists(ctx, conn, quoted); {
 		case err != nil:
 			return nil, err
@@ -116,10 +119,10 @@ func (c *tableCache) lock(ctx context.Context, conn *pgx.Conn, config *Config, a
 	}
 
 	var version string
-	var batch pgx.Batch
+	batch := tx.opening()
 	batch.Queue("LOCK TABLE ONLY " + quoted + " IN ROW EXCLUSIVE MODE")
 	batch.Queue(versionQuery, quoted).QueryRow(func(row pgx.Row) error { return row.Scan(&version) })
-	if err := conn.SendBatch(ctx, &batch).Close(); err != nil {
+	if err := conn.SendBatch(ctx, batch).Close(); err != nil {
 		switch sqlState(err) {
 		case undefinedTable:
 			c.put(quoted, nil)

@@ -26,6 +26,8 @@ type transaction struct {
 	settings []setting
 	// replicated says that the server has synchronous standbys.
 	replicated bool
+	// unopened says that it is to begin with its next statements, which saves a round trip.
+	unopened bool
 }
 
 // queueBegin starts a transaction, and overrides any setting of the server or the role that would
@@ -48,6 +50,23 @@ func (tx *transaction) begin(ctx context.Context) error {
 	var batch pgx.Batch
 	tx.queueBegin(&batch)
 	return tx.conn.SendBatch(ctx, &batch).Close()
+}
+
+// opening returns a batch that begins an unopened transaction, and is otherwise empty.
+func (tx *transaction) opening() *pgx.Batch {
+	batch := new(pgx.Batch)
+	if tx.unopened {
+		tx.unopened = false
+		tx.queueBegin(batch)
+	}
+	return batch
+}
+
+func (tx *transaction) ensureOpen(ctx context.Context) error {
+	if !tx.unopened {
+		return nil
+	}
+	return tx.conn.SendBatch(ctx, tx.opening()).Close()
 }
 
 const canceledWait = "holdfast.canceledWait"
