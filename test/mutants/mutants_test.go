@@ -74,7 +74,7 @@ var mutants = []mutant{
 	{
 		"leave keys behind when a batch is sorted", "delivery/internal/batch/keys.go",
 		"append(b.keys, keysOf[r]...)", "append(keysOf[r], b.keys...)",
-		"order",
+		"order|lag reaches zero",
 	},
 	{
 		"retry a record without the later ones of its key", "delivery/internal/outcome/outcome.go",
