@@ -191,6 +191,14 @@ func TestAdaptiveSpacesWritesForAQuota(t *testing.T) {
 	}
 }
 
+// With these seeds, two cuts leave the limit above the new capacity.
+func TestAdaptiveDoesNotTakeALowerCapacityForAQuota(t *testing.T) {
+	for _, seed := range []uint64{7, 24} {
+		all := pacedRig(t, adaptive).drive(20*time.Second, endless, anyKey, refusing(changing(24, 12), latency(seed, 1)))
+		atLeast(t, fmt.Sprint("the rate with seed ", seed), all.rate(15*time.Second, 20*time.Second), 0.9*12/sinkLatency.Seconds())
+	}
+}
+
 // Without a delay to wait out, the first second's refusals are many, and so are their retries.
 func TestAdaptiveFindsAQuotaThatAsksForNoDelay(t *testing.T) {
 	all := pacedRig(t, adaptive).drive(30*time.Second, endless, anyKey, askingFor(0, window(100, sinkLatency)))

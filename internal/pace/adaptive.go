@@ -29,7 +29,10 @@ const (
 	// calmPerPause is how many times the length of a pause it then waits, as trying more may cost another.
 	calmPerPause = 20
 	// slotCuts is how often it cuts the limit for the same refusals, before it spaces writes out instead.
-	slotCuts = 2
+	// Slow writes from before a cut make the destination seem to serve more than it does, so one or two may fall short.
+	slotCuts = 4
+	// pausedSlotCuts takes its place when each try costs a pause.
+	pausedSlotCuts = 2
 	// shortestOutage is the least time of nothing but refusals that counts as one.
 	shortestOutage = time.Second
 )
@@ -249,7 +252,7 @@ func (a *Adaptive) relieveInPause(now, started, until time.Duration) {
 		}
 	}
 	a.pauseEnd = until
-	if r.cuts <= slotCuts && !a.spacing.binds {
+	if r.cuts <= pausedSlotCuts && !a.spacing.binds {
 		// A quota needs the slots for the rate that it has been serving.
 		a.cut(now, max(a.limit-1, min(a.slotsFor(r.rateTaken(until)), a.limit)))
 	} else if first {
