@@ -44,7 +44,7 @@ func (b *bench) inFlightScenario() scenario {
 			value: func(of medians) float64 { return of(arm, rate) / (slots / httpDelay.Seconds()) },
 		}
 	}
-	s.targets = []target{ofIdeal(s.arms[0].name).atLeast(0.9), ofIdeal(s.arms[1].name)}
+	s.targets = []target{ofIdeal(s.arms[0].name).atLeast(0.9), ofIdeal(s.arms[1].name), figure(cpu, s.arms[0].name).atMost(80_000)}
 	return s
 }
 

@@ -243,6 +243,12 @@ func TestAdaptiveIsNotHeldDownByWhatItDidNotCause(t *testing.T) {
 	}
 }
 
+// The destination works on writes that have timed out, so retries alone would keep it overloaded for ever.
+func TestAdaptiveEndsAnOverloadInWhichEveryWriteTimesOut(t *testing.T) {
+	all := pacedRig(t, adaptive).drive(time.Minute, endless, anyKey, queueing(changing(100, 4), latency(1, .3), 500*ms))
+	atLeast(t, "the rate", all.rate(30*time.Second, time.Minute), 0.9*4/sinkLatency.Seconds())
+}
+
 func TestAdaptiveDoesNotGrowUnderTimeoutsOrWithoutWork(t *testing.T) {
 	r := pacedRig(t, adaptive)
 	r.drive(time.Minute, endless, anyKey, func(now time.Duration, _ *delivery.Write) (time.Duration, wire.Outcome) {

@@ -120,7 +120,7 @@ func (a *Adaptive) Due(now time.Duration) (due time.Duration, known bool) {
 	return a.resting[len(a.resting)-free], true
 }
 
-// Start counts a write in. Served, Refused or Ignore must count it out.
+// Start counts a write in. Served, Refused, Stuck or Ignore must count it out.
 func (a *Adaptive) Start(now time.Duration) {
 	if a.load.inFlight == 0 && now-max(a.load.at, a.load.refusedSince, a.spacing.next) > shortestOutage {
 		a.refusals.endEpisode() // a time with no work must not count in a rate
@@ -134,6 +134,15 @@ func (a *Adaptive) Start(now time.Duration) {
 func (a *Adaptive) Ignore(now, started time.Duration) {
 	a.load.discount(now, started, a.changed)
 	a.refusals.ignore(started)
+}
+
+// Stuck is told of a write that failed while its partition's breaker was open. The cause may be the
+// partition's own, so it counts only if writes time out and none at all is served. That may be an
+// overload which the retries keep up. At least two slots stay, so that one is free for other partitions.
+func (a *Adaptive) Stuck(now, started time.Duration) {
+	if a.Ignore(now, started); a.limit >= 4 && started >= a.changed && a.load.inOutage(now) && now-started > 2*a.load.typical {
+		a.cut(now, a.limit/2)
+	}
 }
 
 // Served is told of a write that the destination has dealt with. Only these are timed, since a

@@ -108,6 +108,8 @@ func (d *Dispatcher) paceDone(a Attempt, outcome wire.Outcome) {
 		p.adaptive.Served(now, a.Started)
 	case refused && (!a.retry || d.breaker.failures > 0):
 		p.adaptive.Refused(now, a.Started, p.pause.Until())
+	case outcome.Verdict == wire.Retry && a.Batch != nil && !refused:
+		p.adaptive.Stuck(now, a.Started)
 	default:
 		p.adaptive.Ignore(now, a.Started)
 	}
