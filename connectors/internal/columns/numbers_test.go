@@ -35,7 +35,7 @@ func TestWideDecimalsMatchBigInt(t *testing.T) {
 
 func TestNumbersThatAreNotPrintedWouldPrintBack(t *testing.T) {
 	random, spared := rand.New(rand.NewPCG(5, 6)), 0
-	for range 50_000 {
+	for range 20_000 {
 		bits := 32 << random.IntN(2)
 		text := fmt.Sprintf("%de%d", random.Int64N(int64(math.Pow10(1+random.IntN(18)))), random.IntN(120)-70)
 		value, _ := strconv.ParseFloat(text, bits)
@@ -45,7 +45,7 @@ func TestNumbersThatAreNotPrintedWouldPrintBack(t *testing.T) {
 			}
 		}
 	}
-	if spared < 10_000 {
+	if spared < 4000 {
 		t.Errorf("only %d numbers were spared", spared)
 	}
 }

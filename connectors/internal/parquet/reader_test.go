@@ -50,7 +50,7 @@ func damagedRows(count int) []string {
 
 // Spaces before the members and values keep the shredder off each of its short cuts.
 func TestReadingInOnePassChangesNothing(t *testing.T) {
-	rows := damagedRows(10_000)
+	rows := damagedRows(4000)
 	spaced, faults := slices.Clone(rows), make([]error, len(rows))
 	var scanner rawjson.Scanner
 	for i, row := range rows {

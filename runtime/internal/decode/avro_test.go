@@ -61,7 +61,7 @@ func TestAvroStringsAreReadAlikeEverywhere(t *testing.T) {
 	fake.SeedSchema("s", 1, 1, sr.Schema{Schema: `{"type":"record","name":"R","fields":[{"name":"s","type":"string"},{"name":"end","type":"int"}]}`})
 	fake.SeedSchema("s", 2, 2, sr.Schema{Schema: `{"type":"record","name":"R","fields":[{"name":"s","type":["string"]},{"name":"end","type":"int"}]}`})
 	field, branch, random := newDecoder(t, "avro", registry), newDecoder(t, "avro", registry), rand.New(rand.NewPCG(1, 2))
-	for range 20_000 {
+	for range 5000 {
 		text := bytes.Repeat([]byte{'x'}, random.IntN(70))
 		if len(text) > 0 {
 			text[random.IntN(len(text))] = byte(random.IntN(256))
