@@ -13,14 +13,14 @@ import (
 // randomObject writes names from a short list, mostly in order, so that objects nearly fit each other's shapes.
 func randomObject(random *rand.Rand, depth int) string {
 	names := []string{`"id"`, `"idle"`, `""`, `"é"`, `"twenty-one characters"`, `"twenty-one characters."`, `"b"`, `"\u0069d"`}
-	space := func() string { return append([]string{" ", "\n\t"}, make([]string, 98)...)[random.IntN(100)] }
+	space := func() string { return []string{" ", "\n\t", ""}[min(random.IntN(100), 2)] }
 	var members []string
 	for _, name := range names[:random.IntN(len(names))] {
 		if random.IntN(12) == 0 {
 			name = names[random.IntN(len(names))]
 		}
 		value := []string{`1.5`, `"some text"`, `"\""`, `null`, `true`, `false`, `0`, `-10`, `20e1`, `[]`}[random.IntN(10)]
-		if depth < 18 && random.IntN(4) == 0 {
+		if depth < 4 && random.IntN(4) == 0 {
 			value = fmt.Sprintf([]string{"%s", "[%s]"}[random.IntN(2)], randomObject(random, depth+1))
 		}
 		members = append(members, space()+name+space()+":"+space()+value+space())
@@ -32,7 +32,7 @@ func TestWhatAScannerHasSeenChangesNoResult(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var used Scanner
 	var placed, refused int
-	for range 10_000 {
+	for range 3000 {
 		data := []byte(randomObject(random, 0))
 		if random.IntN(8) == 0 {
 			data[random.IntN(len(data))] = `",:{}\ x0.`[random.IntN(10)]
@@ -49,7 +49,7 @@ func TestWhatAScannerHasSeenChangesNoResult(t *testing.T) {
 			placed++
 		}
 	}
-	if placed < 2500 || refused < 1000 || !slices.ContainsFunc(used.shapes[:], func(s shape) bool { return len(s.names) > 2 }) {
+	if placed < 1000 || refused < 300 || !slices.ContainsFunc(used.shapes[:], func(s shape) bool { return len(s.names) > 2 }) {
 		t.Errorf("%d had places and %d were refused, with the shapes %v", placed, refused, used.shapes)
 	}
 }

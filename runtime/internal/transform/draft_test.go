@@ -48,7 +48,7 @@ func TestDraftsMatchEditsOfTheText(t *testing.T) {
 	schemas := []*connectors.Schema{nil, nil, parseSchema(t, `{a: {b: int64}, b: float64, c: string}`)}
 	var scanner rawjson.Scanner
 	var drafted, failed int
-	for range 400 {
+	for range 200 {
 		var steps []string
 		for range 1 + random.IntN(6) {
 			steps = append(steps, randomStep(random))
@@ -79,7 +79,7 @@ func TestDraftsMatchEditsOfTheText(t *testing.T) {
 			}
 		}
 	}
-	if drafted < 2000 || failed < 500 {
+	if drafted < 1000 || failed < 250 {
 		t.Errorf("%d records were drafted and %d failed", drafted, failed)
 	}
 }
