@@ -107,7 +107,9 @@ func (s *shredder) grow(leaf int) *parquet.Value {
 func (s *shredder) add(leaf int, value parquet.Value, repetition, defined int) {
 	added := s.grow(leaf)
 	*added = value
-	setLevels(added, repetition, defined)
+	// Level would copy the value in and out, which takes longer than reading it from JSON did.
+	added.SetRepetitionLevel(repetition)
+	added.SetDefinitionLevel(defined)
 }
 
 // value reads the next JSON value. repetition is the level of its first leaves.
@@ -170,7 +172,8 @@ func (s *shredder) plainValue(c *column, repetition int) bool {
 		}
 	}
 	if added != nil {
-		setLevels(added, repetition, c.defined)
+		added.SetRepetitionLevel(repetition)
+		added.SetDefinitionLevel(c.defined)
 	}
 	return added != nil
 }
