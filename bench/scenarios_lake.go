@@ -96,15 +96,21 @@ func (b *bench) icebergScenario() scenario {
 }
 
 func (b *bench) avroParquetScenario() scenario {
-	const release = "last release"
-	job := parquetJob{batch: 75_000}
+	const release, smaller = "last release", ", files of 15,000"
+	job, small := parquetJob{batch: 75_000}, parquetJob{batch: 15_000}
 	data := b.sized(dataset{avroOrders, uniform, 3_000_000, 8}, job.batch)
 	return scenario{
 		name: "avro-parquet", columns: []metric{cpu, pluginCPU, rate, memory, files, storedSize},
-		method: fmt.Sprintf("%s records as in avro become Parquet files of %s rows, with the schema's nine columns and the default compression, Snappy. "+
+		method: fmt.Sprintf("%s records as in avro become Parquet files of %s rows, or fewer where an arm says so, with the schema's nine columns and the default compression, Snappy. "+
 			"Today's worker and file sink, and those of the release %.7s, have one and the same config, with memory_limit: %s.",
 			commas(data.records), commas(job.batch), lastRelease, parquetMemory),
-		arms:    []arm{{holdfast, data, job.holdfast}, {release, data, job.release}},
-		targets: []target{ratio(cpu, holdfast, release).atMost(0.5), ratio(rate, holdfast, release), ratio(memory, holdfast, release), ratio(storedSize, holdfast, release)},
+		arms: []arm{
+			{holdfast, data, job.holdfast}, {release, data, job.release},
+			{holdfast + smaller, data, small.holdfast}, {release + smaller, data, small.release},
+		},
+		targets: []target{
+			ratio(cpu, holdfast, release).atMost(0.5), ratio(cpu, holdfast+smaller, release+smaller).atMost(0.5),
+			ratio(rate, holdfast, release), ratio(memory, holdfast, release), ratio(storedSize, holdfast, release),
+		},
 	}
 }
