@@ -70,9 +70,10 @@ func TestRealRowsArriveInOrderWhicheverFormatTheyNeed(t *testing.T) {
 		lines, rejects := make([]string, c.rows), map[int]string{}
 		for i := range lines {
 			id, at := i, "2024-02-29T23:59:59Z"
-			if i == c.odd {
+			switch i {
+			case c.odd:
 				at = "infinity"
-			} else if i == c.bad {
+			case c.bad:
 				id, rejects[i] = -1, "t_id_check"
 			}
 			lines[i] = fmt.Sprintf(`{"id":%d,"at":%q,"note":"\t%s"}`, id, at, strings.Repeat("x", c.padding))
