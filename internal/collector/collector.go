@@ -25,8 +25,8 @@ func AfterEach(do func()) {
 	}, struct{}{})
 }
 
-// Pace sets GOGC to percent, and raises it while small objects would bring on many collections
-// a second, until up to most bytes of garbage gather between two.
+// Pace sets GOGC to percent, and raises it while small objects would cause many collections a
+// second. The argument most bounds the garbage, in bytes, for which it is raised.
 //
 // A low percentage suits large batches, which are plain bytes and cost nothing to mark. But many
 // small writes have a small heap of pointers and stacks, and fill it again in milliseconds.

@@ -221,14 +221,14 @@ func checkSum(spec Spec) error {
 // Alive reports whether the plugin answers a health check before ctx ends, and still has its
 // socket. One that does not is killed, so after false the process has exited.
 func (p *Process) Alive(ctx context.Context) bool {
-	severed := p.writes.Lost() != nil
+	lost := p.writes.Lost()
 	check := &grpc_health_v1.HealthCheckRequest{Service: plugin.GRPCServiceName}
 	_, err := grpc_health_v1.NewHealthClient(p.conn).Check(ctx, check)
 	if code := status.Code(err); code == codes.OK || code == codes.Unimplemented || code == codes.NotFound {
-		if !severed {
+		if lost == nil {
 			return true
 		}
-		p.Kill("its socket for writes was lost")
+		p.Kill(lost.Error())
 	}
 	p.awaitExit(context.Background(), "the connection to it was lost")
 	return false

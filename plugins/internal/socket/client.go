@@ -25,11 +25,11 @@ type Client struct {
 // Start begins to read answers. It is for a plugin that has said that it serves the socket.
 func (c *Client) Start() {
 	go func() {
-		err := c.conn.receive(c.deliver)
+		err := c.conn.receive(c.deliver, kindAnswer, kindFailure)
 		c.Close()
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.lost = fmt.Errorf("the socket was lost: %w", err)
+		c.lost = fmt.Errorf("its socket for writes was lost: %w", err)
 		for _, answer := range c.waiting {
 			close(answer)
 		}
@@ -37,14 +37,10 @@ func (c *Client) Start() {
 	}()
 }
 
-func (c *Client) deliver(m message) error {
-	if m.kind != kindAnswer && m.kind != kindFailure {
-		return fmt.Errorf("the plugin sent a message of kind %d", m.kind)
-	}
+func (c *Client) deliver(m message) {
 	if answer := c.forget(m.call); answer != nil {
 		answer <- m
 	}
-	return nil
 }
 
 // forget returns where a call's answer goes, or nil if nobody waits for it.

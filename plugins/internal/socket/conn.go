@@ -8,6 +8,7 @@ import (
 	"math"
 	"net"
 	"runtime"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -59,24 +60,25 @@ type conn struct {
 	flushed  time.Time
 }
 
-// receive passes on each message, until the socket ends or each returns an error.
-func (c *conn) receive(each func(message) error) error {
+// receive passes on each message, until the socket ends or carries a kind that is not expected.
+func (c *conn) receive(each func(message), expected ...kind) error {
 	reader, header := bufio.NewReaderSize(c.socket, readBuffer), make([]byte, headerSize)
 	for {
 		if _, err := io.ReadFull(reader, header); err != nil {
 			return err
 		}
-		length := le.Uint32(header)
-		if length > math.MaxInt32 {
+		// The kind is checked first, or stray text would pass for the start of a huge message.
+		m, length := message{kind: kind(header[4]), call: le.Uint64(header[5:])}, le.Uint32(header)
+		if !slices.Contains(expected, m.kind) {
+			return fmt.Errorf("a message is of the unknown kind %d", m.kind)
+		} else if length > math.MaxInt32 {
 			return fmt.Errorf("a message claims %d bytes", length)
 		}
-		m := message{kind(header[4]), le.Uint64(header[5:]), pool.Get(int(length))}
+		m.body = pool.Get(int(length))
 		if _, err := io.ReadFull(reader, *m.body); err != nil {
 			return err
 		}
-		if err := each(m); err != nil {
-			return err
-		}
+		each(m)
 	}
 }
 

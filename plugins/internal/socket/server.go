@@ -2,7 +2,6 @@ package socket
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"sync/atomic"
 
@@ -33,7 +32,7 @@ type job struct {
 // serve runs each call in a goroutine. When the socket ends, it cancels those that are left.
 func serve(c *conn, handle Handler) {
 	s := &server{conn: c, handle: handle, jobs: make(chan job), running: map[uint64]context.CancelFunc{}}
-	_ = c.receive(s.dispatch) // the worker sees the socket close, and restarts the plugin
+	_ = c.receive(s.dispatch, kindRequest, kindCancel) // the worker sees the socket close, and restarts the plugin
 	_ = c.socket.Close()
 	close(s.jobs)
 	s.mu.Lock()
@@ -43,12 +42,10 @@ func serve(c *conn, handle Handler) {
 	}
 }
 
-func (s *server) dispatch(m message) error {
+func (s *server) dispatch(m message) {
 	if m.kind == kindCancel {
 		s.end(m.call)
-		return nil
-	} else if m.kind != kindRequest {
-		return fmt.Errorf("the worker sent a message of kind %d", m.kind)
+		return
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	s.mu.Lock()
@@ -59,7 +56,6 @@ func (s *server) dispatch(m message) error {
 	default:
 		go s.work(job{m, ctx})
 	}
-	return nil
 }
 
 // end cancels a call's context, unless that was done before.

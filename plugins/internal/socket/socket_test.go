@@ -7,9 +7,11 @@ import (
 	"errors"
 	"io"
 	"math/rand/v2"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 	"google.golang.org/protobuf/proto"
@@ -163,5 +165,16 @@ func TestABrokenAnswerIsNeverASuccess(t *testing.T) {
 		if _, err := call(t.Context(), client, nil); !errors.Is(err, ErrNotSent) {
 			t.Errorf("%s: the next call got %v", name, err)
 		}
+	}
+}
+
+func TestStrayTextEndsTheSocketAtOnce(t *testing.T) {
+	client, theirs := pair(t)
+	// Read as a header, this promises 1.8 GB, which never come.
+	_, _ = theirs.socket.Write([]byte("hello, a line of a log\n"))
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+	defer cancel()
+	if _, err := call(ctx, client, nil); err == nil || !strings.Contains(err.Error(), "unknown kind") {
+		t.Errorf("got %v", err)
 	}
 }
