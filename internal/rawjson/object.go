@@ -36,9 +36,11 @@ func (s *Scanner) object(i, depth int) int {
 	} else if i+2 >= len(data) {
 		return invalid
 	}
+	// The depth and the start of the first name choose the shape that this object probably has.
 	known := &s.shapes[(uint(data[i+1])*5+uint(data[i+2])+uint(depth))%uint(len(s.shapes))]
 	expected, first, fits := known.names, len(s.names), true
 	for s.names = slices.Grow(s.names, len(expected)); ; i = s.skip(i + 1) {
+		// follow notes positions in data, which are the compact document's only until some whitespace is found.
 		if open := len(s.names); s.copied == 0 && len(expected) > 0 {
 			if end, n := follow(data, i, expected, s.names[open:open+len(expected)]); n > 0 {
 				if i, expected, s.names = end, expected[n:], s.names[:open+n]; data[i] == '}' {
@@ -53,7 +55,7 @@ func (s *Scanner) object(i, depth int) int {
 		} else if i, expected, fits = s.name(i), nil, false; i == invalid {
 			return invalid
 		}
-		dropped := s.copied - len(s.buf)
+		dropped := s.copied - len(s.buf) // the whitespace so far
 		s.names = append(s.names, placeOf(start-dropped, i-dropped))
 		if i = s.skip(i); !is(data, i, ':') {
 			return invalid
@@ -96,7 +98,8 @@ func (s *Scanner) compactUpTo(i int) []byte {
 	return s.buf
 }
 
-// checkNames looks for a repeat among the names of an object that did not fit a shape.
+// checkNames looks for a repeat among the names of an object that did not fit a shape, and may make them the new shape.
+// If there are many, it overwrites them with their hashes.
 func (s *Scanner) checkNames(names []Place, json []byte, known *shape) {
 	if len(names) > fewNames {
 		for i, name := range names {

@@ -112,3 +112,33 @@ func TestOnlyAnObjectWithFewNamesHasPlaces(t *testing.T) {
 		}
 	}
 }
+
+// Objects that serve as maps have ever new names, and fill every shape.
+func TestTrimForgetsShapesOnlyIfTheyAreLarge(t *testing.T) {
+	namesKept := func(objects, width int) (kept int) {
+		var s Scanner
+		for i := range objects {
+			members := make([]string, width)
+			for j := range members {
+				members[j] = fmt.Sprintf(`"a%c%020d":0`, 'a'+i, j)
+			}
+			object := []byte("{" + strings.Join(members, ",") + "}")
+			for range maxMisfits {
+				if _, err := s.Compact(object, MaxDepth); err != nil {
+					t.Fatal(err)
+				}
+			}
+		}
+		s.Trim()
+		for _, known := range s.shapes {
+			kept += len(known.names)
+		}
+		return kept
+	}
+	if kept := namesKept(1, fewNames); kept != fewNames {
+		t.Errorf("%d names of one wide object were kept, want all", kept)
+	}
+	if kept := namesKept(16, fewNames); kept > 2*fewNames {
+		t.Errorf("an idle scanner keeps %d names", kept)
+	}
+}

@@ -68,6 +68,7 @@ func (s *Scanner) Trim() {
 	if s.buf, s.members = sizeclass.Trim(s.buf), 0; cap(s.names) > 4*fewNames {
 		s.names = nil
 	}
+	s.trimShapes()
 }
 
 func explain(data []byte) error {

@@ -1,10 +1,15 @@
 package rawjson
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"unsafe"
+)
 
 const (
 	// maxShapeText is the most bytes of names that a shape keeps.
 	maxShapeText = 8 << 10
+	// maxIdleShapes is the most bytes that a trimmed scanner keeps in shapes. The widest one fits.
+	maxIdleShapes = 32 << 10
 	// A shape is replaced after this many objects have not fitted it.
 	maxMisfits = 64
 	// shortKey is the most bytes of a name, its quotes and its colon that are compared as words.
@@ -16,11 +21,12 @@ const (
 type shape struct {
 	names   []knownName // never changed, as an object that is still open may be following them
 	misfits int
+	size    int // about how many bytes the names take
 }
 
 type knownName struct {
 	quoted string
-	// The words are the quoted name and a colon, in the bytes that the masks cover. A long name's match nothing.
+	// The words hold the quoted name and a colon, in the bytes that the masks cover.
 	words, masks [shortKey / 8]uint64
 }
 
@@ -32,7 +38,7 @@ func shapeOf(names []Place, json []byte) shape {
 			break
 		}
 		if len(name.quoted) >= shortKey {
-			name.words[0] = 1
+			name.words[0] = 1 // under an empty mask, this matches nothing
 		} else {
 			for i, c := range []byte(name.quoted + ":") {
 				name.words[i/8] |= uint64(c) << (i % 8 * 8)
@@ -41,12 +47,24 @@ func shapeOf(names []Place, json []byte) shape {
 		}
 		learnt.names = append(learnt.names, name)
 	}
+	learnt.size = size + len(names)*int(unsafe.Sizeof(knownName{}))
 	return learnt
+}
+
+// trimShapes forgets the shapes if they have grown large, as they do where objects serve as maps.
+func (s *Scanner) trimShapes() {
+	size := 0
+	for i := range s.shapes {
+		size += s.shapes[i].size
+	}
+	if size > maxIdleShapes {
+		clear(s.shapes[:])
+	}
 }
 
 // follow reads members from i on, for as long as they have the expected names and simple values: plain strings,
 // true, false, null, and numbers with neither a sign nor an exponent. It notes their places, and returns
-// their count and the position of the comma or brace after the last. It makes no calls, and so stays in registers.
+// their count and the position of the comma or brace after the last. All that it calls is inlined, which makes it fast.
 func follow(data []byte, i int, expected []knownName, places []Place) (end, n int) {
 	le := binary.LittleEndian
 	for ; n < len(expected) && i < len(data)-shortKey; n++ {
