@@ -29,7 +29,7 @@ func (r *reader) validate() error {
 	return r.err
 }
 
-// judge is for a record that seems to be at fault, even if it was said to be valid.
+// judge has the scanner check the whole record, even if it was said to be valid.
 func (r *reader) judge() {
 	if r.err != nil {
 		return
@@ -40,7 +40,7 @@ func (r *reader) judge() {
 	}
 }
 
-// finish is validate, but knows that a record whose value was read whole has been checked up to there.
+// finish returns the record's fault as JSON. If its value was read whole, only what follows is left to check.
 func (r *reader) finish(whole bool) error {
 	if !whole {
 		return r.validate()
