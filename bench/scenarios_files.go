@@ -50,7 +50,7 @@ func (b *bench) againstConnect() []scenario {
 		"records as in bytes, decoded as JSON, with one field dropped, one renamed and one inserted. "+
 			"Connect uses JsonConverter, ReplaceField and InsertField, and its sink writes the result with Jackson. "+
 			"Batches of 8,000 leave out most of the cost of making files; the last of a partition waits for max_wait, which lowers their rate. "+
-			"With a DLQ, each record is also kept as it was fetched.")
+			"Only the arm that says so has a DLQ, for which each record is also kept as it was fetched.")
 	const large, withDLQ = holdfast + ", batches of 8,000", holdfast + ", batches of 8,000, a DLQ"
 	reshaped.arms = append(reshaped.arms,
 		arm{large, orders, fileJob{form: transformed, batch: 8000}.holdfast},

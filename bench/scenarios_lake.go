@@ -102,7 +102,8 @@ func (b *bench) avroParquetScenario() scenario {
 	return scenario{
 		name: "avro-parquet", columns: []metric{cpu, pluginCPU, rate, memory, files, storedSize},
 		method: fmt.Sprintf("%s records as in avro become Parquet files of %s rows, or fewer where an arm says so, with the schema's nine columns and the default compression, Snappy. "+
-			"Today's worker and file sink, and those of the release %.7s, have one and the same config, with memory_limit: %s.",
+			"Today's worker and file sink, and those of the release %.7s, have one and the same config, with memory_limit: %s. "+
+			"It has no DLQ, so only the release also keeps each record as it was fetched.",
 			commas(data.records), commas(job.batch), lastRelease, parquetMemory),
 		arms: []arm{
 			{holdfast, data, job.holdfast}, {release, data, job.release},
