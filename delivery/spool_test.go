@@ -318,3 +318,22 @@ func TestAWriteThatTheSinkHasReadLetsTheNextStart(t *testing.T) {
 	r.DoneReading(first[0])
 	equal(t, "then", len(r.sendable()), 1)
 }
+
+func TestWaitingRecordsDoNotSwellABatchThatMustFitInMemory(t *testing.T) {
+	for others := int64(400); others <= 600; others += 20 {
+		for waiting := int64(20); waiting <= 100; waiting += 20 {
+			r, _ := newSpoolRig(t, ordered(delivery.ByKey), func(c *delivery.Config) { c.TakesPieces = false })
+			p := r.assign(0, 0)
+			r.admit(p, "k")
+			r.wait(maxWait)
+			first := r.sendable()[0]
+			r.feed(p, p.next+others, func(int64) string { return "x" })
+			r.feed(p, p.next+waiting, func(int64) string { return "k" })
+			r.answer(first, wire.Delivered)
+			r.wait(maxWait)
+			for _, w := range r.sendable() {
+				atLeast(t, "half of the budget and a slab", spoolMemory/2+20*260, len(w.Frame))
+			}
+		}
+	}
+}

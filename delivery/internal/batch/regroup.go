@@ -98,7 +98,7 @@ func (w *walker) next(record *Record) (offset int64) {
 
 // MoveFitting moves records from the front of a batch into one that is open, and says whether all of them fitted.
 func (s *Store) MoveFitting(from, into *Batch) (fits bool) {
-	if records, room := s.Room(into); !from.Spooled() && from.records.Len() <= records && from.records.Size() <= room {
+	if records, room := s.Room(into); !from.Spooled() && !into.Spooled() && from.records.Len() <= records && from.records.Size() <= room {
 		s.moveAll(from, into)
 		return true
 	}
