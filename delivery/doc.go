@@ -15,7 +15,7 @@
 //	WantsCommit, or regularly   Checkpoints, for Kafka    Committed or TooLarge
 //	a partition is revoked      Drained                   Shed, Drain, Halt, Drop
 //
-// A caller that guards the engine with a lock can do the work that grows with a record's size
+// A caller that guards the engine with a lock can do most of the work that grows with a record's size
 // outside it: [Engine.Hash], [Write.Identify] and [Task.Run].
 //
 // To see it at work, read the scenarios in testdata/scenarios. To learn only
