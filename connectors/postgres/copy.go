@@ -11,7 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// copyChunk, with the line that passes it, mostly fits one message of the driver's. Each costs a system call.
+// copyChunk is a little less than the driver sends in one system call, as the last line runs past it.
 const copyChunk = 60 << 10
 
 // copyableRun counts the leading rows that one COPY can take. An absent field
@@ -60,15 +60,16 @@ func (p *plan) copyRows(ctx context.Context, conn *pgconn.PgConn, rows []row) (s
 		}
 	}
 	sql := openSavepoint + "; COPY " + t.name + " (" + strings.Join(names, ", ") + ") FROM STDIN"
+	closing := releaseSavepoint
 	if sent = p.encodeBinary(rows, source.columns); sent > 0 {
-		sql, source.unread = sql+" (FORMAT binary)", p.scratch
+		sql, source.unread, closing = sql+" (FORMAT binary)", p.scratch, t.failIfReplaced()+"; "+closing
 	} else {
 		sent, source.rows, source.plain = len(rows), rows, !hasEscapes(p.text[rows[0].start:rows[len(rows)-1].end])
 	}
 	// The driver reports the count of the last statement, so only a COPY whose count matters ends with it.
 	counted := t.intercepted&inserts != 0
 	if !counted {
-		sql += "; " + releaseSavepoint
+		sql += "; " + closing
 	}
 	tag, err := conn.CopyFrom(ctx, &source, sql)
 	// After a lost connection the driver's goroutine may still be reading.
@@ -77,14 +78,16 @@ func (p *plan) copyRows(ctx context.Context, conn *pgconn.PgConn, rows []row) (s
 	case err != nil:
 		return sent, err
 	case counted:
-		p.noteWritten(t, tag.RowsAffected(), sent)
-		return sent, conn.Exec(ctx, releaseSavepoint).Close()
+		if err = conn.Exec(ctx, closing).Close(); err == nil {
+			p.noteWritten(t, tag.RowsAffected(), sent)
+		}
+		return sent, err
 	}
 	p.noteWritten(t, int64(sent), sent)
 	return sent, nil
 }
 
-// copySource reads as unread, and then as rows in COPY's text format.
+// copySource gives COPY its data: the bytes in unread, and then the rows in the text format.
 type copySource struct {
 	mu      sync.Mutex
 	plan    *plan

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
@@ -20,9 +21,11 @@ const (
 	binaryHeader = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
 	// maxBinaryBytes ends a COPY, as its rows are encoded before it starts.
 	maxBinaryBytes = 1 << 20
-	// serverBuffer is about how many binary rows the server gathers at a time. Setting up for them costs the
-	// square of their count, once in each COPY, so a run that would fill it only once is quicker in halves.
+	// serverBuffer is about how many binary rows the server gathers before it stores them. Each COPY builds that
+	// buffer anew, at a cost that grows with the square of its rows. So a run no longer than this goes in two halves.
 	serverBuffer = 1024
+	// maxBinaryNumber is the length of the longest number to go in binary. Package strconv misreads some far longer ones.
+	maxBinaryNumber = 200
 	// postgresEpoch is the start of 2000, in seconds since 1970.
 	postgresEpoch = 946_684_800
 )
@@ -57,6 +60,13 @@ func (p *plan) encodeBinary(rows []row, columns []int) (count int) {
 	return count
 }
 
+// failIfReplaced returns a statement that divides by zero if the name now stands for another table. No lock
+// stops two schemas from being swapped, and the other table could silently read binary values as other types.
+func (t *table) failIfReplaced() string {
+	oid, _, _ := strings.Cut(t.version, " ")
+	return "SELECT 1 / (" + quoteText(t.name) + "::regclass::oid = " + oid + "::oid)::int"
+}
+
 var binaryTypes = []uint32{
 	pgtype.TextOID, pgtype.VarcharOID, pgtype.BPCharOID, pgtype.JSONOID, pgtype.JSONBOID, pgtype.BoolOID, pgtype.Int2OID, pgtype.Int4OID, pgtype.Int8OID,
 	pgtype.Float4OID, pgtype.Float8OID, pgtype.NumericOID, pgtype.DateOID, pgtype.TimestampOID, pgtype.TimestamptzOID, pgtype.UUIDOID,
@@ -88,10 +98,10 @@ func appendBinary(out []byte, to *valueType, text []byte) (_ []byte, ok bool) {
 		return binary.BigEndian.AppendUint64(out, uint64(n)), err == nil
 	case pgtype.Float4OID:
 		f, err := strconv.ParseFloat(string(text), 32)
-		return binary.BigEndian.AppendUint32(out, math.Float32bits(float32(f))), err == nil && !decimal.IsNonFinite(text)
+		return binary.BigEndian.AppendUint32(out, math.Float32bits(float32(f))), err == nil && isUsualFloat(text)
 	case pgtype.Float8OID:
 		f, err := strconv.ParseFloat(string(text), 64)
-		return binary.BigEndian.AppendUint64(out, math.Float64bits(f)), err == nil && !decimal.IsNonFinite(text)
+		return binary.BigEndian.AppendUint64(out, math.Float64bits(f)), err == nil && isUsualFloat(text)
 	case pgtype.NumericOID:
 		return appendBinaryNumeric(out, text)
 	case pgtype.DateOID, pgtype.TimestampOID, pgtype.TimestamptzOID:
@@ -102,13 +112,17 @@ func appendBinary(out []byte, to *valueType, text []byte) (_ []byte, ok bool) {
 	return out, false
 }
 
+func isUsualFloat(text []byte) bool {
+	return len(text) <= maxBinaryNumber && !decimal.IsNonFinite(text)
+}
+
 // appendBinaryNumeric writes digits in groups of four, which are counted from the point.
 func appendBinaryNumeric(out, text []byte) (_ []byte, ok bool) {
-	const longest, negative = 200, 0x4000
+	const negative = 0x4000
 	unsigned := bytes.TrimPrefix(text, []byte("-"))
 	whole, rest := decimal.CutDigits(unsigned)
 	fraction, rest := decimal.CutDigits(bytes.TrimPrefix(rest, []byte(".")))
-	if len(whole) == 0 || len(rest) > 0 || len(text) > longest {
+	if len(whole) == 0 || len(rest) > 0 || len(text) > maxBinaryNumber {
 		return out, false
 	}
 	before, after := (len(whole)+3)/4, (len(fraction)+3)/4

@@ -27,6 +27,11 @@ func checkIdentifier(name string) error {
 
 func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
+var textEscapes = strings.NewReplacer(`'`, `''`, `\`, `\\`)
+
+// quoteText makes a literal that reads the same under any standard_conforming_strings.
+func quoteText(text string) string { return "E'" + textEscapes.Replace(text) + "'" }
+
 func qualify(schema, name string) string {
 	if schema == "" {
 		return quote(name)

@@ -92,7 +92,7 @@ func (c *tableCache) put(name string, t *table) {
 	c.byName[name] = t
 }
 
-// versionQuery changes with any ALTER TABLE that bears on how a row is written.
+// versionQuery starts with the table's OID, and changes with any ALTER TABLE that bears on how a row is written.
 const versionQuery = `SELECT concat(oid, ' ', xmin, row_security_active(oid),
 	ARRAY(SELECT xmin FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0),
 	ARRAY(SELECT indexrelid FROM pg_index WHERE indrelid = c.oid AND indisprimary))
