@@ -76,7 +76,7 @@ func (a *attempt) assignSlot(e *edit, trustsCreates bool) {
 	if e.slot = a.byKey[key]; e.slot == nil {
 		e.slot = &a.slotSpace.Take(1)[0]
 		e.slot.Key, e.slot.cells = key, e.cells
-		// Such an edit cannot fail to merge, so its version is saved, and that tests the guess.
+		// A plain create always merges, so its version is inserted, which fails if the key was not new.
 		e.slot.isNew = trustsCreates && e.Op == debezium.Create && !e.moves && !e.partial
 		a.byKey[key], a.slots = e.slot, append(a.slots, e.slot)
 	}

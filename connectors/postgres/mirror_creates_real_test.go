@@ -32,6 +32,13 @@ func TestRealMirrorTakesACreateWhoseKeyIsNotNew(t *testing.T) {
 		deliver(t, s, src.event("c", "2", `"sent"`))
 		d.want(all, "(1,first) (2,sent)")
 	})
+	t.Run("such a row, under an exclusion constraint that is older than the key", func(t *testing.T) {
+		d, s, src := start(t)
+		d.exec("ALTER TABLE t DROP CONSTRAINT t_pkey, DROP CONSTRAINT t_note_key, ADD EXCLUDE (note WITH =); ALTER TABLE t ADD PRIMARY KEY (id)")
+		d.exec("INSERT INTO t VALUES (2, 'loaded')")
+		deliver(t, s, src.event("c", "2", `"loaded"`))
+		d.want(all, "(1,first) (2,loaded)")
+	})
 	t.Run("a unique value that is taken", func(t *testing.T) {
 		d, s, src := start(t)
 		batch := mustWrite(t, s, live(src.event("c", "2", `"first"`), src.event("c", "3", `"new"`)))

@@ -98,12 +98,14 @@ func (t *Table) QueueSave(batch *bulk.Batch, rows []*Row) {
 			replaced = append(replaced, r)
 		}
 	}
-	// Transactions lock in one order, so that they do not deadlock. That of the places suits any join that the server may choose.
+	// Transactions lock in one order, so that they do not deadlock. For stored rows that is the order on disk,
+	// which holds whether the server looks each one up or scans the table.
 	slices.SortFunc(added, byKey)
 	slices.SortFunc(replaced, byPlace)
 	queueRows(batch, added, fmt.Sprintf(`INSERT INTO %s (relation, key, revision, version, notes, deleted_at) SELECT %d::oid, key, 1,
 		$5[at + 1 : at + 10], notes::jsonb, CASE WHEN deleted THEN now() END FROM %s`, t.store.rows(), t.relation, bulk.Given("key", "at", "notes", "deleted")))
-	// The place spares a second search of the index, and CASE keeps the planner from one. Another key may have taken the place since.
+	// A row is found by its ctid, which spares a search of the index. Its key is compared too, as the ctid may have
+	// been reused, but inside CASE, so that the planner does not choose the index after all.
 	queueRows(batch, replaced, fmt.Sprintf(`UPDATE %s known SET revision = given.revision + 1,
 		version = $7[at + 1 : at + 10], notes = given.notes::jsonb, deleted_at = CASE WHEN deleted THEN now() END FROM %s
 		WHERE known.ctid = place AND CASE WHEN known.key = given.key THEN relation = %d::oid AND known.revision = given.revision END`,
@@ -148,8 +150,9 @@ func queueRows(batch *bulk.Batch, rows []*Row, sql string) {
 
 // ConflictIfTaken is the [bulk.Statement.Done] of an insert of keys that are thought to be new.
 func ConflictIfTaken(_ int64, refusal error) error {
-	const uniqueViolation = "23505"
-	if server, ok := errors.AsType[*pgconn.PgError](refusal); ok && server.Code == uniqueViolation {
+	// The row that has the key may be met first in any of the table's indexes.
+	const uniqueViolation, exclusionViolation = "23505", "23P01"
+	if server, ok := errors.AsType[*pgconn.PgError](refusal); ok && (server.Code == uniqueViolation || server.Code == exclusionViolation) {
 		return ErrConflict
 	}
 	return refusal
