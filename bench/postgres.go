@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
@@ -27,15 +28,19 @@ func (b *bench) postgresScenarios() []scenario {
 }
 
 func (b *bench) postgresScenario() scenario {
-	const larger, single, parallel = "holdfast, batches of 10,000", "one COPY", "8 COPYs"
+	const larger, single, parallel, inBinary = "holdfast, batches of 10,000", "one COPY", "8 COPYs", "one binary COPY"
 	data := b.sized(dataset{smallJSON, uniform, 1_000_000, 8}, 1000)
 	return scenario{
 		name: "postgres", columns: []metric{rate, cpu, pluginCPU, memory, drainTime},
 		method: commas(data.records) + " JSON records on 8 partitions become rows of a nine-column table with no index, in the default batches of 1,000 and in larger ones, timed from the worker's start. " +
-			"The bare COPY sends the same rows from memory, already in its text format, over one connection and over eight.",
-		arms: []arm{{holdfast, data, insertRows(1000)}, {larger, data, insertRows(10_000)}, {single, data, copyRows(1)}, {parallel, data, copyRows(8)}},
+			"The bare COPY sends the same rows from memory, already in its text format, over one connection and over eight. " +
+			"Holdfast sends the binary format, which costs the server less, so a bare COPY of that is shown too.",
+		arms: []arm{
+			{holdfast, data, insertRows(1000)}, {larger, data, insertRows(10_000)},
+			{single, data, copyRows(1, textFormat)}, {parallel, data, copyRows(8, textFormat)}, {inBinary, data, copyRows(1, binaryFormat)},
+		},
 		targets: []target{
-			ratio(rate, holdfast, single).atLeast(0.7), ratio(rate, larger, single).atLeast(0.7), ratio(rate, holdfast, parallel),
+			ratio(rate, holdfast, single).atLeast(0.7), ratio(rate, larger, single).atLeast(0.7), ratio(rate, holdfast, parallel), ratio(rate, holdfast, inBinary),
 		},
 	}
 }
@@ -104,22 +109,48 @@ func insertRows(batch int) func(*trial) sample {
 	}
 }
 
-func copyRows(connections int) func(*trial) sample {
+// copyFormat is one of COPY's formats.
+type copyFormat struct {
+	name, header, trailer string
+	appendRow             func(order, []byte) []byte
+}
+
+var (
+	textFormat   = copyFormat{name: "text", appendRow: func(o order, to []byte) []byte { return append(o.appendRow(to), '\n') }}
+	binaryFormat = copyFormat{"binary", "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00\x00\x00\x00\x00", "\xff\xff", order.appendBinaryRow}
+)
+
+func (o order) appendBinaryRow(to []byte) []byte {
+	bigint := func(n int64) string { return string(binary.BigEndian.AppendUint64(nil, uint64(n))) }
+	placed, paid := placedAt(o.ID).Sub(time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)), "\x00"
+	if o.Paid {
+		paid = "\x01"
+	}
+	values := []string{bigint(o.ID), o.Customer, o.Trace, bigint(placed.Microseconds()), o.Status, o.Country, bigint(o.Cents), paid, o.Note}
+	to = binary.BigEndian.AppendUint16(to, uint16(len(values)))
+	for _, value := range values {
+		to = append(binary.BigEndian.AppendUint32(to, uint32(len(value))), value...)
+	}
+	return to
+}
+
+func copyRows(connections int, format copyFormat) func(*trial) sample {
 	return func(t *trial) sample {
 		into := t.newTable()
 		texts, conns := make([][]byte, connections), make([]*pgconn.PgConn, connections)
-		for id := range t.data.records {
-			texts[id%connections] = append(t.data.order(id).appendRow(texts[id%connections]), '\n')
-		}
 		for i := range conns {
-			conns[i] = t.connectPostgres()
+			conns[i], texts[i] = t.connectPostgres(), []byte(format.header)
+			for id := i; id < t.data.records; id += connections {
+				texts[i] = format.appendRow(t.data.order(id), texts[i])
+			}
+			texts[i] = append(texts[i], format.trailer...)
 		}
 		settleDisk()
 		var copies errgroup.Group
 		began := time.Now()
 		for i, conn := range conns {
 			copies.Go(func() error {
-				_, err := conn.CopyFrom(t.ctx, bytes.NewReader(texts[i]), fmt.Sprintf("COPY %s FROM STDIN", into.name))
+				_, err := conn.CopyFrom(t.ctx, bytes.NewReader(texts[i]), fmt.Sprintf("COPY %s FROM STDIN (FORMAT %s)", into.name, format.name))
 				return err
 			})
 		}
