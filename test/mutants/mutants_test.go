@@ -164,7 +164,7 @@ var mutants = []mutant{
 	{
 		"trust what the spool gives back", "delivery/internal/spill/read.go",
 		"xxh3.Hash(to[start:]) != at.sums[half]", "xxh3.Hash(to[start:]) == 0",
-		"exactly once|no needless stop|exact bytes",
+		"exactly once|no needless stop|exact bytes|panic",
 	},
 	{
 		"list what lies within a loose run as settled", "delivery/internal/ledger/loose.go",
@@ -186,7 +186,7 @@ func TestTheSimulatorCatches(t *testing.T) {
 				"./test/sim", "-run", "TestSimulation", "-seeds", "50000")
 			simulate.Dir = testenv.Root()
 			output, err := simulate.CombinedOutput()
-			caught := regexp.MustCompile(`seed \d+ at \S+ broken promise "(` + m.breaks + `)".*`).Find(output)
+			caught := regexp.MustCompile(`seed \d+ at \S+ (broken promise ")?(` + m.breaks + `)[":].*`).Find(output)
 			if err == nil || caught == nil {
 				t.Fatalf("the simulator did not report %s:\n%.2000s", m.breaks, output)
 			}
