@@ -56,11 +56,12 @@ prepare_java() {
 }
 
 # Sets port to one that nothing holds. The range is below the ports that the
-# kernel hands out, so a stopped node finds its own still free.
+# kernel hands out, so a stopped node finds its own still free. No other script
+# uses it, as one could take the port while the JVM starts.
 taken=" "
 pick_port() {
 	while :; do
-		port=$((12000 + RANDOM % 20000))
+		port=$((12000 + RANDOM % 8000))
 		case $taken in *" $port "*) continue ;; esac
 		if command -v ss >/dev/null; then
 			[ -z "$(ss -Htan "sport = :$port")" ] || continue

@@ -24,7 +24,7 @@ install() {
 free_ports() {
 	perl -MIO::Socket::INET -e '
 		for (1 .. 100) {
-			my $base = 10000 + 8 * int rand 1200;
+			my $base = 10000 + 8 * int rand 250;
 			next if grep { !IO::Socket::INET->new(LocalAddr => "127.0.0.1", LocalPort => $_) } $base .. $base + 7;
 			print $base;
 			exit;
