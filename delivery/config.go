@@ -48,7 +48,7 @@ type Config struct {
 	MergedWait     time.Duration
 	// MergesInTasks has most of the merging done by a [Task], which can run beside the engine.
 	MergesInTasks bool
-	// LazyIDs leaves the ID of each write to [Write.Identify], which can too.
+	// LazyIDs leaves the ID of each write to [Write.Identify], which can run beside the engine.
 	LazyIDs bool
 	// DedupeWindow, unless it is zero, is how long the id of a delivered record is
 	// remembered. It cannot be used with ExactlyOnce.
@@ -111,6 +111,9 @@ func (c Config) UsesSpool() bool {
 	}
 	return false
 }
+
+// keysAreDomains is false when groups are merged, as those are put in order instead.
+func (c Config) keysAreDomains() bool { return c.Ordering == ByKey && c.Merger == nil }
 
 func (c Config) withDefaults() Config {
 	c.Limits.MaxRecords, c.Limits.MaxBytes = cmp.Or(c.Limits.MaxRecords, 1000), cmp.Or(c.Limits.MaxBytes, 4<<20)

@@ -87,7 +87,7 @@ func (e *Engine) buildIntake() {
 		e.spooling.spiller = spill.New(cfg.Spool, e.budget, keyed)
 	}
 	e.store = batch.NewStore(batch.Config{
-		Limits: cfg.Limits, Strategy: cfg.Strategy, Merger: cfg.Merger, SinglePartition: singlePartition, ByKey: cfg.Ordering == ByKey && !merges,
+		Limits: cfg.Limits, Strategy: cfg.Strategy, Merger: cfg.Merger, SinglePartition: singlePartition, ByKey: cfg.keysAreDomains(),
 		MergesInTasks: cfg.MergesInTasks, FileSize: cfg.FileSize, Spiller: e.spooling.spiller, TakesPieces: cfg.TakesPieces,
 		// A seal has exact offsets, each id needs a run of its own, and keys must stay in their order.
 		MayLoosen: !cfg.ExactlyOnce && cfg.Ordering != ByKey && cfg.DedupeWindow == 0,
@@ -102,7 +102,7 @@ func (e *Engine) buildIntake() {
 	})
 	buffers := buffering.Config{
 		MaxWait: cfg.Limits.MaxWait, MaxIdle: cfg.MaxIdle, GroupBy: cfg.GroupBy,
-		ByPartition: cfg.Ordering == ByPartition && !merges, ByKey: cfg.Ordering == ByKey && !merges,
+		ByPartition: cfg.Ordering == ByPartition && !merges, ByKey: cfg.keysAreDomains(),
 		SinglePartition: singlePartition, KeysPerPartition: cfg.ExactlyOnce, Sealed: cfg.ExactlyOnce,
 		Store: e.store, Budget: e.budget, Domains: e.domains, Submit: submit, Expect: func(b *batch.Batch) { e.sealer.Expect(b) },
 		Crowded: func() bool { return e.dispatcher.Crowded() }, Paced: func() bool { return e.dispatcher.Paced() },
@@ -122,7 +122,7 @@ func (e *Engine) buildOutput(random *rand.Rand) {
 	cfg := e.cfg
 	e.dispatcher = dispatch.New(dispatch.Config{
 		MaxInFlight: cfg.MaxInFlight, CrashRound: crashRound, Probes: !cfg.ExactlyOnce,
-		Adaptive: cfg.Adaptive, ByKey: cfg.Ordering == ByKey && cfg.Merger == nil,
+		Adaptive: cfg.Adaptive, ByKey: cfg.keysAreDomains(),
 		Rate: pace.Amount{Writes: cfg.RateLimit.Writes, Records: cfg.RateLimit.Records, Bytes: cfg.RateLimit.Bytes}, RatePer: cfg.RateLimit.Per,
 		BreakerThreshold: cfg.BreakerThreshold, TrialInterval: min(cfg.RetryInitial, longestTrialInterval),
 		TakesPieces: cfg.TakesPieces, Scan: e.scan, Random: random, Store: e.store, Budget: e.budget,

@@ -243,7 +243,7 @@ const (
 
 // HotKeys returns the keys with the most records waiting, a batch or more.
 func (e *Engine) HotKeys() (hot []status.HotKey) {
-	if e.cfg.Ordering != ByKey || e.store.Merges() {
+	if !e.cfg.keysAreDomains() {
 		return nil
 	}
 	for d := range e.domains.All() {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/holdfast-sink/holdfast/aggregation"
 	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
+	"github.com/holdfast-sink/holdfast/internal/sizeclass"
 	"github.com/holdfast-sink/holdfast/internal/wire"
 )
 
@@ -57,12 +58,8 @@ func (bs *Buffers) Address(into *Addresses, frame []byte, labels []aggregation.L
 		address.Key = bs.keyOf(record)
 		into.All, into.scratch = append(into.All, address), identity
 	}
-	if cap(into.scratch) > largestKeptIdentity {
-		into.scratch = nil
-	}
+	into.scratch = sizeclass.Trim(into.scratch)
 }
-
-const largestKeptIdentity = 8 << 10
 
 func (bs *Buffers) keyOf(record wire.Record) xxh3.Uint128 {
 	if !bs.cfg.ByKey || record.Key() == nil {
