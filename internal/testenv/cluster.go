@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // maxBatchBytes leaves room around a 64 MiB record, as test/servers/kafka.sh does.
@@ -134,6 +135,27 @@ func (c *Cluster) CreateTopic(name string, partitions int, settings ...string) {
 		ends, err := c.Admin().ListEndOffsets(ctx, name)
 		return err == nil && ends.Error() == nil && len(ends[name]) == partitions
 	})
+}
+
+// DeleteTopic deletes a topic and waits until no broker serves it. The controller answers first,
+// and until a busy broker has heard, it takes records that are meant for a new topic of that name.
+func (c *Cluster) DeleteTopic(name string) {
+	c.t.Helper()
+	ctx, cancel := patiently()
+	defer cancel()
+	request := kmsg.NewPtrMetadataRequest()
+	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &name}}
+	before, err := request.RequestWith(ctx, c.shared())
+	c.must(err, "looking up "+name)
+	_, err = c.Admin().DeleteTopic(ctx, name)
+	c.must(err, "deleting topic "+name)
+	for _, broker := range before.Brokers {
+		Eventually(c.t, "the deletion of "+name, func() bool {
+			now, err := request.RequestWith(ctx, c.shared().Broker(int(broker.NodeID)))
+			// A worker may make its own topic again at once.
+			return err == nil && (now.Topics[0].ErrorCode == kerr.UnknownTopicOrPartition.Code || now.Topics[0].TopicID != before.Topics[0].TopicID)
+		})
+	}
 }
 
 // Committed returns a group's commit for a partition, or -1 if it has none.

@@ -95,9 +95,7 @@ func TestRealResetAndNewTopicBelowPostgresFloor(t *testing.T) {
 	s.want([]string{s.query(storedIDs)}, "1 1 2 2 3 3 4")
 	s.deadLetter(`{"id":5}`)
 
-	if _, err := s.kafka.Admin().DeleteTopic(t.Context(), s.topic); err != nil {
-		t.Fatal(err)
-	}
+	s.kafka.DeleteTopic(s.topic)
 	s.kafka.CreateTopic(s.topic, 1)
 	// The shared client remembers the old topic's id.
 	if err := s.kafka.Client().ProduceSync(t.Context(), &kgo.Record{Topic: s.topic, Value: []byte(`{"id":6}`)}).FirstErr(); err != nil {

@@ -169,9 +169,7 @@ func TestReceiptsOfAnEarlierTopicCountForNothing(t *testing.T) {
 	s := newScene(t)
 	s.post(0, s.letter(0, "old"))
 	s.replay(counts{Replayed: 1})
-	if _, err := s.kafka.Admin().DeleteTopic(t.Context(), s.dlq); err != nil {
-		t.Fatal(err)
-	}
+	s.kafka.DeleteTopic(s.dlq)
 	s.kafka = testenv.KafkaAt(t, s.kafka.Brokers...) // the old client keeps the old topic's id
 	s.kafka.CreateTopic(s.dlq, 2, "retention.ms=-1")
 	s.post(0, s.letter(1, "new"))

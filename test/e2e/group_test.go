@@ -166,13 +166,7 @@ func TestRecordsReadBeforeRetentionPassedThemAreStillDelivered(t *testing.T) {
 }
 
 func (s *scene) deleteTopic() {
-	if _, err := s.kafka.Admin().DeleteTopic(s.Context(), s.topic); err != nil {
-		s.Fatal(err)
-	}
-	testenv.Eventually(s, "the topic to go", func() bool {
-		topics, err := s.kafka.Admin().ListTopics(s.Context())
-		return err == nil && !topics.Has(s.topic)
-	})
+	s.kafka.DeleteTopic(s.topic)
 	s.kafka = testenv.KafkaAt(s, s.kafka.Brokers...) // a producer that has not seen it
 }
 

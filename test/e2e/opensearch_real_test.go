@@ -45,9 +45,7 @@ func TestRealOpenSearchDoesNotIgnoreATopicThatWasMadeAgain(t *testing.T) {
 	s.awaitCommit(0, 3)
 	s.stopCleanly(w)
 
-	if _, err := s.kafka.Admin().DeleteTopic(t.Context(), s.topic); err != nil {
-		t.Fatal(err)
-	}
+	s.kafka.DeleteTopic(s.topic)
 	s.kafka.CreateTopic(s.topic, 1)
 	produce(4)
 	w.Start()

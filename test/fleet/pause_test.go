@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"context"
 	"strings"
 	"testing"
 
@@ -53,9 +52,7 @@ func TestAPauseOutlastsTheTopic(t *testing.T) {
 	a.Await("c", "it to run", sharedBy(1))
 	s.run(a, "pause c", 0)
 	s.produceToAll()
-	if _, err := s.kafka.Admin().DeleteTopic(context.Background(), s.fleetTopic()); err != nil {
-		t.Fatal(err)
-	}
+	s.kafka.DeleteTopic(s.fleetTopic())
 	a.AwaitLog("writing it again")
 	s.awaitFleet(a, "the topic to work", func(f status.Fleet) bool { return f.Error == "" })
 	s.start("b").Await("c", "a new worker to be paused", func(c status.Connector) bool { return everywhere(status.Paused, 2)(c) && sharedBy(2)(c) })
@@ -75,9 +72,7 @@ func TestDeliveryGoesOnWithoutTheTopic(t *testing.T) {
 	s.run(a, "restart c", 1, "a: restarted", "other workers")
 	s.call(a, "GET", "/metrics", 200, "holdfast_fleet_reachable 0")
 
-	if _, err := s.kafka.Admin().DeleteTopic(context.Background(), s.fleetTopic()); err != nil {
-		t.Fatal(err)
-	}
+	s.kafka.DeleteTopic(s.fleetTopic())
 	s.awaitFleet(a, "it to recover alone", func(f status.Fleet) bool { return f.Error == "" })
 	s.run(a, "pause c", 0)
 }

@@ -111,9 +111,7 @@ func TestALocalPauseOutlastsTheReturnOfTheTopic(t *testing.T) {
 	delayed.Store(false)
 	wantPaused()
 
-	if _, err := s.kafka.Admin().DeleteTopic(context.Background(), s.fleetTopic()); err != nil {
-		t.Fatal(err)
-	}
+	s.kafka.DeleteTopic(s.fleetTopic())
 	testenv.Eventually(t, "the topic to be made again", func() bool {
 		topics, _ := s.kafka.Admin().ListTopics(context.Background())
 		return slices.Contains(topics.Names(), s.fleetTopic())

@@ -48,9 +48,7 @@ func TestARestartHidesNoDeletedTopic(t *testing.T) {
 			}
 			w.Await("c", "the missing file", failsWith("bearer_token"))
 
-			if _, err := s.kafka.Admin().DeleteTopics(t.Context(), s.topic); err != nil {
-				t.Fatal(err)
-			}
+			s.kafka.DeleteTopic(s.topic)
 			if c.remade {
 				s.kafka.CreateTopic(s.topic, 1)
 				fresh := *s

@@ -173,8 +173,7 @@ func topicDeletedAndMadeAgain(t *testing.T, k *testenv.Cluster) {
 	r.addAll(topic, 1)
 	held := r.next()
 
-	_, err := k.Admin().DeleteTopic(testContext(t), topic)
-	must(t, err)
+	k.DeleteTopic(topic)
 	k.CreateTopic(topic, 1)
 	fresh := k.Client()
 	for i := range 5 {

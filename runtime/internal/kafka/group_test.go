@@ -144,8 +144,7 @@ func topicsThatAppearLater(t *testing.T, k *testenv.Cluster) {
 		m.await(3)
 		m.wantTaken(0, 0)
 	}
-	_, err = k.Admin().DeleteTopic(testContext(t), topic)
-	must(t, err)
+	k.DeleteTopic(topic)
 	named.await(0)
 	named.awaitTrouble(t, "does not exist")
 }
