@@ -78,6 +78,10 @@ func (all attempts) rate(from, to time.Duration) (records float64) {
 	return records / (to - from).Seconds()
 }
 
+func (all attempts) from(start time.Duration) attempts {
+	return slices.DeleteFunc(slices.Clone(all), func(a attempt) bool { return a.start < start })
+}
+
 func (all attempts) refusedShare() float64 {
 	return float64(len(slices.DeleteFunc(slices.Clone(all), func(a attempt) bool { return a.outcome.Verdict == wire.Delivered }))) / float64(len(all))
 }
@@ -172,6 +176,15 @@ func flaky(share float64, answer server) server {
 			return now + ms, refused
 		}
 		return answer(now, w)
+	}
+}
+
+// jittery varies the time that each answer takes by about a tenth.
+func jittery(answer server) server {
+	takes := latency(3, .1)
+	return func(now time.Duration, w *delivery.Write) (time.Duration, wire.Outcome) {
+		end, outcome := answer(now, w)
+		return now + (end-now)*takes()/sinkLatency, outcome
 	}
 }
 

@@ -199,13 +199,29 @@ func TestAdaptiveDoesNotTakeALowerCapacityForAQuota(t *testing.T) {
 	}
 }
 
-// Without a delay to wait out, the first second's refusals are many, and so are their retries.
+// Without a delay to wait out, the first seconds' refusals are many, and so are their retries.
 func TestAdaptiveFindsAQuotaThatAsksForNoDelay(t *testing.T) {
-	all := pacedRig(t, adaptive).drive(30*time.Second, endless, anyKey, askingFor(0, window(100, sinkLatency)))
-	atLeast(t, "the rate", all.rate(5*time.Second, 30*time.Second), 80)
-	if share := all[1000:].refusedShare(); share > .02 {
-		t.Errorf("%.1f%% of the later writes were refused", 100*share)
+	for _, quota := range []int{10, 100, 300} {
+		for _, takes := range []time.Duration{5 * ms, 20 * ms, 50 * ms, 100 * ms, 200 * ms} {
+			all := pacedRig(t, adaptive).drive(20*time.Second, endless, anyKey, jittery(askingFor(0, window(quota, takes))))
+			later := all.from(10 * time.Second)
+			if rate, share := later.rate(10*time.Second, 20*time.Second), later.refusedShare(); rate < 0.75*float64(quota) || share > .03 {
+				t.Errorf("a quota of %d, with writes of %s: %.1f a second, and %.1f%% refused", quota, takes, rate, 100*share)
+			}
+		}
 	}
+}
+
+// Its blackouts look like a quota's, but spacing does not prevent them.
+func TestAdaptiveUsesADestinationThatKeepsDroppingOut(t *testing.T) {
+	takes := latency(1, .1)
+	all := pacedRig(t, adaptive, inFlight(16)).drive(30*time.Second, endless, anyKey, func(now time.Duration, _ *delivery.Write) (time.Duration, wire.Outcome) {
+		if now%(3*time.Second) > 2500*ms {
+			return now + ms, refused
+		}
+		return now + takes(), served
+	})
+	atLeast(t, "the rate", all.rate(15*time.Second, 30*time.Second), 0.7*16/sinkLatency.Seconds())
 }
 
 // In each of these, nothing is wrong from 4 s on that fewer writes would mend.
@@ -218,6 +234,12 @@ func TestAdaptiveIsNotHeldDownByWhatItDidNotCause(t *testing.T) {
 	}{
 		"an outage": {func(now time.Duration, _ *delivery.Write) (time.Duration, wire.Outcome) {
 			if now > time.Second && now < 3*time.Second {
+				return now + ms, refused
+			}
+			return now + takes(), served
+		}, sinkLatency},
+		"half a second of refusals": {func(now time.Duration, _ *delivery.Write) (time.Duration, wire.Outcome) {
+			if now > 3*time.Second && now < 3500*ms {
 				return now + ms, refused
 			}
 			return now + takes(), served

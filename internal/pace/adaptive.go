@@ -1,9 +1,6 @@
 package pace
 
-import (
-	"math"
-	"time"
-)
+import "time"
 
 // Reason is why an adaptive limit is where it is.
 type Reason string
@@ -58,6 +55,10 @@ type Adaptive struct {
 	calm int
 	// calmUntil is the earliest time for it, and pauseEnd when the last pause that it has acted on ends.
 	calmUntil, pauseEnd time.Duration
+	// uncut is the limit that met the first of the last refusals.
+	uncut int
+	// sustained is the load's at the last refusal. A cut below it may have been too deep, so up to it no calm applies.
+	sustained int
 
 	// changed is when the limit last did, and round what has happened since it was last judged.
 	changed time.Duration
@@ -66,9 +67,10 @@ type Adaptive struct {
 	// resting has, for each slot that was refused, when it is free again.
 	resting []time.Duration
 
-	refusals refusals
-	spacing  spacing
-	queue    queue
+	refusals  refusals
+	blackouts blackouts
+	spacing   spacing
+	queue     queue
 }
 
 type round struct {
@@ -140,7 +142,7 @@ func (a *Adaptive) Ignore(now, started time.Duration) {
 // partition's own, so it counts only if writes time out and none at all is served. That may be an
 // overload which the retries keep up. At least two slots stay, so that one is free for other partitions.
 func (a *Adaptive) Stuck(now, started time.Duration) {
-	if a.Ignore(now, started); a.limit >= 4 && started >= a.changed && a.load.inOutage(now) && now-started > 2*a.load.typical {
+	if a.Ignore(now, started); a.limit >= 4 && started >= a.changed && a.load.inOutage(now) && a.load.timedOut(now, started) {
 		a.cut(now, a.limit/2)
 	}
 }
@@ -150,7 +152,10 @@ func (a *Adaptive) Stuck(now, started time.Duration) {
 func (a *Adaptive) Served(now, started time.Duration) {
 	if a.load.inOutage(started) {
 		a.startAgain() // what its onset did to the limit says nothing of the destination's capacity
+	} else if a.load.inBlackout(started) {
+		a.endBlackout(now, started)
 	}
+	a.blackouts.served++
 	a.load.serve(now, started)
 	a.refusals.serve()
 	if a.calm = max(a.calm-1, 0); a.round.settling > 0 {
@@ -165,7 +170,7 @@ func (a *Adaptive) Served(now, started time.Duration) {
 
 func (a *Adaptive) startAgain() {
 	a.refusals.endEpisode()
-	a.step, a.calm, a.calmUntil, a.spacing = 0, 0, 0, spacing{}
+	a.step, a.calm, a.calmUntil, a.spacing, a.blackouts = 0, 0, 0, spacing{}, blackouts{}
 }
 
 // judge ends a round, unless its latencies do not tell enough yet.
@@ -185,7 +190,13 @@ func (a *Adaptive) judge(now time.Duration) {
 
 func (a *Adaptive) grow(now time.Duration) {
 	full := a.round.full
-	if a.tried, a.round = false, (round{busy: a.load.busy}); a.calm > 0 || now < a.calmUntil {
+	if a.tried, a.round = false, (round{busy: a.load.busy}); now < a.calmUntil {
+		return
+	}
+	if a.calm > 0 {
+		if full && a.reason == Refusals && a.limit < a.sustained {
+			a.stepUp(now, a.sustained, Refusals)
+		}
 		return
 	}
 	a.refusals.endEpisode()
@@ -201,98 +212,11 @@ func (a *Adaptive) grow(now time.Duration) {
 		if a.step > max(a.limit/4, 2) || reason == Demand {
 			reason = Growing
 		}
-		a.set(now, a.limit+a.step, reason)
-		a.tried, a.step = a.step == 1, min(2*a.step, a.limit)
+		a.stepUp(now, a.most, reason)
 	}
 }
 
-// Refused is told of a write that the destination refused, or did not answer in time. No
-// write starts before pausedUntil, which may be past.
-func (a *Adaptive) Refused(now, started, pausedUntil time.Duration) {
-	a.load.refuse(now, started, a.changed)
-	a.load.refusedSince = max(a.load.refusedSince, pausedUntil) // or the silence would pass for an outage
-	// A refusal is often instant, and its slot would otherwise collect hundreds before the limit could react.
-	if rest := started + a.load.typical; rest > now {
-		if n := len(a.resting); n > 0 {
-			rest = max(rest, a.resting[n-1])
-		}
-		a.resting = append(a.resting, rest)
-	}
-	if !a.refusals.excessive(now, started) {
-		return
-	}
-	a.calm = min(a.calm+calmPerRefusal, mostCalmRounds*a.limit)
-	switch {
-	case pausedUntil > now:
-		a.relieveInPause(now, started, pausedUntil)
-	case started < a.changed: // the limit that it met has been dealt with
-	case a.tried && !a.spacing.binds:
-		a.cut(now, a.limit-1)
-	case a.load.inOutage(now):
-		a.cut(now, a.limit/2) // it may be an overload in which every write times out
-	case now-a.changed >= a.load.typical && a.load.served > 0:
-		a.relieve(now, now-started > 2*a.load.typical)
-	}
-}
-
-// relieve takes the next step against refusals, now that the last has had time to work. A slow
-// refusal is a time-out, which no quota explains.
-func (a *Adaptive) relieve(now time.Duration, slow bool) {
-	r := &a.refusals
-	serving := int(math.Round(a.load.serving(now, a.changed) / (1 - r.usual)))
-	if a.limit > 1 && (slow || r.cuts < slotCuts && !a.spacing.binds) {
-		// The first refusals may be measured against a time in which the destination took more.
-		if a.load.served < 2*a.limit {
-			r.cuts++
-		}
-		// Each refusal shows one slot too many, at the most.
-		a.cut(now, min(max(serving, a.limit-a.load.refused), a.limit-1))
-		return
-	}
-	a.space(now)
-}
-
-// relieveInPause cannot wait to see how many are served, since no more writes start. So it takes a slot for each refusal.
-func (a *Adaptive) relieveInPause(now, started, until time.Duration) {
-	r, first := &a.refusals, started >= a.pauseEnd
-	if first {
-		if r.cuts++; a.pauseEnd > 0 { // the very first may be for a key of its own
-			a.calmUntil = until + min(calmPerPause*(until-now), time.Minute)
-		}
-	}
-	a.pauseEnd = until
-	if r.cuts <= pausedSlotCuts && !a.spacing.binds {
-		// A quota needs the slots for the rate that it has been serving.
-		a.cut(now, max(a.limit-1, min(a.slotsFor(r.rateTaken(until)), a.limit)))
-	} else if first {
-		a.space(now)
-	}
-}
-
-func (a *Adaptive) slotsFor(rate float64) int {
-	return int(math.Ceil(1.2 * rate * a.load.typical.Seconds()))
-}
-
-// space lowers the rate of writes, or finds that doing so is of no use.
-func (a *Adaptive) space(now time.Duration) {
-	if r := &a.refusals; a.spacing.binds && r.slowed == 0 && !r.backedOff {
-		// The rate has only just been passed, so it goes back a step before it is measured afresh.
-		r.episode = episode{begun: true, since: now, cuts: slotCuts, backedOff: true}
-		a.spacing = newSpacing(now, stepBack/a.spacing.gap.Seconds())
-		a.cut(now, a.limit)
-		return
-	}
-	switch rate, step := a.refusals.nextRate(now); step {
-	case slowDown:
-		a.spacing = newSpacing(now, rate)
-		a.cut(now, max(a.limit, a.slotsFor(rate)))
-	case giveUp:
-		a.startAgain()
-	case wait:
-	}
-}
-
-func (a *Adaptive) cut(now time.Duration, limit int) {
-	a.step, a.queue.trial, a.resting = 1, trial{}, nil
-	a.set(now, limit, Refusals)
+func (a *Adaptive) stepUp(now time.Duration, most int, reason Reason) {
+	a.set(now, min(a.limit+a.step, most), reason)
+	a.tried, a.step = a.step == 1, min(2*a.step, a.limit)
 }

@@ -13,11 +13,14 @@ type load struct {
 	served, refused int
 	busy            time.Duration
 	// typical is a running mean of the time that timed served writes took.
-	typical time.Duration
-	timed   int
+	typical    time.Duration
+	timed      int
+	lastSecond recent // of the served
 	// refusing says that the last write to end was refused, as all have been since refusedSince.
+	// quick counts those of them that did not time out.
 	refusing     bool
 	refusedSince time.Duration
+	quick        int
 }
 
 func (l *load) restart(now time.Duration) { l.at, l.served, l.refused, l.busy = now, 0, 0, 0 }
@@ -29,7 +32,8 @@ func (l *load) count(now time.Duration, writes int) {
 
 func (l *load) serve(now, started time.Duration) {
 	l.count(now, -1)
-	l.served, l.timed, l.refusing = l.served+1, min(l.timed+1, typicalOf), false
+	l.served, l.timed, l.refusing, l.quick = l.served+1, min(l.timed+1, typicalOf), false, 0
+	l.lastSecond.add(now)
 	l.typical += (now - started - l.typical) / time.Duration(l.timed)
 }
 
@@ -44,11 +48,27 @@ func (l *load) refuse(now, started, restarted time.Duration) {
 	if l.refused++; !l.refusing {
 		l.refusing, l.refusedSince = true, now
 	}
+	if !l.timedOut(now, started) {
+		l.quick++
+	}
 }
+
+// timedOut says that a write failed too slowly to have been turned away.
+func (l *load) timedOut(now, started time.Duration) bool { return now-started > 2*l.typical }
 
 // serving returns how many writes the destination has been serving at once.
 func (l *load) serving(now, restarted time.Duration) float64 {
 	return float64(l.busy) / float64(max(now-restarted, 1))
+}
+
+// sustained returns how many slots it would take to go on serving as many writes as in the last second.
+func (l *load) sustained(now time.Duration) int {
+	return int(float64(l.lastSecond.count(now)) * l.typical.Seconds())
+}
+
+// inBlackout says that every write had been refused for longer than one takes, by that time.
+func (l *load) inBlackout(at time.Duration) bool {
+	return l.quick >= blackoutRefusals && at-l.refusedSince >= l.typical
 }
 
 // inOutage says that nothing had been served for long, by that time.

@@ -1,0 +1,114 @@
+package pace
+
+import (
+	"math"
+	"time"
+)
+
+// Refused is told of a write that the destination refused, or did not answer in time. No
+// write starts before pausedUntil, which may be past.
+func (a *Adaptive) Refused(now, started, pausedUntil time.Duration) {
+	a.load.refuse(now, started, a.changed)
+	a.load.refusedSince = max(a.load.refusedSince, pausedUntil) // or the silence would pass for an outage
+	// A refusal is often instant, and its slot would otherwise collect hundreds before the limit could react.
+	if rest := started + a.load.typical; rest > now {
+		if n := len(a.resting); n > 0 {
+			rest = max(rest, a.resting[n-1])
+		}
+		a.resting = append(a.resting, rest)
+	}
+	if !a.refusals.begun {
+		a.uncut = a.limit
+	}
+	if !a.refusals.excessive(now, started) {
+		return
+	}
+	a.sustained = a.load.sustained(now)
+	a.calm = min(a.calm+calmPerRefusal, mostCalmRounds*a.limit)
+	switch {
+	case pausedUntil > now:
+		a.relieveInPause(now, started, pausedUntil)
+	case started < a.changed: // the limit that it met has been dealt with
+	case a.tried && !a.spacing.binds:
+		a.cut(now, a.limit-1)
+	case a.load.inOutage(now):
+		a.cut(now, a.limit/2) // it may be an overload in which every write times out
+	case now-a.changed >= a.load.typical && a.load.served > 0:
+		a.relieve(now, a.load.timedOut(now, started))
+	}
+}
+
+// relieve takes the next step against refusals, now that the last has had time to work. A slow
+// refusal is a time-out, which no quota explains.
+func (a *Adaptive) relieve(now time.Duration, slow bool) {
+	r := &a.refusals
+	serving := int(math.Round(a.load.serving(now, a.changed) / (1 - r.usual)))
+	if a.limit > 1 && (slow || r.cuts < slotCuts && !a.spacing.binds) {
+		// The first refusals may be measured against a time in which the destination took more.
+		if a.load.served < 2*a.limit {
+			r.cuts++
+		}
+		// Each refusal shows one slot too many, at the most.
+		a.cut(now, min(max(serving, a.limit-a.load.refused), a.limit-1))
+		return
+	}
+	a.space(now)
+}
+
+// endBlackout undoes the cuts, since fewer slots would not have prevented it and the quota's rate has
+// to be measured. Spacing starts only now that the quota is whole again, or its refusals would mislead.
+func (a *Adaptive) endBlackout(now, started time.Duration) {
+	limit := max(a.limit, a.uncut)
+	a.spacing = spacing{}
+	if rate, quota := a.blackouts.end(a.load.refusedSince, started); quota {
+		rate = max(rate, float64(a.load.lastSecond.count(now))) // a short cycle has too few writes to tell
+		a.spacing, limit = newSpacing(now, slowdowns[0]*rate), max(limit, a.slotsFor(rate))
+	}
+	a.refusals.endEpisode()
+	a.cut(now, limit)
+}
+
+// relieveInPause cannot wait to see how many are served, since no more writes start. So it takes a slot for each refusal.
+func (a *Adaptive) relieveInPause(now, started, until time.Duration) {
+	r, first := &a.refusals, started >= a.pauseEnd
+	if first {
+		if r.cuts++; a.pauseEnd > 0 { // the very first may be for a key of its own
+			a.calmUntil = until + min(calmPerPause*(until-now), time.Minute)
+		}
+	}
+	a.pauseEnd = until
+	if r.cuts <= pausedSlotCuts && !a.spacing.binds {
+		// A quota needs the slots for the rate that it has been serving.
+		a.cut(now, max(a.limit-1, min(a.slotsFor(r.rateTaken(until)), a.limit)))
+	} else if first {
+		a.space(now)
+	}
+}
+
+func (a *Adaptive) slotsFor(rate float64) int {
+	return int(math.Ceil(1.2 * rate * a.load.typical.Seconds()))
+}
+
+// space lowers the rate of writes, or finds that doing so is of no use.
+func (a *Adaptive) space(now time.Duration) {
+	if r := &a.refusals; a.spacing.binds && r.slowed == 0 && !r.backedOff {
+		// The rate has only just been passed, so it goes back a step before it is measured afresh.
+		r.episode = episode{begun: true, since: now, cuts: slotCuts, backedOff: true}
+		a.spacing = newSpacing(now, stepBack/a.spacing.gap.Seconds())
+		a.cut(now, a.limit)
+		return
+	}
+	switch rate, step := a.refusals.nextRate(now); step {
+	case slowDown:
+		a.spacing = newSpacing(now, rate)
+		a.cut(now, max(a.limit, a.slotsFor(rate)))
+	case giveUp:
+		a.startAgain()
+	case wait:
+	}
+}
+
+func (a *Adaptive) cut(now time.Duration, limit int) {
+	a.step, a.queue.trial, a.resting = 1, trial{}, nil
+	a.set(now, limit, Refusals)
+}
