@@ -59,6 +59,8 @@ type scenario struct {
 	charted []metric
 	arms    []arm
 	targets []target
+	// once runs each arm only once. It is for a long job whose targets do not depend on the machine's speed.
+	once bool
 }
 
 // arm is one of the programs or settings that a scenario compares.
@@ -83,13 +85,17 @@ func (b *bench) runScenario(ctx context.Context, s scenario) (result, error) {
 		defer t.end()
 		arms[i].Name, series[i], order[i] = a.name, t, i
 	}
-	for run := range b.runs {
+	runs := b.runs
+	if s.once {
+		runs = 1
+	}
+	for run := range runs {
 		for _, i := range order {
 			a := s.arms[i]
 			if arms[i].Error != "" {
 				continue
 			}
-			log.Printf("%s: %s, run %d of %d", s.name, a.name, run+1, b.runs)
+			log.Printf("%s: %s, run %d of %d", s.name, a.name, run+1, runs)
 			measured, err := b.runArm(series[i], a, run)
 			if ctx.Err() != nil {
 				return result{}, errors.New("interrupted")

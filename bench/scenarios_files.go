@@ -85,16 +85,16 @@ func (b *bench) startScenario() scenario {
 }
 
 func (b *bench) backlogScenario() scenario {
-	const once, tenfold, rival = holdfast + " 1x", holdfast + " 10x", connect + " 10x"
+	const once, tenfold = holdfast + " 1x", holdfast + " 10x"
 	job := fileJob{batch: 1000}
 	return scenario{
 		name: "backlog", columns: costColumns,
 		method: fmt.Sprintf("The job of bytes with %s records, and with ten times as many. Only growth counts against the targets.", commas(b.orders(1).records)),
-		arms:   []arm{{once, b.orders(1), job.holdfast}, {tenfold, b.orders(10), job.holdfast}, {rival, b.orders(10), job.connect}},
+		arms:   []arm{{once, b.orders(1), job.holdfast}, {tenfold, b.orders(10), job.holdfast}},
 		targets: []target{
 			ratio(memory, tenfold, once).atMost(1.2),
 			target{what: "time a record: 10x ÷ 1x", value: ratio(rate, once, tenfold).value}.atMost(1.2),
-			ratio(cpu, tenfold, once), ratio(rate, tenfold, rival), ratio(cpu, tenfold, rival), ratio(memory, tenfold, rival),
+			ratio(cpu, tenfold, once),
 		},
 	}
 }

@@ -26,6 +26,7 @@ func (b *bench) lakeScenario() scenario {
 			"and is left out of the sizes. The file from which the worker learns how records compress is not left out.", commas(data.records), number(size), lakeIdle),
 		arms:    []arm{{holdfast, data, job.holdfast}},
 		targets: []target{figure(medianFile, holdfast).within(0.9*size, 1.1*size), figure(memory, holdfast).under(500)},
+		once:    true,
 	}
 }
 
