@@ -31,7 +31,13 @@ type attempt struct {
 type attempts []attempt
 
 // drive feeds a backlog of so many records to a server, until that is delivered or the time is up.
-func (r *rig) drive(length time.Duration, records int64, key func() string, answer server) (all attempts) {
+func (r *rig) drive(length time.Duration, records int64, key func() string, answer server) attempts {
+	return r.driveAfterTrickle(0, length, records, key, answer)
+}
+
+// driveAfterTrickle has only five records arrive in a second, until the backlog comes.
+func (r *rig) driveAfterTrickle(trickle, length time.Duration, records int64, key func() string, answer server) (all attempts) {
+	const gap = 200 * ms
 	p, began, reading := r.assign(0, 0), r.now, true
 	var writing attempts
 	for r.now.Sub(began) < length && r.totals.Delivered < records {
@@ -39,15 +45,19 @@ func (r *rig) drive(length time.Duration, records int64, key func() string, answ
 		for ; len(writing) > 0 && writing[0].end <= now; writing = writing[1:] {
 			r.Finish(r.now, writing[0].write, wire.Result{Outcome: writing[0].outcome})
 		}
-		for reading = reading || r.NextResumed() != nil; reading && p.next < records && r.Wants(p.Partition); {
+		arrived := records
+		if now < trickle {
+			arrived = int64(now / gap)
+		}
+		for reading = reading || r.NextResumed() != nil; reading && p.next < arrived && r.Wants(p.Partition); {
 			in := delivery.Intake{Fetched: r.now}
-			for range min(512, records-p.next) {
+			for range min(512, arrived-p.next) {
 				in.Frame = r.pack(in.Frame, p, key())
 			}
 			in.Position = p.next
 			r.Admit(r.now, p.Partition, &in)
 		}
-		reading = false
+		reading = now < trickle
 		for _, w := range r.writes() {
 			a := attempt{start: now, records: w.Count, write: w}
 			a.end, a.outcome = answer(now, w)
@@ -60,6 +70,9 @@ func (r *rig) drive(length time.Duration, records int64, key func() string, answ
 		}
 		if len(writing) > 0 && began.Add(writing[0].end).Before(next) {
 			next = began.Add(writing[0].end)
+		}
+		if arrival := began.Add(now.Truncate(gap) + gap); now < trickle && arrival.Before(next) {
+			next = arrival
 		}
 		if r.totals.Delivered < records {
 			r.now = next
@@ -173,6 +186,16 @@ func flaky(share float64, answer server) server {
 	random := rand.New(rand.NewPCG(5, 5))
 	return func(now time.Duration, w *delivery.Write) (time.Duration, wire.Outcome) {
 		if random.Float64() < share {
+			return now + ms, refused
+		}
+		return answer(now, w)
+	}
+}
+
+// droppingOut refuses everything between the two times of each spell.
+func droppingOut(answer server, spells ...[2]time.Duration) server {
+	return func(now time.Duration, w *delivery.Write) (time.Duration, wire.Outcome) {
+		if slices.ContainsFunc(spells, func(s [2]time.Duration) bool { return s[0] <= now && now < s[1] }) {
 			return now + ms, refused
 		}
 		return answer(now, w)

@@ -224,6 +224,26 @@ func TestAdaptiveUsesADestinationThatKeepsDroppingOut(t *testing.T) {
 	atLeast(t, "the rate", all.rate(15*time.Second, 30*time.Second), 0.7*16/sinkLatency.Seconds())
 }
 
+func TestAdaptiveSoonDropsAQuotaThatWasOnlyTwoSpellsOfRefusals(t *testing.T) {
+	destination := droppingOut(refusing(steady(1000), latency(1, .1)), [2]time.Duration{3000 * ms, 3800 * ms}, [2]time.Duration{3900 * ms, 4800 * ms})
+	all := pacedRig(t, adaptive, inFlight(64)).drive(45*time.Second, endless, anyKey, destination)
+	atLeast(t, "the rate", all.rate(40*time.Second, 45*time.Second), 0.9*64/sinkLatency.Seconds())
+}
+
+func TestAdaptiveDoesNotTakeATrickleForAQuota(t *testing.T) {
+	destination := droppingOut(refusing(steady(1000), latency(1, .1)), [2]time.Duration{3000 * ms, 3500 * ms}, [2]time.Duration{5000 * ms, 5500 * ms})
+	all := pacedRig(t, adaptive, inFlight(16)).driveAfterTrickle(10*time.Second, 22*time.Second, endless, anyKey, destination)
+	atLeast(t, "the backlog's rate", all.rate(19*time.Second, 22*time.Second), 0.9*16/sinkLatency.Seconds())
+}
+
+func TestAdaptiveUndoesOnlyTheCutsThatABlackoutCaused(t *testing.T) {
+	destination := droppingOut(refusing(changing(200, 5), latency(1, .1)), [2]time.Duration{13000 * ms, 13300 * ms})
+	later := pacedRig(t, adaptive, inFlight(128)).drive(20*time.Second, endless, anyKey, destination).from(13300 * ms)
+	if share := later.refusedShare(); share > .02 {
+		t.Errorf("%.1f%% were refused after it", 100*share)
+	}
+}
+
 // In each of these, nothing is wrong from 4 s on that fewer writes would mend.
 func TestAdaptiveIsNotHeldDownByWhatItDidNotCause(t *testing.T) {
 	const slots = 16
@@ -232,18 +252,8 @@ func TestAdaptiveIsNotHeldDownByWhatItDidNotCause(t *testing.T) {
 		destination server
 		latency     time.Duration
 	}{
-		"an outage": {func(now time.Duration, _ *delivery.Write) (time.Duration, wire.Outcome) {
-			if now > time.Second && now < 3*time.Second {
-				return now + ms, refused
-			}
-			return now + takes(), served
-		}, sinkLatency},
-		"half a second of refusals": {func(now time.Duration, _ *delivery.Write) (time.Duration, wire.Outcome) {
-			if now > 3*time.Second && now < 3500*ms {
-				return now + ms, refused
-			}
-			return now + takes(), served
-		}, sinkLatency},
+		"an outage":                 {droppingOut(refusing(steady(1000), takes), [2]time.Duration{time.Second, 3 * time.Second}), sinkLatency},
+		"half a second of refusals": {droppingOut(refusing(steady(1000), takes), [2]time.Duration{3000 * ms, 3500 * ms}), sinkLatency},
 		"a slower network": {func(now time.Duration, _ *delivery.Write) (time.Duration, wire.Outcome) {
 			if now < time.Second {
 				return now + takes(), served

@@ -25,6 +25,7 @@ const (
 	calmAfterQueue = 8
 	// calmPerPause is how many times the length of a pause it then waits, as trying more may cost another.
 	calmPerPause = 20
+	longestCalm  = time.Minute
 	// slotCuts is how often it cuts the limit for the same refusals, before it spaces writes out instead.
 	// Slow writes from before a cut make the destination seem to serve more than it does, so one or two may fall short.
 	slotCuts = 4
@@ -55,9 +56,12 @@ type Adaptive struct {
 	calm int
 	// calmUntil is the earliest time for it, and pauseEnd when the last pause that it has acted on ends.
 	calmUntil, pauseEnd time.Duration
-	// uncut is the limit that met the first of the last refusals.
+	// lastFull is when a write last waited for a slot, and lastRefusal when one was last refused.
+	lastFull, lastRefusal time.Duration
+	// uncut is the limit before the latest spell of refusals.
 	uncut int
-	// sustained is the load's at the last refusal. A cut below it may have been too deep, so up to it no calm applies.
+	// sustained is how many slots were in use, on average, in the second before the last refusal.
+	// A cut to fewer may have been too deep, so the limit climbs back to it without waiting for calm.
 	sustained int
 
 	// changed is when the limit last did, and round what has happened since it was last judged.
@@ -116,7 +120,7 @@ func (a *Adaptive) Due(now time.Duration) (due time.Duration, known bool) {
 	if free > len(a.resting) {
 		return a.spacing.due(now), true
 	}
-	if a.round.full = true; free <= 0 {
+	if a.round.full, a.lastFull = true, now; free <= 0 {
 		return 0, false
 	}
 	return a.resting[len(a.resting)-free], true
@@ -200,7 +204,7 @@ func (a *Adaptive) grow(now time.Duration) {
 		return
 	}
 	a.refusals.endEpisode()
-	switch a.spacing.quicken(); {
+	switch a.spacing.endRound(now); {
 	case a.limit == a.most:
 	case !full:
 		a.reason = Demand

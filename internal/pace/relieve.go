@@ -8,6 +8,7 @@ import (
 // Refused is told of a write that the destination refused, or did not answer in time. No
 // write starts before pausedUntil, which may be past.
 func (a *Adaptive) Refused(now, started, pausedUntil time.Duration) {
+	a.noteOnset(now, started)
 	a.load.refuse(now, started, a.changed)
 	a.load.refusedSince = max(a.load.refusedSince, pausedUntil) // or the silence would pass for an outage
 	// A refusal is often instant, and its slot would otherwise collect hundreds before the limit could react.
@@ -17,17 +18,15 @@ func (a *Adaptive) Refused(now, started, pausedUntil time.Duration) {
 		}
 		a.resting = append(a.resting, rest)
 	}
-	if !a.refusals.begun {
-		a.uncut = a.limit
-	}
 	if !a.refusals.excessive(now, started) {
 		return
 	}
-	a.sustained = a.load.sustained(now)
+	a.sustained, a.spacing.quickenBy = a.load.sustained(now), now+longestHold
 	a.calm = min(a.calm+calmPerRefusal, mostCalmRounds*a.limit)
 	switch {
 	case pausedUntil > now:
 		a.relieveInPause(now, started, pausedUntil)
+		a.spacing.quickenBy = pausedUntil + longestCalm
 	case started < a.changed: // the limit that it met has been dealt with
 	case a.tried && !a.spacing.binds:
 		a.cut(now, a.limit-1)
@@ -55,6 +54,17 @@ func (a *Adaptive) relieve(now time.Duration, slow bool) {
 	a.space(now)
 }
 
+// noteOnset remembers how things stood when refusals began, in case they turn out to be a blackout.
+func (a *Adaptive) noteOnset(now, started time.Duration) {
+	if !a.load.refusing {
+		a.blackouts.backlog = started-a.lastFull <= a.load.typical
+	}
+	if now-a.lastRefusal > max(shortestOutage, 2*a.load.typical) || a.uncut == 0 {
+		a.uncut = a.limit
+	}
+	a.lastRefusal = now
+}
+
 // endBlackout undoes the cuts, since fewer slots would not have prevented it and the quota's rate has
 // to be measured. Spacing starts only now that the quota is whole again, or its refusals would mislead.
 func (a *Adaptive) endBlackout(now, started time.Duration) {
@@ -73,7 +83,7 @@ func (a *Adaptive) relieveInPause(now, started, until time.Duration) {
 	r, first := &a.refusals, started >= a.pauseEnd
 	if first {
 		if r.cuts++; a.pauseEnd > 0 { // the very first may be for a key of its own
-			a.calmUntil = until + min(calmPerPause*(until-now), time.Minute)
+			a.calmUntil = until + min(calmPerPause*(until-now), longestCalm)
 		}
 	}
 	a.pauseEnd = until
