@@ -168,6 +168,18 @@ func window(writes int, takes time.Duration) server {
 	}
 }
 
+// calendar allows so many writes in each second of the clock, and asks for a delay beyond that.
+func calendar(writes int, takes time.Duration) server {
+	taken := map[time.Duration]int{}
+	return func(now time.Duration, _ *delivery.Write) (time.Duration, wire.Outcome) {
+		second := (now + 333*ms).Truncate(time.Second)
+		if taken[second]++; taken[second] > writes {
+			return now + ms, wire.Outcome{Verdict: wire.Retry, Delay: time.Second}
+		}
+		return now + takes, served
+	}
+}
+
 func adaptive(c *delivery.Config) { c.Adaptive = true }
 
 func pacedRig(t *testing.T, options ...option) *rig {

@@ -69,7 +69,7 @@ func (e *Engine) Pace(now time.Time) Pace {
 	limit, reason := e.dispatcher.Limit()
 	return Pace{
 		InFlightLimit: limit, Reason: cmp.Or(string(reason), status.FixedLimit), RateLimited: e.dispatcher.RateLimitedUntil() > now.Sub(e.origin),
-		DelayedSeconds: max(e.dispatcher.PausedUntil()-now.Sub(e.origin), 0).Seconds(),
+		DelayedSeconds: max(e.dispatcher.PausedUntil()-now.Sub(e.origin), 0).Seconds(), WritesPerSecond: e.dispatcher.Spacing(),
 	}
 }
 

@@ -191,6 +191,30 @@ func TestAdaptiveSpacesWritesForAQuota(t *testing.T) {
 	}
 }
 
+// A few slots serve this quota, so one more or less is a large share of it.
+func TestAdaptiveStaysNearAQuotaThroughItsLaterTries(t *testing.T) {
+	for takes := 20 * ms; takes <= 62*ms; takes += 6 * ms {
+		for name, destination := range map[string]server{
+			"a bucket":               bucket(60, func() time.Duration { return takes }),
+			"a window, with a delay": calendar(60, takes),
+		} {
+			all := pacedRig(t, adaptive).drive(2*time.Minute, endless, anyKey, jittery(destination))
+			atLeast(t, fmt.Sprint(name, " and writes of ", takes), all.rate(10*time.Second, 2*time.Minute), 0.87*60)
+		}
+	}
+}
+
+func TestALearntRateIsShown(t *testing.T) {
+	r := pacedRig(t, adaptive)
+	r.drive(time.Minute, 1000, anyKey, askingFor(0, window(100, 5*ms)))
+	if p := r.Pace(r.now); p.Reason != "quota" || p.WritesPerSecond < 90 || p.WritesPerSecond > 100 {
+		t.Errorf("the pace is %+v", p)
+	}
+	r.admitMany(r.parts[0], 1)
+	r.expect("")
+	mentions(t, r.status(r.parts[0]).Hold.WaitingFor, "spaced out")
+}
+
 // With these seeds, two cuts leave the limit above the new capacity.
 func TestAdaptiveDoesNotTakeALowerCapacityForAQuota(t *testing.T) {
 	for _, seed := range []uint64{7, 24} {

@@ -31,6 +31,8 @@ const (
 	slotCuts = 4
 	// pausedSlotCuts takes its place when each try costs a pause.
 	pausedSlotCuts = 2
+	// With fewSlots or fewer, a quota is kept to by spacing, as a cut would be too coarse.
+	fewSlots = 4
 	// shortestOutage is the least time of nothing but refusals that counts as one.
 	shortestOutage = time.Second
 )
@@ -52,6 +54,8 @@ type Adaptive struct {
 	// step is the next increase, and 0 while the limit doubles. tried says that the last was by one, and has not been judged.
 	step  int
 	tried bool
+	// proven says that it was followed by a full round with no refusal. Later ones then point to a quota.
+	proven bool
 	// calm counts down the writes to be served before the next increase.
 	calm int
 	// calmUntil is the earliest time for it, and pauseEnd when the last pause that it has acted on ends.
@@ -94,6 +98,14 @@ func NewAdaptive(most int) *Adaptive {
 	return a
 }
 
+// Spacing returns the writes a second to which they are spaced out, or 0 if that holds none back.
+func (a *Adaptive) Spacing() float64 {
+	if !a.spacing.binds || a.spacing.gap == 0 {
+		return 0
+	}
+	return 1 / a.spacing.gap.Seconds()
+}
+
 // Limit returns the limit, and why it is that.
 func (a *Adaptive) Limit() (int, Reason) {
 	if a.spacing.binds {
@@ -107,7 +119,7 @@ func (a *Adaptive) set(now time.Duration, limit int, reason Reason) {
 		a.reason = Ceiling
 	}
 	a.load.restart(now)
-	a.changed, a.tried, a.round = now, false, round{settling: a.load.inFlight}
+	a.changed, a.tried, a.proven, a.round = now, false, false, round{settling: a.load.inFlight}
 }
 
 // Due returns when another write may start, which is not after now if it may at once. It returns
@@ -194,6 +206,7 @@ func (a *Adaptive) judge(now time.Duration) {
 
 func (a *Adaptive) grow(now time.Duration) {
 	full := a.round.full
+	a.proven = full && a.load.refused == 0 && a.step > 1
 	if a.tried, a.round = false, (round{busy: a.load.busy}); now < a.calmUntil {
 		return
 	}

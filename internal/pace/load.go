@@ -61,9 +61,12 @@ func (l *load) serving(now, restarted time.Duration) float64 {
 	return float64(l.busy) / float64(max(now-restarted, 1))
 }
 
+// rate returns how many writes were served in the last second.
+func (l *load) rate(now time.Duration) float64 { return float64(l.lastSecond.count(now)) }
+
 // sustained returns how many slots it would take to go on serving as many writes as in the last second.
 func (l *load) sustained(now time.Duration) int {
-	return int(float64(l.lastSecond.count(now)) * l.typical.Seconds())
+	return int(l.rate(now) * l.typical.Seconds())
 }
 
 // inBlackout says that every write had been refused for longer than one takes, by that time.

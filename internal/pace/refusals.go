@@ -82,8 +82,8 @@ const (
 	giveUp                 // the refusals are usual from now on
 )
 
-// nextRate returns, with slowDown, the writes a second to try next.
-func (r *refusals) nextRate(now time.Duration) (float64, remedy) {
+// nextRate returns, with slowDown, the writes a second to try next. least is known to have been served.
+func (r *refusals) nextRate(now time.Duration, least float64) (float64, remedy) {
 	taken := r.started - r.refused
 	if taken < leastServed*(r.slowed+1) || now-r.since < leastMeasured {
 		return 0, wait
@@ -94,7 +94,7 @@ func (r *refusals) nextRate(now time.Duration) (float64, remedy) {
 		return 0, giveUp
 	}
 	if r.slowed == 0 || r.slowed == len(slowdowns) {
-		rate := r.rateTaken(now) / (1 - r.usual)
+		rate := max(r.rateTaken(now), least) / (1 - r.usual)
 		r.episode = episode{begun: true, since: now, cuts: r.cuts, rate: rate}
 	}
 	r.slowed++

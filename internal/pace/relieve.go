@@ -28,6 +28,10 @@ func (a *Adaptive) Refused(now, started, pausedUntil time.Duration) {
 		a.relieveInPause(now, started, pausedUntil)
 		a.spacing.quickenBy = pausedUntil + longestCalm
 	case started < a.changed: // the limit that it met has been dealt with
+	case a.proven && a.limit <= fewSlots && a.sustained > 0 && !a.spacing.binds && !a.load.timedOut(now, started):
+		// One slot fewer would cost much of the rate.
+		a.spacing, a.refusals.episode = newSpacing(now, stepBack*a.load.rate(now)), episode{begun: true, since: now}
+		a.cut(now, a.limit)
 	case a.tried && !a.spacing.binds:
 		a.cut(now, a.limit-1)
 	case a.load.inOutage(now):
@@ -71,7 +75,7 @@ func (a *Adaptive) endBlackout(now, started time.Duration) {
 	limit := max(a.limit, a.uncut)
 	a.spacing = spacing{}
 	if rate, quota := a.blackouts.end(a.load.refusedSince, started); quota {
-		rate = max(rate, float64(a.load.lastSecond.count(now))) // a short cycle has too few writes to tell
+		rate = max(rate, a.load.rate(now)) // a short cycle has too few writes to tell
 		a.spacing, limit = newSpacing(now, slowdowns[0]*rate), max(limit, a.slotsFor(rate))
 	}
 	a.refusals.endEpisode()
@@ -108,7 +112,11 @@ func (a *Adaptive) space(now time.Duration) {
 		a.cut(now, a.limit)
 		return
 	}
-	switch rate, step := a.refusals.nextRate(now); step {
+	var least float64
+	if a.refusals.backedOff && a.pauseEnd > now {
+		least = a.load.rate(now) // half of the time since the step back may have been a pause
+	}
+	switch rate, step := a.refusals.nextRate(now, least); step {
 	case slowDown:
 		a.spacing = newSpacing(now, rate)
 		a.cut(now, max(a.limit, a.slotsFor(rate)))

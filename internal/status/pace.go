@@ -15,6 +15,8 @@ type Pace struct {
 	InFlightLimit int `json:"in_flight_limit"`
 	// Reason is one of LimitReasons.
 	Reason string `json:"reason"`
+	// WritesPerSecond is the rate to which writes are spaced out, if the reason is a quota.
+	WritesPerSecond float64 `json:"writes_per_second,omitempty"`
 	// RateLimited says that a write is waiting for delivery.rate_limit.
 	RateLimited bool `json:"rate_limited"`
 	// DelayedSeconds is what is left of a delay that the destination asked for.

@@ -12,7 +12,7 @@ var limitCauses = map[pace.Reason]string{
 	pace.Ceiling:  "which is delivery.max_in_flight; raise that to let it try more",
 	pace.Demand:   "as there is too little work, or too little that may go at once, to try more",
 	pace.Refusals: "as the destination refuses more, or lets them time out",
-	pace.Quota:    "and writes are spaced out, as the destination refuses a higher rate; delivery.rate_limit would spare it the refusals",
+	pace.Quota:    "and writes are spaced out",
 	pace.Latency:  "as more would only wait in the destination's queue",
 }
 

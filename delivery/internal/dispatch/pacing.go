@@ -30,6 +30,14 @@ func (d *Dispatcher) Limit() (int, pace.Reason) {
 	return d.pacing.adaptive.Limit()
 }
 
+// Spacing returns the writes a second that an adaptive limit has learnt to keep to, or 0.
+func (d *Dispatcher) Spacing() float64 {
+	if d.pacing.adaptive == nil {
+		return 0
+	}
+	return d.pacing.adaptive.Spacing()
+}
+
 func (d *Dispatcher) limit() int {
 	limit, _ := d.Limit()
 	return limit
@@ -124,6 +132,8 @@ func (d *Dispatcher) explainPace() (waitingFor, advice string) {
 			"set delivery.rate_limit to no more than the destination allows, divided by the number of workers"
 	case p.limitedUntil > now:
 		return "its turn under delivery.rate_limit", "raise that if the destination allows more from each worker"
+	case reason == pace.Quota && d.inFlight < limit && p.deadline != queue.Never:
+		return "its turn, as writes are spaced out for the destination's quota", "have the quota raised, or send larger batches"
 	case reason != "" && reason != pace.Ceiling && (d.inFlight >= limit || p.deadline != queue.Never):
 		return fmt.Sprintf("a free slot, with %d in use and an adaptive limit of %d", d.inFlight, limit), "the limit rises as the destination takes more"
 	}

@@ -82,6 +82,8 @@ func (p *Pipeline) addNotices(now time.Time, s *status.Connector) {
 		s.Notices = append(s.Notices, fmt.Sprintf("the destination has asked for a delay, so no write starts for %.0fs; set delivery.rate_limit to no more than it allows, divided by the number of workers", math.Ceil(s.Pace.DelayedSeconds)))
 	} else if s.Pace.RateLimited {
 		s.Notices = append(s.Notices, "writes wait for delivery.rate_limit, which allows each worker "+rateLimitText(p.spec.Connector.Delivery.RateLimit))
+	} else if rate := s.Pace.WritesPerSecond; rate > 0 {
+		s.Notices = append(s.Notices, fmt.Sprintf("writes are spaced out to %.1f a second, as the destination has refused more; if it has a quota, delivery.rate_limit would spare it the refusals", rate))
 	}
 	p.watchCounts(now)
 	if seen := p.report.forgotten; now.Sub(seen.rose) < earlyNoticeFor {
