@@ -204,6 +204,13 @@ func TestAdaptiveStaysNearAQuotaThroughItsLaterTries(t *testing.T) {
 	}
 }
 
+func TestAdaptiveDoesNotSlowFurtherAtEachTry(t *testing.T) {
+	all := pacedRig(t, adaptive).drive(5*time.Minute, endless, anyKey, jittery(bucket(10, latency(1, 0))))
+	for from := 10 * time.Second; from < 5*time.Minute; from += 10 * time.Second {
+		atLeast(t, fmt.Sprint("the rate from ", from), all.rate(from, from+10*time.Second), 8.5)
+	}
+}
+
 func TestALearntRateIsShown(t *testing.T) {
 	r := pacedRig(t, adaptive)
 	r.drive(time.Minute, 1000, anyKey, askingFor(0, window(100, 5*ms)))

@@ -58,13 +58,16 @@ func (a *Adaptive) relieve(now time.Duration, slow bool) {
 	a.space(now)
 }
 
-// noteOnset remembers how things stood when refusals began, in case they turn out to be a blackout.
+// noteOnset tells new refusals from earlier ones, and remembers how things stood in case they become a blackout.
 func (a *Adaptive) noteOnset(now, started time.Duration) {
 	if !a.load.refusing {
 		a.blackouts.backlog = started-a.lastFull <= a.load.typical
 	}
 	if now-a.lastRefusal > max(shortestOutage, 2*a.load.typical) || a.uncut == 0 {
 		a.uncut = a.limit
+	}
+	if now-a.lastRefusal > longestHold && a.spacing.binds {
+		a.refusals.endEpisode() // the last slowdown worked, so the next must not go further
 	}
 	a.lastRefusal = now
 }
