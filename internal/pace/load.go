@@ -74,7 +74,10 @@ func (l *load) inBlackout(at time.Duration) bool {
 	return l.quick >= blackoutRefusals && at-l.refusedSince >= l.typical
 }
 
+// longTime is more than a second's quota or a slow write explains.
+func (l *load) longTime() time.Duration { return max(shortestOutage, 2*l.typical) }
+
 // inOutage says that nothing had been served for long, by that time.
 func (l *load) inOutage(at time.Duration) bool {
-	return l.refusing && at-l.refusedSince >= max(shortestOutage, 2*l.typical)
+	return l.refusing && at-l.refusedSince >= l.longTime()
 }

@@ -29,9 +29,7 @@ func (a *Adaptive) Refused(now, started, pausedUntil time.Duration) {
 		a.spacing.quickenBy = pausedUntil + longestCalm
 	case started < a.changed: // the limit that it met has been dealt with
 	case a.proven && a.limit <= fewSlots && a.sustained > 0 && !a.spacing.binds && !a.load.timedOut(now, started):
-		// One slot fewer would cost much of the rate.
-		a.spacing, a.refusals.episode = newSpacing(now, stepBack*a.load.rate(now)), episode{begun: true, since: now}
-		a.cut(now, a.limit)
+		a.stepBackFrom(now, a.load.rate(now)) // one slot fewer would cost much of the rate
 	case a.tried && !a.spacing.binds:
 		a.cut(now, a.limit-1)
 	case a.load.inOutage(now):
@@ -63,7 +61,7 @@ func (a *Adaptive) noteOnset(now, started time.Duration) {
 	if !a.load.refusing {
 		a.blackouts.backlog = started-a.lastFull <= a.load.typical
 	}
-	if now-a.lastRefusal > max(shortestOutage, 2*a.load.typical) || a.uncut == 0 {
+	if now-a.lastRefusal > a.load.longTime() || a.uncut == 0 {
 		a.uncut = a.limit
 	}
 	if now-a.lastRefusal > longestHold && a.spacing.binds {
@@ -110,9 +108,8 @@ func (a *Adaptive) slotsFor(rate float64) int {
 func (a *Adaptive) space(now time.Duration) {
 	if r := &a.refusals; a.spacing.binds && r.slowed == 0 && !r.backedOff {
 		// The rate has only just been passed, so it goes back a step before it is measured afresh.
-		r.episode = episode{begun: true, since: now, cuts: slotCuts, backedOff: true}
-		a.spacing = newSpacing(now, stepBack/a.spacing.gap.Seconds())
-		a.cut(now, a.limit)
+		a.stepBackFrom(now, 1/a.spacing.gap.Seconds())
+		r.cuts, r.backedOff = slotCuts, true
 		return
 	}
 	var least float64
@@ -127,6 +124,12 @@ func (a *Adaptive) space(now time.Duration) {
 		a.startAgain()
 	case wait:
 	}
+}
+
+// stepBackFrom spaces writes a little under a rate that drew refusals, and counts those afresh.
+func (a *Adaptive) stepBackFrom(now time.Duration, rate float64) {
+	a.spacing, a.refusals.episode = newSpacing(now, stepBack*rate), episode{begun: true, since: now}
+	a.cut(now, a.limit)
 }
 
 func (a *Adaptive) cut(now time.Duration, limit int) {
