@@ -232,6 +232,14 @@ func TestAdaptiveDoesNotTakeALowerCapacityForAQuota(t *testing.T) {
 
 // Without a delay to wait out, the first seconds' refusals are many, and so are their retries.
 func TestAdaptiveFindsAQuotaThatAsksForNoDelay(t *testing.T) {
+	all := pacedRig(t, adaptive).drive(30*time.Second, endless, anyKey, askingFor(0, window(100, sinkLatency)))
+	atLeast(t, "the rate", all.rate(5*time.Second, 30*time.Second), 80)
+	if share := all.from(4 * time.Second).refusedShare(); share > .02 {
+		t.Errorf("%.1f%% of the later writes were refused", 100*share)
+	}
+}
+
+func TestAdaptiveFindsSuchAQuotaAtAnyRateAndLatency(t *testing.T) {
 	for _, quota := range []int{10, 100, 300} {
 		for _, takes := range []time.Duration{5 * ms, 20 * ms, 50 * ms, 100 * ms, 200 * ms} {
 			all := pacedRig(t, adaptive).drive(20*time.Second, endless, anyKey, jittery(askingFor(0, window(quota, takes))))
