@@ -86,6 +86,8 @@ func TestEachCallGetsItsOwnAnswer(t *testing.T) {
 		})
 	}
 	callers.Wait()
+	client.mu.Lock() // the late answer to a cancelled call may still arrive
+	defer client.mu.Unlock()
 	if len(client.waiting) > 0 {
 		t.Errorf("%d calls are remembered", len(client.waiting))
 	}
