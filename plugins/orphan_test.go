@@ -98,7 +98,7 @@ func script(t *testing.T, body string) string {
 }
 
 func rewrite(t *testing.T, path, body string) {
-	if err := os.WriteFile(path+".new", []byte("#!/bin/sh\n"+body+"\n"), 0o700); err != nil {
+	if err := testenv.WriteExecutable(path+".new", "#!/bin/sh\n"+body+"\n"); err != nil {
 		t.Fatal(err)
 	}
 	if err := os.Rename(path+".new", path); err != nil {

@@ -106,3 +106,12 @@ func ended(pid int) bool {
 	defer func() { _ = process.Release() }()
 	return errors.Is(process.Signal(syscall.Signal(0)), os.ErrProcessDone)
 }
+
+// WriteExecutable writes a file that a test will run. No process may start
+// meanwhile: for a moment it would hold the file open for writing too, and
+// running the file would then fail with "text file busy".
+func WriteExecutable(path, content string) error {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	return os.WriteFile(path, []byte(content), 0o700)
+}

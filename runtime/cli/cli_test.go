@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/holdfast-sink/holdfast/internal/options"
+	"github.com/holdfast-sink/holdfast/internal/testenv"
 	"github.com/holdfast-sink/holdfast/runtime/internal/supervisor"
 )
 
@@ -19,7 +20,7 @@ func outputOf(t *testing.T, args ...string) (code int, output string) {
 func inFolderWith(t *testing.T, files map[string]string) {
 	t.Chdir(t.TempDir())
 	for name, text := range files {
-		if err := os.WriteFile(name, []byte(text), 0o755); err != nil {
+		if err := testenv.WriteExecutable(name, text); err != nil {
 			t.Fatal(err)
 		}
 	}

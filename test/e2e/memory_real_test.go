@@ -272,7 +272,7 @@ func (c cgroup) wrap(t *testing.T, binary string) string {
 		return binary
 	}
 	script := filepath.Join(t.TempDir(), "capped")
-	if err := os.WriteFile(script, fmt.Appendf(nil, "#!/bin/sh\necho $$ >'%s/cgroup.procs' && exec '%s' \"$@\"\n", c, binary), 0o700); err != nil {
+	if err := testenv.WriteExecutable(script, fmt.Sprintf("#!/bin/sh\necho $$ >'%s/cgroup.procs' && exec '%s' \"$@\"\n", c, binary)); err != nil {
 		t.Fatal(err)
 	}
 	return script

@@ -22,7 +22,7 @@ func (s *scene) install(dir, name, version string) {
 	s.Helper()
 	script := fmt.Sprintf("#!/bin/sh\necho %s >'%s/%s.ran'\nexec '%s'\n", version, dir, name, testenv.Binary(s, httpSink))
 	draft := filepath.Join(dir, "draft")
-	if err := errors.Join(os.WriteFile(draft, []byte(script), 0o700), os.Rename(draft, filepath.Join(dir, "holdfast-sink-"+name))); err != nil {
+	if err := errors.Join(testenv.WriteExecutable(draft, script), os.Rename(draft, filepath.Join(dir, "holdfast-sink-"+name))); err != nil {
 		s.Fatal(err)
 	}
 }

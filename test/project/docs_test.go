@@ -39,7 +39,7 @@ func withPlugins(t *testing.T) (holdfast string) {
 		}
 	}
 	holdfast = filepath.Join(dir, "holdfast")
-	if err := os.WriteFile(holdfast, []byte(read(t, testenv.Binary(t, "./cmd/holdfast"))), 0o700); err != nil {
+	if err := testenv.WriteExecutable(holdfast, read(t, testenv.Binary(t, "./cmd/holdfast"))); err != nil {
 		t.Fatal(err)
 	}
 	return holdfast

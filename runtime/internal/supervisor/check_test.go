@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/holdfast-sink/holdfast/internal/origin"
+	"github.com/holdfast-sink/holdfast/internal/testenv"
 )
 
 func TestAPluginThatHangsIsWaitedForOnce(t *testing.T) {
@@ -23,7 +24,7 @@ func TestAPluginThatHangsIsWaitedForOnce(t *testing.T) {
 		"h.yaml": "{include: [team.yaml], plugins: {dirs: [.]}}", "team.yaml": included.String(),
 		"holdfast-sink-hangs": "#!/bin/sh\necho >>'" + dir + "/runs'\nexec sleep 60\n", "runs": "",
 	} {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o700); err != nil {
+		if err := testenv.WriteExecutable(filepath.Join(dir, name), text); err != nil {
 			t.Fatal(err)
 		}
 	}
