@@ -239,11 +239,20 @@ func TestAFaultDoesNotQuoteAMisplacedSecret(t *testing.T) {
 		"stall_after: '${file:s}'":  "(got the value of ${file:s})",
 		"isolation: '${API_TOKEN}'": "(got the value of ${API_TOKEN})",
 		"stall_after: '${WAIT}'":    `(got "soon")`,
-		"kafka: {sasl: {mechanism: OAUTHBEARER, extensions: {team:hush}}}": "extensions.team: needs a colon and a space",
+		"kafka: {sasl: {mechanism: OAUTHBEARER, extensions: {team:hush}}}":  "sasl.extensions: the text at column 98 is read as a key with no value",
+		"kafka: {sasl: {mechanism: PLAIN, username: a, password: so,hush}}": "kafka.sasl: the text at column",
+		"kafka: {sasl: {mechanism: PLAIN, username: a, pasword:hush}}":      "kafka.sasl: the text at column",
+		"kafka: {sasl: {password:hush, password:hush}}":                     "kafka.sasl: the text at column",
 	} {
 		inFolder(t, files{"d/a.yaml": item("a", key), "d/s": "hush"})
 		if _, err := loadHere(t, env{"API_TOKEN": "hush", "WAIT": "soon"}); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hush") {
 			t.Errorf("%s: %v", key, err)
 		}
+	}
+
+	inFolder(t, files{"d/a.yaml": item("a")})
+	_, err := loadHere(t, env{"HOLDFAST_KAFKA_SASL": "{mechanism: PLAIN, username: a, password: so,hush}"})
+	if want := "HOLDFAST_KAFKA_SASL: kafka.sasl: the text at column 46 "; err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hush") {
+		t.Errorf("an override: %v", err)
 	}
 }

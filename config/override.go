@@ -56,7 +56,7 @@ func (o *overrides) transform(variable, text string) (string, any) {
 		return "", nil
 	}
 	key := pathKey(target.path)
-	value, err := overrideValue(text, *target)
+	value, err := o.value(text, *target)
 	if other := o.setBy[key]; other != "" && o.env[other] != text {
 		err = fmt.Errorf("is also set by %s; keep one", other)
 	}
@@ -68,7 +68,7 @@ func (o *overrides) transform(variable, text string) (string, any) {
 	return key, value
 }
 
-func overrideValue(text string, target setting) (any, error) {
+func (o *overrides) value(text string, target setting) (any, error) {
 	if !utf8.ValidString(text) {
 		return nil, errors.New("is not valid UTF-8")
 	}
@@ -90,12 +90,12 @@ func overrideValue(text string, target setting) (any, error) {
 		}
 		return items, nil
 	case kind == options.List, kind == options.Map, kind == options.Object:
-		return inlineYAML(text)
+		return o.inlineYAML(text, target.path)
 	}
 	return options.Literal(text), nil
 }
 
-func inlineYAML(text string) (any, error) {
+func (o *overrides) inlineYAML(text string, path []string) (any, error) {
 	root, problem := yamlfile.Parse([]byte(text))
 	if problem != nil {
 		return nil, errors.New(problem.Message)
@@ -107,7 +107,8 @@ func inlineYAML(text string) (any, error) {
 		findings: &findings{source: newSource("")},
 		expand:   func(text string) (string, error) { return text, nil },
 	}
-	value := builder.build(root, []string{"value"})
+	value := builder.build(root, path)
+	maps.Copy(o.loneKeys, builder.loneKeys)
 	if builder.overflow != nil {
 		return nil, errors.New(builder.overflow.Message)
 	}

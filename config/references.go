@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -60,17 +61,17 @@ func (s *source) referenceAt(path []string) int {
 }
 
 var (
+	aboutAKey       = regexp.MustCompile(`^(unknown key|has no value; give it one|is already set)`)
 	quotedValue     = regexp.MustCompile(`\(got "(?:[^"\\]|\\.)*"\)`)
 	secretReference = regexp.MustCompile(`(?i)\$\{(?:file:[^}]*\}|\w*(?:pass|pwd|secret|token|key|credential)\w*\})`)
 )
 
 // discreetError does not quote a secret that is in the wrong place, since a fault is logged and shared with a fleet.
 func (s *source) discreetError(path []string, message string) Error {
-	if last := len(path) - 1; last >= 0 && strings.HasPrefix(message, "has no value") {
-		// YAML reads {Authorization:Bearer x} as one key.
-		if at := strings.IndexAny(path[last], ":="); at > 0 {
-			return Error{Path: formatPath(append(path[:last:last], path[last][:at])), Message: "needs a colon and a space before its value"}
-		}
+	// YAML reads a secret as a key in {Authorization:Bearer x}, and half of one in {password: a,b}.
+	if column := s.loneKeys[pathKey(path)]; column > 0 && aboutAKey.MatchString(message) {
+		return Error{Path: formatPath(path[:len(path)-1]), Message: fmt.Sprintf(
+			"the text at column %d is read as a key with no value; put a colon and a space before each value, and quotes around one that has a comma", column)}
 	}
 	if quotedValue.MatchString(message) {
 		if i := s.referenceAt(path); i >= 0 && secretReference.MatchString(s.references[i].typed) {

@@ -23,6 +23,8 @@ type source struct {
 	dir       string
 	lines     map[string]int
 	variables map[string]string
+	// loneKeys has the column of each key between braces that has no value.
+	loneKeys map[string]int
 	// references are all that were expanded, and hidden those that may be secrets, by connector.
 	references []reference
 	hidden     map[string][]origin.Reference
@@ -45,7 +47,7 @@ func newSource(name string) *source {
 	if absolute, err := filepath.Abs(dir); err == nil {
 		dir = absolute
 	}
-	return &source{name: name, dir: dir, lines: map[string]int{}, variables: map[string]string{}, included: map[string]string{}}
+	return &source{name: name, dir: dir, lines: map[string]int{}, variables: map[string]string{}, loneKeys: map[string]int{}, included: map[string]string{}}
 }
 
 func (s *source) errorAt(path []string, message string) Error {

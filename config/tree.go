@@ -78,6 +78,9 @@ func (b *treeBuilder) fill(entries map[string]any, mapping *yaml.Node, path []st
 		if b.size += len(pathKey(keyPath)); !b.spend(key, depth) {
 			return
 		}
+		if mapping.Style&yaml.FlowStyle != 0 && value.Tag == "!!null" && value.Value == "" {
+			b.loneKeys[pathKey(keyPath)] = pair[0].Column
+		}
 		_, taken := entries[key.Value]
 		switch {
 		case key.Tag == "!!merge":
@@ -116,7 +119,9 @@ func (b *treeBuilder) merge(entries map[string]any, from *yaml.Node, path []stri
 }
 
 func (b *treeBuilder) reportLine(line int, path []string, message string) {
-	b.add(Error{File: b.name, Line: line, Path: formatPath(path), Message: message})
+	problem := b.discreetError(path, message)
+	problem.File, problem.Line = b.name, line
+	b.add(problem)
 }
 
 func unalias(node *yaml.Node) *yaml.Node {

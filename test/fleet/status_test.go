@@ -131,7 +131,7 @@ func TestAFaultOnOneWorkerIsNoDifferenceAndQuotesNoSecret(t *testing.T) {
 	a.Await("c", "the fault on b alone", func(c status.Connector) bool {
 		return c.State == status.Failed && len(c.Partitions) == partitions && strings.Contains(c.Error, "on b: ")
 	})
-	if output := s.run(a, "status", 1, "headers.Authorization: needs a colon"); strings.Contains(output, "differ") || strings.Contains(output, "hush") {
+	if output := s.run(a, "status", 1, "config.headers: the text at column"); strings.Contains(output, "differ") || strings.Contains(output, "hush") {
 		t.Fatalf("the status is:\n%s", output)
 	}
 
