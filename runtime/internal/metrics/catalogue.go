@@ -71,6 +71,7 @@ var (
 	inFlight      = ofConnector(gauge, "in_flight_batches", "Batches being written.")
 	inFlightLimit = ofConnector(gauge, "in_flight_limit", "The most batches that may be written at once; absent while it does not run.")
 	limitReason   = ofConnector(gauge, "in_flight_limit_reason", "1 for why the limit is that, and 0 for the other reasons.", "reason")
+	quota         = ofConnector(gauge, "quota_writes_per_second", "The rate to which adaptive concurrency spaces writes out; 0 unless it has found a quota.")
 	rateLimited   = ofConnector(gauge, "rate_limited", "1 while a write waits for delivery.rate_limit.")
 
 	batchesClosed = ofConnector(counter, "batches_closed_total", "Batches, or under merge groups, by why they took no more records.", "reason")

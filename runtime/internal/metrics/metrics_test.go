@@ -30,7 +30,7 @@ func sample() status.Worker {
 	fleet := &status.Fleet{Workers: []status.Member{{}, {Silent: true}, {}}, Differing: make([]string, 45)}
 	return status.Worker{Version: "v1", Now: now, Fleet: fleet, Problems: make([]status.Problem, 46), Spool: &status.Spool{UsedBytes: 41, LimitBytes: 42}, Connectors: []status.Connector{{
 		Name: "c", Group: "g", Plugin: "http", PluginVersion: "1\xff\"", State: status.Running, Stalled: true,
-		Lag: 16, OldestUnsettledSeconds: 17, BufferedBytes: 18, MemoryLimitBytes: 19, InFlightBatches: 20, Pace: &status.Pace{InFlightLimit: 44, Reason: "latency", RateLimited: true}, SpooledBytes: 43, Totals: *totals,
+		Lag: 16, OldestUnsettledSeconds: 17, BufferedBytes: 18, MemoryLimitBytes: 19, InFlightBatches: 20, Pace: &status.Pace{InFlightLimit: 44, Reason: "latency", WritesPerSecond: 4.5, RateLimited: true}, SpooledBytes: 43, Totals: *totals,
 		Condition: status.Holding, LagAgeSeconds: new(32.0), Outages: []status.Outage{{Source: "sink", Seconds: 33}},
 		PluginMetrics: []status.PluginMetric{{Name: "rows_total", Value: 47}},
 		Instances:     []status.Instance{{Up: true, Restarts: 21, Backlog: 22}},
@@ -126,6 +126,7 @@ in_flight_batches{connector="c"} 20
 in_flight_limit{connector="c"} 44
 in_flight_limit_reason{connector="c",reason="latency"} 1
 in_flight_limit_reason{connector="c",reason="fixed"} 0
+quota_writes_per_second{connector="c"} 4.5
 rate_limited{connector="c"} 1
 plugin_up{connector="c",process="0"} 1
 plugin_restarts_total{connector="c",process="0"} 21

@@ -64,6 +64,7 @@ func (s scrape) connector(c *status.Connector) {
 	s.count(inFlight, int64(c.InFlightBatches))
 	if c.Pace != nil {
 		s.count(inFlightLimit, int64(c.Pace.InFlightLimit))
+		s.put(quota, c.Pace.WritesPerSecond)
 		s.flag(rateLimited, c.Pace.RateLimited)
 		for _, reason := range status.LimitReasons {
 			s.flag(limitReason, c.Pace.Reason == reason, reason)
