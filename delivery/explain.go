@@ -48,8 +48,8 @@ func (e *Engine) Status(now time.Time, p *Partition, patience time.Duration) sta
 		b, since := head.In.Batch, max(head.In.Batch.Closed, part.Progressed)
 		if b.History.Failures() > 0 {
 			since = min(since, b.History.Since()) // others may settle while it stays stuck
-		} else {
-			since = max(since, e.dispatcher.RateLimitedUntil()) // the user has asked for that wait
+		} else if p.blocker(b) == nil {
+			since = max(since, e.dispatcher.RateLimitedUntil(b)) // the user has asked for that wait
 		}
 		// A repeat only follows another record, which is reported if it stalls.
 		s.Stalled = b.State() > batch.Gathering && b.State() != batch.Repeat && e.store.Now()-since >= patience && !e.merelyLarge(b, patience)
@@ -68,7 +68,7 @@ func (e *Engine) merelyLarge(b *batch.Batch, patience time.Duration) bool {
 func (e *Engine) Pace(now time.Time) Pace {
 	limit, reason := e.dispatcher.Limit()
 	return Pace{
-		InFlightLimit: limit, Reason: cmp.Or(string(reason), status.FixedLimit), RateLimited: e.dispatcher.RateLimitedUntil() > now.Sub(e.origin),
+		InFlightLimit: limit, Reason: cmp.Or(string(reason), status.FixedLimit), RateLimited: e.dispatcher.RateLimited(now.Sub(e.origin)),
 		DelayedSeconds: max(e.dispatcher.PausedUntil()-now.Sub(e.origin), 0).Seconds(), WritesPerSecond: e.dispatcher.Spacing(),
 	}
 }

@@ -65,6 +65,19 @@ func TestALateTimerDoesNotLowerAHighRate(t *testing.T) {
 	}
 }
 
+func TestADailyLimitHasNoBurstAfterAQuietTime(t *testing.T) {
+	r := pacedRig(t, limitedTo(delivery.RateLimit{Writes: 86400, Per: 24 * time.Hour}))
+	p := r.assign(1, 0)
+	r.admitMany(p, 2)
+	r.answer(r.expect("[0]")[0], wire.Delivered)
+	r.Drop(r.now, p.Partition) // while a batch waits for its turn
+	r.expect("")
+	equal(t, "rate limited with nothing to write", r.Pace(r.now).RateLimited, false)
+	r.wait(time.Hour)
+	r.admitMany(r.assign(0, 100), 10)
+	r.expect("[100]")
+}
+
 func TestWaitingForTheRateIsNoStall(t *testing.T) {
 	r := pacedRig(t, limitedTo(delivery.RateLimit{Writes: 1, Per: time.Hour}))
 	p := r.assign(0, 0)
@@ -82,6 +95,53 @@ func TestWaitingForTheRateIsNoStall(t *testing.T) {
 	r.wait(30 * time.Minute)
 	r.expect("")
 	equal(t, "stalled after a failure", r.status(p).Stalled, true)
+}
+
+func TestOneFailureDoesNotMakeAStallOfAnotherPartitionsWait(t *testing.T) {
+	r := pacedRig(t, limitedTo(delivery.RateLimit{Writes: 1, Per: time.Hour}))
+	failing, other := r.assign(0, 0), r.assign(1, 100)
+	r.admitMany(failing, 1)
+	r.admitMany(other, 1)
+	r.answer(r.expect("[0]")[0], wire.Retry)
+	r.wait(30 * time.Minute)
+	r.expect("")
+	equal(t, "stalled", r.status(other).Stalled, false)
+	equal(t, "rate limited", r.Pace(r.now).RateLimited, true)
+}
+
+func TestARateLimitHidesNoWaitForAnAnswer(t *testing.T) {
+	for _, from := range []string{"the sink", "the DLQ"} {
+		r := pacedRig(t, limitedTo(delivery.RateLimit{Writes: 1, Per: time.Minute}))
+		hung, busy := r.assign(0, 0), r.assign(1, 100)
+		r.admitMany(hung, 1)
+		if w := r.expect("[0]")[0]; from == "the DLQ" {
+			r.answer(w, wire.Rejected)
+		}
+		r.admitMany(busy, 100)
+		for range 30 {
+			r.wait(time.Minute)
+			for _, w := range r.writes() {
+				r.answer(w, wire.Delivered)
+			}
+			r.expect("")
+		}
+		mentions(t, r.status(hung).Hold.WaitingFor, from)
+		equal(t, "stalled by "+from, r.status(hung).Stalled, true)
+	}
+}
+
+func TestADelayHoldsTheTrialsOfAFailingPartition(t *testing.T) {
+	const delay, length, slots = 5 * time.Second, time.Minute, 16
+	takes, firstAttempts := latency(1, .1), 0
+	pacedRig(t, inFlight(slots)).drive(length, endless, anyKey, func(now time.Duration, w *delivery.Write) (time.Duration, wire.Outcome) {
+		if w.Attempt == 1 {
+			firstAttempts++
+		}
+		return now + takes(), wire.Outcome{Verdict: wire.Retry, Delay: delay}
+	})
+	if firstAttempts > 2*slots+int(length/delay) {
+		t.Errorf("%d batches were tried", firstAttempts)
+	}
 }
 
 func TestADelayThatIsAskedForHoldsEveryWrite(t *testing.T) {
@@ -312,6 +372,24 @@ func TestAdaptiveIsNotHeldDownByWhatItDidNotCause(t *testing.T) {
 		all := pacedRig(t, adaptive, inFlight(slots)).drive(12*time.Second, endless, anyKey, c.destination)
 		atLeast(t, name, all.rate(6*time.Second, 12*time.Second), 0.9*slots/c.latency.Seconds())
 	}
+}
+
+func TestAdaptiveIsNotWornDownByRareFailures(t *testing.T) {
+	const slots, length = 16, 30 * time.Second
+	for _, delay := range []time.Duration{0, 30 * time.Second} {
+		for _, share := range []float64{.01, .015, .05} {
+			destination := askingFor(delay, flaky(share, refusing(steady(1000), latency(1, .1))))
+			all := pacedRig(t, adaptive, inFlight(slots)).drive(length, endless, anyKey, destination)
+			atLeast(t, fmt.Sprint(share, " refused, with a delay of ", delay), all.rate(0, length), 0.85*slots/sinkLatency.Seconds())
+		}
+	}
+}
+
+func TestAdaptiveDoublesAfterAnOutageThatAskedForDelays(t *testing.T) {
+	const slots = 16
+	destination := askingFor(5*time.Second, droppingOut(refusing(steady(1000), latency(1, .1)), [2]time.Duration{2 * time.Second, 10 * time.Second}))
+	all := pacedRig(t, adaptive, inFlight(slots)).drive(16*time.Second, endless, anyKey, destination)
+	atLeast(t, "the rate", all.rate(14*time.Second, 16*time.Second), 0.9*slots/sinkLatency.Seconds())
 }
 
 // The destination works on writes that have timed out, so retries alone would keep it overloaded for ever.

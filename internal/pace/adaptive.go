@@ -58,8 +58,10 @@ type Adaptive struct {
 	proven bool
 	// calm counts down the writes to be served before the next increase.
 	calm int
-	// calmUntil is the earliest time for it, and pauseEnd when the last pause that it has acted on ends.
-	calmUntil, pauseEnd time.Duration
+	// calmUntil is the earliest time for it.
+	calmUntil time.Duration
+	// pausedAt is when the last pause that it has acted on began, and pausedBefore when the one before did.
+	pausedAt, pausedBefore time.Duration
 	// lastFull is when a write last waited for a slot, and lastRefusal when one was last refused.
 	lastFull, lastRefusal time.Duration
 	// uncut is the limit before the latest spell of refusals.
@@ -76,6 +78,7 @@ type Adaptive struct {
 	resting []time.Duration
 
 	refusals  refusals
+	slide     slide
 	blackouts blackouts
 	spacing   spacing
 	queue     queue
@@ -166,12 +169,13 @@ func (a *Adaptive) Stuck(now, started time.Duration) {
 // Served is told of a write that the destination has dealt with. Only these are timed, since a
 // refusal may be much faster and a time-out much slower.
 func (a *Adaptive) Served(now, started time.Duration) {
-	if a.load.inOutage(started) {
+	if a.load.inOutage(started) || a.outlastedPause(started) {
 		a.startAgain() // what its onset did to the limit says nothing of the destination's capacity
 	} else if a.load.inBlackout(started) {
 		a.endBlackout(now, started)
 	}
 	a.blackouts.served++
+	a.slide.served++
 	a.load.serve(now, started)
 	a.refusals.serve()
 	if a.calm = max(a.calm-1, 0); a.round.settling > 0 {
@@ -184,9 +188,14 @@ func (a *Adaptive) Served(now, started time.Duration) {
 	}
 }
 
+// outlastedPause says that nothing was served between the last two pauses. A quota would have been renewed by then.
+func (a *Adaptive) outlastedPause(at time.Duration) bool {
+	return a.load.lastStart < a.pausedBefore && at >= a.pausedAt
+}
+
 func (a *Adaptive) startAgain() {
 	a.refusals.endEpisode()
-	a.step, a.calm, a.calmUntil, a.spacing, a.blackouts = 0, 0, 0, spacing{}, blackouts{}
+	a.step, a.calm, a.calmUntil, a.spacing, a.blackouts, a.slide = 0, 0, 0, spacing{}, blackouts{}, slide{}
 }
 
 // judge ends a round, unless its latencies do not tell enough yet.

@@ -15,7 +15,8 @@ type load struct {
 	// typical is a running mean of the time that timed served writes took.
 	typical    time.Duration
 	timed      int
-	lastSecond recent // of the served
+	lastSecond recent        // of the served
+	lastStart  time.Duration // of those too
 	// refusing says that the last write to end was refused, as all have been since refusedSince.
 	// quick counts those of them that did not time out.
 	refusing     bool
@@ -34,6 +35,7 @@ func (l *load) serve(now, started time.Duration) {
 	l.count(now, -1)
 	l.served, l.timed, l.refusing, l.quick = l.served+1, min(l.timed+1, typicalOf), false, 0
 	l.lastSecond.add(now)
+	l.lastStart = max(l.lastStart, started)
 	l.typical += (now - started - l.typical) / time.Duration(l.timed)
 }
 

@@ -10,8 +10,9 @@ type Amount struct{ Writes, Records, Bytes int64 }
 
 const (
 	// A window is longer than Per by this part of it, so that the network's jitter seldom shows the
-	// destination more than the limit. A late timer may catch up by as much.
-	marginParts = 100
+	// destination more than the limit. A late timer may catch up by as much, but by no more than longestCatchUp.
+	marginParts    = 100
+	longestCatchUp = 10 * time.Millisecond
 	// Writes that start within this part of Per are counted together, which bounds the memory.
 	stampParts = 1000
 )
@@ -71,7 +72,7 @@ func (r *Rate) Due(now time.Duration, write Amount) time.Duration {
 func (r *Rate) Start(now time.Duration, write Amount) {
 	from := now
 	if r.waited {
-		from = max(r.next, now-r.per/marginParts)
+		from = max(r.next, now-min(r.per/marginParts, longestCatchUp))
 	}
 	const longest = float64(1 << 61)
 	r.next = from + time.Duration(min(r.share(write)*float64(r.window()), longest))

@@ -74,6 +74,9 @@ func (r *refusals) excessive(now, started time.Duration) bool {
 	return true
 }
 
+// accept takes a share of the writes to be refused at any load.
+func (r *refusals) accept(share float64) { *r = refusals{usual: share, left: usualFor} }
+
 type remedy int
 
 const (
@@ -90,7 +93,7 @@ func (r *refusals) nextRate(now time.Duration, least float64) (float64, remedy) 
 	}
 	share := float64(r.refused) / float64(r.started)
 	if r.slowed == len(slowdowns) && share <= mostUsual {
-		*r = refusals{usual: share, left: usualFor}
+		r.accept(share)
 		return 0, giveUp
 	}
 	if r.slowed == 0 || r.slowed == len(slowdowns) {

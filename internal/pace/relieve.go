@@ -18,7 +18,14 @@ func (a *Adaptive) Refused(now, started, pausedUntil time.Duration) {
 		}
 		a.resting = append(a.resting, rest)
 	}
-	if !a.refusals.excessive(now, started) {
+	if a.slide.refused++; !a.refusals.excessive(now, started) {
+		return
+	}
+	if pause := pausedUntil - now; pause > 0 && pause < firstPause {
+		a.slide = slide{} // these are sparse only because each stops all writes, which is too costly to accept
+	} else if share, useless := a.slide.note(a.allowed()); useless {
+		a.refusals.accept(share)
+		a.startAgain()
 		return
 	}
 	a.sustained, a.spacing.quickenBy = a.load.sustained(now), now+longestHold
@@ -85,19 +92,27 @@ func (a *Adaptive) endBlackout(now, started time.Duration) {
 
 // relieveInPause cannot wait to see how many are served, since no more writes start. So it takes a slot for each refusal.
 func (a *Adaptive) relieveInPause(now, started, until time.Duration) {
-	r, first := &a.refusals, started >= a.pauseEnd
+	r, first := &a.refusals, started >= a.pausedAt
 	if first {
-		if r.cuts++; a.pauseEnd > 0 { // the very first may be for a key of its own
+		if r.cuts++; a.pausedAt > 0 { // the very first may be for a key of its own
 			a.calmUntil = until + min(calmPerPause*(until-now), longestCalm)
 		}
+		a.pausedBefore, a.pausedAt = a.pausedAt, now
 	}
-	a.pauseEnd = until
 	if r.cuts <= pausedSlotCuts && !a.spacing.binds {
 		// A quota needs the slots for the rate that it has been serving.
 		a.cut(now, max(a.limit-1, min(a.slotsFor(r.rateTaken(until)), a.limit)))
 	} else if first {
 		a.space(now)
 	}
+}
+
+// allowed returns how many writes may be in flight on average, which spacing may hold under the limit.
+func (a *Adaptive) allowed() float64 {
+	if rate := a.Spacing(); rate > 0 {
+		return min(rate*a.load.typical.Seconds(), float64(a.limit))
+	}
+	return float64(a.limit)
 }
 
 func (a *Adaptive) slotsFor(rate float64) int {
@@ -113,7 +128,7 @@ func (a *Adaptive) space(now time.Duration) {
 		return
 	}
 	var least float64
-	if a.refusals.backedOff && a.pauseEnd > now {
+	if a.refusals.backedOff && a.pausedAt == now {
 		least = a.load.rate(now) // half of the time since the step back may have been a pause
 	}
 	switch rate, step := a.refusals.nextRate(now, least); step {

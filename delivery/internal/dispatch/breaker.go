@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
+	"github.com/holdfast-sink/holdfast/internal/pace"
 )
 
 // breaker is the circuit breakers of the connector and of each partition.
@@ -18,9 +19,11 @@ type breaker struct {
 	failures    int
 	byPartition map[*batch.Partition]int
 	// held has new batches of partitions whose breaker is open, out of the others' way.
-	held      readyQueue
+	held readyQueue
+	// pause holds their trials for a delay that the destination has asked of such a partition.
+	pause     pace.Pause
 	nextTrial time.Duration
-	// deadline is nextTrial if a batch waits for that, and otherwise Never.
+	// deadline is when the next trial may start if a batch waits for that, and otherwise Never.
 	deadline time.Duration
 }
 
@@ -43,16 +46,17 @@ func (d *Dispatcher) nextFresh() (from *readyQueue, trial bool) {
 	}
 
 	var onTrial *readyQueue
+	due := br.nextTrial
 	if from != nil && br.failures >= d.cfg.BreakerThreshold {
 		from, onTrial = nil, from
 	} else if br.held.peek() != nil {
-		onTrial = &br.held
+		onTrial, due = &br.held, max(due, br.pause.Until())
 	}
 	if onTrial != nil {
-		if d.cfg.Store.Now() >= br.nextTrial {
+		if d.cfg.Store.Now() >= due {
 			return onTrial, true
 		}
-		br.deadline = br.nextTrial
+		br.deadline = due
 	}
 	return from, false
 }

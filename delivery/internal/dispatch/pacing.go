@@ -43,10 +43,16 @@ func (d *Dispatcher) limit() int {
 	return limit
 }
 
-// RateLimitedUntil returns when the last wait for the user's rate ends. It is 0 if the last write failed.
-func (d *Dispatcher) RateLimitedUntil() time.Duration {
-	if d.breaker.failures > 0 {
-		return 0
+// RateLimited says that a write is waiting for the user's rate.
+func (d *Dispatcher) RateLimited(now time.Duration) bool {
+	return d.pacing.limitedUntil > now && d.pacing.deadline != queue.Never
+}
+
+// RateLimitedUntil returns until when the user's rate explains that a batch is not delivered.
+// It explains no wait in an outage, and none for an answer.
+func (d *Dispatcher) RateLimitedUntil(b *batch.Batch) time.Duration {
+	if b.State() == batch.Writing || b.State() == batch.DeadLetter || d.breaker.failures >= d.cfg.BreakerThreshold {
+		return b.RateLimitedUntil
 	}
 	return d.pacing.limitedUntil
 }
@@ -105,10 +111,15 @@ func (d *Dispatcher) paceStart(b *batch.Batch) {
 func (d *Dispatcher) paceDone(a Attempt, outcome wire.Outcome) {
 	p, now := &d.pacing, d.cfg.Store.Now()
 	refused := outcome.Verdict == wire.Retry && a.Batch != nil && !d.isOpenFor(a.Batch.Partition())
-	if outcome.Verdict == wire.Delivered {
+	switch {
+	case outcome.Verdict == wire.Delivered:
 		p.pause.Served(now, a.Started)
-	} else if refused && !a.retry && outcome.Delay > 0 {
+		d.breaker.pause.Served(now, a.Started)
+	case outcome.Verdict != wire.Retry || a.Batch == nil || a.retry || outcome.Delay <= 0:
+	case refused:
 		p.pause.Asked(now, a.Started, outcome.Delay)
+	default:
+		d.breaker.pause.Asked(now, a.Started, outcome.Delay)
 	}
 	switch {
 	case p.adaptive == nil:
