@@ -4,7 +4,9 @@ package postgres
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -27,11 +29,13 @@ func TestRealABinaryValueIsWhatTheServerReadsFromItsText(t *testing.T) {
 	word := func() string {
 		return pick("true", "false", "yes", "", "Zoë\t\\", "NaN", "123e4567-E89b-12d3-a456-42661417400"+pick("0", "f", "g", "-"))
 	}
-	for sqlType, draw := range map[string]func() string{
+	draws := map[string]func() string{
 		"int2": number, "int4": number, "int8": number, "float4": number, "float8": number, "numeric": number, "numeric(12,3)": number,
 		"date": moment, "timestamp": moment, "timestamptz": moment, "timestamptz(2)": moment,
 		"bool": word, "uuid": word, "text": word, "varchar(5)": word, "char(5)": word, "json": word, "jsonb": word,
-	} {
+	}
+	for _, sqlType := range slices.Sorted(maps.Keys(draws)) {
+		draw := draws[sqlType]
 		d := newDatabase(t, "CREATE TABLE t (v "+sqlType+")")
 		conn, err := d.pool.Acquire(t.Context())
 		if err != nil {

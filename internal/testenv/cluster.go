@@ -137,6 +137,13 @@ func (c *Cluster) CreateTopic(name string, partitions int, settings ...string) {
 	})
 }
 
+// AwaitChanges waits until a lone broker has the settings, quotas, credentials and ACLs that the
+// controller has acknowledged. It learns of changes in order, so a new topic comes after them.
+func (c *Cluster) AwaitChanges() {
+	c.t.Helper()
+	c.Topic(1)
+}
+
 // DeleteTopic deletes a topic and waits until no broker serves it. The controller answers first,
 // and until a busy broker has heard, it takes records that are meant for a new topic of that name.
 func (c *Cluster) DeleteTopic(name string) {

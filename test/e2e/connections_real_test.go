@@ -42,8 +42,8 @@ func (c countedConn) Close() error {
 }
 
 // The broker is the embedded one, whose listener sees even a connection that lasts a moment.
+// It runs beside no other test, as each stall of the broker makes spare connections stay longer.
 func TestRealIdleConnectorsHoldFewConnections(t *testing.T) {
-	t.Parallel()
 	const connectors, mostOpen, mostNew = 20, 45, 2
 	var listener countingListener
 	kafka := testenv.FakeKafka(t, kfake.SeedTopics(4, "orders"), kfake.ListenFn(func(network, address string) (_ net.Listener, err error) {

@@ -86,7 +86,7 @@ func (s *scene) grant(acl *kadm.ACLBuilder, operations ...kadm.ACLOperation) {
 	if _, err := s.kafka.Admin().CreateACLs(s.Context(), acl.Allow("User:u").ResourcePatternType(kadm.ACLPatternLiteral).Operations(operations...)); err != nil {
 		s.Fatal(err)
 	}
-	s.kafka.Topic(1) // once the broker shows this, it has the ACL too
+	s.kafka.AwaitChanges()
 }
 
 func TestRealAFleetNeedsOnlyTheDocumentedACLsAndOutlastsItsBroker(t *testing.T) {

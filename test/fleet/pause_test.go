@@ -49,7 +49,7 @@ func TestAPauseOrStopIsOneCallAndOutlastsEveryWorker(t *testing.T) {
 func TestAPauseOutlastsTheTopic(t *testing.T) {
 	s := newScene(t)
 	a := s.start("a")
-	a.Await("c", "it to run", sharedBy(1))
+	a.Await("c", "it to run", runsAlone)
 	s.run(a, "pause c", 0)
 	s.produceToAll()
 	s.kafka.DeleteTopic(s.fleetTopic())

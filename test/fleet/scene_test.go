@@ -86,6 +86,9 @@ func everywhere(state status.State, workers int) func(status.Connector) bool {
 	}
 }
 
+// runsAlone implies that the fleet's topic has been read, which owning partitions does not.
+func runsAlone(c status.Connector) bool { return sharedBy(1)(c) && everywhere(status.Running, 1)(c) }
+
 // produceToAll adds a new value to each partition.
 func (s *scene) produceToAll() {
 	for p := range int32(partitions) {

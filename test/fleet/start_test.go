@@ -62,7 +62,7 @@ func TestAPauseOutlastsAWrongPasswordAtTheStart(t *testing.T) {
 	s, a, setPassword := lockedScene(t, "restart: {initial: 10ms, max: 50ms}")
 	setPassword(password)
 	a.Start()
-	a.Await("c", "it to run", sharedBy(1))
+	a.Await("c", "it to run", runsAlone)
 	s.run(a, "pause c", 0)
 	a.Stop()
 
@@ -92,7 +92,7 @@ func TestALocalPauseOutlastsTheReturnOfTheTopic(t *testing.T) {
 	t.Parallel()
 	s := sceneOn(t, testenv.FakeKafka(t))
 	a := s.start("a")
-	a.Await("c", "it to run", sharedBy(1))
+	a.Await("c", "it to run", runsAlone)
 	s.run(a, "resume c", 0)
 	a.Stop()
 

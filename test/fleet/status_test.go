@@ -49,6 +49,7 @@ func TestAnyWorkerSpeaksAndActsForAll(t *testing.T) {
 
 	b.Stop()
 	s.awaitFleet(a, "b to leave the list", func(f status.Fleet) bool { return len(f.Workers) == 2 })
+	a.Await("c", "both to run", everywhere(status.Running, 2))
 	s.wantTasks(a, "a RUNNING", "c RUNNING")
 }
 

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/holdfast-sink/holdfast/internal/harness"
@@ -28,9 +29,11 @@ func (s *scene) startFleet(body string) (workers []*harness.Worker) {
 	return workers
 }
 
-// isShared says that each of three workers has one partition.
-func isShared(c status.Connector) bool {
-	return len(c.Tasks) == 3 && len(c.Partitions) == 3 && !slices.ContainsFunc(c.Tasks, func(t status.Task) bool { return !owns(1)(t.Connector) })
+func isShared(c status.Connector) bool { return oneEach(c, len(memberNames)) }
+
+// oneEach says that each of so many workers has one partition.
+func oneEach(c status.Connector, workers int) bool {
+	return len(c.Tasks) == workers && len(c.Partitions) == workers && !slices.ContainsFunc(c.Tasks, func(t status.Task) bool { return !owns(1)(t.Connector) })
 }
 
 func partitionOn(c status.Connector, worker string) int32 {
@@ -61,10 +64,16 @@ func TestTheCommandsReachAWholeFleetThroughOneWorker(t *testing.T) {
 		t.Errorf("resumed: %+v", resumed)
 	}
 
-	s.http.Refuse("", http.StatusUnauthorized)
+	// Only b is refused, as the partition's next owner would otherwise fail too.
+	var refused atomic.Bool
+	s.http.Answer(func([]string) int {
+		if refused.Swap(true) {
+			return http.StatusOK
+		}
+		return http.StatusUnauthorized
+	})
 	s.produce(partition, "denied")
 	a.Await("orders", "b's failure", hasFailed)
-	s.http.Answer(nil)
 	s.run(a, "status", 1, "on b: failed: ", "holdfast restart orders")
 	s.run(a, "restart --failed", 0, " a: left alone", " b: restarted")
 	s.awaitCommit("orders", partition, 2)

@@ -171,7 +171,7 @@ func (s *scene) fleetOfTwo(top func(i int) string) (workers []*harness.Worker) {
 		workers = append(workers, w)
 	}
 	for _, w := range workers {
-		w.Await("c", "both workers", func(c status.Connector) bool { return c.Ready && len(c.Tasks) == 2 && len(c.Partitions) == 2 })
+		w.Await("c", "both workers", func(c status.Connector) bool { return c.Ready && oneEach(c, 2) })
 	}
 	return workers
 }

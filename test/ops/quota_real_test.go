@@ -27,6 +27,7 @@ func TestRealQuotaShowsInWhy(t *testing.T) {
 		}
 	}
 	setQuota(kadm.AlterClientQuotaOp{Value: 100_000})
+	s.kafka.AwaitChanges()
 	defer setQuota(kadm.AlterClientQuotaOp{Remove: true})
 	var value strings.Builder
 	for range 40_000 { // text that does not compress

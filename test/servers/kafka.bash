@@ -55,14 +55,20 @@ prepare_java() {
 	java_command=(env "CLASSPATH=$jars" java "${flags[@]}" -Djava.net.preferIPv4Stack=true "$logging")
 }
 
+# Ports are handed out in turn, so that clusters which start together get different ones.
+next_port() {
+	local turn
+	turn=$(cat "$cache/kafka-port" 2>/dev/null) || turn=$RANDOM
+	echo $(((turn + 1) % 8000)) >"$cache/kafka-port"
+	echo $((12000 + turn % 8000))
+}
+
 # Sets port to one that nothing holds. The range is below the ports that the
 # kernel hands out, so a stopped node finds its own still free. No other script
 # uses it, as one could take the port while the JVM starts.
-taken=" "
 pick_port() {
 	while :; do
-		port=$((12000 + RANDOM % 8000))
-		case $taken in *" $port "*) continue ;; esac
+		port=$(locked kafka-port next_port)
 		if command -v ss >/dev/null; then
 			[ -z "$(ss -Htan "sport = :$port")" ] || continue
 		elif [ -r /proc/net/tcp ]; then
@@ -70,7 +76,6 @@ pick_port() {
 		else
 			! netstat -an | grep "[.:]$port " >/dev/null || continue
 		fi
-		taken="$taken$port "
 		return
 	done
 }

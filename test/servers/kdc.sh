@@ -30,11 +30,11 @@ install() {
 	micromamba create -q -y -p "$prefix" --override-channels -c conda-forge krb5 >&2
 }
 
-# Prints a port that is free for TCP and UDP, below those that the kernel hands out.
+# Prints a port that is free for TCP and UDP, below those that the kernel hands out and above all that tests use.
 free_port() {
 	perl -MIO::Socket::INET -e '
 		for (1 .. 100) {
-			my $port = 10000 + int rand 2000;
+			my $port = 30000 + int rand 2000;
 			next if grep { !IO::Socket::INET->new(LocalAddr => "127.0.0.1", LocalPort => $port, Proto => $_) } "tcp", "udp";
 			print $port;
 			exit;

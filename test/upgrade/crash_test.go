@@ -133,8 +133,10 @@ func (s *scene) crashAndUpgrade(next version, top string, jobs ...job) {
 
 func (s *scene) limitLetters(bytes int) {
 	limit := []kadm.AlterConfig{{Op: kadm.SetConfig, Name: "max.message.bytes", Value: new(fmt.Sprint(bytes))}}
-	_, err := s.kafka.Admin().AlterTopicConfigs(s.Context(), limit, s.dlq)
+	altered, err := s.kafka.Admin().AlterTopicConfigs(s.Context(), limit, s.dlq)
 	s.must(err)
+	s.must(altered[0].Err)
+	s.kafka.AwaitChanges()
 }
 
 // produceTrouble gives partition 0 a batch that is written, but held by a dead

@@ -16,7 +16,7 @@ import (
 	"github.com/holdfast-sink/holdfast/internal/testenv"
 )
 
-const saslSession = 2 * time.Second
+const saslSession = 4 * time.Second
 
 const secureProperties = `
 listeners=PLAINTEXT://127.0.0.1:@PORT@,CONTROLLER://127.0.0.1:@CONTROLLER_PORT@,SSL://127.0.0.1:@PORT1@,MUTUAL://127.0.0.1:@PORT2@,SASL_SSL://127.0.0.1:@PORT3@,SASL_PLAINTEXT://127.0.0.1:@PORT4@
@@ -62,7 +62,7 @@ func TestRealSecurity(t *testing.T) {
 		_, err := k.Admin().AlterUserSCRAMs(testContext(t), nil, []kadm.UpsertSCRAM{{User: "worker", Mechanism: mechanism, Iterations: 4096, Password: "hunter2"}})
 		must(t, err)
 	}
-	k.Topic(1) // once the broker shows this, it has the credentials too
+	k.AwaitChanges()
 	tokens := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, secret, _ := r.BasicAuth(); secret != "hunter2" {
 			w.WriteHeader(http.StatusUnauthorized)
@@ -142,7 +142,7 @@ func grantOneByOne(t *testing.T, k *testenv.Cluster, c *Client) {
 	grant := func(acl *kadm.ACLBuilder, operation kadm.ACLOperation) {
 		_, err := k.Admin().CreateACLs(ctx, acl.Allow("User:limited").ResourcePatternType(kadm.ACLPatternLiteral).Operations(operation))
 		must(t, err)
-		k.Topic(1) // once the broker shows this, it has the ACL too
+		k.AwaitChanges()
 	}
 	cfg := GroupConfig{Name: group, Topics: []string{topic}}
 	wantFatal(t, startMember(t, c, cfg).result(t), fmt.Sprintf("on topic %q", topic))

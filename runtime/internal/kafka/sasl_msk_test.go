@@ -83,8 +83,9 @@ func TestMSKRoleIsAssumedAgainBeforeItEnds(t *testing.T) {
 }
 
 func TestMSKSessionsEndWithoutARebalance(t *testing.T) {
+	const session = 3 * time.Second // a request has its last quarter to be answered in
 	m := newFakeMSK(t)
-	m.locked(func() { m.session = time.Second })
+	m.locked(func() { m.session = session })
 	must(t, m.Fake.CreateTopic("orders", 1, nil))
 	c := m.login(mskRegion, "", "", "").client(t)
 	member := startMember(t, c, GroupConfig{Name: "group", Topics: []string{"orders"}})
@@ -98,7 +99,7 @@ func TestMSKSessionsEndWithoutARebalance(t *testing.T) {
 		r.read(1, n, 1)
 		n++
 		member.commit(held, int64(n), "")
-		return time.Since(began) > 1100*time.Millisecond
+		return time.Since(began) > session+100*time.Millisecond
 	})
 	member.wantTaken(0, 0)
 	m.locked(func() {
