@@ -239,10 +239,14 @@ func TestAFaultDoesNotQuoteAMisplacedSecret(t *testing.T) {
 		"stall_after: '${file:s}'":  "(got the value of ${file:s})",
 		"isolation: '${API_TOKEN}'": "(got the value of ${API_TOKEN})",
 		"stall_after: '${WAIT}'":    `(got "soon")`,
-		"kafka: {sasl: {mechanism: OAUTHBEARER, extensions: {team:hush}}}":  "sasl.extensions: the text at column 98 is read as a key with no value",
-		"kafka: {sasl: {mechanism: PLAIN, username: a, password: so,hush}}": "kafka.sasl: the text at column",
-		"kafka: {sasl: {mechanism: PLAIN, username: a, pasword:hush}}":      "kafka.sasl: the text at column",
-		"kafka: {sasl: {password:hush, password:hush}}":                     "kafka.sasl: the text at column",
+		"kafka: {sasl: {mechanism: OAUTHBEARER, extensions: {team:hush}}}":   "sasl.extensions: the text at column 98 is read as a key with no value",
+		"kafka: {sasl: {mechanism: PLAIN, username: a, password: so,hush}}":  "kafka.sasl: the text at column",
+		"kafka: {sasl: {mechanism: PLAIN, username: a, pasword:hush}}":       "kafka.sasl: the text at column",
+		"kafka: {sasl: {mechanism: OAUTHBEARER, extensions: {team:hush: }}}": "extensions.team: needs a colon and a space",
+		"kafka: {sasl: {mechanism: PLAIN, username: a, password: so,hush }}": "kafka.sasl: the text at column",
+		"delivery: {ordering: , max_in_flight: 3}":                           "delivery.ordering: has no value",
+		"delivery: {ordring: }":                         `did you mean "ordering"`,
+		"kafka: {sasl: {password:hush, password:hush}}": "kafka.sasl: the text at column",
 	} {
 		inFolder(t, files{"d/a.yaml": item("a", key), "d/s": "hush"})
 		if _, err := loadHere(t, env{"API_TOKEN": "hush", "WAIT": "soon"}); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hush") {

@@ -61,7 +61,7 @@ func (s *source) referenceAt(path []string) int {
 }
 
 var (
-	aboutAKey       = regexp.MustCompile(`^(unknown key|has no value; give it one|is already set)`)
+	aboutAKey       = regexp.MustCompile(`^(unknown key|has no value|is already set)`)
 	quotedValue     = regexp.MustCompile(`\(got "(?:[^"\\]|\\.)*"\)`)
 	secretReference = regexp.MustCompile(`(?i)\$\{(?:file:[^}]*\}|\w*(?:pass|pwd|secret|token|key|credential)\w*\})`)
 )
@@ -72,6 +72,12 @@ func (s *source) discreetError(path []string, message string) Error {
 	if column := s.loneKeys[pathKey(path)]; column > 0 && aboutAKey.MatchString(message) {
 		return Error{Path: formatPath(path[:len(path)-1]), Message: fmt.Sprintf(
 			"the text at column %d is read as a key with no value; put a colon and a space before each value, and quotes around one that has a comma", column)}
+	}
+	if last := len(path) - 1; last >= 0 && strings.HasPrefix(message, "has no value") {
+		// So it does in a line such as token:abc: whose secret ends in a colon.
+		if at := strings.IndexAny(path[last], ":="); at > 0 {
+			return Error{Path: formatPath(append(path[:last:last], path[last][:at])), Message: "needs a colon and a space before its value"}
+		}
 	}
 	if quotedValue.MatchString(message) {
 		if i := s.referenceAt(path); i >= 0 && secretReference.MatchString(s.references[i].typed) {

@@ -23,7 +23,7 @@ type source struct {
 	dir       string
 	lines     map[string]int
 	variables map[string]string
-	// loneKeys has the column of each key between braces that has no value.
+	// loneKeys has the column of each key between braces that has no colon after it.
 	loneKeys map[string]int
 	// references are all that were expanded, and hidden those that may be secrets, by connector.
 	references []reference

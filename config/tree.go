@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 
@@ -78,7 +79,7 @@ func (b *treeBuilder) fill(entries map[string]any, mapping *yaml.Node, path []st
 		if b.size += len(pathKey(keyPath)); !b.spend(key, depth) {
 			return
 		}
-		if mapping.Style&yaml.FlowStyle != 0 && value.Tag == "!!null" && value.Value == "" {
+		if mapping.Style&yaml.FlowStyle != 0 && lacksColon(pair[0], value) {
 			b.loneKeys[pathKey(keyPath)] = pair[0].Column
 		}
 		_, taken := entries[key.Value]
@@ -122,6 +123,12 @@ func (b *treeBuilder) reportLine(line int, path []string, message string) {
 	problem := b.discreetError(path, message)
 	problem.File, problem.Line = b.name, line
 	b.add(problem)
+}
+
+// lacksColon says that a key has no value, and no room for a colon and a space either.
+func lacksColon(key, value *yaml.Node) bool {
+	return value.Tag == "!!null" && value.Value == "" &&
+		(value.Line > key.Line || value.Column < key.Column+utf8.RuneCountInString(key.Value)+len(": "))
 }
 
 func unalias(node *yaml.Node) *yaml.Node {
