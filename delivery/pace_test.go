@@ -144,6 +144,17 @@ func TestADelayHoldsTheTrialsOfAFailingPartition(t *testing.T) {
 	}
 }
 
+func TestARunOfLongDelaysDoesNotHoldTheRecordsBehindIt(t *testing.T) {
+	takes := latency(1, .1)
+	all := pacedRig(t, inFlight(16)).drive(15*time.Second, endless, anyKey, func(now time.Duration, w *delivery.Write) (time.Duration, wire.Outcome) {
+		if offsetsIn(w.Frame)[0] < 30 {
+			return now + ms, wire.Outcome{Verdict: wire.Retry, Delay: time.Hour}
+		}
+		return now + takes(), served
+	})
+	atLeast(t, "the others' rate", all.rate(13*time.Second, 15*time.Second), 300)
+}
+
 func TestADelayThatIsAskedForHoldsEveryWrite(t *testing.T) {
 	r := pacedRig(t, inFlight(1))
 	asked, other := r.assign(0, 0), r.assign(1, 100)

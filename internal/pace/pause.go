@@ -11,6 +11,9 @@ const (
 	lastPause   = time.Hour
 )
 
+// IsLong says that a delay may be meant for one tenant or key alone.
+func IsLong(delay time.Duration) bool { return delay > firstPause }
+
 // Pause holds all writes when the destination asks for a delay. The zero value holds none.
 type Pause struct {
 	until time.Duration
@@ -35,7 +38,7 @@ func (p *Pause) Asked(now, started, delay time.Duration) {
 		}
 		*p = Pause{resumed: p.until, longest: longest}
 	}
-	p.until, p.long = max(p.until, now+min(delay, p.longest)), p.long || delay > firstPause
+	p.until, p.long = max(p.until, now+min(delay, p.longest)), p.long || IsLong(delay)
 }
 
 // Served is told of a write that the destination has taken.

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
-	"github.com/holdfast-sink/holdfast/internal/pace"
 )
 
 // breaker is the circuit breakers of the connector and of each partition.
@@ -20,8 +19,9 @@ type breaker struct {
 	byPartition map[*batch.Partition]int
 	// held has new batches of partitions whose breaker is open, out of the others' way.
 	held readyQueue
-	// pause holds their trials for a delay that the destination has asked of such a partition.
-	pause     pace.Pause
+	// heldUntil puts off their trials for a delay that one of them was asked for. A long delay
+	// does not, as a run of one tenant's batches would then hold the records behind it for hours.
+	heldUntil time.Duration
 	nextTrial time.Duration
 	// deadline is when the next trial may start if a batch waits for that, and otherwise Never.
 	deadline time.Duration
@@ -50,7 +50,7 @@ func (d *Dispatcher) nextFresh() (from *readyQueue, trial bool) {
 	if from != nil && br.failures >= d.cfg.BreakerThreshold {
 		from, onTrial = nil, from
 	} else if br.held.peek() != nil {
-		onTrial, due = &br.held, max(due, br.pause.Until())
+		onTrial, due = &br.held, max(due, br.heldUntil)
 	}
 	if onTrial != nil {
 		if d.cfg.Store.Now() >= due {

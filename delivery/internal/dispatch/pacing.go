@@ -114,12 +114,11 @@ func (d *Dispatcher) paceDone(a Attempt, outcome wire.Outcome) {
 	switch {
 	case outcome.Verdict == wire.Delivered:
 		p.pause.Served(now, a.Started)
-		d.breaker.pause.Served(now, a.Started)
 	case outcome.Verdict != wire.Retry || a.Batch == nil || a.retry || outcome.Delay <= 0:
 	case refused:
 		p.pause.Asked(now, a.Started, outcome.Delay)
-	default:
-		d.breaker.pause.Asked(now, a.Started, outcome.Delay)
+	case !pace.IsLong(outcome.Delay):
+		d.breaker.heldUntil = max(d.breaker.heldUntil, now+outcome.Delay)
 	}
 	switch {
 	case p.adaptive == nil:
