@@ -396,6 +396,15 @@ func TestAdaptiveIsNotWornDownByRareFailures(t *testing.T) {
 	}
 }
 
+func TestAdaptiveDoesNotTakeASlowLossOfCapacityForRareFailures(t *testing.T) {
+	slots := func(now time.Duration) int { return 60 - int(2*now.Seconds()) }
+	later := pacedRig(t, adaptive).drive(20*time.Second, endless, anyKey, refusing(slots, latency(1, .3))).from(5 * time.Second)
+	atLeast(t, "the rate", later.rate(5*time.Second, 20*time.Second), 0.95*35/sinkLatency.Seconds())
+	if share := later.refusedShare(); share > .015 {
+		t.Errorf("%.1f%% were refused", 100*share)
+	}
+}
+
 func TestAdaptiveDoublesAfterAnOutageThatAskedForDelays(t *testing.T) {
 	const slots = 16
 	destination := askingFor(5*time.Second, droppingOut(refusing(steady(1000), latency(1, .1)), [2]time.Duration{2 * time.Second, 10 * time.Second}))

@@ -24,6 +24,8 @@ type refusals struct {
 	// usual is the share of writes that is refused whatever the limit, and left counts down the writes for which that stands.
 	usual float64
 	left  int
+	// probation counts down those in which it falls if there are more refusals than it explains.
+	probation int
 	// excess is by how many the recent refusals pass twice the usual odds.
 	excess float64
 	episode
@@ -43,7 +45,7 @@ type episode struct {
 }
 
 func (r *refusals) age() {
-	if r.left = max(r.left-1, 0); r.left == 0 {
+	if r.left, r.probation = max(r.left-1, 0), max(r.probation-1, 0); r.left == 0 {
 		r.usual, r.excess = 0, 0
 	}
 }
@@ -68,6 +70,9 @@ func (r *refusals) excessive(now, started time.Duration) bool {
 	if r.excess = min(r.excess+1, 2*chanceRefusals); r.usual > 0 && r.excess <= chanceRefusals/(1-r.usual) {
 		return false
 	}
+	if r.probation > 0 {
+		r.usual = 0
+	}
 	if !r.begun {
 		r.episode = episode{begun: true, since: now}
 	}
@@ -75,7 +80,12 @@ func (r *refusals) excessive(now, started time.Duration) bool {
 }
 
 // accept takes a share of the writes to be refused at any load.
-func (r *refusals) accept(share float64) { *r = refusals{usual: share, left: usualFor} }
+func (r *refusals) accept(share float64, probation int) {
+	*r = refusals{usual: share, left: usualFor, probation: probation}
+}
+
+// refuted says that the last such finding has fallen, and would otherwise still stand.
+func (r *refusals) refuted() bool { return r.left > 0 && r.usual == 0 }
 
 type remedy int
 
@@ -93,7 +103,7 @@ func (r *refusals) nextRate(now time.Duration, least float64) (float64, remedy) 
 	}
 	share := float64(r.refused) / float64(r.started)
 	if r.slowed == len(slowdowns) && share <= mostUsual {
-		r.accept(share)
+		r.accept(share, 0)
 		return 0, giveUp
 	}
 	if r.slowed == 0 || r.slowed == len(slowdowns) {

@@ -21,11 +21,7 @@ func (a *Adaptive) Refused(now, started, pausedUntil time.Duration) {
 	if a.slide.refused++; !a.refusals.excessive(now, started) {
 		return
 	}
-	if pause := pausedUntil - now; pause > 0 && pause < firstPause {
-		a.slide = slide{} // these are sparse only because each stops all writes, which is too costly to accept
-	} else if share, useless := a.slide.note(a.allowed()); useless {
-		a.refusals.accept(share)
-		a.startAgain()
+	if a.endSlide(now, pausedUntil-now) {
 		return
 	}
 	a.sustained, a.spacing.quickenBy = a.load.sustained(now), now+longestHold
@@ -44,6 +40,24 @@ func (a *Adaptive) Refused(now, started, pausedUntil time.Duration) {
 	case now-a.changed >= a.load.typical && a.load.served > 0:
 		a.relieve(now, a.load.timedOut(now, started))
 	}
+}
+
+// endSlide undoes the cuts for sparse refusals, if those have proved useless. A destination that slowly
+// loses capacity looks the same, so the refusals count as usual only if they stay sparse for two rounds.
+func (a *Adaptive) endSlide(now, pause time.Duration) bool {
+	// Under short delays they are sparse only because each stops all writes, which is too costly to accept.
+	if pause > 0 && pause < firstPause || a.refusals.refuted() {
+		a.slide = slide{}
+		return false
+	}
+	share, useless := a.slide.note(a.allowed())
+	if useless {
+		limit := max(a.limit, int(a.slide.from))
+		a.startAgain()
+		a.cut(now, limit)
+		a.refusals.accept(share, 2*limit)
+	}
+	return useless
 }
 
 // relieve takes the next step against refusals, now that the last has had time to work. A slow
