@@ -405,6 +405,12 @@ func TestAdaptiveDoesNotTakeASlowLossOfCapacityForRareFailures(t *testing.T) {
 	}
 }
 
+func TestAdaptiveDoesNotTakeAWaveringCapacityForAQuota(t *testing.T) {
+	slots := func(now time.Duration) int { return int(40 + 10*math.Cos(math.Pi*now.Seconds()/10)) }
+	all := pacedRig(t, adaptive).drive(45*time.Second, endless, anyKey, refusing(slots, latency(2, .3)))
+	atLeast(t, "the rate", all.rate(5*time.Second, 45*time.Second), 0.9*40/sinkLatency.Seconds())
+}
+
 func TestAdaptiveDoublesAfterAnOutageThatAskedForDelays(t *testing.T) {
 	const slots = 16
 	destination := askingFor(5*time.Second, droppingOut(refusing(steady(1000), latency(1, .1)), [2]time.Duration{2 * time.Second, 10 * time.Second}))

@@ -69,6 +69,8 @@ func (a *Adaptive) relieve(now time.Duration, slow bool) {
 		// The first refusals may be measured against a time in which the destination took more.
 		if a.load.served < 2*a.limit {
 			r.cuts++
+		} else {
+			r.cuts = max(r.cuts-1, 0) // the last cut helped, so a falling capacity must not add up to a quota
 		}
 		// Each refusal shows one slot too many, at the most.
 		a.cut(now, min(max(serving, a.limit-a.load.refused), a.limit-1))

@@ -139,7 +139,7 @@ func (d *Dispatcher) explainPace() (waitingFor, advice string) {
 	switch limit, reason := d.Limit(); {
 	case p.pause.Until() > now:
 		return fmt.Sprintf("the last %s of a delay that the destination asked for", (p.pause.Until() - now).Round(100*time.Millisecond)),
-			"set delivery.rate_limit to no more than the destination allows, divided by the number of workers"
+			"if the destination has a quota, set delivery.rate_limit to no more than that, divided by the number of workers"
 	case p.limitedUntil > now:
 		return "its turn under delivery.rate_limit", "raise that if the destination allows more from each worker"
 	case reason == pace.Quota && d.inFlight < limit && p.deadline != queue.Never:

@@ -79,7 +79,7 @@ func (p *Pipeline) addNotices(now time.Time, s *status.Connector) {
 			t.broker, t.pause, p.spec.Kafka.ClientID))
 	}
 	if s.Pace.DelayedSeconds > 0 {
-		s.Notices = append(s.Notices, fmt.Sprintf("the destination has asked for a delay, so no write starts for %.0fs; set delivery.rate_limit to no more than it allows, divided by the number of workers", math.Ceil(s.Pace.DelayedSeconds)))
+		s.Notices = append(s.Notices, fmt.Sprintf("the destination has asked for a delay, so no write starts for %.0fs; if it has a quota, set delivery.rate_limit to no more than that, divided by the number of workers", math.Ceil(s.Pace.DelayedSeconds)))
 	} else if s.Pace.RateLimited {
 		s.Notices = append(s.Notices, "writes wait for delivery.rate_limit, which allows each worker "+rateLimitText(p.spec.Connector.Delivery.RateLimit))
 	} else if rate := s.Pace.WritesPerSecond; rate > 0 {
