@@ -75,9 +75,9 @@ func keepProducing(t *testing.T, kafka *testenv.Cluster, topic string) (stop fun
 func TestRealMoveFromConnectAndBack(t *testing.T) {
 	brokers := testenv.Require(t, "HOLDFAST_TEST_KAFKA")
 	classpath, kafka := compileStandIn(t), testenv.Kafka(t)
-	topic, dir := kafka.Topic(partitions), t.TempDir()
+	topic, dir, rest := kafka.Topic(partitions), t.TempDir(), "http://"+testenv.FreeAddr(t)
 	worker := []string{
-		"bootstrap.servers=" + brokers, "listeners=http://" + testenv.FreeAddr(t), "plugin.discovery=service_load",
+		"bootstrap.servers=" + brokers, "listeners=" + rest, "plugin.discovery=service_load",
 		"offset.storage.file.filename=" + filepath.Join(dir, "offsets"),
 		"key.converter=org.apache.kafka.connect.storage.StringConverter",
 		"value.converter=org.apache.kafka.connect.json.JsonConverter", "value.converter.schemas.enable=false",
@@ -93,7 +93,7 @@ func TestRealMoveFromConnectAndBack(t *testing.T) {
 	byConnect := func() []string { return linesOf(t, moved.file) }
 	byHoldfast := func() []string { return linesOf(t, moved.file+".d") }
 
-	stop := serve(t, connectStandalone(classpath, workerFile, moved.properties, bare.properties))
+	stop := serveConnect(t, connectStandalone(classpath, workerFile, moved.properties, bare.properties), rest, moved.name)
 	testenv.Eventually(t, "Connect's lines and letters", func() bool {
 		return len(byConnect()) >= 30 && len(kafka.ReadAll(moved.dlq)) == len(bad) && len(kafka.ReadAll(bare.dlq)) == len(bad)
 	})
@@ -105,7 +105,7 @@ func TestRealMoveFromConnectAndBack(t *testing.T) {
 	testenv.Eventually(t, "Holdfast's lines", func() bool { return len(byHoldfast()) >= 30 })
 	stop()
 
-	stop = serve(t, connectStandalone(classpath, workerFile, moved.properties))
+	stop = serveConnect(t, connectStandalone(classpath, workerFile, moved.properties), rest, moved.name)
 	testenv.Eventually(t, "Connect to go on", func() bool { return len(byConnect()) >= beforeTheMove+30 })
 	produced := stopProducing()
 	testenv.Eventually(t, "every record", func() bool { return len(byConnect())+len(byHoldfast()) >= len(produced) })

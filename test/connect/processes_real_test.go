@@ -3,6 +3,7 @@
 package connect
 
 import (
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -88,6 +89,26 @@ func serve(t *testing.T, command *exec.Cmd) (stop func()) {
 		case <-time.After(time.Minute):
 			t.Fatalf("%s did not stop", command.Args[0])
 		}
+	}
+}
+
+// serveConnect returns what stops the connector over REST, which commits, and then kills the JVM.
+// On SIGTERM, Jetty's shutdown hook races Connect's, and now and then the JVM does not end.
+func serveConnect(t *testing.T, command *exec.Cmd, rest, connector string) (stop func()) {
+	t.Helper()
+	awaitExit := serve(t, command)
+	return func() {
+		t.Helper()
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodPut, rest+"/connectors/"+connector+"/stop", nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		testenv.Eventually(t, "Connect to stop "+connector, func() bool {
+			answer, err := http.DefaultClient.Do(request)
+			return err == nil && answer.Body.Close() == nil && answer.StatusCode == http.StatusNoContent
+		})
+		_ = command.Process.Kill()
+		awaitExit()
 	}
 }
 
