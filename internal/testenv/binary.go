@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"os"
@@ -64,8 +65,8 @@ func Binary(t testing.TB, pkg string) string {
 	return binary
 }
 
-// build keeps one copy for all processes, which Go links again only if it is
-// stale. Each process runs a hard link, which a later build leaves untouched.
+// build keeps one output for all processes, which Go links again only if it is stale. Go sets its
+// time all the same, and a reload would take that for a new plugin. So each process runs a hard link to a copy.
 func build(pkg string) (string, error) {
 	own, err := processDir()
 	if err != nil {
@@ -82,8 +83,20 @@ func build(pkg string) (string, error) {
 	if err := runIn(root, "go", "build", "-buildvcs=false", "-o", latest, pkg); err != nil {
 		return "", err
 	}
+	if err := copyIfChanged(latest, latest+".copy"); err != nil {
+		return "", err
+	}
 	binary := filepath.Join(own, name)
-	return binary, os.Link(latest, binary)
+	return binary, os.Link(latest+".copy", binary)
+}
+
+// copyIfChanged makes a new file, so that links to the old copy keep their content.
+func copyIfChanged(from, to string) error {
+	content, err := os.ReadFile(from)
+	if old, _ := os.ReadFile(to); err != nil || bytes.Equal(old, content) {
+		return err
+	}
+	return errors.Join(os.RemoveAll(to), WriteExecutable(to, string(content)))
 }
 
 // processDir makes this process's folder, and removes those of ended processes.

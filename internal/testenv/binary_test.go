@@ -2,6 +2,7 @@ package testenv
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"sync"
@@ -26,4 +27,23 @@ func TestAnExecutableRunsThoughOtherProcessesStartedWhileItWasWritten(t *testing
 		})
 	}
 	writers.Wait()
+}
+
+func TestAnotherBuildLeavesABinaryUntouched(t *testing.T) {
+	const pkg = "./cmd/holdfast-sink-file"
+	buildAndStat := func() os.FileInfo {
+		binary, err := build(pkg)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer os.Remove(binary)
+		info, err := os.Stat(binary)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return info
+	}
+	if first, second := buildAndStat(), buildAndStat(); !first.ModTime().Equal(second.ModTime()) {
+		t.Errorf("its time went from %v to %v", first.ModTime(), second.ModTime())
+	}
 }

@@ -27,8 +27,7 @@ func (s *scene) install(dir, name, version string) {
 	}
 }
 
-// startWithOwnPlugins keeps clear of the shared binary, which another test
-// process's build may touch, and so make a reload restart its connectors.
+// startWithOwnPlugins returns the folder in which the test may install other versions.
 func (s *scene) startWithOwnPlugins(connectors ...string) (w *harness.Worker, dir string) {
 	w, dir = s.worker(connectors...), s.TempDir()
 	s.install(dir, "http", "1")
