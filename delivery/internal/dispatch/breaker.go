@@ -33,6 +33,8 @@ func (d *Dispatcher) Deadline() time.Duration { return min(d.breaker.deadline, d
 // Forget is told of a partition that is dropped.
 func (d *Dispatcher) Forget(p *batch.Partition) { delete(d.breaker.byPartition, p) }
 
+func (d *Dispatcher) isOpen() bool { return d.breaker.failures >= d.cfg.BreakerThreshold }
+
 func (d *Dispatcher) isOpenFor(p *batch.Partition) bool {
 	return d.breaker.byPartition[p] >= d.cfg.BreakerThreshold
 }
@@ -47,7 +49,7 @@ func (d *Dispatcher) nextFresh() (from *readyQueue, trial bool) {
 
 	var onTrial *readyQueue
 	due := br.nextTrial
-	if from != nil && br.failures >= d.cfg.BreakerThreshold {
+	if from != nil && d.isOpen() {
 		from, onTrial = nil, from
 	} else if br.held.peek() != nil {
 		onTrial, due = &br.held, max(due, br.heldUntil)

@@ -51,7 +51,7 @@ func (d *Dispatcher) RateLimited(now time.Duration) bool {
 // RateLimitedUntil returns until when the user's rate explains that a batch is not delivered.
 // It explains no wait in an outage, and none for an answer.
 func (d *Dispatcher) RateLimitedUntil(b *batch.Batch) time.Duration {
-	if b.State() == batch.Writing || b.State() == batch.DeadLetter || d.breaker.failures >= d.cfg.BreakerThreshold {
+	if b.State() == batch.Writing || b.State() == batch.DeadLetter || d.isOpen() {
 		return b.RateLimitedUntil
 	}
 	return d.pacing.limitedUntil
@@ -110,14 +110,14 @@ func (d *Dispatcher) paceStart(b *batch.Batch) {
 // partition whose breaker is open, may be stuck for a cause of its own, so it slows no other.
 func (d *Dispatcher) paceDone(a Attempt, outcome wire.Outcome) {
 	p, now := &d.pacing, d.cfg.Store.Now()
-	refused := outcome.Verdict == wire.Retry && a.Batch != nil && !d.isOpenFor(a.Batch.Partition())
+	failed := outcome.Verdict == wire.Retry && a.Batch != nil
+	refused, asked := failed && !d.isOpenFor(a.Batch.Partition()), failed && !a.retry && outcome.Delay > 0
 	switch {
 	case outcome.Verdict == wire.Delivered:
 		p.pause.Served(now, a.Started)
-	case outcome.Verdict != wire.Retry || a.Batch == nil || a.retry || outcome.Delay <= 0:
-	case refused:
+	case asked && refused:
 		p.pause.Asked(now, a.Started, outcome.Delay)
-	case !pace.IsLong(outcome.Delay):
+	case asked && !pace.IsLong(outcome.Delay):
 		d.breaker.heldUntil = max(d.breaker.heldUntil, now+outcome.Delay)
 	}
 	switch {
@@ -126,7 +126,7 @@ func (d *Dispatcher) paceDone(a Attempt, outcome wire.Outcome) {
 		p.adaptive.Served(now, a.Started)
 	case refused && (!a.retry || d.breaker.failures > 0):
 		p.adaptive.Refused(now, a.Started, p.pause.Until())
-	case outcome.Verdict == wire.Retry && a.Batch != nil && !refused:
+	case failed && !refused:
 		p.adaptive.Stuck(now, a.Started)
 	default:
 		p.adaptive.Ignore(now, a.Started)
