@@ -68,6 +68,7 @@ func Main[C any](p connectors.Plugin[C]) {
 
 // exitWithWorker waits for the end of stdin, a pipe that only the worker holds.
 func exitWithWorker() {
+	collector.BeforeBlocking()
 	_, _ = io.Copy(io.Discard, os.Stdin)
 	// os.Exit would linger for a second in a binary built with -race.
 	syscall.Exit(0)

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"os/exec"
 	"time"
+
+	"github.com/holdfast-sink/holdfast/internal/collector"
 )
 
 // Command makes a shell command into an [Options].ReadBack. The command prints
@@ -17,6 +19,7 @@ func Command(command string) func(context.Context) ([][]byte, error) {
 	return func(ctx context.Context) ([][]byte, error) {
 		shell := exec.CommandContext(ctx, "/bin/sh", "-c", command)
 		shell.WaitDelay = time.Second
+		collector.BeforeBlocking()
 		printed, err := shell.Output()
 		if exit, failed := errors.AsType[*exec.ExitError](err); failed {
 			return nil, fmt.Errorf("%w: %.1000s", err, bytes.TrimSpace(exit.Stderr))

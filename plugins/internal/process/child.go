@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/holdfast-sink/holdfast/internal/collector"
 	"github.com/holdfast-sink/holdfast/plugins/internal/output"
 )
 
@@ -100,6 +101,7 @@ func (c *child) watch(stdout, stderr *os.File) {
 	readers.Go(func() { output.Lines(stdout, c.onStdout) })
 	readers.Go(func() { output.Lines(stderr, c.relay.Stderr) })
 
+	collector.BeforeBlocking()
 	_ = c.command.Wait() // the status is in ProcessState
 	c.mu.Lock()
 	_ = syscall.Kill(-c.pid(), syscall.SIGKILL) // any processes that it started
