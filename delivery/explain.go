@@ -49,7 +49,7 @@ func (e *Engine) Status(now time.Time, p *Partition, patience time.Duration) sta
 		if b.History.Failures() > 0 {
 			since = min(since, b.History.Since()) // others may settle while it stays stuck
 		} else if p.blocker(b) == nil {
-			since = max(since, e.dispatcher.RateLimitedUntil(b)) // the user has asked for that wait
+			since = max(since, e.dispatcher.RateLimitedUntil(head)) // the user has asked for that wait
 		}
 		// A repeat only follows another record, which is reported if it stalls.
 		s.Stalled = b.State() > batch.Gathering && b.State() != batch.Repeat && e.store.Now()-since >= patience && !e.merelyLarge(b, patience)

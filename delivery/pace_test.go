@@ -130,6 +130,29 @@ func TestARateLimitHidesNoWaitForAnAnswer(t *testing.T) {
 	}
 }
 
+func TestARateLimitHidesNoWaitForASealOrAMerge(t *testing.T) {
+	inTasks := func(c *delivery.Config) { merging(c); c.MergesInTasks = true }
+	for waitingFor, with := range map[string]option{"seal": exactlyOnce, "merged": inTasks} {
+		r := pacedRig(t, with, limitedTo(delivery.RateLimit{Writes: 1, Per: time.Hour}))
+		hung, busy := r.assign(0, 0), r.assign(1, 100)
+		for range 2 {
+			r.admitMany(busy, 1)
+			r.wait(time.Second)
+			for _, w := range r.sendable() {
+				r.answer(w, wire.Delivered)
+			}
+		}
+		r.admitMany(hung, 1)
+		for range 30 {
+			r.wait(time.Minute)
+			r.expect("")
+		}
+		mentions(t, r.status(hung).Hold.WaitingFor, waitingFor)
+		equal(t, "rate limited", r.Pace(r.now).RateLimited, true)
+		equal(t, "stalled as it waits for "+waitingFor, r.status(hung).Stalled, true)
+	}
+}
+
 func TestADelayHoldsTheTrialsOfAFailingPartition(t *testing.T) {
 	const delay, length, slots = 5 * time.Second, time.Minute, 16
 	takes, firstAttempts := latency(1, .1), 0

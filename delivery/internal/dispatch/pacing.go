@@ -48,11 +48,16 @@ func (d *Dispatcher) RateLimited(now time.Duration) bool {
 	return d.pacing.limitedUntil > now && d.pacing.deadline != queue.Never
 }
 
-// RateLimitedUntil returns until when the user's rate explains that a batch is not delivered.
-// It explains no wait in an outage, and none for an answer.
-func (d *Dispatcher) RateLimitedUntil(b *batch.Batch) time.Duration {
-	if b.State() == batch.Writing || b.State() == batch.DeadLetter || d.isOpen() {
-		return b.RateLimitedUntil
+// RateLimitedUntil returns until when the user's rate explains that a run is not delivered.
+// It explains no wait in an outage, and none for an answer, a scan or a commit.
+func (d *Dispatcher) RateLimitedUntil(r *batch.Run) time.Duration {
+	state := r.In.Batch.State()
+	if state == batch.Writing || state == batch.DeadLetter || d.isOpen() {
+		return r.In.Batch.RateLimitedUntil
+	}
+	// A seal may need room in the commit that only the partition's other writes can free.
+	if state == batch.Scanning || state == batch.Sealing && !r.In.Partition.Has(batch.Ready, batch.Writing) {
+		return min(d.pacing.limitedUntil, r.In.Since)
 	}
 	return d.pacing.limitedUntil
 }
