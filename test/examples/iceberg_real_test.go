@@ -3,6 +3,11 @@
 package examples
 
 import (
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -22,6 +27,26 @@ func startIceberg(t *testing.T, kafka *testenv.Cluster, lake *testenv.Lake, env 
 		"AWS_EC2_METADATA_DISABLED=true", "AWS_PROFILE=", "AWS_CONFIG_FILE="+os.DevNull, "AWS_SHARED_CREDENTIALS_FILE="+os.DevNull)...)
 	w.Start()
 	return w
+}
+
+// withCommitsHeld puts the lake behind a gateway that passes on no commit until release is called.
+func withCommitsHeld(t *testing.T, lake *testenv.Lake) (_ *testenv.Lake, release func()) {
+	target, err := url.Parse(lake.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	held, release := context.WithCancel(t.Context())
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	gateway := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost && strings.Contains(r.URL.Path, "/tables/") {
+			<-held.Done()
+		}
+		proxy.ServeHTTP(w, r)
+	}))
+	t.Cleanup(gateway.Close)
+	behind := *lake
+	behind.URL = gateway.URL
+	return &behind, release
 }
 
 func TestRealJSONToIceberg(t *testing.T) {
@@ -65,7 +90,10 @@ func TestRealSpooledBatchesShareASnapshot(t *testing.T) {
 		kafka.Produce(&kgo.Record{Topic: topic, Partition: i % partitions, Value: value})
 	}
 	// Each batch has 9 MB, so under this limit only one is read at a time.
-	w := startIceberg(t, kafka, lake, "HOLDFAST_MEMORY_LIMIT=16MiB", "MAX_WAIT=1h", "HOLDFAST_CONNECTORS_0_AGGREGATION_MAX_RECORDS=100")
+	slow, release := withCommitsHeld(t, lake)
+	w := startIceberg(t, kafka, slow, "HOLDFAST_MEMORY_LIMIT=16MiB", "MAX_WAIT=1h", "HOLDFAST_CONNECTORS_0_AGGREGATION_MAX_RECORDS=100")
+	w.Await("orders-lake", "every batch to start before any is committed", func(c status.Connector) bool { return c.InFlightBatches == partitions })
+	release()
 	w.Await("orders-lake", "every record to be delivered", func(c status.Connector) bool { return c.Totals.Delivered == partitions*each })
 	stop(t, w)
 
