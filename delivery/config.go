@@ -66,7 +66,7 @@ type Config struct {
 	// RateLimit applies unless its Per is zero.
 	RateLimit RateLimit
 	// BreakerThreshold is how many failed writes in a row make an outage, during
-	// which new batches go one at a time. It defaults to 16.
+	// which new batches are spaced out. It defaults to 16.
 	BreakerThreshold int
 	// RetryInitial and RetryMax bound the back-off. They default to 100 ms and 30 s.
 	RetryInitial time.Duration

@@ -178,6 +178,16 @@ func TestARunOfLongDelaysDoesNotHoldTheRecordsBehindIt(t *testing.T) {
 	atLeast(t, "the others' rate", all.rate(13*time.Second, 15*time.Second), 300)
 }
 
+func TestALongDelayForEveryWriteSlowsTheTrials(t *testing.T) {
+	takes := latency(1, .1)
+	all := pacedRig(t, inFlight(16)).drive(10*time.Minute, endless, anyKey, func(now time.Duration, _ *delivery.Write) (time.Duration, wire.Outcome) {
+		return now + takes(), wire.Outcome{Verdict: wire.Retry, Delay: time.Hour}
+	})
+	if late := len(all.from(9 * time.Minute)); len(all) > 200 || late < 5 || late > 6 {
+		t.Errorf("%d writes were tried, %d of them in the last minute", len(all), late)
+	}
+}
+
 func TestADelayThatIsAskedForHoldsEveryWrite(t *testing.T) {
 	r := pacedRig(t, inFlight(1))
 	asked, other := r.assign(0, 0), r.assign(1, 100)

@@ -46,7 +46,7 @@ func (a *Adaptive) Refused(now, started, pausedUntil time.Duration) {
 // loses capacity looks the same, so the refusals count as usual only if they stay sparse for two rounds.
 func (a *Adaptive) endSlide(now, pause time.Duration) bool {
 	// Under short delays they are sparse only because each stops all writes, which is too costly to accept.
-	if pause > 0 && pause < firstPause || a.refusals.refuted() {
+	if pause > 0 && pause < ShortDelay || a.refusals.refuted() {
 		a.slide = slide{}
 		return false
 	}

@@ -4,13 +4,14 @@ import (
 	"time"
 
 	"github.com/holdfast-sink/holdfast/delivery/internal/batch"
+	"github.com/holdfast-sink/holdfast/internal/pace"
 )
 
 // breaker is the circuit breakers of the connector and of each partition.
 //
 // A batch in back-off frees its slot, so that stuck keys block no others. In an
 // outage that alone would throw the whole backlog at the sink. So after enough
-// failed writes in a row a breaker opens, and new batches go one at a time as
+// failed writes in a row a breaker opens, and new batches are spaced out as
 // trials. Any answer closes it. Retries keep their own back-off throughout.
 type breaker struct {
 	// failures counts the failed writes since the last answer. byPartition does the
@@ -19,8 +20,7 @@ type breaker struct {
 	byPartition map[*batch.Partition]int
 	// held has new batches of partitions whose breaker is open, out of the others' way.
 	held readyQueue
-	// heldUntil puts off their trials for a delay that one of them was asked for. A long delay
-	// does not, as a run of one tenant's batches would then hold the records behind it for hours.
+	// heldUntil puts off their trials for a delay that one of them was asked for.
 	heldUntil time.Duration
 	nextTrial time.Duration
 	// deadline is when the next trial may start if a batch waits for that, and otherwise Never.
@@ -61,6 +61,17 @@ func (d *Dispatcher) nextFresh() (from *readyQueue, trial bool) {
 		br.deadline = due
 	}
 	return from, false
+}
+
+// holdTrials heeds a delay that a failing partition was asked for. A long one may be meant for one
+// tenant, whose batches lie before good ones. So the hold starts short, and doubles while nothing succeeds.
+func (d *Dispatcher) holdTrials(delay time.Duration) {
+	if delay > pace.ShortDelay {
+		const mostDoublings = 10
+		doublings := min(max(d.breaker.failures/d.cfg.BreakerThreshold-1, 0), mostDoublings)
+		delay = min(d.cfg.TrialInterval<<doublings, pace.ShortDelay)
+	}
+	d.breaker.heldUntil = max(d.breaker.heldUntil, d.cfg.Store.Now()+delay)
 }
 
 // countFailure and closeBreakers take a nil batch for a probe.

@@ -122,8 +122,8 @@ func (d *Dispatcher) paceDone(a Attempt, outcome wire.Outcome) {
 		p.pause.Served(now, a.Started)
 	case asked && refused:
 		p.pause.Asked(now, a.Started, outcome.Delay)
-	case asked && !pace.IsLong(outcome.Delay):
-		d.breaker.heldUntil = max(d.breaker.heldUntil, now+outcome.Delay)
+	case asked:
+		d.holdTrials(outcome.Delay)
 	}
 	switch {
 	case p.adaptive == nil:
