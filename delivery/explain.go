@@ -31,7 +31,7 @@ func (e *Engine) Usage() (bytes int64, inFlight int) {
 }
 
 // Status describes a partition, but for its log's end. It is stalled if its
-// oldest record has left its buffer and then got nowhere for patience.
+// oldest record has left its buffer and then got nowhere for patience, unless it only waits for its turn.
 func (e *Engine) Status(now time.Time, p *Partition, patience time.Duration) status.Partition {
 	e.setTime(now)
 	part := p.part
@@ -47,9 +47,9 @@ func (e *Engine) Status(now time.Time, p *Partition, patience time.Duration) sta
 		s.Settled, s.Hold.Behind = part.Ledger.Settled(), s.InFlight+s.Buffered-1
 		b, since := head.In.Batch, max(head.In.Batch.Closed, part.Progressed)
 		if b.History.Failures() > 0 {
-			since = min(since, b.History.Since()) // others may settle while it stays stuck
+			since = min(max(since, b.ExcusedUntil), b.History.Since()) // others may settle while it stays stuck
 		} else if p.blocker(b) == nil {
-			since = max(since, e.dispatcher.RateLimitedUntil(head)) // the user has asked for that wait
+			since = max(since, e.dispatcher.ExcusedUntil(head))
 		}
 		// A repeat only follows another record, which is reported if it stalls.
 		s.Stalled = b.State() > batch.Gathering && b.State() != batch.Repeat && e.store.Now()-since >= patience && !e.merelyLarge(b, patience)

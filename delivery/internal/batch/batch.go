@@ -64,8 +64,8 @@ type Batch struct {
 	Timer   queue.Timer[*Batch]
 	Idle    Idle
 	History fault.History
-	// RateLimitedUntil is when writes had last waited for the user's rate, as its last attempt started.
-	RateLimitedUntil time.Duration
+	// ExcusedUntil is until when it had only waited for its turn, before any failure.
+	ExcusedUntil time.Duration
 	// Cause is why the records became dead letters, and Posting says that the DLQ is being sent them.
 	Cause   dlq.Cause
 	Posting bool

@@ -125,7 +125,7 @@ func (s *Store) New(state State, group xxh3.Uint128) *Batch {
 // NewPart is [Store.New] for records that are taken out of another batch.
 func (s *Store) NewPart(state State, of *Batch) *Batch {
 	b := s.New(state, of.Group)
-	b.Opened, b.Closed, b.ClosedBy, b.RateLimitedUntil = of.Opened, of.Closed, of.ClosedBy, of.RateLimitedUntil
+	b.Opened, b.Closed, b.ClosedBy, b.ExcusedUntil = of.Opened, of.Closed, of.ClosedBy, of.ExcusedUntil
 	return b
 }
 

@@ -210,9 +210,10 @@ func (d *Dispatcher) start(b *batch.Batch) Attempt {
 	store.Move(b, batch.Writing)
 	bytes += store.Bytes(batch.Writing)
 	b.History.Attempts++
-	b.RateLimitedUntil = min(d.pacing.limitedUntil, store.Now())
 	if d.lastWasRetry = b.History.Failures() > 0; d.lastWasRetry {
 		d.retrying++
+	} else {
+		b.ExcusedUntil = min(d.movingUntil(), store.Now())
 	}
 	d.inFlight++
 	d.isolation.alone = b.History.Suspect()

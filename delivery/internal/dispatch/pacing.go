@@ -20,6 +20,8 @@ type pacing struct {
 	deadline time.Duration
 	// limitedUntil is when the last write that waited for rate was due.
 	limitedUntil time.Duration
+	// servedAt is when a batch was last delivered.
+	servedAt time.Duration
 }
 
 // Limit returns the most writes that may be in flight, and why. The reason is empty if the limit is fixed.
@@ -46,20 +48,6 @@ func (d *Dispatcher) limit() int {
 // RateLimited says that a write is waiting for the user's rate.
 func (d *Dispatcher) RateLimited(now time.Duration) bool {
 	return d.pacing.limitedUntil > now && d.pacing.deadline != queue.Never
-}
-
-// RateLimitedUntil returns until when the user's rate explains that a run is not delivered.
-// It explains no wait in an outage, and none for an answer, a scan or a commit.
-func (d *Dispatcher) RateLimitedUntil(r *batch.Run) time.Duration {
-	state := r.In.Batch.State()
-	if state == batch.Writing || state == batch.DeadLetter || d.isOpen() {
-		return r.In.Batch.RateLimitedUntil
-	}
-	// A seal may need room in the commit that only the partition's other writes can free.
-	if state == batch.Scanning || state == batch.Sealing && !r.In.Partition.Has(batch.Ready, batch.Writing) {
-		return min(d.pacing.limitedUntil, r.In.Since)
-	}
-	return d.pacing.limitedUntil
 }
 
 // Paced says that a new batch waits for the pace, and so another would too.
@@ -119,7 +107,9 @@ func (d *Dispatcher) paceDone(a Attempt, outcome wire.Outcome) {
 	refused, asked := failed && !d.isOpenFor(a.Batch.Partition()), failed && !a.retry && outcome.Delay > 0
 	switch {
 	case outcome.Verdict == wire.Delivered:
-		p.pause.Served(now, a.Started)
+		if p.pause.Served(now, a.Started); a.Batch != nil {
+			p.servedAt = now
+		}
 	case asked && refused:
 		p.pause.Asked(now, a.Started, outcome.Delay)
 	case asked:
