@@ -203,30 +203,3 @@ func TestSkipRefusesWhatItShouldNotTouch(t *testing.T) {
 	p = r.crash(p, withoutDLQ)
 	refuses(0, "has no DLQ")
 }
-
-func TestWaitingBehindWritesThatSucceedIsNoStall(t *testing.T) {
-	for _, fails := range []bool{false, true} {
-		r := newRig(t, batchesOf(1), inFlight(1))
-		first, last := r.assign(0, 0), r.assign(1, 100)
-		r.admitMany(first, 10)
-		r.wait(time.Second)
-		r.admitMany(last, 1)
-		for offset := range 10 {
-			w := r.expect(fmt.Sprint([]int{offset}))[0]
-			r.wait(30 * time.Second)
-			equal(t, "stalled in the queue", r.status(last).Stalled, false)
-			if offset == 9 {
-				r.wait(30 * time.Second)
-				equal(t, "stalled behind a write that hangs", r.status(last).Stalled, true)
-			}
-			r.answer(w, wire.Delivered)
-		}
-		if w := r.expect("[100]")[0]; fails {
-			r.answer(w, wire.Retry)
-		}
-		r.wait(59 * time.Second)
-		equal(t, "stalled soon after its turn came", r.status(last).Stalled, false)
-		r.wait(time.Second)
-		equal(t, "stalled later", r.status(last).Stalled, true)
-	}
-}

@@ -183,7 +183,7 @@ func TestALongDelayForEveryWriteSlowsTheTrials(t *testing.T) {
 	all := pacedRig(t, inFlight(16)).drive(10*time.Minute, endless, anyKey, func(now time.Duration, _ *delivery.Write) (time.Duration, wire.Outcome) {
 		return now + takes(), wire.Outcome{Verdict: wire.Retry, Delay: time.Hour}
 	})
-	if late := len(all.from(9 * time.Minute)); len(all) > 200 || late < 5 || late > 6 {
+	if late := len(all.from(9 * time.Minute)); len(all) > 650 || late < 50 || late > 60 {
 		t.Errorf("%d writes were tried, %d of them in the last minute", len(all), late)
 	}
 }

@@ -64,12 +64,12 @@ func (d *Dispatcher) nextFresh() (from *readyQueue, trial bool) {
 }
 
 // holdTrials heeds a delay that a failing partition was asked for. A long one may be meant for one
-// tenant, whose batches lie before good ones. So the hold starts short, and doubles while nothing succeeds.
+// tenant, whose batches lie before good ones. So it counts for little at first, and for a second at the most.
 func (d *Dispatcher) holdTrials(delay time.Duration) {
 	if delay > pace.ShortDelay {
-		const mostDoublings = 10
+		const mostDoublings, longest = 10, time.Second
 		doublings := min(max(d.breaker.failures/d.cfg.BreakerThreshold-1, 0), mostDoublings)
-		delay = min(d.cfg.TrialInterval<<doublings, pace.ShortDelay)
+		delay = min(d.cfg.TrialInterval<<doublings, longest)
 	}
 	d.breaker.heldUntil = max(d.breaker.heldUntil, d.cfg.Store.Now()+delay)
 }

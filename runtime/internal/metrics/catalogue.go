@@ -101,5 +101,5 @@ var (
 	endOffset        = ofPartition("end_offset", "The log's end; absent until it is known.")
 	partitionLag     = ofPartition("lag_records", "The end offset less the committed one; absent until the end is known.")
 	partitionOldest  = ofPartition("oldest_unsettled_seconds", "The time since the held record was fetched; 0 with none.")
-	partitionStalled = ofPartition("stalled", "1 if the held record has made no progress for stall_after.")
+	partitionStalled = ofPartition("stalled", "1 if the held record has made no progress for stall_after, and is not in a queue that moves.")
 )
