@@ -30,6 +30,8 @@ type browser struct {
 	calls    int
 	// complaints are the page's exceptions and breaches of its CSP.
 	complaints []string
+	// loaded is the id of the last navigation whose page has loaded.
+	loaded string
 }
 
 func newBrowser(t *testing.T, chromium string) *browser {
@@ -72,6 +74,8 @@ func newBrowser(t *testing.T, chromium string) *browser {
 	b.session = tab.SessionID
 	b.call("Runtime.enable", object{}, nil)
 	b.call("Log.enable", object{}, nil)
+	b.call("Page.enable", object{}, nil)
+	b.call("Page.setLifecycleEventsEnabled", object{"enabled": true}, nil)
 	b.resize(desktop)
 	return b
 }
@@ -88,7 +92,7 @@ func (b *browser) step(t *testing.T, name string, test func(*testing.T, *browser
 			}
 		}()
 		test(t, b)
-		b.call("Page.navigate", object{"url": "about:blank"}, nil)
+		b.open("about:blank")
 		if len(b.complaints) > 0 {
 			t.Errorf("the browser complains: %s", b.complaints)
 		}
@@ -118,12 +122,16 @@ func (b *browser) call(method string, params object, result any) {
 			ID            int
 			Method        string
 			Result, Error json.RawMessage
+			Params        struct{ Name, LoaderID string }
 		}
 		if err := json.Unmarshal(line[:len(line)-1], &answer); err != nil || answer.Error != nil {
 			b.t.Fatalf("%s: %s", method, line)
 		}
 		if answer.Method == "Runtime.exceptionThrown" || answer.Method == "Log.entryAdded" && strings.Contains(string(line), `"source":"security"`) {
 			b.complaints = append(b.complaints, string(line))
+		}
+		if answer.Method == "Page.lifecycleEvent" && answer.Params.Name == "load" {
+			b.loaded = answer.Params.LoaderID
 		}
 		if answer.ID == b.calls {
 			if err := json.Unmarshal(answer.Result, &result); err != nil {
@@ -143,10 +151,17 @@ func (b *browser) resize(to screen) {
 	b.call("Emulation.setDeviceMetricsOverride", object{"width": to.width, "height": to.height, "deviceScaleFactor": 1.5, "mobile": false}, nil)
 }
 
+// open asks the page nothing until it has loaded, as the old page might answer, or fail the call as it goes.
 func (b *browser) open(url string) {
 	b.t.Helper()
-	b.call("Page.navigate", object{"url": url}, nil)
-	b.await(`location.protocol === "http:" && document.readyState === "complete"`)
+	var navigation struct{ LoaderID, ErrorText string }
+	if b.call("Page.navigate", object{"url": url}, &navigation); navigation.ErrorText != "" {
+		b.t.Fatalf("opening %s: %s", url, navigation.ErrorText)
+	}
+	testenv.Eventually(b.t, url+" to load", func() bool {
+		b.call("Browser.getVersion", object{}, nil) // any call reads the events
+		return b.loaded == navigation.LoaderID
+	})
 }
 
 // eval returns an expression's value, or nil if it throws.

@@ -96,6 +96,7 @@ func pageAgreesWithTheAPI(t *testing.T, b *browser) {
 func pageGivesTheLagsAge(t *testing.T, b *browser) {
 	s := sceneOn(t, testenv.FakeKafka(t), 1)
 	w := s.start(s.connector("c", "stall_after: 1h"))
+	w.Await("c", "its partition", owns(1))
 	b.open("http://" + w.Admin + "/ui")
 	b.awaitText("Caught up")
 	b.want(`/\bold\b/.test(document.body.innerText)`, false)
@@ -117,7 +118,6 @@ func pageIgnoresTheBrowsersClock(t *testing.T, b *browser) {
 	w.Await("failing", "a failure", hasFailed)
 	for _, days := range []int{3, -3} {
 		var script struct{ Identifier string }
-		b.call("Page.enable", object{}, nil)
 		b.call("Page.addScriptToEvaluateOnNewDocument", object{"source": fmt.Sprintf(`Date = ((Right, error) => class extends Right {
 			constructor(...given) { super(...(given.length ? given : [Right.now() + error])); }
 			static now() { return Right.now() + error; }
@@ -181,6 +181,7 @@ func pageAccountsForMergedRecords(t *testing.T, b *browser) {
 	s := sceneOn(t, testenv.FakeKafka(t), 1)
 	w := s.start(s.connector("c", `aggregation: {dedupe: {by: value}, close_when: 'value == "end"', merge: {form: list}}`))
 	s.produce(0, "a", "a", "b", "end")
+	w.Await("c", "its partition", owns(1))
 	b.open("http://" + w.Admin + "/ui")
 	b.awaitMatch(card("c"), `Delivered\s+1\s[^]*closed by close_when \(1\)\s+Records replaced or merged \(2\), deduplicated \(1\)`)
 	b.picture("merged")
